@@ -1,0 +1,1 @@
+"""32-bit ARMv7-M and ARMv7E-M."""

@@ -1,0 +1,1 @@
+"""Benchmarks of cycles, RAM and code size."""

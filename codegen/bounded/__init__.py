@@ -1,0 +1,1 @@
+"""Formulas over prime fields and wide integers, as integers with known ranges."""

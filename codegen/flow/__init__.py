@@ -1,0 +1,1 @@
+"""Control flow, memory and words, in structured single-assignment form."""

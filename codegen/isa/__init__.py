@@ -1,0 +1,1 @@
+"""What is known of an instruction, for every core."""

@@ -1,0 +1,1 @@
+"""Machine code on virtual registers, and its allocation."""

@@ -1,0 +1,1 @@
+"""Best differential and linear trails of ARX rounds."""

@@ -1,0 +1,1 @@
+"""Testing assembled code in simulators against the oracle."""
