@@ -1,1 +1,4 @@
 """32-bit ARMv7-M and ARMv7E-M."""
+
+WORD_BITS = 32
+POINTER_BITS = 32

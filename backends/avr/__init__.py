@@ -1,1 +1,4 @@
 """8-bit AVR."""
+
+WORD_BITS = 8
+POINTER_BITS = 16

@@ -1,1 +1,4 @@
 """16-bit MSP430."""
+
+WORD_BITS = 16
+POINTER_BITS = 16
