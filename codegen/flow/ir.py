@@ -1,0 +1,302 @@
+"""The flow layer: structured SSA over words, memory and calls.
+
+A word of width N is an integer in [0, 2^N), for any N. Memory is little-endian. Copies, selects,
+swaps and table scans arrive here as word code, so a backend needs only the statements below.
+A value is visible after its definition in its own block and in the blocks nested there.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import TYPE_CHECKING
+
+from codegen.errors import Location
+
+if TYPE_CHECKING:
+    from codegen.bounded.formula import FormulaFunction
+    from codegen.typed.schedule import Schedule
+
+
+@dataclass(eq=False)
+class Value:
+    """Defined once. A pointer is a public word as wide as an address."""
+
+    width: int
+    secret: bool = False
+    name: str = ""
+    pointer: bool = False
+
+
+@dataclass(frozen=True)
+class Const:
+    width: int
+    value: int
+
+    @property
+    def secret(self) -> bool:
+        return False
+
+
+Operand = Value | Const
+
+
+@dataclass(eq=False)
+class Slot:
+    """Bytes of the frame, at `offset` within `Function.frame_size`. Dead slots share bytes."""
+
+    name: str
+    size: int
+    align: int
+    offset: int = 0
+
+
+@dataclass(eq=False)
+class Table:
+    """Constant data in flash; `name` is its symbol, unique in the unit."""
+
+    name: str
+    data: bytes
+    align: int
+
+
+@dataclass(frozen=True)
+class Address:
+    """base + offset + index, in bytes.
+
+    `index` is no wider than a pointer and is zero-extended; it is secret only if the policy allows
+    lookups. The whole address is a multiple of `align`. `flash` says that it lies in a Table, and
+    is set only on cores where that is a separate address space.
+    """
+
+    base: Value | Slot | Table
+    offset: int = 0
+    index: Value | None = None
+    align: int = 1
+    flash: bool = False
+
+
+class Kind(StrEnum):
+    """Operands are as wide as the result unless stated. A constant comes last if it commutes."""
+
+    ADD = "add"
+    SUB = "sub"
+    MUL = "mul"  # operands may be narrower than the result, and are zero-extended
+    AND = "and"
+    OR = "or"
+    XOR = "xor"
+    NOT = "not"
+    SHL = "shl"  # (word, amount): the amount has any width, and is below the word's width
+    SHR = "shr"
+    ROTL = "rotl"  # every constant rotation is a ROTL
+    ROTR = "rotr"
+    EXTRACT = "extract"  # (word, constant lowest bit): lies within the word
+    CONCAT = "concat"  # parts, lowest first; zero extension is concat(x, 0)
+    MASK = "mask"  # one bit, copied to every bit of the result
+    EQ = "eq"  # these three compare two words of one width, unsigned, and give one bit
+    NE = "ne"
+    LT = "lt"
+
+
+@dataclass(frozen=True)
+class Note:
+    """The source statement that some code came from. Emit it as a comment when it changes."""
+
+    text: str
+    location: Location | None = None
+
+
+@dataclass(eq=False)
+class Op:
+    result: Value
+    kind: Kind
+    args: tuple[Operand, ...]
+    note: Note | None = None
+
+
+@dataclass(eq=False)
+class Pointer:
+    """Takes an address, or moves a pointer."""
+
+    result: Value
+    address: Address
+    note: Note | None = None
+
+
+@dataclass(eq=False)
+class Load:
+    """Reads a whole number of bytes.
+
+    With `advanced`, the base is a Value that streams: there is no index, and either the offset is
+    0 and advanced = base + size, or the offset is -size and advanced = base - size.
+    """
+
+    result: Value
+    address: Address
+    advanced: Value | None = None
+    note: Note | None = None
+
+
+@dataclass(eq=False)
+class Store:
+    """Writes a whole number of bytes; `advanced` is as for Load."""
+
+    value: Operand
+    address: Address
+    advanced: Value | None = None
+    note: Note | None = None
+
+
+@dataclass(eq=False)
+class Call:
+    """Calls a private Function or FormulaFunction. An Address argument is passed as a pointer."""
+
+    callee: str
+    args: tuple[Operand | Address, ...]
+    result: Value | None = None
+    note: Note | None = None
+
+
+@dataclass(eq=False)
+class Carried:
+    """A loop variable: `inside` is `initial`, then each trip's `next`; `result` is the last one.
+
+    All of a loop's variables move at once, so a `next` may be another variable's `inside`.
+    """
+
+    inside: Value
+    initial: Operand
+    next: Operand
+    result: Value
+
+
+@dataclass(eq=False)
+class Loop:
+    """Runs its body at least once: `count` times, or else until `repeat` is 0 at the body's end.
+
+    Exactly one of the two is set, and it is public. The body cannot see the count, so the backend
+    counts down in whatever way is cheapest.
+    """
+
+    carried: list[Carried]
+    body: list[Statement]
+    count: Operand | None = None
+    repeat: Operand | None = None
+    note: Note | None = None
+
+
+@dataclass(eq=False)
+class Merged:
+    result: Value
+    then: Operand
+    otherwise: Operand
+
+
+@dataclass(eq=False)
+class If:
+    """A branch on one public bit."""
+
+    condition: Operand
+    then: list[Statement]
+    otherwise: list[Statement]
+    merged: list[Merged]
+    note: Note | None = None
+
+
+@dataclass(eq=False)
+class Wipe:
+    """Zeroes the frame, and all the stack below it that this function's calls have used."""
+
+    note: Note | None = None
+
+
+Statement = Op | Pointer | Load | Store | Call | Loop | If | Wipe
+
+
+@dataclass(eq=False)
+class Function:
+    """Parameters are in C order; each, like the result, is a pointer or a word of 8, 16 or 32 bits.
+
+    An export is never called from inside its unit.
+    """
+
+    name: str
+    exported: bool
+    params: list[Value]
+    body: list[Statement]
+    result: Operand | None = None
+    slots: list[Slot] = field(default_factory=list)
+    frame_size: int = 0
+    schedule: Schedule | None = None
+    location: Location | None = None
+
+
+@dataclass
+class Unit:
+    """Callees come before their callers."""
+
+    functions: list[Function | FormulaFunction]
+    tables: list[Table]
+
+
+def blocks(statement: Statement) -> tuple[list[Statement], ...]:
+    if isinstance(statement, Loop):
+        return (statement.body,)
+    if isinstance(statement, If):
+        return (statement.then, statement.otherwise)
+    return ()
+
+
+def walk(body: list[Statement]) -> Iterator[Statement]:
+    """Every statement in order, each before those nested in it."""
+    for statement in body:
+        yield statement
+        for block in blocks(statement):
+            yield from walk(block)
+
+
+def addresses(statement: Statement) -> list[Address]:
+    if isinstance(statement, Pointer | Load | Store):
+        return [statement.address]
+    if isinstance(statement, Call):
+        return [arg for arg in statement.args if isinstance(arg, Address)]
+    return []
+
+
+def uses(statement: Statement) -> list[Value]:
+    """The values that a statement reads itself, apart from the statements nested in it."""
+    found: list[object] = []
+    if isinstance(statement, Op):
+        return [arg for arg in statement.args if isinstance(arg, Value)]
+    if isinstance(statement, Call):
+        found += statement.args
+    elif isinstance(statement, Store):
+        found.append(statement.value)
+    elif isinstance(statement, Loop):
+        found += [statement.count, statement.repeat]
+        found += [end for each in statement.carried for end in (each.initial, each.next)]
+    elif isinstance(statement, If):
+        found.append(statement.condition)
+        found += [arm for each in statement.merged for arm in (each.then, each.otherwise)]
+    for address in addresses(statement):
+        found += [address.base, address.index]
+    return [each for each in found if isinstance(each, Value)]
+
+
+def results(statement: Statement) -> list[Value]:
+    """The values that a statement defines for the rest of its block."""
+    match statement:
+        case Op() | Pointer():
+            return [statement.result]
+        case Load():
+            return [statement.result, *([statement.advanced] if statement.advanced else [])]
+        case Store():
+            return [statement.advanced] if statement.advanced else []
+        case Call():
+            return [statement.result] if statement.result else []
+        case Loop():
+            return [each.result for each in statement.carried]
+        case If():
+            return [each.result for each in statement.merged]
+    return []
