@@ -149,6 +149,21 @@ class Store:
 
 
 @dataclass(eq=False)
+class Lookup:
+    """result = entries[index] for a secret index, which is known to be in range.
+
+    The backend holds the table itself, and obeys the timing policy: it indexes directly if lookups
+    are allowed, and otherwise scans the table or turns it into a circuit.
+    """
+
+    result: Value
+    name: str
+    entries: tuple[int, ...]
+    index: Value
+    note: Note | None = None
+
+
+@dataclass(eq=False)
 class Call:
     """Calls a private Function or FormulaFunction. An Address argument is passed as a pointer."""
 
@@ -211,7 +226,7 @@ class Wipe:
     note: Note | None = None
 
 
-Statement = Op | Pointer | Load | Store | Call | Loop | If | Wipe
+Statement = Op | Pointer | Load | Store | Lookup | Call | Loop | If | Wipe
 
 
 @dataclass(eq=False)
@@ -273,6 +288,8 @@ def uses(statement: Statement) -> list[Value]:
         found += statement.args
     elif isinstance(statement, Store):
         found.append(statement.value)
+    elif isinstance(statement, Lookup):
+        found.append(statement.index)
     elif isinstance(statement, Loop):
         found += [statement.count, statement.repeat]
         found += [end for each in statement.carried for end in (each.initial, each.next)]
@@ -287,7 +304,7 @@ def uses(statement: Statement) -> list[Value]:
 def results(statement: Statement) -> list[Value]:
     """The values that a statement defines for the rest of its block."""
     match statement:
-        case Op() | Pointer():
+        case Op() | Pointer() | Lookup():
             return [statement.result]
         case Load():
             return [statement.result, *([statement.advanced] if statement.advanced else [])]

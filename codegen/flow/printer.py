@@ -73,6 +73,8 @@ class _Printer:
             case ir.Store(address=address, value=value):
                 place = f"{self.name(address)} align {address.align}"
                 return f"store u{value.width} {self.name(value)} to {place}"
+            case ir.Lookup():
+                return f"lookup {statement.name}[{self.name(statement.index)}]"
             case ir.Call():
                 return f"call {statement.callee}({', '.join(map(self.name, statement.args))})"
         return "wipe"
