@@ -1,1 +1,1 @@
-"""Formulas over prime fields and wide integers, as integers with known ranges."""
+"""Field formulas, and their rewriting to integers of known range."""
