@@ -47,7 +47,7 @@ def qemu_command(target: Target, firmware: Path) -> list[str]:
             "-kernel", str(firmware)]
 
 
-def _firmware() -> Path:
+def prepare() -> Path:
     source = Path(__file__).with_suffix(".c")
     return built_once("qemu-driver.elf", [source, WIRE_HEADER], lambda output: GCC.run(
         "-mthumb", "-mcpu=cortex-m3", "-O2", "-ffreestanding", "-nostdlib",
@@ -56,7 +56,7 @@ def _firmware() -> Path:
 
 
 def execute(image: Image, steps: Sequence[Step], seconds: float) -> list[Return]:
-    command = qemu_command(image.target, _firmware())
+    command = qemu_command(image.target, prepare())
     with tempfile.TemporaryDirectory() as scratch:
         for name, start, stop in ("code", CODE, 0x400000), ("statics", STATICS, 0x20040000):
             if data := image.flat(start, stop):

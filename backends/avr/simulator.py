@@ -47,7 +47,7 @@ def result(registers: Sequence[int], bits: int) -> int:
     return int.from_bytes(registers[first:first + bits // 8], "little")
 
 
-def program() -> Path:
+def prepare() -> Path:
     source = Path(__file__).with_suffix(".c")
     try:
         return built_once("simavr-driver", [source, WIRE_HEADER], lambda output: HOST_CC.run(
@@ -66,7 +66,7 @@ def execute(image: Image, steps: Sequence[Step], seconds: float) -> list[Return]
         flash, ram = Path(scratch, "flash"), Path(scratch, "ram")
         flash.write_bytes(image.flat(0, _RAM))
         ram.write_bytes(image.flat(statics, _RAM + 0x10000))
-        command = [str(each) for each in (program(), core, flash, ram, statics - _RAM)]
+        command = [str(each) for each in (prepare(), core, flash, ram, statics - _RAM)]
         try:
             replies = subprocess.run(command, input=encode_steps(steps), capture_output=True,
                                      timeout=seconds).stdout
