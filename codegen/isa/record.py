@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 from .operands import Mem, Operand
 
@@ -14,7 +14,7 @@ class Role:
     reads: bool = False
     writes: bool = False
     registers: tuple[int, ...] = ()
-    """The registers allowed; for a pair, its low register. Empty where none is."""
+    """The registers that the core allows; for a pair, its low register. Empty where none is."""
     pair: bool = False
     immediate: Callable[[int], bool] | None = None
     """Which numbers may stand here. A role that takes any also takes a Symbol."""
@@ -24,6 +24,12 @@ class Role:
     """Implied, as r1:r0 is by `mul`: last in the list, and absent from an `Instruction`."""
     early: bool = False
     """A written register that must differ from every register that is read."""
+    shifts: bool = False
+    """The register may be `Shifted`."""
+    many: bool = False
+    """A `RegList`, in rising order."""
+    target: bool = False
+    """A place in the code: a `Label` or a `Symbol`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +49,14 @@ class Record:
     """Two roles whose values may be exchanged without changing the result or the flags."""
     effect: bool = False
     """It does more than write registers, flags and a memory operand: stack, control, interrupts."""
-    semantics: Callable[..., Any] | None = None
+    semantics: Callable[..., None] | None = None
+    """Called with a `codegen.isa.semantics.Cpu` and the visible operands."""
+    flags_touched: str = ""
+    """Flags that some operands change and others keep."""
+    control: str = ""
+    """One of jump, branch (a conditional jump), skip, call and return, or empty."""
+    feature: str = ""
+    """What a part must have to run it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +67,8 @@ class Instruction:
     operands: tuple[Operand, ...] = ()
     wide: bool = False
     """Use the 32-bit encoding though a shorter one exists."""
+    condition: str = ""
+    """It runs only if this holds, as in an IT block."""
 
     @property
     def size(self) -> int:
@@ -66,6 +81,12 @@ class Syntax(Protocol):
     def show(self, instruction: Instruction) -> tuple[str, str]:
         """The mnemonic and the operands, as GNU as reads them."""
 
+    def parse(self, mnemonic: str, operands: str, address: int, encoding: bytes) -> Instruction:
+        """Read a line of objdump's text, or raise ValueError.
+
+        An address, of code or of data, comes back as a Symbol with no name.
+        """
+
 
 class Timing(Protocol):
     """A backend's `timing` module."""
@@ -74,4 +95,24 @@ class Timing(Protocol):
         """The cycles of instructions that lie and run one after another, from `address`.
 
         Only the last may branch, and `taken` says whether it does. `core` is `Part.core`.
+        An instruction whose time depends on its operands is priced at its slowest.
         """
+
+    def varies(self, core: str, instruction: Instruction) -> bool:
+        """Whether the values of its operands change how long it takes."""
+
+
+def fixed(size: int) -> Callable[[Sequence[Operand]], int]:
+    """The size of an instruction that has one encoding."""
+    return lambda operands: size
+
+
+def between(low: int, high: int) -> Callable[[int], bool]:
+    """An immediate that lies in a range, ends included."""
+    return lambda number: low <= number <= high
+
+
+def declassify(registers: tuple[int, ...]) -> Record:
+    """No code, only a comment: the prover takes the register's value to be public from here."""
+    return Record("declassify", (Role(True, True, registers),), fixed(0), effect=True,
+                  semantics=lambda cpu, register: None)
