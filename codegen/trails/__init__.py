@@ -1,1 +1,1 @@
-"""Best differential and linear trails of ARX rounds."""
+"""Best differential and linear trails of a round of additions, rotations and XORs."""
