@@ -99,7 +99,7 @@ _define("mls", (WRITE, READ, READ, READ), does.computes(lambda a, b, c: (c - a *
 for _name, _role, _weight in (("umull", WRITE, None), ("smull", WRITE, None), ("umaal", UPDATE, 1),
                               ("umlal", UPDATE, 1 << 32), ("smlal", UPDATE, 1 << 32)):
     _define(_name, (_role, _role, READ, READ), does.multiply_long(_name[0] == "s", _weight),
-            commutes=(2, 3), feature="dsp" if _name == "umaal" else "")
+            commutes=(2, 3), feature="umaal" if _name == "umaal" else "")
 _define("udiv", (WRITE, READ, READ), does.divide)
 
 _define("ubfx", (WRITE, READ, POSITION, WIDTH), does.computes(field))
@@ -121,14 +121,14 @@ for _name, _function in (
 ):
     _define(_name, (WRITE, READ), does.computes(_function))
 
-_define("uxtb16", (WRITE, SHIFTED), does.computes(lambda value: value & 0xFF00FF), feature="dsp")
+_define("uxtb16", (WRITE, SHIFTED), does.computes(lambda value: value & 0xFF00FF), feature="umaal")
 for _name, _combine in (
     ("uxtab", lambda a, b: (a + (b & 0xFF)) & WORD),
     ("uxtah", lambda a, b: (a + (b & 0xFFFF)) & WORD),
     ("pkhbt", lambda a, b: (a & 0xFFFF) + (b & 0xFFFF0000)),
     ("pkhtb", lambda a, b: (a & 0xFFFF0000) + (b & 0xFFFF)),
 ):
-    _define(_name, (WRITE, READ, SHIFTED), does.computes(_combine), feature="dsp")
+    _define(_name, (WRITE, READ, SHIFTED), does.computes(_combine), feature="umaal")
 
 
 def _halves(left: int, right: int) -> does.Semantics:
@@ -137,12 +137,12 @@ def _halves(left: int, right: int) -> does.Semantics:
 
 
 for _name, _at in (("bb", (0, 0)), ("bt", (0, 16)), ("tb", (16, 0)), ("tt", (16, 16))):
-    _define(f"smul{_name}", (WRITE, READ, READ), _halves(*_at), feature="dsp")
+    _define(f"smul{_name}", (WRITE, READ, READ), _halves(*_at), feature="umaal")
 for _bits in (8, 16):
     for _name, _subtracts in (("uadd", False), ("usub", True)):
         _define(f"{_name}{_bits}", (WRITE, READ, READ), does.lanes(_bits, _subtracts), "",
-                does.GREATER, feature="dsp")
-_define("sel", (WRITE, READ, READ), does.select_bytes, does.GREATER, feature="dsp")
+                does.GREATER, feature="umaal")
+_define("sel", (WRITE, READ, READ), does.select_bytes, does.GREATER, feature="umaal")
 
 _FROM, _TO = Role(reads=True, memory=single_bases), Role(writes=True, memory=single_bases)
 for _suffix, _size in (("", 4), ("h", 2), ("b", 1)):
@@ -159,7 +159,7 @@ _define("stm", (Role(writes=True, memory=list_bases), _STORED), does.many(_STORE
 _define("push", (_STORED,), does.stack(_STORE, -1), effect=True)
 _define("pop", (_LOADED,), does.stack(_LOAD, 1), effect=True)
 _define("vmov", (Role(False, True, GENERAL + FLOATS), Role(True, False, GENERAL + FLOATS)),
-        does.move(False, False), feature="dsp")
+        does.move(False, False), feature="umaal")
 
 _define("b", (TARGET,), does.branch(""), size=narrow_if(near), control="jump")
 for _condition, _flags in does.CONDITIONS.items():

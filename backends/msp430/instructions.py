@@ -1,8 +1,9 @@
 """The MSP430 instructions, with the 16-bit forms that MSP430X adds. Carry set means no borrow.
 
 Operands are in assembly order, the source first. `Mem(reg)` is `@Rn` as a source, a step makes it
-`@Rn+`, and `Mem(Symbol)` is absolute. A byte form is named `add.b`; it clears a register's top
-byte. `borrowmask` is `subc` of a register with itself: 0xffff on a borrow, and else 0.
+`@Rn+`, and `Mem(Symbol)` is absolute, or with an index `symbol(Rn)`. A byte form is named `add.b`;
+it clears a register's top byte. `borrowmask` is `subc` of a register with itself: 0xffff on a
+borrow, and else 0.
 """
 
 from collections.abc import Callable, Sequence
@@ -42,14 +43,15 @@ def _source_size(operand: Operand, byte: bool = False) -> int:
 
 def _sources(size: int) -> Callable[[Mem], tuple[int, ...]]:
     def bases(memory: Mem) -> tuple[int, ...]:
-        if memory.index is not None or memory.step and (memory.offset or memory.step != size):
-            return ()
-        return BASES
+        if memory.step:
+            return BASES if memory.step == size and not memory.offset else ()
+        return _targets(memory)
     return bases
 
 
 def _targets(memory: Mem) -> tuple[int, ...]:
-    return () if memory.step or memory.index is not None else BASES
+    indexed = memory.index is not None and not isinstance(memory.base, Symbol)
+    return () if memory.step or indexed else BASES
 
 
 def _source(bits: int) -> Role:
@@ -167,11 +169,11 @@ for _name, _once, _reads in (
 ):
     assert _once is not None
     _define(_name, (_COUNT, Role(True, True, GENERAL)), fixed(2), does.repeated(_once), _reads,
-            FLAGS, feature="cpux")
+            FLAGS, feature="msp430x")
 _MANY = Role(immediate=between(1, 12))
 _define("pushm", (_MANY, Role(True, False, GENERAL)), fixed(2), does.push_many, effect=True,
-        feature="cpux")
+        feature="msp430x")
 _define("popm", (_MANY, Role(False, True, GENERAL)), fixed(2), does.pop_many, effect=True,
-        feature="cpux")
-_define("calla", (TARGET,), fixed(4), does.call(True), control="call", feature="cpux")
-_define("reta", (), fixed(2), does.leave_far, control="return", feature="cpux")
+        feature="msp430x")
+_define("calla", (TARGET,), fixed(4), does.call(True), control="call", feature="msp430x")
+_define("reta", (), fixed(2), does.leave_far, control="return", feature="msp430x")

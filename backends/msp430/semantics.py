@@ -18,7 +18,8 @@ TOP_OF_STACK = Mem(Reg(SP), step=2)
 def address_of(cpu: Cpu, memory: Mem) -> Value:
     """Where an access goes. Steps the pointer."""
     if isinstance(memory.base, Symbol):
-        return (cpu.symbol(memory.base) + (memory.offset & 0xFFFF)) & 0xFFFF
+        index = 0 if memory.index is None else read(cpu, memory.index, 16)
+        return (cpu.symbol(memory.base) + (memory.offset & 0xFFFF) + index) & 0xFFFF
     assert isinstance(memory.base, Reg)
     return (read(cpu, memory.base, 16) + (memory.offset & 0xFFFF)) & 0xFFFF
 
