@@ -7,8 +7,8 @@ between the additions are followed through the round.
 from collections import Counter
 from itertools import product
 
-from codegen.errors import CheckFailed
-from codegen.trails.round import Kind, Round, Trail, Triple
+from ..errors import CheckFailed
+from .round import Kind, Round, Trail, Triple
 
 
 def round_weights(round_: Round, kind: Kind, trail: Trail) -> list[int]:

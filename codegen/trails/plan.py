@@ -12,8 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from codegen.trails.round import Kind, Round, Trail
-from codegen.trails.space import Addition, Basis, Space, Word, trail_space, xor
+from .round import Kind, Round, Trail
+from .space import Addition, Basis, Space, Word, trail_space, xor
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,8 @@ def make_plan(round_: Round, kind: Kind, rounds: int, start: int, window: int) -
     watches: list[list[tuple[list[int], list[int]]]] = [[] for _ in range(steps)]
     addition, complete_at = 0, []
     for index, triples in enumerate(space.additions):
-        complete_at.append(max(f.bit_length() for t in triples for word in t for f in word) - 1)
+        forms = (form for triple in triples for word in triple for form in word)
+        complete_at.append(max(forms, default=0).bit_length() - 1)
         for triple in triples:
             for position, word in enumerate(triple):
                 for bit, form in enumerate(word):

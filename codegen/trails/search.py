@@ -14,14 +14,14 @@ from heapq import heapify, heappop, heappush
 import numpy as np
 from numpy.typing import NDArray
 
-from codegen.errors import CheckFailed
-from codegen.trails.bounds import prefix_bounds
-from codegen.trails.check import round_weights
-from codegen.trails.kernel import walk
-from codegen.trails.plan import Plan, make_plan, window_length
-from codegen.trails.round import Kind, Round
-from codegen.trails.space import stays_active
-from codegen.trails.state import Attempt, Best, Branch, State
+from ..errors import CheckFailed
+from .bounds import prefix_bounds
+from .check import round_weights
+from .kernel import walk
+from .plan import Plan, make_plan, window_length
+from .round import Kind, Round
+from .space import stays_active
+from .state import Attempt, Best, Branch, State
 
 
 def available_cores() -> int:

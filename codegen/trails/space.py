@@ -7,7 +7,7 @@ transpose of the relations that differences obey, and nothing else tells the two
 
 from dataclasses import dataclass
 
-from codegen.trails.round import Kind, Round
+from .round import Kind, Round
 
 Word = list[int]  # A linear form for each bit, lowest first; a form is a set of generators.
 Addition = tuple[Word, Word, Word]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from codegen.trails.round import Trail
+from .round import Trail
 
 
 class Branch(NamedTuple):
