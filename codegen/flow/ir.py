@@ -27,6 +27,17 @@ class Value:
     secret: bool = False
     name: str = ""
     pointer: bool = False
+    referent: Referent | None = None
+
+
+@dataclass(frozen=True)
+class Referent:
+    """What a pointer parameter points to. Two of one `family` may be the same object."""
+
+    size: int | None
+    align: int
+    flash: bool = False
+    family: object = None
 
 
 @dataclass(frozen=True)
@@ -61,6 +72,9 @@ class Table:
     align: int
 
 
+Root = Value | Slot | Table
+
+
 @dataclass(frozen=True)
 class Address:
     """base + offset + index, in bytes.
@@ -70,7 +84,7 @@ class Address:
     is set only on cores where that is a separate address space.
     """
 
-    base: Value | Slot | Table
+    base: Root
     offset: int = 0
     index: Value | None = None
     align: int = 1
@@ -163,6 +177,15 @@ class Lookup:
     note: Note | None = None
 
 
+@dataclass(frozen=True)
+class Effect:
+    """What a callee does with the `size` bytes at an Address; no size means any number."""
+
+    size: int | None
+    reads: bool
+    writes: bool
+
+
 @dataclass(eq=False)
 class Call:
     """Calls a private Function or FormulaFunction. An Address argument is passed as a pointer."""
@@ -171,6 +194,7 @@ class Call:
     args: tuple[Operand | Address, ...]
     result: Value | None = None
     note: Note | None = None
+    effects: tuple[Effect, ...] = ()  # one for each Address among the arguments
 
 
 @dataclass(eq=False)
@@ -199,6 +223,7 @@ class Loop:
     count: Operand | None = None
     repeat: Operand | None = None
     note: Note | None = None
+    unroll: int | None = None  # copies of the body that a schedule still asks for; 0 is all
 
 
 @dataclass(eq=False)
@@ -226,7 +251,15 @@ class Wipe:
     note: Note | None = None
 
 
-Statement = Op | Pointer | Load | Store | Lookup | Call | Loop | If | Wipe
+@dataclass(eq=False)
+class Declare:
+    """Starts a slot's life. Frame layout removes it, so no backend meets one."""
+
+    slot: Slot
+    note: Note | None = None
+
+
+Statement = Op | Pointer | Load | Store | Lookup | Call | Loop | If | Wipe | Declare
 
 
 @dataclass(eq=False)

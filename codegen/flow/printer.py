@@ -9,7 +9,8 @@ def show_unit(unit: ir.Unit) -> str:
         if isinstance(function, ir.Function):
             parts.append(show_function(function))
         else:
-            parts.append(f"{'export ' if function.exported else ''}formula {function.name}")
+            head = f"{'export ' if function.exported else ''}formula {function.name}:"
+            parts.append("\n  ".join([head, *str(function.formula).splitlines()]))
     return "\n\n".join(parts) + "\n"
 
 
@@ -77,10 +78,13 @@ class _Printer:
                 return f"lookup {statement.name}[{self.name(statement.index)}]"
             case ir.Call():
                 return f"call {statement.callee}({', '.join(map(self.name, statement.args))})"
+            case ir.Declare():
+                return f"declare {self.name(statement.slot)}"
         return "wipe"
 
     def loop(self, loop: ir.Loop, indent: str) -> None:
-        starts = ", ".join(f"{self.define(c.inside)} = {self.name(c.initial)}" for c in loop.carried)
+        starts = ", ".join(f"{self.define(each.inside)} = {self.name(each.initial)}"
+                           for each in loop.carried)
         count = f" {self.name(loop.count)} times" if loop.count else ""
         self.lines.append(f"{indent}loop{count} ({starts}):")
         self.block(loop.body, indent + "  ")

@@ -1,0 +1,94 @@
+"""The meaning of each word operation, on integers and on partly known bits."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from codegen.flow.ir import Const, Kind, Operand
+
+
+def ones(width: int) -> int:
+    return (1 << width) - 1
+
+
+def signed(number: int, width: int) -> int:
+    number &= ones(width)
+    return number - (1 << width) if number >> width - 1 else number
+
+
+def trailing_zeros(number: int, width: int) -> int:
+    return min((number & -number).bit_length() - 1, width) if number else width
+
+
+def evaluate(kind: Kind, width: int, args: Sequence[Operand], values: Sequence[int]) -> int:
+    """The result of an operation whose operands `args` hold `values`."""
+    x, y = values[0], values[-1]
+    match kind:
+        case Kind.ADD:
+            result = x + y
+        case Kind.SUB:
+            result = x - y
+        case Kind.MUL:
+            result = x * y
+        case Kind.AND:
+            result = x & y
+        case Kind.OR:
+            result = x | y
+        case Kind.XOR:
+            result = x ^ y
+        case Kind.NOT:
+            result = ~x
+        case Kind.SHL:
+            result = x << y
+        case Kind.SHR | Kind.EXTRACT:
+            result = x >> y
+        case Kind.ROTL:
+            result = x << y | x >> width - y
+        case Kind.ROTR:
+            result = x >> y | x << width - y
+        case Kind.CONCAT:
+            result = 0
+            for arg, value in zip(reversed(args), reversed(values), strict=True):
+                result = result << arg.width | value
+        case Kind.MASK:
+            result = -x
+        case Kind.EQ:
+            result = x == y
+        case Kind.NE:
+            result = x != y
+        case Kind.LT:
+            result = x < y
+    return result & ones(width)
+
+
+class Bits(NamedTuple):
+    """The bits that must be 1, and those that may be: also a word's least and greatest value."""
+
+    must: int
+    may: int
+
+
+def known_bits(kind: Kind, width: int, args: Sequence[Operand], known: Sequence[Bits]) -> Bits:
+    x, y, full = known[0], known[-1], ones(width)
+    moves = kind in (Kind.SHL, Kind.SHR, Kind.ROTL, Kind.EXTRACT) and isinstance(args[1], Const)
+    if moves or kind in (Kind.AND, Kind.OR, Kind.CONCAT):
+        return Bits(evaluate(kind, width, args, [each.must for each in known]),
+                    evaluate(kind, width, args, [each.may for each in known]))
+    match kind:
+        case Kind.XOR:
+            return Bits(x.must & ~y.may | y.must & ~x.may, (x.may | y.may) & ~(x.must & y.must))
+        case Kind.NOT:
+            return Bits(full & ~x.may, full & ~x.must)
+        case Kind.ADD:
+            least, most = x.must + y.must, x.may + y.may
+            unknown = (least ^ most) | (x.must ^ x.may) | (y.must ^ y.may)
+            return Bits(least & ~unknown & full, (least | unknown) & full)
+        case Kind.MUL:
+            low = trailing_zeros(x.may, width) + trailing_zeros(y.may, width)
+            return Bits(0, ones((x.may * y.may).bit_length()) & ~ones(low) & full)
+        case Kind.SHR:
+            return Bits(0, ones(x.may.bit_length()))
+        case Kind.EQ | Kind.NE if x.must & ~y.may or y.must & ~x.may:
+            return Bits(int(kind is Kind.NE), int(kind is Kind.NE))
+        case Kind.LT:
+            return Bits(int(x.may < y.must), int(x.must < y.may))
+    return Bits(0, full)

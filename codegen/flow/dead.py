@@ -1,0 +1,124 @@
+"""Removes stores that nothing reads, and values that nothing uses."""
+
+from codegen.flow import ir
+from codegen.flow.access import Access, accesses
+
+Live = dict[ir.Root, int]
+"""For each object, a bit for each byte that may be read later."""
+
+
+def live_bytes(live: Live, root: ir.Root) -> int:
+    return live.get(root, 0 if isinstance(root, ir.Slot) else -1)
+
+
+def remove_dead_code(function: ir.Function) -> None:
+    remove_dead_values(function)
+    _Liveness().block(function.body, {}, prune=True)
+    remove_dead_values(function)
+
+
+def live_after_calls(function: ir.Function) -> dict[ir.Call, Live]:
+    liveness = _Liveness()
+    liveness.block(function.body, {}, prune=False)
+    return liveness.after
+
+
+class _Liveness:
+    def __init__(self) -> None:
+        self.after: dict[ir.Call, Live] = {}
+
+    def block(self, body: list[ir.Statement], live: Live, prune: bool) -> Live:
+        """What is live before `body`, given what is live after it."""
+        live, kept = dict(live), []
+        for statement in reversed(body):
+            if isinstance(statement, ir.Loop):
+                again = _either(live, self.block(statement.body, live, False))
+                live = self.block(statement.body, again, prune)
+            elif isinstance(statement, ir.If):
+                live = _either(self.block(statement.then, live, prune),
+                               self.block(statement.otherwise, live, prune))
+            elif isinstance(statement, ir.Declare):
+                live.pop(statement.slot, None)
+            elif touched := accesses(statement):
+                if prune and not ir.results(statement) and not any(
+                        each.writes and each.mask & live_bytes(live, each.address.base)
+                        for each in touched):
+                    continue
+                if isinstance(statement, ir.Call):
+                    self.after[statement] = dict(live)
+                _step_back(live, touched)
+            kept.append(statement)
+        if prune:
+            body[:] = reversed(kept)
+        return live
+
+
+def _step_back(live: Live, touched: list[Access]) -> None:
+    for each in touched:
+        if each.writes and each.exact:
+            live[each.address.base] = live_bytes(live, each.address.base) & ~each.mask
+    for each in touched:
+        if each.reads:
+            live[each.address.base] = live_bytes(live, each.address.base) | each.mask
+
+
+def _either(first: Live, second: Live) -> Live:
+    return {root: live_bytes(first, root) | live_bytes(second, root) for root in first | second}
+
+
+def remove_dead_values(function: ir.Function) -> None:
+    needed = _Marker(function).needed
+    slots = {address.base for statement in ir.walk(function.body) if statement in needed
+             for address in ir.addresses(statement)}
+
+    def sweep(body: list[ir.Statement]) -> None:
+        body[:] = [each for each in body
+                   if each in needed or (isinstance(each, ir.Declare) and each.slot in slots)]
+        for statement in body:
+            if isinstance(statement, ir.Loop):
+                statement.carried = [each for each in statement.carried if each in needed]
+                for each in statement.carried:
+                    if each.inside not in needed:
+                        each.initial = ir.Const(each.inside.width, 0)
+            elif isinstance(statement, ir.If):
+                statement.merged = [each for each in statement.merged if each in needed]
+            for block in ir.blocks(statement):
+                sweep(block)
+
+    sweep(function.body)
+
+
+class _Marker:
+    """Finds all that the function's result and its writes depend on."""
+
+    def __init__(self, function: ir.Function) -> None:
+        self.needs: dict[object, list[object]] = {}
+        pending: list[object] = [function.result]
+        self._scan(function.body, None, pending)
+        self.needed: set[object] = set()
+        while pending:
+            if (item := pending.pop()) not in self.needed:
+                self.needed.add(item)
+                pending += self.needs.get(item, ())
+
+    def _scan(self, body: list[ir.Statement], parent: object, roots: list[object]) -> None:
+        needs = self.needs
+        for statement in body:
+            if isinstance(statement, ir.Loop):
+                needs[statement] = [parent, statement.count, statement.repeat]
+                for each in statement.carried:
+                    needs[each.inside], needs[each.result] = [each, each.initial], [each]
+                    needs[each] = [statement, each.next]
+            elif isinstance(statement, ir.If):
+                needs[statement] = [parent, statement.condition]
+                for merge in statement.merged:
+                    needs[merge.result] = [merge, statement, merge.then, merge.otherwise]
+            else:
+                needs[statement] = [parent, *ir.uses(statement)]
+                for result in ir.results(statement):
+                    needs[result] = [statement]
+                if isinstance(statement, ir.Store | ir.Wipe) or (
+                        isinstance(statement, ir.Call) and any(e.writes for e in statement.effects)):
+                    roots.append(statement)
+            for block in ir.blocks(statement):
+                self._scan(block, statement, roots)

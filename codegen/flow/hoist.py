@@ -1,0 +1,43 @@
+"""Moves work that is the same in every trip out of a loop, if there are registers to hold it."""
+
+from codegen.flow import ir
+from codegen.flow.stream import defined_in
+from codegen.flow.traits import Traits
+
+
+def hoist_invariants(body: list[ir.Statement], traits: Traits) -> None:
+    rebuilt: list[ir.Statement] = []
+    for statement in body:
+        for block in ir.blocks(statement):
+            hoist_invariants(block, traits)
+        if isinstance(statement, ir.Loop):
+            rebuilt += _hoist(statement, traits)
+        rebuilt.append(statement)
+    body[:] = rebuilt
+
+
+def _hoist(loop: ir.Loop, traits: Traits) -> list[ir.Statement]:
+    local = defined_in(loop)
+    hoisted: list[ir.Statement] = []
+    for statement in loop.body:
+        if isinstance(statement, ir.Op | ir.Lookup) and local.isdisjoint(ir.uses(statement)):
+            hoisted.append(statement)
+            local.remove(statement.result)
+    if not hoisted:
+        return []
+    moved = set(hoisted)
+    rest = [each for each in loop.body if each not in moved]
+
+    def held(body: list[ir.Statement], inner: set[ir.Value]) -> int:
+        """The bytes of register that are taken all through the loop."""
+        outer = {value for each in ir.walk(body) for value in ir.uses(each)} - inner
+        values = [*outer, *(each.inside for each in loop.carried)]
+        return sum(traits.limbs(value.width) * traits.word_bytes for value in values)
+
+    before, after = held(loop.body, defined_in(loop)), held(rest, local)
+    spilled = min(after - before, after - traits.register_bytes * 2 // 3) / traits.word_bytes
+    # A value that finds no register costs about two instructions a trip to fetch.
+    if 2 * spilled >= traits.cost(hoisted) and spilled > 0:
+        return []
+    loop.body = rest
+    return hoisted

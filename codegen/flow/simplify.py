@@ -1,0 +1,162 @@
+"""Algebraic rules, applied as each operation is built.
+
+None reorders the work on secrets or takes a rotation apart: the source's order is a good schedule,
+and a backend wants rotations whole.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from codegen.flow.arithmetic import evaluate, ones
+from codegen.flow.ir import Const, Kind, Operand
+
+if TYPE_CHECKING:
+    from codegen.flow.builder import Builder
+
+Args = tuple[Operand, ...]
+
+
+def simplify(b: Builder, kind: Kind, width: int, args: Args) -> Operand | None:
+    """Something simpler that has the same value, if there is anything."""
+    x, y = args[0], args[-1]
+    match kind:
+        case Kind.CONCAT:
+            return _concat(b, width, args)
+        case Kind.EXTRACT:
+            assert isinstance(y, Const)
+            return _extract(b, width, x, y.value)
+        case Kind.MASK:
+            return x if width == 1 else None
+        case Kind.NOT:
+            return _not(b, x)
+        case Kind.MUL:
+            return _multiply(b, width, x, y)
+        case Kind.EQ | Kind.NE | Kind.LT:
+            return _compare(b, kind, x, y)
+        case Kind.SHL | Kind.SHR | Kind.ROTL | Kind.ROTR:
+            return _shift(b, kind, x, y.value) if isinstance(y, Const) else None
+    if isinstance(y, Const):
+        return _with_constant(b, kind, x, y)
+    return _with_value(b, kind, x, y)
+
+
+def _by_constant(b: Builder, word: Operand, kind: Kind) -> tuple[Operand, int] | None:
+    args = b.made_by(word, kind)
+    return (args[0], args[1].value) if args and isinstance(args[1], Const) else None
+
+
+def _with_constant(b: Builder, kind: Kind, x: Operand, y: Const) -> Operand | None:
+    width, known = x.width, b.bits(x)
+    if kind is Kind.AND:
+        if not known.may & ~y.value:
+            return x
+    elif y.value == 0 or (kind is Kind.OR and not y.value & ~known.must):
+        return x
+    if kind is Kind.XOR and y.value == ones(width):
+        return b.op(Kind.NOT, width, x)
+    if kind is Kind.SUB:
+        return None if x.secret else b.op(Kind.ADD, width, x, Const(width, -y.value & ones(width)))
+    if inner := _by_constant(b, x, kind):
+        both = evaluate(kind, width, (y, y), (inner[1], y.value))
+        return b.op(kind, width, inner[0], Const(width, both))
+    return None
+
+
+def _with_value(b: Builder, kind: Kind, x: Operand, y: Operand) -> Operand | None:
+    if x is y and kind is not Kind.ADD:
+        return x if kind in (Kind.AND, Kind.OR) else Const(x.width, 0)
+    if kind in (Kind.AND, Kind.SUB):
+        return None
+    for first, second in ((x, y), (y, x)):
+        if kind is Kind.XOR and (inner := b.made_by(first, Kind.XOR)) and second in inner:
+            return inner[inner[0] is second]
+        left, right = _by_constant(b, first, Kind.SHL), _by_constant(b, second, Kind.SHR)
+        if left and right and left[0] is right[0] and left[1] + right[1] == x.width:
+            return b.shift(Kind.ROTL, *left)
+    return None
+
+
+def _not(b: Builder, x: Operand) -> Operand | None:
+    if inner := b.made_by(x, Kind.NOT):
+        return inner[0]
+    for kind, opposite in ((Kind.EQ, Kind.NE), (Kind.NE, Kind.EQ)):
+        if inner := b.made_by(x, kind):
+            return b.op(opposite, 1, *inner)
+    return None
+
+
+def _multiply(b: Builder, width: int, x: Operand, y: Operand) -> Operand | None:
+    if isinstance(y, Const) and y.value.bit_count() == 1:
+        return b.shift(Kind.SHL, b.resize(x, width), y.value.bit_length() - 1)
+    narrow = b.unextended(x), b.unextended(y)
+    return b.op(Kind.MUL, width, *narrow) if narrow != (x, y) else None
+
+
+def _compare(b: Builder, kind: Kind, x: Operand, y: Operand) -> Operand | None:
+    if x is y:
+        return Const(1, int(kind is Kind.EQ))
+    if kind is not Kind.LT and x.width == 1 and isinstance(y, Const):
+        return x if y.value == (kind is Kind.EQ) else b.op(Kind.NOT, 1, x)
+    narrow = max(b.unextended(each).width if not isinstance(each, Const)
+                 else each.value.bit_length() for each in (x, y))
+    if narrow < x.width:
+        return b.op(kind, 1, b.resize(x, narrow), b.resize(y, narrow))
+    return None
+
+
+def _shift(b: Builder, kind: Kind, x: Operand, amount: int) -> Operand | None:
+    if amount == 0:
+        return x
+    if kind is Kind.ROTR:
+        return b.shift(Kind.ROTL, x, x.width - amount)
+    inner = _by_constant(b, x, kind)
+    if inner and (not x.secret or (kind is Kind.ROTL and inner[1] + amount == x.width)):
+        return b.shift(kind, inner[0], inner[1] + amount)
+    return None
+
+
+def _extract(b: Builder, width: int, x: Operand, low: int) -> Operand | None:
+    if width == x.width:
+        return x
+    for kind in (Kind.EXTRACT, Kind.SHR):
+        inner = _by_constant(b, x, kind)
+        # A declassifying copy is an extract too, and must stay between a secret and its users.
+        if inner and inner[1] + low + width <= inner[0].width and inner[0].secret == x.secret:
+            return b.extract(inner[0], inner[1] + low, width)
+    if parts := b.made_by(x, Kind.CONCAT):
+        pieces, start = [], 0
+        for part in parts:
+            first, end = max(low, start), min(low + width, start + part.width)
+            if first < end:
+                pieces.append(b.extract(part, first - start, end - first))
+            start += part.width
+        return b.concat(pieces)
+    return None
+
+
+def _source(b: Builder, part: Operand) -> tuple[Operand, int]:
+    inner = _by_constant(b, part, Kind.EXTRACT)
+    return inner if inner and inner[0].secret == part.secret else (part, 0)
+
+
+def _concat(b: Builder, width: int, args: Args) -> Operand | None:
+    runs: list[tuple[Operand, int, int]] = []  # a word, the lowest bit taken, and how many
+    for part in (each for arg in args for each in b.made_by(arg, Kind.CONCAT) or (arg,)):
+        word, low = _source(b, part)
+        last, last_low, taken = runs[-1] if runs else (None, 0, 0)
+        if isinstance(word, Const) and isinstance(last, Const):
+            joined = Const(taken + word.width, last.value | word.value << taken)
+            runs[-1] = (joined, 0, joined.width)
+        elif word is last and low == last_low + taken:
+            runs[-1] = (word, last_low, taken + part.width)
+        else:
+            runs.append((word, low, part.width))
+    if len(runs) == 2 and runs[0][0] is runs[1][0] and runs[0][0].width == width:
+        (word, low, taken), (_, second_low, _) = runs
+        if second_low == 0 and low + taken == width:
+            return b.shift(Kind.ROTL, word, taken)
+    if len(runs) > 1 and [taken for _, _, taken in runs] == [arg.width for arg in args]:
+        return None
+    parts = [b.extract(*run) for run in runs]
+    return parts[0] if len(parts) == 1 else b.concat(parts)

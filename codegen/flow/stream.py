@@ -1,0 +1,123 @@
+"""Turns indices that follow a loop's counters into pointers that step."""
+
+from dataclasses import replace
+
+from codegen.flow import ir
+from codegen.flow.arithmetic import signed
+from codegen.flow.builder import Builder
+from codegen.flow.ir import Address, Carried, Const, Value
+from codegen.flow.linear import Linear, counter_range, linear, steps
+
+
+def stream_pointers(function: ir.Function, builder: Builder) -> None:
+    for statement in ir.walk(function.body):
+        if isinstance(statement, ir.Op):
+            builder.made[statement.result] = statement
+        elif isinstance(statement, ir.Loop):
+            gains = steps(statement)
+            for each in statement.carried:
+                gain = gains.get(each.inside)
+                if gain and (reach := counter_range(each.initial, gain, statement.count)):
+                    builder.ranges[each.inside] = reach
+    _block(function.body, builder)
+
+
+def defined_in(loop: ir.Loop) -> set[Value]:
+    values = set()
+    for statement in ir.walk([loop]):
+        values.update(ir.results(statement))
+        if isinstance(statement, ir.Loop):
+            values.update(each.inside for each in statement.carried)
+    return values
+
+
+def _block(body: list[ir.Statement], b: Builder) -> None:
+    rebuilt: list[ir.Statement] = []
+    for statement in body:
+        for block in ir.blocks(statement):
+            _block(block, b)
+        if isinstance(statement, ir.Loop):
+            b.note = statement.note
+            with b.nested() as before:
+                _Streams(statement, b).make()
+            rebuilt += before
+        rebuilt.append(statement)
+    body[:] = rebuilt
+
+
+class _Streams:
+    def __init__(self, loop: ir.Loop, builder: Builder) -> None:
+        self.loop, self.b = loop, builder
+        self.width = builder.traits.pointer_bits
+        self.local = defined_in(loop)
+        self.gains = {value: gain for value, gain in steps(loop).items()
+                      if value.width >= self.width or value in builder.ranges}
+
+    def make(self) -> None:
+        groups: dict[object, tuple[Linear, dict[Address, int]]] = {}
+        for statement in ir.walk(self.loop.body):
+            for address in ir.addresses(statement):
+                if address.index is None or address.index.secret or address.base in self.local:
+                    continue
+                form = linear(address.index, self.b.made, self.b.ranges)
+                if all(value in self.gains or value not in self.local for value in form.terms):
+                    key = (address.base, frozenset(form.terms.items()))
+                    offset = address.offset + signed(form.constant, self.width)
+                    groups.setdefault(key, (form, {}))[1][address] = offset
+        moved: dict[Address, Address] = {}
+        for form, offsets in groups.values():
+            moved |= self._stream(form, offsets)
+        for statement in ir.walk(self.loop.body):
+            if isinstance(statement, ir.Call):
+                statement.args = tuple(moved.get(arg, arg) if isinstance(arg, Address) else arg
+                                       for arg in statement.args)
+            elif isinstance(statement, ir.Load | ir.Store | ir.Pointer):
+                statement.address = moved.get(statement.address, statement.address)
+
+    def _stream(self, form: Linear, offsets: dict[Address, int]) -> dict[Address, Address]:
+        """One pointer for the addresses that differ only by constants."""
+        lowest = min(offsets, key=offsets.__getitem__)
+        step = signed(sum(factor * self.gains.get(value, 0)
+                          for value, factor in form.terms.items()), self.width)
+        # A descending pointer steps first, so that offsets from it are never negative.
+        first = Linear(offsets[lowest] - min(step, 0))
+        initials = {each.inside: each.initial for each in self.loop.carried}
+        for value, factor in form.terms.items():
+            start = initials.get(value, value)
+            first = first.plus(Linear(start.value) if isinstance(start, Const)
+                               else Linear(0, {start: 1}), factor)
+        index = self.b.total(Linear(0, first.terms))
+        start_address = replace(lowest, offset=signed(first.constant, self.width),
+                                index=index if isinstance(index, Value) else None)
+        current = self._pointer(lowest)
+        self.b.add(ir.Pointer(current, start_address))
+        if step:
+            carried = Carried(self._pointer(lowest), current, current, self._pointer(lowest))
+            carried.next = following = self._pointer(lowest)
+            advance = ir.Pointer(following, replace(lowest, base=carried.inside, offset=step,
+                                                    index=None))
+            self.loop.body.insert(0 if step < 0 else len(self.loop.body), advance)
+            current = following if step < 0 else carried.inside
+            if len(offsets) == 1 and step > 0:
+                carried.next = self._continued(lowest, step) or following
+            self.loop.carried.append(carried)
+        return {address: replace(address, base=current, offset=offset - offsets[lowest], index=None)
+                for address, offset in offsets.items()}
+
+    def _pointer(self, address: Address) -> Value:
+        return Value(self.width, name=address.base.name, pointer=True)
+
+    def _continued(self, address: Address, step: int) -> Value | None:
+        """The end of an inner loop's stream, if that is just where the next trip starts."""
+        starts = {each.result for each in self.loop.body
+                  if isinstance(each, ir.Pointer) and each.address == address}
+        for inner in self.loop.body:
+            if isinstance(inner, ir.Loop) and isinstance(inner.count, Const):
+                advances = {each.result: each.address for each in inner.body
+                            if isinstance(each, ir.Pointer)}
+                for each in inner.carried:
+                    advance = advances.get(each.next) if isinstance(each.next, Value) else None
+                    if (each.initial in starts and advance and advance.base is each.inside
+                            and advance.offset * inner.count.value == step):
+                        return each.result
+        return None
