@@ -7,6 +7,9 @@ from codegen.options import Options
 from codegen.target import Target
 
 from .builder import Builder
+from .code import Compiled
+from .compile import compile_function
+from .conventions import reserved_registers
 from .ir import Function
 
 
@@ -40,6 +43,7 @@ class Context:
     """What was decided for each function, in words, for `explain`."""
     dumps: dict[str, dict[str, Callable[[], str]]] = field(default_factory=dict)
     """For each function, a printer of each layer that it passed through."""
+    _compiled: dict[tuple[Function, frozenset[int]], Compiled] = field(default_factory=dict)
 
     def builder(self, name: str, exported: bool = False, reserved: Sequence[str] = ()) -> Builder:
         return Builder(self.target, name, exported, reserved)
@@ -55,4 +59,20 @@ class Context:
 
     def cost(self, function: Function) -> Cost:
         """Allocate a candidate and price it. The work is kept, should it be chosen."""
-        raise NotImplementedError
+        compiled = self.compiled(function)
+        return Cost(compiled.cycles, compiled.flash, compiled.stack)
+
+    def compiled(self, function: Function, reserved: frozenset[int] = frozenset()) -> Compiled:
+        """The finished function, which also keeps off the `reserved` registers of its caller."""
+        own = reserved_registers(self.target, (*self.options.reserve, *function.reserved))
+        if reserved <= own:
+            reserved = frozenset()
+        if (function, reserved) not in self._compiled:
+            kept = own | reserved
+            result = compile_function(
+                self.target, function, kept, self.options.opt == "size",
+                lambda name: self.compiled(self.functions[name], kept))
+            if reserved:
+                result.name += "_without_" + "_".join(f"r{r}" for r in sorted(kept))
+            self._compiled[function, reserved] = result
+        return self._compiled[function, reserved]

@@ -1,10 +1,14 @@
 """Machine code on virtual registers: single assignment, with structured control flow."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from codegen.isa.operands import FrameSlot, Mem, Operand, Register, Symbol
 from codegen.isa.record import Record
+
+if TYPE_CHECKING:
+    from .code import Placed
 
 
 class Value(Register):
@@ -133,6 +137,8 @@ class Function:
     """Lines for the function's banner."""
     wipe: bool = False
     """Zero all the stack that it and its callees used, before returning."""
+    placer: "Callable[[tuple[int, ...]], Placed] | None" = None
+    """In place of `body`: makes allocated code, given the registers that it may use."""
 
 
 def walk(body: list[Statement]) -> Iterator[Statement]:

@@ -1,0 +1,88 @@
+"""MSP430 entry, exit, calls and jumps, in the base instruction set. The frame lies at SP."""
+
+from dataclasses import replace
+
+from codegen.isa.operands import Label, Mem, Reg, Symbol
+from codegen.isa.record import Instruction
+from codegen.machine.code import FrameAddress, Item, instructions, with_memory
+from codegen.machine.conventions import Framed, Layout, pushing_loop
+from codegen.target import Target
+
+from .conventions import PRESERVED, make
+
+SP, SR = Reg(1), Reg(2)
+_JUMPS = {"": "jmp", "eq": "jeq", "ne": "jne", "cs": "jc", "cc": "jnc", "mi": "jn", "lt": "jl",
+          "ge": "jge"}
+
+
+def enclose(target: Target, body: list[Item], layout: Layout) -> Framed:
+    saved = sorted(layout.written & PRESERVED, reverse=True) if layout.exported else []
+    if target.has("large"):
+        # The caller's registers are 20 bits wide, and any write to one clears its top four.
+        saved = list(range(saved[0], saved[-1] - 1, -1)) if saved else []
+        prologue = [make("pushm.a", len(saved), Reg(saved[0]))] if saved else []
+        restore = [make("popm.a", len(saved), Reg(saved[0]))] if saved else []
+        restore.append(make("reta"))
+    else:
+        prologue = [make("push", Reg(register)) for register in saved]
+        restore = [*(make("pop", Reg(register)) for register in reversed(saved)), make("ret")]
+    saves = len(saved) * call_overhead(target)[1]
+    epilogue: list[Item] = [*_move_stack("add", layout.size)]
+    if layout.wipe is not None:
+        used = layout.size + layout.wipe
+        # A pushed constant is mistimed by some parts, so the zero comes from a register.
+        epilogue += [make("mov", 0, Reg(14)), *pushing_loop(
+            make("push", Reg(14)), used // 2, lambda trips: [make("mov", trips, Reg(15))],
+            make("sub", 1, Reg(15))), *_move_stack("add", used)]
+    body = _address_frame(body, layout, saves + call_overhead(target)[1])
+    return Framed([*prologue, *_move_stack("sub", layout.size)], body, [*epilogue, *restore],
+                  frozenset(saved), frozenset(() if layout.wipe is None else (14, 15)),
+                  saves + layout.size)
+
+
+def _move_stack(name: str, size: int) -> list[Instruction]:
+    return [make(name, size, SP)] if size else []
+
+
+def _address_frame(body: list[Item], layout: Layout, above: int) -> list[Item]:
+    result: list[Item] = []
+    depth = 0
+
+    def resolve(memory: Mem) -> Mem:
+        return replace(memory, base=SP,
+                       offset=depth + layout.offset(memory.base, above) + memory.offset)
+
+    for item in body:
+        if isinstance(item, FrameAddress):
+            register, offset = Reg(item.registers[0]), resolve(Mem(item.slot, item.offset)).offset
+            result += [make("mov", SP, register)] + [make("add", offset, register)] * bool(offset)
+        else:
+            result.append(with_memory(item, resolve))
+            depth += sum(map(pushed, instructions([item])))
+    return result
+
+
+def pushed(instruction: Instruction) -> int:
+    return {"push": 2, "pop": -2}.get(instruction.record.name.removesuffix(".b"), 0)
+
+
+def call(target: Target, name: str) -> Instruction:
+    return make("calla" if target.has("large") else "call", Symbol(name))
+
+
+def call_overhead(target: Target) -> tuple[int, int]:
+    if target.has("large"):
+        return 5, 4
+    return 4 if target.part.core == "cpux" else 5, 2
+
+
+def jump(target: Target, condition: str, label: str, distance: int) -> Instruction | None:
+    if condition in _JUMPS and -1022 <= distance <= 1024:
+        return make(_JUMPS[condition], Label(label))
+    return None if condition else make("bra" if target.has("large") else "br", Label(label))
+
+
+def interrupt_mask(instruction: Instruction) -> bool | None:
+    if instruction.record.name == "dint":
+        return True
+    return False if instruction.operands[-1:] == (SR,) and instruction.record.name != "push" else None

@@ -1,0 +1,51 @@
+"""A value that only passes through a register on its way to memory skips the register."""
+
+from dataclasses import replace
+
+from codegen.isa.operands import Mem, Reg
+from codegen.isa.record import Instruction
+from codegen.machine.code import Item, effects, numbers
+from codegen.machine.ir import Note
+from codegen.target import Target
+
+_WINDOW = 40
+
+
+def polish(target: Target, items: list[Item], compact: bool) -> list[Item]:
+    result: list[Item] = []
+    for index, item in enumerate(items):
+        before = result[-1] if result else None
+        if (isinstance(item, Instruction) and isinstance(before, Instruction)
+                and (merged := _forward(before, item))
+                and _dead(numbers(item.operands[0])[0], items[index + 1:index + _WINDOW])):
+            result[-1] = merged
+        else:
+            result.append(item)
+    return result
+
+
+def align(items: list[Item], sizes: list[int], compact: bool) -> list[Item]:
+    return items
+
+
+def _forward(load: Instruction, use: Instruction) -> Instruction | None:
+    if load.record.name != "mov" or len(use.operands) != 2 or use.record.access != 2:
+        return None
+    (source, carrier), (read, target) = load.operands, use.operands
+    if not isinstance(carrier, Reg) or carrier.number < 4 or read != carrier:
+        return None
+    if carrier.number in numbers(target) or isinstance(source, Mem) and (
+            source.step or not isinstance(source.base, Reg) or source.alias == "multiplier"):
+        return None
+    return replace(use, operands=(source, target))
+
+
+def _dead(register: int, following: list[Item]) -> bool:
+    for item in following:
+        if isinstance(item, Instruction):
+            read, written = effects(item)
+            if register in read or register in written:
+                return register not in read
+        elif not isinstance(item, Note):
+            break
+    return False

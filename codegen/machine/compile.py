@@ -1,0 +1,120 @@
+"""From machine code on virtual registers to a finished function."""
+
+from collections.abc import Callable
+from itertools import islice
+
+from codegen.errors import InputError
+from codegen.isa.operands import FrameSlot, Mem
+from codegen.target import Target
+
+from .allocate import Allocated, Allocator
+from .code import CallSite, Compiled, FrameAddress, Item, Signature, effects, instructions
+from .conventions import Conventions, Frames, Layout, Polish
+from .ir import Address, Bind, Function, Op, walk
+from .linearise import linearise
+from .registers import NeedsFrame, OutOfRegisters
+from .slots import assign_offsets
+
+
+def compile_function(target: Target, function: Function, reserved: frozenset[int], compact: bool,
+                     callee: Callable[[str], Compiled]) -> Compiled:
+    conventions: Conventions = target.module("conventions")
+    frames: Frames = target.module("frame")
+    polish: Polish = target.module("polish")
+    usable = tuple(register for register in conventions.ORDER if register not in reserved)
+    signature = _signature(conventions, function, usable)
+    if function.placer:
+        placed = function.placer(usable)
+        body = Allocated(placed.items, set(), set(), FrameSlot(0), True)
+        offsets: dict[FrameSlot, int] = {}
+        size = placed.frame
+    else:
+        body = _allocate(target, function, signature, usable, callee)
+        offsets, size = assign_offsets(body)
+    callees = list(dict.fromkeys(item.callee for item in body.items if isinstance(item, CallSite)))
+    written = _written(body.items).union(*(other.clobbers for other in callees))
+    written -= set(conventions.CONSTANTS)
+    below = _depth(frames, body.items) if function.wipe else None
+    layout = Layout(size + -size % target.word_bytes, offsets, body.incoming, frozenset(written),
+                    function.exported, bool(callees), below)
+    framed = frames.enclose(target, body.items, layout)
+    clobbers = (layout.written | framed.clobbered) - framed.saved
+    result = Compiled(function.name, function.exported, signature,
+                      clobbers & frozenset(conventions.ORDER), callees, comments=function.comments)
+    result.exact = body.exact and all(other.exact for other in callees)
+    result.spills = len(body.spill_slots)
+    result.stack = frames.call_overhead(target)[1] + framed.size + _depth(frames, framed.body)
+    items = [*framed.prologue, *framed.body, *framed.epilogue]
+    linearise(target, polish.polish(target, items, compact), compact, result)
+    return result
+
+
+def _signature(conventions: Conventions, function: Function, usable: tuple[int, ...]) -> Signature:
+    sizes = [len(limbs) for limbs in function.parameters]
+    if function.exported:
+        return Signature(tuple(conventions.parameters(sizes)),
+                         tuple(conventions.result(len(limbs)) for limbs in function.results))
+    asked = {index: registers for index, registers in function.parameter_registers.items()
+             if set(registers) <= set(usable)}
+    order = [register for register in conventions.private_registers() if register in usable]
+    taken = {register for registers in asked.values() for register in registers}
+
+    def deal(free: list[int], count: int) -> tuple[int, ...]:
+        # Whole pairs, so that a pointer can be moved at once.
+        share = count + (count & 1 if conventions.PAIRS else 0)
+        if len(free) < count:
+            raise InputError(f"too many parameters for the registers in {function.name}",
+                             hint="pass some in a struct, inline it, or reserve fewer registers")
+        dealt = tuple(islice(free, count))
+        del free[:share]
+        return dealt
+
+    free = [register for register in order if register not in taken]
+    parameters = tuple(asked.get(index) or deal(free, size) for index, size in enumerate(sizes))
+    return Signature(parameters, tuple(deal(order, len(limbs)) for limbs in function.results))
+
+
+def _allocate(target: Target, function: Function, signature: Signature, usable: tuple[int, ...],
+              callee: Callable[[str], Compiled]) -> Allocated:
+    """Where a frame takes registers, first try to do without one."""
+    conventions: Conventions = target.module("conventions")
+    pointer = conventions.FRAME_POINTER
+    try:
+        if pointer and not _uses_frame(function, signature):
+            try:
+                return Allocator(target, function, signature, usable, False, callee).run()
+            except NeedsFrame:
+                pass
+        usable = tuple(register for register in usable if register not in pointer)
+        return Allocator(target, function, signature, usable, True, callee).run()
+    except OutOfRegisters:
+        raise InputError(f"too few registers are left for {function.name}",
+                         hint="reserve fewer registers") from None
+
+
+def _uses_frame(function: Function, signature: Signature) -> bool:
+    for statement in walk(function.body):
+        operands = (statement.operands if isinstance(statement, Op)
+                    else [statement.memory] if isinstance(statement, Bind) else [])
+        if isinstance(statement, Address) or any(
+                isinstance(x, Mem) and isinstance(x.base, FrameSlot) for x in operands):
+            return True
+    return any(None in registers for registers in signature.parameters)
+
+
+def _written(items: list[Item]) -> set[int]:
+    written = {r for instruction in instructions(items) for r in effects(instruction)[1]}
+    return written.union(*(item.registers for item in items if isinstance(item, FrameAddress)))
+
+
+def _depth(frames: Frames, items: list[Item]) -> int:
+    """The most stack that a body's own pushes and its calls take."""
+    deepest = depth = 0
+    for item in items:
+        if isinstance(item, CallSite):
+            deepest = max(deepest, depth + item.callee.stack)
+        for instruction in instructions([item]):
+            if instruction.record.effect:
+                depth += frames.pushed(instruction)
+                deepest = max(deepest, depth)
+    return deepest

@@ -1,0 +1,142 @@
+"""What the allocator and the layout ask of a backend."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from codegen.errors import InputError, alternatives
+from codegen.isa.operands import FrameSlot, Mem, Symbol
+from codegen.isa.record import Instruction
+from codegen.target import Target
+
+from .code import Item, Jump, Times
+from .ir import Mark
+
+_PUSHES_A_TRIP = 4
+
+
+class Conventions(Protocol):
+    """A backend's `conventions` module: its registers, and how values move between them."""
+
+    ORDER: tuple[int, ...]
+    """The allocatable registers; those that are cheapest to use come first."""
+    SCARCITY: Mapping[int, float]
+    """How much to avoid a register for a value that could live in any, from 0 to 4."""
+    NAMES: Mapping[str, int]
+    RESERVABLE: frozenset[int]
+    PRESERVED: frozenset[int]
+    """What an exported function gives back unchanged."""
+    FRAME_POINTER: tuple[int, ...]
+    CONSTANTS: Mapping[int, int]
+    """Registers that hold a known number at every call and return."""
+    PAIRS: bool
+    LOAD: str
+    STORE: str
+
+    def parameters(self, sizes: Sequence[int]) -> list[tuple[int | None, ...]]:
+        """The C ABI's register for each limb, or None on the stack."""
+
+    def private_registers(self) -> tuple[int, ...]:
+        """The order in which a private function's parameters and results take registers."""
+
+    def result(self, size: int) -> tuple[int, ...]: ...
+
+    def move(self, target: int, source: int) -> Instruction: ...
+
+    def load(self, target: int, memory: Mem) -> Instruction: ...
+
+    def store(self, memory: Mem, source: int) -> Instruction: ...
+
+    def constant(self, target: int, number: int | Symbol, flags: str) -> list[Instruction]:
+        """Load a constant and leave `flags` alone."""
+
+    def constant_registers(self, number: int | Symbol, flags: str) -> tuple[int, ...]:
+        """Where `constant` is quick."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A function's frame. Its stack parameters are in `incoming`, above all that it pushes."""
+
+    size: int
+    offsets: Mapping[FrameSlot, int]
+    incoming: FrameSlot
+    written: frozenset[int]
+    """The registers that the body and its callees change."""
+    exported: bool
+    calls: bool
+    wipe: int | None
+    """Where the stack is to be wiped, how far below the frame it is used."""
+
+    def offset(self, slot: object, above: int) -> int:
+        """From the frame's first byte; `above` is what lies between the frame and `incoming`."""
+        assert isinstance(slot, FrameSlot)
+        return self.size + above if slot is self.incoming else self.offsets[slot]
+
+
+@dataclass(frozen=True)
+class Framed:
+    prologue: list[Item]
+    body: list[Item]
+    """With no frame slot left."""
+    epilogue: list[Item]
+    saved: frozenset[int]
+    clobbered: frozenset[int] = frozenset()
+    """What the prologue and epilogue themselves change."""
+    size: int = 0
+    """The bytes of stack that the prologue takes."""
+
+
+class Frames(Protocol):
+    """A backend's `frame` module: entry, exit, calls and jumps."""
+
+    def enclose(self, target: Target, body: list[Item], layout: Layout) -> Framed: ...
+
+    def pushed(self, instruction: Instruction) -> int:
+        """The bytes that an instruction pushes; negative where it pops."""
+
+    def call(self, target: Target, name: str) -> Instruction: ...
+
+    def call_overhead(self, target: Target) -> tuple[int, int]:
+        """The cycles of a call that count as the callee's, and the bytes that it pushes."""
+
+    def jump(self, target: Target, condition: str, label: str,
+             distance: int) -> Instruction | None:
+        """The shortest jump to a label `distance` bytes from its own start, if one reaches."""
+
+    def interrupt_mask(self, instruction: Instruction) -> bool | None:
+        """True if it masks interrupts, False if it may restore them."""
+
+
+class Polish(Protocol):
+    """A backend's `polish` module: improvements that need the registers to be known."""
+
+    def polish(self, target: Target, items: list[Item], compact: bool) -> list[Item]:
+        """Improve a body whose frame slots are resolved."""
+
+    def align(self, items: list[Item], sizes: list[int], compact: bool) -> list[Item]:
+        """Change encodings, one for one, once the size of each item is known."""
+
+
+def reserved_registers(target: Target, names: Sequence[str]) -> frozenset[int]:
+    """The numbers of registers that a user reserves, named in any letter case."""
+    conventions: Conventions = target.module("conventions")
+    legal = ", ".join(f"r{number}" for number in sorted(conventions.RESERVABLE))
+    for name in names:
+        if name.lower() not in conventions.NAMES:
+            raise InputError(f"{target.cpu} has no register '{name}'",
+                             hint=f"{alternatives(name, legal.split(', '), 32)}")
+        if conventions.NAMES[name.lower()] not in conventions.RESERVABLE:
+            raise InputError(f"{name} cannot be reserved: calls or instructions need it",
+                             hint=f"choose from {legal}")
+    return frozenset(conventions.NAMES[name.lower()] for name in names)
+
+
+def pushing_loop(push: Instruction, count: int, start: Callable[[int], list[Instruction]],
+                 decrement: Instruction) -> list[Item]:
+    """Push `count` times: how the stack is wiped without a write below its pointer."""
+    trips, rest = divmod(count, _PUSHES_A_TRIP)
+    if trips < 2:
+        return [push] * count
+    return [*start(trips), Times(trips), Mark("@wipe"), *[push] * _PUSHES_A_TRIP, decrement,
+            Jump("ne", "@wipe", trips - 1, 1), Times(1), *[push] * rest]

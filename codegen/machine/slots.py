@@ -1,0 +1,68 @@
+"""Offsets for frame slots. Those that are never in use together share their bytes."""
+
+from collections.abc import Iterator
+
+from codegen.isa.operands import FrameSlot, Mem
+
+from .allocate import Allocated
+from .code import FrameAddress, Item, Jump, instructions
+from .ir import Mark
+
+
+def slots_of(item: Item) -> Iterator[tuple[FrameSlot, int]]:
+    """Each slot that an item names, with the offset in it."""
+    if isinstance(item, FrameAddress):
+        yield item.slot, item.offset
+    for instruction in instructions([item]):
+        for operand in instruction.operands:
+            if isinstance(operand, Mem) and isinstance(operand.base, FrameSlot):
+                yield operand.base, operand.offset
+
+
+def assign_offsets(body: Allocated) -> tuple[dict[FrameSlot, int], int]:
+    """Return the offsets, and the frame's size. Small slots come first, where access is cheap."""
+    spans = _spans(body)
+    offsets: dict[FrameSlot, int] = {}
+    free_from: list[int] = []
+    spills = [slot for slot in spans if slot in body.spill_slots]
+    for slot in spills:
+        start, end = spans[slot]
+        cell = next((k for k, free in enumerate(free_from) if free < start), len(free_from))
+        free_from[cell:cell + 1] = [end]
+        offsets[slot] = cell * slot.size
+    floor = size = len(free_from) * spills[0].size if spills else 0
+    placed: list[FrameSlot] = []
+    for slot in sorted((s for s in spans if s not in offsets), key=lambda s: s.size):
+        start, end = spans[slot]
+        offset = floor
+        for other in sorted(placed, key=offsets.__getitem__):
+            offset += -offset % slot.alignment
+            together = spans[other][0] <= end and start <= spans[other][1]
+            if together and offsets[other] < offset + slot.size:
+                offset = max(offset, offsets[other] + other.size)
+        offsets[slot] = offset + -offset % slot.alignment
+        size = max(size, offsets[slot] + slot.size)
+        placed.append(slot)
+    return offsets, size
+
+
+def _spans(body: Allocated) -> dict[FrameSlot, tuple[int, int]]:
+    """From each slot's first use to its last, and round any loop that it must outlast."""
+    spans: dict[FrameSlot, tuple[int, int]] = {}
+    marks: dict[str, int] = {}
+    loops = []
+    for index, item in enumerate(body.items):
+        if isinstance(item, Mark):
+            marks[item.name] = index
+        elif isinstance(item, Jump) and item.label in marks:
+            loops.append((marks[item.label], index))
+        for slot, _ in slots_of(item):
+            spans[slot] = spans.get(slot, (index,))[0], index
+    spans.pop(body.incoming, None)
+    for slot, (start, end) in spans.items():
+        for top, bottom in loops:
+            within = top < start and end < bottom
+            if start < bottom and top < end and not (within and slot in body.spill_slots):
+                start, end = min(start, top), max(end, bottom)
+        spans[slot] = (0, len(body.items)) if slot in body.escaped else (start, end)
+    return spans
