@@ -10,7 +10,6 @@ from codegen.target import Target
 from .instructions import RECORDS
 from .transfers import gather_loads, merge_transfers
 
-_ALWAYS_NARROW = ("bx", "nop", "cbz", "cbnz", "muls", "it")
 _STALLING_RUN = 3
 
 
@@ -41,8 +40,8 @@ def align(items: list[Item], sizes: list[int], compact: bool) -> list[Item]:
             items[last], address, last = replace(narrow, wide=True), address + 2, None
         address += size
         if size:
-            widens = isinstance(item, Instruction) and size == 2 and not item.record.name.startswith(
-                _ALWAYS_NARROW) and not item.record.effect
+            widens = isinstance(item, Instruction) and size == 2 and not (
+                item.record.effect or item.record.name == "muls")
             last = index if widens else None if size == 2 else last
     return items
 

@@ -36,7 +36,7 @@ def enclose(target: Target, body: list[Item], layout: Layout) -> Framed:
             epilogue += add_constant(28, layout.size)
         epilogue += pushing_loop(
             make("push", Reg(1)), layout.size + layout.wipe,
-            lambda trips: [make("ldi", counter.low, trips & 255), make("ldi", counter.high, trips >> 8)],
+            lambda trips: [make("ldi", Reg(26), trips & 255), make("ldi", Reg(27), trips >> 8)],
             make("sbiw", counter, 1))
         epilogue += _move_stack(0)
     epilogue += [make("pop", Reg(register)) for register in reversed(saved)] + [make("ret")]

@@ -14,7 +14,7 @@ _WINDOW = 12
 def polish(target: Target, items: list[Item], compact: bool) -> list[Item]:
     result: list[Item] = []
     for item in items:
-        if not (isinstance(item, Instruction) and item.record.name == "mov" and _join(result, item)):
+        if not (isinstance(item, Instruction) and _join(result, item)):
             result.append(item)
     return result
 
@@ -25,6 +25,8 @@ def align(items: list[Item], sizes: list[int], compact: bool) -> list[Item]:
 
 def _join(earlier: list[Item], move: Instruction) -> bool:
     """Merge a move with its twin, at the place of either, if what lies between allows."""
+    if move.record.name != "mov":
+        return False
     (source,), (target,) = effects(move)
     if (source ^ target) & 1:
         return False

@@ -85,4 +85,5 @@ def jump(target: Target, condition: str, label: str, distance: int) -> Instructi
 def interrupt_mask(instruction: Instruction) -> bool | None:
     if instruction.record.name == "dint":
         return True
-    return False if instruction.operands[-1:] == (SR,) and instruction.record.name != "push" else None
+    restores = len(instruction.operands) == 2 or instruction.record.name == "pop"
+    return False if restores and instruction.operands[-1] == SR else None

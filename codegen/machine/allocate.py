@@ -15,7 +15,21 @@ from .aliasing import disturbs
 from .code import FLAGS_TESTED, OPPOSITE, Block, CallSite, Compiled, Item, Jump, Signature, Times
 from .conventions import Conventions
 from .edges import reconcile
-from .ir import Bind, Branch, Call, Function, Limbs, Loop, Mark, Note, Undefined, Value
+from .ir import (
+    Address,
+    Atomic,
+    Bind,
+    Branch,
+    Call,
+    Function,
+    Limbs,
+    Loop,
+    Mark,
+    Note,
+    Op,
+    Undefined,
+    Value,
+)
 from .lifetimes import Lifetimes, all_steps
 from .placement import place
 from .registers import Registers, State
@@ -71,7 +85,7 @@ class Allocator:
         for step in steps:
             file.now, file.flags = step.position, step.flags
             statement = step.statement
-            if step.ports or not isinstance(statement, Note | Bind | Undefined | Call | Loop | Branch):
+            if isinstance(statement, Op | Atomic | Address):
                 if step.stores:
                     self._protect([step])
                 place(file, step)
@@ -119,7 +133,8 @@ class Allocator:
         lost = callee.clobbers | {r for r, v in arguments.items() if file.holders.get(r) is not v}
         safe = [r for r in file.usable if r not in lost and r not in arguments]
         for value in sorted(file.places, key=lambda value: file.distance(value, 1)):
-            if value in file.places and file.lives_on(value) and lost.issuperset(file.places[value]):
+            places = file.places.get(value)
+            if places and file.lives_on(value) and lost.issuperset(places):
                 if value in file.memory and not any(r not in file.holders for r in safe):
                     continue
                 file.shelter(value, safe, 1)

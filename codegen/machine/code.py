@@ -1,6 +1,6 @@
 """Allocated code: a flat list of instructions, with what is needed to lay it out and price it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeGuard, cast
 
@@ -97,7 +97,19 @@ class Compiled:
     comments: list[str] = field(default_factory=list)
 
 
-def instructions(items: list[Item]) -> Iterator[Instruction]:
+def reached(exports: list[Compiled]) -> list[Compiled]:
+    """The exports, then all that they call."""
+    found = {function.name: function for function in exports}
+    pending = list(exports)
+    for function in pending:
+        for callee in function.callees:
+            if callee.name not in found:
+                found[callee.name] = callee
+                pending.append(callee)
+    return list(found.values())
+
+
+def instructions(items: Sequence[Item]) -> Iterator[Instruction]:
     for item in items:
         if isinstance(item, Instruction):
             yield item

@@ -20,6 +20,8 @@ class Cost:
     cycles: int
     flash: int
     stack: int
+    exact: bool = True
+    """False where public data decides the path."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class Context:
     def cost(self, function: Function) -> Cost:
         """Allocate a candidate and price it. The work is kept, should it be chosen."""
         compiled = self.compiled(function)
-        return Cost(compiled.cycles, compiled.flash, compiled.stack)
+        return Cost(compiled.cycles, compiled.flash, compiled.stack, compiled.exact)
 
     def compiled(self, function: Function, reserved: frozenset[int] = frozenset()) -> Compiled:
         """The finished function, which also keeps off the `reserved` registers of its caller."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from codegen.errors import InputError, alternatives
+from codegen.errors import InputError, Location
 from codegen.isa.operands import FrameSlot, Mem, Symbol
 from codegen.isa.record import Instruction
 from codegen.target import Target
@@ -118,17 +118,18 @@ class Polish(Protocol):
         """Change encodings, one for one, once the size of each item is known."""
 
 
-def reserved_registers(target: Target, names: Sequence[str]) -> frozenset[int]:
+def reserved_registers(target: Target, names: Sequence[str],
+                       location: Location | None = None) -> frozenset[int]:
     """The numbers of registers that a user reserves, named in any letter case."""
     conventions: Conventions = target.module("conventions")
     legal = ", ".join(f"r{number}" for number in sorted(conventions.RESERVABLE))
     for name in names:
         if name.lower() not in conventions.NAMES:
-            raise InputError(f"{target.cpu} has no register '{name}'",
-                             hint=f"{alternatives(name, legal.split(', '), 32)}")
+            raise InputError(f"{target.cpu} has no register '{name}'", location,
+                             f"choose from {legal}")
         if conventions.NAMES[name.lower()] not in conventions.RESERVABLE:
             raise InputError(f"{name} cannot be reserved: calls or instructions need it",
-                             hint=f"choose from {legal}")
+                             location, f"choose from {legal}")
     return frozenset(conventions.NAMES[name.lower()] for name in names)
 
 

@@ -14,7 +14,7 @@ from codegen.isa.operands import FrameSlot, Mem
 from .builder import values_of
 from .code import Compiled
 from .ir import Address, Bind, Branch, Call, Limbs, Loop, Op, Undefined, Value
-from .steps import Port, Step
+from .steps import Port, Step, ports_of
 
 NEVER = 1 << 40
 
@@ -180,8 +180,7 @@ class Lifetimes:
             operands = list(op.operands)
             operands[first], operands[second] = y, x
             step.statement = replace(op, operands=operands)
-            for port in step.ports:
-                port.before = {(x,): (y,), (y,): (x,)}.get(port.before, port.before)  # type: ignore[call-overload]
+            step.ports = list(ports_of(step.statement, ()))
 
     def _weave(self, steps: list[Step], callee: Callable[[str], Compiled]) -> None:
         for step in steps:

@@ -1,5 +1,6 @@
 """Turn items into lines: choose each jump's reach, then count bytes and cycles."""
 
+from collections.abc import Sequence
 from itertools import accumulate
 
 from codegen.isa.record import Instruction, Timing
@@ -29,8 +30,8 @@ def linearise(target: Target, items: list[Item], compact: bool, result: Compiled
     _Counter(target, result).count(aligned, jumps)
 
 
-def _size(items: list[Item] | list[Line]) -> int:
-    return sum(instruction.size for instruction in instructions(list(items)))
+def _size(items: Sequence[Item]) -> int:
+    return sum(instruction.size for instruction in instructions(items))
 
 
 def _grow_jumps(target: Target, items: list[Item], sizes: list[int],
@@ -95,8 +96,7 @@ class _Counter:
         self._result.counts.append(self._times)
         if isinstance(line, Instruction):
             self._run.append(line)
-            if line.record.effect:
-                self._track_mask(line)
+            self._track_mask(line)
 
     def _track_mask(self, instruction: Instruction) -> None:
         masks = self._frames.interrupt_mask(instruction)
@@ -108,7 +108,8 @@ class _Counter:
             self._masked_at = self._masked_at or (result.cycles, self._times)
         elif self._masked_at:
             (start, times), self._masked_at = self._masked_at, None
-            result.masked_cycles = max(result.masked_cycles, (result.cycles - start) // (times or 1))
+            stretch = (result.cycles - start) // (times or 1)
+            result.masked_cycles = max(result.masked_cycles, stretch)
 
     def _close(self, taken: int = 0) -> None:
         for count, branches in ((taken, True), (self._times - taken, False)):
