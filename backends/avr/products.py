@@ -1,0 +1,79 @@
+"""Multi-precision arithmetic on AVR: which plans to try, and how a program becomes code.
+
+    products_lower, _heap, _rows   bounded integers -> steps on bytes (products_graph)
+    products_order                 the order of the steps
+    products_place, _registers     registers and spills, with foresight from products_lives
+    products_frame                 frame slots, and the instructions themselves
+"""
+
+from collections.abc import Sequence
+
+from codegen.bounded.builder import Builder
+from codegen.bounded.ir import Input, Program, Term, Value
+from codegen.bounded.karatsuba import karatsuba
+from codegen.bounded.plan import Plan, Traits, Workload
+from codegen.errors import InputError
+from codegen.isa.operands import Mem
+from codegen.layout import Representation
+from codegen.machine.builder import Builder as MachineBuilder
+from codegen.machine.code import Placed, Signature
+from codegen.options import Options
+from codegen.target import Target
+
+from . import conventions
+from .products_frame import Frame
+from .products_lower import Lowering
+from .products_order import order
+from .products_place import place
+from .products_registers import Resources
+
+_ARGUMENTS = (24, 22, 20, 18, 26, 30)
+_LEAST_BLOCK = 4
+"""Karatsuba pays while it leaves blocks of this many bytes."""
+
+
+def traits(target: Target, options: Options) -> Traits:
+    return Traits(product_cycles=5, add_cycles=1, shift_cycles=1, product_bytes=8, add_bytes=6,
+                  fuse_bytes=8000 if options.opt == "speed" else 1000)
+
+
+def _levels(size: int, least: int) -> int:
+    return 0 if size < 2 * least else 1 + _levels((size + 1) // 2, least)
+
+
+def plans(work: Workload, target: Target, options: Options) -> Sequence[Plan]:
+    size = (work.bits + 7) // 8
+    if options.opt == "size":
+        return [Plan(looped=1, extension="karatsuba")]
+    return [Plan(levels=_levels(size, _LEAST_BLOCK), square_levels=_levels(size, 6),
+                 extension="karatsuba", top_first=True)]
+
+
+def multiply(builder: Builder, x: Value, y: Value, plan: Plan,
+             field: Representation | None) -> list[Term]:
+    levels = plan.square_levels if x is y and plan.dedicated_square else plan.levels
+    computed = not isinstance(x, Input) and not isinstance(y, Input)
+    return karatsuba(builder, x, y, levels, plan.kind, field, int(computed and levels > 1))
+
+
+def lower(program: Program, machine: MachineBuilder, parameters: Sequence[Mem], plan: Plan,
+          options: Options) -> None:
+    function = machine.function
+    steps = order(Lowering(plan).run(program), program.aliasing)
+    if not function.exported:
+        function.parameter_registers = {
+            index: (low, low + 1) for index, low in enumerate(_ARGUMENTS[:len(parameters)])}
+
+    def placer(usable: tuple[int, ...], signature: Signature | None = None) -> Placed:
+        given = signature.parameters if signature else [(low, low + 1) for low in _ARGUMENTS]
+        arguments = [[register for register in each if register is not None]
+                     for each in given[:len(parameters)]]
+        if not all(arguments):
+            raise InputError(f"{function.name} has too many parameters for the registers",
+                             hint="pass some of them in a struct")
+        data = tuple(each for each in usable if each not in conventions.FRAME_POINTER)
+        costly = conventions.PRESERVED if function.exported else frozenset()
+        frame = Frame(place(steps, Resources(data, costly, arguments)))
+        return Placed(list(frame.items), frame.size)
+
+    function.placer = placer

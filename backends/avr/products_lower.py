@@ -1,0 +1,142 @@
+"""Turns a bounded-integer program, in normal form, into steps on bytes."""
+
+from codegen.bounded.formula import Place
+from codegen.bounded.ir import Bits, Const, Flip, Input, Mask, Output, Program, Sum, Value
+from codegen.bounded.plan import Plan
+
+from . import products_rows as rows
+from .products_graph import ZERO, Byte, Flag, Graph, Number, constant, literal
+from .products_heap import Heap
+
+
+class Lowering:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.graph = Graph()
+        self.numbers: dict[Value, Number] = {}
+        self.inputs: dict[Place, Byte] = {}
+
+    def run(self, program: Program) -> Graph:
+        for value in program.values:
+            self.graph.note = value.note
+            self.graph.cut()
+            if isinstance(value, Output):
+                self._output(value)
+                continue
+            parts = self._bytes(value, value.words(8))
+            if value.low >= 0 and parts and parts[-1].constant is None and not parts[-1].place:
+                parts[-1].high = min(parts[-1].high, value.high >> 8 * (len(parts) - 1))
+            if (value.low, value.high) == (-1, 0):
+                self.graph.flag_of(parts[0], is_mask=True)
+            self.numbers[value] = Number(parts, value.low, value.high)
+        return self.graph
+
+    def _bytes(self, value: Value, size: int) -> list[Byte]:
+        match value:
+            case Input():
+                return [self._input(value.place.at(index), value.high >> 8 * index)
+                        for index in range(size)]
+            case Const():
+                return list(literal(value.value).bytes)
+            case Sum():
+                return self._wrapped(self._sum(value, size), value.wrap)
+            case Bits():
+                return self._wrapped(self._shifted(value, size), value.count)
+            case Mask():
+                return self._bitwise(value, size)
+            case Flip():
+                return self._wrapped(self._bitwise(value, size), value.count)
+        raise TypeError(f"cannot lower {type(value).__name__}")
+
+    def _input(self, place: Place, high: int) -> Byte:
+        byte = self.inputs.setdefault(place, Byte(0, place=place))
+        byte.high = max(byte.high, min(high, 255))
+        return byte
+
+    def _output(self, output: Output) -> None:
+        parts = self.numbers[output.source].extended(self.graph, output.size)
+        # A store waits for every read of what it may overwrite, so it must not be one itself.
+        parts = [self.graph.step("copy", (byte,)) if byte.place else byte for byte in parts]
+        for index, byte in enumerate(parts):
+            self.graph.cut_at(index, len(parts))
+            self.graph.store(byte, output.place.at(index))
+
+    def _wrapped(self, parts: list[Byte], bits: int | None) -> list[Byte]:
+        if bits is None or bits >= 8 * len(parts):
+            return parts
+        return [*parts[:-1], self.graph.both(parts[-1], constant((1 << bits % 8) - 1))]
+
+    def _sum(self, value: Sum, size: int) -> list[Byte]:
+        heap = Heap(self.graph, size, self.plan.block, self.plan.dedicated_square)
+        for term in value.terms:
+            factors = [self.numbers[factor] for factor in term.factors]
+            start, sign = term.shift // 8, 1 if term.coefficient > 0 else -1
+            if not factors:
+                heap.add(literal(term.coefficient))
+                continue
+            assert term.coefficient == sign << 8 * start, "the sum is not in normal form"
+            if len(factors) == 1:
+                heap.add(factors[0], start, sign)
+            else:
+                heap.add_product(factors[0], factors[1], start, sign)
+        return heap.total().extended(self.graph, size)
+
+    def _bitwise(self, value: Mask | Flip, size: int) -> list[Byte]:
+        (mask,) = self.numbers[value.condition].extended(self.graph, 1)
+        operate = self.graph.both if isinstance(value, Mask) else self.graph.differ
+        parts = []
+        for index, byte in enumerate(self.numbers[value.source].extended(self.graph, size)):
+            self.graph.cut_at(index, size)
+            parts.append(operate(byte, mask))
+        return parts
+
+    def _shifted(self, value: Bits, size: int) -> list[Byte]:
+        graph, source = self.graph, self.numbers[value.source]
+        if not size or not source.bytes:
+            return [ZERO] * size
+        if source.low < 0 and value.start >= value.source.bits - 1:
+            sign = graph.sign(source.bytes[-1])
+            if value.count == 1:
+                return [graph.bit(graph.flag_of(sign, is_mask=True))]
+            return [sign] * size
+        first, down = divmod(value.start, 8)
+        wanted = 8 * size if value.count is None else min(8 * size, value.count)
+        end = first + (down + wanted + 7) // 8
+        # Going right, a signed number's own top byte stands in for its extension.
+        arithmetic = source.low < 0 and end > len(source.bytes) >= first + size
+        right = down and (down < 4 or (down < 6 and end - first <= 2))
+        whole = source.extended(graph, len(source.bytes) if right and arithmetic else max(end, 0))
+        parts = [*[ZERO] * -first, *whole[max(first, 0):]]
+        if right:
+            return self._right(parts, down, arithmetic)[:size]
+        return self._left([*parts, ZERO][:size + 1], 8 - down)[1:] if down else parts[:size]
+
+    def _left(self, parts: list[Byte], amount: int) -> list[Byte]:
+        graph = self.graph
+        if amount == 4 and len(parts) > 4:  # as a product, a byte takes under four cycles
+            return rows.multiply(graph, parts, [constant(16)], [], [], len(parts))
+        for _ in range(amount):
+            carry: Flag | None = None
+            doubled = []
+            for index, byte in enumerate(parts):
+                graph.cut_at(max(index - 1, 0) if index != 1 else 1, len(parts) - 1)
+                byte, carry = graph.add(byte, byte, carry)
+                doubled.append(byte)
+            parts = doubled
+        return parts
+
+    def _right(self, parts: list[Byte], amount: int, arithmetic: bool) -> list[Byte]:
+        graph = self.graph
+        halved = list(parts)
+        for _ in range(amount):
+            carry: Flag | None = None
+            for index in reversed(range(len(parts))):
+                graph.cut_at(len(parts) - 1 - index, len(parts))
+                byte = halved[index]
+                if carry is None and byte is ZERO:
+                    continue
+                signed = arithmetic and index == len(parts) - 1
+                high = 255 if signed or carry else byte.high >> 1
+                before, carry = carry, Flag()
+                halved[index] = graph.step("asr" if signed else "lsr", (byte,), high, before, carry)
+        return halved

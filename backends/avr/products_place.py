@@ -1,0 +1,209 @@
+"""Gives registers to straight-line arithmetic that needs every one of them.
+
+The general allocator keeps pointers apart from data and sees one instruction at a time. Here Z
+also holds data, a sum lands in whichever operand leaves a whole pair free for the next `movw`, and
+each trial learns from the last which bytes will be evicted anyway, and so need no copy.
+"""
+
+from collections.abc import Sequence
+
+from .products_frame import Line, cycles_of, without_dead_spills
+from .products_graph import COMMUTATIVE, ZERO, Byte, Step
+from .products_lives import Hindsight, Lives
+from .products_registers import Registers, Resources
+
+TRIALS = 3
+WITH_CARRY = {"add": "adc", "sub": "sbc", "lsr": "ror"}
+IMMEDIATE = {"sub": "subi", "sbc": "sbci", "and": "andi"}
+DOUBLING = {"add": "lsl", "adc": "rol"}
+
+
+def place(steps: Sequence[Step], resources: Resources) -> list[Line]:
+    pointers = [(Byte(), Byte()) for _ in resources.arguments]
+    hindsight: Hindsight | None = None
+    trials = []
+    for _ in range(TRIALS):
+        placer = _Placer(steps, Registers(resources, pointers, Lives(steps, pointers, hindsight)))
+        trials.append(without_dead_spills(placer.run()))
+        hindsight = placer.registers.learnt
+    return min(trials, key=lambda lines: cycles_of(lines, resources.costly))
+
+
+class _Placer:
+    def __init__(self, steps: Sequence[Step], registers: Registers) -> None:
+        self.steps, self.registers, self.lives = steps, registers, registers.lives
+
+    def run(self) -> list[Line]:
+        registers, note = self.registers, ""
+        ends = self.lives.pointer_ends
+        for index, step in enumerate(self.steps):
+            registers.now = index
+            if step.note and step.note != note:
+                registers.emit("note", note := step.note)
+            if step.opens:
+                self._preload(index)
+            self._step(step)
+            registers.pinned.clear()
+            for byte in (*step.operands, *step.results):
+                self._finish_with(byte)
+            if index in ends:
+                for pointer, end in zip(registers.pointers, ends, strict=True):
+                    if end == index:
+                        registers.release(pointer[0])
+                        registers.release(pointer[1])
+        if registers.where.get(ZERO) != 1 and any(
+                line[0] == "mul" or line[1:2] == (1,) or line[:2] == ("movw", 0)
+                for line in registers.lines):
+            registers.emit("clr", 1)
+        return registers.lines
+
+    def _ends_here(self, byte: Byte) -> bool:
+        now = self.registers.now
+        return not self.lives.used_after(byte, now) or (now, byte) in self.lives.dropped
+
+    def _finish_with(self, byte: Byte) -> None:
+        registers = self.registers
+        if byte in registers.where:
+            registers.last_use[byte] = registers.now
+            if not self.lives.used_after(byte, registers.now):
+                registers.release(byte)
+            elif (registers.now, byte) in self.lives.dropped:
+                registers.evict(byte)
+
+    def _preload(self, start: int) -> None:
+        """Where a chain takes both operands from memory, one side comes first, in one go."""
+        registers = self.registers
+        for index in range(start, len(self.steps)):
+            step = self.steps[index]
+            if (index > start and step.opens) or step.name == "mul":
+                break
+            absent = [byte for byte in dict.fromkeys(step.operands) if byte not in registers.where
+                      and (byte.place is not None or byte in registers.spilled
+                           or byte in registers.stored)]
+            if len(absent) == 2:
+                aimed = [byte for byte in absent if byte.place and registers.aim
+                         and byte.place.parameter == registers.aim.parameter]
+                registers.fetch(aimed[0] if aimed and step.name in COMMUTATIVE else absent[0])
+                registers.pinned.clear()
+
+    def _step(self, step: Step) -> None:
+        registers = self.registers
+        if step.name == "mul":
+            self._multiply(step)
+        elif step.place is not None:
+            (byte,) = step.operands
+            registers.fetch(byte)
+            offset = registers.reach(step.place)
+            registers.emit("store", registers.where[byte], offset)
+            registers.stored[byte] = step.place
+        elif step.name == "mask":
+            register = registers.take(registers.release_of(step.results[0]))
+            registers.emit("borrowmask", register)
+            registers.hold(step.results[0], register)
+        elif step.name == "restore":
+            self._restore(step.operands[0])
+        else:
+            self._update(step)
+
+    def _multiply(self, step: Step) -> None:
+        registers = self.registers
+        registers.pinned.update(step.operands)
+        for byte in step.operands:
+            registers.fetch(byte)
+        if any(byte is not None and self.lives.used_after(byte, registers.now)
+               for byte in registers.holder[:2]):
+            registers.vacate(0)
+        registers.emit("mul", *(registers.where[byte] for byte in step.operands))
+        for register in (0, 1):
+            if (old := registers.holder[register]) is not None:
+                registers.release(old)
+        for byte in step.operands:
+            self._finish_with(byte)
+        for register, byte in enumerate(step.results):
+            registers.hold(byte, register)
+
+    def _restore(self, byte: Byte) -> None:
+        registers = self.registers
+        if byte.constant is not None:
+            registers.emit("sec")
+        elif self._ends_here(byte):
+            registers.fetch(byte)
+            registers.emit("lsr", self._consume(byte))
+        else:
+            registers.pinned.update((byte, ZERO))
+            registers.fetch(byte)
+            registers.fetch(ZERO)
+            registers.emit("cp", registers.where[ZERO], registers.where[byte])
+
+    def _consume(self, byte: Byte) -> int:
+        """Frees the register of a byte at its last use there."""
+        registers = self.registers
+        register = registers.where[byte]
+        if self.lives.used_after(byte, registers.now):
+            registers.last_use[byte] = registers.now
+            registers.evict(byte)
+        registers.release(byte)
+        return register
+
+    def _update(self, step: Step) -> None:
+        registers, (result,) = self.registers, step.results
+        name = WITH_CARRY[step.name] if step.carry_in else step.name
+        operands = list(step.operands)
+        if name in DOUBLING and operands[0] is operands[1]:
+            name, operands = DOUBLING[name], operands[:1]
+        registers.pinned.update(operands)
+        for byte in operands:
+            if byte.constant is None:
+                registers.fetch(byte)
+        if step.name in COMMUTATIVE:
+            operands.sort(key=self._reluctance)
+        target, *others = operands
+        immediate = others[0].constant if others and name in IMMEDIATE else None
+        in_place = target in registers.where and self._ends_here(target)
+        if immediate is not None and in_place and registers.where[target] >= 16:
+            name, others = IMMEDIATE[name], []
+        elif name == "and" and immediate is not None and others[0] not in registers.where:
+            target, others, in_place, immediate = others[0], [target], False, None
+        else:
+            immediate = None
+        for byte in others:
+            registers.fetch(byte)
+        register = self._consume(target) if in_place else self._copy(target, result)
+        if name != "copy":
+            sources = [registers.where.get(byte, register) for byte in others]
+            registers.emit(name, register, *sources, *([] if immediate is None else [immediate]))
+        for byte in others:
+            self._finish_with(byte)
+        registers.hold(result, register)
+
+    def _copy(self, byte: Byte, result: Byte) -> int:
+        registers = self.registers
+        until = registers.release_of(result)
+        if byte.constant and byte not in registers.where:
+            register = registers.take_upper(until)
+            registers.emit("ldi", register, byte.constant)
+        else:
+            register = registers.take(until)
+            registers.emit(*(("clr", register) if byte is ZERO
+                             else ("mov", register, registers.where[byte])))
+        return register
+
+    def _reluctance(self, byte: Byte) -> tuple[int, int]:
+        """Of two operands that both end, the sum goes where it leaves the most room for pairs."""
+        registers = self.registers
+        if byte not in registers.where or not self._ends_here(byte):
+            return 3 if byte.constant is None else 4 if byte.constant else 2 + self._tight(), 0
+        register = registers.where[byte]
+        result = self.steps[registers.now].results[0]
+        until = registers.release_of(result)
+        if register < 2:
+            return (1 if until >= self.lives.next_product(registers.now) else 0), 0
+        if register >= 30 and until >= self.lives.next_access(registers.now)[0]:
+            return 0, 2000
+        if registers.holder[register ^ 1] is None:
+            return 0, 1000
+        return 0, min(abs(registers.free_at[register ^ 1] - until), 300)
+
+    def _tight(self) -> int:
+        """Zero is made in the result's register, unless a register holds it already."""
+        return 2 * (ZERO in self.registers.where)

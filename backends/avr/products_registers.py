@@ -1,0 +1,269 @@
+"""The register file while straight-line code is placed: who holds what, and what to give up.
+
+Every register but the frame pointer holds data. Z is borrowed to reach a parameter's memory, and
+r1:r0 serves between products. Nothing emitted here changes the carry.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from codegen.bounded.formula import Place
+
+from .instructions import Z
+from .products_frame import REACH, Line
+from .products_graph import WINDOW, ZERO, Byte
+from .products_lives import NEVER, Hindsight, Lives
+
+POINTER = Byte()
+"""Stands in both halves of Z while it points at a parameter."""
+SOON = 250
+"""An input byte due within this many steps is worth loading before Z turns elsewhere."""
+
+
+@dataclass(frozen=True)
+class Resources:
+    usable: tuple[int, ...]
+    costly: frozenset[int]
+    """Registers that must be saved if they are used at all."""
+    arguments: Sequence[Sequence[int]]
+    """The registers in which each pointer arrives."""
+
+
+class Registers:
+    def __init__(self, resources: Resources, pointers: Sequence[tuple[Byte, Byte]],
+                 lives: Lives) -> None:
+        self.usable, self.unsaved = resources.usable, set(resources.costly)
+        self.pairs = [low for low in self.usable if low and low % 2 == 0 and low + 1 in self.usable]
+        self.pointers, self.lives = pointers, lives
+        self.lines: list[Line] = []
+        self.learnt = Hindsight()
+        self.now = 0
+        self.holder: list[Byte | None] = [None] * 32
+        self.free_at = [0] * 32
+        self.where: dict[Byte, int] = {}
+        self.last_use: dict[Byte, int] = {}
+        self.pinned: set[Byte] = set()
+        self.spilled: set[Byte] = set()
+        self.stored: dict[Byte, Place] = {}
+        self.inputs = {byte.place: byte for byte in lives.uses if byte.place is not None}
+        self.aim: Place | None = None
+        self.windows: dict[Place, None] = {}
+        """The windows of input read since Z last turned."""
+        for pointer, registers in zip(pointers, resources.arguments, strict=True):
+            for byte, register in zip(pointer, registers, strict=True):
+                if lives.uses[byte]:
+                    self.hold(byte, register)
+        self.hold(ZERO, 1)
+
+    def emit(self, name: str, *operands: object) -> None:
+        self.lines.append((name, *operands))
+
+    def hold(self, byte: Byte, register: int) -> None:
+        self.holder[register], self.where[byte] = byte, register
+        self.free_at[register] = self.release_of(byte)
+        self.unsaved.discard(register)
+
+    def release_of(self, byte: Byte) -> int:
+        released = self.lives.released
+        at = self.now if (self.now, byte) in released else self.lives.next_use(byte, self.now)
+        return self.now if at is None else released.get((at, byte), NEVER)
+
+    def release(self, byte: Byte) -> None:
+        if (register := self.where.pop(byte, None)) is not None:
+            self.holder[register] = None
+
+    def is_clean(self, byte: Byte) -> bool:
+        return (byte.constant is not None or byte.place is not None or byte in self.spilled
+                or byte in self.stored)
+
+    def save(self, byte: Byte) -> None:
+        if not self.is_clean(byte):
+            self.emit("spill", self.where[byte], byte)
+            self.spilled.add(byte)
+
+    def evict(self, byte: Byte) -> None:
+        self.save(byte)
+        self.release(byte)
+        if byte in self.last_use:
+            self.learnt.dropped.add((self.last_use.pop(byte), byte))
+
+    def move(self, byte: Byte, register: int) -> None:
+        self.emit("mov", register, self.where[byte])
+        self.release(byte)
+        self.hold(byte, register)
+
+    def _free(self, until: int, banned: Sequence[int], upper: bool = False) -> int | None:
+        """The free register that best keeps pairs whole, for a value that stays `until` then."""
+        holder, best, least = self.holder, None, NEVER
+        for register in self.usable:
+            if holder[register] is not None or register in banned or (upper and register < 16):
+                continue
+            if holder[register ^ 1] is not None:
+                price = min(abs(self.free_at[register ^ 1] - until), 300)
+            else:
+                price = 400 if register ^ 1 in self.usable else 0
+            if register < 2:
+                if until >= self.lives.next_product(self.now):
+                    continue
+                price = -1
+            elif register >= Z and until >= self.lives.next_access(self.now)[0]:
+                price += 1000
+            elif register in self.unsaved:
+                price += 2000
+            if 16 <= register < Z:
+                price += 1  # immediates need these
+            if price < least:
+                best, least = register, price
+        return best
+
+    def _remoteness(self, byte: Byte) -> float:
+        """How little is lost by evicting it: a computed byte costs a store as well as a load."""
+        due = self.lives.next_use(byte, self.now)
+        if due is None:
+            return 4 * NEVER
+        return (due - self.now + 1) * (2 if self.is_clean(byte) else 1)
+
+    def _victim(self, banned: Sequence[int]) -> Byte | None:
+        candidates = [byte for byte, register in self.where.items()
+                      if byte not in self.pinned and register not in banned]
+        return max(candidates, key=self._remoteness, default=None)
+
+    def _make_room(self, banned: Sequence[int]) -> None:
+        victim = self._victim(banned)
+        if self.aim is not None and POINTER not in self.pinned and Z not in banned:
+            due, parameter = self.lives.next_access(self.now)
+            if (victim is None or parameter != self.aim.parameter
+                    or 2 * (due - self.now) > self._remoteness(victim)):
+                self._drop_aim()
+                return
+        assert victim is not None, "too few registers"
+        self.evict(victim)
+
+    def take(self, until: int, banned: Sequence[int] = ()) -> int:
+        while (register := self._free(until, banned)) is None:
+            self._make_room((0, 1, *banned))
+        return register
+
+    def take_upper(self, until: int) -> int:
+        register = self._free(until, (), upper=True)
+        if register is None:
+            register = self.take(until, (0, 1))
+            if register < 16:
+                movable = [byte for byte, at in self.where.items() if at >= 16]
+                other = min(movable, key=lambda byte: byte.constant is not None)
+                register, lower = self.where[other], register
+                self.move(other, lower)
+        return register
+
+    def vacate(self, low: int) -> None:
+        """Empties a pair of registers."""
+        banned = (0, 1, low, low + 1)
+        while True:
+            inside = [byte for byte in self.holder[low:low + 2] if byte is not None]
+            if not inside:
+                return
+            cheap = [byte for byte in inside if byte is ZERO and byte not in self.pinned]
+            if cheap:
+                self.release(ZERO)
+                continue
+            until = max(self.free_at[self.where[byte]] for byte in inside)
+            pair = self._free_pair(until, banned) if len(inside) == 2 else None
+            if pair is not None:
+                self.emit("movw", pair, low)
+                for offset, byte in enumerate(inside):
+                    self.release(byte)
+                    self.hold(byte, pair + offset)
+                return
+            room = sum(self.holder[each] is None and each not in banned for each in self.usable)
+            if room >= len(inside):
+                self.move(inside[0], self.take(self.free_at[self.where[inside[0]]], banned))
+            else:
+                self._make_room((0, 1) if low else ())
+
+    def _free_pair(self, until: int, banned: Sequence[int]) -> int | None:
+        free = [low for low in self.pairs
+                if low not in banned and self.holder[low] is None and self.holder[low + 1] is None]
+        z_price = 1 if until >= self.lives.next_access(self.now)[0] else -1
+        return min(free, default=None, key=lambda low: (
+            z_price if low == Z else 2 * (low in self.unsaved) + (low + 1 in self.unsaved)))
+
+    def fetch(self, byte: Byte, until: int | None = None) -> int:
+        """Brings a byte into a register, where it stays for the rest of the step."""
+        self.pinned.add(byte)
+        if byte in self.where:
+            return self.where[byte]
+        until = self.release_of(byte) if until is None else until
+        if byte.constant is not None:
+            register = self.take_upper(until) if byte.constant else self.take(until)
+            self.emit(*(("ldi", register, byte.constant) if byte.constant else ("clr", register)))
+        elif byte in self.spilled:
+            register = self.take(until)
+            self.emit("reload", register, byte)
+        else:
+            place = byte.place or self.stored[byte]
+            offset = self.reach(place)
+            self.pinned.add(POINTER)
+            register = self.take(until)
+            self.pinned.discard(POINTER)
+            self.emit("load", register, offset)
+            self.windows[place.at(-(place.offset % WINDOW))] = None
+        self.hold(byte, register)
+        return register
+
+    def reach(self, place: Place) -> int:
+        """Aims Z at a place's parameter, and gives the place's displacement."""
+        if self.aim is None or self.aim.parameter != place.parameter:
+            self._turn(place.parameter)
+        assert self.aim is not None
+        if not 0 <= place.offset - self.aim.offset <= REACH:
+            base = place.offset - place.offset % (REACH + 1)
+            self.emit("shift", Z, base - self.aim.offset)
+            self.aim = Place(place.parameter, base)
+        self.learnt.accesses.append((self.now, place.parameter))
+        return place.offset - self.aim.offset
+
+    def _turn(self, parameter: int) -> None:
+        if self.aim is not None:
+            self._prefetch(self.aim)
+            self._drop_aim()
+        pointer = self.pointers[parameter]
+        if [self.where.get(byte) for byte in pointer] == [Z, Z + 1]:
+            for byte in pointer:
+                self.save(byte)  # removed again, if nothing reloads it
+                self.release(byte)
+        else:
+            self.vacate(Z)
+            low, high = (self.where.get(byte) for byte in pointer)
+            if low is not None and low % 2 == 0 and high == low + 1:
+                self.emit("movw", Z, low)
+            else:
+                for register, byte, source in zip((Z, Z + 1), pointer, (low, high), strict=True):
+                    self.emit(*(("reload", register, byte) if source is None
+                                else ("mov", register, source)))
+        self.holder[Z] = self.holder[Z + 1] = POINTER
+        self.aim = Place(parameter)
+
+    def _drop_aim(self) -> None:
+        self.holder[Z] = self.holder[Z + 1] = self.aim = None
+        self.windows.clear()
+
+    def _prefetch(self, aim: Place) -> None:
+        """Finishes the windows that were begun, so that Z need not come back for them."""
+        for window in self.windows:
+            for offset in range(WINDOW):
+                place = window.at(offset)
+                byte = self.inputs.get(place)
+                if byte is None or byte in self.where or not 0 <= place.offset - aim.offset <= REACH:
+                    continue
+                due = self.lives.next_use(byte, self.now)
+                if due is None or due > self.now + SOON:
+                    continue
+                until = self.release_of(byte)
+                if self._free(until, (0, 1)) is None:
+                    victim = self._victim((0, 1))
+                    if victim is None or self._remoteness(victim) < 4 * (due - self.now + 1):
+                        continue
+                    self.evict(victim)
+                register = self.take(until, (0, 1))
+                self.emit("load", register, place.offset - aim.offset)
+                self.hold(byte, register)

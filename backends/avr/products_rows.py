@@ -1,0 +1,115 @@
+"""Schoolbook products and squares of any size, a row at a time.
+
+`mul` overwrites the carry, so a chain takes two products: one parked by `movw`, and one still in
+r1:r0. Each chain ends in a product's high byte, which is at most 254 and so cannot overflow. That
+makes five cycles for each product, less one for each byte of the result.
+"""
+
+from collections.abc import Sequence
+
+from .products_graph import WINDOW, ZERO, Byte, Flag, Graph
+
+STRIP = 10
+"""The most bytes of one factor that fit in the registers beside their row of sums."""
+GROUP = 4
+
+
+def pieces(length: int, most: int) -> list[range]:
+    """The fewest runs of at most `most` that cover a length, as even as can be."""
+    count = -(-length // most)
+    ends = [-(-length * index // count) for index in range(count + 1)] if count else []
+    return [range(start, end) for start, end in zip(ends, ends[1:], strict=False)]
+
+
+def _padded(parts: Sequence[Byte], length: int) -> list[Byte]:
+    return [*parts, *[ZERO] * (length - len(parts))]
+
+
+def _chain(graph: Graph, sums: Sequence[Byte], addend: Sequence[Byte]) -> list[Byte]:
+    carry: Flag | None = None
+    total = []
+    for x, y in zip(sums, addend, strict=True):
+        byte, carry = graph.add(x, y, carry)
+        total.append(byte)
+    return total
+
+
+def _group(graph: Graph, xs: Sequence[Byte], y: Byte, sums: Sequence[Byte],
+           extra: Byte) -> list[Byte]:
+    """xs * y + sums + extra, which always fits one byte more than xs."""
+    count = len(xs)
+    empty = all(byte is ZERO for byte in sums)
+    first = 0 if empty else (count - 1) % 2  # the chain that makes the top byte goes first
+    total = [*sums, ZERO]
+    for parity in (first, 1 - first):
+        addend = [extra if parity else ZERO, *[ZERO] * count]
+        for index in reversed(range(parity, count, 2)):
+            addend[index:index + 2] = graph.multiply(xs[index], y)
+        total = _chain(graph, total, addend)
+    return total
+
+
+def _row(graph: Graph, xs: Sequence[Byte], y: Byte, sums: Sequence[Byte],
+         extra: Byte = ZERO) -> list[Byte]:
+    total: list[Byte] = []
+    for start in range(0, len(xs), GROUP):
+        if len(xs) > STRIP and start % WINDOW == 0:
+            graph.cut()
+        end = start + GROUP
+        *done, extra = _group(graph, xs[start:end], y, sums[start:end], extra)
+        total += done
+    return [*total, extra]
+
+
+def multiply(graph: Graph, xs: Sequence[Byte], ys: Sequence[Byte], beside_x: Sequence[Byte],
+             beside_y: Sequence[Byte], length: int, strip: int = STRIP) -> list[Byte]:
+    """The low `length` bytes of xs * ys plus two addends, each no longer than its factor."""
+    xs, ys = xs[:length], ys[:length]
+    if not xs or not ys:
+        return []
+    if min(len(xs), len(ys)) == 1:
+        if len(xs) == 1:
+            xs, ys, beside_x, beside_y = ys, xs, beside_y, beside_x
+        graph.cut()
+        return _row(graph, xs, ys[0], _padded(beside_x, len(xs)), _padded(beside_y, 1)[0])[:length]
+    if len(xs) > len(ys):
+        xs, ys, beside_x, beside_y = ys, xs, beside_y, beside_x
+    total: list[Byte] = []
+    upper, beside_x = _padded(beside_y, len(ys)), _padded(beside_x, len(xs))
+    for run in pieces(len(xs), strip):
+        sums, done = beside_x[run.start:run.stop], []
+        for index, (y, extra) in enumerate(zip(ys, upper, strict=True)):
+            room = max(length - run.start - index, 0)
+            if len(xs) > 3 or index % WINDOW == 0:
+                graph.cut(fixed=len(xs) > 3)
+            held = xs[run.start:run.stop][:room]
+            lowest, *sums = _padded(_row(graph, held, y, sums[:room], extra), len(run) + 1)
+            done.append(lowest)
+        done += sums
+        total += done[:len(run)]
+        upper = done[len(run):]
+    return [*total, *upper][:length]
+
+
+def square(graph: Graph, xs: Sequence[Byte], length: int) -> list[Byte]:
+    """The low `length` bytes of xs squared: twice the triangle of products, and the diagonal."""
+    count = len(xs)
+    total = [ZERO] * (2 * count)
+    for index in range(count - 1):
+        graph.cut(fixed=True)
+        start, end = 2 * index + 1, index + count
+        total[start:end + 1] = _row(graph, xs[index + 1:], xs[index], total[start:end])
+    graph.cut(fixed=True)
+    total = _chain(graph, total, total)
+    # Each chain takes two squares, and stops in the high byte of the second, left for the next.
+    start, pending = 0, list[Byte]()
+    for index in range(0, count, 2):
+        upper = graph.multiply(xs[index + 1], xs[index + 1]) if index + 1 < count else ()
+        addend = [*pending, *graph.multiply(xs[index], xs[index]), *upper]
+        end = start + len(addend)
+        if end == len(total):
+            total[start:] = _chain(graph, total[start:], addend)
+        else:
+            *total[start:end - 1], top = _chain(graph, [*total[start:end - 1], ZERO], addend)
+            start, pending = end - 1, [top]
+    return total[:length]

@@ -1,0 +1,160 @@
+"""Karatsuba's method: three products of half the size in place of four.
+
+With x = x0 + T x1, L = x0 y0 and H = x1 y1, the subtractive kind is
+    x y = (1 + T)(L + T H) - T (x0 - x1)(y0 - y1),
+and the additive kind is
+    x y = (1 - T)(L - T H) + T (x0 + x1)(y0 + y1).
+Both add the half that L and T H share only once. Where T^2 is a small number modulo the prime,
+the same identities are folded as they are put together, and no double-length product is formed.
+"""
+
+from dataclasses import dataclass
+
+from codegen.layout import Representation
+
+from .builder import Builder, scaled, term
+from .ir import Term, Value
+
+LEAST_WORDS = 2
+
+
+def karatsuba(builder: Builder, x: Value, y: Value, levels: int, kind: str,
+              field: Representation | None = None, middle_first: int = 0) -> list[Term]:
+    """Terms that add up to x * y, or if `field` is given to something congruent to it.
+
+    The factors are not negative. In the outer `middle_first` levels the middle product is made
+    first, which suits factors that were just computed and are still in registers.
+    """
+    return _Karatsuba(builder, kind).product(x, y, levels, field, middle_first)
+
+
+def folds(field: Representation, word_bits: int) -> bool:
+    """Whether T^2 is 1 or 2 modulo the prime, for T at half of an element's words."""
+    words = 8 * field.size // word_bits
+    return words % 2 == 0 and pow(2, 8 * field.size, field.modulus) <= 2
+
+
+@dataclass(frozen=True)
+class _Middle:
+    """The middle product is `product` negated if `negative` is -1, plus the `extra` terms."""
+
+    product: Value
+    negative: Value
+    extra: list[Term]
+
+
+@dataclass(frozen=True)
+class _Karatsuba:
+    builder: Builder
+    kind: str
+
+    def product(self, x: Value, y: Value, levels: int, field: Representation | None = None,
+                middle_first: int = 0) -> list[Term]:
+        builder, word_bits = self.builder, self.builder.word_bits
+        shorter, longer = sorted((x.words(word_bits), y.words(word_bits)))
+        if levels <= 0 or shorter < LEAST_WORDS:
+            return [term(x, y)]
+        at = (longer + 1) // 2 * word_bits
+        if shorter * word_bits <= at:
+            return self._lopsided(x, y, levels, at)
+        folded = field is not None and folds(field, word_bits) and 2 * at == 8 * field.size
+        halves = (*builder.split(x, at), *builder.split(y, at))
+        x0, x1, y0, y1 = halves
+        inner = levels - 1
+        if middle_first > 0:
+            middle = self._middle(self._operands(halves, at, swap=True), inner, middle_first - 1)
+        l0, l1 = builder.split(self._whole(x0, y0, inner), at)
+        # Differences made now can take the registers of the low halves; long ones are better left.
+        operands = self._operands(halves, at) if middle_first <= 0 and not inner else None
+        if folded:
+            assert field is not None
+            square = pow(2, 2 * at, field.modulus)
+            h0, h1 = builder.split(self._whole(x1, y1, inner), at)
+            v = builder.sum([term(h0, times=self.sense), term(l1)])
+            u = builder.sum([term(l0), term(h1, times=self.sense * square)])
+        else:
+            high = self.product(x1, y1, inner)
+            if inner or self.sense < 0:
+                high = [term(builder.sum(high, within=_range(x1, y1)))]
+            upper = builder.sum([*high, term(l1, times=self.sense)])
+        if middle_first <= 0:
+            middle = self._middle(operands or self._operands(halves, at, swap=True), inner, 0)
+        if folded:
+            return self._folded(u, v, middle, at, square)
+        return [term(self._joined(l0, upper, middle, at, _range(x, y)))]
+
+    @property
+    def sense(self) -> int:
+        return 1 if self.kind == "subtractive" else -1
+
+    def _whole(self, x: Value, y: Value, levels: int, middle_first: int = 0) -> Value:
+        return self.builder.sum(self.product(x, y, levels, None, middle_first),
+                                within=_range(x, y))
+
+    def _lopsided(self, x: Value, y: Value, levels: int, at: int) -> list[Term]:
+        shorter, longer = (x, y) if x.bits < y.bits else (y, x)
+        low, high = self.builder.split(longer, at)
+        return [*self.product(low, shorter, levels),
+                *scaled(self.product(high, shorter, levels), 1 << at)]
+
+    def _operands(self, halves: tuple[Value, ...], at: int,
+                  swap: bool = False) -> tuple[Value, Value, Value, list[Term]]:
+        """The factors of the middle product, when it is negated, and terms to add to it."""
+        builder = self.builder
+        x0, x1, y0, y1 = halves
+        if self.sense < 0:
+            (s, s_carry), (t, t_carry) = (builder.split(builder.add(*pair), at)
+                                          for pair in ((x0, x1), (y0, y1)))
+            s_mask, t_mask = (builder.sum([term(bit, times=-1)]) for bit in (s_carry, t_carry))
+            extra = [term(builder.mask(s_mask, t), shift=at), term(builder.mask(t_mask, s), shift=at),
+                     term(builder.mask(s_mask, t_carry), shift=2 * at)]
+            return s, t, builder.const(0), extra
+        if x0 is y0 and x1 is y1:
+            difference, _ = builder.absolute(builder.subtract(x0, x1))
+            return difference, difference, builder.const(-1), []
+        e, e_sign = builder.absolute(builder.subtract(*((y1, y0) if swap else (y0, y1))))
+        d, d_sign = builder.absolute(builder.subtract(x0, x1))
+        differ = builder.flip(d_sign, e_sign)
+        return d, e, differ if swap else builder.flip(builder.const(-1), differ), []
+
+    def _middle(self, operands: tuple[Value, Value, Value, list[Term]], levels: int,
+                middle_first: int) -> _Middle:
+        d, e, negative, extra = operands
+        return _Middle(self._whole(d, e, levels, middle_first), negative, extra)
+
+    def _signed(self, middle: _Middle) -> list[Term]:
+        negative = middle.negative
+        if negative.low == negative.high:
+            return [term(middle.product, times=1 + 2 * negative.low), *middle.extra]
+        return self.builder.negated_if(negative, middle.product)
+
+    def _joined(self, l0: Value, upper: Value, middle: _Middle, at: int,
+                within: tuple[int, int]) -> Value:
+        """l0 + T (sense l0 + middle + sense upper) + T^2 upper, where upper = H + sense l1."""
+        builder, sense = self.builder, self.sense
+        if sense < 0:
+            return builder.sum([term(l0), *scaled([*self._signed(middle), term(l0, times=-1),
+                                                   term(upper, times=-1)], 1 << at),
+                                term(upper, shift=2 * at)], within=within)
+        u0, u1 = builder.split(upper, at)
+        centre = builder.sum([*self._signed(middle), term(upper), term(l0), term(u0, shift=at)])
+        return builder.sum([term(l0), term(centre, shift=at), term(u1, shift=3 * at)],
+                           within=within)
+
+    def _folded(self, u: Value, v: Value, middle: _Middle, at: int, square: int) -> list[Term]:
+        """(1 + sense T)(u + T v) + T middle, modulo T^2 - square, as two halves."""
+        builder, sense, negative = self.builder, self.sense, middle.negative
+        if negative.low == negative.high:
+            m0, m1 = builder.split(builder.sum([term(middle.product), *middle.extra]), at)
+            low, high = ([term(half, times=1 + 2 * negative.low)] for half in (m0, m1))
+        else:
+            # -M is its complement, plus 1, less T^2.
+            m0, m1 = builder.split(builder.flip(negative, middle.product, 2 * at), at)
+            low, high = [term(m0), term(negative, times=square - 1)], [term(m1)]
+        wrapped = builder.sum([*high, term(v, times=sense)])
+        return [term(builder.sum([term(wrapped, times=square), term(u)])),
+                term(builder.sum([*low, term(u, times=sense), term(v)]), shift=at)]
+
+
+def _range(x: Value, y: Value) -> tuple[int, int]:
+    return x.low * y.low, x.high * y.high
