@@ -28,12 +28,12 @@ PARTS = [
 ]
 DEFAULTS = {"armv7m": "cortex-m3", "armv7em": "cortex-m4"}
 
-FEATURES = {"thumb2": "the 32-bit Thumb-2 instructions", "umaal": "the `umaal` instruction"}
+FEATURES = {"thumb2": "the 32-bit Thumb-2 instructions", "umaal": "`umaal` and the other DSP instructions"}
 ALWAYS_NEEDED = ("thumb2",)
 
 
-def needs(instruction: Instruction) -> str | None:
-    return "umaal" if instruction.record.name == "umaal" else None
+def needs(instruction: Instruction) -> str:
+    return instruction.record.feature
 
 
 def guards(part: Part, needed: Collection[str]) -> list[tuple[str, str]]:

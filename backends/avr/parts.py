@@ -42,12 +42,10 @@ FEATURES = {"mul": "the `mul` instruction", "call": "the `call` and `jmp` instru
             "elpm": "the `elpm` instruction"}
 ALWAYS_NEEDED: tuple[str, ...] = ()
 _MACROS = {"mul": "__AVR_HAVE_MUL__", "call": "__AVR_HAVE_JMP_CALL__", "elpm": "__AVR_HAVE_ELPM__"}
-_NEEDS = {"mul": "mul", "muls": "mul", "mulsu": "mul", "call": "call", "jmp": "call",
-          "elpm": "elpm"}
 
 
-def needs(instruction: Instruction) -> str | None:
-    return _NEEDS.get(instruction.record.name)
+def needs(instruction: Instruction) -> str:
+    return instruction.record.feature
 
 
 def guards(part: Part, needed: Collection[str]) -> list[tuple[str, str]]:

@@ -38,16 +38,16 @@ def _parts() -> Iterator[Part]:
 PARTS = list(_parts())
 DEFAULTS = {"msp430": "msp430f1611"}
 
-FEATURES = {"mul": "a hardware multiplier"}
+FEATURES = {"mul": "a hardware multiplier", "msp430x": "the MSP430X instructions"}
 ALWAYS_NEEDED: tuple[str, ...] = ()
 
 
-def needs(instruction: Instruction) -> str | None:
+def needs(instruction: Instruction) -> str:
     for operand in instruction.operands:
         base = operand.base if isinstance(operand, Mem) else operand
         if isinstance(base, Symbol) and base.name == "CODEGEN_MULTIPLIER":
             return "mul"
-    return None
+    return instruction.record.feature
 
 
 def guards(part: Part, needed: Collection[str]) -> list[tuple[str, str]]:

@@ -16,8 +16,8 @@ class Parts(Protocol):
     """What a part may lack, in words."""
     ALWAYS_NEEDED: Collection[str]
 
-    def needs(self, instruction: Instruction) -> str | None:
-        """The feature without which this instruction cannot run."""
+    def needs(self, instruction: Instruction) -> str:
+        """The feature without which this instruction cannot run, if there is one."""
 
     def guards(self, part: Part, needed: Collection[str]) -> list[tuple[str, str]]:
         """Preprocessor conditions under which the code is wrong, each with what it needs."""

@@ -72,6 +72,7 @@ class Outcome:
     """With the call and the return; None where the simulator counts none."""
     residue: bytes = b""
     """What the call left on the stack."""
+    returned: bool = True
 
     @property
     def stack(self) -> int:
@@ -154,7 +155,7 @@ def _judge(driver: Driver, plan: _Plan, returns: Iterator[Return],
     for call, step, stacked in zip(plan.run.calls, plan.steps, plan.stacked, strict=True):
         after = next(returns, Return("it was not run, since an earlier call failed"))
         if after.fault:
-            yield Outcome((after.fault,))
+            yield Outcome((after.fault,), returned=False)
             continue
         before = step.load + before[len(step.load):]
         faults = [*_broken_conventions(step, after, kept),

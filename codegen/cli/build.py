@@ -1,0 +1,117 @@
+"""`codegen build`: sources to assembly and a header."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..errors import CheckFailed, InputError
+from ..files import is_current, write_files
+from ..options import Options
+from ..target import Target, find_target
+from .arguments import Allow, Cpu, Isa, Ops, Opt, Prefix, Reserve, Sources, make_options, split
+
+
+def command(
+    sources: Sources = None, isa: Isa = None, cpu: Cpu = None, op: Ops = None,
+    opt: Opt = "speed", allow: Allow = None, reserve: Reserve = None,
+    name: Annotated[str | None, typer.Option(
+        "--name", metavar="UNIT", help="By default the one op, or else the source's stem.")] = None,
+    prefix: Prefix = "",
+    output: Annotated[Path | None, typer.Option(
+        "-o", "--output", metavar="DIR", help="By default, generated/CPU.")] = None,
+    check: Annotated[bool, typer.Option(
+        "--check", help="Write nothing, and fail if the files on disk differ.")] = False,
+    self_test: Annotated[bool, typer.Option(
+        "--self-test", help="Add UNIT_selftest.c, with known answers for each op.")] = False,
+    arduino: Annotated[bool, typer.Option(
+        "--arduino", "--platformio",
+        help="Lay out DIR/UNIT as a library for the usual boards, or for --cpu A,B.")] = False,
+    depfile: Annotated[Path | None, typer.Option(
+        "--depfile", metavar="FILE", help="Write the sources that were read, for Make.")] = None,
+    deptarget: Annotated[Path | None, typer.Option(
+        "--deptarget", metavar="FILE", help="The target that --depfile names.")] = None,
+) -> None:
+    """Compile ops to DIR/UNIT.S and DIR/UNIT.h. It needs no cross toolchain."""
+    options = make_options(opt, allow, reserve, prefix)
+    builder = _Builder(sources or [], split(op), options, name, self_test)
+    if arduino:
+        folder, texts = output or Path("generated", "arduino"), builder.library(isa, cpu)
+    else:
+        target = find_target(isa, cpu)
+        folder, texts = output or Path("generated", target.cpu), builder.unit(target)
+    files = {folder / file: text for file, text in texts.items()}
+    if check:
+        _check(files)
+        return
+    written = [folder / builder.name] if arduino else list(files)
+    if depfile:
+        from ..integration.depfile import render_depfile
+        files[depfile] = render_depfile([deptarget] if deptarget else list(files), builder.read)
+    write_files(files)
+    print("\n".join([f"wrote {' and '.join(map(str, written))}", *builder.summary]))
+
+
+class _Builder:
+    def __init__(self, sources: Sequence[Path], ops: Sequence[str], options: Options,
+                 name: str | None, self_test: bool) -> None:
+        self.sources, self.ops, self.options = sources, ops, options
+        self.asked_name, self.self_test = name, self_test
+        self.name = ""
+        self.read: list[Path] = []
+        self.summary: list[str] = []
+
+    def unit(self, target: Target) -> dict[str, str]:
+        from ..pipeline import compile_unit
+        unit = compile_unit(self.sources, self.ops, target, self.options, self.asked_name)
+        self.name = unit.name
+        self.read += map(Path, unit.program.files)
+        for op, cost in unit.costs.items():
+            cycles = "" if cost.cycles is None else f"{cost.cycles:,} cycles, "
+            self.summary.append(f"  {self.options.prefix}{op}: {cycles}{cost.stack:,} bytes of stack")
+        if unit.costs:
+            self.summary.append(f"  {unit.flash:,} bytes of flash on the {target.cpu}")
+        if not self.self_test:
+            return dict(unit.files)
+        from ..integration.selftest import add_selftest
+        return add_selftest(dict(unit.files), unit.name, unit.program, target, self.options)
+
+    def library(self, isa: str | None, cpus: str | None) -> dict[str, str]:
+        """A usual board that cannot take the unit is left out; one that was asked for is not."""
+        from ..integration.arduino import BOARDS, library_files
+        if isa or cpus:
+            targets = [find_target(isa, cpu) for cpu in split([cpus or ""])] or [find_target(isa)]
+            if any(target.isa == "c" for target in targets):
+                raise InputError("--arduino lays out assembly", hint="give --cpu, or no target")
+            builds = {target: self.unit(target) for target in targets}
+            return library_files(self.name, builds)
+        builds, refusals = {}, {}
+        for cpu in BOARDS:
+            try:
+                builds[find_target(cpu=cpu)] = self.unit(find_target(cpu=cpu))
+            except InputError as error:
+                refusals[cpu] = error
+        if not builds:
+            raise refusals[BOARDS[0]]
+        for cpu, refusal in refusals.items():
+            print(f"warning: the {cpu} is left out: {refusal.cause}", file=sys.stderr)
+        return library_files(self.name, builds)
+
+
+def _check(files: Mapping[Path, str]) -> None:
+    stale = [f"{path} is {_staleness(path, text)}" for path, text in files.items()
+             if not is_current(path, text)]
+    if stale:
+        raise CheckFailed("; ".join(stale), hint="run the same command without --check")
+    print(f"up to date: {', '.join(map(str, files))}")
+
+
+def _staleness(path: Path, text: str) -> str:
+    if not path.is_file():
+        return "missing"
+    from ..review.listing import function_texts
+    old, new = function_texts(path.read_text(errors="replace")), function_texts(text)
+    changed = [name for name in old | new if old.get(name) != new.get(name)]
+    return f"stale (in {', '.join(changed)})" if changed else "stale"

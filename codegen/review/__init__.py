@@ -1,0 +1,1 @@
+"""Comparing two versions of generated assembly, for a reviewer."""
