@@ -32,6 +32,7 @@ class Variable:
     secret: bool
     location: Location
     mode: Mode = "local"
+    flash: bool = False  # an input that lies in program memory, on a core where that is apart
 
 
 @dataclass(eq=False)

@@ -8,7 +8,7 @@ from codegen.errors import Location
 # A directive with another name is refused when the source is loaded.
 DIRECTIVES = (
     "base", "inline", "invert", "lookup", "multiply", "reduce", "reserve", "seed", "set", "square",
-    "unroll", "use", "wipe",
+    "tabulate", "unroll", "use", "wipe",
 )  # fmt: skip
 
 

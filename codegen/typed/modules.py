@@ -1,0 +1,79 @@
+"""Finds and parses sources: the user's, what they import, and the bundled library."""
+
+import os
+import re
+from functools import cache
+from pathlib import Path
+
+from codegen.errors import InputError, Location, alternatives
+from codegen.syntax import limits, tree
+from codegen.syntax.parser import parse
+from codegen.syntax.reading import read_source
+from codegen.typed.check.declarations import distinct
+from codegen.typed.check.values import Module
+
+LIBRARY = Path(__file__).resolve().parent.parent / "library"
+CONVERSIONS = ("_from_bytes", "_to_bytes")
+
+
+@cache
+def library_modules() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(LIBRARY.rglob("*.cg"))}
+
+
+@cache
+def _index(pattern: str) -> dict[str, Path]:
+    """Scans the library's text, so that a build parses only the files that it needs."""
+    return {
+        name: path
+        for path in library_modules().values()
+        for name in re.findall(pattern, path.read_text(encoding="utf-8"), re.MULTILINE)
+    }
+
+
+def library_ops() -> dict[str, Path]:
+    """The file of each export of the library."""
+    return _index(r"^export (?:masked fn|fn|gadget) (\w+)")
+
+
+def library_conversions() -> dict[str, Path]:
+    """The file of each op that comes with a field of the library."""
+    fields = _index(r"^field (\w+)")
+    return {name + suffix: path for name, path in fields.items() for suffix in CONVERSIONS}
+
+
+class Modules:
+    def __init__(self) -> None:
+        self._by_path: dict[Path, Module] = {}
+        self._depth = 0
+        self.ordered: list[Module] = []  # importers after what they import
+
+    def load(self, path: Path, wanted_at: Location | None = None) -> Module:
+        real = Path(os.path.realpath(path))
+        if real in self._by_path:
+            return self._by_path[real]
+        if self._depth > limits.CALL_DEPTH:
+            raise InputError(f"imports nest deeper than the limit of {limits.CALL_DEPTH}", wanted_at)
+        bundled = real.is_relative_to(LIBRARY)
+        shown = real.relative_to(LIBRARY.parent).as_posix() if bundled else str(path)
+        source = parse(read_source(path, shown, wanted_at), shown)
+        module = self._by_path[real] = Module(path, shown, source, distinct(source.declarations))
+        self._depth += 1
+        for node in source.declarations:
+            if isinstance(node, tree.Import):
+                module.imports[node] = self.load(_imported(module, node), node.module.location)
+        self._depth -= 1
+        self.ordered.append(module)
+        return module
+
+
+def _imported(importer: Module, node: tree.Import) -> Path:
+    if isinstance(node.module, tree.Text):
+        return importer.path.parent / node.module.value.replace("\\", "/")
+    name = node.module.name
+    if name not in library_modules():
+        hint = alternatives(name, library_modules())
+        if importer.path.with_name(f"{name}.cg").exists():
+            hint = f'for the file beside this one, write "{name}.cg" in quotes'
+        raise InputError(f"the library has no module {name}", node.module.location, hint)
+    return library_modules()[name]
