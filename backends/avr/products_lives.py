@@ -46,7 +46,7 @@ class Lives:
                       if byte not in until or (index, byte) in self.dropped]
             for byte in ending:
                 inherits = len(step.results) == 1 and (
-                    len(ending) == 1 if step.name in COMMUTATIVE else byte is step.operands[0])
+                    byte is (ending[0] if step.name in COMMUTATIVE else step.operands[0]))
                 until[byte] = until.get(step.results[0], index) if inherits else index
             for byte in operands:
                 self.released[index, byte] = until[byte]
@@ -81,7 +81,6 @@ class Lives:
             if parameter != before[1] or index > before[0] + FORGOTTEN // 2:
                 turns[parameter].append(index)
             before = (index, parameter)
-        self.pointer_ends = last
         for pointer, each, end in zip(pointers, turns, last, strict=True):
             for byte in pointer:
                 self.uses[byte] = [NEVER, *reversed(each)] if end >= 0 else []

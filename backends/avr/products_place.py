@@ -35,7 +35,6 @@ class _Placer:
 
     def run(self) -> list[Line]:
         registers, note = self.registers, ""
-        ends = self.lives.pointer_ends
         for index, step in enumerate(self.steps):
             registers.now = index
             if step.note and step.note != note:
@@ -46,11 +45,7 @@ class _Placer:
             registers.pinned.clear()
             for byte in (*step.operands, *step.results):
                 self._finish_with(byte)
-            if index in ends:
-                for pointer, end in zip(registers.pointers, ends, strict=True):
-                    if end == index:
-                        registers.release(pointer[0])
-                        registers.release(pointer[1])
+            registers.tidy()
         if registers.where.get(ZERO) != 1 and any(
                 line[0] == "mul" or line[1:2] == (1,) or line[:2] == ("movw", 0)
                 for line in registers.lines):
@@ -201,6 +196,8 @@ class _Placer:
         if register >= 30 and until >= self.lives.next_access(registers.now)[0]:
             return 0, 2000
         if registers.holder[register ^ 1] is None:
+            return 0, 1001
+        if registers.free_at[register ^ 1] <= registers.now + 1:
             return 0, 1000
         return 0, min(abs(registers.free_at[register ^ 1] - until), 300)
 

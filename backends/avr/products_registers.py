@@ -53,6 +53,8 @@ class Registers:
             for byte, register in zip(pointer, registers, strict=True):
                 if lives.uses[byte]:
                     self.hold(byte, register)
+                    self.last_use[byte] = -1
+        self.loosened = [byte for pointer in pointers for byte in pointer]
         self.hold(ZERO, 1)
 
     def emit(self, name: str, *operands: object) -> None:
@@ -168,6 +170,8 @@ class Registers:
                 continue
             until = max(self.free_at[self.where[byte]] for byte in inside)
             pair = self._free_pair(until, banned) if len(inside) == 2 else None
+            if pair is None and len(inside) == 2:
+                pair = self._made_pair(banned)
             if pair is not None:
                 self.emit("movw", pair, low)
                 for offset, byte in enumerate(inside):
@@ -179,6 +183,31 @@ class Registers:
                 self.move(inside[0], self.take(self.free_at[self.where[inside[0]]], banned))
             else:
                 self._make_room((0, 1) if low else ())
+
+    def _made_pair(self, banned: Sequence[int]) -> int | None:
+        """Puts two lone bytes together. That costs no more than doing without `movw` once."""
+        holes = [hole for hole in self.usable if self.holder[hole] is None and hole not in banned]
+        choices = [(abs(self.free_at[hole ^ 1] - self.free_at[other ^ 1]) + 1000 * (other >= Z),
+                    hole, other) for hole in holes for other in holes
+                   if hole != other and hole & ~1 in self.pairs]
+        if not choices:
+            return None
+        _, hole, other = min(choices)
+        lone = self.holder[hole ^ 1]
+        assert lone is not None
+        self.move(lone, other)
+        return hole & ~1
+
+    def tidy(self) -> None:
+        """Lets go of pointers that will not be wanted again, or be evicted before they are."""
+        if self.aim is not None and self.lives.next_access(self.now + 1)[1] != self.aim.parameter:
+            self._prefetch(self.aim)
+            self._drop_aim()
+        for byte in self.loosened:
+            if byte in self.where and (self.lives.next_use(byte, self.now + 1) == NEVER
+                                       or (self.last_use[byte], byte) in self.lives.dropped):
+                self.evict(byte)
+        self.loosened = []
 
     def _free_pair(self, until: int, banned: Sequence[int]) -> int | None:
         free = [low for low in self.pairs
@@ -240,6 +269,10 @@ class Registers:
                 for register, byte, source in zip((Z, Z + 1), pointer, (low, high), strict=True):
                     self.emit(*(("reload", register, byte) if source is None
                                 else ("mov", register, source)))
+        for byte in pointer:
+            if byte in self.where:
+                self.last_use[byte] = self.now
+                self.loosened.append(byte)
         self.holder[Z] = self.holder[Z + 1] = POINTER
         self.aim = Place(parameter)
 
