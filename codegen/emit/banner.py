@@ -24,7 +24,8 @@ def command(name: str, sources: Sequence[Path], program: Program, target: Target
              "--op", ",".join(program.ops), "--opt", options.opt]
     allowed = ",".join(each for each in ALLOWANCES if each in options.allow)
     reserved = ",".join(dict.fromkeys(each.lower() for each in options.reserve))
-    for flag, value in (("--allow", allowed), ("--reserve", reserved), ("--prefix", options.prefix)):
+    optional = {"--allow": allowed, "--reserve": reserved, "--prefix": options.prefix}
+    for flag, value in optional.items():
         words += [flag, value] if value else []
     return shlex.join([*words, "--name", name])
 

@@ -67,7 +67,8 @@ class Allocator:
         for value, register in zip(parameters, sum(signature.parameters, ()), strict=True):
             if register is None:
                 entry.memory[value] = Mem(self._incoming, self._incoming.size)
-                self._incoming.size += target.word_bytes
+                wide = target.has("large") and value in function.pointers
+                self._incoming.size += target.word_bytes << wide
             else:
                 entry.holders[register] = value
         self._file.restore(entry)
@@ -97,10 +98,14 @@ class Allocator:
                 file.undefined.add(statement.value)
             elif isinstance(statement, Call):
                 self._call(step, statement)
-            elif isinstance(statement, Loop):
-                self._loop(step, statement)
             else:
-                self._branch(step, statement)
+                self._enter_region(step, statement.initial if isinstance(statement, Loop) else ())
+                outer, file.region = file.region, step.position + 1
+                if isinstance(statement, Loop):
+                    self._loop(step, statement)
+                else:
+                    self._branch(step, statement)
+                file.region = outer
 
     def _protect(self, steps: list[Step]) -> None:
         """Load the values whose memory these steps may overwrite."""
@@ -116,12 +121,15 @@ class Allocator:
         file = self._file
         self._protect([inner for inner in all_steps([step])
                        if inner.stores or isinstance(inner.statement, Call)])
-        for value in (*inputs, *file.places):
-            if file.through_pointer(value) and (value in inputs or value in file.places):
+        for value in inputs:
+            if file.through_pointer(value):
                 file.anchor(value)
         for value in list(file.places):
             if file.through_pointer(value):
                 del file.memory[value]
+        for value in [v for v in (*file.places, *file.memory) if file.idle(v)]:
+            file.drop(value)
+            file.memory.pop(value, None)
 
     def _call(self, step: Step, call: Call) -> None:
         file, callee = self._file, self._callee(call.callee)
@@ -131,6 +139,8 @@ class Allocator:
             if file.through_pointer(value):
                 file.anchor(value)
         lost = callee.clobbers | {r for r, v in arguments.items() if file.holders.get(r) is not v}
+        lost |= {register for registers in callee.signature.results for register in registers}
+        file.doomed = set(lost)
         safe = [r for r in file.usable if r not in lost and r not in arguments]
         for value in sorted(file.places, key=lambda value: file.distance(value, 1)):
             places = file.places.get(value)
@@ -140,7 +150,7 @@ class Allocator:
                 file.shelter(value, safe, 1)
         file.locked = {r for r in safe if r in file.holders}
         reconcile(file, arguments, [])
-        file.locked = set()
+        file.locked, file.doomed = set(), set()
         file.code.append(CallSite(callee))
         file.paid |= callee.clobbers
         for register in callee.clobbers:
@@ -192,14 +202,15 @@ class Allocator:
         source = dict(zip(targets, sources, strict=True))
         slots = [(home, source.get(v, v)) for v, home in state.memory.items()
                  if home.base in file.spill_slots]
+        hints, file.slot_hints = file.slot_hints, {}
         reconcile(file, {r: source.get(v, v) for r, v in state.holders.items()}, slots)
+        file.slot_hints = hints
 
     def _lazy(self) -> dict[Value, Mem]:
         return {v: home for v, home in self._file.memory.items() if self._file.through_pointer(v)}
 
     def _loop(self, step: Step, loop: Loop) -> None:
         file, end, times = self._file, step.ends[0], self._times
-        self._enter_region(step, loop.initial)
         entry, lazy, code, paid = file.state(), self._lazy(), file.code, set(file.paid)
         self._exact &= loop.trips is not None
         self._times = rounds = times * (loop.trips or 1)
@@ -238,7 +249,7 @@ class Allocator:
                 web.hint = register
                 lifetimes.want(register, max(web.start, file.now), web)
         for value, home in head.memory.items():
-            if value in following:
+            if value in following and lifetimes.born.get(following[value], 0) > step.position:
                 file.slot_hints[lifetimes.web(following[value])] = home
         self._walk(step.bodies[0])
         file.now, file.flags = step.ends[0], FLAGS_TESTED[loop.condition]
@@ -253,7 +264,6 @@ class Allocator:
 
     def _branch(self, step: Step, branch: Branch) -> None:
         file, times = self._file, self._times
-        self._enter_region(step, ())
         entry, lazy, code = file.state(), self._lazy(), file.code
         arms: list[list[Item]] = []
         join, start = None, step.position

@@ -52,7 +52,9 @@ class Builder:
 
     def pointer_parameter(self, registers: Sequence[int] = ()) -> Value | Pair:
         """The next parameter, in the form that the base of a `Mem` takes."""
-        return as_base(self.parameter(self.pointer_limbs, registers))
+        limbs = self.parameter(self.pointer_limbs, registers)
+        self.function.pointers.update(limbs)
+        return as_base(limbs)
 
     @property
     def pointer_limbs(self) -> int:

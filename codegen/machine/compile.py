@@ -24,7 +24,10 @@ def compile_function(target: Target, function: Function, reserved: frozenset[int
     usable = tuple(register for register in conventions.ORDER if register not in reserved)
     signature = _signature(conventions, function, usable)
     if function.placer:
-        placed = function.placer(usable)
+        if any(None in registers for registers in signature.parameters):
+            raise InputError(f"{function.name} has more pointer parameters than registers",
+                             hint="pass some of them together in a struct")
+        placed = function.placer(usable, signature)
         body = Allocated(placed.items, set(), set(), FrameSlot(0), True)
         offsets: dict[FrameSlot, int] = {}
         size = placed.frame

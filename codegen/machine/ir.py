@@ -8,7 +8,7 @@ from codegen.isa.operands import FrameSlot, Mem, Operand, Register, Symbol
 from codegen.isa.record import Record
 
 if TYPE_CHECKING:
-    from .code import Placed
+    from .code import Placed, Signature
 
 
 class Value(Register):
@@ -128,6 +128,8 @@ class Function:
     body: list[Statement] = field(default_factory=list)
     parameters: list[Limbs] = field(default_factory=list)
     results: list[Limbs] = field(default_factory=list)
+    pointers: set[Value] = field(default_factory=set)
+    """The parameters that are pointers or sizes, which a large memory model passes wider."""
     reserved: tuple[str, ...] = ()
     """Registers that neither this function nor what it calls may touch."""
     parameter_registers: dict[int, tuple[int, ...]] = field(default_factory=dict)
@@ -137,7 +139,7 @@ class Function:
     """Lines for the function's banner."""
     wipe: bool = False
     """Zero all the stack that it and its callees used, before returning."""
-    placer: "Callable[[tuple[int, ...]], Placed] | None" = None
+    placer: "Callable[[tuple[int, ...], Signature], Placed] | None" = None
     """In place of `body`: makes allocated code, given the registers that it may use."""
 
 

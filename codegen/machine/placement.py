@@ -3,9 +3,9 @@
 from codegen.isa.operands import Operand
 
 from .code import Block, FrameAddress, numbers
-from .ir import Address, Atomic, Limbs, Op
+from .ir import Address, Atomic, Op
 from .registers import OutOfRegisters, Registers
-from .steps import Port, Step, instantiate, physical, ports_of
+from .steps import Port, Step, instantiate, physical
 
 
 def place(file: Registers, step: Step) -> None:
@@ -32,7 +32,7 @@ def place(file: Registers, step: Step) -> None:
         file.put(register, port.after[register & 1 if len(port.after) == 2 else 0])
     for port in step.ports:
         file.release(port.after)
-    file.locked = set()
+    file.locked, file.doomed = set(), set()
 
 
 def _urgency(file: Registers, port: Port) -> tuple[bool, bool, int]:
@@ -87,11 +87,12 @@ def _overwritable(file: Registers, step: Step, port: Port, updated: dict[int, Po
                 register = spare
     mine = range(register, register + count)
     file.locked.update(mine)
+    file.doomed.update(mine)
     for value in values:
         again = isinstance(step.statement, Atomic) and sum(
             value in other.before for other in step.ports) > 1
         if (file.lives_on(value) or again) and all(
-                r in mine or r in updated for r in file.places[value]):
+                r in file.doomed for r in file.places[value]):
             file.shelter(value, file.usable, 1)
     if isinstance(step.statement, Atomic):
         for held in mine:
@@ -142,6 +143,7 @@ def _place_results(file: Registers, step: Step, placed: dict[Port, Operand],
             if other not in mine:
                 file.put(other, value)
         file.locked.update(mine)
+        file.doomed.update(mine)
         updated.update(dict.fromkeys(mine, port))
         placed[port] = physical(register, count)
 
@@ -169,17 +171,12 @@ def _emit(file: Registers, step: Step, placed: dict[Port, Operand]) -> None:
     statement = step.statement
     if isinstance(statement, Op):
         operands = iter([placed[port] for port in step.ports])
-        file.code.append(instantiate(statement, lambda _: next(operands)))
+        file.code.append(instantiate(statement, operands))
     elif isinstance(statement, Address):
         registers = numbers(placed[step.ports[0]])
         file.code.append(FrameAddress(registers, statement.slot, statement.offset))
     else:
         assert isinstance(statement, Atomic)
-        where: dict[Limbs, Operand] = {p.before: placed[p] for p in step.ports if p.before}
-        fresh = (placed[port] for port in step.ports if not port.before)
-        for op in statement.body:
-            for port in ports_of(op, file.usable) if isinstance(op, Op) else ():
-                if port.after:
-                    where[port.after] = where[port.before] if port.before else next(fresh)
-        file.code.append(Block(tuple(instantiate(op, where.__getitem__) if isinstance(op, Op)
-                                     else op for op in statement.body), statement.cycles))
+        operands = iter([placed[port] for port in step.serving])
+        file.code.append(Block(tuple(instantiate(op, operands) if isinstance(op, Op) else op
+                                     for op in statement.body), statement.cycles))

@@ -46,6 +46,10 @@ class Registers:
         """Values that can be loaded again, from a spill slot or from where they came."""
         self.undefined: set[Value] = set()
         self.locked: set[int] = set()
+        self.doomed: set[int] = set()
+        """Registers that this step will overwrite."""
+        self.region = 0
+        """Where the innermost loop or branch starts."""
         self.code: list[Item] = []
         self.now, self.flags = 0, ""
         self.slots: dict[Value, FrameSlot] = {}
@@ -162,7 +166,8 @@ class Registers:
         return best
 
     def _has_spare(self, value: Value, register: int) -> bool:
-        return any(other != register and other not in self.locked for other in self.places[value])
+        return any(other != register and other not in self.locked and other not in self.doomed
+                   for other in self.places[value])
 
     def distance(self, value: Value, after: int = 0) -> float:
         """How long a value can do without a register, weighted by the cost of taking it away."""
@@ -178,6 +183,11 @@ class Registers:
     def _dependents(self, pointer: Value) -> list[Value]:
         return [v for v in self.lifetimes.dependents.get(pointer, ())
                 if self.memory.get(v) is self.lifetimes.bound[v]]
+
+    def idle(self, pointer: Value) -> bool:
+        """Whether a value is kept only for loads that are no longer to come."""
+        unread = self.lifetimes.next_use(pointer, self.now) == NEVER
+        return unread and not self._dependents(pointer)
 
     def victim(self, registers: Iterable[int]) -> int | None:
         open_ones = [r for r in registers if r not in self.locked and r in self.holders]
@@ -201,7 +211,7 @@ class Registers:
             value = self.holders.get(register)
             if value is None:
                 continue
-            if all(r in registers for r in self.places[value]) and (
+            if all(r in registers or r in self.doomed for r in self.places[value]) and (
                     not outliving or self.lives_on(value)):
                 self.shelter(value, self.usable, int(outliving))
             self.clear(register)
@@ -227,7 +237,8 @@ class Registers:
         if self.recoverable(value):
             return
         dependents = self._dependents(value)
-        if self.lifetimes.next_use(value, self.now) == NEVER and all(
+        local = self.lifetimes.born[value] >= self.region
+        if local and self.lifetimes.next_use(value, self.now) == NEVER and all(
                 v in self.places and not self._evicting(v) for v in dependents):
             for dependent in dependents:
                 del self.memory[dependent]
@@ -238,7 +249,7 @@ class Registers:
         self.store(home, value)
 
     def _evicting(self, value: Value) -> bool:
-        return all(register in self.locked for register in self.places[value])
+        return all(r in self.locked or r in self.doomed for r in self.places[value])
 
     def own_slot(self, value: Value) -> Mem:
         if value not in self.slots:

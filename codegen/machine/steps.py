@@ -3,7 +3,7 @@
 Dead code is dropped on the way, and each step learns which flags are live before it.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from codegen.isa.operands import Mem, Operand, Pair, Reg, Register, RegList, Shifted
@@ -33,6 +33,8 @@ class Step:
     ports: list[Port] = field(default_factory=list)
     stores: list[Mem] = field(default_factory=list)
     bodies: list[list["Step"]] = field(default_factory=list)
+    serving: list[Port] = field(default_factory=list)
+    """In an atomic block, which of `ports` serves each port of its instructions."""
     position: int = 0
     ends: list[int] = field(default_factory=list)
     """The position at which each of `bodies` ends."""
@@ -61,18 +63,18 @@ def ports_of(op: Op, general: tuple[int, ...]) -> Iterator[Port]:
                 yield Port(values, (), role.registers, role if flexible else None)
 
 
-def instantiate(op: Op, place: Callable[[Limbs], Operand]) -> Instruction:
-    """The instruction, with each port's values replaced by what `place` gives."""
+def instantiate(op: Op, placed: Iterator[Operand]) -> Instruction:
+    """The instruction, with each port's values replaced by the next of `placed`."""
 
     def register(old: Register) -> Register:
-        new = place(values) if (values := values_of(old)) else old
+        new = next(placed) if values_of(old) else old
         assert isinstance(new, Reg)
         return new
 
     operands: list[Operand] = []
     for role, operand in zip(op.record.roles, op.operands, strict=True):
         if isinstance(operand, Mem):
-            base = place(values) if (values := values_of(operand.base)) else operand.base
+            base = next(placed) if values_of(operand.base) else operand.base
             assert not isinstance(base, int | Mem | Shifted | RegList)
             operand = replace(operand, base=base,  # type: ignore[arg-type]
                               index=operand.index and register(operand.index))
@@ -80,8 +82,8 @@ def instantiate(op: Op, place: Callable[[Limbs], Operand]) -> Instruction:
             operand = Shifted(register(operand.register), operand.kind, operand.amount)
         elif isinstance(operand, RegList):
             operand = RegList(tuple(map(register, operand.registers)))
-        elif values := values_of(operand):
-            operand = place(values)
+        elif values_of(operand):
+            operand = next(placed)
         if not role.hidden:
             operands.append(operand)
     return Instruction(op.record, tuple(operands))
@@ -149,12 +151,13 @@ class Pruner:
         for op in ops:
             for port in ports_of(op, self._general):
                 merged = current.get(port.before)
-                if merged is None:
+                if merged is None or port.after and not merged.after:
                     merged = Port(port.before, (), port.registers, early=True)
                     step.ports.append(merged)
                     self.live.update(port.before)
-                    if port.before:
+                    if not port.after:
                         current[port.before] = merged
+                step.serving.append(merged)
                 merged.registers = tuple(r for r in merged.registers if r in port.registers)
                 if port.after:
                     merged.after, current[port.after] = port.after, merged

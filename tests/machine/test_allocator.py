@@ -39,8 +39,8 @@ class Writer:
         made = self.b.emit_all(NAMES[self.backend][name], *operands)
 
         def run(env):
-            a, b = self.get(env, x), self.get(env, y)
-            total = {"add": a + b, "adc": a + b + env.get("carry", 0), "xor": a ^ b}.get(name, a - b)
+            a, b, carry = self.get(env, x), self.get(env, y), env.get("carry", 0)
+            total = {"add": a + b, "adc": a + b + carry, "xor": a ^ b}.get(name, a - b)
             env["carry"], env["zero"] = total >> self.bits & 1, not total & self.mask
             env.update(dict.fromkeys(made, total & self.mask))
 
@@ -78,7 +78,8 @@ class Writer:
         if kind == 15 and self.backend != "msp430":
             made = b.emit_all("mul" if self.backend == "avr" else "umull", x, y)
             self.model.append(lambda env: env.update(zip(
-                made, divmod(self.get(env, x) * self.get(env, y), self.mask + 1)[::-1], strict=True)))
+                made[::-1], divmod(self.get(env, x) * self.get(env, y), self.mask + 1),
+                strict=True)))
             return list(made)
         return [self.op(rng.choice(("add", "xor", "sub")), x, y)]
 
