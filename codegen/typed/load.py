@@ -14,12 +14,11 @@ from codegen.typed.check.session import Session
 from codegen.typed.check.values import Meaning, Module, Template, has_public_member
 from codegen.typed.config import Config
 from codegen.typed.interpret import Machine, OutOfSteps
+from codegen.typed.library import CONVERSIONS, library_conversions, library_ops
 from codegen.typed.link import link
-from codegen.typed.modules import CONVERSIONS, Modules, library_conversions, library_ops
+from codegen.typed.modules import Modules
 from codegen.typed.schedule import Schedule
 from codegen.typed.types import U8, Array, Field, Slice, zero
-
-__all__ = ["library_ops", "load_program"]
 
 _TRIAL_STEPS = 1_000_000
 _RECURSION = 30_000  # enough for the deepest source within the limits
@@ -72,14 +71,14 @@ class _Loader:
         for module in self.roots:
             for name in (node.function for node in module.source.schedules):
                 if name in library_ops() and not any(name in x.declarations for x in self.roots):
-                    self.modules.load(library_ops()[name])
+                    self.modules.load(library_ops()[name].path)
 
     def _scheduled(self, module: Module, name: str, at: Location) -> Meaning:
         for home in (module, *self.roots) if module in self.roots else (module,):
             if name in home.declarations:
                 return declarations.member(self.session, home, name, at)
         if module in self.roots and name in library_ops():
-            home = self.modules.load(library_ops()[name])
+            home = self.modules.load(library_ops()[name].path)
             return declarations.member(self.session, home, name, at)
         legal = [x.name for x in module.source.declarations if isinstance(x, tree.Function)]
         hint = alternatives(name, legal or library_ops())
@@ -114,8 +113,10 @@ class _Loader:
     def _home(self, op: str) -> Module:
         """The module in which an op, or its field, has a name."""
         if not self.roots:
-            if path := library_ops().get(op) or library_conversions().get(op):
-                return self.modules.load(path)
+            if op in library_ops():
+                return self.modules.load(library_ops()[op].path)
+            if op in library_conversions():
+                return self.modules.load(library_conversions()[op])
             hint = alternatives(op, library_ops()) + " (`codegen list` shows every op)"
             raise InputError(f"unknown op {op}", hint=hint.strip())
         if op in (own := self._own_ops()):
@@ -125,7 +126,7 @@ class _Loader:
             if op in imported or _field_of(op) in imported:
                 return module
             if op in library_ops() and any(op == x.function for x in module.source.schedules):
-                return self.modules.load(library_ops()[op])
+                return self.modules.load(library_ops()[op].path)
         hint = alternatives(op, own)
         for module in self.roots:
             if isinstance(module.declarations.get(op), tree.Function):

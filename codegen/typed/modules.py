@@ -1,8 +1,6 @@
 """Finds and parses sources: the user's, what they import, and the bundled library."""
 
 import os
-import re
-from functools import cache
 from pathlib import Path
 
 from codegen.errors import InputError, Location, alternatives
@@ -11,35 +9,7 @@ from codegen.syntax.parser import parse
 from codegen.syntax.reading import read_source
 from codegen.typed.check.declarations import distinct
 from codegen.typed.check.values import Module
-
-LIBRARY = Path(__file__).resolve().parent.parent / "library"
-CONVERSIONS = ("_from_bytes", "_to_bytes")
-
-
-@cache
-def library_modules() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(LIBRARY.rglob("*.cg"))}
-
-
-@cache
-def _index(pattern: str) -> dict[str, Path]:
-    """Scans the library's text, so that a build parses only the files that it needs."""
-    return {
-        name: path
-        for path in library_modules().values()
-        for name in re.findall(pattern, path.read_text(encoding="utf-8"), re.MULTILINE)
-    }
-
-
-def library_ops() -> dict[str, Path]:
-    """The file of each export of the library."""
-    return _index(r"^export (?:masked fn|fn|gadget) (\w+)")
-
-
-def library_conversions() -> dict[str, Path]:
-    """The file of each op that comes with a field of the library."""
-    fields = _index(r"^field (\w+)")
-    return {name + suffix: path for name, path in fields.items() for suffix in CONVERSIONS}
+from codegen.typed.library import LIBRARY, library_modules
 
 
 class Modules:

@@ -8,7 +8,7 @@ extension is a pair, lowest coefficient first. Arrays, slices and structs are se
 from dataclasses import dataclass
 from typing import TypeAlias
 
-Value: TypeAlias = "int | tuple[Value, ...]"
+Value: TypeAlias = int | tuple["Value", ...]
 
 
 @dataclass(frozen=True)
