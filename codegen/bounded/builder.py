@@ -118,6 +118,10 @@ class Builder:
             return source
         return self._shared((source, start, count), Bits(source, start, count, low=low, high=high))
 
+    def twin(self, source: Value) -> Value:
+        """An equal value that is not `source` itself, so that their product is no square."""
+        return self.append(Bits(source, 0, low=source.low, high=source.high))
+
     def split(self, source: Value, at: int) -> tuple[Value, Value]:
         """The bits below `at`, and the rest with the sign."""
         return self.bits(source, 0, at), self.bits(source, at)

@@ -2,11 +2,13 @@
 
 from codegen.layout import Representation
 
-from .builder import Builder, term
+from .builder import Builder
 from .ir import Term, Value
+from .karatsuba import karatsuba
 from .plan import Plan
 
 
 def multiply(builder: Builder, x: Value, y: Value, plan: Plan,
              field: Representation | None) -> list[Term]:
-    return [term(x, y)]
+    levels = plan.square_levels if x is y else plan.levels
+    return karatsuba(builder, x, y, levels, plan.kind, field)

@@ -3,6 +3,7 @@
 In normal form a Sum has at most one constant term, of any value. Every other coefficient is plus
 or minus a power of the word, and the factors of a product are not negative. A factor of a product
 may be a Const, which then comes second; it may have zero words. A lone factor may be signed.
+A term may reach beyond the sum's top word, or lie wholly there.
 """
 
 from dataclasses import replace
@@ -18,10 +19,11 @@ def normalize(program: Program, word_bits: int, traits: Traits, sparse: bool = T
     def rule(builder: Builder, value: Value) -> Value | None:
         if not isinstance(value, Sum):
             return None
-        top = value.words(word_bits) * word_bits if value.wrap is None else value.wrap
         terms = [plain for each in merged(value.terms)
                  for plain in _plain_terms(builder, each, traits, sparse)
-                 if not plain.factors or plain.shift < top]
+                 if value.wrap is None or plain.shift < value.wrap]
+        constant = sum(each.coefficient for each in terms if not each.factors)
+        terms = [each for each in terms if each.factors] + [Term(constant)] * (constant != 0)
         return builder.append(replace(value, terms=tuple(terms)))
 
     return rewrite(program, word_bits, rule)
@@ -43,14 +45,15 @@ def _plain_terms(builder: Builder, term: Term, traits: Traits, sparse: bool) -> 
     if scale == 1:
         return [term]
     (factor,) = term.factors
-    if factor.signed:
-        low, negative = builder.bits(factor, 0, factor.bits), builder.sign(factor)
-        return [*_plain_terms(builder, Term(term.coefficient, (low,)), traits, sparse),
-                *merged([Term(1, (builder.mask(negative, builder.const(abs(term.coefficient))),))
-                         .times(-sign << factor.bits)])]
+    if (factor.low, factor.high) == (-1, 0):
+        return [Term(-sign << shift, (builder.mask(factor, builder.const(scale)),))]
     added, multiplier = _cheapest(scale, factor, word_bits, traits) if sparse else ([], scale)
     terms = [Term(sign * digit << shift + at - at % word_bits,
                   (builder.bits(factor, -(at % word_bits)),)) for digit, at in added]
+    if multiplier and factor.signed:
+        offset = 1 << factor.bits - 1
+        terms.append(Term(-sign * offset * multiplier << shift))
+        factor = builder.sum([Term(1, (factor,)), Term(offset)])
     if multiplier:
         zeros = Term(multiplier).shift // word_bits * word_bits
         constant = builder.const(abs(multiplier) >> zeros)

@@ -45,10 +45,14 @@ class Plan:
     """Multiply by a constant with few nonzero digits by adding."""
     looped: int = 0
     """If not 0, a product is a loop that takes this many words of one factor each time round."""
+    window: int = 4
+    """The most bits of an exponent, other than a run of ones, that one product takes."""
+    fuse: bool | None = None
+    """One function for the whole formula, or calls to shared kernels; None decides by size."""
     seed: int = 0
     """For any ties that the backend breaks at random; 0 for none."""
     settings: Mapping[str, int] = field(default_factory=dict, hash=False)
-    """The backend's own, from `Traits.settings`; a schedule says `set NAME = N`."""
+    """The backend's own, from `Traits.settings`; a schedule gives them as options of `base`."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,103 @@
+"""A product as a loop of rows, for little flash. Each row and each reduction step is a kernel."""
+
+from collections.abc import Callable
+
+from codegen.layout import Representation, limit_of, representation, size_of
+from codegen.target import Target
+from codegen.typed.types import PrimeField, Word
+
+from .builder import Builder, term
+from .calls import Caller, moved
+from .expand import is_aligned, make_reducer
+from .formula import Formula, Operation, Place
+from .ir import Program, Value
+from .montgomery import Montgomery
+from .multiply import multiply
+from .plan import Plan
+from .reduction import Lazy
+
+Define = Callable[[str, tuple[str, ...], Program], str]
+"""Names a kernel, given a word for what it does, its parameters and its program."""
+
+
+def can_loop(formula: Formula, target: Target) -> bool:
+    """Whether this is one whole product of inputs, in a prime field or the integers."""
+    *inputs, product = formula.nodes
+    if len(formula.outputs) != 1 or any(node.operation is not Operation.INPUT for node in inputs):
+        return False
+    if product.operation is Operation.MUL:
+        return isinstance(product.type, PrimeField)
+    return product.operation is Operation.WIDE_MUL and all(
+        is_aligned(node.type, target) for node in formula.nodes)
+
+
+def looped_product(caller: Caller, formula: Formula, plan: Plan, compact: bool,
+                   define: Define) -> None:
+    target, product = caller.target, formula.nodes[-1]
+    factors = [formula.nodes[operand] for operand in product.operands]
+    x, y = (caller.address(node.value) for node in factors if isinstance(node.value, Place))
+    x_size, y_size = (size_of(node.type, target) for node in factors)
+    high = 1
+    for node in factors:
+        assert isinstance(node.type, Word | PrimeField)
+        high *= limit_of(node.type, target)
+    digit = min(plan.looped * target.word_bytes, x_size)
+    while compact and x_size % digit:  # a shorter last row would need a kernel of its own
+        digit -= target.word_bytes
+    pieces = [(count, size) for count, size in ((x_size // digit, digit), (1, x_size % digit)) if size]
+
+    wide, done = caller.slot(x_size + y_size), 0
+    caller.call(define("clear", ("t",), _clear(target.word_bits, y_size)), [wide], "t = 0")
+    for count, size in pieces:
+        row = define("row", ("t", "x", "y"), _row(target.word_bits, size, y_size))
+        caller.loop(count, row, [moved(wide, done), moved(x, done), y], [size, size, 0],
+                    f"t += {size} bytes of one factor, times the other")
+        done += count * size
+
+    builder = Builder(target.word_bits)
+    builder.note = "r = t mod p"
+    if isinstance(product.type, Word):
+        builder.note = "r = t"
+        result = builder.bits(builder.input(Place(1), x_size + y_size, high), 0, product.type.bits)
+    else:
+        assert isinstance(product.type, PrimeField)
+        field = representation(product.type, target)
+        element = Lazy(wide=(term(builder.input(Place(1), 2 * field.size, high)),))
+        if field.montgomery:
+            for count, size in pieces:
+                step = define("divide", ("t",), _step(target.word_bits, field, plan, size))
+                caller.loop(count, step, [wide], [0], f"low half /= 2^{8 * size}, modulo p")
+            element = Lazy((term(builder.input(Place(1), field.size, field.modulus)), term(
+                builder.input(Place(1, field.size), field.size, high >> 8 * field.size))))
+        result = make_reducer(builder, field, plan, multiply).reduce(element, field.limit)
+    builder.output(result, Place(0), size_of(product.type, target))
+    finish = define("finish", ("r", "t"), builder.finish())
+    caller.call(finish, [caller.address(formula.outputs[0][0]), wide], builder.note)
+
+
+def _any(builder: Builder, parameter: int, size: int) -> Value:
+    return builder.input(Place(parameter), size, (1 << 8 * size) - 1)
+
+
+def _clear(word_bits: int, size: int) -> Program:
+    builder = Builder(word_bits)
+    builder.note = "t = 0"
+    builder.output(builder.const(0), Place(0), size)
+    return builder.finish()
+
+
+def _row(word_bits: int, x_size: int, y_size: int) -> Program:
+    builder = Builder(word_bits)
+    builder.note = "t += x * y"
+    total = builder.sum([term(_any(builder, 0, y_size)),
+                         term(_any(builder, 1, x_size), _any(builder, 2, y_size))])
+    builder.output(total, Place(0), x_size + y_size)
+    return builder.finish()
+
+
+def _step(word_bits: int, field: Representation, plan: Plan, size: int) -> Program:
+    builder = Builder(word_bits)
+    builder.note = f"t /= 2^{8 * size}, modulo p"
+    reducer = Montgomery(builder, field, plan, multiply)
+    builder.output(reducer.step(_any(builder, 0, field.size), 8 * size), Place(0), field.size)
+    return builder.finish()
