@@ -1,0 +1,53 @@
+"""Which bits of each word are ever read, so that the others need not be computed."""
+
+from collections import defaultdict
+
+from codegen.flow import ir
+from codegen.flow.ir import Kind
+
+
+def demanded_bits(function: ir.Function) -> dict[ir.Value, int]:
+    demand: dict[ir.Value, int] = defaultdict(int)
+
+    def want(operand: ir.Operand | None, bits: int = -1) -> None:
+        if isinstance(operand, ir.Value):
+            demand[operand] |= bits & (1 << operand.width) - 1
+
+    want(function.result)
+    statements = list(ir.walk(function.body))
+    for statement in statements:
+        if not isinstance(statement, ir.Op):
+            for value in ir.uses(statement):
+                want(value)
+    for statement in reversed(statements):
+        if isinstance(statement, ir.Op) and (wanted := demand[statement.result]):
+            for operand, bits in zip(statement.args, _of_operands(statement, wanted), strict=True):
+                want(operand, bits)
+    return demand
+
+
+def _of_operands(op: ir.Op, wanted: int) -> list[int]:
+    width, last = op.result.width, op.args[-1]
+    constant = last.value if isinstance(last, ir.Const) else None
+    match op.kind:
+        case Kind.AND if constant is not None:
+            return [wanted & constant, 0]
+        case Kind.AND | Kind.OR | Kind.XOR | Kind.NOT:
+            return [wanted] * len(op.args)
+        case Kind.ADD | Kind.SUB | Kind.MUL:
+            return [(1 << wanted.bit_length()) - 1] * 2
+        case Kind.SHL if constant is not None:
+            return [wanted >> constant, 0]
+        case Kind.SHR | Kind.EXTRACT if constant is not None:
+            return [wanted << constant, 0]
+        case Kind.ROTL if constant is not None:
+            return [wanted >> constant | wanted << width - constant, 0]
+        case Kind.ROTL | Kind.ROTR:
+            return [-1, (1 << (width - 1).bit_length()) - 1]
+        case Kind.CONCAT:
+            parts = []
+            for part in op.args:
+                parts.append(wanted)
+                wanted >>= part.width
+            return parts
+    return [-1] * len(op.args)

@@ -1,0 +1,206 @@
+"""Writes a limb graph as machine code. Each backend's `words.Emitter` supplies the instructions."""
+
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from codegen.isa.operands import FrameSlot, Symbol
+from codegen.machine.builder import Builder
+from codegen.machine.ir import Value
+
+from .graph import Block, Branch, Call, Limb, Limbs, Loop, Node, Place, Stretch, Test
+from .liveness import Uses
+from .order import Orderer
+
+_LOOKAHEAD = 80
+
+
+@dataclass
+class Cursor:
+    """The registers that follow a pointer through a stretch, now `offset` bytes past it."""
+
+    values: tuple[Value, ...]
+    offset: int
+
+
+class WordEmitter:
+    """A node with the op `x` is written by the method `emit_x`, which returns its value."""
+
+    def __init__(self, builder: Builder, uses: Uses, frame: FrameSlot, for_size: bool) -> None:
+        self.builder, self.frame, self.for_size = builder, frame, for_size
+        self.values: dict[Node, Value] = {}
+        self.carry_is_live = False
+        self.following: Node | None = None
+        self.escapes: set[Node] = set()
+        self._uses = uses
+        self._left: Counter[Node] = Counter()
+        self._cursors: dict[tuple[Limb, ...], Cursor] = {}
+        self._accesses: dict[tuple[Limb, ...], deque[Node]] = {}
+        self._note = ""
+
+    def keeps_carry(self, node: Node) -> bool:
+        """Whether the node may stand inside a chain."""
+        raise NotImplementedError
+
+    def compare(self, test: Test) -> str:
+        """Sets the flags, and names the condition under which the test holds."""
+        raise NotImplementedError
+
+    def count_down(self, counter: Sequence[Value]) -> Sequence[Value]:
+        """One less, with the zero flag set when nothing is left."""
+        raise NotImplementedError
+
+    def moved(self, pointer: Sequence[Value], distance: int) -> tuple[Value, ...]:
+        raise NotImplementedError
+
+    def rearranged(self, order: list[Node]) -> list[Node]:
+        return order
+
+    def start_chain(self, steps: list[Node]) -> None:
+        """Called before the first step."""
+
+    def value(self, limb: Limb) -> Value:
+        if isinstance(limb, int):
+            return self.builder.const(limb)
+        if limb.op == "symbol":
+            return self.symbol(limb, 0)
+        return self.values[limb]
+
+    def symbol(self, node: Node, offset: int) -> Value:
+        assert isinstance(node.data, tuple)
+        name, part = node.data
+        return self.builder.const(Symbol(name, offset, part))
+
+    def all_values(self, limbs: Limbs) -> list[Value]:
+        return [self.value(limb) for limb in limbs]
+
+    def uses_left(self, node: Node) -> int:
+        """In this stretch, after the node being written."""
+        return self._left[node]
+
+    def dies(self, limb: Limb) -> bool:
+        return isinstance(limb, Node) and not self._left[limb] and limb not in self.escapes
+
+    def overwritten_first(self, a: Limb, b: Limb) -> tuple[Limb, Limb]:
+        """The operands of a commutative two-address instruction, to need no copy if possible."""
+        if isinstance(a, int) or (self.dies(b) and not self.dies(a)):
+            return b, a
+        if isinstance(b, Node) and self.dies(b) and a.op == "load":
+            return b, a  # state stays in its register, and the passing operand takes another
+        return a, b
+
+    def cursor(self, place: Place) -> Cursor:
+        if place.base not in self._cursors:
+            self._cursors[place.base] = Cursor(tuple(self.all_values(place.base)), 0)
+        return self._cursors[place.base]
+
+    def seek(self, place: Place, offset: int) -> Cursor:
+        cursor = self.cursor(place)
+        if offset != cursor.offset:
+            if all(isinstance(limb, Node) and limb.op == "symbol" for limb in place.base):
+                cursor.values = tuple(self.symbol(limb, offset) for limb in place.base
+                                      if isinstance(limb, Node))
+            else:
+                cursor.values = self.moved(cursor.values, offset - cursor.offset)
+            cursor.offset = offset
+        return cursor
+
+    def upcoming(self, place: Place) -> list[tuple[str, Place]]:
+        """The next accesses through the same pointer, starting with the one being written."""
+        return [(node.op, node.place) for node in islice(self._accesses[place.base], _LOOKAHEAD)
+                if node.place]
+
+    def run_length(self, place: Place, ops: Sequence[str]) -> int:
+        """How many accesses from this one on each start where the one before ends."""
+        length, offset = 0, place.offset
+        for op, later in self.upcoming(place):
+            if later.offset != offset or op not in ops:
+                break
+            length, offset = length + 1, offset + later.size
+        return length
+
+    def emit_address(self, node: Node) -> Sequence[Value]:
+        assert node.place
+        if not node.place.base:
+            return self.builder.address(self.frame, node.place.offset)
+        if node.place.base in self._cursors:
+            return self.seek(node.place, node.place.offset).values
+        values = self.seek(node.place, node.place.offset).values
+        del self._cursors[node.place.base]  # later addresses start from the pointer itself
+        return values
+
+    def emit_declassify(self, node: Node) -> Value:
+        return self.builder.emit("declassify", self.value(node.args[0]))
+
+    def block(self, block: Block) -> None:
+        for item in block:
+            if isinstance(item, Stretch):
+                self._stretch(item)
+                continue
+            self._comment(item.note)
+            if isinstance(item, Call):
+                arguments = [self.all_values(argument) for argument in item.arguments]
+                sizes = [len(item.results)] if item.results else []
+                for result in self.builder.call(item.callee, arguments, sizes, item.pure):
+                    self.values.update(zip(item.results, result, strict=True))
+            elif isinstance(item, Loop):
+                self._loop(item)
+            else:
+                self._branch(item)
+
+    def _comment(self, note: str) -> None:
+        if note and note != self._note:
+            self.builder.note(note)
+            self._note = note
+
+    def _stretch(self, stretch: Stretch) -> None:
+        self.escapes = self._uses.escapes[stretch]
+        orderer = Orderer(stretch.nodes, self.escapes, self.keeps_carry)
+        order = self.rearranged(orderer.order)
+        self._left = Counter(source for node in order for source in node.inputs)
+        self._cursors, self._accesses = {}, {}
+        for node in order:
+            if node.place:
+                self._accesses.setdefault(node.place.base, deque()).append(node)
+        for node, following in zip(order, [*order[1:], None], strict=False):
+            self._comment(orderer.notes[node])
+            if node.chain and node is node.chain[0]:
+                self.start_chain(node.chain)
+            self.following = following
+            self._left.subtract(node.inputs)
+            method: Callable[[Node], Value | Sequence[Value] | None]
+            method = getattr(self, f"emit_{node.op}")
+            made = method(node)
+            if isinstance(made, Value):
+                self.values[node] = made
+            elif made:
+                self.values.update(zip(node.parts, made, strict=True))
+            if node.place:
+                self._accesses[node.place.base].popleft()
+            if node.chain:
+                self.carry_is_live = node is not node.chain[-1]
+
+    def _loop(self, loop: Loop) -> None:
+        builder, carried = self.builder, loop.carried
+        initial = self.all_values([*(each.initial for each in carried), *loop.count])
+        with builder.loop(initial, loop.trips) as made:
+            self.values.update(zip((each.inside for each in carried), made.carried, strict=False))
+            self.block(loop.body)
+            following = self.all_values([each.following for each in carried])
+            if loop.test:
+                condition = self.compare(loop.test)
+            else:
+                following += self.count_down(made.carried[len(carried):])
+                condition = "ne"
+            builder.repeat(made, following, condition)
+        self.values.update(zip((each.result for each in carried), made.results, strict=False))
+
+    def _branch(self, branch: Branch) -> None:
+        made = self.builder.branch(self.compare(branch.test))
+        for holds, body in ((True, branch.then), (False, branch.otherwise)):
+            with self.builder.arm(made, holds):
+                self.block(body)
+        results = self.builder.join(made, self.all_values([each.then for each in branch.merged]),
+                                    self.all_values([each.otherwise for each in branch.merged]))
+        self.values.update(zip((each.result for each in branch.merged), results, strict=True))

@@ -1,0 +1,47 @@
+"""Instruction selection for word code: split into limbs, prune, order, and write."""
+
+from typing import Protocol
+
+from codegen.flow import ir as flow
+from codegen.machine import ir as machine
+from codegen.machine.context import Context
+
+from .emit import WordEmitter
+from .graph import Graph
+from .liveness import prune
+from .split import Splitter
+from .tables import Lookups
+from .words import WordTiles
+
+
+class WordsModule(Protocol):
+    """A backend's `words` module."""
+
+    Tiles: type[WordTiles]
+    Emitter: type[WordEmitter]
+
+
+def select_function(function: flow.Function, context: Context,
+                    lookup_only: bool = False) -> machine.Function:
+    backend: WordsModule = context.target.module("words")
+
+    def define(helper: flow.Function) -> str:
+        if helper.name not in context.functions:
+            context.define(select_function(helper, context, lookup_only=True))
+        return helper.name
+
+    tiles = backend.Tiles(Graph(context.target.word_bits), context)
+    splitter = Splitter(function, tiles, Lookups(tiles, define, lookup_only))
+    uses = prune(tiles.graph.block, splitter.result)
+
+    directives = function.schedule.all("reserve") if function.schedule else ()
+    reserved = [str(name) for directive in directives for name in directive.arguments]
+    builder = context.builder(function.name, function.exported, reserved)
+    builder.function.wipe = splitter.wipes
+    alignment = max((slot.align for slot in function.slots), default=1)
+    frame = builder.slot(function.frame_size, "locals", alignment)
+    emitter = backend.Emitter(builder, uses, frame, tiles.for_size)
+    for parameter in splitter.parameters:
+        emitter.values.update(zip(parameter, builder.parameter(len(parameter)), strict=True))
+    emitter.block(tiles.graph.block)
+    return builder.finish(*([emitter.all_values(splitter.result)] if splitter.result else []))

@@ -1,0 +1,103 @@
+"""Removes what no store, call or result needs, and records who uses the rest."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from .graph import Block, Branch, Call, Limb, Limbs, Loop, Node, Stretch
+
+
+@dataclass
+class Uses:
+    users: dict[Node, list[Node]] = field(default_factory=lambda: defaultdict(list))
+    """The nodes that read each node, in the order they were made, once for each operand."""
+    escapes: dict[Stretch, set[Node]] = field(default_factory=dict)
+    """All that is live at the end of each stretch."""
+
+
+def items(block: Block) -> Iterator[Stretch | Call | Loop | Branch]:
+    for item in block:
+        yield item
+        if isinstance(item, Loop):
+            yield from items(item.body)
+        elif isinstance(item, Branch):
+            yield from items(item.then)
+            yield from items(item.otherwise)
+
+
+def prune(block: Block, result: Limbs) -> Uses:
+    needed = _needed(block, result)
+    uses = Uses()
+    for item in items(block):
+        if isinstance(item, Stretch):
+            item.nodes = [node for node in item.nodes if node in needed]
+            for node in item.nodes:
+                if node.chain and node is node.chain[0]:
+                    node.chain[:] = [step for step in node.chain if step in needed]
+                for source in node.inputs:
+                    uses.users[source].append(node)
+        elif isinstance(item, Loop):
+            item.carried = [each for each in item.carried
+                            if each.inside in needed or each.result in needed]
+        elif isinstance(item, Branch):
+            item.merged = [each for each in item.merged if each.result in needed]
+    _live_before(block, _nodes(result), uses)
+    return uses
+
+
+def _nodes(*groups: Limbs) -> set[Node]:
+    return {limb for group in groups for limb in group if isinstance(limb, Node)}
+
+
+def _needed(block: Block, result: Limbs) -> set[Node]:
+    work: list[Limb] = list(result)
+    sources: dict[Node, Limbs] = {}
+    for item in items(block):
+        if isinstance(item, Stretch):
+            work += [node for node in item.nodes if node.op == "store"]
+            for node in item.nodes:
+                if node.chain and node is node.chain[0]:
+                    sources |= {b: [a] for a, b in zip(node.chain, node.chain[1:], strict=False)}
+        elif isinstance(item, Call):
+            work += [limb for argument in item.arguments for limb in argument]
+        else:
+            work += [*item.test.left, *item.test.right] if item.test else []
+            if isinstance(item, Branch):
+                sources |= {each.result: [each.then, each.otherwise] for each in item.merged}
+            else:
+                work += item.count
+                for each in item.carried:
+                    sources[each.inside] = sources[each.result] = [each.initial, each.following]
+    needed: set[Node] = set()
+    while work:
+        limb = work.pop()
+        if isinstance(limb, Node) and limb not in needed:
+            needed.add(limb)
+            work += [*limb.args, *sources.get(limb, ())]
+    return needed
+
+
+def _live_before(block: Block, live: set[Node], uses: Uses) -> set[Node]:
+    for item in reversed(block):
+        if isinstance(item, Stretch):
+            uses.escapes[item] = live
+            read = {source for node in item.nodes for source in node.inputs}
+            made = {part for node in item.nodes for part in (node, *node.parts)}
+            live = (live | read) - made
+        elif isinstance(item, Call):
+            live = (live - set(item.results)) | _nodes(*item.arguments)
+        elif isinstance(item, Branch):
+            live = live - {each.result for each in item.merged}
+            live = (_live_before(item.then, live | _nodes([m.then for m in item.merged]), uses)
+                    | _live_before(item.otherwise,
+                                   live | _nodes([m.otherwise for m in item.merged]), uses)
+                    | _nodes(item.test.left, item.test.right))
+        else:
+            at_end = _nodes([each.following for each in item.carried],
+                            *((item.test.left, item.test.right) if item.test else ()))
+            inside = {each.inside for each in item.carried}
+            invariant = _live_before(item.body, at_end, uses) - inside
+            live = (live - {each.result for each in item.carried}) | invariant
+            _live_before(item.body, live | at_end, uses)
+            live = live | _nodes([each.initial for each in item.carried], item.count)
+    return live

@@ -1,0 +1,196 @@
+"""Shifts, rotations and products of words of any width. Each backend's `words.Tiles` refines these.
+
+Nothing here branches, so every sequence takes the same time whatever its operands are.
+"""
+
+from codegen.errors import InputError
+
+from .graph import Limb, Limbs, Node, ones
+from .limbs import LimbTiles
+
+
+class WordTiles(LimbTiles):
+    PACKS_TABLES = False
+    """A shift by a register is one instruction, so circuits keep several entries in a constant."""
+    SHIFTS_FOR_A_PRODUCT = 1
+    """A constant with no more set bits than this multiplies by shifts and adds."""
+
+    def funnel(self, run: Limbs, amount: int) -> list[Limb]:
+        """All but the top limb of `run` shifted right, by less than a limb."""
+        return [self.or_(self.shift_right(low, amount), self.shift_left(high, self.bits - amount))
+                for low, high in zip(run, run[1:], strict=False)]
+
+    def field(self, word: Limbs, low: int, count: int, wanted: int = -1) -> list[Limb]:
+        """`count` limbs from bit `low` up, which may be negative. Outside the word all is zero.
+
+        Only the `wanted` bits of the result need be right.
+        """
+        wanted &= (1 << self.bits * count) - 1
+        first, amount = divmod(low, self.bits)
+        needed = self.constant(wanted << amount, count + 1)
+        run = [word[i] if 0 <= i < len(word) and ones(word[i]) & bits else 0
+               for i, bits in enumerate(needed, first)]
+        if not amount:
+            return run[:count]
+        live = self.all_ones(run) >> amount & wanted
+        result: list[Limb] = [0] * count
+        if live:
+            start = ((live & -live).bit_length() - 1) // self.bits
+            end = self.count(live.bit_length())
+            result[start:end] = self.funnel(run[start:end + 1], amount)
+        return result
+
+    def concatenate(self, parts: list[tuple[Limbs, int]], wanted: int) -> list[Limb]:
+        """Joins (word, width) pairs, lowest first."""
+        count = self.count(sum(width for _, width in parts))
+        result: list[Limb] = [0] * count
+        position = 0
+        for word, width in parts:
+            if wanted >> position & (1 << width) - 1:
+                part = self.clean(word, width) if wanted >> position + width else word
+                moved = self.field(part, -position, count, wanted)
+                result = [self.or_(a, b) for a, b in zip(result, moved, strict=True)]
+            position += width
+        return result
+
+    def shift(self, word: Limbs, width: int, amount: int, wanted: int = -1) -> list[Limb]:
+        """Left, or right if the amount is negative."""
+        wanted &= (1 << width) - 1
+        if amount < 0 and wanted << -amount >> width:
+            word = self.clean(word, width)
+        return self.field(word, -amount, len(word), wanted)
+
+    def rotate(self, word: Limbs, width: int, amount: int, wanted: int = -1) -> list[Limb]:
+        """Left by a constant."""
+        amount %= width
+        wanted &= (1 << width) - 1
+        if not amount:
+            return list(word)
+        if not wanted >> amount:
+            return self.field(word, width - amount, len(word), wanted)
+        if not wanted & (1 << amount) - 1:
+            return self.field(word, -amount, len(word), wanted)
+        if width % self.bits:
+            return self.rotate_odd(word, width, amount)
+        if 0 in self.constant(wanted, len(word)) or any(isinstance(limb, int) for limb in word):
+            return self.field([*word, *word], width - amount, len(word), wanted)
+        return self.rotate_limbs(word, amount)
+
+    def rotate_odd(self, word: Limbs, width: int, amount: int) -> list[Limb]:
+        """Left, for a word that does not fill its top limb."""
+        high, low = self.shift(word, width, amount), self.shift(word, width, amount - width)
+        return [self.or_(a, b) for a, b in zip(high, low, strict=True)]
+
+    def rotate_limbs(self, word: Limbs, amount: int) -> list[Limb]:
+        return self.field([*word, *word], len(word) * self.bits - amount, len(word))
+
+    def shift_by(self, word: Limbs, width: int, amount: Limbs, left: bool) -> list[Limb]:
+        """By a clean amount below the width: one conditional stage for each of its bits."""
+        result = list(word) if left else self.clean(word, width)
+        for bit in range((width - 1).bit_length()):
+            if (mask := self._amount_bit(amount, bit)) != 0:
+                moved = self.shift(result, width, 1 << bit if left else -(1 << bit))
+                result = self.select(mask, moved, result)
+        return result
+
+    def rotate_by(self, word: Limbs, width: int, amount: Limbs, left: bool,
+                  first_bit: int = 0) -> list[Limb]:
+        """Reads no more bits of the amount than the width needs."""
+        result = list(word)
+        for bit in range(first_bit, (width - 1).bit_length()):
+            if (mask := self._amount_bit(amount, bit)) != 0:
+                moved = self.rotate(result, width, 1 << bit if left else -(1 << bit))
+                result = self.select(mask, moved, result)
+        return result
+
+    def _amount_bit(self, amount: Limbs, bit: int) -> Limb:
+        at, within = divmod(bit, self.bits)
+        return self.bit_mask(amount[at], within) if at < len(amount) else 0
+
+    def product(self, a: Limb, b: Limb, whole: bool, secret: bool) -> tuple[Limb, Limb]:
+        """The low and high limbs of a * b. The high one matters only if `whole`."""
+        raise NotImplementedError
+
+    def product_bits(self, a: Limb, b: Limb) -> list[int]:
+        """The bits that can be set in the two limbs of a product."""
+        bound = (1 << (ones(a) * ones(b)).bit_length()) - 1
+        trailing = (ones(a) & -ones(a)) * (ones(b) & -ones(b))
+        return [bound & -trailing & self.full, (bound & -trailing) >> self.bits]
+
+    def multiply(self, a: Limbs, b: Limbs, width: int, secret: bool) -> list[Limb]:
+        """The low `width` bits of the product of two clean words."""
+        count = self.count(width)
+        if all(isinstance(limb, int) for limb in a):
+            a, b = b, a
+        factor = self.all_ones(b) & (1 << width) - 1
+        if all(isinstance(limb, int) for limb in b) and (
+                factor.bit_count() <= self.SHIFTS_FOR_A_PRODUCT or not self.target.has("mul")):
+            return self.multiply_by_shifts(a, factor, width)
+        if not self.target.has("mul"):
+            raise InputError(f"{self.target.cpu} has no multiplier, which '{self.graph.note}' needs",
+                             hint="choose a part that has one, or multiply only by constants")
+        total: list[Limb] = [0] * count
+        for j, y in enumerate(b[:count]):
+            for parity in (0, 1):  # products two limbs apart do not overlap: they form one number
+                row: list[Limb] = [0] * (count + 1)
+                for i in range(parity, min(len(a), count - j), 2):
+                    row[i + j:i + j + 2] = self.limb_product(a[i], y, i + j + 1 < count, secret)
+                total = self.add(total, row[:count], width)
+        return total
+
+    def multiply_by_shifts(self, word: Limbs, factor: int, width: int) -> list[Limb]:
+        term, done = self.resized(word, self.count(width)), 0
+        total: list[Limb] = [0] * len(term)
+        for bit in range(min(factor.bit_length(), width)):
+            if factor >> bit & 1:
+                term, done = self.shift(term, width, bit - done), bit
+                total = self.add(total, term, width)
+        return total
+
+    def limb_product(self, a: Limb, b: Limb, whole: bool, secret: bool) -> tuple[Limb, Limb]:
+        if isinstance(a, int) and isinstance(b, int):
+            return a * b & self.full, a * b >> self.bits
+        if isinstance(a, int):
+            a, b = b, a
+        if isinstance(b, int) and b < 2:
+            return (a if b else 0), 0
+        low_bits, high_bits = self.product_bits(a, b)
+        low, high = self.product(a, b, whole and bool(high_bits), secret)
+        return (low if low_bits else 0), (high if whole and high_bits else 0)
+
+    def read_plane(self, name: str, entries: tuple[int, ...], index: Limbs) -> Limb:
+        """entries[index] by a direct read, for entries of one limb and a clean index."""
+        size = self.plane_size(entries)
+        symbol = self.plane_symbol(name, entries, size, size)
+        count = self.count(self.target.pointer_bits)
+        scaled = self.field(index, 1 - size.bit_length(), count)
+        place = self.accessed(self.table_place(symbol), scaled, size)
+        return self.plane_limb(self.load_limb(place, size), entries)
+
+    @staticmethod
+    def plane_size(entries: tuple[int, ...]) -> int:
+        return 1 if max(entries) < 1 << 8 else 2 if max(entries) < 1 << 16 else 4
+
+    @staticmethod
+    def plane_limb(load: Node, entries: tuple[int, ...]) -> Node:
+        load.ones = 0
+        for entry in entries:
+            load.ones |= entry
+        return load
+
+    def stored_plane(self, entries: tuple[int, ...], size: int, alignment: int = 1) -> str | None:
+        """The symbol of a table that the unit already has with these entries."""
+        if max(entries) >> 8 * size:
+            return None
+        data = b"".join(entry.to_bytes(size, "little") for entry in entries)
+        return next((table.name for table in self.context.tables.values()
+                     if table.data == data and table.alignment >= alignment), None)
+
+    def plane_symbol(self, name: str, entries: tuple[int, ...], size: int, alignment: int) -> str:
+        if symbol := self.stored_plane(entries, size, alignment):
+            return symbol
+        number = 0
+        while f"{name}_plane{number}" in self.context.tables:
+            number += 1
+        data = b"".join(entry.to_bytes(size, "little") for entry in entries)
+        return self.context.table(f"{name}_plane{number}", data, alignment)
