@@ -44,7 +44,7 @@ def _levels(size: int, least: int) -> int:
 def plans(work: Workload, target: Target, options: Options) -> Sequence[Plan]:
     size = (work.bits + 7) // 8
     if options.opt == "size":
-        return [Plan(looped=1, extension="karatsuba")]
+        return [Plan(looped=4, extension="karatsuba")]
     return [Plan(levels=_levels(size, _LEAST_BLOCK), square_levels=_levels(size, 6),
                  extension="karatsuba", top_first=True)]
 
@@ -64,16 +64,14 @@ def lower(program: Program, machine: MachineBuilder, parameters: Sequence[Mem], 
         function.parameter_registers = {
             index: (low, low + 1) for index, low in enumerate(_ARGUMENTS[:len(parameters)])}
 
-    def placer(usable: tuple[int, ...], signature: Signature | None = None) -> Placed:
-        given = signature.parameters if signature else [(low, low + 1) for low in _ARGUMENTS]
+    def placer(usable: tuple[int, ...], signature: Signature) -> Placed:
         arguments = [[register for register in each if register is not None]
-                     for each in given[:len(parameters)]]
+                     for each in signature.parameters]
         if not all(arguments):
             raise InputError(f"{function.name} has too many parameters for the registers",
                              hint="pass some of them in a struct")
-        data = tuple(each for each in usable if each not in conventions.FRAME_POINTER)
-        costly = conventions.PRESERVED if function.exported else frozenset()
-        frame = Frame(place(steps, Resources(data, costly, arguments)))
+        costly = conventions.PRESERVED if function.exported else frozenset(conventions.FRAME_POINTER)
+        frame = Frame(place(steps, Resources(usable, costly, arguments)))
         return Placed(list(frame.items), frame.size)
 
     function.placer = placer

@@ -10,16 +10,17 @@ from codegen.isa.operands import Mem, Operand, Pair, Reg
 from codegen.isa.record import Instruction
 from codegen.machine.ir import Note
 
+from .frame import SPH, SPL
 from .instructions import RECORDS, Y, Z
 from .products_graph import Byte
 
 Line = tuple[Any, ...]
 """A mnemonic and register numbers, or one of: (spill | reload, register, byte), (load | store,
-register, displacement from Z), (shift, pointer, amount), (note, text)."""
+register, displacement from Z), (shift, pointer, amount), (frame, Y), (note, text)."""
 
 REACH = 63
 FRAME_CYCLES = 24
-_TWO_CYCLES = ("mul", "spill", "reload", "load", "store", "shift")
+_TWO_CYCLES = ("mul", "spill", "reload", "load", "store", "shift", "frame")
 _READ_ONLY = ("mul", "spill", "store", "cp", "note", "sec", "shift")
 _WRITE_ONLY = ("mov", "movw", "ldi", "clr", "borrowmask", "load", "reload")
 _IMMEDIATE = ("ldi", "subi", "sbci", "andi")
@@ -40,12 +41,12 @@ def cycles_of(lines: Sequence[Line], costly: frozenset[int]) -> int:
 def _written(line: Line) -> tuple[int, ...]:
     if line[0] in _READ_ONLY:
         return (0, 1) if line[0] == "mul" else ()
-    return (line[1], line[1] + 1) if line[0] == "movw" else (line[1],)
+    return (line[1], line[1] + 1) if line[0] in ("movw", "frame") else (line[1],)
 
 
 def _read(line: Line) -> tuple[int, ...]:
     name = line[0]
-    if name in ("note", "sec", "reload", "ldi"):
+    if name in ("note", "sec", "reload", "ldi", "frame"):
         return ()
     if name in ("load", "store", "shift"):
         return (Z, Z + 1, *(line[1:2] if name != "load" else ()))
@@ -77,7 +78,8 @@ class Frame:
         self.lines, self.live = lines, _liveness(lines)
         self.last_reload = {line[2]: index for index, line in enumerate(lines)
                             if line[0] == "reload"}
-        self.scratch = sorted({register for line in lines for register in _written(line)} | {0})
+        self.scratch = sorted({register for line in lines for register in _written(line)
+                               if register < Y} | {0})
         self.slots: dict[Byte, int] = {}
         self.taken = {0}  # Y points at the byte below the frame
         self.base = self.size = 0
@@ -95,6 +97,11 @@ class Frame:
         name = line[0]
         if name == "note":
             self.items.append(Note(line[1]))
+        elif name == "frame":
+            if self.last_reload:
+                self._emit("in", Reg(Y), SPL)
+                self._emit("in", Reg(Y + 1), SPH)
+                self.base = 0
         elif name == "shift":
             self._shift(line[1], line[2], index)
         elif name in ("load", "reload"):

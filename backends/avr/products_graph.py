@@ -187,13 +187,17 @@ class Graph:
             return x if y is ZERO else ZERO
         return self.step("com", (x,)) if y is ONES else self.step("eor", (x, y))
 
-    def sign(self, top: Byte) -> Byte:
-        """The mask of a byte's highest bit."""
+    def sign(self, top: Byte, tiny: bool) -> Byte:
+        """The mask of a byte's highest bit. A `tiny` byte lies in [-2, 1]."""
         if top.flag and top.flag.mask is top:
             return top
         if top.high < 128 or top.constant is not None:
             return ZERO if top.high < 128 else ONES
-        return self.mask(self.add(top, top, None)[1])
+        if not tiny:
+            return self.mask(self.add(top, top, None)[1])
+        sign = self.step("asr", (top,))
+        self.flag_of(sign, is_mask=True)
+        return sign
 
 
 @dataclass(frozen=True)
@@ -204,10 +208,16 @@ class Number:
     low: int
     high: int
 
+    def sign(self, graph: Graph) -> Byte:
+        if self.low >= 0:
+            return ZERO
+        scale = 8 * (len(self.bytes) - 1)
+        return graph.sign(self.bytes[-1], tiny=self.low >> scale >= -2 and self.high >> scale <= 1)
+
     def extended(self, graph: Graph, length: int) -> list[Byte]:
         if length <= len(self.bytes):
             return list(self.bytes[:length])
-        fill = graph.sign(self.bytes[-1]) if self.low < 0 else ZERO
+        fill = self.sign(graph)
         return [*self.bytes, *[fill] * (length - len(self.bytes))]
 
 

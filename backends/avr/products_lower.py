@@ -99,7 +99,7 @@ class Lowering:
         if not size or not source.bytes:
             return [ZERO] * size
         if source.low < 0 and value.start >= value.source.bits - 1:
-            sign = graph.sign(source.bytes[-1])
+            sign = source.sign(graph)
             if value.count == 1:
                 return [graph.bit(graph.flag_of(sign, is_mask=True))]
             return [sign] * size

@@ -131,7 +131,7 @@ class _Scheduler:
                 elif not dies and datum not in self.held:
                     cold += 1
         made = sum(isinstance(datum, Byte) for datum in self.writes[index])
-        return 0 if made > ended + 2 or 2 * warm < made else 2 * warm - cold
+        return 0 if made > ended + 1 or 2 * warm < made else 2 * warm - cold
 
     def _touch(self, index: int) -> None:
         for datum in self.reads[index]:

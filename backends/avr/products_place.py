@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from .products_frame import Line, cycles_of, without_dead_spills
 from .products_graph import COMMUTATIVE, ZERO, Byte, Step
+from .products_lending import lend_if_it_pays
 from .products_lives import Hindsight, Lives
 from .products_registers import Registers, Resources
 
@@ -35,8 +36,14 @@ class _Placer:
 
     def run(self) -> list[Line]:
         registers, note = self.registers, ""
+        consider, crowded = 0, len(registers.usable) - 7
         for index, step in enumerate(self.steps):
             registers.now = index
+            registers.tidy()
+            if index == registers.lent_until > 0:
+                registers.reclaim_frame_pointer()
+            elif step.name == "mul" and index >= consider and len(registers.where) >= crowded:
+                consider = lend_if_it_pays(self.steps, registers)
             if step.note and step.note != note:
                 registers.emit("note", note := step.note)
             if step.opens:
@@ -45,7 +52,6 @@ class _Placer:
             registers.pinned.clear()
             for byte in (*step.operands, *step.results):
                 self._finish_with(byte)
-            registers.tidy()
         if registers.where.get(ZERO) != 1 and any(
                 line[0] == "mul" or line[1:2] == (1,) or line[:2] == ("movw", 0)
                 for line in registers.lines):
@@ -54,7 +60,8 @@ class _Placer:
 
     def _ends_here(self, byte: Byte) -> bool:
         now = self.registers.now
-        return not self.lives.used_after(byte, now) or (now, byte) in self.lives.dropped
+        return not self.lives.used_after(byte, now) or (
+            (now, byte) in self.lives.dropped and self.registers.may_evict(byte))
 
     def _finish_with(self, byte: Byte) -> None:
         registers = self.registers
@@ -63,12 +70,12 @@ class _Placer:
             if not self.lives.used_after(byte, registers.now):
                 registers.release(byte)
             elif (registers.now, byte) in self.lives.dropped:
-                registers.evict(byte)
+                registers.evict_soon(byte)
 
     def _preload(self, start: int) -> None:
         """Where a chain takes both operands from memory, one side comes first, in one go."""
         registers = self.registers
-        for index in range(start, len(self.steps)):
+        for index in range(start, registers.lent_until or len(self.steps)):
             step = self.steps[index]
             if (index > start and step.opens) or step.name == "mul":
                 break
@@ -191,15 +198,14 @@ class _Placer:
         register = registers.where[byte]
         result = self.steps[registers.now].results[0]
         until = registers.release_of(result)
+        late = until >= registers.deadline(register)
         if register < 2:
-            return (1 if until >= self.lives.next_product(registers.now) else 0), 0
-        if register >= 30 and until >= self.lives.next_access(registers.now)[0]:
-            return 0, 2000
+            return int(late), 0
         if registers.holder[register ^ 1] is None:
             return 0, 1001
         if registers.free_at[register ^ 1] <= registers.now + 1:
             return 0, 1000
-        return 0, min(abs(registers.free_at[register ^ 1] - until), 300)
+        return 0, min(abs(registers.free_at[register ^ 1] - until), 300) + 350 * late
 
     def _tight(self) -> int:
         """Zero is made in the result's register, unless a register holds it already."""

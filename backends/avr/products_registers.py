@@ -1,7 +1,7 @@
 """The register file while straight-line code is placed: who holds what, and what to give up.
 
-Every register but the frame pointer holds data. Z is borrowed to reach a parameter's memory, and
-r1:r0 serves between products. Nothing emitted here changes the carry.
+Every register holds data at times. Z is borrowed to reach a parameter's memory, Y is lent where the
+frame is not needed, and r1:r0 serves between products. Nothing emitted here changes the carry.
 """
 
 from collections.abc import Sequence
@@ -9,13 +9,15 @@ from dataclasses import dataclass
 
 from codegen.bounded.formula import Place
 
-from .instructions import Z
+from .instructions import Y, Z
 from .products_frame import REACH, Line
 from .products_graph import WINDOW, ZERO, Byte
 from .products_lives import NEVER, Hindsight, Lives
 
 POINTER = Byte()
 """Stands in both halves of Z while it points at a parameter."""
+FRAME = Byte()
+"""Stands in both halves of Y while it points at the frame."""
 SOON = 250
 """An input byte due within this many steps is worth loading before Z turns elsewhere."""
 
@@ -56,6 +58,11 @@ class Registers:
                     self.last_use[byte] = -1
         self.loosened = [byte for pointer in pointers for byte in pointer]
         self.hold(ZERO, 1)
+        self.holder[Y] = self.holder[Y + 1] = FRAME
+        self.lent_until = 0
+        """While Y holds data, the step before which it must point at the frame again."""
+        self.overdue: list[Byte] = []
+        """Bytes that wait for the frame, to be evicted."""
 
     def emit(self, name: str, *operands: object) -> None:
         self.lines.append((name, *operands))
@@ -80,6 +87,7 @@ class Registers:
 
     def save(self, byte: Byte) -> None:
         if not self.is_clean(byte):
+            assert not self.lent_until
             self.emit("spill", self.where[byte], byte)
             self.spilled.add(byte)
 
@@ -88,6 +96,38 @@ class Registers:
         self.release(byte)
         if byte in self.last_use:
             self.learnt.dropped.add((self.last_use.pop(byte), byte))
+
+    def may_evict(self, byte: Byte) -> bool:
+        if not self.lent_until or byte.constant is not None:
+            return True
+        due = self.lives.next_use(byte, self.now + 1)
+        return self.is_clean(byte) and (due is None or due >= self.lent_until)
+
+    def evict_soon(self, byte: Byte) -> None:
+        if self.may_evict(byte):
+            self.evict(byte)
+        elif (self.lives.next_use(byte, self.now + 1) or NEVER) >= self.lent_until:
+            self.overdue.append(byte)
+
+    def lend_frame_pointer(self, until: int) -> None:
+        self.holder[Y] = self.holder[Y + 1] = None
+        self.lent_until = until
+
+    def reclaim_frame_pointer(self) -> None:
+        self.vacate(Y)
+        self.emit("frame", Y)
+        self.holder[Y] = self.holder[Y + 1] = FRAME
+        self.lent_until = 0
+        for byte in self.overdue:
+            if byte in self.where:
+                self.evict(byte)
+        self.overdue = []
+
+    def deadline(self, register: int) -> int:
+        """When a register is wanted for its special use."""
+        if register >= Y:
+            return self.lives.next_access(self.now)[0] if register >= Z else self.lent_until
+        return self.lives.next_product(self.now) if register < 2 else 2 * NEVER
 
     def move(self, byte: Byte, register: int) -> None:
         self.emit("mov", register, self.where[byte])
@@ -105,12 +145,12 @@ class Registers:
             else:
                 price = 400 if register ^ 1 in self.usable else 0
             if register < 2:
-                if until >= self.lives.next_product(self.now):
+                if until >= self.deadline(register):
                     continue
                 price = -1
-            elif register >= Z and until >= self.lives.next_access(self.now)[0]:
-                price += 1000
-            elif register in self.unsaved:
+            elif register >= Y and until >= self.deadline(register):
+                price += 350
+            if register in self.unsaved:
                 price += 2000
             if 16 <= register < Z:
                 price += 1  # immediates need these
@@ -118,7 +158,7 @@ class Registers:
                 best, least = register, price
         return best
 
-    def _remoteness(self, byte: Byte) -> float:
+    def remoteness(self, byte: Byte) -> float:
         """How little is lost by evicting it: a computed byte costs a store as well as a load."""
         due = self.lives.next_use(byte, self.now)
         if due is None:
@@ -127,15 +167,15 @@ class Registers:
 
     def _victim(self, banned: Sequence[int]) -> Byte | None:
         candidates = [byte for byte, register in self.where.items()
-                      if byte not in self.pinned and register not in banned]
-        return max(candidates, key=self._remoteness, default=None)
+                      if byte not in self.pinned and register not in banned and self.may_evict(byte)]
+        return max(candidates, key=self.remoteness, default=None)
 
     def _make_room(self, banned: Sequence[int]) -> None:
         victim = self._victim(banned)
         if self.aim is not None and POINTER not in self.pinned and Z not in banned:
             due, parameter = self.lives.next_access(self.now)
             if (victim is None or parameter != self.aim.parameter
-                    or 2 * (due - self.now) > self._remoteness(victim)):
+                    or 2 * (due - self.now) > self.remoteness(victim)):
                 self._drop_aim()
                 return
         assert victim is not None, "too few registers"
@@ -200,21 +240,20 @@ class Registers:
 
     def tidy(self) -> None:
         """Lets go of pointers that will not be wanted again, or be evicted before they are."""
-        if self.aim is not None and self.lives.next_access(self.now + 1)[1] != self.aim.parameter:
-            self._prefetch(self.aim)
-            self._drop_aim()
+        if self.aim is not None and self.lives.next_access(self.now)[1] != self.aim.parameter:
+            self.leave()
         for byte in self.loosened:
-            if byte in self.where and (self.lives.next_use(byte, self.now + 1) == NEVER
+            if byte in self.where and (self.lives.next_use(byte, self.now) == NEVER
                                        or (self.last_use[byte], byte) in self.lives.dropped):
-                self.evict(byte)
+                self.evict_soon(byte)
         self.loosened = []
 
     def _free_pair(self, until: int, banned: Sequence[int]) -> int | None:
         free = [low for low in self.pairs
                 if low not in banned and self.holder[low] is None and self.holder[low + 1] is None]
-        z_price = 1 if until >= self.lives.next_access(self.now)[0] else -1
         return min(free, default=None, key=lambda low: (
-            z_price if low == Z else 2 * (low in self.unsaved) + (low + 1 in self.unsaved)))
+            2 * (low in self.unsaved) + 2 * (low + 1 in self.unsaved)
+            + (0 if low < Y else 1 if until >= self.deadline(low) else -1)))
 
     def fetch(self, byte: Byte, until: int | None = None) -> int:
         """Brings a byte into a register, where it stays for the rest of the step."""
@@ -252,9 +291,7 @@ class Registers:
         return place.offset - self.aim.offset
 
     def _turn(self, parameter: int) -> None:
-        if self.aim is not None:
-            self._prefetch(self.aim)
-            self._drop_aim()
+        self.leave()
         pointer = self.pointers[parameter]
         if [self.where.get(byte) for byte in pointer] == [Z, Z + 1]:
             for byte in pointer:
@@ -276,6 +313,12 @@ class Registers:
         self.holder[Z] = self.holder[Z + 1] = POINTER
         self.aim = Place(parameter)
 
+    def leave(self, prefetch: bool = True) -> None:
+        if self.aim is not None:
+            if prefetch:
+                self._prefetch(self.aim)
+            self._drop_aim()
+
     def _drop_aim(self) -> None:
         self.holder[Z] = self.holder[Z + 1] = self.aim = None
         self.windows.clear()
@@ -294,7 +337,7 @@ class Registers:
                 until = self.release_of(byte)
                 if self._free(until, (0, 1)) is None:
                     victim = self._victim((0, 1))
-                    if victim is None or self._remoteness(victim) < 4 * (due - self.now + 1):
+                    if victim is None or self.remoteness(victim) < 4 * (due - self.now + 1):
                         continue
                     self.evict(victim)
                 register = self.take(until, (0, 1))

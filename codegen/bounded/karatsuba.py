@@ -137,9 +137,9 @@ class _Karatsuba:
                                                    term(upper, times=-1)], 1 << at),
                                 term(upper, shift=2 * at)], within=within)
         u0, u1 = builder.split(upper, at)
-        centre = builder.sum([*self._signed(middle), term(upper), term(l0), term(u0, shift=at)])
-        return builder.sum([term(l0), term(centre, shift=at), term(u1, shift=3 * at)],
-                           within=within)
+        centre = builder.sum([*self._signed(middle), term(upper)])
+        return builder.sum([term(l0), term(centre, shift=at), term(l0, shift=at),
+                            term(u0, shift=2 * at), term(u1, shift=3 * at)], within=within)
 
     def _folded(self, u: Value, v: Value, middle: _Middle, at: int, square: int) -> list[Term]:
         """(1 + sense T)(u + T v) + T middle, modulo T^2 - square, as two halves."""
