@@ -1,0 +1,164 @@
+"""Multi-precision arithmetic on the MSP430, with the 16 by 16 bit multiplier in its plain mode.
+
+The first operand stays latched for a row. Interrupts are masked from a sum's first product to its
+last, since a handler cannot save the multiplier's state.
+"""
+
+from collections.abc import Sequence
+
+from codegen.bounded.ir import Bits, Flip, Mask, Program, Sum, Value
+from codegen.bounded.multiply import multiply as multiply
+from codegen.bounded.plan import Plan, Traits, Workload
+from codegen.bounded.strips import StripLowering
+from codegen.isa.operands import Mem, Operand, Reg, Symbol
+from codegen.machine.builder import Builder
+from codegen.machine.ir import Value as Word
+from codegen.options import Options
+from codegen.target import Target
+
+from .multiplier import MPY, OP2, PORT, RESHI, RESLO, port
+from .semantics import SR
+
+_KARATSUBA_WORDS = 12
+
+
+def traits(target: Target, options: Options) -> Traits:
+    return Traits(product_cycles=11, add_cycles=4, shift_cycles=2, product_bytes=13, add_bytes=6,
+                  fuse_bytes=8000)
+
+
+def plans(work: Workload, target: Target, options: Options) -> Sequence[Plan]:
+    extension = "karatsuba"
+    if options.opt == "size":
+        return [Plan(extension=extension, looped=2)]
+    levels = (work.bits // (16 * _KARATSUBA_WORDS)).bit_length()
+    return [Plan(levels=depth, extension=extension, top_first=top_first)
+            for depth in dict.fromkeys((levels, 0)) for top_first in (False, True)
+            if work.bits <= 300 or depth == levels and not top_first]
+
+
+def lower(program: Program, machine: Builder, parameters: Sequence[Mem], plan: Plan,
+          options: Options) -> None:
+    _Lowering(program, machine, parameters, plan).run()
+
+
+class _Lowering(StripLowering):
+    block_words = 9
+
+    def __init__(self, program: Program, machine: Builder, parameters: Sequence[Mem],
+                 plan: Plan) -> None:
+        super().__init__(program, machine, parameters)
+        self.strip_words = plan.block or 4
+        self._latched: Word | None = None
+        self._masked = False
+        self._inverses: dict[Word, Word] = {}
+
+    def sum(self, value: Sum) -> None:
+        super().sum(value)
+        self._unmask()
+
+    def products(self, products: list[tuple[Value, Value, int, int]]) -> None:
+        self.machine.emit_all("push", Reg(SR))
+        self.machine.emit_all("dint")
+        self.machine.emit_all("nop")
+        self._masked, self._latched = True, None
+        super().products(products)
+        if all(x is not y for x, y, _, _ in products):
+            self._unmask()
+
+    def _unmask(self) -> None:
+        if self._masked:
+            self.machine.emit_all("pop", Reg(SR))
+            self.machine.emit_all("nop")
+        self._masked = False
+
+    def multiply(self, row: Word, other: Word) -> tuple[Operand, Operand]:
+        if row is not self._latched:
+            self.machine.store(port(MPY), row)
+            self._latched = row
+        self.machine.store(port(OP2), other)
+        if row is other:
+            return port(RESLO), port(RESHI)
+        low, high = (Mem(self.machine.const(Symbol(PORT, at)), alias=PORT) for at in (RESLO, RESHI))
+        return low, high
+
+    def cleared(self) -> Word:
+        return self.machine.emit("clr")
+
+    def add(self, left: Word, right: Operand, subtract: bool, carry: bool) -> Word:
+        return self.machine.emit(("sub" if subtract else "add") + "c" * carry, right, left)
+
+    def as_word(self, operand: Operand) -> Word:
+        return operand if isinstance(operand, Word) else self.machine.emit("mov", operand)
+
+    def sign_of(self, word: Word) -> Word:
+        self.machine.emit_all("cmp", word, self.machine.const(0x7FFF))
+        return self.machine.emit("borrowmask")
+
+    def bitwise_and(self, left: Word, right: Word) -> Word:
+        """By `bic`, which leaves the flags alone."""
+        if isinstance(right.constant, int):
+            return self.machine.emit("bic", self.machine.const(~right.constant), left)
+        if isinstance(left.constant, int):
+            return self.bitwise_and(right, left)
+        return self.machine.emit("bic", self._inverses[right], left)
+
+    def bitwise_xor(self, left: Word, right: Word) -> Word:
+        return self.machine.emit("xor", right, left)
+
+    def prepare(self, value: Value) -> None:
+        """Shifts, signs and XORs change the flags, so they cannot wait for a carry chain."""
+        if isinstance(value, Mask):
+            condition = self.word(value.condition, 0)
+            self._inverses[condition] = self.machine.emit("inv", condition)
+        elif isinstance(value, Bits) and value.start % 16 and not (
+                value.source.signed and value.start >= value.source.bits - 1):
+            first, amount = divmod(value.start, 16)
+            span = range(first, first + value.words(16) + 1)
+            words = self._shift([self.word(value.source, index) for index in span], amount)
+            for index, word in enumerate(words):
+                self.define(value, index, word)
+        elif isinstance(value, Flip) or isinstance(value, Bits) and value.source.signed:
+            self.words(value)
+
+    def funnel(self, low: Word, high: Word, amount: int) -> Word:
+        return self._shift([low, high], amount)[0]
+
+    def _shift(self, words: list[Word], amount: int) -> list[Word]:
+        """All but the last of the words that a right shift gives, by at most four passes."""
+        zero, count = self.machine.const(0), len(words) - 1
+        if 4 < amount < 12:
+            padded = [zero, *words, zero]
+            words = [self._straddle(*padded[k:k + 2]) for k in range(count + 2)]
+            words, amount = (words[1:], amount - 8) if amount >= 8 else (words[:-1], amount + 8)
+        for _ in range(amount if amount <= 4 else 16 - amount):
+            words = self._right(words) if amount <= 4 else self._left(words)
+        return words[:count] if amount <= 4 else words[1:]
+
+    def _straddle(self, low: Word, high: Word) -> Word:
+        """The high byte of one word, and the low byte of the next."""
+        emit = self.machine.emit
+        if high.constant == 0:
+            return low if low.constant == 0 else emit("mov.b", emit("swpb", low))
+        part = emit("mov.b", high)
+        return emit("swpb", part if low.constant == 0 else emit("bis", emit("bic", 0xFF, low), part))
+
+    def _left(self, words: list[Word]) -> list[Word]:
+        first = next((k for k, word in enumerate(words) if word.constant != 0), len(words))
+        return [word if k < first else self.machine.emit("rlc" if k > first else "rla", word)
+                for k, word in enumerate(words)]
+
+    def _right(self, words: list[Word]) -> list[Word]:
+        self.machine.emit_all("clrc")
+        top = max((k for k, word in enumerate(words) if word.constant != 0), default=-1)
+        shifted = [self.machine.emit("rrc", word) for word in reversed(words[:top + 1])]
+        return [*reversed(shifted), *words[top + 1:]]
+
+    def load_bytes(self, memory: Mem, count: int) -> Word:
+        low, *high = (self.machine.emit("mov.b", memory.at(k)) for k in range(count))
+        return self.machine.emit("bis", self.machine.emit("swpb", *high), low) if high else low
+
+    def store_bytes(self, memory: Mem, word: Word, count: int) -> None:
+        for k in range(count):
+            word = self.machine.emit("swpb", word) if k else word
+            self.machine.emit_all("mov.b", word, memory.at(k))
