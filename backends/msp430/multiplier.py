@@ -12,6 +12,8 @@ from codegen.machine.code import Item, effects
 from codegen.machine.ir import Note
 
 PORT = "CODEGEN_MULTIPLIER"
+HIGH = "high word"
+"""With PORT for the low word, the alias keys that mark a read of the result through a pointer."""
 MPY, OP2, RESLO, RESHI = 0, 8, 10, 12
 
 
@@ -20,7 +22,8 @@ def port(offset: int) -> Mem:
 
 
 def _touches(instruction: Instruction) -> bool:
-    return any(isinstance(operand, Mem) and (operand.alias == PORT or operand.base == Symbol(PORT))
+    return any(isinstance(operand, Mem) and (operand.alias in (PORT, HIGH)
+                                             or operand.base == Symbol(PORT))
                for operand in instruction.operands)
 
 
@@ -37,8 +40,8 @@ def await_results(items: list[Item]) -> list[Item]:
             if last and _may_follow(result[last - 1], start):
                 result[last - 1], result[last] = start, result[last - 1]
             else:
-                # Of the two words, the low one is always read first.
-                item = replace(item, operands=(port(RESLO), *item.operands[1:]))
+                absolute = port(RESHI if read.alias == HIGH else RESLO)
+                item = replace(item, operands=(absolute, *item.operands[1:]))
         result.append(item)
     return result
 

@@ -8,6 +8,8 @@ from codegen.machine.code import Item, effects, numbers
 from codegen.machine.ir import Note
 from codegen.target import Target
 
+from .multiplier import HIGH, PORT, await_results
+
 _WINDOW = 40
 
 
@@ -21,7 +23,7 @@ def polish(target: Target, items: list[Item], compact: bool) -> list[Item]:
             result[-1] = merged
         else:
             result.append(item)
-    return result
+    return await_results(result)
 
 
 def align(items: list[Item], sizes: list[int], compact: bool) -> list[Item]:
@@ -35,7 +37,7 @@ def _forward(load: Instruction, use: Instruction) -> Instruction | None:
     if not isinstance(carrier, Reg) or carrier.number < 4 or read != carrier:
         return None
     if carrier.number in numbers(target) or isinstance(source, Mem) and (
-            source.step or not isinstance(source.base, Reg) or source.alias == "multiplier"):
+            source.step or not isinstance(source.base, Reg) or source.alias in (PORT, HIGH)):
         return None
     return replace(use, operands=(source, target))
 

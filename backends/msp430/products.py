@@ -16,7 +16,7 @@ from codegen.machine.ir import Value as Word
 from codegen.options import Options
 from codegen.target import Target
 
-from .multiplier import MPY, OP2, PORT, RESHI, RESLO, port
+from .multiplier import HIGH, MPY, OP2, PORT, RESHI, RESLO, port
 from .semantics import SR
 
 _KARATSUBA_WORDS = 12
@@ -79,8 +79,8 @@ class _Lowering(StripLowering):
         self.machine.store(port(OP2), other)
         if row is other:
             return port(RESLO), port(RESHI)
-        low, high = (Mem(self.machine.const(Symbol(PORT, at)), alias=PORT) for at in (RESLO, RESHI))
-        return low, high
+        low, high = (self.machine.const(Symbol(PORT, at)) for at in (RESLO, RESHI))
+        return Mem(low, alias=PORT), Mem(high, alias=HIGH)
 
     def cleared(self) -> Word:
         return self.machine.emit("clr")
@@ -141,7 +141,9 @@ class _Lowering(StripLowering):
         if high.constant == 0:
             return low if low.constant == 0 else emit("mov.b", emit("swpb", low))
         part = emit("mov.b", high)
-        return emit("swpb", part if low.constant == 0 else emit("bis", emit("bic", 0xFF, low), part))
+        if low.constant != 0:
+            part = emit("bis", emit("bic", 0xFF, low), part)
+        return emit("swpb", part)
 
     def _left(self, words: list[Word]) -> list[Word]:
         first = next((k for k, word in enumerate(words) if word.constant != 0), len(words))

@@ -20,7 +20,7 @@ from .lowering import Lowering
 
 @dataclass(frozen=True)
 class Entry:
-    """A word of the heap, at most `most`. `make` emits what it needs, and leaves the flags alone."""
+    """A word of the heap, at most `most`. `make` emits it, and leaves the flags alone."""
 
     make: Callable[[], Operand]
     most: int

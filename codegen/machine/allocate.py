@@ -21,6 +21,7 @@ from .ir import (
     Bind,
     Branch,
     Call,
+    Evict,
     Function,
     Limbs,
     Loop,
@@ -96,6 +97,10 @@ class Allocator:
                 file.memory[statement.value] = statement.memory
             elif isinstance(statement, Undefined):
                 file.undefined.add(statement.value)
+            elif isinstance(statement, Evict):
+                if statement.value in file.places:
+                    file.save(statement.value)
+                    file.drop(statement.value)
             elif isinstance(statement, Call):
                 self._call(step, statement)
             else:

@@ -16,6 +16,7 @@ from .ir import (
     Bind,
     Branch,
     Call,
+    Evict,
     Function,
     Limbs,
     Loop,
@@ -135,6 +136,10 @@ class Builder:
         (value,) = self.fresh(1)
         self._body.append(Undefined(value))
         return value
+
+    def evict(self, value: Value) -> None:
+        """Spill a value now, if it lives on, where the allocator would wait until it must."""
+        self._body.append(Evict(value))
 
     def slot(self, size: int, name: str = "", alignment: int = 1) -> FrameSlot:
         """Frame bytes for `Mem(slot, offset)`, at any offset. Unused slots take no room."""

@@ -102,7 +102,7 @@ def _uses_frame(function: Function, signature: Signature) -> bool:
         if isinstance(statement, Address) or any(
                 isinstance(x, Mem) and isinstance(x.base, FrameSlot) for x in operands):
             return True
-    return any(None in registers for registers in signature.parameters)
+    return function.wipe or any(None in registers for registers in signature.parameters)
 
 
 def _written(items: list[Item]) -> set[int]:

@@ -58,6 +58,13 @@ class Undefined:
 
 
 @dataclass(slots=True, eq=False)
+class Evict:
+    """`value` is not needed for long, so it gives up its register here."""
+
+    value: Value
+
+
+@dataclass(slots=True, eq=False)
 class Address:
     """The address of a place in the frame. This may change the flags."""
 
@@ -118,7 +125,7 @@ class Branch:
     results: Limbs = ()
 
 
-Statement = Op | Bind | Undefined | Address | Note | Atomic | Call | Loop | Branch
+Statement = Op | Bind | Undefined | Evict | Address | Note | Atomic | Call | Loop | Branch
 
 
 @dataclass(eq=False)

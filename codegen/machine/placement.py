@@ -3,7 +3,8 @@
 from codegen.isa.operands import Operand
 
 from .code import Block, FrameAddress, numbers
-from .ir import Address, Atomic, Op
+from .ir import Address, Atomic, Op, Value
+from .lifetimes import NEVER
 from .registers import OutOfRegisters, Registers
 from .steps import Port, Step, instantiate, physical
 
@@ -58,9 +59,20 @@ def _fold(file: Registers, port: Port) -> Operand | None:
         return None
     if file.lives_on(value):
         spare = file.free_register(value, file.usable)
-        if spare is not None and spare in file.paid:
+        if spare is None:
+            spare = file.victim(file.usable)
+        if spare is not None and _repays_loading(file, value, spare):
             return None
     return file.address(file.memory[value])
+
+
+def _repays_loading(file: Registers, value: Value, register: int) -> bool:
+    """Whether a value is read often enough before the register's holder is needed again."""
+    holder = file.holders.get(register)
+    if holder is None and register in file.paid:
+        return True
+    until = file.needed_at(holder) if holder else NEVER
+    return sum(file.now <= use < until for use in file.lifetimes.uses[value]) > 2
 
 
 def _overwritable(file: Registers, step: Step, port: Port, updated: dict[int, Port]) -> int:

@@ -4,7 +4,20 @@ from collections.abc import Iterator, Sequence
 
 from codegen.isa.operands import FrameSlot, Label, Mem, Operand, Pair, Reg, Shifted, Symbol
 
-from .ir import Address, Atomic, Bind, Branch, Call, Function, Loop, Mark, Note, Op, Statement
+from .ir import (
+    Address,
+    Atomic,
+    Bind,
+    Branch,
+    Call,
+    Evict,
+    Function,
+    Loop,
+    Mark,
+    Note,
+    Op,
+    Statement,
+)
 
 
 def show_function(function: Function) -> str:
@@ -74,5 +87,7 @@ def _body(body: Sequence[Statement | Mark], indent: str) -> Iterator[str]:
                     yield indent + head
                     yield from _body(arm, inner)
                     yield f"{inner}({_list(statement.results)}) = ({_list(values)})"
+            case Evict():
+                yield f"{indent}evict {statement.value}"
             case _:
                 yield f"{indent}{statement.value} is undefined"

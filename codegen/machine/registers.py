@@ -169,16 +169,20 @@ class Registers:
         return any(other != register and other not in self.locked and other not in self.doomed
                    for other in self.places[value])
 
-    def distance(self, value: Value, after: int = 0) -> float:
-        """How long a value can do without a register, weighted by the cost of taking it away."""
+    def needed_at(self, value: Value, after: int = 0) -> int:
+        """When a value must next be in a register, to be read or to load through."""
         next_use = self.lifetimes.next_use
         soonest = next_use(value, self.now + after)
         if dependents := self._dependents(value):
             times = [next_use(v, self.now) for v in dependents]
             waiting = [t for t, v in zip(times, dependents, strict=True) if v not in self.places]
             soonest = min(soonest, *waiting or [max(times) - 1])
+        return soonest
+
+    def distance(self, value: Value, after: int = 0) -> int:
+        """How long a value can do without a register, weighted by the cost of taking it away."""
         weight = 4 if value.constant is not None else 2 if self.recoverable(value) else 1
-        return (soonest - self.now) * weight
+        return (self.needed_at(value, after) - self.now) * weight
 
     def _dependents(self, pointer: Value) -> list[Value]:
         return [v for v in self.lifetimes.dependents.get(pointer, ())

@@ -11,7 +11,20 @@ from codegen.isa.record import Instruction, Role
 
 from .builder import values_of
 from .code import FLAGS_TESTED, flags_before
-from .ir import Address, Atomic, Bind, Branch, Call, Limbs, Loop, Note, Op, Statement, Undefined
+from .ir import (
+    Address,
+    Atomic,
+    Bind,
+    Branch,
+    Call,
+    Evict,
+    Limbs,
+    Loop,
+    Note,
+    Op,
+    Statement,
+    Undefined,
+)
 
 
 @dataclass(slots=True, eq=False)
@@ -115,7 +128,7 @@ class Pruner:
             case Bind() if statement.value in live:
                 live.update(values_of(statement.memory.base), values_of(statement.memory.index))
                 return Step(statement, flags)
-            case Undefined() if statement.value in live:
+            case Undefined() | Evict() if statement.value in live:
                 return Step(statement, flags)
             case Address() if not live.isdisjoint(statement.values):
                 return Step(statement, flags, [Port((), statement.values, ())])
