@@ -1,0 +1,153 @@
+"""Multi-precision arithmetic on the Cortex-M3, whose long multiplies end early on small operands.
+
+Products are of 16-bit halves, by `mul`. The low halves of one factor against the low halves of the
+other give words that lie side by side, so a row is one carry chain; so do the other three pairings.
+The two mixed ones lie half a word off, and are added up apart and shifted once.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+
+from codegen.bounded.columns import Entry, Window, widths
+from codegen.bounded.ir import Bits, Const, Input, Program, Value
+from codegen.bounded.multiply import multiply as multiply
+from codegen.bounded.plan import Plan, Traits, Workload
+from codegen.bounded.strips import StripLowering
+from codegen.isa.operands import Mem, Operand, Shifted
+from codegen.machine.builder import Builder
+from codegen.machine.ir import Value as Word
+from codegen.options import Options
+from codegen.target import Target
+
+from .bits import BitOperations
+
+_HALF = 0xFFFF
+
+
+def traits(target: Target, options: Options) -> Traits:
+    long = "variable-time" in options.allow
+    return Traits(product_cycles=8 if long else 15, add_cycles=2, shift_cycles=2,
+                  product_bytes=16 if long else 48, add_bytes=6, fuse_bytes=6000,
+                  barrel_shifter=True)
+
+
+def plans(work: Workload, target: Target, options: Options) -> Sequence[Plan]:
+    if options.opt == "size":
+        return [Plan(extension="karatsuba", looped=2)]
+    levels = (work.bits // 224).bit_length()
+    return [Plan(levels=depth, extension="karatsuba", top_first=top_first)
+            for depth in dict.fromkeys((levels, 0)) for top_first in (False, True)
+            if work.bits <= 300 or depth == levels and not top_first]
+
+
+def lower(program: Program, machine: Builder, parameters: Sequence[Mem], plan: Plan,
+          options: Options) -> None:
+    lowering = _Long if "variable-time" in options.allow else _Halves
+    lowering(program, machine, parameters, plan).run()
+
+
+class _Long(BitOperations, StripLowering):
+    """By `umull`, whose time depends on its operands."""
+
+    block_words = 9
+
+    def __init__(self, program: Program, machine: Builder, parameters: Sequence[Mem],
+                 plan: Plan) -> None:
+        super().__init__(program, machine, parameters)
+        self.strip_words = plan.block or 4
+
+    def add(self, left: Word, right: Operand, subtract: bool, carry: bool) -> Word:
+        name = ("sbcs" if carry else "subs") if subtract else "adcs" if carry else "adds"
+        return self.machine.emit(name, left, right)
+
+    def as_word(self, operand: Operand) -> Word:
+        return operand if isinstance(operand, Word) else self.machine.emit("mov", operand)
+
+    def multiply(self, row: Word, other: Word) -> tuple[Operand, Operand]:
+        low, high = self.machine.emit_all("umull", row, other)
+        return low, high
+
+    def cleared(self) -> Word:
+        return self.machine.const(0)
+
+
+class _Halves(_Long):
+    def __init__(self, program: Program, machine: Builder, parameters: Sequence[Mem],
+                 plan: Plan) -> None:
+        super().__init__(program, machine, parameters, plan)
+        self._copies: dict[Value, Mem] = {}
+
+    def shifted(self, word: Word, amount: int) -> tuple[Operand, Operand]:
+        return Shifted(word, "lsl", amount), Shifted(word, "lsr", 32 - amount)
+
+    def products(self, products: list[tuple[Value, Value, int, int]]) -> None:
+        for x, y, column, sign in products:
+            short, long = sorted((y, x), key=lambda factor: factor.words(32))
+            for row_half, half in ((0, 1), (1, 0), (0, 0), (1, 1)):
+                if x is y and row_half > half:
+                    continue
+                triangle = x is y and row_half == half
+                shift = 16 * (row_half != half) + (x is y)
+                for strip in widths(long.words(32), self.strip_words):
+                    self._half_strip((short, row_half), (long, half), strip, triangle,
+                                     column + (row_half & half), (sign, shift))
+            for index in range(2 * x.words(32)) if x is y else ():
+                if most := self._half_most(x, *divmod(index, 2)):
+                    square = Entry(partial(self._square, x, *divmod(index, 2)), most * most)
+                    self.heap(sign)[column + index].insert(0, square)
+
+    def _half_strip(self, x: tuple[Value, int], y: tuple[Value, int], strip: range, triangle: bool,
+                    offset: int, heap: tuple[int, int]) -> None:
+        first = strip.start + 1 if triangle else 0
+        rows = [row for row in range(first, min(x[0].words(32), self.count - offset - strip.start))
+                if self._half_most(x[0], row, x[1])]
+        held = {index: self._half_word(y[0], index, y[1]) for index in strip
+                if rows and self._half_most(y[0], index, y[1])}
+        if not held:
+            return
+        window, columns = Window(offset + strip.start + first), self.heap(*heap)
+        for at in range(0, len(rows), self.strip_words):
+            batch = {row: self._half_word(x[0], row, x[1])
+                     for row in rows[at:at + self.strip_words]}
+            for row, factor in batch.items():
+                self.drop(window, columns, offset + strip.start + row)
+                self.chain(window, {
+                    offset + row + index: Entry(
+                        partial(self.machine.emit, "mul", factor, other),
+                        self._half_most(x[0], row, x[1]) * self._half_most(y[0], index, y[1]))
+                    for index, other in held.items() if index < row or not triangle}, self.count)
+        self.drop(window, columns, max(window.words, default=0) + 1)
+
+    def _square(self, value: Value, index: int, half: int) -> Word:
+        word = self._half_word(value, index, half)
+        return self.machine.emit("mul", word, word)
+
+    def _half_most(self, value: Value, index: int, half: int) -> int:
+        most = self.most(value, index) >> 16 * half
+        return most & _HALF if isinstance(value, Const) else min(most, _HALF)
+
+    def _half_word(self, value: Value, index: int, half: int) -> Word:
+        if isinstance(value, Const):
+            return self.machine.const(self._half_most(value, index, half))
+        if value.words(32) > 2:
+            return self.machine.emit("ldrh", self._in_memory(value).at(4 * index + 2 * half))
+        word = self.word(value, index)
+        if half:
+            return self.machine.emit("lsr", word, 16)
+        return word if self.most(value, index) <= _HALF else self.machine.emit("uxth", word)
+
+    def _in_memory(self, value: Value) -> Mem:
+        """Where halves can be loaded from, which costs less than taking words apart."""
+        source, start = value, 0
+        if isinstance(value, Bits) and value.start % 32 == 0 <= value.start and not (
+                value.count or 0) % 32:
+            source, start = value.source, value.start // 32
+        if isinstance(source, Input) and source.aligned and not any(
+                self.program.aliasing.overlap(output.place, output.size, source.place, source.size)
+                for output, _ in self._stored):
+            return self.memory(source.place, start)
+        if value not in self._copies:
+            self._copies[value] = Mem(self.machine.slot(4 * value.words(32)))
+            for index, word in enumerate(self.words(value)):
+                self.machine.store(self._copies[value].at(4 * index), word)
+        return self._copies[value]
