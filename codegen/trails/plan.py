@@ -1,8 +1,8 @@
 """The order in which a trail's bits are chosen, as tables for the compiled loop.
 
-The search starts in one window of rounds and grows outwards, an addition at a time. A bit that the earlier
-ones leave free is a *step*; every other bit is a sum of steps. So what is known after each step
-is the same on every branch, and is worked out here, once.
+The search starts in one window of rounds and grows outwards, an addition at a time. A bit that
+the earlier ones leave free is a *step*; every other bit is a sum of steps. So what is known after
+each step is the same on every branch, and is worked out here, once.
 """
 
 from collections import defaultdict

@@ -7,7 +7,7 @@ from .round import Trail
 
 
 class Branch(NamedTuple):
-    """The trails whose first lightest window begins at `start`, weighing `lightest`, from `path` on.
+    """The trails whose first lightest window is at `start` and weighs `lightest`, from `path` on.
 
     They share the first `fixed` choices of the path. Branches sort in the order of the search.
     """
