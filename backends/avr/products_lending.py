@@ -1,66 +1,86 @@
-"""Lends Y to the data where products crowd the registers and nothing needs the frame.
+"""Lends Y to the data where products crowd the registers, and all they need can be loaded first.
 
 Getting it back from SP takes two cycles. Two more registers spare a few spills and many moves.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from .products_graph import COMMUTATIVE, ZERO, Byte, Step
 from .products_registers import Registers
 
 _HORIZON = 600
-_WORTHWHILE = 6
-"""The crowded products that repay the loan."""
+_FAR = 90
+"""A byte that is not read for this many steps gives up its register."""
+_WORTHWHILE = 5
+"""The crowded products that repay a loan."""
 
 
-def lend_if_it_pays(steps: Sequence[Step], registers: Registers) -> int:
-    """Returns the step at which to ask again."""
-    now, lives = registers.now, registers.lives
-    end = _first_memory_access(steps, registers)
-    idle = sorted((byte for byte in registers.where
-                   if byte is not ZERO and (lives.next_use(byte, now) or end) >= end),
-                  key=registers.remoteness)
+@dataclass(frozen=True)
+class _Loan:
+    end: int
+    peak: int
+    last: int
+    """The registers in use at the end."""
+    needed: list[Byte]
+    parting: list[tuple[int, Byte]]
+
+
+def lend_if_it_pays(steps: Sequence[Step], registers: Registers) -> None:
     room = len(registers.usable) - 2
-    counts = _pressure(steps, registers, end, len(set(registers.where) - set(idle) | {ZERO}), room)
-    while counts and counts[-1] > room - 4:  # Y's contents must have somewhere to go
-        counts.pop()
-    crowded = sum(count >= room - 3 and steps[now + index].name == "mul"
-                  for index, count in enumerate(counts))
-    if crowded < _WORTHWHILE:
-        return now + 1 if len(counts) > 50 else now + 8
-    registers.leave(prefetch=False)
-    while idle and (max(counts) + len(idle) >= room or counts[-1] + len(idle) > room - 4):
+    loan = _longest_loan(steps, registers, room)
+    if loan is None:
+        return
+    idle = sorted((byte for byte in registers.where if byte not in loan.needed),
+                  key=registers.remoteness)
+    while idle and (loan.peak + len(idle) >= room or loan.last + len(idle) > room - 4):
         registers.evict(idle.pop())
-    registers.lend_frame_pointer(now + len(counts) - 1)
-    return registers.lent_until
+    registers.pinned.update(loan.needed)
+    aim = registers.aim.parameter if registers.aim else None
+    absent = [byte for byte in loan.needed if byte not in registers.where]
+    for byte in sorted(absent, key=lambda byte: (
+            -1 if byte.place is None or byte.place.parameter == aim else byte.place.parameter)):
+        registers.fetch(byte)
+    for _, byte in loan.parting:
+        registers.save(byte)
+    registers.lives.dropped.update(loan.parting)
+    registers.leave(prefetch=False)
+    registers.pinned.clear()
+    registers.lend_frame_pointer(loan.end)
 
 
-def _first_memory_access(steps: Sequence[Step], registers: Registers) -> int:
-    present: set[Byte] = set(registers.where)
-    end = min(registers.now + _HORIZON, len(steps))
-    for index in range(registers.now, end):
+def _longest_loan(steps: Sequence[Step], registers: Registers, room: int) -> _Loan | None:
+    """One register is kept spare, without which the free ones seldom form a pair."""
+    lives, now = registers.lives, registers.now
+    needed: dict[Byte, None] = {ZERO: None}
+    live = {ZERO}
+    parting: list[tuple[int, Byte]] = []
+    peak, crowded, loan = 1, 0, None
+    for index in range(now, min(now + _HORIZON, len(steps))):
         step = steps[index]
-        if step.place or any(byte.constant is None and byte not in present
-                             for byte in step.operands):
-            return index
-        present.update(step.results)
-    return end - 1
-
-
-def _pressure(steps: Sequence[Step], registers: Registers, end: int, count: int,
-              room: int) -> list[int]:
-    """The registers taken at each step up to `end`, for as long as there is room."""
-    lives, counts = registers.lives, []
-    for index in range(registers.now, end + 1):
-        step = steps[index]
-        ending = [byte for byte in dict.fromkeys(step.operands)
-                  if byte.constant is None and not lives.used_after(byte, index)]
+        if crowded >= _WORTHWHILE and len(live) <= room - 4:  # room for Y's contents to move to
+            loan = _Loan(index, peak, len(live), list(needed), parting[:])
+        operands = [byte for byte in dict.fromkeys(step.operands) if byte.constant is None]
+        new = [byte for byte in operands if byte not in live]
+        if step.place or any(loan or byte in needed for byte in new):
+            break
+        needed.update(dict.fromkeys(new))
+        live.update(new)
+        peak += len(new)
+        ending = []
+        for byte in operands:
+            due = lives.use_after(byte, index)
+            if due is None or (due > index + _FAR and byte in needed):
+                ending.append(byte)
+                parting += [] if due is None else [(index, byte)]
         in_place = ending and (step.name in COMMUTATIVE or ending[0] is step.operands[0])
         extra = (sum(bool(byte.constant) for byte in step.operands)
                  + (step.name != "mul" and not in_place))
-        if (extra or step.name == "mul") and count + extra > room:
+        if extra or step.name == "mul":
+            peak = max(peak, len(live) + extra)
+        if peak >= room or len(needed) > room - 4:
             break
-        # Between products, r1:r0 holds two of them.
-        counts.append(count + extra if extra or step.name == "mul" or count < room - 1 else room - 1)
-        count += sum(lives.used_after(byte, index) for byte in step.results) - len(ending)
-    return counts
+        crowded += step.name == "mul" and len(live) >= room - 2
+        live.difference_update(ending)
+        live.update(byte for byte in step.results if lives.used_after(byte, index))
+    return loan

@@ -92,6 +92,9 @@ class Lives:
             uses.pop()
         return uses[-1] if uses else None
 
+    def use_after(self, byte: Byte, later: int) -> int | None:
+        return next((use for use in reversed(self.uses[byte]) if use > later), None)
+
     def used_after(self, byte: Byte, now: int) -> bool:
         uses = self.uses[byte]
         return bool(uses) and uses[0] > now

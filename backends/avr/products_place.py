@@ -36,14 +36,13 @@ class _Placer:
 
     def run(self) -> list[Line]:
         registers, note = self.registers, ""
-        consider, crowded = 0, len(registers.usable) - 7
         for index, step in enumerate(self.steps):
             registers.now = index
             registers.tidy()
             if index == registers.lent_until > 0:
                 registers.reclaim_frame_pointer()
-            elif step.name == "mul" and index >= consider and len(registers.where) >= crowded:
-                consider = lend_if_it_pays(self.steps, registers)
+            elif step.opens and step.name == "mul" and not registers.lent_until:
+                lend_if_it_pays(self.steps, registers)
             if step.note and step.note != note:
                 registers.emit("note", note := step.note)
             if step.opens:

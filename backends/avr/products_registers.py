@@ -100,13 +100,13 @@ class Registers:
     def may_evict(self, byte: Byte) -> bool:
         if not self.lent_until or byte.constant is not None:
             return True
-        due = self.lives.next_use(byte, self.now + 1)
+        due = self.lives.use_after(byte, self.now)
         return self.is_clean(byte) and (due is None or due >= self.lent_until)
 
     def evict_soon(self, byte: Byte) -> None:
         if self.may_evict(byte):
             self.evict(byte)
-        elif (self.lives.next_use(byte, self.now + 1) or NEVER) >= self.lent_until:
+        elif (self.lives.use_after(byte, self.now) or NEVER) >= self.lent_until:
             self.overdue.append(byte)
 
     def lend_frame_pointer(self, until: int) -> None:
