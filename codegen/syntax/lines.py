@@ -67,7 +67,7 @@ class Lines:
         if found.startswith("/*") and (len(found) < 4 or not found.endswith("*/")):
             cause = "this comment is never closed"
             raise InputError(cause, self.locate(match.start()), "end it with */")
-        return found if found[0] == '"' else re.sub(r"[^\n]", " ", found)
+        return found if found[0] == '"' else " " * len(found)
 
     def _close(self, text: str, opened: list[int], at: int) -> None:
         if not opened:

@@ -179,7 +179,8 @@ class _Compiled:
     def _statement(self, statement: n.Statement) -> Action:
         match statement:
             case n.Declare(variable=variable):
-                slot, blank, copy = self.slot(variable), _unset(variable.type), _copier(variable.type)
+                slot, blank = self.slot(variable), _unset(variable.type)
+                copy = _copier(variable.type)
                 return lambda frame: frame.__setitem__(slot, copy(blank))
             case n.Assign(target=target, value=value):
                 write, read = self._writer(target), self._copy_of(value)

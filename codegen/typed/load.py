@@ -61,6 +61,9 @@ class _Loader:
                 schedules.extend(session, declaration, schedule.directives)
         for module in self.roots:
             self._check_whole(module)
+        if not homes:
+            at = Location(self.roots[0].shown, 1, 1)
+            raise InputError("the source exports nothing", at, "mark a function `export fn`")
         exports = [self._export(module, op) for op, module in homes.items()]
         for function in exports:
             _trial_run(function)
@@ -104,11 +107,7 @@ class _Loader:
             hint = "give a source, or --op with a name from `codegen list`"
             raise InputError("there is nothing to build", hint=hint)
         scheduled = [node.function for module in self.roots for node in module.source.schedules]
-        ops = list(self._own_ops()) or [name for name in scheduled if name in library_ops()]
-        if not ops:
-            at = Location(self.roots[0].shown, 1, 1)
-            raise InputError("the source exports nothing", at, "mark a function `export fn`")
-        return ops
+        return list(self._own_ops()) or [name for name in scheduled if name in library_ops()]
 
     def _home(self, op: str) -> Module:
         """The module in which an op, or its field, has a name."""
@@ -191,7 +190,7 @@ def _conversion(op: str, field: Field, at: Location) -> n.Function:
 def _trial_run(function: n.Function) -> None:
     """With no public input every run takes one path, so one run finds any bad index on it."""
     inputs = [each for each in function.parameters if each.mode != "out"]
-    if all(each.secret and not isinstance(each.type, Slice) for each in inputs):
-        if not any(has_public_member(each.type) for each in inputs):
-            with suppress(OutOfSteps):
-                Machine(steps=_TRIAL_STEPS).run(function, [zero(each.type) for each in inputs])
+    if any(not x.secret or isinstance(x.type, Slice) or has_public_member(x.type) for x in inputs):
+        return
+    with suppress(OutOfSteps):
+        Machine(steps=_TRIAL_STEPS).run(function, [zero(each.type) for each in inputs])

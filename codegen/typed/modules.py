@@ -23,7 +23,8 @@ class Modules:
         if real in self._by_path:
             return self._by_path[real]
         if self._depth > limits.CALL_DEPTH:
-            raise InputError(f"imports nest deeper than the limit of {limits.CALL_DEPTH}", wanted_at)
+            cause = f"imports nest deeper than the limit of {limits.CALL_DEPTH}"
+            raise InputError(cause, wanted_at)
         bundled = real.is_relative_to(LIBRARY)
         shown = real.relative_to(LIBRARY.parent).as_posix() if bundled else str(path)
         source = parse(read_source(path, shown, wanted_at), shown)

@@ -92,5 +92,5 @@ def shape(expr: n.Expr) -> Hashable:
             return expr.variable
         case n.TableRef():
             return expr.table
-    label = [getattr(expr, name, None) for name in ("op", "value", "position")]
-    return (type(expr), expr.type, *label, *map(shape, n.operands(expr)))
+    label = tuple(getattr(expr, name, None) for name in ("op", "value", "position"))
+    return type(expr).__name__, expr.type, label, tuple(map(shape, n.operands(expr)))

@@ -106,9 +106,9 @@ class _Separator:
     def _scan(self, statement: n.Statement) -> None:
         for source in (place for top in n.expressions(statement) for place in _reads(top)):
             for output in self.written.values():
-                if n.root(source) in self._twins_of(output):
-                    if _overlap(output, source, same_moment=False) is not False:
-                        self._note(output, source)
+                twins = n.root(source) in self._twins_of(output)
+                if twins and _overlap(output, source, same_moment=False) is not False:
+                    self._note(output, source)
         self._record(statement)
 
     def _record(self, statement: n.Statement) -> None:
@@ -148,7 +148,7 @@ class _Separator:
                 if parameter is not callee.result and _clash(earlier, output):
                     cause = f"two outputs of {callee.source_name} overlap"
                     raise InputError(cause, output.location, "pass a copy for one")
-            if parameter is callee.result and self._result_meets_output(output, outputs[:at]):
+            if parameter is callee.result and _meets(output, [x for _, x in outputs[:at]]):
                 target = None
                 continue
             for k, (other, source) in enumerate(zip(callee.parameters, args, strict=True)):
@@ -172,10 +172,6 @@ class _Separator:
         if call.target and target and target is not call.target:
             cx.emit(n.Assign(call.location, call.target, target))
 
-    def _result_meets_output(self, target: n.Place, others: list[tuple[n.Variable, n.Place]]) -> bool:
-        same = [place for _, place in others if n.root(place) is n.root(target)]
-        return any(_overlap(place, target) is not False for place in same)
-
     def _conflict(self, callee: n.Function, pair: Hazard, output: n.Place, source: n.Place) -> bool:
         related = n.root(source) is n.root(output) or n.root(source) in self._twins_of(output)
         by_value = passes_by_value(source.type) or (
@@ -186,6 +182,11 @@ class _Separator:
         staggered = any(isinstance(each, n.View) for each in (output, source))
         whole = output.type == source.type and (not staggered or _path(output) == _path(source))
         return not whole or pair in self.cx.session.hazards[callee]
+
+
+def _meets(target: n.Place, others: list[n.Place]) -> bool:
+    same = [place for place in others if n.root(place) is n.root(target)]
+    return any(_overlap(place, target) is not False for place in same)
 
 
 def _clash(a: n.Place, b: n.Place) -> bool:

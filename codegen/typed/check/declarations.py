@@ -47,7 +47,7 @@ def resolve(cx: Context, node: tree.Name) -> Meaning:
     words = ("u8", "u16", "u32", "u64")
     hint = alternatives(name, {*cx.scope, *cx.module.declarations, *builtins.NAMES, *fixed, *words})
     if not hint.startswith("did you mean"):
-        hint = alternatives(name, {*cx.scope, *cx.module.declarations})
+        hint = "declare or import it; the word types are u8, u16, u32, u64 and any other uN"
     raise InputError(f"unknown name {name}", at, hint)
 
 

@@ -107,7 +107,7 @@ def _offset(cx: Context, index: Meaning, span: int, length: int | None, at: Loca
         raise InputError(f"an index must be a word or an integer, not {describe(index)}", at)
     for value in reached:
         if value < 0 or value + span > limit:
-            worst = short(value if value < 0 or span < 2 else value + span - 1)
+            worst = short(value if value < 0 else value + span - 1)
             cause = f"index {worst} is out of range for a length of {limit}"
             raise InputError(cause, at, f"the indices run from 0 to {limit - 1}")
     return index

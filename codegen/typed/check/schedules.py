@@ -77,9 +77,8 @@ def _uses(node: tree.Schedule) -> list[tuple[Directive, str]]:
 
 
 def _gadget(session: Session, module: Module, directive: Directive, name: str) -> Meaning:
-    assert directive.location
-    known = module.declarations
-    found = declarations.member(session, module, name, directive.location) if name in known else None
+    known, at = module.declarations, directive.location
+    found = declarations.member(session, module, name, at) if at and name in known else None
     if not isinstance(found, Template) or getattr(found.declaration, "kind", "") != "gadget":
         legal = [each.name for each in known.values() if getattr(each, "kind", "") == "gadget"]
         hint = alternatives(name, legal) or "declare or import one"

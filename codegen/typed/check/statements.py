@@ -11,7 +11,7 @@ from codegen.typed.check.context import Context, read, variables
 from codegen.typed.check.conversions import PUBLIC_HINT, as_value, coerce, natural_type
 from codegen.typed.check.values import Items, Meaning, describe, is_constant
 from codegen.typed.ranges import interval, linear
-from codegen.typed.types import BOOL, Slice, Struct, Type, Word
+from codegen.typed.types import BOOL, Slice, Type, Word
 
 Rest = Callable[[], None]
 
@@ -179,10 +179,10 @@ def _writes(statement: n.Statement, variable: n.Variable) -> bool:
 def _unpack(cx: Context, found: Meaning, count: int, at: Location) -> list[Meaning]:
     if isinstance(found, Items) and len(found.items) == count:
         return list(found.items)
-    if isinstance(found, n.Expr) and isinstance(found.type, Struct):
-        if len(found.type.members) == count:
-            whole = cx.place(found)
-            return [places.member(cx, whole, each.name, at) for each in found.type.members]
+    members = getattr(natural_type(found), "members", ())
+    if isinstance(found, n.Expr) and len(members) == count:
+        whole = cx.place(found)
+        return [places.member(cx, whole, each.name, at) for each in members]
     raise InputError(f"expected a tuple of {count}, found {describe(found)}", at)
 
 
