@@ -41,7 +41,10 @@ def select_function(function: flow.Function, context: Context,
     alignment = max((slot.align for slot in function.slots), default=1)
     frame = builder.slot(function.frame_size, "locals", alignment)
     emitter = backend.Emitter(builder, uses, frame, tiles.for_size)
-    for parameter in splitter.parameters:
-        emitter.values.update(zip(parameter, builder.parameter(len(parameter)), strict=True))
+    for parameter, nodes in zip(function.params, splitter.parameters, strict=True):
+        values = builder.parameter(len(nodes))
+        emitter.values.update(zip(nodes, values, strict=True))
+        if parameter.pointer:
+            builder.function.pointers.update(values)
     emitter.block(tiles.graph.block)
     return builder.finish(*([emitter.all_values(splitter.result)] if splitter.result else []))

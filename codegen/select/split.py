@@ -115,6 +115,10 @@ class Splitter:
                 return tiles.rotate_by(self.word(first), width, turns, op.kind is Kind.ROTL)
             case Kind.EXTRACT:
                 assert constant is not None
+                if first.secret and not op.result.secret:
+                    word = tiles.clean(tiles.field(self.word(first), constant, count), width)
+                    return [self.graph.node("declassify", limb, bits=limb.ones)
+                            if isinstance(limb, Node) else limb for limb in word]
                 if width == 1:
                     at, bit = divmod(constant, tiles.bits)
                     self._bits[op.result] = (self.word(first)[at], bit)

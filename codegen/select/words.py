@@ -37,7 +37,14 @@ class WordTiles(LimbTiles):
         if live:
             start = ((live & -live).bit_length() - 1) // self.bits
             end = self.count(live.bit_length())
-            result[start:end] = self.funnel(run[start:end + 1], amount)
+            below = self.constant(wanted, count)
+            pairs = [[run[i] if ones(run[i]) >> amount & ones(below[i]) else 0,
+                      run[i + 1] if ones(run[i + 1]) << self.bits - amount & ones(below[i]) else 0]
+                     for i in range(start, end)]
+            if all(0 in pair for pair in pairs):  # no bit that matters moves between limbs
+                result[start:end] = [self.funnel(pair, amount)[0] for pair in pairs]
+            else:
+                result[start:end] = self.funnel(run[start:end + 1], amount)
         return result
 
     def concatenate(self, parts: list[tuple[Limbs, int]], wanted: int) -> list[Limb]:
