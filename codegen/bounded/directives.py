@@ -136,7 +136,7 @@ def overrides(schedule: Schedule | None, work: Workload, traits: Traits,
 
 def describe(plan: Plan, work: Workload, traits: Traits) -> list[Directive]:
     """The directives that ask for this plan, as far as it matters to this work."""
-    def line(name: str, kind: str | int, **options: int | str) -> None:
+    def line(name: str, kind: str | int, /, **options: int | str) -> None:
         lines.append(Directive(name, (kind,), options))
 
     lines: list[Directive] = []

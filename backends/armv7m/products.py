@@ -1,0 +1,82 @@
+"""Multi-precision arithmetic with `umaal`. Cores without it go to `narrow_products`.
+
+    products_lower, _heap   bounded integers -> steps on words (products_graph)
+    products_loads          when each word is loaded or spilled
+    products_search         tries the tiles' alternatives
+    products_emit           the instructions themselves
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from importlib import import_module
+
+from codegen.bounded.builder import Builder
+from codegen.bounded.ir import Program, Term, Value
+from codegen.bounded.multiply import multiply as default_multiply
+from codegen.bounded.plan import Plan, Products, Traits, Workload
+from codegen.isa.operands import Mem
+from codegen.layout import Representation, Shape
+from codegen.machine.builder import Builder as MachineBuilder
+from codegen.machine.conventions import reserved_registers
+from codegen.options import Options
+from codegen.target import Target
+
+from .conventions import ORDER
+from .products_emit import emit
+from .products_loads import Listing, plan_loads
+from .products_lower import Choose, Lowering
+from .products_search import Search
+
+_LINES_AN_EFFORT = 10_000
+_FEWEST_REGISTERS = 5
+
+
+def _narrow(target: Target) -> Products | None:
+    return None if target.has("dsp") else import_module(".narrow_products", __package__)
+
+
+def traits(target: Target, options: Options) -> Traits:
+    if narrow := _narrow(target):
+        return narrow.traits(target, options)
+    return Traits(product_cycles=1.2, add_cycles=1, shift_cycles=1.5, product_bytes=6.5,
+                  add_bytes=11, fuse_bytes=6000, barrel_shifter=True,
+                  settings={"effort": range(101)})
+
+
+def plans(work: Workload, target: Target, options: Options) -> Sequence[Plan]:
+    if narrow := _narrow(target):
+        return narrow.plans(work, target, options)
+    if options.opt == "size":
+        return [Plan(looped=int(work.bits > 128), top_first=True)]
+    plan = Plan(top_first=True, extension="karatsuba" if work.bits > 160 else "schoolbook")
+    if work.field is None or not work.products + work.squares:
+        return [plan]
+    if work.field.shape is Shape.GENERAL:
+        return [replace(plan, digit=32 * words) for words in (3, 4)]
+    return [replace(plan, chain=work.field.shape is Shape.MERSENNE)]
+
+
+def multiply(builder: Builder, x: Value, y: Value, plan: Plan,
+             field: Representation | None) -> list[Term]:
+    return default_multiply(builder, x, y, plan, field)
+
+
+def lower(program: Program, machine: MachineBuilder, parameters: Sequence[Mem], plan: Plan,
+          options: Options) -> None:
+    if narrow := _narrow(machine.target):
+        return narrow.lower(program, machine, parameters, plan, options)
+    function = machine.function
+    usable = len(ORDER) - len(reserved_registers(machine.target,
+                                                 (*options.reserve, *function.reserved)))
+    # Each register beyond the caller's scratch costs an export a push and a pop.
+    counts = range(usable, _FEWEST_REGISTERS - 1 if function.exported else usable - 1, -1)
+
+    def attempt(choose: Choose) -> Listing:
+        steps = Lowering(program, plan, choose).run()
+        registers = choose("registers", 0, counts)
+        slack = min(choose("slack", 0, (0, 1, 2)), registers - _FEWEST_REGISTERS)
+        return plan_loads(steps, len(parameters), registers, function.exported, slack,
+                          choose("bias", 0, (1, 0, 4)))
+
+    budget = plan.settings.get("effort", 2) * _LINES_AN_EFFORT
+    emit(Search(attempt, budget).best(plan.seed), machine, parameters)
