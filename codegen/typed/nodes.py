@@ -8,7 +8,8 @@ What the checker guarantees, so that no later layer has to:
 - An argument that is not a word is a place, and may be passed by pointer with no copy. Where an
   overlap could change a result, the checker has made the copy, at the call or at an export's
   entry. What is left is that two pointers of one type may be the same object.
-- Conditions, bounds and indices are public; only --allow variable-time lets a condition be secret.
+- Conditions, bounds and indices are public. Only --allow variable-time lets a condition be secret,
+  and only --allow lookups an index: a lookup of anything but a word is then an Index, with no copy.
 """
 
 from collections.abc import Iterator

@@ -183,6 +183,8 @@ def _lookup(site: Site) -> Meaning:
     if highest >= length:
         cause = f"the index may reach {short(highest)}, out of range for a length of {length}"
         raise InputError(cause, at, f"mask it, as in `i & {(1 << length.bit_length() - 1) - 1}`")
+    if "lookups" in cx.session.config.allow and not isinstance(table.type.element, Word):
+        return n.Index(table.type.element, True, site.at, cx.place(table), index)
     return cx.op("lookup", table.type.element, site.at, cx.place(table), index)
 
 

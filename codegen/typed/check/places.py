@@ -59,13 +59,15 @@ def section(cx: Context, base: n.Expr, start: Meaning, end: Meaning, at: Locatio
     first, last = _offset(cx, start, 0, length, at), _offset(cx, end, 0, length, at)
     span = linear(last, cx.definitions).plus(linear(first, cx.definitions), -1)
     whole = cx.place(base)
+    if span.constant == 0 and not span.terms:
+        return n.View(Slice(item_type), base.secret, at, whole, first, cx.size(0, at))
     if span.terms:
         usize = cx.session.usize
         sizes = [x if x.type == usize else cx.op("cast", usize, at, x) for x in (last, first)]
         count = cx.op("sub", usize, at, *sizes)
         return n.View(Slice(item_type), base.secret, at, whole, first, count)
     if span.constant < 1:
-        raise InputError("the view is empty", at, "its end must lie after its start")
+        raise InputError("the view ends before it starts", at)
     _offset(cx, start, span.constant, length, at)
     count = cx.size(span.constant, at)
     return n.View(Array(item_type, span.constant), base.secret, at, whole, first, count)
