@@ -1,7 +1,7 @@
 """The text of UNIT.S. The templates lay it out, and decide nothing."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -43,15 +43,20 @@ def symbols_of(functions: Sequence[Compiled]) -> list[str]:
 
 def render_assembly(target: Target, functions: Sequence[Compiled], tables: Sequence[Table] = (),
                     banner: Sequence[str] = (), guards: Sequence[str] = (), prefix: str = "",
-                    groups: Mapping[str, str | None] | None = None) -> str:
-    """`groups` has the COMDAT group of each export that other units may hold too."""
+                    groups: Mapping[str, str | None] | None = None,
+                    contract: Callable[[Compiled, str], list[str]] = lambda *_: []) -> str:
+    """`groups` has the COMDAT group of each export that other units may hold too.
+
+    `contract` gives the prover's comment lines for a function and its symbol.
+    """
     names = {each.name: prefix + each.name for each in functions if each.exported}
     for private in (*(each.name for each in functions), *(table.name for table in tables)):
         if private not in names:
             clashes = is_taken(private) or _REGISTER_LIKE.fullmatch(private)
             names[private] = f"local_{private}" if clashes or private in names.values() else private
     texts = [_Text(names[each.name], each.exported, (groups or {}).get(each.name), _figures(each),
-                   [comment_safe(line) for line in each.comments],
+                   [f"/* {comment_safe(line)} */" for line in each.comments]
+                   + contract(each, names[each.name]),
                    list(_lines(target, each, names))) for each in functions]
     common = PrefixLoader({"common": FileSystemLoader(Path(__file__).parent)})
     own = FileSystemLoader(Path(target.module("").__file__).parent)

@@ -83,6 +83,8 @@ class Compiled:
     signature: Signature
     clobbers: frozenset[int]
     callees: list["Compiled"]
+    origin: str = ""
+    """The machine function's name, where `name` also tells copies of it apart."""
     lines: list[Line] = field(default_factory=list)
     cycles: int = 0
     exact: bool = True

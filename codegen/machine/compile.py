@@ -43,7 +43,8 @@ def compile_function(target: Target, function: Function, reserved: frozenset[int
     framed = frames.enclose(target, body.items, layout)
     clobbers = (layout.written | framed.clobbered) - framed.saved
     result = Compiled(function.name, function.exported, signature,
-                      clobbers & frozenset(conventions.ORDER), callees, comments=function.comments)
+                      clobbers & frozenset(conventions.ORDER), callees, function.name,
+                      comments=function.comments)
     result.exact = body.exact and all(other.exact for other in callees)
     result.spills = len(body.spill_slots)
     result.stack = frames.call_overhead(target)[1] + framed.size + _depth(frames, framed.body)
