@@ -10,7 +10,6 @@ from pathlib import Path
 from random import Random
 
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
-
 from support import curves
 from support.curves import N, compress, encode, le, number, times
 
