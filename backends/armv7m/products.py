@@ -32,7 +32,7 @@ _FEWEST_REGISTERS = 5
 
 
 def _narrow(target: Target) -> Products | None:
-    return None if target.has("dsp") else import_module(".narrow_products", __package__)
+    return None if target.has("umaal") else import_module(".narrow_products", __package__)
 
 
 def traits(target: Target, options: Options) -> Traits:
