@@ -14,8 +14,8 @@ Gate = tuple[str, int, int]
 Gates = dict[int, Gate]
 """The gate that makes each signal, operands first."""
 
-_BEAM = 24
-_FORMULAS = 12
+_BEAM = 12
+_FORMULAS = 8
 _MOST_SEARCHED_INPUTS = 4
 
 
