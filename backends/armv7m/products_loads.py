@@ -88,8 +88,10 @@ class _Planner:
             ahead = self._next_use(word) - self.now
             return ahead * (2 + self.bias if self._is_clean(word) else 2)
 
-        while len(self.held) + count > self.registers:
-            del self.held[max((word for word in self.held if word not in locked), key=distance)]
+        if (excess := len(self.held) + count - self.registers) > 0:
+            open_ones = [word for word in self.held if word not in locked]
+            for word in sorted(open_ones, key=distance, reverse=True)[:excess]:
+                del self.held[word]
 
     def _fetch(self, word: Word, locked: Sequence[Word]) -> Held:
         if word not in self.held:
