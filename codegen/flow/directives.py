@@ -1,0 +1,101 @@
+"""The schedule directives that this layer acts on: inline, unroll, tabulate, lookup and wipe."""
+
+from codegen.errors import InputError, alternatives
+from codegen.flow.traits import Traits
+from codegen.typed import nodes
+from codegen.typed.schedule import Directive, Schedule
+from codegen.typed.types import Word
+
+# These speak of one function alone. All others also hold in the functions that it calls.
+_LOCAL = frozenset({"inline", "lookup", "set", "tabulate", "unroll", "use", "wipe"})
+_FACTORS = {"full": 0, "none": 1}
+_UNROLL_FORMS = "write 'unroll full', 'unroll none', 'unroll 4', or by counter 'unroll i = 4'"
+
+
+def passed_down(schedule: Schedule) -> Schedule:
+    return Schedule(tuple(each for each in schedule.directives if each.name not in _LOCAL))
+
+
+def _choice(function: nodes.Function, name: str, legal: tuple[str, ...]) -> str | None:
+    """The one argument of a directive; without one, it means the first that is legal."""
+    directive = function.schedule.get(name)
+    if directive is None:
+        return None
+    if directive.options or len(directive.arguments) > 1 or directive.kind not in ("", *legal):
+        raise InputError(f"'{directive}' is not a form of '{name}'", directive.location,
+                         "write " + " or ".join(f"'{name} {each}'" for each in legal))
+    return directive.kind or legal[0]
+
+
+def inlining(function: nodes.Function) -> bool | None:
+    """Whether calls of this function must be inlined, must not be, or are the compiler's to choose."""
+    choice = _choice(function, "inline", ("always", "never"))
+    return None if choice is None else choice == "always"
+
+
+def wipes(function: nodes.Function) -> bool:
+    return _choice(function, "wipe", ("stack", "none")) == "stack"
+
+
+def looks_up_directly(function: nodes.Function, traits: Traits) -> bool:
+    choice = _choice(function, "lookup", ("scan", "direct", "circuit"))
+    if choice == "direct" and not traits.lookups:
+        directive = function.schedule.get("lookup")
+        raise InputError("'lookup direct' indexes by a secret, which the timing policy forbids",
+                         directive.location if directive else None,
+                         "build with --allow lookups, or write 'lookup scan'")
+    return traits.lookups and choice in (None, "direct")
+
+
+def tabulates(function: nodes.Function, traits: Traits) -> bool:
+    directive = function.schedule.get("tabulate")
+    if directive is None:
+        return False
+    opt = directive.options.get("opt")
+    if directive.arguments or set(directive.options) - {"opt"} or opt not in (None, "speed", "size"):
+        raise InputError(f"'{directive}' is not a form of 'tabulate'", directive.location,
+                         "write 'tabulate', 'tabulate(opt = speed)' or 'tabulate(opt = size)'")
+    types = [each.type for each in function.parameters if each.mode == "in"]
+    if not (len(function.parameters) == len(types) == 1 and isinstance(types[0], Word)
+            and types[0].bits <= 8 and function.result and isinstance(function.result.type, Word)):
+        raise InputError(f"'{function.source_name or function.name}' cannot be tabulated",
+                         directive.location,
+                         "it must take one word of at most 8 bits, and return a word")
+    return traits.lookups and opt in (None, "size" if traits.for_size else "speed")
+
+
+def unrolling(function: nodes.Function) -> dict[nodes.Statement, int]:
+    """The copies of each loop's body that the schedule asks for; 0 is all of them."""
+    loops = [each for each in nodes.walk(function.body) if isinstance(each, nodes.For)]
+    inner = {each for loop in loops for each in nodes.walk(loop.body)}
+    counted = [loop for loop in loops if isinstance(loop.trips, nodes.Const)]
+    factors: dict[nodes.Statement, int] = {}
+    for directive in function.schedule.all("unroll"):
+        if len(directive.arguments) + bool(directive.options) != 1:
+            raise InputError(f"'{directive}' is not a form of 'unroll'", directive.location,
+                             _UNROLL_FORMS)
+        if directive.arguments:
+            factor = _factor(directive.arguments[0], directive)
+            if factor != 1 and not counted:
+                raise InputError(f"'{function.source_name or function.name}' has no loop with a "
+                                 "fixed count to unroll", directive.location,
+                                 "remove the directive, or put it on the function that has the loop")
+            named = isinstance(directive.arguments[0], str)
+            outermost = [loop for loop in counted if loop not in inner] or counted
+            factors |= dict.fromkeys(loops if named else outermost, factor)
+        for name, given in directive.options.items():
+            chosen = [loop for loop in counted if loop.counter.name == name]
+            if not chosen:
+                raise InputError(f"no loop with a fixed count has the counter '{name}'",
+                                 directive.location,
+                                 alternatives(name, {loop.counter.name for loop in counted}))
+            factors |= dict.fromkeys(chosen, _factor(given, directive))
+    return factors
+
+
+def _factor(given: str | int, directive: Directive) -> int:
+    if isinstance(given, int) and given >= 1:
+        return given
+    if isinstance(given, str) and given in _FACTORS:
+        return _FACTORS[given]
+    raise InputError(f"cannot unroll by '{given}'", directive.location, _UNROLL_FORMS)

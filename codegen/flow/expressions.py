@@ -1,0 +1,300 @@
+"""Lowers the expressions of the typed program: places to addresses, and words to operations."""
+
+from collections.abc import Sequence
+
+from codegen import layout
+from codegen.bounded.formula import Node, Operation, Place
+from codegen.flow import bulk
+from codegen.flow.builder import Builder
+from codegen.flow.bulk import Action, Bulk
+from codegen.flow.ir import Address, Const, Effect, Kind, Operand
+from codegen.typed import nodes, types
+from codegen.typed.schedule import Schedule
+from codegen.typed.types import Type, Word
+
+FIELDS = (types.PrimeField, types.ExtensionField, types.BinaryField)
+WIDEST_WORD = 64
+"""Wider integers live in memory, and are multiplied by the layer that multiplies field elements."""
+
+_SAME_WIDTH = {"add": Kind.ADD, "sub": Kind.SUB, "and": Kind.AND, "or": Kind.OR, "xor": Kind.XOR,
+               "not": Kind.NOT, "mul": Kind.MUL, "shl": Kind.SHL, "shr": Kind.SHR,
+               "rotl": Kind.ROTL, "rotr": Kind.ROTR, "eq": Kind.EQ, "ne": Kind.NE, "lt": Kind.LT}
+
+
+def has_field(type_: Type) -> bool:
+    if isinstance(type_, types.Array | types.Slice):
+        return has_field(type_.element)
+    return isinstance(type_, FIELDS) or any(map(has_field, types.parts(type_)))
+
+
+def bits_of(type_: Type) -> int:
+    assert isinstance(type_, Word)
+    return type_.bits
+
+
+def element_of(type_: Type) -> Type:
+    if isinstance(type_, types.ExtensionField):
+        return type_.base
+    assert isinstance(type_, types.Array | types.Slice)
+    return type_.element
+
+
+class Expressions:
+    def __init__(self, builder: Builder, schedule: Schedule, direct_lookups: bool) -> None:
+        self.b, self.schedule, self.direct_lookups = builder, schedule, direct_lookups
+        self.target = builder.traits.target
+        self.words: dict[nodes.Variable, Operand] = {}
+        self.homes: dict[nodes.Variable, Address] = {}
+        self.lengths: dict[nodes.Variable, Operand] = {}
+
+    def size(self, type_: Type) -> int:
+        return layout.size_of(type_, self.target)
+
+    def temporary(self, type_: Type) -> Address:
+        return self.b.slot("t", self.size(type_))
+
+    def in_memory(self, expr: nodes.Expr) -> bool:
+        if isinstance(expr, nodes.Var):
+            return expr.variable in self.homes
+        return isinstance(expr, nodes.Place)
+
+    def address(self, place: nodes.Expr) -> Address:
+        match place:
+            case nodes.Var():
+                return self.homes[place.variable]
+            case nodes.TableRef(table=table):
+                return self.b.table(table.name, layout.encode(table.type, table.value, self.target))
+            case nodes.Member():
+                offset = layout.offsets_of(place.base.type, self.target)[place.position]
+                return self.b.moved(self.address(place.base), offset)
+            case nodes.Index(base=base, index=index) | nodes.View(base=base, start=index):
+                return self.element(self.address(base), element_of(base.type), self.word(index))
+        raise AssertionError(f"not a place: {place}")
+
+    def element(self, array: Address, type_: Type, index: Operand) -> Address:
+        width = self.b.traits.pointer_bits
+        offset = self.b.op(Kind.MUL, width, self.b.resize(index, width),
+                           Const(width, self.size(type_)))
+        return self.b.moved(array, 0, offset)
+
+    def length(self, slice_: nodes.Expr) -> Operand:
+        width = self.b.traits.pointer_bits
+        if isinstance(slice_.type, types.Array):
+            return Const(width, slice_.type.length)
+        if isinstance(slice_, nodes.View):
+            return self.b.resize(self.word(slice_.length), width)
+        assert isinstance(slice_, nodes.Var)
+        return self.lengths[slice_.variable]
+
+    def read(self, address: Address, type_: Type, secret: bool) -> Operand:
+        bits = bits_of(type_)
+        return self.b.resize(self.b.load(address, bits + -bits % 8, secret), bits)
+
+    def write(self, address: Address, type_: Type, word: Operand) -> None:
+        self.b.store(address, self.b.resize(word, 8 * self.size(type_)))
+
+    def spilled(self, word: Operand) -> Address:
+        type_ = Word(word.width)
+        if isinstance(word, Const) and word.width > WIDEST_WORD:
+            return self.b.table("constant", layout.encode(type_, word.value, self.target))
+        self.write(address := self.temporary(type_), type_, word)
+        return address
+
+    def word(self, expr: nodes.Expr) -> Operand:
+        match expr:
+            case nodes.Const():
+                assert isinstance(expr.value, int)
+                return Const(bits_of(expr.type), expr.value)
+            case nodes.Var() if expr.variable in self.words:
+                return self.words[expr.variable]
+            case nodes.Place():
+                return self.read(self.address(expr), expr.type, expr.secret)
+        assert isinstance(expr, nodes.Op)
+        if self.is_formula(expr):
+            self.step(result := self.temporary(expr.type), expr)
+            return self.read(result, expr.type, expr.secret)
+        width = bits_of(expr.type)
+        match expr.op:
+            case "length":
+                return self.b.resize(self.length(expr.args[0]), width)
+            case "pack":
+                return self._pack(expr.args[0])
+            case "lookup":
+                return self._lookup(expr)
+        return self._operation(expr.op, width, [self.word(arg) for arg in expr.args])
+
+    def _operation(self, op: str, width: int, args: list[Operand]) -> Operand:
+        b, x = self.b, args[0]
+        match op:
+            case "neg":
+                return b.op(Kind.SUB, width, Const(width, 0), x)
+            case "le":
+                return b.op(Kind.NOT, 1, b.op(Kind.LT, 1, args[1], x))
+            case "cast":
+                return b.resize(x, width)
+            case "bswap":
+                return b.concat([b.extract(x, low, 8) for low in range(width - 8, -8, -8)])
+            case "declassify":
+                return b.declassify(x)
+            case "select":
+                return b.select(b.op(Kind.MASK, width, x), args[1], args[2])
+            case "clmul":
+                return self._carryless(x, args[1])
+            case "shl" | "shr" | "rotl" | "rotr" if isinstance(args[1], Const):
+                return b.shift(_SAME_WIDTH[op], x, args[1].value)
+        return b.op(_SAME_WIDTH[op], width, *args)
+
+    def _carryless(self, x: Operand, y: Operand) -> Operand:
+        b, width = self.b, 2 * x.width
+        state: list[Operand] = [Const(width, 0), y]
+        with b.repeat(y.width, state):
+            mask = b.op(Kind.MASK, x.width, b.extract(state[1], y.width - 1, 1))
+            term = b.resize(b.op(Kind.AND, x.width, x, mask), width)
+            state[:] = [b.op(Kind.XOR, width, b.shift(Kind.SHL, state[0], 1), term),
+                        b.shift(Kind.SHL, state[1], 1)]
+        return state[0]
+
+    def is_dense(self, array: Type) -> bool:
+        """Whether an array of words lies in memory just as the word that packs it does."""
+        return bits_of(element_of(array)) == 8 * self.size(element_of(array))
+
+    def _pack(self, array: nodes.Expr) -> Operand:
+        start, element = self.address(array), element_of(array.type)
+        if self.is_dense(array.type):
+            return self.b.load(start, 8 * self.size(array.type), array.secret)
+        return self.b.concat([self.read(self.b.moved(start, offset), element, array.secret)
+                              for offset in layout.offsets_of(array.type, self.target)])
+
+    def _lookup(self, expr: nodes.Op) -> Operand:
+        array, index = expr.args[0], self.word(expr.args[1])
+        if constant := self._constant_rows(array):
+            name, entries, row = constant
+            if not isinstance(row, Const) or row.value:
+                index = self.b.op(Kind.ADD, row.width, self.b.resize(index, row.width), row)
+            return self.b.lookup(name, entries, index, bits_of(expr.type))
+        if self.direct_lookups or not index.secret:
+            return self.read(self.element(self.address(array), expr.type, index), expr.type, True)
+        self.scan(result := self.temporary(expr.type), array, index)
+        return self.read(result, expr.type, True)
+
+    def _constant_rows(self, array: nodes.Expr) -> tuple[str, tuple[int, ...], Operand] | None:
+        """For part of a constant table of words: all the table's words, and where the part starts."""
+        assert isinstance(array, nodes.Place)
+        table = nodes.root(array)
+        if not isinstance(table, nodes.Table):
+            return None
+        start, element = self.address(array), element_of(array.type)
+        size, width = self.size(element), self.b.traits.pointer_bits
+        if size.bit_count() != 1 or (start.index and self.b.bits(start.index).may % size):
+            return None
+        data = layout.encode(table.type, table.value, self.target)[start.offset:]
+        row: Operand = Const(width, 0)
+        if start.index is None:
+            data = data[:self.size(array.type)]
+        elif self.b.bits(start.index).may >> width - 1:
+            return None  # the index may be negative, or is not known well enough to say
+        else:
+            row = self.b.shift(Kind.SHR, start.index, size.bit_length() - 1)
+        mask = (1 << bits_of(element)) - 1
+        return table.name, tuple(int.from_bytes(data[at:at + size], "little") & mask
+                                 for at in range(0, len(data), size)), row
+
+    def scan(self, target: Address, array: nodes.Expr, index: Operand) -> None:
+        assert isinstance(array.type, types.Array)
+        element = array.type.element
+        index = self.b.resize(index, 8 if array.type.length <= 256 else self.b.traits.pointer_bits)
+        self.whole(Action.SCAN, element, [target, self.address(array), index], array.type.length)
+
+    def whole(self, action: Action, type_: Type, args: Sequence[Operand | Address],
+              entries: int = 1) -> None:
+        """An operation on whole objects. On small ones it is word code from the start, so that
+        they can come to live in registers."""
+        size = self.size(type_)
+        operation = bulk.bulk(action, type_, size, args, entries)
+        if size > self.b.traits.state_bytes or has_field(type_):
+            self.b.add(operation)
+        elif size:
+            bulk.expand(self.b, operation)
+
+    def is_formula(self, expr: nodes.Expr) -> bool:
+        """Whether the expression is work for the layers that compile formulas."""
+        if isinstance(expr, nodes.Place) or (isinstance(expr, nodes.Op)
+                                             and expr.op in ("select", "lookup")):
+            return False
+        if isinstance(expr.type, FIELDS):
+            return True
+        if not isinstance(expr, nodes.Op):
+            return False
+        if expr.op == "clmul":
+            return "clmul" in list(Operation)
+        if expr.op == "mul" and bits_of(expr.type) > WIDEST_WORD:
+            factors = [_factor(arg) for arg in expr.args]
+            widths = [bits_of(each.type) for each in factors]
+            return sum(widths) > WIDEST_WORD and min(widths) > 16 and not any(
+                isinstance(each, nodes.Const) and isinstance(each.value, int)
+                and each.value.bit_count() <= 1 for each in factors)
+        return expr.op in ("is_zero", "to_bytes")
+
+    def step(self, target: Address, expr: nodes.Expr, name: str = "") -> None:
+        """target = expr, as a piece of a formula."""
+        built: list[Node] = []
+        args, effects = [target], [Effect(self.size(expr.type), False, True)]
+
+        def add(node: Node) -> int:
+            built.append(node)
+            return len(built) - 1
+
+        def given(operand: nodes.Expr) -> int:
+            packed = isinstance(operand, nodes.Op) and operand.op == "pack"
+            source = nodes.operands(operand)[0] if packed else operand
+            address = self.address(source) if self.in_memory(source) else None
+            if isinstance(operand.type, Word) and not (
+                    address and address.align >= layout.align_of(operand.type, self.target)
+                    and self.size(source.type) == self.size(operand.type)
+                    and (not packed or self.is_dense(source.type))):
+                address = self.spilled(self.word(operand))
+            assert address
+            args.append(address)
+            effects.append(Effect(self.size(operand.type), True, False))
+            label = source.variable.name if isinstance(source, nodes.Var) else ""
+            return add(Node(Operation.INPUT, operand.type, (), Place(len(args) - 1),
+                            "" if label.startswith("%") else label))
+
+        def visit(part: nodes.Expr, name: str = "") -> int:
+            if isinstance(part, nodes.Place):
+                return given(part)
+            if isinstance(part, nodes.Const):
+                value = part.value if isinstance(part.value, int) else tuple(
+                    each for each in part.value if isinstance(each, int))
+                return add(Node(Operation.CONSTANT, part.type, (), value, name))
+            if isinstance(part, nodes.Aggregate):
+                return add(Node(Operation.CONSTRUCT, part.type, tuple(map(visit, part.items)),
+                                None, name))
+            assert isinstance(part, nodes.Op)
+            if part.op in ("mul", "clmul") and isinstance(part.type, Word):
+                wide = part.op == "mul"
+                inputs = tuple(given(_factor(arg) if wide else arg) for arg in part.args)
+                return add(Node(Operation("wide_mul" if wide else part.op), part.type, inputs))
+            if part.op == "pow":
+                assert isinstance(part.args[1], nodes.Const) and isinstance(part.args[1].value, int)
+                return add(Node(Operation.POWER, part.type, (visit(part.args[0]),),
+                                part.args[1].value, name))
+            operands = tuple(given(arg) if part.op == "from_bytes" else visit(arg)
+                             for arg in part.args)
+            return add(Node(Operation(part.op), part.type, operands, None, name))
+
+        visit(expr, name)
+        self.b.add(Bulk(Action.STEP, tuple(args), effects=tuple(effects), type=expr.type,
+                        nodes=tuple(built), schedule=self.schedule))
+
+
+def _factor(expr: nodes.Expr) -> nodes.Expr:
+    """An operand of a product, without the zeros that only extend it."""
+    while (isinstance(expr, nodes.Op) and expr.op == "cast"
+           and bits_of(expr.args[0].type) <= bits_of(expr.type)):
+        expr = expr.args[0]
+    if isinstance(expr, nodes.Const) and isinstance(expr.value, int):
+        bits = max(expr.value.bit_length(), 1)
+        return nodes.Const(Word(min(bits + -bits % 8, bits_of(expr.type))), False, expr.location,
+                           expr.value)
+    return expr
