@@ -18,6 +18,7 @@ from codegen.typed.check.conversions import (
     width,
     word_layout,
 )
+from codegen.typed.check.sliced import sliced
 from codegen.typed.check.values import (
     Items,
     Meaning,
@@ -188,6 +189,11 @@ def _lookup(site: Site) -> Meaning:
     return cx.op("lookup", table.type.element, site.at, cx.place(table), index)
 
 
+def _sliced(site: Site) -> Meaning:
+    table = expressions.value(site.cx, site.args[0])
+    return sliced(site.cx, table, expressions.value(site.cx, site.args[1], site.hint), site.at)
+
+
 def _declassify(site: Site) -> Meaning:
     value = site.word(0, site.hint)
     return n.Op(value.type, False, site.at, "declassify", (value,)) if value.secret else value
@@ -299,6 +305,7 @@ _BUILTINS: dict[str, tuple[str, Callable[[Site], Meaning]]] = {
     "select": ("condition, if_true, if_false", _select),
     "swap": ("condition, a, b", _swap),
     "lookup": ("table, index", _lookup),
+    "sliced": ("table, rows", _sliced),
     "declassify": ("word", _declassify),
     "random": ("", _random),
     "len": ("array", _len),
