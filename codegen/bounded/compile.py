@@ -187,8 +187,8 @@ class _Compilation:
         return f"{type_}_{verb}"
 
     def _program_kernel(self, verb: str, parameters: Sequence[str], program: Program) -> str:
-        text = show_program(program)
-        name = self._name(f"product_{verb}", text + repr([hex(each.high) for each in program.values]))
+        exact = [(each.high, getattr(each, "size", 0)) for each in program.values]
+        name = self._name(f"product_{verb}", f"{show_program(program)} {exact}")
         if name not in self.context.functions:
             program, code = self._lowered(name, False, len(parameters), program, self.plans[0])
             self.context.dumps[name] = {"bounded": partial(show_program, program)}
