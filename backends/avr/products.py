@@ -71,7 +71,7 @@ def lower(program: Program, machine: MachineBuilder, parameters: Sequence[Mem], 
             raise InputError(f"{function.name} has too many parameters for the registers",
                              hint="pass some of them in a struct")
         costly = conventions.PRESERVED if function.exported else frozenset(conventions.FRAME_POINTER)
-        frame = Frame(place(steps, Resources(usable, costly, arguments)))
+        frame = Frame(place(steps, Resources(usable, costly, arguments), 6, plan.seed))
         return Placed(list(frame.items), frame.size)
 
     function.placer = placer

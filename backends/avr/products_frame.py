@@ -31,14 +31,15 @@ def without_dead_spills(lines: list[Line]) -> list[Line]:
     return [line for line in lines if line[0] != "spill" or line[2] in reloaded]
 
 
-def cycles_of(lines: Sequence[Line], costly: frozenset[int]) -> int:
+def cycles_of(lines: Sequence[Line], costly: frozenset[int], framed: bool = False) -> int:
     """Near enough to rank trials."""
-    written = {register for line in lines for register in _written(line)}
+    changed = {register for line in lines for register in written(line)}
     return (sum(1 + (line[0] in _TWO_CYCLES) for line in lines if line[0] != "note")
-            + 4 * len(written & costly) + FRAME_CYCLES * any(line[0] == "spill" for line in lines))
+            + 4 * len(changed & costly)
+            + FRAME_CYCLES * (framed or any(line[0] == "spill" for line in lines)))
 
 
-def _written(line: Line) -> tuple[int, ...]:
+def written(line: Line) -> tuple[int, ...]:
     if line[0] in _READ_ONLY:
         return (0, 1) if line[0] == "mul" else ()
     return (line[1], line[1] + 1) if line[0] in ("movw", "frame") else (line[1],)
@@ -61,7 +62,7 @@ def _liveness(lines: Sequence[Line]) -> list[tuple[bool, int]]:
     for line in reversed(lines):
         if (record := RECORDS.get(line[0])) is not None:
             carry = "C" in record.flags_read or (carry and "C" not in record.flags_written)
-        for register in _written(line):
+        for register in written(line):
             live &= ~(1 << register)
         for register in _read(line):
             live |= 1 << register
@@ -78,7 +79,7 @@ class Frame:
         self.lines, self.live = lines, _liveness(lines)
         self.last_reload = {line[2]: index for index, line in enumerate(lines)
                             if line[0] == "reload"}
-        self.scratch = sorted({register for line in lines for register in _written(line)
+        self.scratch = sorted({register for line in lines for register in written(line)
                                if register < Y} | {0})
         self.slots: dict[Byte, int] = {}
         self.taken = {0}  # Y points at the byte below the frame

@@ -7,7 +7,7 @@ addends that cannot make it overflow.
 from dataclasses import dataclass, replace
 
 from . import products_rows as rows
-from .products_graph import SET, WINDOW, ZERO, Flag, Graph, Number, literal, size_of, unsigned
+from .products_graph import ONES, SET, WINDOW, ZERO, Flag, Graph, Number, literal, size_of, unsigned
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,10 @@ class Carry:
     sign: int
 
 
+def _low_ones(number: Number) -> int:
+    return next((at for at, byte in enumerate(number.bytes) if byte is not ONES), len(number.bytes))
+
+
 class Heap:
     """A sum modulo 256^length."""
 
@@ -56,6 +60,10 @@ class Heap:
             start, sign = start + zeros, sign if value > 0 else -sign
             number = literal(abs(value) >> 8 * zeros)
             if start >= self.length:
+                return
+            if (ones := _low_ones(number)) > 3:  # one less than a short number
+                self.add(literal(number.low + 1), start, sign)
+                self.add(literal(1), start, -sign)
                 return
         if (number.low, number.high) in ((0, 1), (-1, 0), (1, 1)):
             flag = self.graph.flag_of(number.bytes[0], is_mask=number.low < 0)

@@ -31,16 +31,16 @@ def lend_if_it_pays(steps: Sequence[Step], registers: Registers) -> None:
     loan = _longest_loan(steps, registers, room)
     if loan is None:
         return
-    idle = sorted((byte for byte in registers.where if byte not in loan.needed),
-                  key=registers.remoteness)
-    while idle and (loan.peak + len(idle) >= room or loan.last + len(idle) > room - 4):
-        registers.evict(idle.pop())
     registers.pinned.update(loan.needed)
     aim = registers.aim.parameter if registers.aim else None
     absent = [byte for byte in loan.needed if byte not in registers.where]
     for byte in sorted(absent, key=lambda byte: (
             -1 if byte.place is None or byte.place.parameter == aim else byte.place.parameter)):
         registers.fetch(byte)
+    idle = sorted((byte for byte in registers.where if byte not in loan.needed),
+                  key=registers.remoteness)
+    while idle and (loan.peak + len(idle) >= room or loan.last + len(idle) > room - 4):
+        registers.evict(idle.pop())
     for _, byte in loan.parting:
         registers.save(byte)
     registers.lives.dropped.update(loan.parting)

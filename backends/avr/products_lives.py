@@ -25,7 +25,7 @@ class Lives:
                  hindsight: Hindsight | None) -> None:
         self.dropped = hindsight.dropped if hindsight else set()
         self.uses: dict[Byte, list[int]] = defaultdict(list)
-        """The steps that read each byte, the soonest last."""
+        """The steps that read each byte, in order."""
         self.released: dict[tuple[int, Byte], int] = {}
         """For a byte at a step, when its register is free again, through any updates in place."""
         self._find_uses(steps)
@@ -51,6 +51,8 @@ class Lives:
             for byte in operands:
                 self.released[index, byte] = until[byte]
                 self.uses[byte].append(index)
+        for uses in self.uses.values():
+            uses.reverse()
 
     @staticmethod
     def _guess_accesses(steps: Sequence[Step]) -> list[tuple[int, int]]:
@@ -70,11 +72,11 @@ class Lives:
         last = [-1] * len(pointers)
         for byte, uses in self.uses.items():
             if byte.place is not None:
-                last[byte.place.parameter] = max(last[byte.place.parameter], uses[0])
+                last[byte.place.parameter] = max(last[byte.place.parameter], uses[-1])
         for step in steps:
             if step.place is not None:
                 parameter = step.place.parameter
-                last[parameter] = max(last[parameter], self.uses[step.operands[0]][0])
+                last[parameter] = max(last[parameter], self.uses[step.operands[0]][-1])
         turns: list[list[int]] = [[] for _ in pointers]
         before = (-NEVER, -1)
         for index, parameter in self.accesses:
@@ -83,21 +85,20 @@ class Lives:
             before = (index, parameter)
         for pointer, each, end in zip(pointers, turns, last, strict=True):
             for byte in pointer:
-                self.uses[byte] = [NEVER, *reversed(each)] if end >= 0 else []
+                self.uses[byte] = [*each, NEVER] if end >= 0 else []
 
     def next_use(self, byte: Byte, now: int) -> int | None:
         """The first step from `now` on that reads it."""
         uses = self.uses[byte]
-        while uses and uses[-1] < now:
-            uses.pop()
-        return uses[-1] if uses else None
+        index = bisect_left(uses, now)
+        return uses[index] if index < len(uses) else None
 
-    def use_after(self, byte: Byte, later: int) -> int | None:
-        return next((use for use in reversed(self.uses[byte]) if use > later), None)
+    def use_after(self, byte: Byte, now: int) -> int | None:
+        return self.next_use(byte, now + 1)
 
     def used_after(self, byte: Byte, now: int) -> bool:
         uses = self.uses[byte]
-        return bool(uses) and uses[0] > now
+        return bool(uses) and uses[-1] > now
 
     def next_product(self, now: int) -> int:
         index = bisect_left(self.products, now)

@@ -116,7 +116,16 @@ class _Scheduler:
         for index in chained:
             if self._gain(index) > 0 or len(self.held) + WINDOW < HELD and index == due:
                 return index
-        return min((index for index in early if self._gain(index) > 0), default=due)
+        gaining = [index for index in early if self._gain(index) > 0]
+        if gaining or any(datum in self.held for datum in self.reads[due]):
+            return min(gaining, default=due)
+        # What is due starts afresh. First use what is held, if that is needed before any product.
+        limit = next((index for index in range(due, len(self.blocks))
+                      if self.blocks[index].fixed and self.waiting[index] >= 0), len(self.blocks))
+        return min((index for index in early if index < limit and self._is_held(index)), default=due)
+
+    def _is_held(self, index: int) -> bool:
+        return all(datum in self.held for datum in self.reads[index] if isinstance(datum, Byte))
 
     def _gain(self, index: int) -> int:
         """The computed bytes in registers that a block ends, if it leaves no more than it ends."""

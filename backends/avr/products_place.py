@@ -6,56 +6,82 @@ each trial learns from the last which bytes will be evicted anyway, and so need 
 """
 
 from collections.abc import Sequence
+from random import Random
 
-from .products_frame import Line, cycles_of, without_dead_spills
+from .products_frame import Line, cycles_of, without_dead_spills, written
 from .products_graph import COMMUTATIVE, ZERO, Byte, Step
 from .products_lending import lend_if_it_pays
 from .products_lives import Hindsight, Lives
 from .products_registers import Registers, Resources
 
-TRIALS = 3
+STRETCH = 120
 WITH_CARRY = {"add": "adc", "sub": "sbc", "lsr": "ror"}
 IMMEDIATE = {"sub": "subi", "sbc": "sbci", "and": "andi"}
 DOUBLING = {"add": "lsl", "adc": "rol"}
 
 
-def place(steps: Sequence[Step], resources: Resources) -> list[Line]:
+def place(steps: Sequence[Step], resources: Resources, effort: int, seed: int) -> list[Line]:
+    """The last trial places each stretch up to `effort` times, and keeps the best."""
     pointers = [(Byte(), Byte()) for _ in resources.arguments]
     hindsight: Hindsight | None = None
     trials = []
-    for _ in range(TRIALS):
-        placer = _Placer(steps, Registers(resources, pointers, Lives(steps, pointers, hindsight)))
-        trials.append(without_dead_spills(placer.run()))
-        hindsight = placer.registers.learnt
+    for attempts in (1, 1, effort):
+        registers = Registers(resources, pointers, Lives(steps, pointers, hindsight))
+        lines, hindsight = _trial(steps, registers, attempts, Random(seed))
+        trials.append(without_dead_spills(lines))
     return min(trials, key=lambda lines: cycles_of(lines, resources.costly))
+
+
+def _trial(steps: Sequence[Step], registers: Registers, attempts: int,
+           noise: Random) -> tuple[list[Line], Hindsight]:
+    lines: list[Line] = []
+    learnt = Hindsight()
+    while registers.now < len(steps):
+        best: tuple[int, Registers] | None = None
+        for attempt in range(attempts):
+            fork = registers.fork(noise if attempt else None)
+            _Placer(steps, fork).run_stretch(best[1].now if best else None)
+            price = cycles_of(fork.lines, frozenset(registers.unsaved), framed=True)
+            if best is None or (fork.now == best[1].now and price < best[0]):
+                best = price, fork
+            if not best[1].tidying_moves:
+                break
+        assert best is not None
+        registers = best[1]
+        lines += registers.lines
+        learnt.dropped |= registers.learnt.dropped
+        learnt.accesses += registers.learnt.accesses
+    if registers.where.get(ZERO) != 1 and any(1 in written(line) for line in lines):
+        lines.append(("clr", 1))
+    return lines, learnt
 
 
 class _Placer:
     def __init__(self, steps: Sequence[Step], registers: Registers) -> None:
         self.steps, self.registers, self.lives = steps, registers, registers.lives
 
-    def run(self) -> list[Line]:
-        registers, note = self.registers, ""
-        for index, step in enumerate(self.steps):
-            registers.now = index
+    def run_stretch(self, end: int | None) -> None:
+        """Places steps up to `end`, or else to a block's start where few registers are in use."""
+        registers, start = self.registers, self.registers.now
+        for index in range(start, len(self.steps)):
+            step, registers.now = self.steps[index], index
             registers.tidy()
             if index == registers.lent_until > 0:
                 registers.reclaim_frame_pointer()
-            elif step.opens and step.name == "mul" and not registers.lent_until:
+            if index == end or (end is None and step.opens and index >= start + STRETCH
+                                and not registers.lent_until):
+                return
+            if step.opens and step.name == "mul" and not registers.lent_until:
                 lend_if_it_pays(self.steps, registers)
-            if step.note and step.note != note:
-                registers.emit("note", note := step.note)
+            if step.note and (index == 0 or step.note != self.steps[index - 1].note):
+                registers.emit("note", step.note)
             if step.opens:
                 self._preload(index)
             self._step(step)
             registers.pinned.clear()
             for byte in (*step.operands, *step.results):
                 self._finish_with(byte)
-        if registers.where.get(ZERO) != 1 and any(
-                line[0] == "mul" or line[1:2] == (1,) or line[:2] == ("movw", 0)
-                for line in registers.lines):
-            registers.emit("clr", 1)
-        return registers.lines
+        registers.now = len(self.steps)
 
     def _ends_here(self, byte: Byte) -> bool:
         now = self.registers.now
@@ -189,7 +215,7 @@ class _Placer:
                              else ("mov", register, registers.where[byte])))
         return register
 
-    def _reluctance(self, byte: Byte) -> tuple[int, int]:
+    def _reluctance(self, byte: Byte) -> tuple[int, float]:
         """Of two operands that both end, the sum goes where it leaves the most room for pairs."""
         registers = self.registers
         if byte not in registers.where or not self._ends_here(byte):
@@ -204,7 +230,7 @@ class _Placer:
             return 0, 1001
         if registers.free_at[register ^ 1] <= registers.now + 1:
             return 0, 1000
-        return 0, min(abs(registers.free_at[register ^ 1] - until), 300) + 350 * late
+        return 0, min(abs(registers.free_at[register ^ 1] - until), 300) + 350 * late + registers.jitter()
 
     def _tight(self) -> int:
         """Zero is made in the result's register, unless a register holds it already."""

@@ -5,7 +5,9 @@ frame is not needed, and r1:r0 serves between products. Nothing emitted here cha
 """
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
+from random import Random
 
 from codegen.bounded.formula import Place
 
@@ -39,7 +41,8 @@ class Registers:
         self.pointers, self.lives = pointers, lives
         self.lines: list[Line] = []
         self.learnt = Hindsight()
-        self.now = 0
+        self.now = self.tidying_moves = 0
+        self.noise: Random | None = None
         self.holder: list[Byte | None] = [None] * 32
         self.free_at = [0] * 32
         self.where: dict[Byte, int] = {}
@@ -63,6 +66,19 @@ class Registers:
         """While Y holds data, the step before which it must point at the frame again."""
         self.overdue: list[Byte] = []
         """Bytes that wait for the frame, to be evicted."""
+
+    def fork(self, noise: Random | None) -> "Registers":
+        """A copy that starts with no lines, and breaks its ties by `noise`."""
+        other = copy(self)
+        for name, part in vars(self).items():
+            if isinstance(part, list | dict | set) and name not in ("lines", "inputs"):
+                setattr(other, name, part.copy())
+        other.lines, other.learnt, other.noise = [], Hindsight(), noise
+        other.tidying_moves = 0
+        return other
+
+    def jitter(self) -> float:
+        return 300 * self.noise.random() ** 2 if self.noise else 0
 
     def emit(self, name: str, *operands: object) -> None:
         self.lines.append((name, *operands))
@@ -130,13 +146,14 @@ class Registers:
         return self.lives.next_product(self.now) if register < 2 else 2 * NEVER
 
     def move(self, byte: Byte, register: int) -> None:
+        self.tidying_moves += 1
         self.emit("mov", register, self.where[byte])
         self.release(byte)
         self.hold(byte, register)
 
     def _free(self, until: int, banned: Sequence[int], upper: bool = False) -> int | None:
         """The free register that best keeps pairs whole, for a value that stays `until` then."""
-        holder, best, least = self.holder, None, NEVER
+        holder, best, least = self.holder, None, float(NEVER)
         for register in self.usable:
             if holder[register] is not None or register in banned or (upper and register < 16):
                 continue
@@ -154,8 +171,8 @@ class Registers:
                 price += 2000
             if 16 <= register < Z:
                 price += 1  # immediates need these
-            if price < least:
-                best, least = register, price
+            if (varied := price + self.jitter()) < least:
+                best, least = register, varied
         return best
 
     def remoteness(self, byte: Byte) -> float:
@@ -227,7 +244,8 @@ class Registers:
     def _made_pair(self, banned: Sequence[int]) -> int | None:
         """Puts two lone bytes together. That costs no more than doing without `movw` once."""
         holes = [hole for hole in self.usable if self.holder[hole] is None and hole not in banned]
-        choices = [(abs(self.free_at[hole ^ 1] - self.free_at[other ^ 1]) + 1000 * (other >= Z),
+        choices = [(abs(self.free_at[hole ^ 1] - self.free_at[other ^ 1]) + self.jitter()
+                    + 1000 * (other >= Z),
                     hole, other) for hole in holes for other in holes
                    if hole != other and hole & ~1 in self.pairs]
         if not choices:
@@ -253,7 +271,7 @@ class Registers:
                 if low not in banned and self.holder[low] is None and self.holder[low + 1] is None]
         return min(free, default=None, key=lambda low: (
             2 * (low in self.unsaved) + 2 * (low + 1 in self.unsaved)
-            + (0 if low < Y else 1 if until >= self.deadline(low) else -1)))
+            + (0 if low < Y else 1 if until >= self.deadline(low) else -1) + self.jitter() / 200))
 
     def fetch(self, byte: Byte, until: int | None = None) -> int:
         """Brings a byte into a register, where it stays for the rest of the step."""

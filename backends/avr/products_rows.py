@@ -6,6 +6,7 @@ makes five cycles for each product, less one for each byte of the result.
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from .products_graph import WINDOW, ZERO, Byte, Flag, Graph
 
@@ -18,7 +19,7 @@ def pieces(length: int, most: int) -> list[range]:
     """The fewest runs of at most `most` that cover a length, as even as can be."""
     count = -(-length // most)
     ends = [-(-length * index // count) for index in range(count + 1)] if count else []
-    return [range(start, end) for start, end in zip(ends, ends[1:], strict=False)]
+    return [range(start, end) for start, end in pairwise(ends)]
 
 
 def _padded(parts: Sequence[Byte], length: int) -> list[Byte]:
@@ -52,10 +53,12 @@ def _group(graph: Graph, xs: Sequence[Byte], y: Byte, sums: Sequence[Byte],
 def _row(graph: Graph, xs: Sequence[Byte], y: Byte, sums: Sequence[Byte],
          extra: Byte = ZERO) -> list[Byte]:
     total: list[Byte] = []
-    for start in range(0, len(xs), GROUP):
+    ends = [*range(GROUP, len(xs), GROUP), len(xs)]
+    if len(xs) % GROUP == 1 and len(ends) > 1:  # a lone product takes two cycles more
+        ends[-2] -= 1
+    for start, end in pairwise([0, *ends] if xs else []):
         if len(xs) > STRIP and start % WINDOW == 0:
             graph.cut()
-        end = start + GROUP
         *done, extra = _group(graph, xs[start:end], y, sums[start:end], extra)
         total += done
     return [*total, extra]

@@ -29,9 +29,9 @@ def karatsuba(builder: Builder, x: Value, y: Value, levels: int, kind: str,
 
 
 def folds(field: Representation, word_bits: int) -> bool:
-    """Whether T^2 is 1 or 2 modulo the prime, for T at half of an element's words."""
+    """Whether T^2 fits a word modulo the prime, for T at half of an element's words."""
     words = 8 * field.size // word_bits
-    return words % 2 == 0 and pow(2, 8 * field.size, field.modulus) <= 2
+    return words % 2 == 0 and pow(2, 8 * field.size, field.modulus) >> word_bits == 0
 
 
 @dataclass(frozen=True)
@@ -146,14 +146,19 @@ class _Karatsuba:
         builder, sense, negative = self.builder, self.sense, middle.negative
         if negative.low == negative.high:
             m0, m1 = builder.split(builder.sum([term(middle.product), *middle.extra]), at)
-            low, high = ([term(half, times=1 + 2 * negative.low)] for half in (m0, m1))
+            low, high = (term(half, times=1 + 2 * negative.low) for half in (m0, m1))
         else:
-            # -M is its complement, plus 1, less T^2.
             m0, m1 = builder.split(builder.flip(negative, middle.product, 2 * at), at)
-            low, high = [term(m0), term(negative, times=square - 1)], [term(m1)]
-        wrapped = builder.sum([*high, term(v, times=sense)])
-        return [term(builder.sum([term(wrapped, times=square), term(u)])),
-                term(builder.sum([*low, term(u, times=sense), term(v)]), shift=at)]
+            low, high = term(m0), term(m1)
+        upper = builder.sum([low, term(v), term(u, times=sense)])
+        wrapped = builder.sum([high, term(v, times=sense)])
+        lower = builder.sum([term(wrapped, times=square), term(u)])
+        if negative.low < negative.high:
+            # -M is its complement, plus 1, less T^2. That costs least in the lower half's top word.
+            excess = (term(negative) if square == 2
+                      else term(builder.mask(negative, builder.const(square - 1)), times=-1))
+            lower = builder.sum([term(lower), excess.times(1 << at)])
+        return [term(lower), term(upper, shift=at)]
 
 
 def _range(x: Value, y: Value) -> tuple[int, int]:
