@@ -23,7 +23,6 @@ from .target import Target
 from .typed import load
 from .typed.config import Config
 from .typed.nodes import Program
-from .verify.contracts import contract_lines
 
 
 @dataclass
@@ -65,14 +64,9 @@ class CompiledUnit:
             f"{self.name}.S": render_assembly(
                 target, self.functions, self.tables,
                 banner(self.name, self.sources, program, target, options), self.guards,
-                options.prefix, groups, self._contract),
+                options.prefix, groups),
             f"{self.name}.h": header.render_header(self.name, program, target, options, stacks),
         }
-
-    def _contract(self, function: Compiled, symbol: str) -> list[str]:
-        source = next((each for each in self.flow.functions if each.name == function.origin), None)
-        return [] if source is None else contract_lines(
-            self.program, source, self.target, function.signature.parameters, symbol=symbol)
 
 
 def load_program(sources: Sequence[Path], ops: Sequence[str], target: Target,

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from codegen.isa.operands import Shifted
 from codegen.isa.record import Instruction
 from codegen.machine.code import Item, Times, live_flags
 from codegen.machine.ir import Mark, Note
@@ -21,6 +22,10 @@ def polish(target: Target, items: list[Item], compact: bool) -> list[Item]:
 
 def _narrow(instruction: Instruction) -> Instruction:
     """The form that sets the flags, if it is shorter."""
+    match instruction.record.name, instruction.operands:
+        case "mov", (target, Shifted(source, kind, amount)) if kind != "rrx":
+            instruction = replace(instruction, record=RECORDS[kind],
+                                  operands=(target, source, amount))
     setting = RECORDS.get(instruction.record.name + "s")
     if setting is None or instruction.wide or instruction.size == 2:
         return instruction
