@@ -28,7 +28,8 @@ PARTS = [
 ]
 DEFAULTS = {"armv7m": "cortex-m3", "armv7em": "cortex-m4"}
 
-FEATURES = {"thumb2": "the 32-bit Thumb-2 instructions", "umaal": "`umaal` and the other DSP instructions"}
+FEATURES = {"thumb2": "the 32-bit Thumb-2 instructions",
+            "umaal": "`umaal` and the other DSP instructions"}
 ALWAYS_NEEDED = ("thumb2",)
 
 

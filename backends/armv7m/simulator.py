@@ -28,6 +28,10 @@ def arena(image: Image) -> range:
     return range(0x20024000, STATICS)
 
 
+def free_flash(image: Image) -> None:
+    return None
+
+
 def pass_arguments(arguments: Sequence[tuple[int, int]], registers: list[int]) -> bytes:
     values = [value for value, _ in arguments]
     registers[:len(values[:4])] = values[:4]

@@ -30,6 +30,10 @@ def arena(image: Image) -> range:
     return range(0x7000, 0xC000)
 
 
+def free_flash(image: Image) -> range:
+    return range(len(image.flat(0, _RAM)), 0x10000)
+
+
 def pass_arguments(arguments: Sequence[tuple[int, int]], registers: list[int]) -> bytes:
     stacked, first = b"", 26
     for value, bits in arguments:

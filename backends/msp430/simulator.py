@@ -53,6 +53,10 @@ def arena(image: Image) -> range:
     return range(bottom + min(_STACK, (_TOP - bottom) // 4 * 2), _TOP)
 
 
+def free_flash(image: Image) -> None:
+    return None
+
+
 def pass_arguments(arguments: Sequence[tuple[int, int]], registers: list[int]) -> bytes:
     words = [value >> shift & 0xFFFF for value, bits in arguments for shift in range(0, bits, 16)]
     registers[12:12 + len(words[:4])] = words[:4]

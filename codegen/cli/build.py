@@ -69,8 +69,9 @@ class _Builder:
         self.name = unit.name
         self.read += map(Path, unit.program.files)
         for op, cost in unit.costs.items():
-            cycles = "" if cost.cycles is None else f"{cost.cycles:,} cycles, "
-            self.summary.append(f"  {self.options.prefix}{op}: {cycles}{cost.stack:,} bytes of stack")
+            self.summary.append(f"  {self.options.prefix}{op}: {cost.cycles:,} cycles"
+                                f"{'' if cost.exact else ' on one path'}, "
+                                f"{cost.stack:,} bytes of stack")
         if unit.costs:
             self.summary.append(f"  {unit.flash:,} bytes of flash on the {target.cpu}")
         if not self.self_test:

@@ -130,6 +130,8 @@ def _contract(parameter: Parameter, signature: Signature, target: Target,
     alignment = parameter.alignment(target)
     facts += [_MODES[parameter.mode],
               size + (f"aligned to {alignment}" if alignment > 1 else "any alignment")]
+    if parameter.variable.flash:
+        facts.append("in flash (on an AVR, PROGMEM below 64 KB)")
     if parameter.mode != "in":
         same = " or ".join(names[each.name] for each in signature.may_alias(parameter))
         facts.append(f"may be the same object as {same}" if same else "overlaps nothing")

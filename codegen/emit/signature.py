@@ -47,7 +47,7 @@ class Signature:
         """The inputs that may be the same object as this output."""
         return [each for each in self.parameters
                 if each.mode == "in" and not each.by_value and each.type == output.type
-                and not isinstance(each.type, Slice)]
+                and not isinstance(each.type, Slice) and not each.variable.flash]
 
 
 def signature_of(function: Function) -> Signature:

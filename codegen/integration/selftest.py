@@ -65,6 +65,9 @@ class _Writer:
                                     f"CODEGEN_ALIGNED({parameter.alignment(self.target)});")
                 loads.append(f"codegen_load({buffer}, {self.keep(data)});")
             arguments.append(f"(void *){buffer}")
+            if parameter.variable.flash:
+                offset = self.keep(data).partition(",")[0]
+                arguments[-1] = f"CODEGEN_IN_FLASH({offset}, {buffer})"
             if isinstance(parameter.type, Slice):
                 arguments.append(str(len(data) // size_of(parameter.type.element, self.target)))
             if parameter.mode != "in":

@@ -62,6 +62,12 @@ def find_changes(old: Mapping[str, str], new: Mapping[str, str],
                 edits = compare(*graphs)
             yield Change(file, name, first.figures if first else None,
                          second.figures if second else None, edits)
+        # Code that moved into a new private function shows as growth only in the sum.
+        if (one_sided := before.keys() ^ after.keys()) and not any(
+                (before | after)[name].exported for name in one_sided):
+            old_sum, new_sum = (sum(each.figures.get("flash", 0) for each in side.values())
+                                for side in (before, after))
+            yield Change(file, "whole file", {"flash": old_sum}, {"flash": new_sum}, [])
 
 
 def _reader(file: str, text: str, given: Target | None) -> Reader:

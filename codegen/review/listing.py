@@ -29,11 +29,13 @@ class Routine:
     name: str
     figures: dict[str, int]
     """What the comment above it says of cycles, flash and stack."""
+    exported: bool
     lines: list[Line] = field(default_factory=list)
 
 
 def read_listing(text: str) -> dict[str, Routine]:
     routines: dict[str, Routine] = {}
+    exports = set(re.findall(r"\.globa?l\s+([\w.$]+)", text))
     current, above, in_comment = None, "", False
     for number, raw in enumerate(text.splitlines(), 1):
         code = raw
@@ -45,7 +47,7 @@ def read_listing(text: str) -> dict[str, Routine]:
         if label := _LABEL.fullmatch(code):
             name, code = label.groups()
             if not (name.startswith(".") or name.isdigit()):
-                current = routines[name] = Routine(name, _figures(above))
+                current = routines[name] = Routine(name, _figures(above), name in exports)
             elif current:
                 current.lines.append(Line(number, ":", name))
         mnemonic, operands = [*code.split(None, 1), "", ""][:2]
@@ -55,6 +57,8 @@ def read_listing(text: str) -> dict[str, Routine]:
             operands = re.sub(r"\s*,\s*", ", ", " ".join(operands.split()))
             current.lines.append(Line(number, mnemonic.lower(), operands))
             above = ""
+            if mnemonic == ".byte":
+                current.figures["flash"] = current.figures.get("flash", 0) + operands.count(",") + 1
     return routines
 
 

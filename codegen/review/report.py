@@ -28,7 +28,7 @@ def _verdict(change: Change) -> str:
     if change.status in ("added", "removed"):
         return f"function {change.status}"
     counts = ", ".join(f"{count} {kind}" for kind, count in change.counts.items() if count)
-    return {"changed": counts, "equivalent": f"no real change: {counts}"}.get(change.status, "same")
+    return {"changed": counts, "equivalent": f"no real change: {counts}"}.get(change.status, "-")
 
 
 def _rows(changes: Sequence[Change]) -> list[list[str]]:

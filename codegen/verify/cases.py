@@ -6,14 +6,15 @@ from dataclasses import dataclass, field, replace
 from itertools import combinations, cycle, islice
 
 from ..emit.signature import Parameter, Signature, signature_of
-from ..errors import InputError
+from ..errors import CheckFailed, InputError
 from ..layout import decode, encode, representation, size_of
 from ..target import Target
+from ..typed.interpret import Machine, OutOfSteps
 from ..typed.nodes import Function
-from ..typed.oracle import run
 from ..typed.types import Array, PrimeField, Slice, Type, Value
 from .samples import Leaf, leaves, sample
 
+_ORACLE_STEPS = 50_000_000
 _KINDS = ("random", "carry-heavy", "aliased", "aimed", "extreme", "carry-heavy", "aliased", "aimed")
 
 
@@ -88,15 +89,18 @@ class Cases:
         return data
 
     def _answered(self, case: Case) -> Case:
-        by_variable = {each.variable: each for each in self.signature.parameters}
-        parameters = [by_variable[variable] for variable in self.function.parameters]
-        result, after = run(self.function, [
-            value_of(each, case.data[each.name], self.target) for each in parameters])
-        expected = {each.name: value for each, value in zip(parameters, after, strict=True)
+        parameters = self.signature.parameters
+        try:
+            outputs = Machine(steps=_ORACLE_STEPS).run(self.function, [
+                value_of(each, case.data[each.name], self.target) for each in parameters
+                if each.mode != "out"])
+        except OutOfSteps:
+            raise CheckFailed(f"{self.function.name} does not end, even in the oracle",
+                              self.function.location, "bound its loops for every input") from None
+        expected = {each.name: outputs[each.variable.name] for each in parameters
                     if each.mode != "in"}
-        if self.function.result is not None and result is not None:
-            returned = by_variable.get(self.function.result)
-            expected[returned.name if returned else ""] = result
+        if self.signature.returns and self.function.result:
+            expected[""] = outputs[self.function.result.name]
         return replace(case, expected=expected)
 
     def _coefficients(self, outputs: bool) -> list[tuple[Parameter, Leaf, PrimeField]]:

@@ -7,6 +7,7 @@ from random import Random
 
 from ..emit.signature import Signature, register_bits, signature_of
 from ..layout import in_range, size_of
+from ..machine.conventions import reserved_registers
 from ..options import Options
 from ..target import Target
 from ..typed.nodes import Function
@@ -25,6 +26,8 @@ class Promise:
 
     cycles: int | None = None
     stack: int | None = None
+    typical: int | None = None
+    """The cycles on one path, even where public data decides it."""
 
 
 @dataclass(frozen=True)
@@ -95,11 +98,14 @@ def as_run(symbol: str, signature: Signature, case: Case, target: Target, masks:
         buffers["random"], align["random"] = masks.randbytes(RANDOM_BYTES), 1
         arguments.append("random")
     returns = register_bits(signature.returns, target) if signature.returns else 0
-    return Run(buffers, [Call(symbol, arguments, returns, writes)], align)
+    flash = [each.name for each in signature.parameters if each.variable.flash]
+    return Run(buffers, [Call(symbol, arguments, returns, writes)], align, flash)
 
 
 def _reserved(target: Target, function: Function, options: Options) -> list[int]:
-    return [target.module("syntax").register(name).number for name in options.reserve]
+    directives = function.schedule.all("reserve")
+    scheduled = [str(name) for directive in directives for name in directive.arguments]
+    return sorted(reserved_registers(target, [*options.reserve, *scheduled]))
 
 
 def _wrong_values(signature: Signature, case: Case, outcome: Outcome,

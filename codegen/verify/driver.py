@@ -56,6 +56,9 @@ class Driver(Protocol):
     def arena(self, image: Image) -> range:
         """The addresses that are free for arguments."""
 
+    def free_flash(self, image: Image) -> range | None:
+        """Where constant arguments may go; None if data pointers reach flash too."""
+
     def pass_arguments(self, arguments: Sequence[tuple[int, int]],
                        registers: list[int]) -> bytes:
         """Puts (value, bits) pairs in `registers`, and returns the part that goes on the stack."""

@@ -6,11 +6,11 @@ guards at addresses that differ from run to run. Interrupts are enabled in every
 
 import random
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..errors import InputError
 from .driver import Driver, Return, Step
-from .image import Image
+from .image import Image, Segment
 
 GUARD = 16
 STACK_ARGUMENTS = 64
@@ -58,6 +58,8 @@ class Run:
     calls: Sequence[Call]
     align: Mapping[str, int] = field(default_factory=dict)
     """By default a buffer is aligned to a word. It is aligned no further than promised."""
+    flash: Collection[str] = ()
+    """Read-only buffers that go in program memory, where that has addresses of its own."""
 
 
 @dataclass(frozen=True)
@@ -97,14 +99,39 @@ def simulate(image: Image, runs: Sequence[Run], reserved: Collection[int] = (),
     calls get a fault and no buffers.
     """
     driver: Driver = image.target.module("simulator")
-    plans = [_plan(driver, image, run, index) for index, run in enumerate(runs)]
-    steps = [step for plan in plans for step in plan.steps]
-    returns = iter(driver.execute(image, steps, seconds) if steps else ())
     kept = sorted({*driver.PRESERVED, *driver.FIXED, *reserved})
-    return [list(_judge(driver, plan, returns, kept)) for plan in plans]
+    outcomes: list[list[Outcome]] = []
+    while len(outcomes) < len(runs):
+        constants, places = _fill_flash(driver.free_flash(image), runs[len(outcomes):])
+        plans = [_plan(driver, image, runs[index], index, in_flash)
+                 for index, in_flash in enumerate(places, len(outcomes))]
+        returns = iter(driver.execute(replace(image, segments=(*image.segments, *constants)),
+                                      [step for plan in plans for step in plan.steps], seconds))
+        outcomes += [list(_judge(driver, plan, returns, kept)) for plan in plans]
+    return outcomes
 
 
-def _plan(driver: Driver, image: Image, run: Run, index: int) -> _Plan:
+def _fill_flash(room: range | None,
+                runs: Sequence[Run]) -> tuple[list[Segment], list[dict[str, int]]]:
+    """Places the flash buffers of as many runs as fit, and gives each run's addresses."""
+    segments: list[Segment] = []
+    places: list[dict[str, int]] = []
+    for run in runs:
+        addresses = {}
+        for name in run.flash if room else ():
+            assert room
+            start = segments[-1].end if segments else room.start
+            addresses[name] = start + -start % run.align.get(name, 1)
+            if addresses[name] + len(run.buffers[name]) > room.stop:
+                if places:
+                    return segments, places
+                raise InputError(f"there is no room for '{name}' in flash beside this code")
+            segments.append(Segment(addresses[name], run.buffers[name], False))
+        places.append(addresses)
+    return segments, places
+
+
+def _plan(driver: Driver, image: Image, run: Run, index: int, in_flash: Mapping[str, int]) -> _Plan:
     junk = random.Random(index)
     room, target = driver.arena(image), image.target
     base = room.start + junk.randrange(0, 256, driver.STACK_ALIGN)
@@ -128,7 +155,8 @@ def _plan(driver: Driver, image: Image, run: Run, index: int) -> _Plan:
             case str():
                 return word(Pointer(argument))
             case Pointer(buffer, offset):
-                return base + places[buffer].start + offset, target.pointer_bits
+                start = in_flash.get(buffer, base + places[buffer].start)
+                return start + offset, target.pointer_bits
             case Symbol(name):
                 return word(image.address(name))
             case _:

@@ -1,0 +1,78 @@
+"""`codegen verify`: assembles a unit, and tests it against the oracle in a simulator."""
+
+import json
+import tempfile
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..errors import CheckFailed
+from ..target import find_target
+from .arguments import (
+    Allow,
+    Cpu,
+    Isa,
+    Json,
+    Ops,
+    Opt,
+    Prefix,
+    Reserve,
+    Seed,
+    Sources,
+    make_options,
+    split,
+)
+
+if TYPE_CHECKING:
+    from ..verify.check import Report
+
+
+def command(
+    sources: Sources = None, isa: Isa = None, cpu: Cpu = None, op: Ops = None,
+    opt: Opt = "speed", allow: Allow = None, reserve: Reserve = None, prefix: Prefix = "",
+    asm: Annotated[Path | None, typer.Option(
+        "--asm", metavar="FILE.S", help="Check this assembly, in place of a fresh build.")] = None,
+    count: Annotated[int | None, typer.Option(
+        "--count", metavar="N", min=1, help="Cases for each op; by default 8 to 400.")] = None,
+    seed: Seed = 1, as_json: Json = False,
+) -> None:
+    """Run the assembled ops in a simulator, and compare them with the source's interpreter."""
+    from ..verify.check import check_op, default_count
+    from ..verify.subject import prepare
+
+    target, options = find_target(isa, cpu), make_options(opt, allow, reserve, prefix)
+    reports = []
+    with tempfile.TemporaryDirectory() as folder:
+        subject = prepare(sources or [], split(op), target, options, Path(folder), asm)
+        for function in subject.ops:
+            promise = subject.promises[function.name]
+            reports.append(check_op(subject.image, function, options,
+                                    count or default_count(promise.typical), seed, promise))
+            if not as_json:
+                print("\n".join(_describe(reports[-1])), flush=True)
+    failed = [report.op for report in reports if report.failed]
+    if as_json:
+        print(json.dumps({"cpu": target.cpu, "passed": not failed,
+                          "ops": [asdict(report) for report in reports]}, indent=1))
+    if failed:
+        raise CheckFailed(f"{', '.join(failed)} failed on the {target.cpu}")
+
+
+def _describe(report: "Report") -> Iterator[str]:
+    total = sum(report.kinds.values())
+    if failure := report.failure:
+        yield (f"{report.op}: wrong on {report.failed} of {total} cases under {report.simulator}, "
+               f"with --seed {report.seed} --count {total}. The first is {failure.kind}:")
+        yield from (f"  input {name} = {value}" for name, value in failure.inputs.items())
+        yield from (f"  {line}" for text in failure.aliasing + failure.problems
+                    for line in text.split("\n"))
+        return
+    kinds = ", ".join(f"{count} {kind}" for kind, count in report.kinds.items())
+    figures = [f"{report.stack} bytes of stack"] * bool(report.stack)
+    if report.cycles:
+        figures.insert(0, " to ".join(f"{each:,}" for each in sorted(set(report.cycles))) + " cycles")
+    yield "; ".join([f"{report.op}: passed {total} cases under {report.simulator} ({kinds})",
+                     *figures])
