@@ -4,10 +4,11 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..layout import representation
+from ..layout import representation, size_of
 from ..options import ALLOWANCES, Options
 from ..target import Target
 from ..typed.nodes import Function, Program
+from ..typed.types import ExtensionField, Field, PrimeField
 from .signature import signature_of
 
 _LOOSENED = {
@@ -38,8 +39,17 @@ def banner(name: str, sources: Sequence[Path], program: Program, target: Target,
              + (", except:" if options.allow else ".")]
     lines += [f"--allow {each}: {_LOOSENED[each]}" for each in ALLOWANCES if each in options.allow]
     lines += ["Cycles are counted from the core's timing table, not measured on a board.", ""]
-    lines += [f"{field.name}: {representation(field, target)}" for field in program.fields]
+    lines += [f"{field.name}: {_layout(field, target)}" for field in program.fields]
     return lines + [_contract(function, options.prefix) for function in program.exports]
+
+
+def _layout(field: Field, target: Target) -> str:
+    if isinstance(field, ExtensionField):
+        return f"two coefficients, the lower first, each {representation(field.base, target)}"
+    if isinstance(field, PrimeField):
+        return str(representation(field, target))
+    order = "each byte's bits reflected" if field.reflected else "little-endian"
+    return f"{size_of(field, target)} bytes, a polynomial of degree below {field.degree}, {order}"
 
 
 def _contract(function: Function, prefix: str) -> str:
