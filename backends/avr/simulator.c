@@ -1,4 +1,4 @@
-/* Runs calls on simavr: simulator CORE FLASH STATICS STATICS_ADDRESS < steps > replies */
+/* Runs calls on simavr: simulator CORE FLASH STATICS STATICS_ADDRESS CALL_CYCLES < steps > replies */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,7 +14,7 @@
 #define RAMPZ 0x5B
 
 static uint8_t before[RAM_END + 1];
-static uint32_t statics_start, statics_end;
+static uint32_t statics_start, statics_end, call_cycles;
 
 static void be_quiet(avr_t *avr, const int level, const char *format, va_list arguments) {}
 static void stay_awake(avr_t *avr, avr_cycle_count_t cycles) {}
@@ -96,7 +96,7 @@ static struct reply call(avr_t *avr, const struct step *step)
 
     reply.interrupts = avr->sreg[S_I];
     reply.imbalance = stack_pointer(avr) - (step->base - 1);
-    reply.cycles = avr->cycle - start + 2 + avr->address_size; /* the `call` itself */
+    reply.cycles = avr->cycle - start + call_cycles;
     reply.address = first_stray_write(avr, lowest + 1, step->base + step->length);
     reply.depth = step->base - 1 - lowest;
     for (int number = 0; number < 32; number++)
@@ -107,7 +107,7 @@ static struct reply call(avr_t *avr, const struct step *step)
 int main(int count, char **arguments)
 {
     avr_global_logger_set(be_quiet);
-    avr_t *avr = count == 5 ? avr_make_mcu_by_name(arguments[1]) : NULL;
+    avr_t *avr = count == 6 ? avr_make_mcu_by_name(arguments[1]) : NULL;
     if (!avr)
         return 2;
     avr->ramend = RAM_END;
@@ -116,6 +116,7 @@ int main(int count, char **arguments)
     avr->state = cpu_Running;
     avr->codeend = read_file(arguments[2], avr->flash, avr->flashend - 1);
     statics_start = atoi(arguments[4]);
+    call_cycles = atoi(arguments[5]);
     memset(avr->data + statics_start, PAINT, RAM_END + 1 - statics_start);
     statics_end = statics_start +
                   read_file(arguments[3], avr->data + statics_start, STACK_BOTTOM - statics_start);

@@ -63,14 +63,15 @@ def prepare() -> Path:
 
 def execute(image: Image, steps: Sequence[Step], seconds: float) -> list[Return]:
     # To simavr, parts differ only in their peripherals and in the width of the program counter.
-    core = "atmega2560" if (image.target.part.flash or 0) > 0x20000 else "atmega1284p"
+    core = "atmega2560" if image.target.has("pc3") else "atmega1284p"
+    call = 3 + image.target.has("call") + image.target.has("pc3")
     statics = min((segment.address for segment in image.segments if segment.address >= _RAM),
                   default=_RAM + 0x200)
     with tempfile.TemporaryDirectory() as scratch:
         flash, ram = Path(scratch, "flash"), Path(scratch, "ram")
         flash.write_bytes(image.flat(0, _RAM))
         ram.write_bytes(image.flat(statics, _RAM + 0x10000))
-        command = [str(each) for each in (prepare(), core, flash, ram, statics - _RAM)]
+        command = [str(each) for each in (prepare(), core, flash, ram, statics - _RAM, call)]
         try:
             replies = subprocess.run(command, input=encode_steps(steps), capture_output=True,
                                      timeout=seconds).stdout

@@ -31,6 +31,8 @@ class Node:
     line: Line
     shape: str
     inputs: list[Source] = field(default_factory=list)
+    leaves: list[Hashable] | None = None
+    """The registers that it writes, if nothing in the function reads any of them."""
 
 
 @dataclass
@@ -62,7 +64,7 @@ def build_graph(lines: Sequence[Line], reader: Reader) -> list[Node]:
             node.inputs = [(-1, "saved") if source[0] < 0 else source for source in node.inputs]
         elif index not in used and not node.line.mnemonic.startswith("pop"):
             # Only a caller or a callee can read this result, and it knows the register by name.
-            node.shape += f" -> {[each for each in effects[index].writes if isinstance(each, int)]}"
+            node.leaves = [each for each in effects[index].writes if isinstance(each, int)]
     return nodes
 
 

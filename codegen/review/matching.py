@@ -46,7 +46,8 @@ def compare(old: Sequence[Node], new: Sequence[Node]) -> list[Edit]:
         if index in steady:
             flush(pairs[index])
             next_old = pairs[index] + 1
-        if before.shape != node.shape or not _fed_alike(before, node, pairs, taken):
+        elsewhere = before.leaves and node.leaves and before.leaves != node.leaves
+        if before.shape != node.shape or elsewhere or not _fed_alike(before, node, pairs, taken):
             kind = "changed"
         elif index not in steady:
             kind = "moved"
