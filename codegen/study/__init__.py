@@ -1,0 +1,1 @@
+"""Where a unit's cycles go, and the search for a schedule that saves some."""
