@@ -10,7 +10,7 @@ _WITH_MULTIPLIER = (
     ("atmega48p", 4, 512),
     ("atmega8 atmega88p", 8, 1024),
     ("atmega16 atmega164p atmega168 atmega168p", 16, 1024),
-    ("atmega32 atmega324p atmega328 atmega328p atmega328pb", 32, 2048),
+    ("atmega32 atmega324p atmega328 atmega328p", 32, 2048),
     ("atmega32u4", 32, 2560),
     ("atmega64 atmega644p", 64, 4096),
     ("atmega640", 64, 8192),

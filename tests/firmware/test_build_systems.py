@@ -62,7 +62,7 @@ def test_the_cmake_example_runs(cross, examples):
                else shell(folder / "build/firmware"))
     assert "xtea gives 497df3d0 72612cb5" in printed and "self-tests pass" in printed
     assert "Generating" not in shell("cmake", "--build", "build", cwd=folder)
-    edit(examples / "xtea.cg", "32 {", "16 {")
+    edit(examples / "xtea.cg", "0..32 {", "0..16 {")
     assert shell("cmake", "--build", "build", cwd=folder).count("Generating") == 1
 
 
@@ -85,6 +85,8 @@ def test_the_arduino_example_runs(board, cpu, libraries, tmp_path):
     shell("arduino-builder", "-compile", "-hardware", "/usr/share/arduino/hardware",
           "-hardware", "/usr/share/arduino-builder", "-tools", "/usr/bin", "-libraries", libraries,
           "-fqbn", f"arduino:avr:{board}", "-build-path", tmp_path / "build",
+          # Debian's Arduino core needs this, which its avr-gcc defines only for C.
+          "-prefs", "compiler.cpp.extra_flags=-DDECIMAL_DIG=__DECIMAL_DIG__",
           sketch / "Poly1305Step.ino")
     printed = shell("simavr", "-m", cpu, "-f", 16000000, tmp_path / "build/Poly1305Step.ino.elf")
     assert "self-test passes" in printed and "horner gives 50" in printed

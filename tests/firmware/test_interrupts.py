@@ -7,7 +7,7 @@ from support.firmware import compile_flags, mixed, shell, source
 from support.simulation import CORES
 
 from codegen.target import find_target
-from codegen.verify.image import assemble
+from codegen.verify.image import assemble, read_image
 
 AVR, MSP430, ARM = CORES
 
@@ -120,8 +120,10 @@ def run_with_interrupts(cpu, folder):
                             ["-Os", "-DCODEGEN_MULTIPLIER=0x130"]) for each in files]
         target.module("toolchain").LD.run("-T", source(folder, MSP430_SCRIPT, "link.ld"), *objects,
                                           "-o", elf)
+        at = {name: hex(address) for name, address in read_image(target, elf).symbols.items()}
         printed = shell("mspdebug", "-n", "sim", "simio add hwmult m", "simio add timer t",
-                        f"prog {elf}", "setbreak done", "run", "md ticks 4", "md failures 2")
+                        f"prog {elf.name}", f"setbreak {at['done']}", "run", f"md {at['ticks']} 4",
+                        f"md {at['failures']} 2", cwd=folder)
         dumps = re.findall(r"^ +0\w{4}: ((?:\w\w )+) +\|", printed, re.MULTILINE)
         return [int.from_bytes(bytes.fromhex(each), "little") for each in dumps[-2:]]
     if target.backend == "avr":
