@@ -49,7 +49,7 @@ def _layout(field: Field, target: Target) -> str:
     if isinstance(field, PrimeField):
         return str(representation(field, target))
     order = "each byte's bits reflected" if field.reflected else "little-endian"
-    return f"{size_of(field, target)} bytes, a polynomial of degree below {field.degree}, {order}"
+    return f"{size_of(field, target)} bytes, a polynomial of degree below {field.bits}, {order}"
 
 
 def _contract(function: Function, prefix: str) -> str:
