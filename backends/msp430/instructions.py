@@ -177,3 +177,8 @@ _define("popm", (_MANY, Role(False, True, GENERAL)), fixed(2), does.pop_many, ef
         feature="msp430x")
 _define("calla", (TARGET,), fixed(4), does.call(True), control="call", feature="msp430x")
 _define("reta", (), fixed(2), does.leave_far, control="return", feature="msp430x")
+_define("bra", (TARGET,), fixed(4), does.branch("", 0), control="jump", feature="msp430x")
+_define("pushm.a", RECORDS["pushm"].roles, fixed(2), does.push_addresses, effect=True,
+        feature="msp430x")
+_define("popm.a", RECORDS["popm"].roles, fixed(2), does.pop_addresses, effect=True,
+        feature="msp430x")

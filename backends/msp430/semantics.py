@@ -12,6 +12,8 @@ Operation = Callable[[Cpu, Value, Value, int], Value]
 PC, SP, SR, ZERO = range(4)
 STATUS = ("C", "Z", "N", "I", "", "", "", "", "V")
 """`I` is GIE. The other bits stop clocks, and are taken to be 0."""
+UPPER = 32
+"""In the large model, bits 16 to 19 of register n are the register UPPER + n."""
 TOP_OF_STACK = Mem(Reg(SP), step=2)
 
 
@@ -53,6 +55,8 @@ def write(cpu: Cpu, operand: Any, bits: int, value: Value) -> None:
         cpu.unpack_flags(STATUS, value)
     elif operand.number != ZERO:
         cpu.set_register(operand.number, value)
+        if cpu.pc_bytes == 4 and operand.number != SP:
+            cpu.set_register(UPPER + operand.number, 0)
 
 
 def set_flags(cpu: Cpu, result: Value, bits: int, carry: Value, overflow: Value = 0) -> Value:
@@ -156,6 +160,19 @@ def push_many(cpu: Cpu, count: int, highest: Reg) -> None:
 def pop_many(cpu: Cpu, count: int, highest: Reg) -> None:
     for index in reversed(range(count)):
         move(16)(cpu, TOP_OF_STACK, Reg(highest.number - index))
+
+
+def push_addresses(cpu: Cpu, count: int, highest: Reg) -> None:
+    for number in range(highest.number, highest.number - count, -1):
+        push_value(cpu, cpu.register(UPPER + number))
+        push_value(cpu, cpu.register(number))
+
+
+def pop_addresses(cpu: Cpu, count: int, highest: Reg) -> None:
+    """The upper word is kept whole, so a stray bit in it can only make a check fail."""
+    for number in range(highest.number - count + 1, highest.number + 1):
+        cpu.set_register(number, read(cpu, TOP_OF_STACK, 16))
+        cpu.set_register(UPPER + number, read(cpu, TOP_OF_STACK, 16))
 
 
 def call(far: bool) -> Semantics:

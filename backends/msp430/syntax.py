@@ -126,14 +126,17 @@ def _decode(word: int, rest: Iterator[tuple[int, int]],
         if isinstance(only, int | Symbol) and not name.startswith(("push", "call")):
             return "", ()
         return name, (Symbol("", only) if name == "call" and isinstance(only, int) else only,)
-    if word & 0xFD00 == 0x1500:
+    if word & 0xFC00 == 0x1400:
         count = (word >> 4 & 15) + 1
         lowest = low if word & 0x200 else low - count + 1
         if lowest < 4 or lowest + count > 16:
             return "", ()
-        return "popm" if word & 0x200 else "pushm", (count, Reg(lowest + count - 1))
+        name = ("popm" if word & 0x200 else "pushm") + ("" if word & 0x100 else ".a")
+        return name, (count, Reg(lowest + count - 1))
     if word & 0xF0F0 == 0x0050:
         return SHIFTS[word >> 8 & 3], ((word >> 10 & 3) + 1, Reg(low))
     if word & 0xFFF0 == 0x13B0:
         return "calla", (Symbol("", low << 16 | extension()[1]),)
+    if word & 0xF0FF == 0x0080:
+        return "bra", (Symbol("", (word >> 8) << 16 | extension()[1]),)
     return "reta" if word == 0x0110 else "", ()

@@ -15,7 +15,8 @@ BY_CORE = {
     "classic": {"jump": (2, 3, 2, 3, 3), "push": (3, 5, 4, 5, 4), "call": (4, 5, 4, 5, 5)},
     "cpux": {"jump": (3, 5, 4, 4, 3), "push": (3, 4, 3, 3, 3), "call": (4, 5, 4, 4, 4)},
 }
-FIXED = {"declassify": 0, "calla": 5, "reta": 4, **dict.fromkeys((*BRANCHES, "jmp"), 2)}
+FIXED = {"declassify": 0, "calla": 5, "reta": 4, "bra": 3,
+         **dict.fromkeys((*BRANCHES, "jmp"), 2)}
 
 
 def cycles(core: str, run: Sequence[Instruction], address: int = 0, taken: bool = False) -> int:
@@ -31,7 +32,7 @@ def _cycles(core: str, instruction: Instruction) -> int:
         operands = expand(*operands)
     if instruction.record.feature:
         assert isinstance(operands[0], int)
-        return operands[0] + 2 * (name in ("pushm", "popm"))
+        return operands[0] * (1 + name.endswith(".a")) + 2 * name.startswith("p")
     name, _, suffix = name.partition(".")
     mode = MODES.index(source_mode(operands[0], suffix == "b"))
     if len(operands) == 1:

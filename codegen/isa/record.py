@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from .operands import Mem, Operand
+from .operands import Mem, Operand, Reg
 
 
 @dataclass(frozen=True)
@@ -80,6 +80,9 @@ class Syntax(Protocol):
 
     def show(self, instruction: Instruction) -> tuple[str, str]:
         """The mnemonic and the operands, as GNU as reads them."""
+
+    def register(self, text: str) -> Reg:
+        """The register with this name, or raise ValueError."""
 
     def parse(self, mnemonic: str, operands: str, address: int, encoding: bytes) -> Instruction:
         """Read a line of objdump's text, or raise ValueError.

@@ -1,0 +1,196 @@
+"""Addresses and indices, as sums of unknowns and of their floors.
+
+A pointer is never a number here, so what is shown holds wherever the caller puts its objects.
+`x mod 2^k` is kept as `x - 2^k * floor(x / 2^k)`. When a pointer is moved a byte at a time, the
+floors cancel if and only if every carry was passed on.
+"""
+
+from __future__ import annotations
+
+from itertools import count
+from math import gcd
+from typing import Any, TypeAlias
+from weakref import WeakValueDictionary
+
+from .expression import interval
+
+SECRET, UNSET = 1, 2
+MOST_TERMS = 12
+Known: TypeAlias = "Affine | int"
+_serial = count()
+
+
+class Unknown:
+    """An integer in [low, high]. A floor has the `inside` that it divides by 2^`shift`."""
+
+    __slots__ = ("high", "inside", "is_address", "low", "region", "serial", "shift", "taint")
+
+    def __init__(self, low: int, high: int, taint: int = 0, region: Any = None) -> None:
+        self.low, self.high, self.taint, self.region = low, high, taint, region
+        self.serial, self.is_address = next(_serial), region is not None
+        self.inside: Affine | None = None
+        self.shift = 0
+
+
+class Affine:
+    """Equal sums are the same object."""
+
+    __slots__ = ("__weakref__", "constant", "floors", "place", "taint", "terms")
+    _made: WeakValueDictionary[object, Affine] = WeakValueDictionary()
+
+    def __init__(self, terms: dict[Unknown, int], constant: int) -> None:
+        self.terms, self.constant, self.taint = terms, constant, 0
+        for unknown in terms:
+            self.taint |= unknown.taint
+        self.floors: dict[int, Affine] = {}
+        self.place: Any = None
+        """For memory to remember where this points."""
+
+    @classmethod
+    def of(cls, terms: dict[Unknown, int], constant: int = 0) -> Known:
+        terms = {unknown: weight for unknown, weight in terms.items() if weight}
+        if not terms:
+            return constant
+        key = (frozenset(terms.items()), constant)
+        found = cls._made.get(key)
+        if found is None:
+            found = cls._made[key] = cls(terms, constant)
+        return found
+
+    def __add__(self, other: Known) -> Known:
+        if isinstance(other, int):
+            return Affine.of(self.terms, self.constant + other) if other else self
+        terms = dict(self.terms)
+        for unknown, weight in other.terms.items():
+            terms[unknown] = terms.get(unknown, 0) + weight
+        return Affine.of(terms, self.constant + other.constant)
+
+    def __sub__(self, other: Known) -> Known:
+        return self + other * -1
+
+    def __rsub__(self, other: int) -> Known:
+        return self * -1 + other
+
+    def __mul__(self, other: Known) -> Known:
+        if isinstance(other, Affine):
+            return _opaque("*", self, other)
+        return Affine.of({unknown: weight * other for unknown, weight in self.terms.items()},
+                         self.constant * other)
+
+    def __lshift__(self, amount: int) -> Known:
+        return self * (1 << amount)
+
+    def __rshift__(self, amount: int) -> Known:
+        size = 1 << amount
+        whole = Affine.of({unknown: weight >> amount for unknown, weight in self.terms.items()
+                           if weight % size == 0}, self.constant >> amount)
+        rest = Affine.of({unknown: weight for unknown, weight in self.terms.items()
+                          if weight % size}, self.constant % size)
+        return whole if isinstance(rest, int) else whole + rest._floor(amount)
+
+    def _floor(self, amount: int) -> Known:
+        low, high = bounds(self)
+        if low >> amount == high >> amount:
+            return low >> amount
+        first, weight = min(self.terms.items(), key=lambda term: term[0].serial)
+        if weight < 0:
+            return 0 - (((1 << amount) - 1 - self) >> amount)
+        if len(self.terms) == weight == 1 and first.inside is not None and first.is_address:
+            return (first.inside + (self.constant << first.shift)) >> first.shift + amount
+        for shift in range(amount - 1, 0, -1):
+            # Bits that cannot carry into the rest do not matter.
+            below = Affine.of({unknown: weight for unknown, weight in self.terms.items()
+                               if weight % (1 << shift)}, self.constant % (1 << shift))
+            least, most = _box(below)
+            if least >= 0 and most < 1 << shift:
+                return ((self - below) >> shift) >> amount - shift
+        if amount not in self.floors:
+            floor = Unknown(low >> amount, high >> amount, self.taint)
+            floor.inside, floor.shift = self, amount
+            floor.is_address = any(unknown.is_address for unknown in self.terms)
+            self.floors[amount] = Affine({floor: 1}, 0)
+        return Affine.of(self.floors[amount].terms)
+
+    def __and__(self, other: Known) -> Known:
+        if isinstance(other, Affine):
+            for word, bit in ((self, other), (other, self)):
+                (unknown, weight), *more = bit.terms.items()
+                is_bit = not more and not bit.constant and (unknown.low, unknown.high) == (0, 1)
+                if is_bit and weight > 0 and word & weight == 0:
+                    return 0
+            return _opaque("&", self, other)
+        total: Known = 0
+        while other:
+            start = (other & -other).bit_length() - 1
+            length = (~(other >> start) & (other >> start) + 1).bit_length() - 1
+            part = self >> start
+            total += (part - (part >> length << length)) << start
+            other &= -1 << start + length
+        return total
+
+    def __or__(self, other: Known) -> Known:
+        both = self & other
+        if isinstance(other, int) or isinstance(both, int):
+            return self + other - both
+        return _opaque("|", self, other)
+
+    def __xor__(self, other: Known) -> Known:
+        if isinstance(other, int):
+            return self + other - (self & other) * 2
+        return 0 if other is self else _opaque("^", self, other)
+
+    __radd__, __rmul__, __rand__, __ror__, __rxor__ = __add__, __mul__, __and__, __or__, __xor__
+
+    def is_zero(self) -> Known:
+        return _opaque("zero", self, 0)
+
+
+def unknown(low: int, high: int, taint: int = 0) -> Known:
+    return low if low == high else Affine.of({Unknown(low, high, taint): 1})
+
+
+def taint_of(value: Any) -> int:
+    return 0 if isinstance(value, int) else int(value.taint)
+
+
+def _opaque(name: str, left: Known, right: Known) -> Known:
+    return unknown(*interval(name, bounds(left), bounds(right)), taint_of(left) | taint_of(right))
+
+
+def _box(value: Known) -> tuple[int, int]:
+    if isinstance(value, int):
+        return value, value
+    low = high = value.constant
+    for each, weight in value.terms.items():
+        low += weight * (each.low if weight > 0 else each.high)
+        high += weight * (each.high if weight > 0 else each.low)
+    return low, high
+
+
+def stride(value: Known) -> int:
+    """Its values differ by multiples of this."""
+    return 0 if isinstance(value, int) else gcd(*value.terms.values())
+
+
+def bounds(value: Known) -> tuple[int, int]:
+    """The least and the greatest value, or a range around them."""
+    low, high = _box(value)
+    if isinstance(value, int):
+        return low, high
+    terms, constant = dict(value.terms), value.constant
+    for _ in range(MOST_TERMS):
+        floors = [each for each, weight in terms.items()
+                  if each.inside is not None and weight and weight % (1 << each.shift) == 0]
+        if not floors:
+            break
+        floor = max(floors, key=lambda each: each.serial)
+        assert floor.inside is not None
+        weight, size = terms.pop(floor) >> floor.shift, 1 << floor.shift
+        for each, inner in floor.inside.terms.items():
+            terms[each] = terms.get(each, 0) + weight * inner
+        step = gcd(stride(floor.inside), size)
+        constant += weight * (floor.inside.constant - floor.inside.constant % step)
+        terms[Unknown(0, size // step - 1)] = -weight * step
+        least, most = _box(Affine(terms, constant))
+        low, high = max(low, least), min(high, most)
+    return low, high

@@ -1,0 +1,105 @@
+"""The objects that a function may touch, and the bytes in them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache
+from math import gcd
+from typing import TypeAlias
+
+from .affine import UNSET, Affine, Known, Unknown, bounds, stride
+from .lift import Function, function
+from .values import Word, fresh
+
+Cell: TypeAlias = "tuple[Word, int, int]"
+"""A stored word, which of its bytes this is, and how many it has."""
+Apply: TypeAlias = "Callable[[Function, tuple[Word, ...]], Word]"
+SPACING = 1 << 24
+"""Keeps the keys of different regions apart."""
+
+
+@dataclass(eq=False)
+class Region:
+    """An object at an unknown address. The stack's offsets are negative below its entry."""
+
+    name: str
+    index: int
+    size: int
+    align: int
+    address_bits: int
+    writable: bool
+    space: str = "data"
+    base: Unknown = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.base = Unknown(1, ((1 << self.address_bits) - 1 - self.size) // self.align, 0, self)
+
+    def at(self, offset: int) -> Known:
+        return Affine.of({self.base: self.align}, offset)
+
+    def key(self, offset: int) -> int:
+        return self.index * SPACING + offset
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """The offsets that an address may have in a region, or with none the addresses themselves."""
+
+    region: Region | None
+    offsets: range
+    alignment: int
+    index: Known = 0
+    """The offset itself, if there are several."""
+
+
+def locate(address: Known, bits: int) -> Place:
+    if isinstance(address, int):
+        return Place(None, range(address, address + 1), address & -address or 1 << bits)
+    if address.place is None:
+        size = 1 << bits
+        terms = {each: (weight + size // 2) % size - size // 2
+                 for each, weight in address.terms.items()}
+        region = next((each.region for each, weight in terms.items()
+                       if isinstance(each.region, Region) and weight == each.region.align), None)
+        if region is not None:
+            del terms[region.base]
+        offset = Affine.of(terms, address.constant)
+        low, high = bounds(offset)
+        wraps = (low + (size // 2 if region else 0)) // size * size
+        alignment = gcd(stride(offset), address.constant, region.align if region else size)
+        address.place = Place(region, range(low - wraps, high - wraps + 1, stride(offset) or 1),
+                              alignment, offset - wraps)
+    place: Place = address.place
+    return place
+
+
+@cache
+def _slice(start: int, count: int, size: int) -> Function:
+    return function(lambda word: word >> 8 * start & (1 << 8 * count) - 1, (1 << 8 * size) - 1)
+
+
+@cache
+def joining(*counts: int) -> Function:
+    """Puts words of so many bytes side by side, lowest first."""
+    return function(lambda *words: sum(word << 8 * sum(counts[:at])
+                                       for at, word in enumerate(words)),
+                    *((1 << 8 * count) - 1 for count in counts))
+
+
+def read(cells: dict[int, Cell], key: int, size: int, apply: Apply) -> Word:
+    pieces, counts, end = [], [], key + size
+    while key < end:
+        word, start, whole = cells.get(key) or (fresh(0xFF, UNSET), 0, 1)
+        count = 1
+        while key + count < end and cells.get(key + count) == (word, start + count, whole):
+            count += 1
+        pieces.append(word if count == whole else apply(_slice(start, count, whole), (word,)))
+        counts.append(count)
+        key += count
+    return pieces[0] if len(pieces) == 1 else apply(joining(*counts), tuple(pieces))
+
+
+def write(cells: dict[int, Cell], key: int, size: int, word: Word) -> None:
+    for index in range(size):
+        cells[key + index] = (word, index, size)

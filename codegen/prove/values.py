@@ -1,0 +1,64 @@
+"""What a register or a cell of memory holds: a number, an address, or data that is not known.
+
+Data remembers how it was computed, and nothing is worked out until a branch, an address or the
+proof of a result asks.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+from .affine import MOST_TERMS, Affine, Known, bounds, unknown
+from .lift import Function
+
+DEPTH = 40
+"""How far back the computation of an address or a condition is followed."""
+Word: TypeAlias = "int | Affine | Data"
+
+
+class Data:
+    """`function` of `arguments`; with no function, any value up to `high`."""
+
+    __slots__ = ("arguments", "function", "high", "known", "label", "site", "taint", "time")
+
+    def __init__(self, function: Function | None, arguments: tuple[Word, ...], taint: int,
+                 high: int, site: int | None = None, time: int = 0) -> None:
+        self.function, self.arguments, self.taint, self.high = function, arguments, taint, high
+        self.site, self.time = site, time
+        self.known: Known | None = None
+        self.label: Any = None
+
+
+def fresh(high: int, taint: int, label: object = None) -> Data:
+    data = Data(None, (), taint, high)
+    data.label = label
+    return data
+
+
+def resolve(value: Word, depth: int = DEPTH) -> Known:
+    """The value as a sum of unknowns."""
+    if not isinstance(value, Data):
+        return value
+    if value.known is None:
+        if value.function is None or not depth:
+            value.known = unknown(0, value.high, value.taint)
+        else:
+            found = value.function.run(*(resolve(each, depth - 1) for each in value.arguments))
+            if isinstance(found, Affine) and len(found.terms) > MOST_TERMS:
+                low, high = bounds(found)
+                found = unknown(max(low, 0), min(high, value.high), found.taint)
+            value.known = found
+    return value.known
+
+
+def forget_history(roots: Iterable[Word]) -> None:
+    """Drop what lies too far back to be asked for, so that a long run stays small."""
+    level = {root for root in roots if isinstance(root, Data)}
+    seen = set(level)
+    for _ in range(DEPTH):
+        level = {each for data in level for each in data.arguments
+                 if isinstance(each, Data) and each not in seen}
+        seen |= level
+    for data in level:
+        data.function, data.arguments = None, ()
