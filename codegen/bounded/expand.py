@@ -13,6 +13,8 @@ from .folding import Folder
 from .formula import Formula, Node, Operation, Place
 from .graph import centred, labels, readers
 from .ir import Input, Output, Program, Sum, Term, Value
+from .karatsuba import folds
+from .karatsuba_folding import HalvesFolder
 from .montgomery import Montgomery
 from .plan import Plan
 from .reduction import Lazy, Multiplier, Reducer, exact_product
@@ -42,7 +44,10 @@ def small_factor(formula: Formula, node: Node, target: Target) -> tuple[int, int
 
 def make_reducer(builder: Builder, field: Representation, plan: Plan,
                  multiply: Multiplier) -> Reducer:
-    return (Montgomery if field.montgomery else Folder)(builder, field, plan, multiply)
+    if field.montgomery:
+        return Montgomery(builder, field, plan, multiply)
+    halves = (plan.levels or plan.square_levels) and folds(field, builder.word_bits)
+    return (HalvesFolder if halves else Folder)(builder, field, plan, multiply)
 
 
 def is_aligned(type_: Type, target: Target) -> bool:
@@ -105,7 +110,8 @@ class _Expansion:
             loose = self.plan.lazy and all(factor) and not stored
             value = reducer.reduce(element, reducer.operand_limit if loose else field.limit)
             self.values[index], self.elements[index] = value, Lazy.of(value)
-        elif len(users) > 1 and (element.wide or len(element.narrow) > 1):
+        elif (len(users) > 1 and (element.wide or len(element.narrow) > 1)
+              or element.wide and isinstance(reducer, HalvesFolder)):
             self.elements[index] = reducer.settle(element)
 
     def _element(self, node: Node, reducer: Reducer) -> Lazy:

@@ -28,10 +28,10 @@ def _product(graph: Graph, field: ExtensionField, a: Pair, b: Pair, karatsuba: b
         return _square(graph, field, a)
     dense = all(graph.number(each) is None or abs(graph.number(each) or 0) > 1 << 32
                 for each in (*a, *b))
+    # The sums come first, so that every input has been read by the time there is a result to store.
+    both = graph.multiply(graph.add(*a), graph.add(*b)) if karatsuba and dense else None
     low, high = graph.multiply(a[0], b[0]), graph.multiply(a[1], b[1])
-    if karatsuba and dense:
-        # This coefficient comes first, so that every input is read before anything is stored.
-        both = graph.multiply(graph.add(*a), graph.add(*b))
+    if both is not None:
         second = graph.subtract(graph.subtract(both, low), graph.scale(high, 1 + field.linear))
         return graph.subtract(low, graph.scale(high, field.constant)), second
     first = graph.subtract(low, graph.scale(high, field.constant))

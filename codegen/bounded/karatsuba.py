@@ -62,23 +62,28 @@ class _Karatsuba:
         x0, x1, y0, y1 = halves
         inner = levels - 1
         if middle_first > 0:
-            middle = self._middle(self._operands(halves, at, swap=True), inner, middle_first - 1)
+            middle = self._middle(self._operands(halves, at), inner, middle_first - 1)
         l0, l1 = builder.split(self._whole(x0, y0, inner), at)
-        # Differences made now can take the registers of the low halves; long ones are better left.
-        operands = self._operands(halves, at) if middle_first <= 0 and not inner else None
+        # One difference is made now, in place of y0, and the other later, in place of x1. Long ones
+        # are both left until they are needed.
+        if self.sense > 0 and not inner:
+            builder.absolute(builder.subtract(y0, y1))
         if folded:
             assert field is not None
             square = pow(2, 2 * at, field.modulus)
             h0, h1 = builder.split(self._whole(x1, y1, inner), at)
-            v = builder.sum([term(h0, times=self.sense), term(l1)])
-            u = builder.sum([term(l0), term(h1, times=self.sense * square)])
+            low = [term(l0), term(h1, times=self.sense * square)]
+            if self.sense > 0 and h1.high * square >> at == 0:  # then one carry joins the halves
+                u, v = builder.split(builder.sum([*low, term(h0, shift=at), term(l1, shift=at)]), at)
+            else:
+                v, u = builder.sum([term(h0, times=self.sense), term(l1)]), builder.sum(low)
         else:
             high = self.product(x1, y1, inner)
             if inner or self.sense < 0:
                 high = [term(builder.sum(high, within=_range(x1, y1)))]
             upper = builder.sum([*high, term(l1, times=self.sense)])
         if middle_first <= 0:
-            middle = self._middle(operands or self._operands(halves, at, swap=True), inner, 0)
+            middle = self._middle(self._operands(halves, at), inner, 0)
         if folded:
             return self._folded(u, v, middle, at, square)
         return [term(self._joined(l0, upper, middle, at, _range(x, y)))]
@@ -97,8 +102,8 @@ class _Karatsuba:
         return [*self.product(low, shorter, levels),
                 *scaled(self.product(high, shorter, levels), 1 << at)]
 
-    def _operands(self, halves: tuple[Value, ...], at: int,
-                  swap: bool = False) -> tuple[Value, Value, Value, list[Term]]:
+    def _operands(self, halves: tuple[Value, ...],
+                  at: int) -> tuple[Value, Value, Value, list[Term]]:
         """The factors of the middle product, when it is negated, and terms to add to it."""
         builder = self.builder
         x0, x1, y0, y1 = halves
@@ -112,10 +117,9 @@ class _Karatsuba:
         if x0 is y0 and x1 is y1:
             difference, _ = builder.absolute(builder.subtract(x0, x1))
             return difference, difference, builder.const(-1), []
-        e, e_sign = builder.absolute(builder.subtract(*((y1, y0) if swap else (y0, y1))))
-        d, d_sign = builder.absolute(builder.subtract(x0, x1))
-        differ = builder.flip(d_sign, e_sign)
-        return d, e, differ if swap else builder.flip(builder.const(-1), differ), []
+        e, e_sign = builder.absolute(builder.subtract(y0, y1))
+        d, d_sign = builder.absolute(builder.subtract(x1, x0))
+        return d, e, builder.flip(d_sign, e_sign), []
 
     def _middle(self, operands: tuple[Value, Value, Value, list[Term]], levels: int,
                 middle_first: int) -> _Middle:
