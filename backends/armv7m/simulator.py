@@ -22,6 +22,16 @@ REGISTERS = 13
 PRESERVED = range(4, 12)
 FIXED: dict[int, int] = {}
 STACK_ALIGN = 8
+MULTIPLIER = None
+
+
+def call_cycles(target: Target) -> int:
+    """Published counts for this core leave the call out."""
+    return 0
+
+
+def can_run(image: Image) -> bool:
+    return True
 
 
 def arena(image: Image) -> range:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from codegen.errors import InputError, ToolMissing
+from codegen.target import Target
 from codegen.verify.driver import WIRE_HEADER, Return, Step, decode_returns, encode_steps
 from codegen.verify.image import Image
 from codegen.verify.tools import Tool, built_once
@@ -21,9 +22,18 @@ REGISTERS = 32
 PRESERVED = (*range(2, 18), 28, 29)
 FIXED = {1: 0}
 STACK_ALIGN = 1
+MULTIPLIER = None
 
 _RAM = 0x800000
 """Where the GNU tools pretend that RAM begins."""
+
+
+def call_cycles(target: Target) -> int:
+    return 3 + target.has("call") + target.has("pc3")
+
+
+def can_run(image: Image) -> bool:
+    return True
 
 
 def arena(image: Image) -> range:
@@ -64,7 +74,7 @@ def prepare() -> Path:
 def execute(image: Image, steps: Sequence[Step], seconds: float) -> list[Return]:
     # To simavr, parts differ only in their peripherals and in the width of the program counter.
     core = "atmega2560" if image.target.has("pc3") else "atmega1284p"
-    call = 3 + image.target.has("call") + image.target.has("pc3")
+    call = call_cycles(image.target)
     statics = min((segment.address for segment in image.segments if segment.address >= _RAM),
                   default=_RAM + 0x200)
     with tempfile.TemporaryDirectory() as scratch:

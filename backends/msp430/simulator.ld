@@ -1,8 +1,9 @@
-/* The simulator's memory is 64 KB of RAM. Its driver lies below the code, and the stack above. */
+/* The simulator's memory is all RAM. Its driver lies below 0x400, and the stack above the code.
+   For the large model, .text is moved beyond 64 KB. */
 SECTIONS
 {
-    .text 0x400 : { *(.text .text.* .lower.text* .either.text*) }
-    .rodata ALIGN(2) : { *(.rodata .rodata.* .lower.rodata* .either.rodata*) }
+    .rodata 0x400 : { *(.rodata .rodata.* .lower.rodata* .either.rodata* .lower.text*) }
     .data ALIGN(2) : { *(.data .data.*) }
     .bss ALIGN(2) : { *(.bss .bss.* COMMON) }
+    .text ALIGN(2) : { *(.text .text.* .either.text*) }
 }

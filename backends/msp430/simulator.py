@@ -3,6 +3,7 @@
 Its cycle counter is wrong for generated constants, so no cycles are reported.
 """
 
+import re
 import struct
 import subprocess
 import tempfile
@@ -10,16 +11,19 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from codegen.errors import InputError
+from codegen.target import Target
 from codegen.verify.driver import PAINT, Return, Step
 from codegen.verify.image import Image
 from codegen.verify.tools import Tool
 
+from .toolchain import OBJDUMP
+
 NAME = "mspdebug"
 MSPDEBUG = Tool("mspdebug", "runs MSP430 code", "apt-get install mspdebug")
 TOOLS = (MSPDEBUG,)
-FLAGS = ("-DCODEGEN_MULTIPLIER=0x130",)
-"""The only address at which mspdebug has a multiplier."""
+MULTIPLIER = 0x130
+"""The only address at which mspdebug has one."""
+FLAGS = (f"-DCODEGEN_MULTIPLIER={MULTIPLIER:#x}",)
 
 REGISTERS = 16
 PRESERVED = range(4, 11)
@@ -33,6 +37,8 @@ _STATE = 0x200
 _STUB, _CODE, _TOP = 0x220, 0x400, 0xFFC0
 _STACK = 0x2000
 _STEPS_A_PROCESS = 256
+_BEYOND_MSPDEBUG = re.compile(
+    r"&0x04c\w|\t(pushm|popm|r[rl][acu]m|calla|reta|bra|(mov|add|sub|cmp)a|(?!sxt)[a-z]{3,}x)\b")
 
 
 def _stub() -> bytes:
@@ -44,8 +50,20 @@ def _stub() -> bytes:
 
 
 def _stack_bottom(image: Image) -> int:
-    end = max((segment.end for segment in image.segments), default=_CODE)
+    end = max((segment.end for segment in image.segments if segment.address < _TOP), default=_CODE)
     return end + -end % 256
+
+
+def call_cycles(target: Target) -> int:
+    return 4 if target.has("msp430x") and not target.has("large") else 5
+
+
+def can_run(image: Image) -> bool:
+    """mspdebug has no MSP430X instruction, and a multiplier only at 0x130."""
+    if not image.target.has("msp430x"):
+        return True
+    listing = OBJDUMP.run("-d", image.path)
+    return not image.target.has("large") and not _BEYOND_MSPDEBUG.search(listing)
 
 
 def arena(image: Image) -> range:
@@ -58,18 +76,20 @@ def free_flash(image: Image) -> None:
 
 
 def pass_arguments(arguments: Sequence[tuple[int, int]], registers: list[int]) -> bytes:
-    words = [value >> shift & 0xFFFF for value, bits in arguments for shift in range(0, bits, 16)]
+    """A 20-bit address takes one register, or else two words of the stack."""
+    words: list[int] = []
+    for value, bits in arguments:
+        size = 16 if bits == 20 and len(words) < 4 else bits
+        words += [value >> shift & 0xFFFF for shift in range(0, size, 16)]
     registers[12:12 + len(words[:4])] = words[:4]
     return b"".join(word.to_bytes(2, "little") for word in words[4:])
 
 
 def result(registers: Sequence[int], bits: int) -> int:
-    return (registers[12] | registers[13] << 16) % (1 << bits)
+    return registers[12] | registers[13] << 16 if bits == 32 else registers[12] % (1 << bits)
 
 
 def execute(image: Image, steps: Sequence[Step], seconds: float) -> list[Return]:
-    if image.target.has("large"):
-        raise InputError("mspdebug cannot run the large model")
     memory = bytearray([PAINT]) * 0x10000
     code, stub = image.flat(_CODE, _TOP), _stub()
     memory[_CODE:_CODE + len(code)] = code

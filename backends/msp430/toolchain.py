@@ -32,4 +32,5 @@ def translate(target: Target, source: Path, output: Path, flags: Sequence[str]) 
 
 
 def link(target: Target, objects: Sequence[Path], output: Path) -> None:
-    LD.run("-T", _HERE / "simulator.ld", *objects, "-o", output)
+    far = ["--section-start=.text=0x12000"] if target.has("large") else []
+    LD.run("-T", _HERE / "simulator.ld", *far, *objects, "-o", output)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..errors import CheckFailed
+from ..errors import CheckFailed, InputError
 from ..target import find_target
 from .arguments import (
     Allow,
@@ -33,6 +33,8 @@ if TYPE_CHECKING:
 def command(
     sources: Sources = None, isa: Isa = None, cpu: Cpu = None, op: Ops = None,
     opt: Opt = "speed", allow: Allow = None, reserve: Reserve = None, prefix: Prefix = "",
+    prove: Annotated[bool, typer.Option(
+        "--prove", help="Also prove the result, the timing and the conduct.")] = False,
     asm: Annotated[Path | None, typer.Option(
         "--asm", metavar="FILE.S", help="Check this assembly, in place of a fresh build.")] = None,
     count: Annotated[int | None, typer.Option(
@@ -44,6 +46,9 @@ def command(
     from ..verify.subject import prepare
 
     target, options = find_target(isa, cpu), make_options(opt, allow, reserve, prefix)
+    if prove and target.isa == "c":
+        raise InputError("--prove reads assembly, and portable C has none",
+                         hint="leave --prove out, or give a CPU")
     reports = []
     with tempfile.TemporaryDirectory() as folder:
         subject = prepare(sources or [], split(op), target, options, Path(folder), asm)
@@ -53,12 +58,23 @@ def command(
                                     count or default_count(promise.typical), seed, promise))
             if not as_json:
                 print("\n".join(_describe(reports[-1])), flush=True)
+        proof = None
+        if prove:
+            from ..verify.proof import prove_assembly
+            proof = prove_assembly(subject.code, target, options, subject.program,
+                                   [function.name for function in subject.ops])
+
     failed = [report.op for report in reports if report.failed]
+    status = "wrong" if failed else str(proof.status) if proof else "passed"
     if as_json:
-        print(json.dumps({"cpu": target.cpu, "passed": not failed,
+        print(json.dumps({**(proof.as_json() if proof else {}), "cpu": target.cpu, "status": status,
                           "ops": [asdict(report) for report in reports]}, indent=1))
+    elif proof:
+        print(proof)
     if failed:
-        raise CheckFailed(f"{', '.join(failed)} failed on the {target.cpu}")
+        raise CheckFailed(f"wrong on the {target.cpu}: {', '.join(failed)}")
+    if proof and not proof.proved:
+        raise CheckFailed(f"{status} on the {target.cpu}")
 
 
 def _describe(report: "Report") -> Iterator[str]:
@@ -73,6 +89,7 @@ def _describe(report: "Report") -> Iterator[str]:
     kinds = ", ".join(f"{count} {kind}" for kind, count in report.kinds.items())
     figures = [f"{report.stack} bytes of stack"] * bool(report.stack)
     if report.cycles:
-        figures.insert(0, " to ".join(f"{each:,}" for each in sorted(set(report.cycles))) + " cycles")
+        span = " to ".join(f"{each:,}" for each in sorted(set(report.cycles)))
+        figures.insert(0, f"{span} cycles")
     yield "; ".join([f"{report.op}: passed {total} cases under {report.simulator} ({kinds})",
                      *figures])

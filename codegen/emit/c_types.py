@@ -76,7 +76,9 @@ class Declarations:
     def name(self, type_: Type, location: Location, in_struct: bool = False) -> str:
         """`type_` is no array. A compiler may align a uint64_t member more than the layout does."""
         if isinstance(type_, Word):
-            if type_.role:
+            # A size_t is wider than a pointer's word in the MSP430's large model.
+            if type_.role and not (type_.role == "usize" and in_struct
+                                   and self.target.has("large")):
                 return _ROLES[type_.role]
             size = size_of(type_, self.target)
             if passes_by_value(type_) or size in (1, 2, 4) or (size == 8 and not in_struct):

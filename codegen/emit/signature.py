@@ -71,7 +71,12 @@ def signature_of(function: Function) -> Signature:
     return Signature(tuple(parameters), returns, takes_randomness)
 
 
+def address_bits(target: Target) -> int:
+    """The width of a pointer and a size_t in C."""
+    return 20 if target.has("large") else target.pointer_bits
+
+
 def register_bits(word: Word, target: Target) -> int:
     """The width of the C type of a word that passes by value."""
-    return {"bool": 8, "usize": target.pointer_bits,
+    return {"bool": 8, "usize": address_bits(target),
             "int": max(16, target.word_bits)}.get(word.role, word.bits)

@@ -14,7 +14,7 @@ from ..typed.nodes import Function
 from ..typed.types import Slice, Type, Value, Word, is_byte_string, parts
 from .cases import Case, Cases, value_of
 from .image import Image
-from .simulate import Argument, Call, Integer, Outcome, Run, simulate
+from .simulate import Argument, Call, Integer, Outcome, Run, simulate, simulator_name
 
 RANDOM_BYTES = 4096
 """More than any masked op may take."""
@@ -72,7 +72,7 @@ def check_op(image: Image, function: Function, options: Options, count: int, see
         if problems:
             failures.append(_failure(signature, case, problems, target))
     cycles = [each.cycles for each in outcomes if each.cycles is not None]
-    return Report(function.name, target.module("simulator").NAME, seed,
+    return Report(function.name, simulator_name(image), seed,
                   dict(Counter(case.kind for case in cases)),
                   (min(cycles), max(cycles)) if cycles else None,
                   max(each.stack for each in outcomes), len(failures), next(iter(failures), None))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from ..target import Target
 from .image import Image
 from .tools import Tool
 
@@ -52,6 +53,14 @@ class Driver(Protocol):
     FIXED: Mapping[int, int]
     """Registers that hold a known value on entry and on return."""
     STACK_ALIGN: int
+    MULTIPLIER: int | None
+    """The address of the simulator's multiplier, which FLAGS gives to the assembler."""
+
+    def call_cycles(self, target: Target) -> int:
+        """What the caller's own instruction adds to a function's cycles."""
+
+    def can_run(self, image: Image) -> bool:
+        """If not, codegen's own simulator does."""
 
     def arena(self, image: Image) -> range:
         """The addresses that are free for arguments."""

@@ -8,6 +8,7 @@ import random
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from ..emit.signature import address_bits
 from ..errors import InputError
 from .driver import Driver, Return, Step
 from .image import Image, Segment
@@ -92,23 +93,32 @@ class _Plan:
 
 
 def simulate(image: Image, runs: Sequence[Run], reserved: Collection[int] = (),
-             seconds: float = 300) -> list[list[Outcome]]:
+             seconds: float = 300, modelled: bool = False) -> list[list[Outcome]]:
     """One outcome for each call of each run. `reserved` numbers more registers that must survive.
 
     A call that crashes, or is still running after `seconds`, ends the batch: it and all later
-    calls get a fault and no buffers.
+    calls get a fault and no buffers. `modelled` asks for codegen's own simulator, which is slower
+    and less independent, but counts cycles on every core.
     """
     driver: Driver = image.target.module("simulator")
+    execute = driver.execute
+    if modelled or not driver.can_run(image):
+        from .model import execute
     kept = sorted({*driver.PRESERVED, *driver.FIXED, *reserved})
     outcomes: list[list[Outcome]] = []
     while len(outcomes) < len(runs):
         constants, places = _fill_flash(driver.free_flash(image), runs[len(outcomes):])
         plans = [_plan(driver, image, runs[index], index, in_flash)
                  for index, in_flash in enumerate(places, len(outcomes))]
-        returns = iter(driver.execute(replace(image, segments=(*image.segments, *constants)),
-                                      [step for plan in plans for step in plan.steps], seconds))
+        returns = iter(execute(replace(image, segments=(*image.segments, *constants)),
+                               [step for plan in plans for step in plan.steps], seconds))
         outcomes += [list(_judge(driver, plan, returns, kept)) for plan in plans]
     return outcomes
+
+
+def simulator_name(image: Image) -> str:
+    driver: Driver = image.target.module("simulator")
+    return driver.NAME if driver.can_run(image) else "codegen's own simulator"
 
 
 def _fill_flash(room: range | None,
@@ -156,11 +166,11 @@ def _plan(driver: Driver, image: Image, run: Run, index: int, in_flash: Mapping[
                 return word(Pointer(argument))
             case Pointer(buffer, offset):
                 start = in_flash.get(buffer, base + places[buffer].start)
-                return start + offset, target.pointer_bits
+                return start + offset, address_bits(target)
             case Symbol(name):
                 return word(image.address(name))
             case _:
-                return word(Integer(argument, target.pointer_bits))
+                return word(Integer(argument, address_bits(target)))
 
     steps: list[Step] = []
     sizes = []

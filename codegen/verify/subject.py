@@ -39,7 +39,8 @@ def prepare(sources: Sequence[Path], ops: Sequence[str], target: Target, options
     if not assembly.is_file():
         raise InputError(f"there is no file {assembly}")
     if assembly.suffix not in (".S", ".s", ".c"):
-        raise InputError(f"{assembly} is not an assembly file", hint="its name must end in .S or .s")
+        raise InputError(f"{assembly} is not an assembly file",
+                         hint="its name must end in .S or .s")
     program = load_program(sources, ops, target, options)
     image = build_image(target, [assembly], folder)
     defined = [op for op in program.exports if options.prefix + op.name in image.symbols]

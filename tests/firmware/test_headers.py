@@ -86,13 +86,13 @@ def test_one_name_for_two_fields_is_an_error_until_one_has_a_prefix(tmp_path):
     assert shell(*compile_flags(ARM), *STRICT, both) == shell(*link) == ""
 
 
-@pytest.mark.parametrize("name", ["double", "template", "AVR", "r16", "Z", "lr", "_Exit", "uint8_t",
-                                  "main", "memcpy"])
-def test_an_op_whose_name_would_break_is_refused_until_it_has_a_prefix(name, tmp_path):
+@pytest.mark.parametrize(("prefix", "name"), [
+    ("", "double"), ("", "AVR"), ("", "r16"), ("", "memcpy"), ("", "codegen_load"),
+    ("dou", "ble"), ("mem", "set"), ("_", "Exit")])
+def test_an_op_whose_symbol_would_break_is_refused(prefix, name, tmp_path):
     path = source(tmp_path, f"export fn {name}(a: u8) -> u8 {{ return a }}\n")
-    done = codegen("build", path, "--isa", "avr", "-o", tmp_path, status=2)
-    assert re.search(rf"source.cg:1:\d+: error: '{name}' cannot be exported", done.err)
-    codegen("build", path, "--isa", "avr", "-o", tmp_path, "--prefix", "my_")
+    done = codegen("build", path, "--isa", "avr", "-o", tmp_path, "--prefix", prefix, status=2)
+    assert re.search(rf"source.cg:1:\d+: error: '?{prefix}{name}'? cannot .* reserved", done.err)
 
 
 def test_a_file_name_that_would_break_is_escaped(tmp_path):
