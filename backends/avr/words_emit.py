@@ -4,20 +4,40 @@ from collections.abc import Sequence
 
 from codegen.isa.operands import Mem, Pair, Symbol
 from codegen.machine.ir import Value
+from codegen.select.combine import accumulate_in_place
 from codegen.select.emit import Cursor, WordEmitter
 from codegen.select.graph import Limb, Node, Place, Test
 
 _REACH = 63
 _SHORT_RUN, _LONG_RUN = 4, 8
 """Runs of neighbouring accesses that are worth stepping through, and moving the pointer to."""
+_SHIFTS = ("lsl", "rol", "lsr", "ror")
 _CONDITIONS = {"eq": "eq", "ne": "ne", "lt": "cs", "ge": "cc"}
 
 
 class Emitter(WordEmitter):
+    _copies: dict[Limb, Value]
+
     def keeps_carry(self, node: Node) -> bool:
         if node.op == "xor":
             return node.args[1] != 0xFF
         return node.op in ("and", "or", "swap", "load")
+
+    def combined(self, nodes: list[Node]) -> list[Node]:
+        return accumulate_in_place(nodes, self.escapes)
+
+    def start_chain(self, steps: list[Node]) -> None:
+        """A word that is shifted, and needed again, is copied two bytes at a time."""
+        self._copies = {}
+        sources = [step.inputs[0] for step in steps if step.op in _SHIFTS and step.inputs]
+        if steps[-1].op == "ror":
+            sources.reverse()
+        for pair in zip(sources[::2], sources[1::2], strict=False):
+            if all(each in self.values and each.chain is not steps
+                   and (self.uses_left(each) > 1 + (steps[0].op == "low_bit" and each is sources[0])
+                        or each in self.escapes) for each in pair):
+                copies = self.builder.emit_all("movw", Pair(*self.all_values(pair)))
+                self._copies.update(zip(pair, copies, strict=True))
 
     def _commutative(self, name: str, node: Node) -> Value:
         return self.builder.emit(name, *self.all_values(self.overwritten_first(*node.args)))
@@ -81,7 +101,13 @@ class Emitter(WordEmitter):
     def _unary(self, node: Node) -> Value:
         return self.builder.emit(node.op, self.value(node.args[0]))
 
-    emit_lsl = emit_rol = emit_lsr = emit_ror = emit_swap = emit_neg = _unary
+    emit_swap = emit_neg = _unary
+
+    def _shift(self, node: Node) -> Value:
+        copy = self._copies.pop(node.args[0], None) if node.chain else None
+        return self.builder.emit(node.op, copy or self.value(node.args[0]))
+
+    emit_lsl = emit_rol = emit_lsr = emit_ror = _shift
 
     def emit_low_bit(self, node: Node) -> Value:
         return self.builder.emit("lsr", self.value(node.args[0]))
@@ -141,7 +167,7 @@ class Emitter(WordEmitter):
         if cursor.offset != place.offset or run < 2:
             return cursor, False
         ahead = all(later.offset > place.offset for _, later in upcoming[1:_LONG_RUN])
-        return cursor, place.flash or run >= _SHORT_RUN or ahead
+        return cursor, place.flash or cursor.stepping or run >= _SHORT_RUN or ahead
 
     def _access(self, node: Node) -> Sequence[Value]:
         """The value loaded, if any."""
@@ -156,6 +182,8 @@ class Emitter(WordEmitter):
             made = self.builder.emit_all("st", memory, self.value(node.args[-1]))
         else:
             made = self.builder.emit_all("lpm" if place.flash else "ld", memory)
+        if cursor:
+            cursor.stepping = steps
         if cursor and steps:
             cursor.values, cursor.offset = made[-2:], cursor.offset + 1
         return made

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from codegen.select.graph import Limb, Limbs, Node, Place, ones
-from codegen.select.limbs import is_op, with_constant
+from codegen.select.limbs import with_constant
 from codegen.select.stepwise import StepwiseTiles
 
 from .words_emit import BYTE, Emitter
@@ -22,8 +22,6 @@ class Tiles(StepwiseTiles):
 
     def bitwise(self, op: str, a: Node, b: Limb, bits: int) -> Limb:
         if op == "and":
-            if b == 0xFF and is_op(a, "xor"):
-                return self._byte("xor", *a.args, bits=bits)
             for kept, other in ((a, b), (b, a)):
                 inverted = with_constant(other, "xor")
                 if inverted and isinstance(kept, Node) and not kept.ones & ~inverted[1]:

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 from codegen.isa.operands import Mem, Operand, Reg, Symbol
 from codegen.machine.ir import Value
+from codegen.select.combine import accumulate_in_place, lone_nodes
 from codegen.select.emit import WordEmitter
 from codegen.select.graph import Limb, Node, Place, Test, ones
+from codegen.select.limbs import is_op, with_constant
 
 from .semantics import SR
 
@@ -24,6 +26,16 @@ class Emitter(WordEmitter):
 
     def keeps_carry(self, node: Node) -> bool:
         return node.op in ("load", "or", "bic", "swap")
+
+    def combined(self, nodes: list[Node]) -> list[Node]:
+        """A mask of the low byte joins the XOR before it."""
+        lone, absorbed = lone_nodes(nodes, self.escapes), set()
+        for node in nodes:
+            inner, mask = with_constant(node, "and") or (0, 0)
+            if mask == 0xFF and isinstance(inner, Node) and inner in lone and is_op(inner, "xor"):
+                node.op, node.args, node.data = "xor", inner.args, BYTE
+                absorbed.add(inner)
+        return accumulate_in_place([node for node in nodes if node not in absorbed], self.escapes)
 
     def _suffix(self, node: Node, source: Limb) -> str | None:
         """The form of `node` that can take a load as its source, if there is one."""

@@ -22,6 +22,7 @@ class Cursor:
 
     values: tuple[Value, ...]
     offset: int
+    stepping: bool = False
 
 
 class WordEmitter:
@@ -53,6 +54,10 @@ class WordEmitter:
 
     def moved(self, pointer: Sequence[Value], distance: int) -> tuple[Value, ...]:
         raise NotImplementedError
+
+    def combined(self, nodes: list[Node]) -> list[Node]:
+        """A stretch as it should be ordered."""
+        return nodes
 
     def rearranged(self, order: list[Node]) -> list[Node]:
         return order
@@ -156,7 +161,7 @@ class WordEmitter:
 
     def _stretch(self, stretch: Stretch) -> None:
         self.escapes = self._uses.escapes[stretch]
-        orderer = Orderer(stretch.nodes, self.escapes, self.keeps_carry)
+        orderer = Orderer(self.combined(stretch.nodes), self.escapes, self.keeps_carry)
         order = self.rearranged(orderer.order)
         self._left = Counter(source for node in order for source in node.inputs)
         self._cursors, self._accesses = {}, {}

@@ -4,10 +4,10 @@ Nodes stay in the source's order, except that one which would take a register an
 for its use. So a key limb is loaded just before it is added, and a word is finished limb by limb.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable
 
-from .graph import Node, Sinking
+from .graph import Limb, Node, Sinking
 
 # A longer wait would keep the operands of the waiting nodes in registers instead.
 DEEPEST_WAIT = 4
@@ -25,7 +25,12 @@ class Orderer:
         self._uses = Counter(source for node in nodes for source in node.inputs)
         self._unseen = self._uses.copy()
         self._waiting: dict[Node, int] = {}
-        self._readers: dict[Node, list[Node]] = {}
+        self._readers: dict[Node, list[Node]] = defaultdict(list)
+        self._holding: dict[Node, list[Node]] = {}
+        """For a waiting load, the operands that only it still needs."""
+        self._streams: dict[tuple[Limb, ...], deque[Node]] = defaultdict(deque)
+        self._placing: list[Node] = []
+        self._carry_is_live = False
         for node in nodes:
             self._note = node.note
             if node.chain is None:
@@ -39,59 +44,92 @@ class Orderer:
         released = self._released(node)
         depth = 1 + max((self._waiting.get(source, 0) for source in node.inputs), default=0)
         lone = self._uses[node] == 1 and node not in self._escapes
-        waits = node.sinking is Sinking.ALWAYS or (
-            node.sinking is Sinking.IF_FREE and lone and not released and depth <= DEEPEST_WAIT)
-        if waits:
-            self._waiting[node] = depth
-            for source in node.inputs:
-                self._readers.setdefault(source, []).append(node)
+        if node.sinking is Sinking.ALWAYS or (
+                node.sinking is Sinking.IF_FREE and lone and not released and depth <= DEEPEST_WAIT):
+            self._wait(node, depth, released)
             return
-        if node.op == "store":
+        if node.op == "store" and node.place:
             for load in [each for each in self._waiting if each.place]:
-                if load.place and node.place and load.place.may_overlap(node.place):
+                if load.place and load.place.may_overlap(node.place):
                     self._force(load)
         self._make_room(released)
         self._place(node)
 
+    def _wait(self, node: Node, depth: int, released: list[Node]) -> None:
+        self._waiting[node] = depth
+        for source in node.inputs:
+            self._readers[source].append(node)
+        if node.place and (node.place.symbol or node.place.index):
+            self._holding[node] = released
+        elif node.place and node.place.base:
+            self._streams[node.place.base].append(node)
+
     def _released(self, node: Node) -> list[Node]:
         """The operands, already computed, that nothing after this node reads."""
         self._unseen.subtract(node.inputs)
-        return [source for source in node.inputs
-                if not self._unseen[source] and source not in self._escapes
-                and source not in self._waiting and source.op != "symbol"]
+        released = []
+        for source in node.inputs:
+            if not self._unseen[source] and source not in self._escapes and source.op != "symbol":
+                released += self._holding.get(source, []) if source in self._waiting else [source]
+        return released
 
     def _make_room(self, released: list[Node]) -> None:
         """Lets the waiting readers of an operand go first, so that it can be overwritten."""
-        readers = [[each for each in self._readers.get(source, ()) if each in self._waiting]
+        readers = [[each for each in self._readers[source] if each in self._waiting]
                    for source in released]
-        if all(readers):
-            for reader in readers[0] if readers else ():
-                self._force(reader)
+        if readers and all(readers):
+            for reader in readers[0]:
+                if self._unseen[reader] or self._readers[reader] or not reader.place:
+                    self._force_with_user(reader)
 
     def _chain(self, steps: list[Node]) -> None:
         for step in steps:
             self._make_room(self._released(step))
-        for step in steps[1:]:
-            for source in step.inputs:
-                self._force_unless_harmless(source)
+        if not all(self._harmless(source) for step in steps[1:] for source in step.inputs):
+            for step in steps:
+                for source in step.inputs:
+                    if not self._harmless(source):
+                        self._force(source)
         for step in steps:
             self._place(step)
+            self._carry_is_live = step is not steps[-1]
 
-    def _force_unless_harmless(self, node: Node) -> None:
-        if node in self._waiting:
-            if self._keeps_carry(node):
-                for source in node.inputs:
-                    self._force_unless_harmless(source)
-            else:
-                self._force(node)
+    def _harmless(self, node: Node) -> bool:
+        """Whether what remains to be done for a node leaves the carry alone."""
+        return node not in self._waiting or (
+            self._keeps_carry(node) and all(map(self._harmless, node.inputs)))
+
+    def _force_with_user(self, node: Node) -> None:
+        """A load that must go now takes its one user along, to be folded into it."""
+        users = self._readers[node]
+        if node.op == "load" and node in self._waiting and self._uses[node] == len(users) == 1 and (
+                not self._carry_is_live or self._harmless(users[0])) and self._can_go(users[0]):
+            self._force(users[0])
+        self._force(node)
+
+    def _can_go(self, node: Node) -> bool:
+        return node not in self._placing and (
+            node not in self._waiting or all(map(self._can_go, node.inputs)))
 
     def _force(self, node: Node) -> None:
+        self._catch_up(node)
         if self._waiting.pop(node, None):
             self._place(node)
 
+    def _catch_up(self, node: Node) -> None:
+        """Loads through one pointer keep their ascending order, so that the pointer can step."""
+        if node in self._waiting and node.place and node in (
+                stream := self._streams.get(node.place.base, deque())):
+            while node in stream and (earlier := stream.popleft()) is not node:
+                if earlier.place and earlier.place.offset < node.place.offset:
+                    self._force_with_user(earlier)
+
     def _place(self, node: Node) -> None:
+        self._placing.append(node)
+        for source in node.inputs:
+            self._catch_up(source)
         # Loads come last, where a core with memory operands can fold one.
         for source in sorted(node.inputs, key=lambda source: source.op == "load"):
             self._force(source)
-        self.order.append(node)
+        self.order.append(self._placing.pop())
         self.notes[node] = self._note
