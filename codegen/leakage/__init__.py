@@ -1,0 +1,1 @@
+"""What a core gives away through its power, in a model."""

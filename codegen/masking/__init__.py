@@ -1,0 +1,1 @@
+"""First-order Boolean masking: gadgets, shares, and code that keeps them apart."""
