@@ -1,0 +1,279 @@
+"""Finds the range of a polynomial, by going back through the code until intervals suffice.
+
+Each step is exact, so every interval on the way holds, and the answer is their intersection. The
+choice of steps can lose a proof, but cannot make a false one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from itertools import pairwise
+from math import gcd
+
+from .algebra import (
+    SOURCE_SHIFT,
+    TOP,
+    Algebra,
+    Poly,
+    Range,
+    Source,
+    add,
+    atoms_of,
+    constant,
+    divided,
+    meet,
+)
+from .form import Form
+from .intervals import Intervals
+
+Goal = Callable[[Range], bool]
+Assumed = Mapping[int, int]
+EFFORTS = ((0, 0), (1500, 0), (600, 1), (600, 2), (40_000, 0), (6000, 1), (6000, 3),
+           (1_500_000, 0), (60_000, 2))
+"""The steps that one pass may take, and how many bits may be split into cases."""
+EMPTY = (1, 0)
+
+
+def within(low: int, high: int) -> Goal:
+    return lambda span: span[0] > span[1] or low <= span[0] and span[1] <= high
+
+
+class Pass:
+    """One walk back from a polynomial."""
+
+    def __init__(self, algebra: Algebra, poly: Poly, assumed: Assumed, shift: int = 0) -> None:
+        self.algebra, self.form = algebra, Form(algebra, poly, assumed, shift)
+        self.held: set[int] = set()
+        """Sources that could be expanded, at the risk of a worse interval."""
+        self.cases: set[int] = set()
+        """Bits on the way that may be worth a split into cases."""
+        self.digits: dict[int, None] | None = None
+        """If kept, carries are followed even where their word is not there, which then appears."""
+        self.skips = -1
+        """A source whose own equation this is, and which would cancel against itself."""
+
+    def flatten(self, into_products: bool = False) -> None:
+        """Takes the steps that lose nothing: a word and its carry become their sum."""
+        algebra, form = self.algebra, self.form
+        while source := form.next_touched():
+            if source.index == self.skips:
+                continue
+            part = form.part(source)
+            self.cases.update(atom for atom in source.fields.values() if algebra.uses[atom] > 1
+                              and atom not in form.assumed)
+            is_factor = any(sum(atom not in algebra.selectors for atom in monomial) > 1
+                            for monomial in part)
+            if is_factor and not into_products:
+                self.held.add(source.index)
+                continue
+            if source.selector is not None and source.selector not in form.assumed:
+                self.cases.add(source.selector)
+            elif source.poly is not None and not source.is_number and self._is_free(source, part):
+                continue
+            self.held.add(source.index)
+            self._coarsen(source, part)
+
+    def _is_free(self, source: Source, part: Poly) -> bool:
+        algebra, form = self.algebra, self.form
+        pieces, cuts = form.segmented(source, part)
+        position = self._top(source, cuts)
+        if position is None or not algebra.selectors.isdisjoint(
+                top := atoms_of(form.field(source, *cuts[position:position + 2]))):
+            return False
+        new, shift = form.solve(source, pieces, cuts, position)
+        left = [atom for atom in atoms_of(new) if atom >> SOURCE_SHIFT == source.index]
+        if left:
+            is_carry = all(algebra.uses[atom] < 2 for atom in top) and list(pieces) == [tuple(top)]
+            if self.digits is None or not is_carry:
+                return False
+            self.digits.update(dict.fromkeys(left))
+        if source.digits and not self._cancels(source, new, shift):
+            return False
+        form.replace(part, new, shift)
+        return True
+
+    def _cancels(self, source: Source, new: Poly, shift: int) -> bool:
+        """Whether a number's lower words are all there, so that they vanish with its top word."""
+        form, digits = self.form, {atom for atom, _ in source.digits or ()}
+        return all(form.terms.get(monomial, 0) << shift == -weight
+                   for monomial, weight in new.items() if not digits.isdisjoint(monomial))
+
+    def _top(self, source: Source, cuts: list[int]) -> int | None:
+        """Which is the highest field that is not constant."""
+        return max((position for position, ends in enumerate(pairwise(cuts))
+                    if atoms_of(self.form.field(source, *ends))), default=None)
+
+    def _coarsen(self, source: Source, part: Poly) -> None:
+        """Joins neighbouring fields that have matching weights."""
+        algebra = self.algebra
+        if len(part) < 2 or any(len(monomial) > 1 for monomial in part):
+            return
+        pieces = self.form.segmented(source, part)[0]
+        runs: list[list[int]] = []
+        for (start, stop), weight in sorted((algebra.bits[monomial[0]], weight)
+                                            for monomial, weight in pieces.items() if monomial):
+            if runs and runs[-1][1] == start and runs[-1][2] << start - runs[-1][0] == weight:
+                runs[-1][1] = stop
+            else:
+                runs.append([start, stop, weight])
+        joined = add((1, constant(pieces.get((), 0))),
+                     *((weight, {(algebra.atom(source, start, stop),): 1})
+                       for start, stop, weight in runs))
+        if joined != part:
+            self.form.replace(part, joined, touch=False)
+
+    def expand(self) -> bool:
+        """Takes the latest step that may lose something. False if none is left."""
+        algebra, form = self.algebra, self.form
+        while self.held:
+            source = algebra.sources[max(self.held)]
+            together = [source] if source.selector is None else [
+                algebra.sources[index] for index in sorted(self.held, reverse=True)
+                if algebra.sources[index].selector == source.selector]
+            self.held.difference_update(each.index for each in together)
+            parts = [form.part(each) for each in together]
+            if [each for each in together if self._expand(each)]:
+                self.flatten(any(sum(atom not in algebra.selectors for atom in monomial) > 1
+                                 for part in parts for monomial in part))
+                return True
+        return False
+
+    def _expand(self, source: Source) -> bool:
+        algebra, form = self.algebra, self.form
+        part = form.part(source)
+        if not part or source.poly is None:
+            return False
+        pieces, cuts = form.segmented(source, part)
+        position = self._top(source, cuts)
+        if position is None:
+            return False
+        top = atoms_of(form.field(source, *cuts[position:position + 2]))
+        is_selector = not algebra.selectors.isdisjoint(top)
+        if is_selector and source.digits and cuts == [0, TOP]:
+            return False
+        if source.solved or is_selector:
+            new, shift = form.lowered(source, part)
+        else:
+            new, shift = form.solve(source, pieces, cuts, position)
+        if new == pieces:
+            return False
+        form.replace(part, new, shift)
+        return True
+
+
+class Bounds:
+    def __init__(self, algebra: Algebra, efforts: int = len(EFFORTS)) -> None:
+        self.algebra, self.efforts = algebra, efforts
+        self.intervals = Intervals(algebra, self._part_range)
+        self._parts: dict[object, Range] = {}
+        self.summary: tuple[Poly, int] | None = None
+        """The form, and its shift, at which the last `find` met its goal with no case split."""
+
+    def find(self, poly: Poly, goal: Goal, assumed: Assumed | None = None,
+             efforts: int = len(EFFORTS)) -> Range:
+        span, finished, summary = self.algebra.box(poly), 1 << 62, None
+        for budget, depth in EFFORTS[:min(efforts, self.efforts)]:
+            if budget > finished and not depth:
+                continue
+            if depth:
+                found = self._split(poly, goal, assumed or {}, budget, depth)
+            else:
+                found, walk = self._walk(poly, goal, assumed or {}, budget)
+                finished = finished if walk.held or not budget else budget
+                if not budget or goal(meet(span, found)):
+                    summary = (walk.form.terms, walk.form.shift)
+            span = meet(span, found)
+            if goal(span):
+                break
+        self.summary = summary
+        return span
+
+    def _walk(self, poly: Poly, goal: Goal, assumed: Assumed, budget: int,
+              scale: int = 1) -> tuple[Range, Pass]:
+        """The range of poly / scale, which is an integer."""
+        walk = Pass(self.algebra, poly, assumed)
+        form = walk.form
+        span = divided(self.algebra.box(form.terms), scale)
+        walk.flatten()
+        budget += form.work
+        while True:
+            span = meet(span, divided(self.intervals.of(form.terms), scale << form.shift))
+            form.work += len(form.terms) // 4
+            if goal(span) or form.work >= budget or not walk.expand():
+                return span, walk
+
+    def _split(self, poly: Poly, goal: Goal, assumed: Assumed, budget: int, depth: int) -> Range:
+        span, cases = self._under(poly, goal, assumed, budget)
+        for atom in sorted(cases, reverse=True)[:0 if not depth else 3 if depth == 1 else 1]:
+            if goal(span):
+                break
+            spans = []
+            for value in (0, 1):
+                spans.append(meet(span, self._split(poly, goal, {**assumed, atom: value}, budget,
+                                                    depth - 1)))
+            spans = [each for each in spans if each[0] <= each[1]]
+            span = (min(low for low, _ in spans), max(high for _, high in spans)) if spans else EMPTY
+        return span
+
+    def _under(self, poly: Poly, goal: Goal, assumed: Assumed,
+               budget: int) -> tuple[Range, set[int]]:
+        """A walk that also uses what the assumptions say of the words that they came from."""
+        algebra = self.algebra
+        zeros = [zero for atom in sorted(assumed, reverse=True)
+                 if (zero := self.fact(atom, assumed)) is not None]
+        if any(not (span := self.intervals.of(zero))[0] <= 0 <= span[1] for zero in zeros):
+            return EMPTY, set()
+        span, walk = self._walk(poly, goal, assumed, 0)
+        flat, scale, cases = walk.form.terms, 1 << walk.form.shift, walk.cases
+        for zero in zeros:
+            shared = [monomial for monomial in flat if monomial and monomial in zero]
+            if shared and not goal(span):
+                pivot = max(shared, key=lambda monomial: abs(flat[monomial]))
+                common = gcd(flat[pivot], zero[pivot]) * (1 if zero[pivot] > 0 else -1)
+                factor = zero[pivot] // common
+                combined = add((factor, flat), (-flat[pivot] // common, zero))
+                span = meet(span, self._walk(combined, goal, assumed, budget, scale * factor)[0])
+        if not goal(span):
+            found, walk = self._walk(poly, goal, assumed, budget)
+            span, cases = meet(span, found), walk.cases
+        for atom in assumed:
+            cases |= atoms_of(algebra.of(atom).poly or {}) & algebra.booleans
+        return span, cases - assumed.keys()
+
+    def fact(self, atom: int, assumed: Assumed) -> Poly | None:
+        """A polynomial that is 0 under the assumptions: the atom's equation, carries followed."""
+        algebra = self.algebra
+        source, (start, stop) = algebra.of(atom), algebra.bits[atom]
+        if source.poly is None:
+            return None
+        fields = add((1, algebra.field(source, 0, start)), (1 << start, {(atom,): 1}),
+                     *([] if stop == TOP else [(1 << stop, algebra.field(source, stop))]))
+        walk = Pass(algebra, add((1, source.poly), (-1 << source.shift, fields)), assumed)
+        walk.digits, walk.skips = {}, source.index
+        walk.flatten()
+        return walk.form.terms
+
+    def is_impossible(self, assumed: Assumed, efforts: int = len(EFFORTS)) -> bool:
+        def excludes_zero(span: Range) -> bool:
+            return not span[0] <= 0 <= span[1]
+
+        for atom in sorted(assumed, reverse=True):
+            zero = self.fact(atom, assumed)
+            others = {each: value for each, value in assumed.items() if each != atom}
+            if zero is not None and excludes_zero(self.find(zero, excludes_zero, others, efforts)):
+                return True
+        return False
+
+    def _part_range(self, poly: Poly, selector: int | None) -> Range:
+        """Of a factor of a product, or of the words that one bit selects."""
+        key = (frozenset(poly.items()), selector)
+        if key not in self._parts:
+            self._parts[key] = self.algebra.box(poly)
+            if selector is None:
+                self._parts[key] = self._walk(poly, lambda span: True, {}, 0)[0]
+            else:
+                spans = [self._under(poly, lambda span: False, {selector: value}, 0)[0]
+                         for value in (0, 1)]
+                spans = [each for each in spans if each[0] <= each[1]]
+                self._parts[key] = min(low for low, _ in spans), max(high for _, high in spans)
+        return self._parts[key]

@@ -1,0 +1,121 @@
+"""Proves what a segment computes over the integers: its residue, and its range."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Sequence
+from math import gcd
+
+from .algebra import Algebra, Poly, add, atoms_of, constant
+from .bounds import EFFORTS, Bounds, within
+from .form import reduce
+from .segment import Element, Segment, sample
+from .translate import Translator
+from .verdict import RESULT, Failure, unproved
+from .words import Term
+
+SAMPLES = 64
+BUDGET = 12_000_000
+MOST_CASES = 6
+
+
+class Integers:
+    def __init__(self, segment: Segment, notable: Sequence[int], efforts: int = len(EFFORTS)) -> None:
+        """Samples are drawn near the `notable` numbers too."""
+        self.algebra = algebra = Algebra(SAMPLES)
+        self.bounds, source = Bounds(algebra, efforts), random.Random(0)
+        self.translator = translator = Translator(algebra, self.bounds)
+        leaves, outputs = segment.expressions()
+        self.inputs: dict[int, Element] = {}
+        self.in_words: dict[Element, Poly] = {}
+        for element, words in leaves.items():
+            samples = [sample(element, source, turn, notable) for turn in range(SAMPLES)]
+            self.inputs[translator.number(words, [word.high.bit_length() for word in words],
+                                          element.limit, samples)] = element
+            self.in_words[element] = self._joined(list(map(translator.value, words)),
+                                                  segment.word_bits)
+        terms = iter(translator.translate([word for words in outputs for word in words]))
+        self.words = [[next(terms) for _ in words] for words in outputs]
+        self.outputs = [self._joined(words, segment.word_bits) for words in self.words]
+        self.word_bits = segment.word_bits
+
+    @staticmethod
+    def _joined(words: Sequence[Term], bits: int) -> Poly:
+        return add(*((1 << bits * at, word.poly) for at, word in enumerate(words)))
+
+    def residue(self, poly: Poly, modulus: int) -> Poly:
+        """A polynomial in the input numbers that is always congruent to this one.
+
+        For an even modulus, only an empty answer means anything.
+        """
+        algebra = self.algebra
+        rest, modulus = reduce(algebra, poly, modulus, BUDGET)
+        if rest is None:
+            raise unproved(RESULT, "the polynomials grow too long")
+        usual = algebra.substituted(rest, {atom: constant(algebra.samples(atom)[0])
+                                           for atom in atoms_of(rest) - self.inputs.keys()})
+        self._vanishes(add((1, rest), (-1, usual)), modulus, {})
+        return {monomial: weight % modulus for monomial, weight in usual.items() if weight % modulus}
+
+    def _vanishes(self, poly: Poly, modulus: int, assumed: dict[int, int]) -> None:
+        """Shows that carries which did not cancel add up to 0, by their range or case by case."""
+        algebra = self.algebra
+        poly = {monomial: weight % modulus for monomial, weight in poly.items() if weight % modulus}
+        if not poly or assumed and self.bounds.is_impossible(assumed, 3):
+            return
+        loose = sorted(atoms_of(poly) - self.inputs.keys())
+        small = [atom for atom in loose if algebra.ranges[atom][1] - algebra.ranges[atom][0] < 4]
+        if len(loose) > 1 and not assumed and self._is_zero(poly, modulus):
+            return
+        if not loose and self.bounds.is_impossible(assumed):
+            return
+        if not loose or small != loose or len(loose) + len(assumed) > MOST_CASES:
+            raise self._open(loose or list(assumed))
+        atom, (low, high) = loose[0], algebra.ranges[loose[0]]
+        for value in range(low, high + 1):
+            self._vanishes(algebra.substituted(poly, {atom: constant(value)}), modulus,
+                           {**assumed, atom: value})
+
+    def _is_zero(self, poly: Poly, modulus: int) -> bool:
+        """Whether the polynomial is a multiple of a short sum, whose range is 0 alone."""
+        if any(len(monomial) > 1 for monomial in poly) or len(poly) > 64:
+            return False
+        for unit in poly.values():
+            common = gcd(unit, modulus)
+            if any(weight % common for weight in poly.values()):
+                continue
+            size = modulus // common
+            inverse = pow(unit // common, -1, size)
+            short = {monomial: (weight // common * inverse + size // 2) % size - size // 2
+                     for monomial, weight in poly.items()}
+            if not any(self.algebra.evaluate(short)):
+                return within(0, 0)(self.bounds.find(short, within(0, 0)))
+        return False
+
+    def _open(self, atoms: list[int]) -> Failure:
+        """Blames a carry if one is among the atoms, since words are mostly left over because of it."""
+        algebra = self.algebra
+        carries = [atom for atom in atoms if algebra.bits[atom][0]]
+        computed = [atom for atom in carries or atoms if algebra.of(atom).site is not None]
+        site = algebra.of(max(computed)).site if computed else None
+        what = "the carry or high bits of this instruction" if carries else "this word"
+        return unproved(RESULT, f"{what} should cancel or be 0, and that was not shown", site)
+
+    def require_at_most(self, index: int, limit: int) -> None:
+        high = self.bounds.find(self.outputs[index], lambda span: span[1] <= limit)[1]
+        if high > limit:
+            top = atoms_of(self.words[index][-1].poly)
+            raise unproved(RESULT, f"the result should be at most {limit:#x}, and is only shown to "
+                           f"be at most {high:#x}", self.algebra.of(max(top)).site if top else None)
+
+    def tested_for_zero(self, index: int) -> list[Term]:
+        """The words of which an output says whether all are 0."""
+        algebra, words = self.algebra, self.translator.words
+        poly = self.outputs[index]
+        for atom in atoms_of(poly):
+            source = algebra.of(atom)
+            tested = words.term(add((1, source.poly or {}),
+                                    (-1, constant((1 << algebra.bits[atom][0]) - 1))))
+            if tested.span[0] >= 0 and words.is_zero(tested).poly == poly:
+                return words.ors.get(tested.key, [tested])
+        raise unproved(RESULT, "the result was not recognised as a test of words for 0")

@@ -1,0 +1,118 @@
+"""A stretch of computation from whole numbers to words, taken out of a run."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from .affine import SECRET, UNSET
+from .expression import Expr, Graph, Operand
+from .values import Data, Word, fresh, resolve
+from .verdict import RESULT, unproved
+
+
+@dataclass(eq=False)
+class Element:
+    """A number in memory that is an input, or of which all that matters has been proved."""
+
+    size: int
+    limit: int
+    word: int
+    value: Any = None
+    """What it is congruent to, in the inputs."""
+    words: list[Data] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.words = [fresh((1 << 8 * min(self.word, self.size - at)) - 1, SECRET, (self, at))
+                      for at in range(0, self.size, self.word)]
+
+
+class Segment:
+    def __init__(self, outputs: Sequence[Sequence[Word]], word_bits: int) -> None:
+        """Each output is the words of a number, lowest first."""
+        self.outputs, self.word_bits = outputs, word_bits
+        self.steps: list[Data] = []
+        self.elements: list[Element] = []
+        seen: dict[Word, object] = {}
+        shape: list[object] = []
+        pending: list[Word] = [word for words in outputs for word in words]
+        while pending:
+            word = pending[-1]
+            if word in seen:
+                pending.pop()
+            elif not isinstance(word, Data):
+                seen[word] = (self._constant(word),)
+            elif word.function is None:
+                seen[word] = self._leaf(word)
+            elif missing := [each for each in word.arguments if each not in seen]:
+                pending += missing
+            else:
+                seen[word] = len(self.steps)
+                self.steps.append(word)
+                shape.append((word.function, *[seen[each] for each in word.arguments]))
+        self.steps.sort(key=lambda step: step.time)
+        self.shape = (tuple(shape), tuple(tuple(seen[word] for word in words) for words in outputs),
+                      tuple((each.size, each.limit) for each in self.elements))
+        """Segments with equal shapes compute the same function of their elements."""
+
+    def _constant(self, word: Word) -> int:
+        known = resolve(word)
+        if not isinstance(known, int):
+            raise unproved(RESULT, "a result depends on an address")
+        return known
+
+    def _leaf(self, word: Data) -> object:
+        if not (isinstance(word.label, tuple) and isinstance(word.label[0], Element)):
+            raise unproved(RESULT, "a result depends on " + (
+                "a value that was never set" if word.taint & UNSET
+                else "data that the formula does not name, or on a table"))
+        element, at = word.label
+        if element not in self.elements:
+            self.elements.append(element)
+        return self.elements.index(element), at
+
+    def run(self, leaves: Mapping[Data, Any], graph: Graph | None = None) -> list[list[Any]]:
+        """The output words, in whatever kind of value the leaves are given."""
+        values: dict[Word, Any] = dict(leaves)
+        for step in self.steps:
+            assert step.function is not None
+            if graph:
+                graph.site = step.site
+            values[step] = step.function.run(*[values.get(each, each) for each in step.arguments])
+        return [[values.get(word, word) for word in words] for words in self.outputs]
+
+    def evaluate(self, numbers: Mapping[Element, int]) -> list[int]:
+        leaves = {word: numbers[element] >> 8 * word.label[1] & word.high
+                  for element in self.elements for word in element.words}
+        return [sum(word << self.word_bits * at for at, word in enumerate(words))
+                for words in self.run(leaves)]
+
+    def expressions(self) -> tuple[dict[Element, list[Expr]], list[list[Operand]]]:
+        graph = Graph()
+        leaves = {element: [graph.leaf(word.label, word.high) for word in element.words]
+                  for element in self.elements}
+        return leaves, self.run({word: leaf for element in self.elements for word, leaf
+                                 in zip(element.words, leaves[element], strict=True)}, graph)
+
+
+def sample(element: Element, source: random.Random, turn: int, notable: Sequence[int] = ()) -> int:
+    """A value in range. Most are made of runs of ones and zeros, which make carries run far."""
+    limit, bits = element.limit, 8 * element.size
+    if turn < 2:
+        return limit * (1 - turn)
+    style = source.randrange(8)
+    if turn % 4 == 0 or style == 0:
+        return source.randint(0, limit)
+    if style == 1:
+        near = source.choice([0, limit, limit // 2, *notable]) + source.randint(-2, 2)
+        return min(max(near, 0), limit)
+    width = 8 * source.choice([element.word, 4, 8, max(element.size // 2, 1)])
+    value = 0
+    for at in range(0, bits, width):
+        ones = (1 << width) - 1
+        value |= source.choice([0, ones, ones, ones, 1, ones - 1, ones >> 1, 1 << width - 1,
+                                source.getrandbits(width), limit >> at & ones]) << at
+    value &= (1 << limit.bit_length()) - 1
+    return value if value <= limit else limit - (value - limit) % (limit + 1)

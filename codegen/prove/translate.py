@@ -1,0 +1,212 @@
+"""Turns the expressions that the code computed into polynomials.
+
+Where the code drops a carry, the word is the top of a number. The sum that it stands for is
+bounded there and then, so that the lost carry is shown to be 0, or the number's sign.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from .algebra import TOP, Algebra, Poly, Range, add, atoms_of, constant, divided, meet
+from .bounds import Bounds, Pass, within
+from .expression import Expr, Operand, cone
+from .words import Term, Words, number
+
+EXACT = TOP
+
+
+class Translator:
+    def __init__(self, algebra: Algebra, bounds: Bounds) -> None:
+        self.algebra, self.words, self.bounds = algebra, Words(algebra), bounds
+        self.exact: dict[Expr, Term] = {}
+        self.dropped: list[tuple[int | None, Range]] = []
+        """Each lost carry that no sample produces and no bound rules out, with the sum's range."""
+        self._needed: dict[Expr, int] = {}
+        self._loose: dict[tuple[Expr, int], Term] = {}
+
+    def number(self, leaves: Sequence[Expr], widths: Sequence[int], limit: int,
+               samples: list[int]) -> int:
+        """Declares that some leaves are the words of a number up to `limit`. Returns its atom."""
+        algebra = self.algebra
+        source = algebra.free((0, limit), samples)
+        source.is_number = True
+        whole, digits, offset = algebra.atom(source), [], 0
+        for leaf, width in zip(leaves, widths, strict=True):
+            if limit >> offset + width:
+                mask = (1 << width) - 1
+                word = algebra.free((0, mask), [value >> offset & mask for value in samples])
+                digits.insert(0, (algebra.atom(word), 1 << offset))
+                self.exact[leaf] = self.words.whole(word)
+            elif limit >> offset:
+                self.exact[leaf] = self._top_word(whole, digits, offset, (0, limit >> offset))
+            else:
+                self.exact[leaf] = number(0)
+            offset += width
+        return whole
+
+    def _top_word(self, whole: int, digits: list[tuple[int, int]], shift: int, span: Range) -> Term:
+        """A number less its lower words. If it has two values, it is named as a bit."""
+        if span[0] == span[1]:
+            span = (span[0], span[1] + 1)
+            fixed = True
+        else:
+            fixed = False
+        base = span[0] if span[1] - span[0] == 1 else 0
+        poly = add((1, {(whole,): 1}), (-1, {(atom,): weight for atom, weight in digits}),
+                   (-base << shift, {(): 1}))
+        source = self.algebra.source(poly, (span[0] - base, span[1] - base), shift)
+        source.digits, source.number = digits, whole
+        if fixed and digits:
+            digit, weight = max(digits)
+            if self.algebra.bits[digit][0] == 0 and weight > 0 and weight & weight - 1 == 0:
+                self.algebra.of(digit).solved = (
+                    self.algebra.bits[digit][1], add((1, poly), (weight, {(digit,): 1})),
+                    weight.bit_length() - 1)
+        return number(base) if fixed else self.words.sum((1, self.words.whole(source)),
+                                                         (1, number(base)))
+
+    def translate(self, roots: Sequence[Operand]) -> list[Term]:
+        parts, needed = cone(roots), self._needed
+        needed.update({root: EXACT for root in roots if isinstance(root, Expr)})
+        for expr in reversed(parts):
+            bits = needed[expr]
+            if expr.operator == "&" and _wraps(expr):
+                bits = min(bits, expr.right.bit_length())
+            elif expr.operator not in "+-" and not _scales(expr):
+                bits = EXACT
+            for operand in (expr.left, expr.right):
+                if isinstance(operand, Expr):
+                    needed[operand] = max(needed.get(operand, 0), bits)
+        for expr in parts:
+            if needed[expr] == EXACT:
+                self.value(expr)
+        return [self.value(root) for root in roots]
+
+    def value(self, expr: Operand) -> Term:
+        if isinstance(expr, int):
+            return number(expr)
+        if expr not in self.exact:
+            self.exact[expr] = self._value(expr)
+        return self.exact[expr]
+
+    def _value(self, expr: Expr) -> Term:
+        words, name = self.words, expr.operator
+        if name == "&" and _wraps(expr) and self._needed[expr.left] != EXACT:
+            settled = self._settled(expr.left, expr.right.bit_length(), expr.site)
+            if settled is not None:
+                return settled
+        left, right = self.value(expr.left), self.value(expr.right)
+        self.algebra.site = expr.site
+        if name in "+-":
+            return words.sum((1, left), (1 if name == "+" else -1, right))
+        if name == "*":
+            return words.product(left, right)
+        if name == ">>":
+            return words.short(words.split(left, expr.right)[1])
+        return words.is_zero(left) if name == "zero" else words.bitwise(name, left, right)
+
+    def _congruent(self, expr: Operand, bits: int) -> Term:
+        """A term that equals the expression modulo 2^bits, with lost carries put back."""
+        if isinstance(expr, int) or expr in self.exact and not (
+                expr.operator in "+-" or _scales(expr)):
+            return self.value(expr)
+        if (expr, bits) not in self._loose:
+            if expr.operator in "+-":
+                term = self.words.sum((1, self._congruent(expr.left, bits)),
+                                      (int(expr.operator + "1"), self._congruent(expr.right, bits)))
+            elif _scales(expr):
+                term = self.words.sum((expr.right, self._congruent(expr.left, bits)))
+            elif _wraps(expr) and expr.right.bit_length() >= bits and (
+                    self._needed[expr.left] != EXACT):
+                term = self._congruent(expr.left, bits)
+            else:
+                term = self.value(expr)
+            self._loose[expr, bits] = term
+        return self._loose[expr, bits]
+
+    def _smallest(self, poly: Poly, bits: int) -> tuple[Poly, list[int]]:
+        """Adds multiples of 2^bits so that the samples lie close together."""
+        algebra, size = self.algebra, 1 << bits
+        poly = {monomial: (weight + size // 2) % size - size // 2
+                if monomial and algebra.booleans.issuperset(monomial) else weight
+                for monomial, weight in poly.items()}
+        samples, bits_nearby, carries = algebra.evaluate(add((1, poly))), set(), set()
+        for atom in atoms_of(poly):
+            source = algebra.of(atom)
+            if atom in algebra.booleans and (algebra.uses[atom] or abs(poly.get((atom,), 0)) > 1):
+                bits_nearby.add(atom)
+            elif source.selector is not None:
+                bits_nearby.add(source.selector)
+            elif algebra.bits[atom] == (0, bits) and (bits, TOP) in source.fields:
+                carries.add(source.fields[bits, TOP])
+        large = [monomial for monomial, weight in poly.items() if monomial and abs(weight) > size // 4]
+        options = [(atom,) for atom in sorted(bits_nearby) + sorted(carries)] + large
+        improved = True
+        while improved and max(samples) - min(samples) >= size // 2:
+            improved = False
+            for monomial in options:
+                values = algebra.evaluate({monomial: size})
+                for sign in (1, -1):
+                    moved = [a + sign * b for a, b in zip(samples, values, strict=True)]
+                    if _spread(moved) < _spread(samples):
+                        poly = add((1, poly), (sign * size, {monomial: 1}))
+                        samples, improved = moved, True
+        centre = (max(samples) >> bits) << bits
+        return add((1, poly), (-1, constant(centre))), [value - centre for value in samples]
+
+    def _settled(self, total: Expr, bits: int, site: int | None) -> Term | None:
+        """The word of a sum whose carry is lost; None if the sum really wraps round."""
+        algebra, size = self.algebra, 1 << bits
+        loose = self._congruent(total, bits)
+        algebra.site = site
+        if loose.span[0] >> bits == loose.span[1] >> bits or self.words.cases(loose):
+            return self.words.split(loose, bits)[0]
+        poly, samples = self._smallest(loose.poly, bits)
+        least, most = min(samples), max(samples)
+        if most - least >= size:
+            return None
+        self.words.count_uses(poly)
+        wanted = ((0, size - 1) if least >= 0 else (-1, 0) if (least, most) == (-1, 0)
+                  else (-size // 2, size // 2 - 1) if least >= -size // 2 and most < size // 2
+                  else (-size, size - 1))
+        walk = Pass(algebra, poly, {})
+        walk.digits = {}
+        walk.flatten()
+        form = walk.form
+        digits = {(atom,): -form.terms[atom,] for atom in walk.digits if (atom,) in form.terms}
+        whole = add((1, form.terms), (1, digits))
+        spare = min([form.shift, *((weight & -weight).bit_length() - 1
+                                   for weight in (*whole.values(), *digits.values()))])
+        whole, digits = ({monomial: weight >> spare for monomial, weight in each.items()}
+                         for each in (whole, digits))
+        shift, (low, high), box = form.shift - spare, algebra.box(digits), algebra.box(poly)
+
+        def top(span: Range) -> Range:
+            return meet(box, divided((span[0] - high, span[1] - low), 1 << shift))
+
+        goal = within(*wanted)
+        span = self.bounds.find(whole, lambda span: goal(top(span)))
+        if not goal(top(span)):
+            self.dropped.append((site, top(span)))
+        assert self.bounds.summary is not None
+        source = algebra.source(self.bounds.summary[0], span, self.bounds.summary[1])
+        source.is_number = True
+        ranked = sorted(((monomial[0], weight) for monomial, weight in digits.items()),
+                        key=lambda digit: -digit[1])
+        word = self._top_word(algebra.atom(source), ranked, shift, top(span))
+        return self.words.split(word, bits)[0]
+
+
+def _spread(samples: list[int]) -> int:
+    return max(samples) - min(samples)
+
+
+def _scales(expr: Expr) -> bool:
+    return expr.operator == "*" and isinstance(expr.right, int)
+
+
+def _wraps(expr: Expr) -> bool:
+    """Whether this keeps the low bits of a sum or a product."""
+    return (expr.operator == "&" and isinstance(expr.right, int)
+            and expr.right & expr.right + 1 == 0 and expr.left.operator in ("+", "-", "*"))
