@@ -6,6 +6,7 @@ from codegen.flow.dead import remove_dead_code, remove_dead_values
 from codegen.flow.forward import Forwarder
 from codegen.flow.frame import lay_out_frame
 from codegen.flow.hoist import hoist_invariants
+from codegen.flow.narrow import narrow
 from codegen.flow.stream import stream_pointers
 from codegen.flow.traits import Traits
 from codegen.flow.unroll import Budget, Unroller, choose_full, choose_partial
@@ -26,6 +27,8 @@ def finish(function: ir.Function, traits: Traits, tables: Tables, budget: Budget
     chosen = {} if traits.for_size else choose_partial(function, traits, budget)
     function = Unroller(Builder(traits, tables), chosen).function(function)
     function = _forwarded(function, traits, tables) if chosen else function
+    if not traits.wide_words:
+        function = narrow(function, Builder(traits, tables))
     remove_dead_values(function)
     lay_out_frame(function)
     hoist_invariants(function.body, traits)

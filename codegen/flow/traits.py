@@ -18,13 +18,16 @@ class Traits:
     word_bits: int
     pointer_bits: int
     separate_flash: bool
+    wide_words: bool  # whether the backend takes words of more than 64 bits
     for_size: bool
     lookups: bool
 
     @staticmethod
     def of(target: Target, options: Options) -> "Traits":
-        separate = getattr(target.module(""), "SEPARATE_FLASH", target.word_bits == 8)
-        return Traits(target, target.word_bits, target.pointer_bits, separate,
+        backend = target.module("")
+        return Traits(target, target.word_bits, target.pointer_bits,
+                      getattr(backend, "SEPARATE_FLASH", target.word_bits == 8),
+                      getattr(backend, "WIDE_WORDS", True),
                       options.opt == "size", "lookups" in options.allow)
 
     @property
