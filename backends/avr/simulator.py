@@ -1,13 +1,12 @@
 """Runs AVR code on simavr, through the small program in simulator.c."""
 
-import subprocess
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from codegen.errors import InputError, ToolMissing
 from codegen.target import Target
-from codegen.verify.driver import WIRE_HEADER, Return, Step, decode_returns, encode_steps
+from codegen.verify.driver import WIRE_HEADER, Return, Step, run_driver
 from codegen.verify.image import Image
 from codegen.verify.tools import Tool, built_once
 
@@ -82,9 +81,4 @@ def execute(image: Image, steps: Sequence[Step], seconds: float) -> list[Return]
         flash.write_bytes(image.flat(0, _RAM))
         ram.write_bytes(image.flat(statics, _RAM + 0x10000))
         command = [str(each) for each in (prepare(), core, flash, ram, statics - _RAM, call)]
-        try:
-            replies = subprocess.run(command, input=encode_steps(steps), capture_output=True,
-                                     timeout=seconds).stdout
-        except subprocess.TimeoutExpired as stopped:
-            replies = stopped.stdout or b""
-    return list(decode_returns(replies, steps))
+        return run_driver(command, steps, seconds)

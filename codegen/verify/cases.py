@@ -64,16 +64,16 @@ class Cases:
 
     def _make(self, kind: str) -> Case:
         if kind == "aliased" and (same := next(self.patterns, None)):
-            data = self._arguments(self.source.choice(["random", "carry-heavy"]))
-            return self._answered(Case(kind, {name: data[same.get(name, name)] for name in data},
+            data = self.arguments(self.source.choice(["random", "carry-heavy"]))
+            return self.answered(Case(kind, {name: data[same.get(name, name)] for name in data},
                                        same))
         if kind == "aimed" and (aimed := self._aimed()):
             return aimed
         if kind in ("aliased", "aimed"):
             kind = "random"
-        return self._answered(Case(kind, self._arguments(kind)))
+        return self.answered(Case(kind, self.arguments(kind)))
 
-    def _arguments(self, flavour: str) -> dict[str, bytes]:
+    def arguments(self, flavour: str) -> dict[str, bytes]:
         source, data = self.source, {}
         lengths = [source.choice([0, 1, 2, 3, source.randrange(20), source.randrange(300)])
                    for _ in range(2)]
@@ -88,7 +88,7 @@ class Cases:
                 else sample(type_, self.target, flavour, source, not parameter.variable.secret))
         return data
 
-    def _answered(self, case: Case) -> Case:
+    def answered(self, case: Case) -> Case:
         parameters = self.signature.parameters
         try:
             outputs = Machine(steps=_ORACLE_STEPS).run(self.function, [
@@ -121,12 +121,12 @@ class Cases:
         if not inputs:
             return None
         parameter, free, _ = source.choice(inputs)
-        data = self._arguments("random")
+        data = self.arguments("random")
 
         def attempt(x: int) -> tuple[Case, int]:
             changed = bytearray(data[parameter.name])
             changed[free.place] = encode(prime, x, target)
-            case = self._answered(Case("aimed", data | {parameter.name: bytes(changed)}))
+            case = self.answered(Case("aimed", data | {parameter.name: bytes(changed)}))
             stored = encode(output.type, case.expected[output.name], target)[landing.place]
             return case, representation(prime, target).element(int.from_bytes(stored, "little"))
 

@@ -67,7 +67,7 @@ def check_op(image: Image, function: Function, options: Options, count: int, see
     outcomes = [each[0] for each in simulate(image, runs, _reserved(target, function, options))]
     failures = []
     for case, outcome in zip(cases, outcomes, strict=True):
-        problems = [*outcome.faults, *_wrong_values(signature, case, outcome, target),
+        problems = [*outcome.faults, *wrong_values(signature, case, outcome, target),
                     *_broken_promises(promise or Promise(), outcome)]
         if problems:
             failures.append(_failure(signature, case, problems, target))
@@ -103,13 +103,15 @@ def as_run(symbol: str, signature: Signature, case: Case, target: Target, masks:
 
 
 def _reserved(target: Target, function: Function, options: Options) -> list[int]:
+    if target.isa == "c":
+        return []
     directives = function.schedule.all("reserve")
     scheduled = [str(name) for directive in directives for name in directive.arguments]
     return sorted(reserved_registers(target, [*options.reserve, *scheduled]))
 
 
-def _wrong_values(signature: Signature, case: Case, outcome: Outcome,
-                  target: Target) -> Iterator[str]:
+def wrong_values(signature: Signature, case: Case, outcome: Outcome,
+                 target: Target) -> Iterator[str]:
     if not outcome.returned:
         return
     if signature.returns and outcome.result != case.expected[""]:

@@ -1,6 +1,7 @@
 """What a backend's `simulator` module provides, and the records that pass through it."""
 
 import struct
+import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -109,3 +110,13 @@ def decode_returns(data: bytes, steps: Sequence[Step]) -> Iterator[Return]:
         yield Return("", tuple(registers[:len(step.registers)]), bool(interrupts), imbalance,
                      None if cycles == _NONE else cycles, None if stray == _NONE else stray,
                      data[stack:stack + depth], data[stack + depth:offset])
+
+
+def run_driver(command: Sequence[str], steps: Sequence[Step], seconds: float) -> list[Return]:
+    """Runs a program that reads steps on its standard input, and writes replies."""
+    try:
+        replies = subprocess.run(command, input=encode_steps(steps), capture_output=True,
+                                 timeout=seconds).stdout
+    except subprocess.TimeoutExpired as stopped:
+        replies = stopped.stdout or b""
+    return list(decode_returns(replies, steps))

@@ -1,0 +1,180 @@
+"""Measures the kernels and the compiler, and writes docs/figures.md. `make bench` runs it.
+
+    python -m scripts.figures [SECTION ...]     # measures only these, and keeps the others' text
+
+It exits 1 if a figure misses its bar, after it has written them all.
+"""
+
+import csv
+import os
+import platform
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import track
+
+from codegen.cli.arguments import make_options
+from codegen.errors import CodegenError
+from codegen.files import write_files
+from codegen.target import find_target
+from codegen.typed.library import library_ops
+
+from . import trail_times
+from .measure import measure_assembly, measure_c
+from .regenerate import CPUS
+
+ROOT = Path(__file__).parent.parent
+PAGE = ROOT / "docs" / "figures.md"
+MISSED = "**missed**"
+P521 = "field F = prime(2^521 - 1)\nexport fn product(a: F, b: F) -> F { return a * b }\n"
+
+HEAD = """# Figures
+
+`make bench` measures all of this and rewrites the page. Nothing here has run on a board.
+
+| Core | Cycles |
+|---|---|
+| AVR | Counted by simavr, with the call and the return |
+| MSP430 | Modelled: the classic or the CPUX table, with the call and the return |
+| Cortex-M | Modelled: no wait states, with alignment stalls and the return |
+
+Each kernel also runs once under simavr, mspdebug or QEMU, and its answer is compared with the
+oracle's. Flash is the whole unit's, and both it and the stack are in bytes. The *bar* is the most
+cycles that this project accepts. *C* is the cycles of the same source through `--isa c` and `-O2`
+(avr-gcc 5.4, clang 14 for the MSP430, arm-none-eabi-gcc 12.2), counted in the same way; its time is
+not known to be constant.
+
+The peers are in `scripts/peers.tsv`, and `make bench` does not run them. One marked *measured* was
+counted by the rules above, and one marked *published* is its authors' figure on their own part. A
+modelled lead of under 5% over a count from hardware is unproven.
+"""
+
+KERNELS = {
+    "fields": ("Field kernels", "`f_mul` is from `examples/p256.cg`, which has no schedule."),
+    "fourq": ("FourQ", "A message has one byte. Verification is timed on one signature."),
+    "montgomery": ("X25519", ""),
+    "binary": ("Binary fields", "`ghash_update` is for one block in sixteen."),
+    "masking": ("Masked code", ""),
+    "ciphers": ("Block ciphers", "One block, with the round keys in RAM."),
+}
+WITH_C = ("fields", "binary", "ciphers")
+"""C for a whole protocol takes too long to simulate, and need not fit."""
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    def cell(value: object) -> str:
+        return f"{value:,}" if isinstance(value, int) else str(value)
+
+    return "\n".join(f"| {' | '.join(map(cell, row))} |"
+                     for row in (headings, ["---"] * len(headings), *rows))
+
+
+def kernel_row(row: Mapping[str, str]) -> list[object]:
+    file, _, op = row["op"].rpartition(":")
+    flags = dict(re.findall(r"--(\w+) (\S+)", row["options"]))
+    arguments = (op, find_target(cpu=row["cpu"]),
+                 make_options(flags.get("opt", "speed"), [flags.get("allow", "")]),
+                 [ROOT / file] if file else [])
+    ours, bar = measure_assembly(*arguments), int(row["bar"])
+    peer = int(row["peer"]) if row["peer"] else None
+    portable: object = ""
+    if row["group"] in WITH_C:
+        try:
+            portable = measure_c(*arguments).cycles
+        except CodegenError as error:
+            print(f"no figure for {op} as C on the {row['cpu']}: {error}", file=sys.stderr)
+    return [f"`{op}` {row['options']}".strip(), row["cpu"], ours.cycles,
+            f"{bar:,} {MISSED}" if ours.cycles > bar else bar, peer or "",
+            f"{ours.cycles / peer:.2f}" if peer else "", ours.flash, ours.stack,
+            *[portable] * (row["group"] in WITH_C), row["source"]]
+
+
+def kernels(group: str) -> str:
+    with (ROOT / "scripts" / "peers.tsv").open() as stream:
+        rows = [row for row in csv.DictReader(stream, delimiter="\t", restval="")
+                if row["group"] == group and (":" in row["op"] or row["op"] in library_ops())]
+    if not rows:
+        return ""
+    with ProcessPoolExecutor() as pool:
+        measured = list(track(pool.map(kernel_row, rows), group, len(rows),
+                              console=Console(stderr=True)))
+    title, note = KERNELS[group]
+    headings = ["Op", "CPU", "Cycles", "Bar", "Peer", "Ours / peer", "Flash", "Stack",
+                *["C"] * (group in WITH_C), "The peer"]
+    return "\n\n".join(filter(None, [f"## {title}", note, table(headings, measured)]))
+
+
+def timed(*arguments: str) -> tuple[float, int]:
+    """The CPU seconds and the peak megabytes of a whole command."""
+    process = subprocess.Popen([sys.executable, "-m", "codegen", *arguments],
+                               stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"codegen {' '.join(arguments)} failed")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024
+
+
+def timings(title: str, note: str, jobs: Mapping[str, tuple[Sequence[str], int, int | None]]) -> str:
+    """Each job has its arguments, and its limits in CPU seconds and megabytes."""
+    rows = []
+    for name, (arguments, most_seconds, most_megabytes) in jobs.items():
+        for cpu in CPUS:
+            seconds, megabytes = timed(*arguments, "--cpu", cpu)
+            limit = f"{most_seconds} s" + (f", {most_megabytes:,} MB" if most_megabytes else "")
+            over = seconds > most_seconds or megabytes > (most_megabytes or megabytes)
+            rows.append([name, cpu, f"{seconds:.1f}", megabytes, f"{limit} {MISSED * over}".strip()])
+    return "\n\n".join([f"## {title}", f"{note}\nOne run each, on {machine()}.",
+                        table(["Job", "CPU", "CPU seconds", "Peak MB", "Limit"], rows)])
+
+
+def machine() -> str:
+    info = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.*)", info.read_text() if info.exists() else "")
+    return f"{model[1] if model else platform.machine()} with Python {platform.python_version()}"
+
+
+def build_times() -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "p521.cg").write_text(P521)
+        return timings("Build time", "The whole of `codegen build`, start-up included.", {
+            "`fp2mul`": (["build", "--op", "fp2mul", "-o", folder], 3, 300),
+            "A product modulo 2^521 - 1": (
+                ["build", f"{folder}/p521.cg", "--op", "product", "-o", folder], 20, None)})
+
+
+def proof_times() -> str:
+    prove = ["verify", "--prove", "--count", "1", "--op"]
+    return timings("Proof time", "The whole of `codegen verify --prove`, the build included.", {
+        "`fp2mul`": ([*prove, "fp2mul"], 20, 2000), "`mul256`": ([*prove, "mul256"], 60, 2000)})
+
+
+SECTIONS: dict[str, Callable[[], str]] = {
+    **{group: partial(kernels, group) for group in KERNELS},
+    "build": build_times, "proofs": proof_times, "trails": trail_times.section}
+
+
+def main(chosen: Sequence[str]) -> int:
+    if unknown := set(chosen) - set(SECTIONS):
+        raise SystemExit(f"no section {', '.join(unknown)}; choose from {', '.join(SECTIONS)}")
+    pieces = re.split(r"<!-- (\w+) -->\n", PAGE.read_text() if PAGE.exists() else "")
+    texts = dict(zip(pieces[1::2], pieces[2::2], strict=True))
+    for name in chosen or SECTIONS:
+        try:
+            texts[name] = SECTIONS[name]()
+        except CodegenError as error:
+            raise SystemExit(str(error)) from None
+        print(texts[name], end="\n\n", flush=True)
+        write_files({PAGE: HEAD + "".join(f"\n<!-- {each} -->\n{texts[each].strip()}\n"
+                                          for each in SECTIONS if texts.get(each))})
+    return int(any(MISSED in texts[name] for name in chosen or SECTIONS))
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
