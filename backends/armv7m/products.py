@@ -47,7 +47,7 @@ def plans(work: Workload, target: Target, options: Options) -> Sequence[Plan]:
     if narrow := _narrow(target):
         return narrow.plans(work, target, options)
     if options.opt == "size":
-        return [Plan(looped=int(work.bits > 128), top_first=True)]
+        return [Plan(looped=3 * (work.bits > 256), top_first=True)]
     plan = Plan(top_first=True, extension="karatsuba" if work.bits > 160 else "schoolbook")
     if work.field is None or not work.products + work.squares:
         return [plan]

@@ -1,10 +1,11 @@
 """Writes the steps of a split formula as calls, and gives its intermediate values frame slots."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from codegen.flow import ir as flow
-from codegen.layout import align_of, size_of
+from codegen.layout import size_of
 from codegen.target import Target
 
 from .formula import Formula, FormulaFunction, Place
@@ -21,6 +22,7 @@ class Caller:
         pointers = [self.pointer() for _ in range(function.formula.parameters)]
         self.function = flow.Function(function.name, function.exported, pointers, [],
                                       location=function.location)
+        self._body = self.function.body
 
     def pointer(self) -> flow.Value:
         return flow.Value(self.target.pointer_bits, pointer=True)
@@ -36,26 +38,42 @@ class Caller:
         return flow.Address(slot, align=align)
 
     def call(self, callee: str, arguments: Sequence[flow.Address], label: str) -> None:
-        self.function.body.append(flow.Call(callee, tuple(arguments), note=flow.Note(label)))
+        self._body.append(flow.Call(callee, tuple(arguments), note=flow.Note(label)))
 
-    def loop(self, count: int, callee: str, arguments: Sequence[flow.Address],
-             following: Sequence[flow.Address | int], label: str) -> None:
-        """Calls `count` times. After each, an argument moves to its `following`, or by it."""
+    @contextmanager
+    def loop(self, count: int, addresses: Sequence[flow.Address],
+             following: Sequence[flow.Address | int], label: str) -> Iterator[list[flow.Address]]:
+        """Runs the block `count` times. After each, an address moves to its `following`, or by it."""
+        passed = list(addresses)
         if count == 1:
-            return self.call(callee, arguments, label)
-        note, loop = flow.Note(label), flow.Loop([], [], flow.Const(_COUNT_BITS, count))
-        passed = list(arguments)
-        for index, (first, then) in enumerate(zip(arguments, following, strict=True)):
+            yield passed
+            return
+        note = flow.Note(label)
+        loop, moves = flow.Loop([], [], flow.Const(_COUNT_BITS, count), note=note), []
+        for index, (first, then) in enumerate(zip(addresses, following, strict=True)):
             if then not in (first, 0):
-                initial, inside, moved = self.pointer(), self.pointer(), self.pointer()
-                self.function.body.append(flow.Pointer(initial, first, note))
+                initial, inside, next_one = self.pointer(), self.pointer(), self.pointer()
+                self._body.append(flow.Pointer(initial, first, note))
                 passed[index] = flow.Address(inside)
                 after = flow.Address(inside, then) if isinstance(then, int) else then
-                loop.body.append(flow.Pointer(moved, after, note))
-                loop.carried.append(flow.Carried(inside, initial, moved, self.pointer()))
-        loop.body.insert(0, flow.Call(callee, tuple(passed), note=note))
-        loop.note = note
-        self.function.body.append(loop)
+                moves.append(flow.Pointer(next_one, after, note))
+                loop.carried.append(flow.Carried(inside, initial, next_one, self.pointer()))
+        outer, self._body = self._body, loop.body
+        yield passed
+        loop.body += moves
+        self._body = outer
+        outer.append(loop)
+
+    def repeat(self, count: int, callee: str, arguments: Sequence[flow.Address],
+               following: Sequence[flow.Address | int], label: str) -> None:
+        with self.loop(count, arguments, following, label) as passed:
+            self.call(callee, passed, label)
+
+    def only_callee(self) -> str | None:
+        """The function that this one hands its parameters to, if it does nothing else."""
+        body, own = self.function.body, tuple(map(flow.Address, self.function.params))
+        is_relay = len(body) == 1 and isinstance(body[0], flow.Call) and body[0].args == own
+        return body[0].callee if is_relay and isinstance(body[0], flow.Call) else None
 
 
 def moved(address: flow.Address, offset: int) -> flow.Address:
@@ -101,11 +119,10 @@ def call_steps(caller: Caller, formula: Formula, steps: Sequence[Step],
             spare = free.get(size(step.node))
             result = spare.pop() if spare else caller.slot(size(step.node))
         homes[step.node] = result
-        caller.loop(step.repeat, kernel(step.kernel, step.repeat), [result, *arguments],
-                    [result] * (1 + len(arguments)), step.label)
+        caller.repeat(step.repeat, kernel(step.kernel, step.repeat), [result, *arguments],
+                      [result] * (1 + len(arguments)), step.label)
 
     def copy(to: flow.Address, source: flow.Address, index: int, label: str) -> None:
-        assert align_of(nodes[index].type, target) <= target.word_bytes
         caller.call(kernel(copy_formula(nodes[index].type), 1), [to, source], label)
 
     sources = [home(index) for _, index in pending]

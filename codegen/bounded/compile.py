@@ -79,6 +79,8 @@ class _Compilation:
             formula = in_base_field(formula, self.target, plan.extension == "karatsuba")
             steps = split(formula, self.target, merge, plan.dedicated_square)
         call_steps(caller, formula, steps, self._kernel)
+        if not self.function.exported and (callee := caller.only_callee()):
+            return self.context.functions[callee]
         calls = sum(step.repeat for step in steps)
         self.choices.append(f"split into {calls} call(s) of shared kernels")
         return self._select(caller)
@@ -190,7 +192,8 @@ class _Compilation:
         exact = [(each.high, getattr(each, "size", 0)) for each in program.values]
         name = self._name(f"product_{verb}", f"{show_program(program)} {exact}")
         if name not in self.context.functions:
-            program, code = self._lowered(name, False, len(parameters), program, self.plans[0])
+            program, code = self._lowered(name, False, len(parameters), program,
+                                          replace(self.plans[0], block=0))
             self.context.dumps[name] = {"bounded": partial(show_program, program)}
             self.context.define(code)
         return name

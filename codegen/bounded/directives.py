@@ -59,9 +59,9 @@ class _Reader:
     def base(self, directive: Directive) -> Changes:
         tiles: Legal = {"block": _WORDS, **self.traits.settings}
         kind, options = _checked(directive, dict.fromkeys(self.traits.bases, tiles)
-                                 | {"loop": {"words": _WORDS}})
+                                 | {"loop": {"words": _WORDS, "block": _WORDS}})
         if kind == "loop":
-            return {"looped": options.get("words", 1)}
+            return {"looped": options.get("words", 1), "block": options.get("block", 0)}
         block = {"block": options.pop("block")} if "block" in options else {}
         return {"base": kind, "looped": 0, "settings": options} | block
 
@@ -150,10 +150,10 @@ def describe(plan: Plan, work: Workload, traits: Traits) -> list[Directive]:
             line("square", "dedicated", levels=plan.square_levels)
         elif work.squares:
             line("square", "product")
+    block = {"block": plan.block} if plan.block else {}
     if plan.looped:
-        line("base", "loop", words=plan.looped)
+        line("base", "loop", words=plan.looped, **block)
     elif plan.block or plan.settings or plan.base:
-        block = {"block": plan.block} if plan.block else {}
         line("base", plan.base or traits.bases[0], **block, **plan.settings)
     if work.field and work.field.montgomery:
         sparse = plan.sparse and work.field.shape is Shape.SPARSE

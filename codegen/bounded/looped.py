@@ -41,17 +41,21 @@ def looped_product(caller: Caller, formula: Formula, plan: Plan, compact: bool,
     for node in factors:
         assert isinstance(node.type, Word | PrimeField)
         high *= limit_of(node.type, target)
-    digit = min(plan.looped * target.word_bytes, x_size)
-    while compact and x_size % digit:  # a shorter last row would need a kernel of its own
-        digit -= target.word_bytes
-    pieces = [(count, size) for count, size in ((x_size // digit, digit), (1, x_size % digit)) if size]
-
-    wide, done = caller.slot(x_size + y_size), 0
-    caller.call(define("clear", ("t",), _clear(target.word_bits, y_size)), [wide], "t = 0")
+    pieces = _pieces(x_size, plan.looped * target.word_bytes, target.word_bytes * compact)
+    block = _pieces(y_size, plan.block * target.word_bytes or y_size, target.word_bytes)[0][1]
+    wide, done, bits = caller.slot(x_size + y_size), 0, target.word_bits
+    cleared = y_size if block == y_size else x_size + y_size
+    caller.call(define("clear", ("t",), _clear(bits, cleared)), [wide], "t = 0")
     for count, size in pieces:
-        row = define("row", ("t", "x", "y"), _row(target.word_bits, size, y_size))
-        caller.loop(count, row, [moved(wide, done), moved(x, done), y], [size, size, 0],
-                    f"t += {size} bytes of one factor, times the other")
+        label = f"t += {size} bytes of one factor, times the other"
+        with caller.loop(count, [moved(wide, done), moved(x, done)], [size, size], label) as (t, row):
+            if block == y_size:
+                caller.call(define("row", ("t", "x", "y"), _row(bits, size, y_size)), [t, row, y],
+                            label)
+            else:
+                kernel = define("block", ("t", "x", "y", "carry"), _block(bits, size, block))
+                caller.repeat(y_size // block, kernel, [t, row, y, moved(t, y_size)],
+                              [block, 0, block, 0], label)
         done += count * size
 
     builder = Builder(target.word_bits)
@@ -66,13 +70,21 @@ def looped_product(caller: Caller, formula: Formula, plan: Plan, compact: bool,
         if field.montgomery:
             for count, size in pieces:
                 step = define("divide", ("t",), _step(target.word_bits, field, plan, size))
-                caller.loop(count, step, [wide], [0], f"low half /= 2^{8 * size}, modulo p")
+                caller.repeat(count, step, [wide], [0], f"low half /= 2^{8 * size}, modulo p")
             element = Lazy((term(builder.input(Place(1), field.size, field.modulus)), term(
                 builder.input(Place(1, field.size), field.size, high >> 8 * field.size))))
         result = make_reducer(builder, field, plan, multiply).reduce(element, field.limit)
     builder.output(result, Place(0), size_of(product.type, target))
     finish = define("finish", ("r", "t"), builder.finish())
     caller.call(finish, [caller.address(formula.outputs[0][0]), wide], builder.note)
+
+
+def _pieces(size: int, most: int, step: int) -> list[tuple[int, int]]:
+    """How many pieces of each size. With a `step`, they shrink by it until all are equal."""
+    piece = min(most, size)
+    while step and size % piece:
+        piece -= step
+    return [(count, each) for count, each in ((size // piece, piece), (1, size % piece)) if each]
 
 
 def _any(builder: Builder, parameter: int, size: int) -> Value:
@@ -92,6 +104,17 @@ def _row(word_bits: int, x_size: int, y_size: int) -> Program:
     total = builder.sum([term(_any(builder, 0, y_size)),
                          term(_any(builder, 1, x_size), _any(builder, 2, y_size))])
     builder.output(total, Place(0), x_size + y_size)
+    return builder.finish()
+
+
+def _block(word_bits: int, x_size: int, y_size: int) -> Program:
+    builder = Builder(word_bits)
+    builder.note = "(carry, t) = t + x * y + carry"
+    total = builder.sum([term(_any(builder, 0, y_size)), term(_any(builder, 3, x_size)),
+                         term(_any(builder, 1, x_size), _any(builder, 2, y_size))])
+    low, carry = builder.split(total, 8 * y_size)
+    builder.output(low, Place(0), y_size)
+    builder.output(carry, Place(3), x_size)
     return builder.finish()
 
 

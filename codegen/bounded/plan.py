@@ -44,7 +44,10 @@ class Plan:
     sparse: bool = True
     """Multiply by a constant with few nonzero digits by adding."""
     looped: int = 0
-    """If not 0, a product is a loop that takes this many words of one factor each time round."""
+    """If not 0, a product is a loop that takes this many words of one factor each time round.
+
+    With `block` too, an inner loop takes that many words of the other factor.
+    """
     window: int = 4
     """The most bits of an exponent, other than a run of ones, that one product takes."""
     fuse: bool | None = None

@@ -67,16 +67,19 @@ def split(formula: Formula, target: Target, merge: bool, squares: bool) -> list[
         leaves.append(sum(leaves[operand] if operand in inner else 1 for operand in node.operands))
         if index in outputs or not all(is_linear(nodes[user]) for user in users[index]):
             continue
+        joins = merge or nodes[users[index][0]].operation is Operation.CONSTRUCT
         if node.operation is Operation.CONSTANT or (
-                merge and is_linear(node) and len(users[index]) == 1 and leaves[index] <= 2):
+                joins and is_linear(node) and len(users[index]) == 1 and leaves[index] <= 2):
             inner.add(index)
-    return [_step(formula, index, inner, target, squares, label)
+    return [_step(formula, index, inner, target, merge if is_linear(nodes[index]) else squares,
+                  label)
             for index, label in enumerate(labels(formula))
             if index not in inner and nodes[index].operation not in _VIEWS]
 
 
-def _step(formula: Formula, root: int, inner: set[int], target: Target, squares: bool,
+def _step(formula: Formula, root: int, inner: set[int], target: Target, shares: bool,
           label: str) -> Step:
+    """With `shares`, an operand that is read twice is one parameter."""
     graph, operands = Graph(), list[int]()
     node, repeat = formula.nodes[root], 1
     if node.operation is Operation.POWER:
@@ -91,9 +94,9 @@ def _step(formula: Formula, root: int, inner: set[int], target: Target, squares:
             if operand in inner or small and operand != small[0]:
                 made.append(copy(formula.nodes[operand]))
                 continue
-            if operand not in operands or not squares:
+            if operand not in operands or not shares:
                 operands.append(operand)
-            position = operands.index(operand) + 1 if squares else len(operands)
+            position = operands.index(operand) + 1 if shares else len(operands)
             made.append(graph.apply(Operation.INPUT, formula.nodes[operand].type,
                                     value=Place(position)))
         return graph.node(replace(node, operands=tuple(made), name=""))

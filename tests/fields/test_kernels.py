@@ -8,6 +8,7 @@ from support.formulas import check_on, compiled, extension_of, formula_of, rando
 from support.simulation import CPUS
 
 from codegen.options import Options
+from codegen.typed.schedule import Directive, Schedule
 from codegen.typed.types import U8, Array, PrimeField, Word
 
 SHAPES = ("near", "sparse", "friendly", "general")
@@ -87,3 +88,12 @@ def test_cycles_on_the_m4(modulus, extension, square, bar):
     functions = compiled(formula, "cortex-m4")
     assert functions[0].cycles <= bar
     check_on("cortex-m4", formula, functions, 400)
+
+
+@pytest.mark.parametrize("cpu", DISTINCT)
+@pytest.mark.parametrize(("shape", "bits"), [("near", 190), ("general", 160)])
+def test_products_as_nested_loops(cpu, shape, bits):
+    field = PrimeField("F", seeded_prime(Random(2), bits, shape))
+    formula = formula_of(lambda a, b: a * b, field, field)
+    schedule = Schedule((Directive("base", ("loop",), {"words": 2, "block": 3}),))
+    check_on(cpu, formula, compiled(formula, cpu, schedule=schedule), 16)
