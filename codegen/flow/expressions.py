@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from codegen import layout
 from codegen.bounded.formula import Node, Operation, Place
-from codegen.flow import bulk
+from codegen.flow import bulk, ir
 from codegen.flow.builder import Builder
 from codegen.flow.bulk import Action, Bulk
 from codegen.flow.ir import Address, Const, Effect, Kind, Operand
@@ -117,6 +117,9 @@ class Expressions:
         match expr.op:
             case "length":
                 return self.b.resize(self.length(expr.args[0]), width)
+            case "random":
+                self.b.add(ir.Call(ir.RANDOM, (), fresh := ir.Value(width, True, "r")))
+                return fresh
             case "pack":
                 return self._pack(expr.args[0])
             case "lookup":

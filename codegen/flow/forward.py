@@ -91,7 +91,8 @@ class Forwarder(Rewriter):
             self.known.pop(address.base, None)
 
     def call(self, call: ir.Call) -> None:
-        self.known = self._only_held()
+        if ir.is_call(call):
+            self.known = self._only_held()
         super().call(call)
 
     def _only_held(self) -> _Known:
@@ -132,7 +133,7 @@ class Forwarder(Rewriter):
         inside = list(ir.walk(body))
         excluded = _pinned(body) | {each.slot for each in inside if isinstance(each, ir.Declare)}
         # Across a call, a value would only be spilled.
-        promote = promote and not any(isinstance(each, ir.Call) for each in inside)
+        promote = promote and not any(map(ir.is_call, inside))
         touched: dict[ir.Root, list[tuple[int, int, bool, bool]]] = {}
         for statement, access in all_accesses(body):
             if access.address.base not in excluded and isinstance(statement, ir.Load | ir.Store):

@@ -87,11 +87,14 @@ class Instances:
             return Budget(measure(_AROUND_FIELDS), measure(_FOR_LOOP_AROUND_FIELDS))
         return Budget(measure(_FOR_WORDS), measure(_FOR_WORDS))
 
+    def _admit(self, source: nodes.Function) -> None:
+        if source.kind != "plain":
+            raise InputError(f"'{source.name}' works on shares, and cannot be built as plain code",
+                             source.location, "export it, or call it from a masked function")
+
     def _lower(self, source: nodes.Function, name: str, exported: bool,
                referents: Sequence[ir.Referent], inherited: Schedule) -> Instance:
-        if source.kind != "plain":
-            raise InputError(f"'{source.name}' is masked, and masking is not implemented",
-                             source.location, "only plain functions can be built")
+        self._admit(source)
         directives.inlining(source)
         own = directives.passed_down(source.schedule).directives
         schedule = inherited.extended(each for each in own if each not in inherited.directives[-1:])

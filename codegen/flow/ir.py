@@ -197,6 +197,14 @@ class Call:
     effects: tuple[Effect, ...] = ()  # one for each Address among the arguments
 
 
+RANDOM = "random"
+"""The callee that gives fresh random bits. Masking replaces such calls, and they touch no memory."""
+
+
+def is_call(statement: Statement) -> bool:
+    return isinstance(statement, Call) and statement.callee != RANDOM
+
+
 @dataclass(eq=False)
 class Carried:
     """A loop variable: `inside` is `initial`, then each trip's `next`; `result` is the last one.

@@ -61,7 +61,7 @@ class _Shape:
         fixable = _closure(loop, constant | counters)
         for statement in ir.walk(loop.body):
             self.statements += 1
-            self.calls |= isinstance(statement, ir.Call)
+            self.calls |= ir.is_call(statement)
             if any(result in constant for result in ir.results(statement)):
                 continue
             cost = traits.own_cost(statement)

@@ -1,0 +1,45 @@
+"""A function with all that it calls as one piece of word code, which is what masking works on."""
+
+from dataclasses import replace
+
+from codegen.errors import InputError
+from codegen.flow import bulk, ir
+from codegen.flow.builder import Builder, Tables
+from codegen.flow.instances import Instance, Instances
+from codegen.flow.notes import Notes
+from codegen.flow.passes import optimise
+from codegen.flow.rewrite import Rewriter
+from codegen.flow.traits import Traits
+from codegen.typed import nodes
+from codegen.typed.schedule import Schedule
+
+
+def flatten(function: nodes.Function, traits: Traits, tables: Tables, notes: Notes) -> ir.Function:
+    """It has the signature of a plain export, and its only calls are to `ir.RANDOM`.
+
+    Loops are unrolled only as for size, or as a schedule asks. It still needs `passes.finish`.
+    """
+    traits = replace(traits, for_size=True)
+    export = _Flat(function, traits, tables, notes, {}).export
+    return optimise(_InPlace(Builder(traits, tables)).function(export.function), traits, tables,
+                    export.budget)
+
+
+class _Flat(Instances):
+    def _admit(self, source: nodes.Function) -> None:
+        pass
+
+    def _inlines(self, callee: Instance, schedule: Schedule, arguments: int) -> bool:
+        return True
+
+
+class _InPlace(Rewriter):
+    def call(self, call: ir.Call) -> None:
+        if not isinstance(call, bulk.Bulk):
+            super().call(call)
+        elif call.action is bulk.Action.STEP:
+            raise InputError("field arithmetic and wide products cannot be masked",
+                             call.note.location if call.note else None,
+                             "a masked function works on words")
+        else:
+            bulk.expand(self.b, call)
