@@ -65,8 +65,12 @@ class Formulas:
 def _build(b: Builder, program: bounded.Program, starts: list[ir.Address]) -> None:
     """All inputs are read before anything is written, so the parameters may alias freely."""
     words: dict[bounded.Value, Operand] = {
-        value: b.load(b.moved(starts[value.place.parameter], value.place.offset), 8 * value.size, True)
-        for value in program.values if isinstance(value, bounded.Input)}
+        value: b.load(
+            b.moved(starts[value.place.parameter], value.place.offset), 8 * value.size, True
+        )
+        for value in program.values
+        if isinstance(value, bounded.Input)
+    }
 
     def at(value: bounded.Value, width: int) -> Operand:
         """The value modulo 2^width."""

@@ -69,8 +69,13 @@ def _export(source: nodes.Function, body: Body, target: Target, options: Options
     for parameter in signature.parameters:
         element, count = flattened(parameter.type)
         const = "const " if parameter.mode == "in" and not parameter.by_value else ""
-        form = ("{}" if parameter.by_value else f"{{}}[{count}]" if isinstance(parameter.type, Array)
-                else "*{}")
+        form = (
+            "{}"
+            if parameter.by_value
+            else f"{{}}[{count}]"
+            if isinstance(parameter.type, Array)
+            else "*{}"
+        )
         declared.append(f"{const}{declarations.name(element, source.location)} {form}")
         if isinstance(parameter.type, Slice):
             declared.append("size_t {}")

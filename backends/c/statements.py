@@ -10,7 +10,14 @@ from codegen.flow.arithmetic import ones
 from codegen.flow.builder import digest
 from codegen.flow.ir import Const, Kind, Operand, Value
 
-_OPERATORS = {Kind.ADD: "+", Kind.SUB: "-", Kind.MUL: "*", Kind.AND: "&", Kind.OR: "|", Kind.XOR: "^"}
+_OPERATORS = {
+    Kind.ADD: "+",
+    Kind.SUB: "-",
+    Kind.MUL: "*",
+    Kind.AND: "&",
+    Kind.OR: "|",
+    Kind.XOR: "^",
+}
 
 
 def container(width: int) -> int:
@@ -228,7 +235,9 @@ class Body:
         self._nested(branch.then, [(each.result, each.then) for each in branch.merged])
         if branch.otherwise or branch.merged:
             self.write("} else {")
-            self._nested(branch.otherwise, [(each.result, each.otherwise) for each in branch.merged])
+            self._nested(
+                branch.otherwise, [(each.result, each.otherwise) for each in branch.merged]
+            )
         self.write("}")
 
     def wipe(self) -> None:

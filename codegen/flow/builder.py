@@ -163,7 +163,9 @@ class Builder:
         if isinstance(total, Const):
             offset += signed(total.value, width)
         variable = total if isinstance(total, Value) else None
-        from_root = self.start(address.base).align | offset | (variable and self.bits(variable).may or 0)
+        from_root = (
+            self.start(address.base).align | offset | (variable and self.bits(variable).may or 0)
+        )
         from_here = address.align | step
         align = max(align, from_root & -from_root, from_here & -from_here)
         return Address(address.base, offset, variable, min(align, self.traits.word_bytes),

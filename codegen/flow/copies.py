@@ -12,7 +12,9 @@ from codegen.flow.traits import may_alias
 def remove_copies(function: ir.Function) -> None:
     for body in [function.body, *(block for each in ir.walk(function.body)
                                   for block in ir.blocks(each))]:
-        for copy in [each for each in body if isinstance(each, Bulk) and each.action is Action.COPY]:
+        for copy in [
+            each for each in body if isinstance(each, Bulk) and each.action is Action.COPY
+        ]:
             target, source = ir.addresses(copy)
             if replace(target, align=1) == replace(source, align=1) or any(
                     _merge(body, copy, local, other)

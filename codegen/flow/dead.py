@@ -118,7 +118,8 @@ class _Marker:
                 for result in ir.results(statement):
                     needs[result] = [statement]
                 if isinstance(statement, ir.Store | ir.Wipe) or (
-                        isinstance(statement, ir.Call) and any(e.writes for e in statement.effects)):
+                    isinstance(statement, ir.Call) and any(e.writes for e in statement.effects)
+                ):
                     roots.append(statement)
             for block in ir.blocks(statement):
                 self._scan(block, statement, roots)

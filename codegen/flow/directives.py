@@ -52,7 +52,11 @@ def tabulates(function: nodes.Function, traits: Traits) -> bool:
     if directive is None:
         return False
     opt = directive.options.get("opt")
-    if directive.arguments or set(directive.options) - {"opt"} or opt not in (None, "speed", "size"):
+    if (
+        directive.arguments
+        or set(directive.options) - {"opt"}
+        or opt not in (None, "speed", "size")
+    ):
         raise InputError(f"'{directive}' is not a form of 'tabulate'", directive.location,
                          "write 'tabulate', 'tabulate(opt = speed)' or 'tabulate(opt = size)'")
     types = [each.type for each in function.parameters if each.mode == "in"]
@@ -77,9 +81,12 @@ def unrolling(function: nodes.Function) -> dict[nodes.Statement, int]:
         if directive.arguments:
             factor = _factor(directive.arguments[0], directive)
             if factor != 1 and not counted:
-                raise InputError(f"'{function.source_name or function.name}' has no loop with a "
-                                 "fixed count to unroll", directive.location,
-                                 "remove the directive, or put it on the function that has the loop")
+                raise InputError(
+                    f"'{function.source_name or function.name}' has no loop with a "
+                    "fixed count to unroll",
+                    directive.location,
+                    "remove the directive, or put it on the function that has the loop",
+                )
             named = isinstance(directive.arguments[0], str)
             outermost = [loop for loop in counted if loop not in inner] or counted
             factors |= dict.fromkeys(loops if named else outermost, factor)

@@ -146,7 +146,9 @@ class _Graph:
             return False
         if self.domain not in (None, self._domain(each)):
             return False
-        for address, type_ in (leaf for item in self._objects(each) for leaf in self._leaves(*item)):
+        for address, type_ in (
+            leaf for item in self._objects(each) for leaf in self._leaves(*item)
+        ):
             for other, node in self.written.items():
                 if other.base is not address.base:
                     continue
@@ -154,7 +156,9 @@ class _Graph:
                 apart = (other.offset + self._size(other_type) <= address.offset
                          or address.offset + self._size(type_) <= other.offset)
                 if other.index is not address.index or not (
-                        apart or (other == address and other_type == type_ and isinstance(type_, FIELDS))):
+                    apart
+                    or (other == address and other_type == type_ and isinstance(type_, FIELDS))
+                ):
                     return False
         return True
 
@@ -182,9 +186,12 @@ class _Graph:
             assert isinstance(node.value, int)
             return operands[0].operands[node.value]
         if node.operation is Operation.CONSTRUCT and all(
-                each.operation is Operation.COEFFICIENT and each.value == n
-                and each.operands == operands[0].operands
-                and self.nodes[each.operands[0]].type == node.type for n, each in enumerate(operands)):
+            each.operation is Operation.COEFFICIENT
+            and each.value == n
+            and each.operands == operands[0].operands
+            and self.nodes[each.operands[0]].type == node.type
+            for n, each in enumerate(operands)
+        ):
             return operands[0].operands[0]
         if node not in self.numbers:
             self.numbers[node] = len(self.nodes)
@@ -200,7 +207,9 @@ class _Graph:
                                    name))
         if len(leaves) == 1:
             return self.written[address]
-        return self._node(Node(Operation.CONSTRUCT, type_, tuple(self._read(*each) for each in leaves)))
+        return self._node(
+            Node(Operation.CONSTRUCT, type_, tuple(self._read(*each) for each in leaves))
+        )
 
     def _write(self, address: Address, value: int) -> None:
         leaves = self._leaves(address, self.nodes[value].type)
@@ -305,8 +314,12 @@ def as_call(stretch: Stretch) -> tuple[Formula, list[Address], list[Effect]]:
 
     def relation(i: int, j: int) -> str:
         first, second = groups[i], groups[j]
-        if len(first) == len(second) == 1 and kinds[first[0]] == kinds[second[0]] and isinstance(
-                kinds[first[0]], FIELDS) and (separate or may_alias(pointers[i].base, pointers[j].base)):
+        if (
+            len(first) == len(second) == 1
+            and kinds[first[0]] == kinds[second[0]]
+            and isinstance(kinds[first[0]], FIELDS)
+            and (separate or may_alias(pointers[i].base, pointers[j].base))
+        ):
             return "same"
         if not may_alias(pointers[i].base, pointers[j].base):
             return ""

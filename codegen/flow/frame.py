@@ -11,8 +11,10 @@ def lay_out_frame(function: ir.Function) -> None:
     by_length = sorted(lives, key=lambda slot: lives[slot][0] - lives[slot][1])
     by_start = sorted(lives, key=lambda slot: lives[slot][0])
     # Small slots go first when that costs nothing, as short offsets are cheaper.
-    offsets = min((_first_fit(order, lives) for order in (by_size[::-1], by_size, by_length, by_start)),
-                  key=_extent)
+    offsets = min(
+        (_first_fit(order, lives) for order in (by_size[::-1], by_size, by_length, by_start)),
+        key=_extent,
+    )
     for slot, offset in offsets.items():
         slot.offset = offset
     function.slots, function.frame_size = by_start, _extent(offsets)

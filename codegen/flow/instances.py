@@ -134,7 +134,9 @@ class Instances:
             return False
         traits, body = self.traits, callee.function.body
         statements = list(ir.walk(body))
-        steps = [each for each in statements if isinstance(each, Bulk) and each.action is Action.STEP]
+        steps = [
+            each for each in statements if isinstance(each, Bulk) and each.action is Action.STEP
+        ]
         if steps:
             # A function is a formula's boundary, so that its code is shared; but a mere operator
             # is better fused with what is around it.

@@ -71,8 +71,11 @@ class Machine:
             start = args[place.parameter] + place.offset
             for other, size in reads:
                 other_start = args[other.parameter] + other.offset
-                assert (start + len(data) <= other_start or other_start + size <= start
-                        or formula.aliasing.overlap(place, len(data), other, size)), "undeclared alias"
+                assert (
+                    start + len(data) <= other_start
+                    or other_start + size <= start
+                    or formula.aliasing.overlap(place, len(data), other, size)
+                ), "undeclared alias"
             self.write(start, data)
 
 
@@ -91,7 +94,9 @@ class _Frame:
         if isinstance(base, ir.Value):
             start = self.values[base]
         else:
-            start = self.start + base.offset if isinstance(base, ir.Slot) else self.machine.tables[base]
+            start = (
+                self.start + base.offset if isinstance(base, ir.Slot) else self.machine.tables[base]
+            )
         total = start + address.offset + (self.word(address.index) if address.index else 0)
         return total & ones(self.machine.target.pointer_bits)
 
@@ -125,9 +130,11 @@ class _Frame:
                     self._loop(statement)
                 case ir.If():
                     taken = self.word(statement.condition)
-                    self._scoped(statement.then if taken else statement.otherwise,
-                                 [each.result for each in statement.merged],
-                                 [each.then if taken else each.otherwise for each in statement.merged])
+                    self._scoped(
+                        statement.then if taken else statement.otherwise,
+                        [each.result for each in statement.merged],
+                        [each.then if taken else each.otherwise for each in statement.merged],
+                    )
 
     def _scoped(self, body: list[ir.Statement], names: list[ir.Value],
                 ends: list[ir.Operand]) -> None:
@@ -141,7 +148,9 @@ class _Frame:
 
     def _loop(self, loop: ir.Loop) -> None:
         inside, again = [each.inside for each in loop.carried], ir.Value(1)
-        self.values.update(zip(inside, [self.word(each.initial) for each in loop.carried], strict=True))
+        self.values.update(
+            zip(inside, [self.word(each.initial) for each in loop.carried], strict=True)
+        )
         left = self.word(loop.count) if loop.count else None
         assert left != 0, "a loop of no trips"
         while left != 0 and self.values.get(again, 1):

@@ -78,7 +78,9 @@ def steps(loop: ir.Loop) -> dict[ir.Value, int]:
     return found
 
 
-def counter_range(initial: ir.Operand, step: int, count: ir.Operand | None) -> tuple[int, int] | None:
+def counter_range(
+    initial: ir.Operand, step: int, count: ir.Operand | None
+) -> tuple[int, int] | None:
     """The least and greatest value that the body sees, if they are known and nothing wraps."""
     if not isinstance(initial, Const) or not isinstance(count, Const):
         return None

@@ -98,8 +98,9 @@ class _Unit:
         for n, (pointer, effect) in enumerate(zip(pointers, effects, strict=True)):
             if pointer.flash and effect.size:
                 pointers[n] = b.slot(pointer.base.name, effect.size)
-                self.helper_call(b, bulk.bulk(Action.COPY, None, effect.size, [pointers[n], pointer]),
-                                 schedule)
+                self.helper_call(
+                    b, bulk.bulk(Action.COPY, None, effect.size, [pointers[n], pointer]), schedule
+                )
         work = [node for node in formula.nodes if node.operation is not Operation.INPUT]
         name = f"{caller.name}_formula"
         if len(work) == 1:

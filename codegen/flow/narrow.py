@@ -50,8 +50,12 @@ def _split_variables(body: list[ir.Statement]) -> None:
             for each in [each for each in statement.carried if each.inside.width > WIDEST]:
                 statement.carried.remove(each)
                 statement.carried += map(
-                    ir.Carried, _joined(each.inside, statement.body, 0), _cut(each.initial, rebuilt),
-                    _cut(each.next, statement.body), _joined(each.result, after, 0))
+                    ir.Carried,
+                    _joined(each.inside, statement.body, 0),
+                    _cut(each.initial, rebuilt),
+                    _cut(each.next, statement.body),
+                    _joined(each.result, after, 0),
+                )
         elif isinstance(statement, ir.If):
             for merge in [each for each in statement.merged if each.result.width > WIDEST]:
                 statement.merged.remove(merge)
@@ -82,10 +86,17 @@ class _Narrower(Rewriter):
     def statement(self, statement: ir.Statement) -> None:
         b = self.b
         if isinstance(statement, ir.Lookup) and statement.result.width > WIDEST:
-            self.words[statement.result] = b.concat([
-                b.lookup(statement.name, tuple(each >> low & ones(width) for each in statement.entries),
-                         self.word(statement.index), width)
-                for low, width in _pieces(statement.result.width)])
+            self.words[statement.result] = b.concat(
+                [
+                    b.lookup(
+                        statement.name,
+                        tuple(each >> low & ones(width) for each in statement.entries),
+                        self.word(statement.index),
+                        width,
+                    )
+                    for low, width in _pieces(statement.result.width)
+                ]
+            )
         elif isinstance(statement, ir.Op) and any(
                 each.width > WIDEST for each in (statement.result, *statement.args)):
             result = self._op(statement.kind, statement.result.width,

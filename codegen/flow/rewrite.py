@@ -52,7 +52,9 @@ class Rewriter:
             case ir.Call():
                 args = tuple(self.address(arg) if isinstance(arg, Address) else self.word(arg)
                              for arg in statement.args)
-                call = replace(statement, args=args, result=statement.result and like(statement.result))
+                call = replace(
+                    statement, args=args, result=statement.result and like(statement.result)
+                )
                 if statement.result and call.result:
                     self.words[statement.result] = call.result
                 self.call(call)
@@ -140,7 +142,9 @@ class Rewriter:
         if isinstance(condition, Const):
             self.block(branch.then if condition.value else branch.otherwise)
             for each in branch.merged:
-                self.words[each.result] = self.word(each.then if condition.value else each.otherwise)
+                self.words[each.result] = self.word(
+                    each.then if condition.value else each.otherwise
+                )
         else:
             self.fork(branch, condition)
 

@@ -149,7 +149,9 @@ class Statements(Expressions):
         """Whether `put` reads all of the value into registers before it writes."""
         if isinstance(value, nodes.Aggregate):
             return all(self._all_words(item) and self._copied(item) is None for item in value.items)
-        return isinstance(value.type, Word) or (isinstance(value, nodes.Op) and value.op == "unpack")
+        return isinstance(value.type, Word) or (
+            isinstance(value, nodes.Op) and value.op == "unpack"
+        )
 
     def _copied(self, value: nodes.Expr) -> nodes.Expr | None:
         """The place whose bytes are the value's, if it is too large to go through registers."""
@@ -184,7 +186,9 @@ class Statements(Expressions):
             else:
                 self.whole(Action.ZERO, type_, [address])
         elif isinstance(value, nodes.Aggregate):
-            for offset, item in zip(layout.offsets_of(type_, self.target), value.items, strict=True):
+            for offset, item in zip(
+                layout.offsets_of(type_, self.target), value.items, strict=True
+            ):
                 if in_registers and isinstance(item.type, Word):
                     stores.append((b.moved(address, offset), item.type, self.word(item)))
                 else:

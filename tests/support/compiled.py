@@ -9,7 +9,9 @@ from codegen.verify.check import check_op
 from codegen.verify.subject import prepare
 
 
-def verify_text(text: str, cpu: str, options: Options | None = None, ops=(), count: int = 8) -> None:
+def verify_text(
+    text: str, cpu: str, options: Options | None = None, ops=(), count: int = 8
+) -> None:
     target, options = find_target(cpu=cpu), options or Options()
     with TemporaryDirectory() as folder:
         path = Path(folder, "k.cg")

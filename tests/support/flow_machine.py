@@ -2,6 +2,8 @@
 
 from random import Random
 
+from support.sources import load_text
+
 from codegen.emit.signature import signature_of
 from codegen.flow import ir
 from codegen.flow.interpret import Machine
@@ -13,8 +15,6 @@ from codegen.typed.nodes import Program
 from codegen.verify.cases import Cases, value_of
 from codegen.verify.check import as_run
 from codegen.verify.simulate import Integer
-
-from support.sources import load_text
 
 
 def lower_text(text: str, cpu: str = "cortex-m3", options: Options | None = None, ops=(),

@@ -86,7 +86,10 @@ class _Writer:
                 lines.append(f"{self.item(output)} += {source}")
         lines += [f"return {result.text}", "}"] if result else ["}"]
         directives = [rng.choice(["inline always", "inline never"])] * (rng.random() < 0.5)
-        if any(line.startswith("for") and "n &" not in line for line in lines) and rng.random() < 0.5:
+        if (
+            any(line.startswith("for") and "n &" not in line for line in lines)
+            and rng.random() < 0.5
+        ):
             directives.append(f"unroll {rng.choice(['full', 'none', 'none', 2, 3])}")
         self.helpers.append(Helper(name, parameters, result))
         return lines + [f"schedule {name} {{ {'; '.join(directives)} }}"] * bool(directives)
