@@ -28,6 +28,7 @@ from .products_place import place
 from .products_registers import Resources
 
 _ARGUMENTS = (24, 22, 20, 18, 26, 30)
+EFFORT = 12
 _LEAST_BLOCK = 4
 """Karatsuba pays while it leaves blocks of this many bytes."""
 
@@ -71,7 +72,7 @@ def lower(program: Program, machine: MachineBuilder, parameters: Sequence[Mem], 
             raise InputError(f"{function.name} has too many parameters for the registers",
                              hint="pass some of them in a struct")
         costly = conventions.PRESERVED if function.exported else frozenset(conventions.FRAME_POINTER)
-        frame = Frame(place(steps, Resources(usable, costly, arguments), 6, plan.seed))
-        return Placed(list(frame.items), frame.size)
+        frame = Frame(place(steps, Resources(usable, costly, arguments), EFFORT, plan.seed))
+        return Placed(list(frame.items))
 
     function.placer = placer

@@ -1,8 +1,10 @@
 """Lays spilled bytes out in the frame, and turns placed code into instructions.
 
-`ldd` reaches 64 bytes, so Y slides over a larger frame. A spill takes a slot that Y reaches now.
+The frame grows by `push`, so it costs nothing to make, and Y is read from SP when it is first
+needed. `ldd` reaches 64 bytes, so Y slides over a larger frame.
 """
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,13 +15,18 @@ from codegen.machine.ir import Note
 from .frame import SPH, SPL
 from .instructions import RECORDS, Y, Z
 from .products_graph import Byte
+from .window import SREG
 
 Line = tuple[Any, ...]
 """A mnemonic and register numbers, or one of: (spill | reload, register, byte), (load | store,
 register, displacement from Z), (shift, pointer, amount), (frame, Y), (note, text)."""
 
 REACH = 63
-FRAME_CYCLES = 24
+FRAME_CYCLES = 12
+_POPPED = 3
+"""Up to this many bytes, `pop` is quicker than writing SP."""
+_WASTE = 16
+"""With this many slots free out of reach, Y goes to them and the frame stops growing."""
 _TWO_CYCLES = ("mul", "spill", "reload", "load", "store", "shift", "frame")
 _READ_ONLY = ("mul", "spill", "store", "cp", "note", "sec", "shift")
 _WRITE_ONLY = ("mov", "movw", "ldi", "clr", "borrowmask", "load", "reload")
@@ -75,21 +82,26 @@ def _pair(low: int) -> Pair:
 
 
 class Frame:
+    """Slot k lies k - 1 bytes below SP on entry. Y reaches the slots from `base` to base + 63."""
+
     def __init__(self, lines: Sequence[Line]) -> None:
         self.lines, self.live = lines, _liveness(lines)
         self.last_reload = {line[2]: index for index, line in enumerate(lines)
                             if line[0] == "reload"}
         self.scratch = sorted({register for line in lines for register in written(line)
                                if register < Y} | {0})
+        self.accesses = [index for index, line in enumerate(lines)
+                         if line[0] in ("spill", "reload", "frame")]
         self.slots: dict[Byte, int] = {}
-        self.taken = {0}  # Y points at the byte below the frame
-        self.base = self.size = 0
+        self.free: set[int] = set()
+        self.depth = 0
+        self.base: int | None = None
         self.items: list[Instruction | Note] = []
         for index, line in enumerate(lines):
             if self.live[index + 1:index + 2] and self.live[index + 1][0] > self.live[index][0]:
                 self._prepare_chain(index)
             self._translate(index, line)
-        self._shift(Y, -self.base, None)
+        self._unwind()
 
     def _emit(self, name: str, *operands: Operand) -> None:
         self.items.append(Instruction(RECORDS[name], operands))
@@ -99,18 +111,17 @@ class Frame:
         if name == "note":
             self.items.append(Note(line[1]))
         elif name == "frame":
-            if self.last_reload:
-                self._emit("in", Reg(Y), SPL)
-                self._emit("in", Reg(Y + 1), SPH)
-                self.base = 0
+            self.base = None
         elif name == "shift":
             self._shift(line[1], line[2], index)
-        elif name in ("load", "reload"):
-            memory = Mem(_pair(Z), line[2]) if name == "load" else self._slot(index, line[2])
-            self._emit("ld", Reg(line[1]), memory)
-        elif name in ("store", "spill"):
-            memory = Mem(_pair(Z), line[2]) if name == "store" else self._slot(index, line[2])
-            self._emit("st", memory, Reg(line[1]))
+        elif name == "spill":
+            self._spill(index, Reg(line[1]), line[2])
+        elif name == "reload":
+            self._reload(index, Reg(line[1]), line[2])
+        elif name == "load":
+            self._emit("ld", Reg(line[1]), Mem(_pair(Z), line[2]))
+        elif name == "store":
+            self._emit("st", Mem(_pair(Z), line[2]), Reg(line[1]))
         elif name == "movw":
             self._emit(name, _pair(line[1]), _pair(line[2]))
         elif name in _IMMEDIATE:
@@ -118,47 +129,97 @@ class Frame:
         else:
             self._emit(name, *map(Reg, line[1:]))
 
-    def _slot(self, index: int, byte: Byte) -> Mem:
-        if byte not in self.slots:
-            free = [slot for slot in range(1, max(self.size, self.base) + 2)
-                    if slot not in self.taken]
-            self.slots[byte] = slot = min(free, key=lambda slot: (
-                max(self.base - slot, slot - self.base - REACH, 0)))
-            self.taken.add(slot)
-            self.size = max(self.size, slot)
-        slot = self.slots[byte]
-        if not self.base <= slot <= self.base + REACH:
-            self._slide(index, slot, slot)
-        if self.last_reload[byte] == index:
-            self.taken.remove(slot)
-        return Mem(_pair(Y), slot - self.base)
+    @property
+    def _base_at_sp(self) -> int:
+        return self.depth + 1 - REACH
+
+    def _spill(self, index: int, register: Reg, byte: Byte) -> None:
+        base = self._base_at_sp if self.base is None else self.base
+        slot = min((slot for slot in self.free if base <= slot <= base + REACH), default=None)
+        if slot is None and len(self.free) >= _WASTE:
+            slot = min(self.free, key=lambda slot: abs(slot - base))
+        if slot is None:
+            self.slots[byte] = self.depth = self.depth + 1
+            self._emit("push", register)
+        else:
+            self.slots[byte] = slot
+            self._emit("st", self._reach(index, slot), register)
+            self.free.remove(slot)
+
+    def _reload(self, index: int, register: Reg, byte: Byte) -> None:
+        slot, last = self.slots[byte], self.last_reload[byte] == index
+        if last and slot == self.depth and (self.base is None or slot > self.base + REACH):
+            self._emit("pop", register)
+            self.depth -= 1
+        else:
+            self._emit("ld", register, self._reach(index, slot))
+            if last:
+                self.free.add(slot)
+
+    def _reach(self, index: int, slot: int) -> Mem:
+        if self.base is None or not self.base <= slot <= self.base + REACH:
+            if slot >= self._base_at_sp and (self.base is None or self.live[index][0]):
+                self._read_sp(Y)
+            else:
+                self._slide(index, range(slot - REACH, slot + 1))
+        assert self.base is not None
+        return Mem(_pair(Y), self.base + REACH - slot)
+
+    def _read_sp(self, pointer: int) -> None:
+        self._emit("in", Reg(pointer), SPL)
+        self._emit("in", Reg(pointer + 1), SPH)
+        self.base = self._base_at_sp
 
     def _prepare_chain(self, start: int) -> None:
         """Slides Y before a chain of carries, where that is cheaper than inside it."""
-        if self.size < REACH:
+        if self.depth < REACH:
             return
-        for index in range(start + 1, len(self.lines)):
-            line = self.lines[index]
-            if not self.live[index][0]:
-                return
-            if line[0] == "reload" and line[2] in self.slots:
-                slot = self.slots[line[2]]
-                if not self.base <= slot <= self.base + REACH:
-                    self._slide(start, slot, slot)
-                return
+        end = next(index for index in range(start + 1, len(self.lines) + 1)
+                   if index == len(self.lines) or not self.live[index][0])
+        now = self._base_at_sp if self.base is None else self.base
+        if max(self._lasts(base, start, end) for base in (now, self._base_at_sp)) < end:
+            bases = [base for base in range(1, self._base_at_sp)
+                     if self._lasts(base, start, end) == end]
+            if bases:
+                self._slide(start, bases)
 
-    def _slide(self, index: int, lowest: int, highest: int) -> None:
-        """Moves Y to reach these slots, and as many of the next reloads as it can."""
-        upward = highest > self.base
-        for line in self.lines[index:index + 2000]:
-            if line[0] == "reload" and (slot := self.slots.get(line[2])) is not None:
-                if max(highest, slot) - min(lowest, slot) > REACH:
-                    break
-                lowest, highest = min(lowest, slot), max(highest, slot)
-        base = min(lowest, self.base + REACH) if upward else max(highest - REACH, 0)
-        base = min(max(base, highest - REACH), lowest)
-        self._shift(Y, base - self.base, index)
+    def _lasts(self, base: int, start: int, end: int) -> int:
+        """The first line, short of a new reading of SP, whose slot Y would not reach from `base`."""
+        for index in self.accesses[bisect_left(self.accesses, start):]:
+            line = self.lines[index]
+            if index >= end or line[0] == "frame":
+                break
+            if not base <= self.slots.get(line[2], base) <= base + REACH:
+                return index
+        return end
+
+    def _slide(self, index: int, bases: Sequence[int]) -> None:
+        """Moves Y to where it can stay longest, and of those places to the most free slots."""
+        if self.base is None:
+            self._read_sp(Y)
+        assert self.base is not None
+        base = max(bases, key=lambda base: (
+            self._lasts(base, index, len(self.lines)),
+            sum(base <= slot <= base + REACH for slot in self.free), base))
+        self._shift(Y, self.base - base, index)
         self.base = base
+
+    def _unwind(self) -> None:
+        """The instruction after SREG is restored still runs with interrupts masked."""
+        if self.depth <= _POPPED:
+            for _ in range(self.depth):
+                self._emit("pop", Reg(0))
+            return
+        pointer = Z if self.base is None else Y
+        if self.base is None:
+            self._read_sp(Z)
+        assert self.base is not None
+        self._shift(pointer, self.base + REACH - 1, None)
+        self._emit("in", Reg(0), SREG)
+        self._emit("cli")
+        self._emit("out", SPH, Reg(pointer + 1))
+        self._emit("out", SREG, Reg(0))
+        self._emit("out", SPL, Reg(pointer))
 
     def _shift(self, pointer: int, amount: int, index: int | None) -> None:
         if not amount:

@@ -97,6 +97,8 @@ class Heap:
 
     def _bit_row(self, carry: Carry) -> Row:
         self.graph.cut()
+        if carry.sign < 0 and carry.flag.mask and carry.start == self.length - 1:
+            return Row(Number([carry.flag.mask], -1, 0), carry.start, 1, self.rank)
         number = Number([self.graph.bit(carry.flag)], int(carry.flag is SET), 1)
         return Row(number, carry.start, carry.sign, self.rank)
 

@@ -124,8 +124,8 @@ class Lowering:
             doubled = []
             for index, byte in enumerate(parts):
                 graph.cut_at(max(index - 1, 0) if index != 1 else 1, len(parts) - 1)
-                byte, carry = graph.add(byte, byte, carry)
-                doubled.append(byte)
+                twice, carry = graph.add(byte, byte, carry)
+                doubled.append(twice)
             parts = doubled
         return parts
 

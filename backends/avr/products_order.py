@@ -1,157 +1,158 @@
-"""Orders the blocks of a graph, and saves each carry that something else would overwrite.
+"""Orders the steps of a graph, and saves each carry that something else would overwrite.
 
-Blocks run in the order written, except that one runs early if it uses up values that are probably
-still in registers. So a long sum meets its addends a window at a time, as they are made.
+Units start in the order written. Each is then tried next to those with which it shares bytes, and
+stays where a model of the registers counts the fewest loads and stores. So a long sum comes to
+meet its addends a window at a time, as they are made.
 """
 
-import heapq
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from codegen.bounded.formula import Aliasing, Place
+from codegen.bounded.formula import Aliasing
 
-from .products_graph import KEEP_CARRY, SET, WINDOW, Block, Byte, Flag, Graph, Step
+from .products_graph import KEEP_CARRY, Byte, Flag, Graph, Step
+from .products_units import ROOM, Bundle, Unit, units_of
 
-Datum = Byte | Flag
-HELD = 24
-"""How many of the bytes last touched are taken to be in registers."""
+_HELD = 26
+"""The bytes that stay in registers between sums, beside pointers and zero."""
+_FURTHEST_MOVE = 48
+_MARGIN = 8
+GAIN = 2
+_SWEEPS = 4
+_BUDGET = 150_000
+"""The units priced in all, which bounds the time taken."""
+_ACCESS, _TURN, _SUSPEND = 2, 2, 2
 
 
 def order(graph: Graph, aliasing: Aliasing) -> list[Step]:
-    return _with_carries_kept(_Scheduler(_without_dead_steps(graph.blocks), aliasing).run())
+    search = _Search(units_of(graph.blocks, aliasing))
+    for _ in range(_SWEEPS):
+        if not search.sweep():
+            break
+    return _with_carries_kept([step for unit in search.units for step in unit.steps])
 
 
-def _reads(step: Step) -> Iterator[Datum]:
-    yield from (byte for byte in step.operands if byte.constant is None)
-    if step.carry_in is not None and step.carry_in is not SET:
-        yield step.carry_in.copy or step.carry_in
+class _Search:
+    def __init__(self, units: list[Unit]) -> None:
+        self.units, self.budget = units, _BUDGET
+        self._arrange(0, units)
+        self.known: dict[tuple[int, int], float] = {}
+
+    def _arrange(self, start: int, units: Sequence[Unit]) -> None:
+        self.units[start:start + len(units)] = units
+        for position, unit in enumerate(units, start):
+            unit.position = position
+
+    def sweep(self) -> bool:
+        improved = False
+        for unit in list(self.units):
+            if unit.peak or self.budget < 0:
+                continue
+            gain, start, moved = max(
+                ((self._gain(start, moved), start, moved) for start, moved in self._moves(unit)),
+                key=lambda move: move[0], default=(0, 0, []))
+            if gain > GAIN:
+                self._arrange(start, moved)
+                self.known.clear()
+                improved = True
+        return improved
+
+    def _moves(self, unit: Unit) -> Iterator[tuple[int, list[Unit]]]:
+        """The unit goes up to a partner with all it needs, or down to one with all that need it."""
+        partners = dict(unit.needs)
+        for bundle in (*unit.reads, *unit.writes):
+            partners.update(dict.fromkeys(bundle.readers))
+        here = unit.position
+        for there in (partner.position for partner in partners):
+            if not 1 < abs(there - here) <= _FURTHEST_MOVE:
+                continue
+            group = {unit: None}
+            if there < here:
+                between, wanted = self.units[there + 1:here + 1], set(unit.needs)
+                for other in reversed(between):
+                    if other in wanted:
+                        group[other] = None
+                        wanted.update(other.needs)
+            else:
+                between = self.units[here:there]
+                for other in between:
+                    if any(need in group for need in other.needs):
+                        group[other] = None
+            if len(group) < len(between) and not any(other.peak for other in group):
+                yield min(there + 1, here), sorted(
+                    between, key=lambda other: (other in group) == (there > here))
+
+    def _gain(self, start: int, moved: list[Unit]) -> float:
+        units, low, high = self.units, start, start + len(moved)
+        while low > max(start - _MARGIN, 0) and (low == start or not units[low].peak):
+            low -= 1
+        end = high
+        while high < min(end + _MARGIN, len(units)) and (high == end or not units[high - 1].peak):
+            high += 1
+        if (low, high) not in self.known:
+            self.known[low, high] = _price(units[low:high])
+        before = units[start:end]
+        self._arrange(start, moved)
+        price = _price(units[low:high])
+        self._arrange(start, before)
+        self.budget -= high - low
+        return self.known[low, high] - price
 
 
-def _writes(step: Step) -> Iterator[Datum]:
-    yield from step.results
-    if step.carry_out is not None:
-        yield step.carry_out
-        if step.carry_out.mask is not None:
-            yield step.carry_out.mask
+def _price(units: Sequence[Unit]) -> float:
+    """The cycles of moving data about, when what is needed last is evicted first."""
+    held: dict[Bundle, int] = {}
+    due: dict[Bundle, int] = {}
+    unsaved: dict[Bundle, int] = {}
+    price, aim, carrier = 0.0, None, None
 
+    def evict(room: int) -> int:
+        excess, stores = sum(held.values()) - room, 0
+        if excess > 0:
+            for bundle in sorted(held, key=due.__getitem__, reverse=True):
+                count = min(excess, held[bundle])
+                held[bundle] -= count
+                if unsaved.get(bundle, 0) > held[bundle]:
+                    stores += unsaved[bundle] - held[bundle]
+                    unsaved[bundle] = held[bundle]
+                if not held[bundle]:
+                    del held[bundle]
+                if not (excess := excess - count):
+                    break
+        return _ACCESS * stores
 
-def _without_dead_steps(blocks: list[Block]) -> list[Block]:
-    needed: set[Datum] = set()
-    kept = []
-    for block in reversed(blocks):
-        steps = []
-        for step in reversed(block.steps):
-            if step.place is not None or not needed.isdisjoint(_writes(step)):
-                needed.update(_reads(step))
-                steps.append(step)
-        if steps:
-            kept.append(Block(block.fixed, steps[::-1]))
-    return kept[::-1]
-
-
-class _Scheduler:
-    def __init__(self, blocks: list[Block], aliasing: Aliasing) -> None:
-        self.blocks = blocks
-        self.reads: list[list[Datum]] = []
-        self.readers: dict[Datum, list[int]] = defaultdict(list)
-        maker: dict[Datum, int] = {}
-        before: list[set[int]] = []
-        for index, block in enumerate(blocks):
-            maker.update((datum, index) for step in block.steps for datum in _writes(step))
-            reads = [datum for datum in dict.fromkeys(
-                datum for step in block.steps for datum in _reads(step))
-                if maker.get(datum) != index]
-            self.reads.append(reads)
-            before.append({maker[datum] for datum in reads if datum in maker})
-            for datum in reads:
-                self.readers[datum].append(index)
-        self.writes = [[datum for step in block.steps for datum in _writes(step)
-                        if datum in self.readers] for block in blocks]
-        self._delay_stores(before, aliasing)
-        self.waiting = [len(each) for each in before]
-        self.after: list[list[int]] = [[] for _ in blocks]
-        for index, each in enumerate(before):
-            for earlier in each:
-                self.after[earlier].append(index)
-        self.held: dict[Byte, None] = {}
-
-    def _delay_stores(self, before: list[set[int]], aliasing: Aliasing) -> None:
-        readers: dict[Place, set[int]] = defaultdict(set)
-        for datum, blocks in self.readers.items():
-            if isinstance(datum, Byte) and datum.place is not None:
-                readers[datum.place.at(-(datum.place.offset % WINDOW))].update(blocks)
-        for index, block in enumerate(self.blocks):
-            if (first := block.steps[0].place) is not None:
-                for place, each in readers.items():
-                    if aliasing.overlap(first, len(block.steps), place, WINDOW):
-                        before[index] |= each
-
-    def run(self) -> list[Step]:
-        ready = [index for index, count in enumerate(self.waiting) if not count]
-        steps: list[Step] = []
-        last = None
-        while True:
-            while ready and self.waiting[ready[0]]:
-                heapq.heappop(ready)
-            if not ready:
-                return steps
-            last = self._choose(ready[0], last)
-            self.waiting[last] = -1
-            self.blocks[last].steps[0].opens = True
-            steps += self.blocks[last].steps
-            self._touch(last)
-            for later in self.after[last]:
-                self.waiting[later] -= 1
-                if not self.waiting[later]:
-                    heapq.heappush(ready, later)
-
-    def _choose(self, due: int, last: int | None) -> int:
-        if last is None:
-            return due
-        early = {index for byte in self.held for index in self.readers[byte]
-                 if not self.waiting[index] and not self.blocks[index].fixed}
-        carry = self.blocks[last].steps[-1].carry_out
-        chained = [index for index in self.readers.get(carry, ()) if not self.waiting[index]
-                   ] if carry else []
-        for index in chained:
-            if self._gain(index) > 0 or len(self.held) + WINDOW < HELD and index == due:
-                return index
-        gaining = [index for index in early if self._gain(index) > 0]
-        if gaining or any(datum in self.held for datum in self.reads[due]):
-            return min(gaining, default=due)
-        # What is due starts afresh. First use what is held, if that is needed before any product.
-        limit = next((index for index in range(due, len(self.blocks))
-                      if self.blocks[index].fixed and self.waiting[index] >= 0), len(self.blocks))
-        return min((index for index in early if index < limit and self._is_held(index)), default=due)
-
-    def _is_held(self, index: int) -> bool:
-        return all(datum in self.held for datum in self.reads[index] if isinstance(datum, Byte))
-
-    def _gain(self, index: int) -> int:
-        """The computed bytes in registers that a block ends, if it leaves no more than it ends."""
-        ended = warm = cold = 0
-        for datum in self.reads[index]:
-            if isinstance(datum, Byte):
-                dies = len(self.readers[datum]) == 1
-                stored = self.blocks[index].steps[0].place is not None
-                if datum.place is None and (dies or stored):
-                    ended += 1
-                    warm += datum in self.held
-                elif not dies and datum not in self.held:
-                    cold += 1
-        made = sum(isinstance(datum, Byte) for datum in self.writes[index])
-        return 0 if made > ended + 1 or 2 * warm < made else 2 * warm - cold
-
-    def _touch(self, index: int) -> None:
-        for datum in self.reads[index]:
-            self.readers[datum].remove(index)
-        for datum in (*self.reads[index], *self.writes[index]):
-            if isinstance(datum, Byte):
-                self.held.pop(datum, None)
-                if self.readers[datum]:
-                    self.held[datum] = None
-        for byte in list(self.held)[:-HELD]:
-            del self.held[byte]
+    for unit in units:
+        position, ended = unit.position, 0
+        for bundle in unit.reads:
+            if missing := bundle.size - held.pop(bundle, 0):
+                price += _ACCESS * missing
+                if bundle.parameter is not None and bundle.parameter != aim:
+                    price, aim = price + _TURN, bundle.parameter
+        if unit.stores_to is not None and unit.stores_to != aim:
+            price, aim = price + _TURN, unit.stores_to
+        if unit.carry_from is not None and unit.carry_from is not carrier:
+            price += _SUSPEND
+        if unit.sets_carry:
+            carrier = unit
+        if unit.peak:
+            price, aim = price + evict(max(ROOM - unit.peak, 0)), None
+        for bundle in unit.reads:
+            later = [reader.position for reader in bundle.readers if reader.position > position]
+            if not later:
+                ended += bundle.size
+            elif unit.peak:
+                price += _ACCESS * unsaved.pop(bundle, 0)
+            else:
+                held[bundle], due[bundle] = bundle.size, min(later)
+                if unit.stores_to is not None:
+                    unsaved.pop(bundle, None)
+        made = 0
+        for bundle in unit.writes:
+            held[bundle] = unsaved[bundle] = bundle.size
+            due[bundle] = min(reader.position for reader in bundle.readers)
+            made += bundle.size
+        if not unit.peak:  # a result with no operand to replace may need a copy
+            price += max(made - ended, 0) / 2 + evict(_HELD)
+    return price + evict(0)
 
 
 def _with_carries_kept(steps: list[Step]) -> list[Step]:

@@ -14,63 +14,72 @@ from .products_lending import lend_if_it_pays
 from .products_lives import Hindsight, Lives
 from .products_registers import Registers, Resources
 
-STRETCH = 120
+RETRIED_STEPS = 1500
+"""For each unit of effort, in all; this bounds the time taken."""
 WITH_CARRY = {"add": "adc", "sub": "sbc", "lsr": "ror"}
 IMMEDIATE = {"sub": "subi", "sbc": "sbci", "and": "andi"}
 DOUBLING = {"add": "lsl", "adc": "rol"}
 
 
 def place(steps: Sequence[Step], resources: Resources, effort: int, seed: int) -> list[Line]:
-    """The last trial places each stretch up to `effort` times, and keeps the best."""
+    """The last trial goes back up to `effort` times for each move that a better choice might spare."""
     pointers = [(Byte(), Byte()) for _ in resources.arguments]
     hindsight: Hindsight | None = None
     trials = []
-    for attempts in (1, 1, effort):
+    for retries in (0, 0, effort):
         registers = Registers(resources, pointers, Lives(steps, pointers, hindsight))
-        lines, hindsight = _trial(steps, registers, attempts, Random(seed))
+        states = _trial(steps, registers, retries, Random(seed))
+        lines = [line for state in states for line in state.lines]
+        if states[-1].where.get(ZERO) != 1 and any(1 in written(line) for line in lines):
+            lines.append(("clr", 1))
         trials.append(without_dead_spills(lines))
+        hindsight = Hindsight({each for state in states for each in state.learnt.dropped},
+                              [each for state in states for each in state.learnt.accesses])
     return min(trials, key=lambda lines: cycles_of(lines, resources.costly))
 
 
-def _trial(steps: Sequence[Step], registers: Registers, attempts: int,
-           noise: Random) -> tuple[list[Line], Hindsight]:
-    lines: list[Line] = []
-    learnt = Hindsight()
-    while registers.now < len(steps):
-        best: tuple[int, Registers] | None = None
-        for attempt in range(attempts):
-            fork = registers.fork(noise if attempt else None)
-            _Placer(steps, fork).run_stretch(best[1].now if best else None)
-            price = cycles_of(fork.lines, frozenset(registers.unsaved), framed=True)
-            if best is None or (fork.now == best[1].now and price < best[0]):
-                best = price, fork
-            if not best[1].tidying_moves:
+def _trial(steps: Sequence[Step], start: Registers, retries: int, noise: Random) -> list[Registers]:
+    """The registers after each block, with that block's lines."""
+    def advanced(state: Registers, varied: bool = False) -> Registers:
+        fork = state.fork(noise if varied else None) if retries else state
+        _Placer(steps, fork).run_block()
+        return fork
+
+    def price(first: Registers, run: list[Registers]) -> int:
+        lines = [line for state in run for line in state.lines]
+        return cycles_of(lines, frozenset(first.unsaved), framed=True)
+
+    states, budget = [start], RETRIED_STEPS * retries
+    while states[-1].now < len(steps):
+        state = advanced(states[-1])
+        if retries:
+            states.append(state)
+        for attempt in range(retries):
+            if not states[-1].tidying_moves or budget < 0:
                 break
-        assert best is not None
-        registers = best[1]
-        lines += registers.lines
-        learnt.dropped |= registers.learnt.dropped
-        learnt.accesses += registers.learnt.accesses
-    if registers.where.get(ZERO) != 1 and any(1 in written(line) for line in lines):
-        lines.append(("clr", 1))
-    return lines, learnt
+            back = min(1 + attempt % 4 + noise.randrange(1 + attempt // 2), len(states) - 1)
+            run = [first := states[-1 - back]]
+            for index in range(back):
+                run.append(advanced(run[-1], varied=index < 2))
+            budget -= run[-1].now - first.now
+            if price(first, run[1:]) < price(first, states[-back:]):
+                states[-back:] = run[1:]
+    return states
 
 
 class _Placer:
     def __init__(self, steps: Sequence[Step], registers: Registers) -> None:
         self.steps, self.registers, self.lives = steps, registers, registers.lives
 
-    def run_stretch(self, end: int | None) -> None:
-        """Places steps up to `end`, or else to a block's start where few registers are in use."""
+    def run_block(self) -> None:
         registers, start = self.registers, self.registers.now
         for index in range(start, len(self.steps)):
             step, registers.now = self.steps[index], index
+            if step.opens and index > start:
+                return
             registers.tidy()
             if index == registers.lent_until > 0:
                 registers.reclaim_frame_pointer()
-            if index == end or (end is None and step.opens and index >= start + STRETCH
-                                and not registers.lent_until):
-                return
             if step.opens and step.name == "mul" and not registers.lent_until:
                 lend_if_it_pays(self.steps, registers)
             if step.note and (index == 0 or step.note != self.steps[index - 1].note):

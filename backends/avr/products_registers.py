@@ -20,6 +20,7 @@ POINTER = Byte()
 """Stands in both halves of Z while it points at a parameter."""
 FRAME = Byte()
 """Stands in both halves of Y while it points at the frame."""
+FRESH, CAP, NOISE, LATE = 400, 300, 600, 350
 SOON = 250
 """An input byte due within this many steps is worth loading before Z turns elsewhere."""
 
@@ -78,7 +79,7 @@ class Registers:
         return other
 
     def jitter(self) -> float:
-        return 300 * self.noise.random() ** 2 if self.noise else 0
+        return NOISE * self.noise.random() ** 2 if self.noise else 0
 
     def emit(self, name: str, *operands: object) -> None:
         self.lines.append((name, *operands))
@@ -158,15 +159,15 @@ class Registers:
             if holder[register] is not None or register in banned or (upper and register < 16):
                 continue
             if holder[register ^ 1] is not None:
-                price = min(abs(self.free_at[register ^ 1] - until), 300)
+                price = min(abs(self.free_at[register ^ 1] - until), CAP)
             else:
-                price = 400 if register ^ 1 in self.usable else 0
+                price = FRESH if register ^ 1 in self.usable else 0
             if register < 2:
                 if until >= self.deadline(register):
                     continue
                 price = -1
             elif register >= Y and until >= self.deadline(register):
-                price += 350
+                price += LATE
             if register in self.unsaved:
                 price += 2000
             if 16 <= register < Z:
@@ -231,6 +232,7 @@ class Registers:
                 pair = self._made_pair(banned)
             if pair is not None:
                 self.emit("movw", pair, low)
+                self.tidying_moves += low > 0
                 for offset, byte in enumerate(inside):
                     self.release(byte)
                     self.hold(byte, pair + offset)
@@ -271,7 +273,7 @@ class Registers:
                 if low not in banned and self.holder[low] is None and self.holder[low + 1] is None]
         return min(free, default=None, key=lambda low: (
             2 * (low in self.unsaved) + 2 * (low + 1 in self.unsaved)
-            + (0 if low < Y else 1 if until >= self.deadline(low) else -1) + self.jitter() / 200))
+            + (0 if low < Y else 1 if until >= self.deadline(low) else -1) + 1.5 * self.jitter() / NOISE))
 
     def fetch(self, byte: Byte, until: int | None = None) -> int:
         """Brings a byte into a register, where it stays for the rest of the step."""
