@@ -121,7 +121,8 @@ def timed(*arguments: str) -> tuple[float, int]:
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024
 
 
-def timings(title: str, note: str, jobs: Mapping[str, tuple[Sequence[str], int, int | None]]) -> str:
+def timings(title: str, note: str,
+            jobs: Mapping[str, tuple[Sequence[str], int, int | None]]) -> str:
     """Each job has its arguments, and its limits in CPU seconds and megabytes."""
     rows = []
     for name, (arguments, most_seconds, most_megabytes) in jobs.items():
@@ -129,7 +130,7 @@ def timings(title: str, note: str, jobs: Mapping[str, tuple[Sequence[str], int, 
             seconds, megabytes = timed(*arguments, "--cpu", cpu)
             limit = f"{most_seconds} s" + (f", {most_megabytes:,} MB" if most_megabytes else "")
             over = seconds > most_seconds or megabytes > (most_megabytes or megabytes)
-            rows.append([name, cpu, f"{seconds:.1f}", megabytes, f"{limit} {MISSED * over}".strip()])
+            rows.append([name, cpu, f"{seconds:.1f}", megabytes, limit + f" {MISSED}" * over])
     return "\n\n".join([f"## {title}", f"{note}\nOne run each, on {machine()}.",
                         table(["Job", "CPU", "CPU seconds", "Peak MB", "Limit"], rows)])
 

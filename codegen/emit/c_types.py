@@ -73,12 +73,11 @@ class Declarations:
     prefix: str
     typedefs: dict[str, Typedef] = field(default_factory=dict)
 
-    def name(self, type_: Type, location: Location, in_struct: bool = False) -> str:
+    def name(self, type_: Type, location: Location, in_memory: bool = False,
+             in_struct: bool = False) -> str:
         """`type_` is no array. A compiler may align a uint64_t member more than the layout does."""
         if isinstance(type_, Word):
-            # A size_t is wider than a pointer's word in the MSP430's large model.
-            if type_.role and not (type_.role == "usize" and in_struct
-                                   and self.target.has("large")):
+            if type_.role == "bool" or type_.role and not (in_memory and self._is_wider):
                 return _ROLES[type_.role]
             size = size_of(type_, self.target)
             if passes_by_value(type_) or size in (1, 2, 4) or (size == 8 and not in_struct):
@@ -102,6 +101,11 @@ class Declarations:
                              "rename one, or build their ops as separate units with --prefix")
         return name
 
+    @property
+    def _is_wider(self) -> bool:
+        """Whether C's size_t may take more bytes than the layout gives a usize."""
+        return self.target.isa == "c" or self.target.has("large")
+
     def _members(self, type_: Type, location: Location) -> list[str]:
         target = self.target
         if isinstance(type_, ExtensionField):
@@ -114,7 +118,7 @@ class Declarations:
         for index, (member, offset) in enumerate(
                 zip(type_.members, offsets_of(type_, target), strict=True)):
             element, count = flattened(member.type)
-            declared = self.name(element, location, in_struct=True)
+            declared = self.name(element, location, in_memory=True, in_struct=True)
             own = member.name if member.name.isidentifier() else f"item{index}"
             names.append(escaped(own, [*names, *self.typedefs]))
             extent = f"[{count}]" if isinstance(member.type, Array) else ""

@@ -69,7 +69,7 @@ def _describe(function: Function, declarations: Declarations, stack: int | None,
               random_bytes: int | None) -> _Op:
     target, signature = declarations.target, signature_of(function)
     symbol = declarations.prefix + function.name
-    elements = [declarations.name(flattened(each.type)[0], function.location)
+    elements = [declarations.name(flattened(each.type)[0], function.location, not each.by_value)
                 for each in signature.parameters]
     declared, buffers, rows = [], [], []
     taken = list(declarations.typedefs) + ["random"] * signature.takes_randomness
