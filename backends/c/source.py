@@ -63,7 +63,7 @@ def _rows(bits: int, entries: Sequence[int]) -> list[str]:
 
 
 def _export(source: nodes.Function, body: Body, target: Target, options: Options) -> str:
-    """The head that the header declares. The body starts by taking its parameters as plain words."""
+    """The head that the header declares. The body first takes its parameters as plain words."""
     declarations, signature = Declarations(target, options.prefix), signature_of(source)
     declared = []
     for parameter in signature.parameters:

@@ -28,7 +28,7 @@ def _choice(function: nodes.Function, name: str, legal: tuple[str, ...]) -> str 
 
 
 def inlining(function: nodes.Function) -> bool | None:
-    """Whether calls of this function must be inlined, must not be, or are the compiler's to choose."""
+    """Whether calls of this function must be inlined, or must not be; None leaves it open."""
     choice = _choice(function, "inline", ("always", "never"))
     return None if choice is None else choice == "always"
 

@@ -181,7 +181,7 @@ class Expressions:
         return self.read(result, expr.type, True)
 
     def _constant_rows(self, array: nodes.Expr) -> tuple[str, tuple[int, ...], Operand] | None:
-        """For part of a constant table of words: all the table's words, and where the part starts."""
+        """For part of a constant table of words: the table's words, and where the part starts."""
         assert isinstance(array, nodes.Place)
         table = nodes.root(array)
         if not isinstance(table, nodes.Table):

@@ -221,10 +221,10 @@ class _Graph:
 
     def finish(self, live: Live) -> Stretch | None:
         pending = {}
-        for address, node in self.written.items():
-            mask = (1 << self._size(self.nodes[node].type)) - 1
+        for address, value in self.written.items():
+            mask = (1 << self._size(self.nodes[value].type)) - 1
             if live_bytes(live, address.base) & (-1 if address.index else mask << address.offset):
-                pending[address] = node
+                pending[address] = value
         outputs: dict[Address, int] = {}
         for address, type_ in self.wholes.items():
             leaves = [leaf for leaf, _ in self._leaves(address, type_)]

@@ -122,7 +122,8 @@ class Instances:
                                  function.location, "give it the directive 'inline never'")
             return inline(builder, callee.function, args)
         word = callee.function.result
-        result = word and ir.Value(word.width, bool(function.result and function.result.secret))
+        secret = bool(function.result and function.result.secret)
+        result = ir.Value(word.width, secret) if word else None
         builder.add(ir.Call(callee.function.name, tuple(args), result, effects=tuple(effects)))
         return result
 

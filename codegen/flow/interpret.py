@@ -50,7 +50,7 @@ class Machine:
         frame.values.update(zip(function.params, args, strict=True))
         frame.block(function.body)
         del self.memory[top:], self.owned[top:]
-        return function.result and frame.word(function.result)
+        return frame.word(function.result) if function.result else None
 
     def _formula(self, function: FormulaFunction, args: Sequence[int]) -> None:
         formula, target = function.formula, self.target

@@ -198,7 +198,7 @@ class Call:
 
 
 RANDOM = "random"
-"""The callee that gives fresh random bits. Masking replaces such calls, and they touch no memory."""
+"""The callee that gives fresh random bits. Such calls touch no memory; masking replaces them."""
 
 
 def is_call(statement: Statement) -> bool:

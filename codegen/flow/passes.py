@@ -38,7 +38,7 @@ def finish(function: ir.Function, traits: Traits, tables: Tables, budget: Budget
 
 
 def _forwarded(function: ir.Function, traits: Traits, tables: Tables) -> ir.Function:
-    """Forwarding can fix an index, which can free another object, so it is done until it settles."""
+    """Forwarding can fix an index, which can free another object, so it runs until it settles."""
     while True:
         before = _memory_work(function)
         function = Forwarder(Builder(traits, tables)).function(function)

@@ -50,10 +50,10 @@ class Rewriter:
             case ir.Lookup(result, name, entries, index):
                 self.words[result] = b.lookup(name, entries, self.word(index), result.width)
             case ir.Call():
-                args = tuple(self.address(arg) if isinstance(arg, Address) else self.word(arg)
-                             for arg in statement.args)
+                passed = tuple(self.address(arg) if isinstance(arg, Address) else self.word(arg)
+                               for arg in statement.args)
                 call = replace(
-                    statement, args=args, result=statement.result and like(statement.result)
+                    statement, args=passed, result=statement.result and like(statement.result)
                 )
                 if statement.result and call.result:
                     self.words[statement.result] = call.result
