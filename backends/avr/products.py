@@ -20,7 +20,7 @@ from codegen.machine.code import Placed, Signature
 from codegen.options import Options
 from codegen.target import Target
 
-from . import conventions
+from . import conventions, products_loops
 from .products_frame import Frame
 from .products_lower import Lowering
 from .products_order import order
@@ -28,6 +28,7 @@ from .products_place import place
 from .products_registers import Resources
 
 _ARGUMENTS = (24, 22, 20, 18, 26, 30)
+_STREAMS = ((30, 31), (24, 25), (26, 27))
 EFFORT = 12
 _LEAST_BLOCK = 4
 """Karatsuba pays while it leaves blocks of this many bytes."""
@@ -45,7 +46,7 @@ def _levels(size: int, least: int) -> int:
 def plans(work: Workload, target: Target, options: Options) -> Sequence[Plan]:
     size = (work.bits + 7) // 8
     if options.opt == "size":
-        return [Plan(looped=4, extension="karatsuba")]
+        return [Plan(looped=size, extension="karatsuba")]
     return [Plan(levels=_levels(size, _LEAST_BLOCK), square_levels=_levels(size, 6),
                  extension="karatsuba", top_first=True)]
 
@@ -60,6 +61,12 @@ def multiply(builder: Builder, x: Value, y: Value, plan: Plan,
 def lower(program: Program, machine: MachineBuilder, parameters: Sequence[Mem], plan: Plan,
           options: Options) -> None:
     function = machine.function
+    if plan.looped and (operands := products_loops.match(program)):
+        if not function.exported:
+            places = (each.place.parameter for each in operands)
+            function.parameter_registers = dict(zip(places, _STREAMS, strict=True))
+        products_loops.multiply_add(machine, parameters, operands)
+        return
     steps = order(Lowering(plan).run(program), program.aliasing)
     if not function.exported:
         function.parameter_registers = {

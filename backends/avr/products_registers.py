@@ -357,7 +357,7 @@ class Registers:
                 until = self.release_of(byte)
                 if self._free(until, (0, 1)) is None:
                     victim = self._victim((0, 1))
-                    if victim is None or self.remoteness(victim) < 4 * (due - self.now + 1):
+                    if victim is None or self.remoteness(victim) < max(4 * (due - self.now), SOON):
                         continue
                     self.evict(victim)
                 register = self.take(until, (0, 1))

@@ -50,8 +50,9 @@ def _group(graph: Graph, xs: Sequence[Byte], y: Byte, sums: Sequence[Byte],
     return total
 
 
-def _row(graph: Graph, xs: Sequence[Byte], y: Byte, sums: Sequence[Byte],
-         extra: Byte = ZERO) -> list[Byte]:
+def row(graph: Graph, xs: Sequence[Byte], y: Byte, sums: Sequence[Byte],
+        extra: Byte = ZERO) -> list[Byte]:
+    """xs * y + sums + extra."""
     total: list[Byte] = []
     ends = [*range(GROUP, len(xs), GROUP), len(xs)]
     if len(xs) % GROUP == 1 and len(ends) > 1:  # a lone product takes two cycles more
@@ -74,7 +75,7 @@ def multiply(graph: Graph, xs: Sequence[Byte], ys: Sequence[Byte], beside_x: Seq
         if len(xs) == 1:
             xs, ys, beside_x, beside_y = ys, xs, beside_y, beside_x
         graph.cut()
-        return _row(graph, xs, ys[0], _padded(beside_x, len(xs)), _padded(beside_y, 1)[0])[:length]
+        return row(graph, xs, ys[0], _padded(beside_x, len(xs)), _padded(beside_y, 1)[0])[:length]
     if len(xs) > len(ys):
         xs, ys, beside_x, beside_y = ys, xs, beside_y, beside_x
     total: list[Byte] = []
@@ -86,7 +87,7 @@ def multiply(graph: Graph, xs: Sequence[Byte], ys: Sequence[Byte], beside_x: Seq
             if len(xs) > 3 or index % WINDOW == 0:
                 graph.cut(fixed=len(xs) > 3)
             held = xs[run.start:run.stop][:room]
-            lowest, *sums = _padded(_row(graph, held, y, sums[:room], extra), len(run) + 1)
+            lowest, *sums = _padded(row(graph, held, y, sums[:room], extra), len(run) + 1)
             done.append(lowest)
         done += sums
         total += done[:len(run)]
@@ -101,7 +102,7 @@ def square(graph: Graph, xs: Sequence[Byte], length: int) -> list[Byte]:
     for index in range(count - 1):
         graph.cut(fixed=True)
         start, end = 2 * index + 1, index + count
-        total[start:end + 1] = _row(graph, xs[index + 1:], xs[index], total[start:end])
+        total[start:end + 1] = row(graph, xs[index + 1:], xs[index], total[start:end])
     graph.cut(fixed=True)
     total = _chain(graph, total, total)
     # Each chain takes two squares, and stops in the high byte of the second, left for the next.
