@@ -1,0 +1,89 @@
+"""The curve ops, compiled and run in the simulators."""
+
+import shutil
+
+import pytest
+from support.command import EXAMPLES
+from support.curve_cases import OPS, cases
+from support.curve_runs import built, check_compiled
+from support.curves import le
+from support.firmware import shell
+from support.simulation import CPUS, run_assembly
+
+from codegen.target import find_target
+from codegen.verify.simulate import Call, Run
+
+
+def few(op: str, count: int = 2):
+    """The first cases, and the last, which is a refusal for an op that can fail."""
+    return cases(op)[:count] + cases(op)[-1:]
+
+
+@pytest.mark.parametrize("op", ["fourq_shared_compressed", "schnorrq_sign", "schnorrq_verify"])
+def test_every_case_on_one_core(op):
+    check_compiled(built(op, "cortex-m4", allow="lookups"), cases(op))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("opt", "allow"), [("speed", ""), ("speed", "lookups"), ("size", "")])
+@pytest.mark.parametrize("cpu", CPUS)
+@pytest.mark.parametrize("op", OPS)
+def test_every_op_everywhere(op, cpu, opt, allow):
+    some = cases(op) if cpu.startswith("cortex") else few(op, 4 if cpu.startswith("atmega") else 1)
+    check_compiled(built(op, cpu, opt, allow), some)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("cpu", ["cortex-m3", "cortex-m4"])
+def test_a_thousand_iterations_of_rfc_7748(cpu):
+    # The result becomes the scalar, and the scalar the point; the old point is free to overwrite.
+    calls = [Call("x25519", ["ba"[k % 2], "ab"[k % 2], "ba"[k % 2]]) for k in range(1000)]
+    assembly = built("x25519", cpu).files["x25519.S"]
+    last = run_assembly(cpu, assembly, [Run({"a": le(9), "b": le(9)}, calls)])[0][-1]
+    expected = "684cf59ba83309552800ef566f2f4d3c1c3887c49360e3875f2eb94d99532c51"
+    assert last.buffers["a"].hex() == expected
+
+
+@pytest.mark.parametrize(
+    ("op", "allow", "bar"),
+    [("fourq_shared", "lookups", 6_000_000), ("fourq_public", "", 3_000_000),
+     ("x25519", "", 13_800_000)],
+)  # fmt: skip
+def test_avr_cycles_are_low_and_do_not_depend_on_the_input(op, allow, bar):
+    outcomes = check_compiled(built(op, "atmega1284p", allow=allow), few(op))
+    (cycles,) = {outcome.cycles for outcome in outcomes}
+    assert cycles <= bar
+
+
+@pytest.mark.parametrize(
+    ("cpu", "op"),
+    [("atmega328p", "fourq_shared"), ("atmega328p", "fourq_shared_compressed"),
+     ("msp430fr5969", "fourq_shared")],
+)  # fmt: skip
+def test_key_exchange_fits_two_kilobytes_with_300_bytes_to_spare(cpu, op):
+    unit = built(op, cpu, "size")
+    (outcome,) = check_compiled(unit, cases(op)[:1])
+    arguments = sum(len(buffer) for buffer in outcome.buffers.values())
+    assert outcome.stack + arguments + 300 <= 2048
+    assert unit.flash <= find_target(cpu=cpu).part.flash
+
+
+@pytest.mark.parametrize(
+    ("cpu", "op", "opt", "allow"),
+    [("atmega328p", "fourq_shared", "size", ""), ("cortex-m4", "schnorrq_sign", "speed", "lookups"),
+     ("msp430f1611", "x159", "size", "")],
+)  # fmt: skip
+def test_secrets_are_wiped_from_the_stack(cpu, op, opt, allow):
+    (outcome,) = check_compiled(built(op, cpu, opt, allow), cases(op)[:1])
+    assert outcome.stack > 200
+    # All that may stay is the return address and the caller's own registers, at the top.
+    assert len(outcome.residue.strip(b"\0")) <= 40
+
+
+def test_two_cores_agree_on_a_key(tmp_path):
+    folder = shutil.copytree(EXAMPLES / "handshake", tmp_path / "handshake",
+                             ignore=shutil.ignore_patterns("build"))  # fmt: skip
+    printed = shell("make", "run", "CODEGEN_FLAGS=--opt size", cwd=folder)
+    for board in ("AVR", "Cortex-M4"):
+        assert f"{board}: the signature is right" in printed
+        assert f"{board}: we hold the same key" in printed
