@@ -130,9 +130,11 @@ def reduce(algebra: Algebra, poly: Poly, modulus: int, budget: int) -> tuple[Pol
         limit = modulus if is_odd else modulus << form.shift
         new, shift = {monomial: weight for monomial, weight in old.items() if weight % limit}, 0
         keeps = source.digits and algebra.atom(source) in algebra.selectors
-        if new and source.poly is not None and not keeps:
+        if new and (source.poly is not None or source.solved) and not keeps:
             new, shift = form.lowered(source, new)
-        if is_odd and (shift or len(new) != len(old)):
+        elif source.poly is None:
+            new = form.segmented(source, new)[0]
+        if is_odd and shift:
             inverse, shift = pow(2, -shift, modulus), 0
             new = {monomial: rest for monomial, weight in new.items()
                    if (rest := weight * inverse % modulus)}

@@ -144,6 +144,8 @@ class Machine:
         self.code, self.policy, self.stack = code, code.policy, stack
         self.listing, self.architecture = code.listing, code.architecture
         self.site, self.time, self.depth = 0, 0, 0
+        self.keeps_history = False
+        """Whether all that a value came from is kept, for the proof of a result."""
         self.used: set[str] = set()
         """The allowances that the code needed."""
         self.stored: set[int] | None = None
@@ -194,7 +196,9 @@ class Machine:
         core, top = self.listing.core, state.top
         for index, access in enumerate(effects.loads):
             registers[f"@{index}"] = self._load(state, step, access)
-        for requirement, what in effects.requires:
+        status = evaluate(effects.status, registers) if effects.status else None
+        packed = status.function.packs if isinstance(status, Data) and status.function else ()
+        for requirement, what in () if packed else effects.requires:
             if resolve(evaluate(requirement, registers)) != 1:
                 raise unproved(CONDUCT, what)
         if not effects.loads and core.timing.varies(core.core, step.instruction):
@@ -206,10 +210,8 @@ class Machine:
         condition = evaluate(effects.condition, registers) if effects.condition else 0
         target = evaluate(effects.target, registers) if effects.target else None
         results = {location: evaluate(value, registers) for location, value in step.writes}
-        if effects.status:
-            word = evaluate(effects.status, registers)
-            if isinstance(word, Data) and word.function and word.function.packs:
-                results.update(zip(word.function.packs, word.arguments, strict=True))
+        if packed and isinstance(status, Data):
+            results.update(zip(packed, status.arguments, strict=True))
         if "I" in results:
             was, results["I"] = registers["I"], resolve(results["I"])
             if was != 0 and results["I"] == 0:
@@ -286,7 +288,8 @@ class Machine:
         return place
 
     def _load(self, state: State, step: Step, access: Access) -> Word:
-        place = self._place(state, access, self.evaluate(access.address, state.registers), "reads")
+        address = self.evaluate(access.address, state.registers)
+        place = self._place(state, access, address, "reads")
         size, offsets, region = access.size, place.offsets, place.region
         if region is not None:
             words = [memory.read(state.cells, region.key(at), size, self.apply) for at in offsets]
@@ -310,7 +313,7 @@ class Machine:
             taint |= taint_of(word)
         numbers = [word for word in words if isinstance(word, int)]
         high = max(numbers) if len(numbers) == len(words) else (1 << 8 * size) - 1
-        return fresh(high, taint)
+        return fresh(high, taint, ("lookup", address, offsets, words) if self.keeps_history else None)
 
     @staticmethod
     def _is_indirect(source: Mem) -> bool:

@@ -40,7 +40,6 @@ class Explorer:
     def __init__(self, machine: Machine, exit_address: Word) -> None:
         self.machine, self.exit_address = machine, exit_address
         self.waiting: list[State] = []
-        self.keeps_history = False
         self.forked = False
         """Whether a path depended on unknown data, other than by a balanced branch."""
         self.declassified: set[int] = set()
@@ -95,7 +94,7 @@ class Explorer:
     def _keep_house(self, state: State) -> None:
         if self.machine.time > MOST_STEPS:
             raise unproved(CONDUCT, f"it has not returned after {MOST_STEPS} instructions")
-        if not self.keeps_history:
+        if not self.machine.keeps_history:
             for each in (state, *self.waiting):
                 forget_history([*each.registers.values(), *(cell[0] for cell in each.cells.values())])
 

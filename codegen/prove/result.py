@@ -51,7 +51,7 @@ class Result:
             self.contract.terms, [each.term for each in promises if each.modulus == modulus],
             lambda number, modulus=modulus: self.inputs[number].value[modulus])  # type: ignore[misc]
             for modulus, ring in self.rings.items() if modulus & 1}
-        call.explorer.keeps_history = True
+        call.machine.keeps_history = True
         self._stored: list[set[int]] = []
         if composes and len(self.rings) == 1 and self.expected:
             call.explorer.on_call, call.explorer.on_return = self._called, self._returned

@@ -23,6 +23,8 @@ class Translator:
         self.dropped: list[tuple[int | None, Range]] = []
         """Each lost carry that no sample produces and no bound rules out, with the sum's range."""
         self._needed: dict[Expr, int] = {}
+        self._masks: set[Operand] = set()
+        """The operands of bitwise operations on two words."""
         self._loose: dict[tuple[Expr, int], Term] = {}
 
     def number(self, leaves: Sequence[Expr], widths: Sequence[int], limit: int,
@@ -71,6 +73,10 @@ class Translator:
         needed.update({root: EXACT for root in roots if isinstance(root, Expr)})
         for expr in reversed(parts):
             bits = needed[expr]
+            if expr.operator in "&|^" and isinstance(expr.right, Expr):
+                self._masks |= {expr.left, expr.right}
+            elif expr in self._masks and expr.operator == "-" and isinstance(expr.left, int):
+                self._masks.add(expr.right)
             if expr.operator == "&" and _wraps(expr):
                 bits = min(bits, expr.right.bit_length())
             elif expr.operator not in "+-" and not _scales(expr):
@@ -93,7 +99,7 @@ class Translator:
     def _value(self, expr: Expr) -> Term:
         words, name = self.words, expr.operator
         if name == "&" and _wraps(expr) and self._needed[expr.left] != EXACT:
-            settled = self._settled(expr.left, expr.right.bit_length(), expr.site)
+            settled = self._settled(expr)
             if settled is not None:
                 return settled
         left, right = self.value(expr.left), self.value(expr.right)
@@ -155,10 +161,10 @@ class Translator:
         centre = (max(samples) >> bits) << bits
         return add((1, poly), (-1, constant(centre))), [value - centre for value in samples]
 
-    def _settled(self, total: Expr, bits: int, site: int | None) -> Term | None:
+    def _settled(self, expr: Expr) -> Term | None:
         """The word of a sum whose carry is lost; None if the sum really wraps round."""
-        algebra, size = self.algebra, 1 << bits
-        loose = self._congruent(total, bits)
+        algebra, site, bits, size = self.algebra, expr.site, expr.right.bit_length(), expr.right + 1
+        loose = self._congruent(expr.left, bits)
         algebra.site = site
         if loose.span[0] >> bits == loose.span[1] >> bits or self.words.cases(loose):
             return self.words.split(loose, bits)[0]
@@ -167,7 +173,8 @@ class Translator:
         if most - least >= size:
             return None
         self.words.count_uses(poly)
-        wanted = ((0, size - 1) if least >= 0 else (-1, 0) if (least, most) == (-1, 0)
+        wanted = ((-1, 0) if expr in self._masks and (least, most) == (-1, 0)
+                  else (0, size - 1) if least >= 0
                   else (-size // 2, size // 2 - 1) if least >= -size // 2 and most < size // 2
                   else (-size, size - 1))
         walk = Pass(algebra, poly, {})

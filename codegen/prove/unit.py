@@ -7,6 +7,8 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 from .call import Call, Overlay
@@ -144,7 +146,7 @@ class Prover:
     def _result(self, contract: Contract, overlays: Sequence[Overlay],
                 known: Mapping[Location, int] | None = None) -> Verdict:
         def attempt(overlay: Overlay, composes: bool) -> Result:
-            return Result(Call(self.code, contract, overlay, known=known), self._proofs, composes)
+            return _method(contract)(Call(self.code, contract, overlay, known=known), self._proofs, composes)
 
         for overlay in overlays:
             result = None
@@ -167,6 +169,15 @@ class Prover:
         ways = f", in {len(overlays)} ways of aliasing" * (len(overlays) > 1)
         return Verdict(contract.name, RESULT, Status.PROVED,
                        "it equals its formula and lies in range, for all inputs" + ways)
+
+
+def _method(contract: Contract) -> type[Result]:
+    if not any(each.relation.startswith("gf2") for each in contract.promises):
+        return Result
+    if find_spec(f"{__package__}.gf2") is None:
+        raise unproved(RESULT, "results over GF(2) are not covered")
+    method: type[Result] = import_module(f"{__package__}.gf2").BinaryResult
+    return method
 
 
 def _has_power(contract: Contract) -> bool:

@@ -188,7 +188,8 @@ class Words:
     def _cut(self, term: Term, bits: int) -> tuple[Poly, Poly]:
         algebra, size, offset = self.algebra, 1 << bits, term.poly.get((), 0)
         (monomial, weight), *more = (pair for pair in term.poly.items() if pair[0])
-        if not more and len(monomial) == weight == 1 and offset % size == 0:
+        is_bit = term.span[0] >> bits == 0 and term.span[1] >> bits == 1
+        if not more and len(monomial) == weight == 1 and not (offset if is_bit else offset % size):
             source, (start, stop) = algebra.of(monomial[0]), algebra.bits[monomial[0]]
             return (algebra.field(source, start, min(start + bits, stop)),
                     add((1, algebra.field(source, start + bits, stop)), (offset >> bits, {(): 1})))
