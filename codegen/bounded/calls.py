@@ -1,15 +1,13 @@
-"""Writes the steps of a split formula as calls, and gives its intermediate values frame slots."""
+"""Builds the functions that only pass pointers to kernels."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
 from codegen.flow import ir as flow
-from codegen.layout import size_of
 from codegen.target import Target
 
-from .formula import Formula, FormulaFunction, Place
-from .split import Step, copy_formula, view_of
+from .formula import FormulaFunction, Place
 
 _COUNT_BITS = 16
 
@@ -80,57 +78,18 @@ def moved(address: flow.Address, offset: int) -> flow.Address:
     return replace(address, offset=address.offset + offset, align=1)
 
 
-def call_steps(caller: Caller, formula: Formula, steps: Sequence[Step],
-               kernel: Callable[[Formula, int], str]) -> None:
-    """`kernel` names the function for a step's formula, given how often the step calls it."""
-    target, nodes = caller.target, formula.nodes
-    holder = [view_of(formula, index, target) for index in range(len(nodes))]
-    last_use = {holder[operand][0]: when for when, step in enumerate(steps)
-                for operand in step.operands}
-    computed = {step.node for step in steps}
-    last_use |= {holder[index][0]: len(steps) for _, index in formula.outputs}
-    inputs = {index: node.value for index, node in enumerate(nodes) if isinstance(node.value, Place)}
-    homes = {index: caller.address(place) for index, place in inputs.items()}
-    free: dict[int, list[flow.Address]] = {}
-    pending = list(formula.outputs)
+def flash_reader(name: str, size: int, target: Target) -> flow.Function:
+    """Copies `size` bytes of a table to RAM, on a core where flash is a space of its own."""
+    def pointer() -> flow.Value:
+        return flow.Value(target.pointer_bits, pointer=True)
 
-    def size(index: int) -> int:
-        return size_of(nodes[index].type, target)
-
-    def home(index: int) -> flow.Address:
-        return moved(homes[holder[index][0]], holder[index][1])
-
-    def is_clear(place: Place, index: int, when: int) -> bool:
-        return not any(last_use.get(each, -1) > when
-                       and formula.aliasing.overlap(place, size(index), source, size(each))
-                       for each, source in inputs.items())
-
-    for when, step in enumerate(steps):
-        arguments = [home(operand) for operand in step.operands]
-        for operand in dict.fromkeys(holder[operand][0] for operand in step.operands):
-            if last_use[operand] == when and operand in computed:
-                free.setdefault(size(operand), []).append(homes[operand])
-        direct = next((place for place, index in pending
-                       if index == step.node and is_clear(place, index, when)), None)
-        if direct is not None:
-            pending.remove((direct, step.node))
-            result = caller.address(direct)
-        else:
-            spare = free.get(size(step.node))
-            result = spare.pop() if spare else caller.slot(size(step.node))
-        homes[step.node] = result
-        caller.repeat(step.repeat, kernel(step.kernel, step.repeat), [result, *arguments],
-                      [result] * (1 + len(arguments)), step.label)
-
-    def copy(to: flow.Address, source: flow.Address, index: int, label: str) -> None:
-        caller.call(kernel(copy_formula(nodes[index].type), 1), [to, source], label)
-
-    sources = [home(index) for _, index in pending]
-    for position, (_, index) in enumerate(pending):
-        source = inputs.get(holder[index][0])
-        if source and any(formula.aliasing.overlap(place, size(other), source, size(holder[index][0]))
-                          for place, other in pending[:position]):
-            sources[position] = caller.slot(size(index))
-            copy(sources[position], home(index), index, "keep an input that is overwritten")
-    for (place, index), address in zip(pending, sources, strict=True):
-        copy(caller.address(place), address, index, f"store {formula.describe(place)}")
+    to, table = (flow.Carried(pointer(), pointer(), pointer(), pointer()) for _ in range(2))
+    assert isinstance(to.next, flow.Value) and isinstance(table.next, flow.Value)
+    assert isinstance(to.initial, flow.Value) and isinstance(table.initial, flow.Value)
+    word, note = flow.Value(target.word_bits), flow.Note("copy a constant from flash")
+    body: list[flow.Statement] = [
+        flow.Load(word, flow.Address(table.inside, flash=True), table.next, note),
+        flow.Store(word, flow.Address(to.inside), to.next, note)]
+    count = flow.Const(_COUNT_BITS, size // target.word_bytes)
+    return flow.Function(name, False, [to.initial, table.initial],
+                         [flow.Loop([to, table], body, count, note=note)])

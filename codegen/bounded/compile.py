@@ -5,18 +5,24 @@ from dataclasses import replace
 from functools import partial
 from hashlib import sha256
 
+from codegen.flow import ir as flow
 from codegen.flow.printer import show_function
+from codegen.flow.traits import Traits as FlowTraits
 from codegen.isa.operands import Mem
+from codegen.layout import encode
 from codegen.machine import ir as machine
 from codegen.machine.context import Context
+from codegen.select.function import select_function
 from codegen.typed.schedule import Schedule
 from codegen.typed.types import Word
 
 from . import directives
-from .calls import Caller, call_steps
+from .calls import Caller, flash_reader
+from .conversions import conversions_as_products
 from .expand import expand
 from .extension import in_base_field
-from .formula import Aliasing, Formula, FormulaFunction, Operation
+from .formula import Aliasing, Formula, FormulaFunction, Node, Operation
+from .homes import call_steps
 from .ir import Program
 from .looped import can_loop, looped_product
 from .normalize import normalize
@@ -40,7 +46,8 @@ def compile_formula(function: FormulaFunction, context: Context) -> machine.Func
 class _Compilation:
     def __init__(self, function: FormulaFunction, context: Context, is_kernel: bool) -> None:
         self.function, self.context, self.is_kernel = function, context, is_kernel
-        self.target, self.options = context.target, context.options
+        self.target = context.target
+        self.options = replace(context.options, opt="size") if function.cold else context.options
         self.compact = self.options.opt == "size"
         self.products: Products = self.target.module("products")
         self.traits = self.products.traits(self.target, self.options)
@@ -65,33 +72,35 @@ class _Compilation:
         return plans
 
     def run(self) -> machine.Function:
-        formula, plan = self.formula, self.plans[0]
-        self.dumps["formula"] = partial(str, formula)
-        merge = not self.compact and (self.function.exported or self.function.runs >= HOT)
+        function, plan = self.function, self.plans[0]
+        self.dumps["formula"] = partial(str, self.formula)
+        merge = not self.compact and (function.exported or function.runs >= HOT)
+        formula = conversions_as_products(self.formula, self.target)
         steps = split(formula, self.target, merge, plan.dedicated_square)
         whole = len(steps) <= 1 and not self._repeats()
-        if self._fuses(whole):
+        if self._fuses(formula, whole):
             return self._fused()
-        caller = Caller(self.function, self.target)
-        if whole and (self.is_kernel or self.function.exported):
+        caller = Caller(function, self.target)
+        if whole and (self.is_kernel or function.exported):
             if not self.work.extension:
                 return self._looped(caller) if can_loop(formula, self.target) else self._fused()
             formula = in_base_field(formula, self.target, plan.extension == "karatsuba")
+            formula = conversions_as_products(formula, self.target)
             steps = split(formula, self.target, merge, plan.dedicated_square)
-        call_steps(caller, formula, steps, self._kernel)
-        if not self.function.exported and (callee := caller.only_callee()):
+        call_steps(caller, formula, steps, self)
+        if not function.exported and (callee := caller.only_callee()):
             return self.context.functions[callee]
         calls = sum(step.repeat for step in steps)
-        self.choices.append(f"split into {calls} call(s) of shared kernels")
-        return self._select(caller)
+        self.choices.append(f"split into {calls} step(s), which call shared kernels")
+        return self._select(caller.function)
 
     def _repeats(self) -> bool:
         return any(node.operation is Operation.POWER for node in self.formula.nodes)
 
-    def _fuses(self, whole: bool) -> bool:
+    def _fuses(self, formula: Formula, whole: bool) -> bool:
         """`whole` says that splitting would leave a single step."""
         function, plan = self.function, self.plans[0]
-        multiplies = self.work.products + self.work.squares
+        multiplies = any(is_product(formula, node, self.target) for node in formula.nodes)
         if self._repeats() or function.formula.parameters > _MOST_PARAMETERS:
             return False
         if plan.looped and multiplies:
@@ -100,7 +109,7 @@ class _Compilation:
             return plan.fuse
         if self.compact:
             return False
-        size = fused_bytes(self.formula, self.target, plan, self.traits)
+        size = fused_bytes(formula, self.target, plan, self.traits)
         if not (function.exported or self.is_kernel):
             return (function.runs >= HOT and size <= self.traits.fuse_bytes
                     and not (whole and multiplies))
@@ -117,14 +126,12 @@ class _Compilation:
             plan = replace(plan, looped=max(_ROW_BYTES // self.target.word_bytes, 3))
         looped_product(caller, self.formula, plan, self.compact, self._program_kernel)
         self._record(plan)
-        return self._select(caller)
+        return self._select(caller.function)
 
-    def _select(self, caller: Caller) -> machine.Function:
-        from codegen.select.function import select_function
-
-        caller.function.schedule = Schedule(self.schedule.all("reserve"))
-        self.dumps["calls"] = partial(show_function, caller.function)
-        return select_function(caller.function, self.context)
+    def _select(self, function: flow.Function) -> machine.Function:
+        function.schedule = Schedule(self.schedule.all("reserve"))
+        self.context.dumps.setdefault(function.name, {})["calls"] = partial(show_function, function)
+        return select_function(function, self.context)
 
     def _fused(self) -> machine.Function:
         function, formula = self.function, self.formula
@@ -165,16 +172,29 @@ class _Compilation:
         """A name that follows from all that the code depends on."""
         asked = [str(each) for each in directives.own_directives(self.schedule)
                  if each.name not in ("fuse", "invert")]
-        return f"{stem}_{sha256(repr((content, asked, self.reserved)).encode()).hexdigest()[:6]}"
+        return _hashed(stem, (content, asked, self.reserved, self.compact))
 
-    def _kernel(self, formula: Formula, repeat: int) -> str:
+    def kernel(self, formula: Formula, repeat: int) -> str:
         content = repr((formula.nodes, sorted(formula.aliasing.same)))
         name = self._name(self._stem(formula), content)
         if name not in self.context.functions:
             kernel = FormulaFunction(name, False, formula, self.schedule, self.function.location,
-                                     self.function.runs * repeat)
+                                     self.function.runs * repeat, self.function.cold)
             self.context.define(_Compilation(kernel, self.context, is_kernel=True).run())
         return name
+
+    def table(self, constant: Node) -> tuple[flow.Address, str | None] | None:
+        assert isinstance(constant.value, int | tuple)
+        data = encode(constant.type, constant.value, self.target)
+        table = flow.Table(_hashed("constant", data), data, self.target.word_bytes)
+        if not FlowTraits.of(self.target, self.options).separate_flash:
+            return flow.Address(table), None
+        if self.function.runs >= HOT and not self.compact:
+            return None
+        name = self._name("read_constant", str(len(data)))
+        if name not in self.context.functions:
+            self.context.define(self._select(flash_reader(name, len(data), self.target)))
+        return flow.Address(table, flash=True), name
 
     def _stem(self, formula: Formula) -> str:
         last = formula.nodes[-1]
@@ -197,6 +217,10 @@ class _Compilation:
             self.context.dumps[name] = {"bounded": partial(show_program, program)}
             self.context.define(code)
         return name
+
+
+def _hashed(stem: str, content: object) -> str:
+    return f"{stem}_{sha256(repr(content).encode()).hexdigest()[:8]}"
 
 
 def alias_keys(aliasing: Aliasing, parameters: int) -> list[tuple[int, bool]]:

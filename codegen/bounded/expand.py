@@ -120,6 +120,8 @@ class _Expansion:
         if node.operation is Operation.CONSTANT:
             assert isinstance(node.value, int)
             return Lazy((Term(reducer.field.store(node.value)),))
+        if node.operation is Operation.FROM_STORED:
+            return Lazy.of(self.values[node.operands[0]])
         if node.operation is Operation.FROM_BYTES:
             return reducer.from_integer(self.values[node.operands[0]])
         operands = [self.elements[operand] for operand in node.operands]
@@ -147,12 +149,14 @@ class _Expansion:
         if node.operation is Operation.CONSTANT:
             assert isinstance(node.value, int)
             return builder.const(node.value)
-        if node.operation in (Operation.TO_BYTES, Operation.IS_ZERO):
+        if node.operation in (Operation.TO_BYTES, Operation.TO_STORED, Operation.IS_ZERO):
             reducer = self._reducer(self.formula.nodes[node.operands[0]].type)
             elements = [self.elements[operand] for operand in node.operands]
             if node.operation is Operation.TO_BYTES:
                 return reducer.to_integer(elements[0])
             least = (reducer.reduce(element, reducer.modulus - 1) for element in elements)
+            if node.operation is Operation.TO_STORED:
+                return next(least)
             borrow = builder.sign(builder.sum([*map(term, least), Term(-1)]))
             return builder.bits(borrow, 0, 1)
         assert node.operation is Operation.WIDE_MUL and isinstance(node.type, Word)

@@ -42,6 +42,9 @@ class Operation(StrEnum):
     TO_BYTES = "to_bytes"  # the canonical value as a byte array or a uN, zero-extended
     IS_ZERO = "is_zero"  # a bool
     WIDE_MUL = "wide_mul"  # uA times uB, zero-extended or wrapped to the node's uN
+    # These two arise only inside this layer, and see an element as its layout stores it.
+    FROM_STORED = "from_stored"  # of a byte array that is within the stored range
+    TO_STORED = "to_stored"  # the least stored form, as TO_BYTES gives the value
 
 
 @dataclass(frozen=True)
@@ -115,3 +118,5 @@ class FormulaFunction:
     location: Location | None = None
     runs: int = 1
     """About how often it runs in one call of an export; flash goes to the busiest first."""
+    cold: bool = False
+    """Its field has so small a part in the unit's time that its kernels should be small."""

@@ -71,10 +71,21 @@ def split(formula: Formula, target: Target, merge: bool, squares: bool) -> list[
         if node.operation is Operation.CONSTANT or (
                 joins and is_linear(node) and len(users[index]) == 1 and leaves[index] <= 2):
             inner.add(index)
-    return [_step(formula, index, inner, target, merge if is_linear(nodes[index]) else squares,
-                  label)
-            for index, label in enumerate(labels(formula))
-            if index not in inner and nodes[index].operation not in _VIEWS]
+    steps = [_step(formula, index, inner, target, merge if is_linear(nodes[index]) else squares, label)
+             for index, label in enumerate(labels(formula))
+             if index not in inner and nodes[index].operation not in _VIEWS]
+    return _constants_last(formula, steps)
+
+
+def _constants_last(formula: Formula, steps: list[Step]) -> list[Step]:
+    """Each constant comes just before its first reader, so that it holds no slot until then."""
+    outputs = {index for _, index in formula.outputs}
+    viewed = {node.operands[0] for node in formula.nodes if node.operation is Operation.COEFFICIENT}
+    waiting = {step.node: step for step in steps if step.node not in outputs | viewed
+               and formula.nodes[step.node].operation is Operation.CONSTANT}
+    others = [step for step in steps if step.node not in waiting]
+    return [each for step in others
+            for each in (*(waiting.pop(x) for x in step.operands if x in waiting), step)]
 
 
 def _step(formula: Formula, root: int, inner: set[int], target: Target, shares: bool,

@@ -85,9 +85,9 @@ def test_cycles_on_the_m4(modulus, extension, square, bar):
     field = extension_of(PrimeField("F", modulus)) if extension else PrimeField("F", modulus)
     formula = (formula_of(lambda a: a * a, field) if square
                else formula_of(lambda a, b: a * b, field, field))
-    functions = compiled(formula, "cortex-m4")
-    assert functions[0].cycles <= bar
-    check_on("cortex-m4", formula, functions, 400)
+    code = compiled(formula, "cortex-m4")
+    assert code.cycles <= bar
+    check_on("cortex-m4", formula, code, 400)
 
 
 @pytest.mark.parametrize("cpu", DISTINCT)

@@ -1,6 +1,7 @@
 """Formulas made without the front end, their meaning on Python integers, and hard inputs."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from random import Random
 
 from sympy import isprime, nextprime
@@ -249,18 +250,32 @@ def assert_results(formula: Formula, target: Target, before: Sequence[bytes],
             assert data == encode(node.type, value, target), shown
 
 
-def compiled(formula: Formula, cpu: str, options: Options | None = None,
-             schedule: Schedule | None = None) -> list[Compiled]:
+@dataclass(frozen=True)
+class Code:
+    functions: list[Compiled]
     """The exported function `f`, and then what it calls."""
+    assembly: str
+
+    @property
+    def cycles(self) -> int:
+        return self.functions[0].cycles
+
+    @property
+    def flash(self) -> int:
+        return sum(function.flash for function in self.functions)
+
+
+def compiled(formula: Formula, cpu: str, options: Options | None = None,
+             schedule: Schedule | None = None) -> Code:
     context = Context(find_target(cpu=cpu), options or Options())
     function = compile_formula(FormulaFunction("f", True, formula, schedule), context)
-    return reached([context.compiled(function)])
+    functions, tables = reached([context.compiled(function)]), list(context.tables.values())
+    return Code(functions, render_assembly(context.target, functions, tables))
 
 
-def check_on(cpu: str, formula: Formula, functions: list[Compiled], count: int = 24) -> None:
+def check_on(cpu: str, formula: Formula, code: Code, count: int = 24) -> None:
     """Simulates the code with separate outputs, and with an output on top of an input."""
     target, random = find_target(cpu=cpu), Random(1)
-    assembly = render_assembly(target, functions)
     outputs = [place.parameter for place, _ in formula.outputs]
     for shared in [None, *random.sample(sorted(formula.aliasing.same), bool(formula.aliasing.same))]:
         names = [f"p{shared[1] if shared and index == shared[0] else index}"
@@ -270,5 +285,5 @@ def check_on(cpu: str, formula: Formula, functions: list[Compiled], count: int =
         if shared and len(cases[0][shared[1]]) < len(cases[0][shared[0]]):
             continue
         call = Call("f", names, returns=0, writes=[names[index] for index in outputs])
-        for memory, outcome in zip(cases, call_each(cpu, assembly, call, buffers), strict=True):
+        for memory, outcome in zip(cases, call_each(cpu, code.assembly, call, buffers), strict=True):
             assert_results(formula, target, memory, [outcome.buffers[name] for name in names])
