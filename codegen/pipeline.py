@@ -1,20 +1,20 @@
-"""The whole compiler, from sources to the text of a unit."""
+"""The whole compiler, from sources to a unit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 
 from .bounded.compile import compile_formula
 from .bounded.formula import FormulaFunction
-from .emit import fit, header, names
-from .emit.assembly import render_assembly, symbols_of
-from .emit.banner import banner
+from .bounded.heat import mark_cold
+from .emit import fit, names
+from .emit.unit import CompiledUnit
+from .errors import InputError
 from .flow import ir as flow
 from .flow.lower import lower_unit
-from .isa.record import Instruction
-from .machine.code import Compiled, reached
-from .machine.context import Context, Cost, Table
+from .machine import ir as machine
+from .machine.code import reached
+from .machine.context import Context
 from .machine.conventions import reserved_registers
 from .machine.printer import show_function
 from .options import Options
@@ -24,49 +24,7 @@ from .typed import load
 from .typed.config import Config
 from .typed.nodes import Program
 
-
-@dataclass
-class CompiledUnit:
-    name: str
-    sources: Sequence[Path]
-    target: Target
-    options: Options
-    program: Program
-    flow: flow.Unit
-    context: Context
-    functions: list[Compiled]
-    """The exports in the order asked for, then what they call."""
-    tables: list[Table]
-    guards: list[str]
-
-    @property
-    def costs(self) -> dict[str, Cost]:
-        """Of each op; its flash counts what it calls and the tables that they read."""
-        costs = {}
-        for function in self.functions:
-            if function.exported:
-                code = reached([function])
-                flash = _flash(code, _tables(self.context, code))
-                costs[function.name] = Cost(function.cycles, flash, function.stack, function.exact)
-        return costs
-
-    @property
-    def flash(self) -> int:
-        return _flash(self.functions, self.tables)
-
-    @cached_property
-    def files(self) -> dict[str, str]:
-        """The text of UNIT.S and UNIT.h, by name."""
-        program, target, options = self.program, self.target, self.options
-        groups = {op: header.shared_group(program, op, options, target) for op in program.ops}
-        stacks = {op: cost.stack for op, cost in self.costs.items()}
-        return {
-            f"{self.name}.S": render_assembly(
-                target, self.functions, self.tables,
-                banner(self.name, self.sources, program, target, options), self.guards,
-                options.prefix, groups),
-            f"{self.name}.h": header.render_header(self.name, program, target, options, stacks),
-        }
+__all__ = ["CompiledUnit", "compile_program", "compile_unit", "load_program"]
 
 
 def load_program(sources: Sequence[Path], ops: Sequence[str], target: Target,
@@ -83,36 +41,47 @@ def compile_unit(sources: Sequence[Path], ops: Sequence[str], target: Target, op
 
 def compile_program(program: Program, target: Target, options: Options, name: str,
                     sources: Sequence[Path] = ()) -> CompiledUnit:
+    _check_choices(program, target, options)
+    plain = [each.name for each in program.exports if each.kind == "plain"]
+    code = lower_unit(program, plain, target, options)
+    unit = CompiledUnit(name, sources, program, code, Context(target, options))
+    if len(plain) < len(program.ops):
+        from .masking.compile import add_masked_ops  # only these need NumPy
+
+        unit.random_bytes = add_masked_ops(program, code, unit.context)
+    if unit.portable:
+        return unit
+    mark_cold([each for each in code.functions if isinstance(each, FormulaFunction)], target)
+    for table in code.tables:
+        unit.context.table(table.name, table.data, table.align)
+    for function in code.functions:
+        selected = unit.context.functions[function.name] = _select(function, unit)
+        unit.context.dumps.setdefault(function.name, {})["machine"] = partial(show_function, selected)
+    unit.functions = reached([unit.context.compiled(unit.context.functions[op])
+                              for op in program.ops])
+    unit.check_fit()
+    return unit
+
+
+def _check_choices(program: Program, target: Target, options: Options) -> None:
     names.check_names(program, options)
+    if target.isa == "c":
+        if options.reserve:
+            raise InputError("portable C has no registers to reserve", hint="leave --reserve out")
+        return
     fit.check_instructions(target)
     reserved_registers(target, options.reserve)
-    unit = lower_unit(program, program.ops, target, options)
-    context = Context(target, options)
-    for table in unit.tables:
-        context.table(table.name, table.data, table.align)
-    for function in unit.functions:
-        if function.schedule:
-            for directive in function.schedule.all("reserve"):
-                reserved_registers(target, list(map(str, directive.arguments)), directive.location)
-        machine = (compile_formula(function, context) if isinstance(function, FormulaFunction)
-                   else select_function(function, context))
-        context.functions[function.name] = machine
-        context.dumps.setdefault(function.name, {})["machine"] = partial(show_function, machine)
-    functions = reached([context.compiled(context.functions[op]) for op in program.ops])
-    guards = fit.check_instructions(target, (line for function in functions
-                                             for line in function.lines
-                                             if isinstance(line, Instruction)))
-    compiled = CompiledUnit(name, sources, target, options, program, unit, context, functions,
-                            _tables(context, functions), guards)
-    fit.check_fit(target, compiled.flash, {op: cost.stack for op, cost in compiled.costs.items()})
-    return compiled
+    for function in program.functions.values():
+        for directive in function.schedule.all("reserve"):
+            reserved_registers(target, list(map(str, directive.arguments)), directive.location)
 
 
-def _tables(context: Context, functions: list[Compiled]) -> list[Table]:
-    """The most strictly aligned come first, so that little is lost between them."""
-    used = [context.tables[name] for name in symbols_of(functions) if name in context.tables]
-    return sorted(used, key=lambda table: -table.alignment)
+def _select(function: flow.Function | FormulaFunction, unit: CompiledUnit) -> machine.Function:
+    if isinstance(function, FormulaFunction):
+        return compile_formula(function, unit.context)
+    if function.name in unit.random_bytes:
+        from .masking.compile import select_masked
 
-
-def _flash(functions: list[Compiled], tables: list[Table]) -> int:
-    return sum(function.flash for function in functions) + sum(len(table.data) for table in tables)
+        return select_masked(function, unit.program.functions[function.name],
+                             unit.random_bytes[function.name], unit.context)
+    return select_function(function, unit.context)

@@ -14,8 +14,8 @@ from .transfers import gather_loads, merge_transfers
 _STALLING_RUN = 3
 
 
-def polish(target: Target, items: list[Item], compact: bool) -> list[Item]:
-    items = merge_transfers(gather_loads(items), compact)
+def polish(target: Target, items: list[Item], compact: bool, merge: bool) -> list[Item]:
+    items = merge_transfers(gather_loads(items), compact) if merge else items
     return [_narrow(item) if isinstance(item, Instruction) and not after else item
             for item, after in zip(items, live_flags(items)[1:], strict=True)]
 

@@ -11,10 +11,10 @@ from .conventions import make
 _WINDOW = 12
 
 
-def polish(target: Target, items: list[Item], compact: bool) -> list[Item]:
+def polish(target: Target, items: list[Item], compact: bool, merge: bool) -> list[Item]:
     result: list[Item] = []
     for item in items:
-        if not (isinstance(item, Instruction) and _join(result, item)):
+        if not (merge and isinstance(item, Instruction) and _join(result, item)):
             result.append(item)
     return result
 

@@ -13,11 +13,11 @@ from .multiplier import HIGH, PORT, await_results
 _WINDOW = 40
 
 
-def polish(target: Target, items: list[Item], compact: bool) -> list[Item]:
+def polish(target: Target, items: list[Item], compact: bool, merge: bool) -> list[Item]:
     result: list[Item] = []
     for index, item in enumerate(items):
         before = result[-1] if result else None
-        if (isinstance(item, Instruction) and isinstance(before, Instruction)
+        if (merge and isinstance(item, Instruction) and isinstance(before, Instruction)
                 and (merged := _forward(before, item))
                 and _dead(numbers(item.operands[0])[0], items[index + 1:index + _WINDOW])):
             result[-1] = merged

@@ -38,7 +38,9 @@ def banner(name: str, sources: Sequence[Path], program: Program, target: Target,
              "Timing: no branch, skip, address or variable-time instruction depends on a secret"
              + (", except:" if options.allow else ".")]
     lines += [f"--allow {each}: {_LOOSENED[each]}" for each in ALLOWANCES if each in options.allow]
-    lines += ["Cycles are counted from the core's timing table, not measured on a board.", ""]
+    if target.isa != "c":
+        lines.append("Cycles are counted from the core's timing table, not measured on a board.")
+    lines.append("")
     lines += [f"{field.name}: {_layout(field, target)}" for field in program.fields]
     return lines + [_contract(function, options.prefix) for function in program.exports]
 

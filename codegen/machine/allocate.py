@@ -62,6 +62,7 @@ class Allocator:
         self._lifetimes = Lifetimes(self._steps, parameters, self._results, callee)
         self._file = Registers(conventions, target.records[conventions.LOAD], usable,
                                self._lifetimes, target.word_bytes, may_spill)
+        self._file.apart = function.apart
         self._times, self._exact, self._depth = 1, True, 0
         self._incoming = FrameSlot(0, target.word_bytes, "parameters")
         entry = State(dict(self._constants), {})

@@ -49,7 +49,9 @@ def compile_function(target: Target, function: Function, reserved: frozenset[int
     result.spills = len(body.spill_slots)
     result.stack = frames.call_overhead(target)[1] + framed.size + _depth(frames, framed.body)
     items = [*framed.prologue, *framed.body, *framed.epilogue]
-    linearise(target, polish.polish(target, items, compact), compact, result)
+    items = polish.polish(target, items, compact, function.harden is None)
+    linearise(target, function.harden(items, signature) if function.harden else items, compact,
+              result)
     return result
 
 

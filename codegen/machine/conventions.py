@@ -111,8 +111,8 @@ class Frames(Protocol):
 class Polish(Protocol):
     """A backend's `polish` module: improvements that need the registers to be known."""
 
-    def polish(self, target: Target, items: list[Item], compact: bool) -> list[Item]:
-        """Improve a body whose frame slots are resolved."""
+    def polish(self, target: Target, items: list[Item], compact: bool, merge: bool) -> list[Item]:
+        """Improve code whose frame slots are resolved. Only with `merge` may two moves be one."""
 
     def align(self, items: list[Item], sizes: list[int], compact: bool) -> list[Item]:
         """Change encodings, one for one, once the size of each item is known."""

@@ -38,7 +38,8 @@ def _blocks(file: Registers, register: int, pending: dict[int, Value]) -> bool:
 
 
 def _break_cycle(file: Registers, value: Value) -> None:
-    spare = [r for r in file.usable if r not in file.locked and r not in file.holders]
+    spare = [r for r in file.suiting(value, file.usable)
+             if r not in file.locked and r not in file.holders]
     if spare:
         file.fill(min(spare, key=lambda r: r not in file.paid), value)
     elif not file.recoverable(value):

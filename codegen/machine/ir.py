@@ -8,7 +8,7 @@ from codegen.isa.operands import FrameSlot, Mem, Operand, Register, Symbol
 from codegen.isa.record import Record
 
 if TYPE_CHECKING:
-    from .code import Placed, Signature
+    from .code import Item, Placed, Signature
 
 
 class Value(Register):
@@ -146,6 +146,10 @@ class Function:
     """Lines for the function's banner."""
     wipe: bool = False
     """Zero all the stack that it and its callees used, before returning."""
+    apart: bool = False
+    """Leave the other register of a pair free of data, where that would leak."""
+    harden: "Callable[[list[Item], Signature], list[Item]] | None" = None
+    """The last word on the allocated code, before it is laid out."""
     placer: "Callable[[tuple[int, ...], Signature], Placed] | None" = None
     """In place of `body`: makes allocated code, given the registers that it may use."""
 

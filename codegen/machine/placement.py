@@ -173,7 +173,7 @@ def _result_register(file: Registers, port: Port, registers: tuple[int, ...]) ->
         return file.best_pair(port.after, registers)
     register = file.free_register(port.after[0], registers)
     if register is None:
-        register = file.victim(registers)
+        register = file.victim(file.suiting(port.after[0], registers))
     if register is None:
         raise OutOfRegisters
     return register

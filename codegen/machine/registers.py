@@ -45,6 +45,8 @@ class Registers:
         self.memory: dict[Value, Mem] = {}
         """Values that can be loaded again, from a spill slot or from where they came."""
         self.undefined: set[Value] = set()
+        self.apart = False
+        """Whether a value that is no half of a pair keeps to the even registers."""
         self.locked: set[int] = set()
         self.doomed: set[int] = set()
         """Registers that this step will overwrite."""
@@ -151,10 +153,16 @@ class Registers:
                 cost += _PROMISED
         return cost
 
+    def suiting(self, value: Value, registers: Iterable[int]) -> Iterable[int]:
+        if not self.apart or value.constant is not None or self.lifetimes.web(value).parity:
+            return registers
+        registers = list(registers)
+        return [register for register in registers if register % 2 == 0 < register] or registers
+
     def free_register(self, value: Value, registers: Iterable[int]) -> int | None:
         """The best register that can be had at no cost."""
         web, best, least = self.lifetimes.web(value), None, float(NEVER)
-        for register in registers:
+        for register in self.suiting(value, registers):
             if register not in self.locked:
                 holder = self.holders.get(register)
                 if holder is None or holder is not value and self._has_spare(holder, register):
@@ -201,7 +209,7 @@ class Registers:
         """Empty a register of the class for `value`."""
         register = self.free_register(value, registers)
         if register is None:
-            register = self.victim(registers)
+            register = self.victim(self.suiting(value, registers))
             if register is None:
                 raise OutOfRegisters
         self.vacate([register])
@@ -228,7 +236,7 @@ class Registers:
         registers = [r for r in registers if self.holders.get(r) is not value]
         other = self.free_register(value, registers)
         if other is None:
-            other = self.victim(registers)
+            other = self.victim(self.suiting(value, registers))
             if other is None or self.distance(self.holders[other]) <= self.distance(value, after):
                 self.save(value)
                 return

@@ -1,0 +1,60 @@
+"""Addition on Boolean shares, for words of any width."""
+
+from collections.abc import Callable
+
+from codegen.flow import ir
+from codegen.flow.builder import Builder, like
+from codegen.flow.ir import Kind
+
+from .gadgets import Shares, draw
+
+And = Callable[[Shares, Shares], Shares]
+"""A gadget whose result takes its mask from the second operand."""
+
+
+def xor(b: Builder, x: Shares, y: Shares) -> Shares:
+    return b.op(Kind.XOR, x[0].width, x[0], y[0]), b.op(Kind.XOR, x[0].width, x[1], y[1])
+
+
+def complement(b: Builder, x: Shares) -> Shares:
+    return b.op(Kind.NOT, x[0].width, x[0]), x[1]
+
+
+def _shifted(b: Builder, x: Shares, amount: int) -> Shares:
+    return b.shift(Kind.SHL, x[0], amount), b.shift(Kind.SHL, x[1], amount)
+
+
+def kogge_stone(b: Builder, x: Shares, y: Shares, conjoin: And) -> Shares:
+    """Each product takes its mask from the unshifted propagate word, so none needs randomness."""
+    width = x[0].width
+    half_sum = propagate = xor(b, x, y)
+    generate = conjoin(complement(b, propagate), x)
+    distance = 1
+    while distance < width - 1:
+        generate = xor(b, generate, conjoin(_shifted(b, generate, distance), propagate))
+        if 2 * distance < width - 1:
+            propagate = conjoin(_shifted(b, propagate, distance), propagate)
+        distance *= 2
+    return xor(b, half_sum, _shifted(b, generate, 1))
+
+
+def carry_save(b: Builder, x: Shares, y: Shares, conjoin: And) -> Shares:
+    """Passes until no carry is left, so its time, and its test of the carry, give secrets away."""
+    width = x[0].width
+    mask = draw(b, width)
+
+    def step(total: Shares, carry: Shares) -> list[ir.Operand]:
+        # The carry always has one mask, which keeps it independent of the sum's.
+        first, second = _shifted(b, conjoin(carry, total), 1)
+        first = b.op(Kind.XOR, width, first, b.op(Kind.XOR, width, second, mask))
+        return [*xor(b, total, carry), first]
+
+    initial = step(x, y)
+    inside = [ir.Value(width, True) for _ in initial]
+    with b.nested() as body:
+        following = step((inside[0], inside[1]), (inside[2], mask))
+        again = b.op(Kind.NE, 1, following[2], mask)
+    carried = [ir.Carried(*ends, like(ends[0]))
+               for ends in zip(inside, initial, following, strict=True)]
+    b.add(ir.Loop(carried, body, repeat=again))
+    return carried[0].result, carried[1].result

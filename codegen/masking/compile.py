@@ -1,0 +1,131 @@
+"""Compiles a masked fn or a gadget: to shares, to machine code, and then apart."""
+
+from dataclasses import replace
+
+from codegen.flow import ir
+from codegen.flow.builder import Builder, Tables
+from codegen.flow.flatten import flatten
+from codegen.flow.notes import Notes
+from codegen.flow.passes import finish, optimise
+from codegen.flow.traits import Traits
+from codegen.flow.unroll import Budget
+from codegen.isa.operands import Mem
+from codegen.machine import ir as machine
+from codegen.machine.context import Context
+from codegen.select.function import select_function
+from codegen.typed import nodes
+from codegen.typed.config import Config
+from codegen.typed.library import library_ops
+from codegen.typed.load import load_program
+
+from .arguments import arguments_of
+from .gadgets import Gadget, Straightener, as_operator, check
+from .harden import CELL, Hardener
+from .randomness import read_randomness
+from .shares import Kit, Sharer
+from .tracking import track
+
+DEFAULTS = "gadgets"
+"""The library's module whose exports a masked fn falls back on."""
+_UNROLLED_BYTES = 1200
+
+
+def add_masked_ops(program: nodes.Program, unit: ir.Unit, context: Context) -> dict[str, int]:
+    """Add the exports on shares to the flow code. Return the random bytes that each takes."""
+    masker, random_bytes = Masker(program, context), {}
+    for source in program.exports:
+        if source.kind != "plain":
+            function, random_bytes[source.name] = masker.shared(source)
+            unit.functions.append(function)
+            unit.tables += dict.fromkeys(
+                each.base for statement in ir.walk(function.body) for each in ir.addresses(statement)
+                if isinstance(each.base, ir.Table) and each.base not in unit.tables)
+    return random_bytes
+
+
+def select_masked(function: ir.Function, source: nodes.Function, random_bytes: int,
+                  context: Context) -> machine.Function:
+    code, model = select_function(function, context), context.target.module("leakage")
+    if any(isinstance(each, ir.Loop) and each.repeat and each.repeat.secret
+           for each in ir.walk(function.body)):
+        code.comments.append("Carry-save addition: its time gives secrets away. For study only.")
+        return code
+    _add_harmless_cell(code, context)
+    code.harden = Hardener(context, arguments_of(source, context.target), random_bytes,
+                           source.location)
+    code.apart = model.NEIGHBOURS
+    code.comments.append(f"Masked at first order, in the simulated model {model.NAME}.")
+    return code
+
+
+class Masker:
+    def __init__(self, program: nodes.Program, context: Context) -> None:
+        self._context, self._target = context, context.target
+        self._traits, self._tables = Traits.of(context.target, context.options), Tables()
+        self._notes = Notes(program)
+        self._defaults: list[Gadget] = []
+
+    def _builder(self) -> Builder:
+        return Builder(self._traits, self._tables)
+
+    def _flat(self, source: nodes.Function) -> ir.Function:
+        return flatten(source, self._traits, self._tables, self._notes)
+
+    def checked(self, gadget: nodes.Function) -> ir.Function:
+        """A gadget's straight-line code, once it is known to be right and not to leak."""
+        straight = Straightener(self._builder()).function(self._flat(gadget))
+        code = optimise(straight, self._traits, self._tables, Budget(0, 0))
+        exact = check(gadget, code, self._target)
+        self._context.choices.setdefault(gadget.name, []).append(
+            f"no probe of one bit shows a secret, on {'all' if exact else 'sampled'} inputs")
+        return code
+
+    def _operators(self, gadgets: tuple[nodes.Function, ...]) -> list[Gadget]:
+        return [as_operator(each, self.checked(each)) for each in gadgets]
+
+    def _kit(self, source: nodes.Function) -> Kit:
+        if not self._defaults:
+            ops = [op for op, entry in library_ops().items() if entry.module == DEFAULTS]
+            library = load_program((), ops, Config.of(self._target, self._context.options))
+            notes, self._notes = self._notes, Notes(library)
+            self._defaults = sorted(self._operators(library.exports), key=self._price)
+            self._notes = notes
+        return Kit([*self._operators(source.gadgets), *self._defaults],
+                   "variable-time" in self._context.options.allow)
+
+    def _price(self, gadget: Gadget) -> tuple[int, int]:
+        """Draws, then instructions; a complement is free where an instruction takes one in."""
+        free = {kind for kind, name in ((ir.Kind.AND, "bic"), (ir.Kind.OR, "orn"))
+                if self._target.isa != "c" and name in self._target.records}
+        ops = [each for each in gadget.code.body if isinstance(each, ir.Op)]
+        return gadget.draws, sum(op.kind is not ir.Kind.NOT or any(
+            op.result in user.args and user.kind not in free for user in ops) for op in ops)
+
+    def shared(self, source: nodes.Function) -> tuple[ir.Function, int]:
+        context, traits = self._context, self._traits
+        arguments = arguments_of(source, self._target)
+        function, said = self._flat(source), context.choices.setdefault(source.name, [])
+        if source.kind == "gadget":
+            self.checked(source)
+        else:
+            plain, kit = function, self._kit(source)
+            function, choices = track(
+                lambda choices: Sharer(plain, arguments, self._builder(), kit, choices), arguments)
+            said.append(f"{sum(each.swapped for each in choices.values())} gadget(s) with operands "
+                        f"exchanged, {sum(len(each.refreshed) for each in choices.values())} "
+                        "operand(s) refreshed")
+        function, random_bytes = read_randomness(function, traits.pointer_bits)
+        room = traits.instructions(_UNROLLED_BYTES)
+        return finish(replace(function, name=source.name), traits, self._tables,
+                      Budget(room, room)), random_bytes
+
+
+def _add_harmless_cell(code: machine.Function, context: Context) -> None:
+    """A word of the frame that scrubs can use. A store and a load make it last throughout."""
+    builder = context.builder(code.name)
+    builder.function.constants = code.constants
+    cell = Mem(builder.slot(context.target.word_bytes, CELL), alias=CELL)
+    builder.store(cell, code.parameters[0][0])
+    builder.emit(context.target.module("conventions").LOAD, cell, volatile=True)
+    first, last = builder.function.body
+    code.body[:] = [first, *code.body, last]

@@ -1,0 +1,175 @@
+"""A gadget as straight-line code: checked against its claim and against one probe, then reused."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import Any
+
+import numpy as np
+
+from codegen.errors import InputError
+from codegen.flow import ir
+from codegen.flow.builder import Builder
+from codegen.flow.ir import Const, Kind, Operand
+from codegen.flow.rewrite import Rewriter
+from codegen.layout import decode, encode
+from codegen.target import Target
+from codegen.typed import nodes
+from codegen.typed.interpret import run
+from codegen.typed.types import Word
+
+from .arguments import Argument, arguments_of
+from .exact import Enumerator, enumerator
+from .lanes import Lanes
+from .sampling import Sampler
+
+Shares = tuple[Operand, Operand]
+REFRESH = "refresh"
+_MEANINGS: dict[str, Callable[..., int]] = {
+    Kind.AND: lambda x, y: x & y, Kind.OR: lambda x, y: x | y, Kind.ADD: lambda x, y: x + y,
+    Kind.SUB: lambda x, y: x - y, REFRESH: lambda x: x,
+}
+_SIGNS = {Kind.AND: "&", Kind.OR: "|", Kind.XOR: "^", Kind.ADD: "+", Kind.SUB: "-", Kind.SHL: "<<",
+          Kind.SHR: ">>", Kind.MUL: "*"}
+
+
+@dataclass(frozen=True, eq=False)
+class Gadget:
+    """One that stands for an operator on words. If it is `bitwise` it serves any width."""
+
+    name: str
+    operator: str
+    width: int
+    bitwise: bool
+    code: ir.Function
+
+    @property
+    def draws(self) -> int:
+        return sum(isinstance(each, ir.Call) for each in self.code.body)
+
+    def apply(self, b: Builder, inputs: Sequence[Shares]) -> Shares:
+        width = inputs[0][0].width
+        shares = dict(zip(self.code.params[1:], inputs, strict=False))
+        new: dict[Operand, Operand] = {}
+        outputs: dict[bool, Operand] = {}
+
+        def word(old: Operand) -> Operand:
+            if isinstance(old, Const):
+                return Const(width, -bool(old.value) % (1 << width)) if self.bitwise else old
+            return new[old]
+
+        for statement in self.code.body:
+            match statement:
+                case ir.Load(result, ir.Address(ir.Value() as base, offset)):
+                    new[result] = shares[base][bool(offset)]
+                case ir.Store(value, address):
+                    outputs[bool(address.offset)] = word(value)
+                case ir.Call(result=ir.Value() as result):
+                    new[result] = draw(b, width if self.bitwise else result.width)
+                case ir.Op(result, kind, args):
+                    new[result] = b.op(kind, width if self.bitwise else result.width,
+                                       *map(word, args))
+        return outputs[False], outputs[True]
+
+
+def draw(b: Builder, width: int) -> Operand:
+    """Fresh random bits."""
+    result = ir.Value(width + -width % 8, True, ir.RANDOM)
+    b.add(ir.Call(ir.RANDOM, (), result))
+    return b.resize(result, width)
+
+
+class Straightener(Rewriter):
+    """Unrolls every loop."""
+
+    def loop(self, loop: ir.Loop) -> None:
+        count = loop.count and self.word(loop.count)
+        if not isinstance(count, Const):
+            raise InputError("a gadget's loops need fixed bounds", loop.note and loop.note.location)
+        state = self.trips(loop, [self.word(each.initial) for each in loop.carried], count.value)
+        self.words.update(zip((each.result for each in loop.carried), state, strict=True))
+
+
+def check(source: nodes.Function, code: ir.Function, target: Target) -> bool:
+    """Refuse a gadget that is wrong or leaks. Return whether every case was covered."""
+    arguments = arguments_of(source, target)
+    exhaustive = enumerator(code, arguments)
+    for cases in filter(None, (exhaustive, Sampler())):
+        assert isinstance(cases, Sampler | Enumerator)
+        lanes = Lanes(code, arguments, cases)
+        leaks = [(op, bit) for op, words in lanes.wires()
+                 if (cases.exact or not exhaustive) and (bit := cases.leaking_bit(words)) is not None]
+        _check_claim(source, code, arguments, lanes, target)
+        for op, bit in leaks:
+            raise InputError(
+                f"the gadget {source.source_name} leaks: bit {bit} of the wire "
+                f"{_wire(op.result, code)} depends on the secrets",
+                op.note.location if op.note else source.location,
+                "add a fresh random() first, or take the terms in another order")
+    return exhaustive is not None
+
+
+def _check_claim(source: nodes.Function, code: ir.Function, arguments: Sequence[Argument],
+                 lanes: Lanes, target: Target) -> None:
+    claim, out = source.computes, code.params[0]
+    assert claim is not None and claim.result is not None
+    if not arguments or not arguments[0].shared or arguments[0].mode != "out":
+        raise InputError(f"the gadget {source.source_name} must return a shared value",
+                         source.location, "declare it `-> shared T`")
+    size = arguments[0].size
+    made = [np.atleast_2d(lanes.memory[out, k] ^ lanes.memory[out, size + k]) for k in range(size)]
+
+    def row_of(octets: Sequence[Any], row: int) -> bytes:
+        return bytes(int(octet[row % len(octet), 0]) for octet in octets)
+
+    for row in range(max(len(octet) for octets in (made, *lanes.plain) for octet in octets)):
+        inputs = [decode(parameter.type, row_of(octets, row), target)
+                  for parameter, octets in zip(claim.parameters, lanes.plain[1:], strict=True)]
+        expected = encode(claim.result.type, run(claim, inputs)["result"], target)
+        if any((octet[row % len(octet)] != byte).any()
+               for octet, byte in zip(made, expected, strict=True)):
+            given = ", ".join(f"{each.name} = {value:#x}" if isinstance(value, int) else each.name
+                              for each, value in zip(claim.parameters, inputs, strict=True))
+            raise InputError(f"the gadget {source.source_name} does not compute what it says",
+                             source.location, f"the XOR of its two results is wrong for {given}")
+
+
+def _wire(word: Operand, code: ir.Function, depth: int = 4) -> str:
+    """An expression for a wire, in the gadget's own names."""
+    if isinstance(word, Const):
+        return hex(word.value) if word.value > 64 else str(word.value)
+    made = next((each for each in code.body if word in ir.results(each)), None)
+    if isinstance(made, ir.Load) and isinstance(base := made.address.base, ir.Value):
+        half = base.referent.size // 2 if base.referent and base.referent.size else 1
+        return f"{base.name}[{made.address.offset // half}]"
+    if not isinstance(made, ir.Op) or word.name and depth < 4 or not depth:
+        return word.name or "..."
+    args = [_wire(arg, code, depth - 1) for arg in made.args]
+    text = (f"({args[0]} {_SIGNS[made.kind]} {args[1]})" if made.kind in _SIGNS else
+            f"~{args[0]}" if made.kind is Kind.NOT else f"{made.kind}({', '.join(args)})")
+    return f"{word.name} = {text}" if word.name else text
+
+
+def as_operator(source: nodes.Function, code: ir.Function) -> Gadget:
+    """The gadget as a masked fn uses it, by what it computes."""
+    claim, rng = source.computes, Random(0)
+    assert claim is not None and claim.result is not None
+    word = claim.result.type
+    plain = all(each.type == word for each in claim.parameters) and all(
+        getattr(each.type, "shared", False) for each in source.parameters)
+    for operator, meaning in _MEANINGS.items():
+        if plain and isinstance(word, Word) and len(claim.parameters) == 1 + (operator != REFRESH):
+            cases = [[rng.getrandbits(word.bits) for _ in claim.parameters] for _ in range(32)]
+            whole = all(each.result.width == word.bits for each in code.body
+                        if isinstance(each, ir.Load))
+            if whole and all(run(claim, case)["result"] == meaning(*case) % (1 << word.bits)
+                             for case in cases):
+                return Gadget(source.source_name, operator, word.bits, _is_bitwise(code), code)
+    raise InputError(f"a masked fn has no use for the gadget {source.source_name}", source.location,
+                     "it uses one on shared words that computes x & y, x | y, x + y, x - y or x")
+
+
+def _is_bitwise(code: ir.Function) -> bool:
+    return all(each.kind in (Kind.AND, Kind.OR, Kind.XOR, Kind.NOT)
+               and not any(isinstance(arg, Const) for arg in each.args)
+               for each in code.body if isinstance(each, ir.Op))
