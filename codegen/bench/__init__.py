@@ -1,1 +1,1 @@
-"""Benchmarks of cycles, RAM and code size."""
+"""A benchmark after FELICS: cycles, RAM and code for each cipher, scenario and device."""
