@@ -32,6 +32,7 @@ def _shift_of(limb: Limb) -> tuple[Limb, str, int]:
 
 class Tiles(WordTiles):
     UNALIGNED_ACCESS = True
+    KEEPS_WORDS_CLEAN = False
     PACKS_TABLES = True
     SHIFTS_FOR_A_PRODUCT = 2
 

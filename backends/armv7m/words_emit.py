@@ -21,7 +21,7 @@ class Emitter(WordEmitter):
         return node.chain is None
 
     def rearranged(self, order: list[Node]) -> list[Node]:
-        return order if self.for_size else cluster_loads(order, self.escapes)
+        return cluster_loads(order, self.escapes, 4 if self.for_size else 8)
 
     def _second(self, node: Node) -> Operand:
         value = self.value(node.args[1])

@@ -7,10 +7,9 @@ from codegen.select.graph import Node
 _REGISTERS = 12
 """Two fewer than there are, to leave room for constants."""
 _LONGEST_MOVE = 24
-_LARGEST_CLUSTER = 8
 
 
-def cluster_loads(order: list[Node], escapes: set[Node]) -> list[Node]:
+def cluster_loads(order: list[Node], escapes: set[Node], largest: int) -> list[Node]:
     """Moves each load up to the last cluster, with its index, while registers are to spare."""
     left = Counter(source for node in order for source in node.inputs)
     made = {part for node in order for part in node.parts or (node,)}
@@ -26,7 +25,7 @@ def cluster_loads(order: list[Node], escapes: set[Node]) -> list[Node]:
         pressure.append(live)
         if node.op != "load":
             continue
-        moved = _movable(result, start, end) if start < end < start + _LARGEST_CLUSTER else None
+        moved = _movable(result, start, end) if start < end < start + largest else None
         if moved is None or max(pressure[start:-1]) >= _REGISTERS:
             start, end = len(result) - 1, len(result)
             continue

@@ -131,8 +131,7 @@ class Emitter(WordEmitter):
         return _CONDITIONS[test.kind]
 
     def count_down(self, counter: Sequence[Value]) -> Sequence[Value]:
-        if len(counter) == 1:
-            return [self.builder.emit("dec", counter[0])]
+        """By `subi`, not `dec`, to get a register that `ldi` can fill."""
         return [self.builder.emit("sbci" if i else "subi", limb, int(i == 0))
                 for i, limb in enumerate(counter)]
 

@@ -5,6 +5,8 @@ from collections import defaultdict
 from codegen.flow import ir
 from codegen.flow.ir import Kind
 
+_BLIND_ABOVE_WIDTH = (Kind.ADD, Kind.SUB, Kind.NOT, Kind.SHL, Kind.ROTL, Kind.EXTRACT, Kind.MASK)
+
 
 def demanded_bits(function: ir.Function) -> dict[ir.Value, int]:
     demand: dict[ir.Value, int] = defaultdict(int)
@@ -51,3 +53,32 @@ def _of_operands(op: ir.Op, wanted: int) -> list[int]:
                 wanted >>= part.width
             return parts
     return [-1] * len(op.args)
+
+
+def read_whole(function: ir.Function) -> set[ir.Value]:
+    """The words that are better kept zero above their width, since some use would have to mask."""
+    passes: dict[ir.Value, list[ir.Operand]] = defaultdict(list)
+    work: list[ir.Operand | None] = [function.result]
+    for statement in ir.walk(function.body):
+        if isinstance(statement, ir.Op):
+            if statement.kind in (Kind.AND, Kind.OR, Kind.XOR):
+                passes[statement.result] += statement.args
+            elif statement.kind not in _BLIND_ABOVE_WIDTH:
+                work += statement.args
+        elif isinstance(statement, ir.Loop):
+            work += [statement.count, statement.repeat]
+            for each in statement.carried:
+                passes[each.inside] = passes[each.result] = [each.initial, each.next]
+        elif isinstance(statement, ir.If):
+            for merged in statement.merged:
+                passes[merged.result] = [merged.then, merged.otherwise]
+        elif isinstance(statement, ir.Store):
+            work.append(statement.address.index)
+        else:
+            work += ir.uses(statement)
+    found: set[ir.Value] = set()
+    while work:
+        if isinstance(value := work.pop(), ir.Value) and value not in found:
+            found.add(value)
+            work += passes[value]
+    return found

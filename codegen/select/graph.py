@@ -68,6 +68,8 @@ class Place:
     shift: int = 0
     size: int = 0
     aligned: bool = False
+    family: object = None
+    """Outside the frame, objects of different families never overlap."""
 
     @property
     def limbs(self) -> tuple[Limb, ...]:
@@ -76,6 +78,8 @@ class Place:
     def may_overlap(self, other: Place) -> bool:
         areas = {self.area, other.area}
         if Area.CONSTANT in areas or areas == {Area.FRAME, Area.OUTSIDE}:
+            return False
+        if areas == {Area.OUTSIDE} and self.family != other.family:
             return False
         if (self.limbs, self.shift) != (other.limbs, other.shift):
             return True

@@ -28,6 +28,8 @@ class LimbTiles:
     """A word is a list of limbs, lowest first. Bits above its width may hold anything."""
 
     UNALIGNED_ACCESS = False
+    KEEPS_WORDS_CLEAN = True
+    """Narrow arithmetic leaves the upper bits clear at no cost, so loops may rely on that."""
 
     def __init__(self, graph: Graph, context: Context) -> None:
         self.graph, self.context, self.target = graph, context, context.target
@@ -162,6 +164,9 @@ class LimbTiles:
             difference = self.or_(difference, self.xor(a, b))
         if isinstance(difference, int):
             return self.full * ((difference == 0) == (test.kind == "eq"))
+        if not difference.ones & difference.ones - 1:
+            differs = self.bit_mask(difference, difference.ones.bit_length() - 1)
+            return self.not_(differs) if test.kind == "eq" else differs
         return self.below([difference], [1]) if test.kind == "eq" else self.below([0], [difference])
 
     def bit_mask(self, limb: Limb, bit: int) -> Limb:
@@ -170,6 +175,12 @@ class LimbTiles:
             return self.full * (ones(limb) >> bit & 1)
         if limb.is_mask:
             return limb
+        if inner := with_constant(limb, "xor"):
+            return self.xor(self.bit_mask(inner[0], bit), self.full * (inner[1] >> bit & 1))
+        if source := self.graph.memo.get(("shifted right", limb)):
+            return self.bit_mask(source[0], bit + ones(source[1]))
+        if (inner := with_constant(limb, "and")) and limb.ones != 1 << bit:
+            return self.bit_mask(inner[0], bit)
         key = ("bit mask", limb, bit)
         if key not in self.graph.memo:
             mask = self.spread_bit(limb, bit)
@@ -254,7 +265,12 @@ class LimbTiles:
     def shift_right(self, limb: Limb, amount: int) -> Limb:
         if not ones(limb) >> amount or isinstance(limb, int):
             return ones(limb) >> amount
-        return self.shifted(limb, -amount) if amount else limb
+        if not amount:
+            return limb
+        result = self.shifted(limb, -amount)
+        if isinstance(result, Node) and result.number > limb.number:
+            self.graph.memo["shifted right", result] = (limb, amount)
+        return result
 
     def shifted(self, limb: Node, amount: int) -> Limb:
         """One limb shifted left, or right if the amount is negative, with zeros coming in."""

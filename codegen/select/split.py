@@ -7,7 +7,7 @@ from codegen.flow import ir
 from codegen.flow.ir import Kind
 
 from . import graph as limbs
-from .demand import demanded_bits
+from .demand import demanded_bits, read_whole
 from .graph import Area, Limb, Node, Place, Test
 from .limbs import is_mask
 from .words import WordTiles
@@ -16,13 +16,14 @@ LookUp = Callable[["Splitter", ir.Lookup], list[Limb]]
 
 
 class Splitter:
-    """Words that cross a loop, a branch or a call are clean: zero above their width."""
+    """A word is clean if it is zero above its width, as those are that cross a branch or a call."""
 
     def __init__(self, function: ir.Function, tiles: WordTiles, look_up: LookUp) -> None:
         self.tiles, self.graph = tiles, tiles.graph
         self.wipes = False
         self._look_up = look_up
         self._demand = demanded_bits(function)
+        self._read_whole = None if tiles.KEEPS_WORDS_CLEAN else read_whole(function)
         self._words: dict[ir.Value, list[Limb]] = {}
         self._places: dict[ir.Value, Place] = {}
         self._tests: dict[ir.Value, Test] = {}
@@ -46,8 +47,8 @@ class Splitter:
         bits = self.tiles.constant((1 << width) - 1, self.tiles.count(width))
         return [self.graph.leaf(op, limbs.ones(each)) for each in bits]
 
-    def _define(self, value: ir.Value, op: str) -> list[Node]:
-        nodes = self.fresh(value.width, op)
+    def _define(self, value: ir.Value, op: str, width: int = 0) -> list[Node]:
+        nodes = self.fresh(width or value.width, op)
         self._words[value] = list(nodes)
         return nodes
 
@@ -56,7 +57,9 @@ class Splitter:
         if exported:
             nodes[-1].ones = self.graph.full  # not every C compiler extends a narrow argument
         if value.pointer:
-            self._places[value] = Place(tuple(nodes), area=Area.OUTSIDE)
+            area = Area.OUTSIDE if value.referent else Area.UNKNOWN
+            family = value.referent.family if value.referent else None
+            self._places[value] = Place(tuple(nodes), area=area, family=family)
         return nodes
 
     def _block(self, body: list[ir.Statement]) -> None:
@@ -204,6 +207,20 @@ class Splitter:
         limb, bit = self._bit(condition)
         return Test("ne", (self.tiles.and_(limb, 1 << bit),), (0,))
 
+    def _carried_width(self, carried: ir.Carried) -> int:
+        """The bits of a loop's variable that may be set: all, where no use would mask them."""
+        width = carried.inside.width
+        if self._read_whole is None or carried.inside in self._read_whole:
+            return width
+        return self.tiles.count(width) * self.tiles.bits
+
+    def _stream_start(self, loop: ir.Loop, carried: ir.Carried) -> Place | None:
+        """Where a pointer starts, if it only steps, and so stays within that object."""
+        steps = any(isinstance(each, ir.Pointer) and each.result is carried.next
+                    and each.address.base is carried.inside for each in loop.body)
+        start = carried.initial
+        return self._places.get(start) if steps and isinstance(start, ir.Value) else None
+
     def _loop(self, loop: ir.Loop) -> None:
         note, trips = self.graph.note, None
         count: list[Limb] = []
@@ -214,13 +231,26 @@ class Splitter:
             count = self.clean(loop.count)
             while len(count) > 1 and count[-1] == 0:
                 count.pop()
-        initial = [self.clean(each.initial) for each in loop.carried]
-        inside = [self._define(each.inside, "carried") for each in loop.carried]
+        widths = [self._carried_width(each) for each in loop.carried]
+
+        def cleaned(ends: list[ir.Operand]) -> list[list[Limb]]:
+            return [self.tiles.clean(self.word(end), width)
+                    for end, width in zip(ends, widths, strict=True)]
+
+        def defined(values: list[ir.Value]) -> list[list[Node]]:
+            return [self._define(value, "carried", width)
+                    for value, width in zip(values, widths, strict=True)]
+
+        initial = cleaned([each.initial for each in loop.carried])
+        inside = defined([each.inside for each in loop.carried])
+        for each, nodes in zip(loop.carried, inside, strict=True):
+            if (start := self._stream_start(loop, each)) is not None:
+                self._places[each.inside] = replace(start, base=tuple(nodes), offset=0)
         with self.graph.nested() as body:
             self._block(loop.body)
-            following = [self.clean(each.next) for each in loop.carried]
+            following = cleaned([each.next for each in loop.carried])
             test = None if loop.repeat is None else self._test(loop.repeat)
-        results = [self._define(each.result, "result") for each in loop.carried]
+        results = defined([each.result for each in loop.carried])
         carried = [limbs.Carried(*each)
                    for word in zip(inside, initial, following, results, strict=True)
                    for each in zip(*word, strict=True)]
