@@ -52,6 +52,12 @@ static int handshake(void)
     uint8_t secret[32], tag[64], their_tag[16];
     struct hello mine, theirs;
 
+    /* Device 0 may not speak before device 1 is there to listen. */
+    if (ROLE == 1)
+        link_send(0);
+    else
+        link_receive();
+
     schnorrq_public(keypair + 32, keypair);
     fourq_public_compressed(mine.key, ephemeral);
     schnorrq_sign(mine.signature, keypair, mine.key, sizeof mine.key);

@@ -23,11 +23,11 @@ def check_compiled(unit: CompiledUnit, cases) -> list[Outcome]:
     runs = []
     for values, expected, success in cases:
         buffers = {} if expected is None else {"output": b"\xa5" * len(expected)}
-        arguments = list(buffers)
+        arguments, writes = list(buffers), list(buffers)
         for parameter, value in zip(inputs, values, strict=True):
             buffers[parameter.name] = value
             arguments += [parameter.name] + [len(value)] * isinstance(parameter.type, Slice)
-        call = Call(function.name, arguments, 0 if success is None else 16, writes=["output"])
+        call = Call(function.name, arguments, 0 if success is None else 16, writes)
         runs.append(Run(buffers, [call], dict.fromkeys(buffers, 1)))
     assembly = unit.files[f"{unit.name}.S"]
     outcomes = [each[0] for each in run_assembly(unit.target.cpu, assembly, runs)]
