@@ -76,7 +76,8 @@ def _export(source: nodes.Function, body: Body, target: Target, options: Options
             if isinstance(parameter.type, Array)
             else "*{}"
         )
-        declared.append(f"{const}{declarations.name(element, source.location)} {form}")
+        name = declarations.name(element, source.location, in_memory=not parameter.by_value)
+        declared.append(f"{const}{name} {form}")
         if isinstance(parameter.type, Slice):
             declared.append("size_t {}")
     for n, value in enumerate(body.function.params):

@@ -83,12 +83,10 @@ def _block_cipher(build: _Build) -> BlockCipher:
     size = build.size("ROUND_KEYS_SIZE")
     expand, expand_decrypt = (
         Call(f"Run{way}cryptionKeySchedule", ["key", "keys"], writes=["keys"]) for way in ("En", "De"))
-    if not size:
-        raise InputError("ROUND_KEYS_SIZE is 0", hint="make it KEY_SIZE, and copy the key in "
-                                                      "RunEncryptionKeySchedule")
-    [expanded] = perform(build.image, Script(_aligned(Run({"key": key, "keys": bytes(size)},
-                                                          [expand])), [{}]), modelled=False)
-    keys = expanded.buffers["keys"]
+    keys = key
+    if size:
+        run = _aligned(Run({"key": key, "keys": bytes(size)}, [expand]))
+        keys = perform(build.image, Script(run, [{}]), False)[0].buffers["keys"]
 
     @cache
     def encrypted(data: bytes) -> bytes:
@@ -98,7 +96,8 @@ def _block_cipher(build: _Build) -> BlockCipher:
     if encrypted(block) != hidden:
         raise CheckFailed("Encrypt does not give the test vector",
                           hint=f"expected {hidden.hex()}, got {encrypted(block).hex()}")
-    return BlockCipher(key, block, keys, expand, expand_decrypt, "Encrypt", "Decrypt", encrypted)
+    return BlockCipher(key, block, keys, expand if size else None, expand_decrypt if size else None,
+                       "Encrypt", "Decrypt", encrypted)
 
 
 def _stream(scenario: str, build: _Build) -> Script:

@@ -71,27 +71,28 @@ def _block(job: Job, target: Target, options: Options, folder: Path) -> tuple[Co
     size = layout.size_of(block, target)
     if job.scenario != "block0":
         check_block_size(size)
-    schedules = ops[:1] + ops[3:] * _differ(program, [ops[0], *ops[3:]], target)
+    secret = Random(0).randbytes(layout.size_of(key, target))
+    # As in FELICS, a schedule is not run if it would only give what is there already.
+    schedules, held = [], secret
+    for op in (ops[0], *ops[3:]):
+        [made] = _oracle(program.functions[op], target, secret)
+        schedules += [op] * (made != held)
+        held = made
+    schedules = [ops[0], *ops[3:]] if schedules == ops[3:] != [] else schedules
     wanted = {"block0": [*schedules, *ops[1:3]], "block2": ["bench_ctr"],
               "block1": [*schedules, "bench_cbc_encrypt", "bench_cbc_decrypt"]}[job.scenario]
     if job.scenario != "block0":
         home = (json.dumps(sources[0].as_posix(), ensure_ascii=False) if sources
                 else library_ops()[ops[0]].module)
-        sources.insert(0, folder / "scenarios.cg")
-        sources[0].write_text(_modes(home, name, block, keys, size), encoding="utf-8")
-    secret = Random(0).randbytes(layout.size_of(key, target))
+        sources = [folder / "scenarios.cg"]
+        sources[0].write_text("".join(f"from {home} import {op}\n" for op in schedules)
+                              + _modes(home, name, block, keys, size), encoding="utf-8")
     [expanded] = _oracle(expand, target, secret)
-    calls = [Call(op, ["keys", "key"], writes=["keys"]) for op in schedules]
-    cipher = BlockCipher(secret, Random(1).randbytes(size), expanded, calls[0], [*calls, None][1],
-                         ops[1], ops[2], lambda data: _oracle(encrypt, target, data, expanded)[0])
+    calls = [*(Call(op, ["keys", "key"], writes=["keys"]) for op in schedules), None, None]
+    cipher = BlockCipher(secret, Random(1).randbytes(size), expanded, calls[0], calls[1], ops[1],
+                         ops[2], lambda data: _oracle(encrypt, target, data, expanded)[0])
     unit = compile_unit(sources, wanted, target, options, "unit")
     return unit, block_script(job.scenario, cipher)
-
-
-def _differ(program: nodes.Program, ops: list[str], target: Target) -> bool:
-    """Whether decryption needs round keys of its own."""
-    secret = Random(2).randbytes(layout.size_of(program.exports[0].parameters[1].type, target))
-    return len({_oracle(program.functions[op], target, secret)[0] for op in ops}) > 1
 
 
 def _modes(home: str, name: str, block: types.Type, keys: types.Type, size: int) -> str:

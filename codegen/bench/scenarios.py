@@ -31,7 +31,8 @@ class BlockCipher:
     block: bytes
     keys: bytes
     """The round keys for encryption; only their length matters, except in flash."""
-    expand: Call
+    expand: Call | None
+    """None if the round keys are the key itself."""
     expand_decrypt: Call | None
     encrypt: str
     decrypt: str
@@ -73,7 +74,8 @@ def block_script(scenario: str, cipher: BlockCipher) -> Script:
         (cipher.expand, {}), (Call(forward, ["block", "keys"], writes=["block"]), {"block": hidden}),
         (cipher.expand_decrypt, {}),
         (Call(backward, ["block", "keys"], writes=["block"]), {"block": plain})]
-    buffers = {"key": cipher.key, "keys": bytes(len(cipher.keys)), "block": plain}
+    buffers = {"block": plain} | ({"key": cipher.key, "keys": bytes(len(cipher.keys))}
+                                  if cipher.expand else {"keys": cipher.key})
     return Script(Run(buffers, [call for call, _ in steps if call]),
                   [expected for call, expected in steps if call])
 
