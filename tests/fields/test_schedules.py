@@ -43,8 +43,8 @@ CASES = {
               *(line("reduce", "fold", chain=flag) for flag in (0, 1))),
     "sparse": (product(SPARSE), line("reduce", "sparse"), line("reduce", "montgomery")),
     "digit": (product(GENERAL), *(line("reduce", "montgomery", digit=bits) for bits in (32, 64))),
-    "window": (formula_of(lambda a: a.inverse(), PrimeField("F", seeded_prime(Random(1), 48, ""))),
-               *(line("invert", "chain", window=bits) for bits in (1, 3))),
+    "window": (formula_of(lambda a: a.inverse(), PrimeField("F", seeded_prime(Random(1), 80, ""))),
+               *(line("invert", "chain", window=bits) for bits in (1, 4))),
     "fuse": (formula_of(lambda a, b: a * b + a, MERSENNE, MERSENNE), line("fuse", "always"),
              line("fuse", "never")),
 }
