@@ -1,9 +1,10 @@
 """Formulas as word code: one kernel for each kind of step, and calls to them."""
 
 from codegen.bounded import ir as bounded
-from codegen.bounded.calls import Caller, call_steps
+from codegen.bounded.calls import Caller
 from codegen.bounded.expand import expand
-from codegen.bounded.formula import Formula, FormulaFunction
+from codegen.bounded.formula import Formula, FormulaFunction, Node
+from codegen.bounded.homes import call_steps
 from codegen.bounded.multiply import multiply
 from codegen.bounded.plan import Plan
 from codegen.bounded.powers import without_powers
@@ -15,6 +16,7 @@ from codegen.flow.ir import Const, Kind, Operand
 from codegen.flow.passes import finish
 from codegen.flow.traits import Traits
 from codegen.flow.unroll import Budget
+from codegen.layout import encode
 
 from . import polynomials
 
@@ -38,10 +40,15 @@ class Formulas:
             self._leaf(function.name, True, formula)
             return
         caller = Caller(function, target)
-        call_steps(caller, formula, steps, self._kernel)
+        call_steps(caller, formula, steps, self)
         self.functions[function.name] = caller.function
 
-    def _kernel(self, formula: Formula, repeat: int) -> str:
+    def table(self, constant: Node) -> tuple[ir.Address, None]:
+        assert isinstance(constant.value, int | tuple)
+        data = encode(constant.type, constant.value, self.traits.target)
+        return ir.Address(Tables().intern("constant", data, self.traits.word_bytes)), None
+
+    def kernel(self, formula: Formula, repeat: int) -> str:
         content = [(node.operation, node.type, node.operands, node.value) for node in formula.nodes]
         name = f"{formula.nodes[-1].operation}_{digest(content)}"
         if name not in self.functions:

@@ -65,7 +65,7 @@ class Body:
     def word(self, word: Operand) -> str:
         if isinstance(word, Value):
             return self.name(word)
-        digits = str(word.value) if word.value < 10 else hex(word.value)
+        digits = str(word.value) if word.value < 256 else hex(word.value)
         return digits + ("u" if word.value < 1 << 16 else "ul" if word.value < 1 << 32 else "ull")
 
     def at(self, word: Operand, width: int) -> str:

@@ -84,5 +84,6 @@ def _foreign(name: str, files: list[Path]) -> Entry:
                          hint="it must define BLOCK_SIZE, KEY_SIZE and ROUND_KEYS_SIZE, or for a "
                               "stream cipher STATE_SIZE, KEY_SIZE and IV_SIZE, in bytes")
     block = re.search(rb"#\s*define\s+ROUND_KEYS_SIZE\b", constants.read_bytes())
-    return Entry(name, "block" if block else "stream", tuple(path.resolve() for path in files), True,
-                 digest)
+    return Entry(
+        name, "block" if block else "stream", tuple(path.resolve() for path in files), True, digest
+    )

@@ -34,10 +34,17 @@ class _Build:
         folder /= scenario
         folder.mkdir()
         includes = dict.fromkeys([*(path.parent for path in job.entry.sources), _FRAMEWORK])
-        flags = [f"-{job.build}", "-std=gnu99", "-ffunction-sections", "-fdata-sections", "-fno-common",
-                 f"-D{_DEVICE_MACROS[target.word_bits]}", f"-DSCENARIO={scenario[-1]}",
-                 *["-DBENCH_STREAM"] * (job.entry.kind == "stream"),
-                 *(f"-I{path}" for path in includes)]
+        flags = [
+            f"-{job.build}",
+            "-std=gnu99",
+            "-ffunction-sections",
+            "-fdata-sections",
+            "-fno-common",
+            f"-D{_DEVICE_MACROS[target.word_bits]}",
+            f"-DSCENARIO={scenario[-1]}",
+            *["-DBENCH_STREAM"] * (job.entry.kind == "stream"),
+            *(f"-I{path}" for path in includes),
+        ]
         paths = [assemble(target, source, folder / f"{n}.o", flags)
                  for n, source in enumerate([*job.entry.sources, _FRAMEWORK / "modes.c"])]
         self.objects = Objects(paths, target)
@@ -82,7 +89,9 @@ def _block_cipher(build: _Build) -> BlockCipher:
                      for name in ("Plaintext", "Ciphertext"))
     size = build.size("ROUND_KEYS_SIZE")
     expand, expand_decrypt = (
-        Call(f"Run{way}cryptionKeySchedule", ["key", "keys"], writes=["keys"]) for way in ("En", "De"))
+        Call(f"Run{way}cryptionKeySchedule", ["key", "keys"], writes=["keys"])
+        for way in ("En", "De")
+    )
     keys = key
     if size:
         run = _aligned(Run({"key": key, "keys": bytes(size)}, [expand]))

@@ -9,9 +9,11 @@ from dataclasses import asdict
 from .merit import Ranking, Report
 from .model import SCENARIOS, Result
 
-METHOD = ("Each cell is code / RAM / cycles, for the build with the best score. Code and RAM are in "
-          "bytes. Cycles are simavr's on AVR, and modelled elsewhere. A lower figure of merit (FOM) "
-          "is better.")
+METHOD = (
+    "Each cell is code / RAM / cycles, for the build with the best score. Code and RAM are in "
+    "bytes. Cycles are simavr's on AVR, and modelled elsewhere. A lower figure of merit (FOM) "
+    "is better."
+)
 
 
 def printable(text: str) -> str:
@@ -79,7 +81,9 @@ def _records(report: Report) -> list[dict[str, object]]:
     for result in report.results:
         job, ranking = result.job, rankings[result.job.scenario]
         row = next(each for each in ranking.rows if each.name == job.entry.name)
-        figures = asdict(result.figures) if result.figures else dict.fromkeys(("code", "ram", "cycles"))
+        figures = (
+            asdict(result.figures) if result.figures else dict.fromkeys(("code", "ram", "cycles"))
+        )
         records.append({
             "name": job.entry.name, "scenario": job.scenario, "cpu": job.cpu, "build": job.build,
             **figures, "score": _rounded(ranking.scores.get(result)),

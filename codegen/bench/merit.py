@@ -52,7 +52,9 @@ class Report:
 
 @cache
 def _felics() -> dict[str, Any]:
-    published: dict[str, Any] = json.loads((Path(__file__).parent / "felics/results.json").read_text())
+    published: dict[str, Any] = json.loads(
+        (Path(__file__).parent / "felics/results.json").read_text()
+    )
     return published
 
 
@@ -76,8 +78,10 @@ def make_report(results: Sequence[Result], cpus: Sequence[str], weights: Weights
 def _rank(scenario: str, results: Sequence[Result], cpus: Sequence[str], weights: Weights,
           frozen: bool) -> Ranking:
     published = _frozen(scenario, cpus) if frozen else None
-    pools = {cpu: [astuple(each.figures) for each in results if each.figures and each.job.cpu == cpu]
-             for cpu in cpus}
+    pools = {
+        cpu: [astuple(each.figures) for each in results if each.figures and each.job.cpu == cpu]
+        for cpu in cpus
+    }
     minima = published or {cpu: Figures(*map(min, zip(*pool, strict=True)))
                            for cpu, pool in pools.items() if pool}
     scores = {each: sum(weight * figure / max(least, 1) for weight, figure, least in zip(

@@ -19,7 +19,15 @@ from ..verify.check import as_run, wrong_values
 from ..verify.image import Image, build_image
 from ..verify.simulate import Argument, Call, Integer, Run
 from .model import Figures, Job
-from .scenarios import BlockCipher, Script, block_script, check_block_size, counted, message, perform
+from .scenarios import (
+    BlockCipher,
+    Script,
+    block_script,
+    check_block_size,
+    counted,
+    message,
+    perform,
+)
 
 _TEST_STREAM = 64
 
@@ -34,7 +42,9 @@ def measure_native(job: Job, folder: Path) -> Figures:
     known = sum(cost.cycles for cost in costs) if all(cost.exact for cost in costs) else None
     cycles, stack = counted(_image(unit, folder), script, known)
     in_flash = sum(len(script.run.buffers[name]) for name in script.run.flash)
-    return Figures(unit.flash + in_flash, script.data + max(stack, *(c.stack for c in costs)), cycles)
+    return Figures(
+        unit.flash + in_flash, script.data + max(stack, *(c.stack for c in costs)), cycles
+    )
 
 
 def _image(unit: CompiledUnit, folder: Path) -> Image:
@@ -114,7 +124,9 @@ def _modes(home: str, name: str, block: types.Type, keys: types.Type, size: int)
             + Path(__file__).with_name("scenarios.cg").read_text())
 
 
-def _stream(job: Job, target: Target, options: Options, folder: Path) -> tuple[CompiledUnit, Script]:
+def _stream(
+    job: Job, target: Target, options: Options, folder: Path
+) -> tuple[CompiledUnit, Script]:
     name = job.entry.name
     unit = compile_unit(job.entry.sources, [f"{name}_init", f"{name}_xor"], target, options, "unit")
     init, encrypt = unit.program.exports

@@ -70,7 +70,11 @@ def _plot(ranking: Ranking, cpu: str) -> dict[str, object] | None:
                 f"{figures.cycles:,} cycles")
         label = _free_place(x, y, _LETTER_WIDTH * len(name), taken) if run in best else None
         points.append(_Point(x, y, name, text, run in best, label))
-    return {"points": sorted(points, key=lambda point: point.best), "columns": columns, "rows": rows}
+    return {
+        "points": sorted(points, key=lambda point: point.best),
+        "columns": columns,
+        "rows": rows,
+    }
 
 
 def _free_place(x: float, y: float, width: float,

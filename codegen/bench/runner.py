@@ -38,9 +38,22 @@ def plan(entries: Sequence[Entry], scenarios: Sequence[str], cpus: Sequence[str]
 def _uses_tables(entry: Entry) -> bool:
     if entry.foreign:
         return False
-    ops = [] if entry.sources else [
-        op for op in library_ops() if op in (entry.name, f"{entry.name}_xor", f"{entry.name}_expand",
-                                             f"{entry.name}_encrypt", f"{entry.name}_decrypt")]
+    ops = (
+        []
+        if entry.sources
+        else [
+            op
+            for op in library_ops()
+            if op
+            in (
+                entry.name,
+                f"{entry.name}_xor",
+                f"{entry.name}_expand",
+                f"{entry.name}_encrypt",
+                f"{entry.name}_decrypt",
+            )
+        ]
+    )
     try:
         strict, loose = (load_program(entry.sources, ops, find_target("avr"), Options(allow=allow))
                          for allow in (frozenset[str](), frozenset({"lookups"})))

@@ -20,7 +20,9 @@ class Script:
     @property
     def data(self) -> int:
         """The bytes of RAM that its buffers take."""
-        return sum(len(data) for name, data in self.run.buffers.items() if name not in self.run.flash)
+        return sum(
+            len(data) for name, data in self.run.buffers.items() if name not in self.run.flash
+        )
 
 
 @dataclass(frozen=True)
@@ -71,9 +73,11 @@ def block_script(scenario: str, cipher: BlockCipher) -> Script:
             hidden += cipher.encrypted(xor(plain[at:at + size], hidden[-size:]))
         forward, backward = "bench_cbc_encrypt", "bench_cbc_decrypt"
     steps: list[tuple[Call | None, dict[str, bytes]]] = [
-        (cipher.expand, {}), (Call(forward, ["block", "keys"], writes=["block"]), {"block": hidden}),
+        (cipher.expand, {}),
+        (Call(forward, ["block", "keys"], writes=["block"]), {"block": hidden}),
         (cipher.expand_decrypt, {}),
-        (Call(backward, ["block", "keys"], writes=["block"]), {"block": plain})]
+        (Call(backward, ["block", "keys"], writes=["block"]), {"block": plain}),
+    ]
     buffers = {"block": plain} | ({"key": cipher.key, "keys": bytes(len(cipher.keys))}
                                   if cipher.expand else {"keys": cipher.key})
     return Script(Run(buffers, [call for call, _ in steps if call]),

@@ -22,38 +22,79 @@ _SUFFIXES = {".txt": "table", ".csv": "csv", ".json": "json", ".md": "markdown",
 
 
 def command(
-    sources: Annotated[list[Path] | None, typer.Argument(
-        metavar="[SOURCE ...]",
-        help="A .cg file, or a folder or files of C or assembly with FELICS's function names. "
-             "By default, the library's ciphers.")] = None,
-    op: Annotated[list[str] | None, typer.Option(
-        "--op", metavar="A,B", help="Ciphers by name, or any other ops.")] = None,
-    library: Annotated[bool, typer.Option(
-        "--library", help="Rank the sources among the library's ciphers.")] = False,
-    isa: Annotated[list[str] | None, typer.Option(
-        "--isa", metavar="A,B", help="The devices, by instruction set.")] = None,
-    cpu: Annotated[list[str] | None, typer.Option(
-        "--cpu", metavar="A,B", help=f"By default {', '.join(DEVICES)}.")] = None,
-    scenario: Annotated[list[str] | None, typer.Option(
-        "--scenario", metavar="A,B", help=f"Any of {', '.join(SCENARIOS)}; by default all.")] = None,
-    opt: Annotated[list[str] | None, typer.Option(
-        "--opt", metavar="speed|size", help="By default both.")] = None,
-    allow: Annotated[list[str] | None, typer.Option(
-        "--allow", metavar="A,B|none",
-        help="One timing policy. By default, both none and lookups.")] = None,
-    weights: Annotated[str, typer.Option(
-        "--weights", metavar="CODE,RAM,CYCLES",
-        help="For the figure of merit; also by name, as in cycles=2.")] = "1,1,1",
-    minima: Annotated[str, typer.Option(
-        "--minima", metavar="pool|felics", help="This run's, or FELICS's frozen ones.")] = "pool",
-    format_: Annotated[str | None, typer.Option(
-        "--format", metavar="|".join(_FORMATS),
-        help="By default a table, or what the output's suffix says.")] = None,
+    sources: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[SOURCE ...]",
+            help="A .cg file, or a folder or files of C or assembly with FELICS's function names. "
+            "By default, the library's ciphers.",
+        ),
+    ] = None,
+    op: Annotated[
+        list[str] | None,
+        typer.Option("--op", metavar="A,B", help="Ciphers by name, or any other ops."),
+    ] = None,
+    library: Annotated[
+        bool, typer.Option("--library", help="Rank the sources among the library's ciphers.")
+    ] = False,
+    isa: Annotated[
+        list[str] | None,
+        typer.Option("--isa", metavar="A,B", help="The devices, by instruction set."),
+    ] = None,
+    cpu: Annotated[
+        list[str] | None,
+        typer.Option("--cpu", metavar="A,B", help=f"By default {', '.join(DEVICES)}."),
+    ] = None,
+    scenario: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--scenario", metavar="A,B", help=f"Any of {', '.join(SCENARIOS)}; by default all."
+        ),
+    ] = None,
+    opt: Annotated[
+        list[str] | None, typer.Option("--opt", metavar="speed|size", help="By default both.")
+    ] = None,
+    allow: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--allow",
+            metavar="A,B|none",
+            help="One timing policy. By default, both none and lookups.",
+        ),
+    ] = None,
+    weights: Annotated[
+        str,
+        typer.Option(
+            "--weights",
+            metavar="CODE,RAM,CYCLES",
+            help="For the figure of merit; also by name, as in cycles=2.",
+        ),
+    ] = "1,1,1",
+    minima: Annotated[
+        str,
+        typer.Option(
+            "--minima", metavar="pool|felics", help="This run's, or FELICS's frozen ones."
+        ),
+    ] = "pool",
+    format_: Annotated[
+        str | None,
+        typer.Option(
+            "--format",
+            metavar="|".join(_FORMATS),
+            help="By default a table, or what the output's suffix says.",
+        ),
+    ] = None,
     as_json: Json = False,
-    output: Annotated[list[Path] | None, typer.Option(
-        "-o", "--output", metavar="FILE", help="Write here. It may be given several times.")] = None,
-    jobs: Annotated[int | None, typer.Option(
-        "-j", "--jobs", metavar="N", min=1, help="Processes; by default one a core.")] = None,
+    output: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "-o", "--output", metavar="FILE", help="Write here. It may be given several times."
+        ),
+    ] = None,
+    jobs: Annotated[
+        int | None,
+        typer.Option("-j", "--jobs", metavar="N", min=1, help="Processes; by default one a core."),
+    ] = None,
     no_cache: Annotated[bool, typer.Option("--no-cache", help="Measure everything again.")] = False,
 ) -> None:
     """Measure ciphers or other ops on each device, check their answers, and rank them."""
@@ -72,7 +113,9 @@ def command(
     frozen = one_of("--minima", minima, ("pool", "felics")) == "felics"
     opts = [one_of("--opt", each, OPTIMISATIONS) for each in split(opt)] or OPTIMISATIONS
     allowed = sorted({one_of("--allow", each, (*ALLOWANCES, "none")) for each in split(allow)})
-    policies = [tuple(each for each in allowed if each != "none")] if allowed else [(), ("lookups",)]
+    policies = (
+        [tuple(each for each in allowed if each != "none")] if allowed else [(), ("lookups",)]
+    )
     scenarios = [one_of("--scenario", each, tuple(SCENARIOS)) for each in split(scenario)]
     entries = find_entries(sources or [], split(op), library)
     planned = plan(entries, scenarios, cpus, opts, policies)
@@ -89,7 +132,7 @@ def command(
                                   formats.as_markdown, as_html), strict=True))
     write_files({path: writers[name](report) for path, name in files.items()})
     print(f"wrote {', '.join(map(str, files))}\n" if files else writers[asked or "table"](report),
-          end="")
+          end="", flush=True)
     for failure in report.failures:
         print(f"failed: {formats.describe_failure(failure)}", file=sys.stderr)
     if report.failures:
@@ -109,7 +152,9 @@ def _devices(isas: list[str], cpus: list[str]) -> list[str]:
     targets = [*(usual.get(isa.lower()) or find_target(isa) for isa in isas),
                *(find_target(cpu=cpu) for cpu in cpus)]
     if any(target.isa == "c" for target in targets):
-        raise InputError("portable C has no cycles to count", hint=f"choose from {', '.join(DEVICES)}")
+        raise InputError(
+            "portable C has no cycles to count", hint=f"choose from {', '.join(DEVICES)}"
+        )
     return list(dict.fromkeys(target.cpu for target in targets)) or list(DEVICES)
 
 
