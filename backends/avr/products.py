@@ -46,7 +46,9 @@ def _levels(size: int, least: int) -> int:
 def plans(work: Workload, target: Target, options: Options) -> Sequence[Plan]:
     size = (work.bits + 7) // 8
     if options.opt == "size":
-        return [Plan(looped=size, extension="karatsuba")]
+        # A row may be the whole product, but a step of a Montgomery reduction is straight code.
+        looped = _LEAST_BLOCK if work.field and work.field.montgomery else size
+        return [Plan(looped=looped, extension="karatsuba")]
     return [Plan(levels=_levels(size, _LEAST_BLOCK), square_levels=_levels(size, 6),
                  extension="karatsuba", top_first=True)]
 
@@ -67,7 +69,7 @@ def lower(program: Program, machine: MachineBuilder, parameters: Sequence[Mem], 
             function.parameter_registers = dict(zip(places, _STREAMS, strict=True))
         products_loops.multiply_add(machine, parameters, operands)
         return
-    steps = order(Lowering(plan).run(program), program.aliasing)
+    steps = order(Lowering(plan).run(program), program.aliasing, len(parameters))
     if not function.exported:
         function.parameter_registers = {
             index: (low, low + 1) for index, low in enumerate(_ARGUMENTS[:len(parameters)])}

@@ -6,6 +6,7 @@ meet its addends a window at a time, as they are made.
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from codegen.bounded.formula import Aliasing
 
@@ -17,14 +18,18 @@ _HELD = 26
 _FURTHEST_MOVE = 48
 _MARGIN = 8
 GAIN = 2
+_DEEPEST = 600
 _SWEEPS = 4
 _BUDGET = 150_000
 """The units priced in all, which bounds the time taken."""
 _ACCESS, _TURN, _SUSPEND = 2, 2, 2
 
 
-def order(graph: Graph, aliasing: Aliasing) -> list[Step]:
-    search = _Search(units_of(graph.blocks, aliasing))
+def order(graph: Graph, aliasing: Aliasing, pointers: int) -> list[Step]:
+    units = units_of(graph.blocks, aliasing)
+    # Products drive the pointers out to the frame. Without any, they are better kept.
+    search = _Search(units, _HELD - (0 if any(unit.peak for unit in units) else 2 * pointers))
+    search.try_on_demand()
     for _ in range(_SWEEPS):
         if not search.sweep():
             break
@@ -32,8 +37,8 @@ def order(graph: Graph, aliasing: Aliasing) -> list[Step]:
 
 
 class _Search:
-    def __init__(self, units: list[Unit]) -> None:
-        self.units, self.budget = units, _BUDGET
+    def __init__(self, units: list[Unit], room: int) -> None:
+        self.units, self.room, self.budget = units, room, _BUDGET
         self._arrange(0, units)
         self.known: dict[tuple[int, int], float] = {}
 
@@ -41,6 +46,27 @@ class _Search:
         self.units[start:start + len(units)] = units
         for position, unit in enumerate(units, start):
             unit.position = position
+
+    def try_on_demand(self) -> None:
+        """Between products, tries each unit as late as can be. No single move would get there."""
+        def pull(unit: Unit) -> None:
+            if unit in waiting:
+                waiting.remove(unit)
+                for need in sorted(unit.needs, key=lambda need: need.position):
+                    pull(need)
+                moved.append(unit)
+
+        for is_product, run in groupby(list(self.units), key=lambda unit: unit.peak > 0):
+            stretch = list(run)
+            waiting, moved = set(stretch), list[Unit]()
+            needed = {need for unit in stretch for need in unit.needs}
+            if not is_product and len(stretch) < _DEEPEST:
+                for unit in stretch:
+                    if unit not in needed:
+                        pull(unit)
+                if self._gain(stretch[0].position, moved) > GAIN:
+                    self._arrange(stretch[0].position, moved)
+                    self.known.clear()
 
     def sweep(self) -> bool:
         improved = False
@@ -89,16 +115,16 @@ class _Search:
         while high < min(end + _MARGIN, len(units)) and (high == end or not units[high - 1].peak):
             high += 1
         if (low, high) not in self.known:
-            self.known[low, high] = _price(units[low:high])
+            self.known[low, high] = _price(units[low:high], self.room)
         before = units[start:end]
         self._arrange(start, moved)
-        price = _price(units[low:high])
+        price = _price(units[low:high], self.room)
         self._arrange(start, before)
         self.budget -= high - low
         return self.known[low, high] - price
 
 
-def _price(units: Sequence[Unit]) -> float:
+def _price(units: Sequence[Unit], capacity: int) -> float:
     """The cycles of moving data about, when what is needed last is evicted first."""
     held: dict[Bundle, int] = {}
     due: dict[Bundle, int] = {}
@@ -151,7 +177,7 @@ def _price(units: Sequence[Unit]) -> float:
             due[bundle] = min(reader.position for reader in bundle.readers)
             made += bundle.size
         if not unit.peak:  # a result with no operand to replace may need a copy
-            price += max(made - ended, 0) / 2 + evict(_HELD)
+            price += max(made - ended, 0) / 2 + evict(capacity)
     return price + evict(0)
 
 

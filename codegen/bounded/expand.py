@@ -111,7 +111,8 @@ class _Expansion:
             value = reducer.reduce(element, reducer.operand_limit if loose else field.limit)
             self.values[index], self.elements[index] = value, Lazy.of(value)
         elif (len(users) > 1 and (element.wide or len(element.narrow) > 1)
-              or element.wide and isinstance(reducer, HalvesFolder)):
+              or element.wide and isinstance(reducer, HalvesFolder)
+              and not all(small_factor(self.formula, user, self.target) for user in users)):
             self.elements[index] = reducer.settle(element)
 
     def _element(self, node: Node, reducer: Reducer) -> Lazy:

@@ -41,9 +41,10 @@ def _product(graph: Graph, field: ExtensionField, a: Pair, b: Pair, karatsuba: b
 
 def _square(graph: Graph, field: ExtensionField, a: Pair) -> Pair:
     if field.linear == 0 and abs(centred(field.constant, field.base.modulus)) <= _SMALL:
+        second = graph.scale(graph.multiply(*a), 2)
         both = graph.multiply(graph.add(*a), graph.subtract(a[0], graph.scale(a[1], field.constant)))
         first = graph.add(both, graph.scale(graph.multiply(*a), field.constant - 1))
-        return first, graph.scale(graph.multiply(*a), 2)
+        return first, second
     high = graph.multiply(a[1], a[1])
     return (graph.subtract(graph.multiply(a[0], a[0]), graph.scale(high, field.constant)),
             graph.subtract(graph.scale(graph.multiply(*a), 2), graph.scale(high, field.linear)))

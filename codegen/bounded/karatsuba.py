@@ -61,32 +61,29 @@ class _Karatsuba:
         halves = (*builder.split(x, at), *builder.split(y, at))
         x0, x1, y0, y1 = halves
         inner = levels - 1
-        if middle_first > 0:
-            middle = self._middle(self._operands(halves, at), inner, middle_first - 1)
+        middle = self._middle(halves, at, inner, middle_first - 1) if middle_first > 0 else None
         l0, l1 = builder.split(self._whole(x0, y0, inner), at)
-        # One difference is made now, in place of y0, and the other later, in place of x1. Long ones
-        # are both left until they are needed.
         if self.sense > 0 and not inner:
+            # Short differences take the registers of halves that are done with: one that of y0
+            # now, and the other that of x1 later. A square has only the one.
             builder.absolute(builder.subtract(y0, y1))
-        if folded:
-            assert field is not None
-            square = pow(2, 2 * at, field.modulus)
-            h0, h1 = builder.split(self._whole(x1, y1, inner), at)
-            low = [term(l0), term(h1, times=self.sense * square)]
-            if self.sense > 0 and h1.high * square >> at == 0:  # then one carry joins the halves
-                u, v = builder.split(builder.sum([*low, term(h0, shift=at), term(l1, shift=at)]), at)
-            else:
-                v, u = builder.sum([term(h0, times=self.sense), term(l1)]), builder.sum(low)
-        else:
+            middle = middle or (self._middle(halves, at, 0, 0) if x is y else None)
+        if not folded:
             high = self.product(x1, y1, inner)
             if inner or self.sense < 0:
                 high = [term(builder.sum(high, within=_range(x1, y1)))]
             upper = builder.sum([*high, term(l1, times=self.sense)])
-        if middle_first <= 0:
-            middle = self._middle(self._operands(halves, at), inner, 0)
-        if folded:
-            return self._folded(u, v, middle, at, square)
-        return [term(self._joined(l0, upper, middle, at, _range(x, y)))]
+            middle = middle or self._middle(halves, at, inner, 0)
+            return [term(self._joined(l0, upper, middle, at, _range(x, y)))]
+        assert field is not None
+        square = pow(2, 2 * at, field.modulus)
+        h0, h1 = builder.split(self._whole(x1, y1, inner), at)
+        low = [term(l0), term(h1, times=self.sense * square)]
+        if self.sense > 0 and h1.high * square >> at == 0:  # then one carry joins the halves
+            u, v = builder.split(builder.sum([*low, term(h0, shift=at), term(l1, shift=at)]), at)
+        else:
+            v, u = builder.sum([term(h0, times=self.sense), term(l1)]), builder.sum(low)
+        return self._folded(u, v, middle or self._middle(halves, at, inner, 0), at, square)
 
     @property
     def sense(self) -> int:
@@ -121,9 +118,8 @@ class _Karatsuba:
         d, d_sign = builder.absolute(builder.subtract(x1, x0))
         return d, e, builder.flip(d_sign, e_sign), []
 
-    def _middle(self, operands: tuple[Value, Value, Value, list[Term]], levels: int,
-                middle_first: int) -> _Middle:
-        d, e, negative, extra = operands
+    def _middle(self, halves: tuple[Value, ...], at: int, levels: int, middle_first: int) -> _Middle:
+        d, e, negative, extra = self._operands(halves, at)
         return _Middle(self._whole(d, e, levels, middle_first), negative, extra)
 
     def _signed(self, middle: _Middle) -> list[Term]:
@@ -141,8 +137,10 @@ class _Karatsuba:
                                                    term(upper, times=-1)], 1 << at),
                                 term(upper, shift=2 * at)], within=within)
         u0, u1 = builder.split(upper, at)
-        centre = builder.sum([*self._signed(middle), term(upper)])
-        return builder.sum([term(l0), term(centre, shift=at), term(l0, shift=at),
+        # The middle product is used only once, so the sum takes its place, whatever its sign.
+        sign = -1 if middle.negative.high < 0 else 1
+        centre = builder.sum(scaled([*self._signed(middle), term(upper)], sign))
+        return builder.sum([term(l0), term(centre, times=sign, shift=at), term(l0, shift=at),
                             term(u0, shift=2 * at), term(u1, shift=3 * at)], within=within)
 
     def _folded(self, u: Value, v: Value, middle: _Middle, at: int, square: int) -> list[Term]:
@@ -150,13 +148,13 @@ class _Karatsuba:
         builder, sense, negative = self.builder, self.sense, middle.negative
         if negative.low == negative.high:
             m0, m1 = builder.split(builder.sum([term(middle.product), *middle.extra]), at)
-            low, high = (term(half, times=1 + 2 * negative.low) for half in (m0, m1))
         else:
             m0, m1 = builder.split(builder.flip(negative, middle.product, 2 * at), at)
-            low, high = term(m0), term(m1)
-        upper = builder.sum([low, term(v), term(u, times=sense)])
-        wrapped = builder.sum([high, term(v, times=sense)])
-        lower = builder.sum([term(wrapped, times=square), term(u)])
+        # In this order, each sum or difference can take the place of its first operand.
+        sign = -1 if negative.high < 0 else 1
+        wrapped = builder.sum([term(m1), term(v, times=sense * sign)])
+        upper = builder.sum([term(v), term(m0, times=sign), term(u, times=sense)])
+        lower = builder.sum([term(u), term(wrapped, times=square * sign)])
         if negative.low < negative.high:
             # -M is its complement, plus 1, less T^2. That costs least in the lower half's top word.
             excess = (term(negative) if square == 2
