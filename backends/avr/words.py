@@ -91,11 +91,25 @@ class Tiles(StepwiseTiles):
             power, _ = self.limb_product(power, factor, False, True)
         return power
 
+    def _shifted_out(self, op: str, limb: Limb, bits: int) -> tuple[Limb, ...]:
+        """The result of one instruction, and a mask of its carry. Either may go unused."""
+        if (op, limb) not in self.graph.memo:
+            with self.graph.chain():
+                result = self.graph.node(op, limb, bits=bits)
+                self.graph.memo[op, limb] = result, self.graph.node("borrow")
+        return self.graph.memo[op, limb]
+
+    def double(self, limb: Limb) -> Limb:
+        return self._shifted_out("lsl", limb, ones(limb) << 1 & 0xFF)[0]
+
+    def halve(self, limb: Limb) -> Limb:
+        return self._shifted_out("lsr", limb, ones(limb) >> 1)[0]
+
     def spread_bit(self, limb: Node, bit: int) -> Limb:
-        with_carry = "lsl" if bit == 7 else "lsr" if bit == 0 else "neg"
-        source = self.and_(limb, 1 << bit) if with_carry == "neg" else limb
-        with self.graph.chain():
-            return self.graph.node("borrow", self.graph.node(with_carry, source))
+        if bit in (0, 7):
+            op, bits = ("lsl", limb.ones << 1 & 0xFF) if bit else ("lsr", limb.ones >> 1)
+            return self._shifted_out(op, limb, bits)[1]
+        return self._shifted_out("neg", self.and_(limb, 1 << bit), 0xFF)[1]
 
     def table_place(self, symbol: str) -> Place:
         base = (self.graph.symbol(symbol, "lo8"), self.graph.symbol(symbol, "hi8"))
