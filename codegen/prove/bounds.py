@@ -28,9 +28,12 @@ from .intervals import Intervals
 
 Goal = Callable[[Range], bool]
 Assumed = Mapping[int, int]
-EFFORTS = ((0, 0), (1500, 0), (600, 1), (600, 2), (40_000, 0), (6000, 1), (6000, 3),
-           (1_500_000, 0), (60_000, 2))
-"""The steps that one pass may take, and how many bits may be split into cases."""
+EFFORTS = ((0, 0), (2000, 0), (600, 1), (600, 2), (40_000, 0), (6000, 1), (40_001, 0), (6000, 3),
+           (1_500_000, 0), (60_000, 2), (1_500_001, 0))
+"""The steps that one pass may take, and how many bits may be split into cases.
+
+With an odd number of steps it also goes into the factors of products that are only added.
+"""
 EMPTY = (1, 0)
 
 
@@ -46,7 +49,10 @@ class Pass:
         self.held: set[int] = set()
         """Sources that could be expanded, at the risk of a worse interval."""
         self.cases: set[int] = set()
-        """Bits on the way that may be worth a split into cases."""
+        """Bits on the way that may be worth a split into cases.
+
+With an odd number of steps it also goes into the factors of products that are only added.
+"""
         self.digits: dict[int, None] | None = None
         """If kept, carries are followed even where their word is not there, which then appears."""
         self.skips = -1
@@ -84,7 +90,7 @@ class Pass:
         left = [atom for atom in atoms_of(new) if atom >> SOURCE_SHIFT == source.index]
         if left:
             is_carry = all(algebra.uses[atom] < 2 for atom in top) and list(pieces) == [tuple(top)]
-            if self.digits is None or not is_carry:
+            if self.digits is None or not is_carry or not self.held.isdisjoint(source.readers):
                 return False
             self.digits.update(dict.fromkeys(left))
         if source.digits and not self._cancels(source, new, shift):
@@ -122,7 +128,7 @@ class Pass:
         if joined != part:
             self.form.replace(part, joined, touch=False)
 
-    def expand(self) -> bool:
+    def expand(self, any_factor: bool = False) -> bool:
         """Takes the latest step that may lose something. False if none is left."""
         algebra, form = self.algebra, self.form
         while self.held:
@@ -132,9 +138,13 @@ class Pass:
                 if algebra.sources[index].selector == source.selector]
             self.held.difference_update(each.index for each in together)
             parts = [form.part(each) for each in together]
+            products = [weight < 0 or not algebra.selectors.isdisjoint(monomial)
+                        for part in parts for monomial, weight in part.items()
+                        if sum(atom not in algebra.selectors for atom in monomial) > 1]
+            if products and not any_factor and not any(products):
+                continue
             if [each for each in together if self._expand(each)]:
-                self.flatten(any(sum(atom not in algebra.selectors for atom in monomial) > 1
-                                 for part in parts for monomial in part))
+                self.flatten(bool(products))
                 return True
         return False
 
@@ -171,15 +181,15 @@ class Bounds:
 
     def find(self, poly: Poly, goal: Goal, assumed: Assumed | None = None,
              efforts: int = len(EFFORTS)) -> Range:
-        span, finished, summary = self.algebra.box(poly), 1 << 62, None
+        span, finished, summary = self.algebra.box(poly), set(), None
         for budget, depth in EFFORTS[:min(efforts, self.efforts)]:
-            if budget > finished and not depth:
+            if budget & 1 in finished and not depth:
                 continue
             if depth:
                 found = self._split(poly, goal, assumed or {}, budget, depth)
             else:
                 found, walk = self._walk(poly, goal, assumed or {}, budget)
-                finished = finished if walk.held or not budget else budget
+                finished |= {budget & 1} if budget and not walk.held else set()
                 if not budget or goal(meet(span, found)):
                     summary = (walk.form.terms, walk.form.shift)
             span = meet(span, found)
@@ -195,11 +205,11 @@ class Bounds:
         form = walk.form
         span = divided(self.algebra.box(form.terms), scale)
         walk.flatten()
-        budget += form.work
+        budget, any_factor = budget + form.work, bool(budget & 1)
         while True:
             span = meet(span, divided(self.intervals.of(form.terms), scale << form.shift))
             form.work += len(form.terms) // 4
-            if goal(span) or form.work >= budget or not walk.expand():
+            if goal(span) or form.work >= budget or not walk.expand(any_factor):
                 return span, walk
 
     def _split(self, poly: Poly, goal: Goal, assumed: Assumed, budget: int, depth: int) -> Range:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .algebra import TOP, Algebra, Poly, Range, add, atoms_of, constant, divided, meet
-from .bounds import Bounds, Pass, within
+from .bounds import EFFORTS, Bounds, Pass, within
 from .expression import Expr, Operand, cone
 from .words import Term, Words, number
 
@@ -20,11 +20,11 @@ class Translator:
     def __init__(self, algebra: Algebra, bounds: Bounds) -> None:
         self.algebra, self.words, self.bounds = algebra, Words(algebra), bounds
         self.exact: dict[Expr, Term] = {}
-        self.dropped: list[tuple[int | None, Range]] = []
-        """Each lost carry that no sample produces and no bound rules out, with the sum's range."""
         self._needed: dict[Expr, int] = {}
         self._masks: set[Operand] = set()
         """The operands of bitwise operations on two words."""
+        self._signs: set[tuple[Operand, int | None]] = set()
+        """Words that are shifted, and how far right; a doubling takes out the top bit."""
         self._loose: dict[tuple[Expr, int], Term] = {}
 
     def number(self, leaves: Sequence[Expr], widths: Sequence[int], limit: int,
@@ -77,6 +77,8 @@ class Translator:
                 self._masks |= {expr.left, expr.right}
             elif expr in self._masks and expr.operator == "-" and isinstance(expr.left, int):
                 self._masks.add(expr.right)
+            if expr.operator == ">>" or expr.left is expr.right:
+                self._signs.add((expr.left, expr.right if expr.operator == ">>" else None))
             if expr.operator == "&" and _wraps(expr):
                 bits = min(bits, expr.right.bit_length())
             elif expr.operator not in "+-" and not _scales(expr):
@@ -173,10 +175,11 @@ class Translator:
         if most - least >= size:
             return None
         self.words.count_uses(poly)
-        wanted = ((-1, 0) if expr in self._masks and (least, most) == (-1, 0)
-                  else (0, size - 1) if least >= 0
-                  else (-size // 2, size // 2 - 1) if least >= -size // 2 and most < size // 2
-                  else (-size, size - 1))
+        is_short = least >= -size // 2 and most < size // 2
+        has_sign = least < 0 or not self._signs.isdisjoint({(expr, bits - 1), (expr, None)})
+        wanted = ((-1, 0) if expr in self._masks and least >= -1 and most == 0
+                  else (-size // 2, size // 2 - 1) if is_short and has_sign
+                  else (0, size - 1) if least >= 0 else (-size, size - 1))
         walk = Pass(algebra, poly, {})
         walk.digits = {}
         walk.flatten()
@@ -193,9 +196,10 @@ class Translator:
             return meet(box, divided((span[0] - high, span[1] - low), 1 << shift))
 
         goal = within(*wanted)
-        span = self.bounds.find(whole, lambda span: goal(top(span)))
-        if not goal(top(span)):
-            self.dropped.append((site, top(span)))
+        # A word this small is likely signed, though no sample is negative.
+        is_tiny = box[1] - box[0] < 16 and expr not in self._masks
+        span = self.bounds.find(whole, lambda span: goal(top(span)),
+                                efforts=3 if is_tiny else len(EFFORTS))
         assert self.bounds.summary is not None
         source = algebra.source(self.bounds.summary[0], span, self.bounds.summary[1])
         source.is_number = True

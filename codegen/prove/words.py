@@ -82,7 +82,7 @@ class Words:
         for first, second in ((left, right), (right, left)):
             if (cases := self.cases(first)) and self.algebra.uses[cases[0]] > 1:
                 return self.choose(cases[0], *(self.sum((value, second)) for value in cases[1:]))
-        left, right = self.short(left, 3), self.short(right, 3)
+        left, right = self.short(left, 1), self.short(right, 1)
         return self.term(self.algebra.product(left.poly, right.poly),
                          interval("*", left.span, right.span))
 
