@@ -35,7 +35,8 @@ _LEAST_BLOCK = 4
 
 
 def traits(target: Target, options: Options) -> Traits:
-    return Traits(product_cycles=5, add_cycles=1, shift_cycles=1, product_bytes=8, add_bytes=6,
+    # An addition is one cycle, but each term of a sum also has its loads and its carry to move on.
+    return Traits(product_cycles=5, add_cycles=2.5, shift_cycles=1, product_bytes=8, add_bytes=6,
                   fuse_bytes=8000 if options.opt == "speed" else 1000)
 
 
