@@ -30,7 +30,7 @@ def command(isa: Isa = None, cpu: Cpu = None) -> None:
     targets = ([find_target(isa, cpu)] if isa or cpu
                else [find_target(each) for each in default_cpus()])
     groups = {target.backend: list(_tools(target)) for target in targets}
-    groups["python"] = [_Finding(package, find_spec(module) and "installed", purpose,
+    groups["python"] = [_Finding(package, "installed" if find_spec(module) else None, purpose,
                                  f"pip install {package}")
                         for module, package, purpose in _PACKAGES[:2 if isa or cpu else None]]
     missing = []

@@ -43,6 +43,7 @@ def command(
 ) -> None:
     """Run the assembled ops in a simulator, and compare them with the source's interpreter."""
     from ..verify.check import check_op, default_count
+    from ..verify.producers import find_producers
     from ..verify.subject import prepare
 
     target, options = find_target(isa, cpu), make_options(opt, allow, reserve, prefix)
@@ -54,8 +55,9 @@ def command(
         subject = prepare(sources or [], split(op), target, options, Path(folder), asm)
         for function in subject.ops:
             promise = subject.promises[function.name]
-            reports.append(check_op(subject.image, function, options,
-                                    count or default_count(promise.typical), seed, promise))
+            reports.append(check_op(
+                subject.image, function, options, count or default_count(promise.typical), seed,
+                promise, find_producers(subject.program, function, target, options)))
             if not as_json:
                 print("\n".join(_describe(reports[-1])), flush=True)
         proof = None
@@ -91,5 +93,8 @@ def _describe(report: "Report") -> Iterator[str]:
     if report.cycles:
         span = " to ".join(f"{each:,}" for each in sorted(set(report.cycles)))
         figures.insert(0, f"{span} cycles")
+    if report.refused:
+        figures.insert(0, f"the op refuses {'all' if report.refused == total else report.refused}"
+                          " of them, as its source does")
     yield "; ".join([f"{report.op}: passed {total} cases under {report.simulator} ({kinds})",
                      *figures])

@@ -12,6 +12,7 @@ from ..target import Target
 from ..typed.nodes import Function, Program
 from ..typed.types import Array, PrimeField, Slice, Value
 from ..verify.cases import Case, Cases
+from ..verify.producers import find_producers
 from ..verify.samples import leaves
 
 CASES_AN_OP = 3
@@ -31,7 +32,8 @@ def add_selftest(files: dict[str, str], name: str, program: Program, target: Tar
     function = f"{stem if stem[:1].isalpha() else f'unit_{stem}'}_selftest"
     writer = _Writer(target, options.prefix)
     tests = [writer.test(op, case) for op in program.exports
-             for case in Cases(op, target, seed=0).take(CASES_AN_OP)]
+             for case in Cases(op, target, 0, find_producers(program, op, target, options))
+             .take(CASES_AN_OP)]
     known = [f"0x{byte:02x}" for byte in writer.known or b"\0"]
     return files | {
         f"{name}.h": files[f"{name}.h"] + render("selftest.h.j2", function=function),
@@ -53,7 +55,8 @@ class _Writer:
 
     def test(self, op: Function, case: Case) -> _Test:
         signature, symbol = signature_of(op), self.prefix + op.name
-        declarations, loads, arguments, checks = [], [], [], []
+        declarations, loads, arguments = [], [], []
+        checks: list[str] = []
         for parameter in signature.parameters:
             data = case.data[parameter.name]
             buffer = f"codegen_arg_{case.same.get(parameter.name, parameter.name)}"

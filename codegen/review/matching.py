@@ -32,7 +32,8 @@ def compare(old: Sequence[Node], new: Sequence[Node]) -> list[Edit]:
     _pair_by_shape(old, new, pairs)
     steady = _longest_rising(pairs)
     taken = set(pairs.values())
-    edits, next_old = [], 0
+    edits: list[Edit] = []
+    next_old = 0
 
     def flush(stop: int) -> None:
         edits.extend(Edit("removed", old[each].line, None) for each in range(next_old, stop)
@@ -70,7 +71,8 @@ def _same_values(old: Sequence[Node], new: Sequence[Node]) -> dict[int, int]:
             found.append(numbering.setdefault((node.shape, fed), len(numbering)))
         return found
 
-    waiting, fresh = defaultdict(list), defaultdict(list)
+    waiting: dict[int, list[int]] = defaultdict(list)
+    fresh: dict[int, list[int]] = defaultdict(list)
     for side, nodes in (waiting, old), (fresh, new):
         for index, number in enumerate(numbers(nodes)):
             side[number].append(index)

@@ -40,8 +40,12 @@ def value_of(parameter: Parameter, data: bytes, target: Target) -> Value:
 class Cases:
     """A seeded stream of cases for one op."""
 
-    def __init__(self, function: Function, target: Target, seed: int) -> None:
+    def __init__(self, function: Function, target: Target, seed: int,
+                 producers: Mapping[str, Function] | None = None) -> None:
+        """`producers` has, for some inputs, an op with an output of that name to take them from."""
         self.function, self.target = function, target
+        self.producers = {name: Cases(producer, target, seed)
+                          for name, producer in (producers or {}).items()}
         self.signature = signature_of(function)
         self.source = random.Random(f"{seed} {function.name}")
         self.patterns = cycle(list(islice(_alias_patterns(self.signature), 256)))
@@ -63,6 +67,8 @@ class Cases:
         return cases
 
     def _make(self, kind: str) -> Case:
+        if kind in ("random", "aimed") and self.producers:
+            return self.answered(Case("produced", self.produced()))
         if kind == "aliased" and (same := next(self.patterns, None)):
             data = self.arguments(self.source.choice(["random", "carry-heavy"]))
             return self.answered(Case(kind, {name: data[same.get(name, name)] for name in data},
@@ -86,6 +92,18 @@ class Cases:
             data[parameter.name] = (
                 source.randbytes(size_of(type_, self.target)) if parameter.mode == "out"
                 else sample(type_, self.target, flavour, source, not parameter.variable.secret))
+        return data
+
+    def produced(self) -> dict[str, bytes]:
+        """Arguments that a producer has made, with those inputs of its own that the op shares."""
+        data = self.arguments("random")
+        types = {each.name: each.type for each in self.signature.parameters}
+        for name, producer in self.producers.items():
+            given = producer.arguments("random") | {
+                each.name: data[each.name] for each in producer.signature.parameters
+                if each.mode == "in" and types.get(each.name) == each.type}
+            made = producer.answered(Case("random", given)).expected[name]
+            data[name] = encode(types[name], made, self.target)
         return data
 
     def answered(self, case: Case) -> Case:

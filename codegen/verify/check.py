@@ -1,7 +1,7 @@
 """Tests an assembled op against the oracle."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
 
@@ -14,6 +14,7 @@ from ..typed.nodes import Function
 from ..typed.types import Slice, Type, Value, Word, is_byte_string, parts
 from .cases import Case, Cases, value_of
 from .image import Image
+from .producers import can_refuse
 from .simulate import Argument, Call, Integer, Outcome, Run, simulate, simulator_name
 
 RANDOM_BYTES = 4096
@@ -44,6 +45,8 @@ class Report:
     simulator: str
     seed: int
     kinds: dict[str, int]
+    refused: int
+    """Cases for which the source gives a status other than 0."""
     cycles: tuple[int, int] | None
     """The least and the most, where the simulator counts them."""
     stack: int
@@ -58,9 +61,10 @@ def default_count(cycles: int | None) -> int:
 
 
 def check_op(image: Image, function: Function, options: Options, count: int, seed: int = 0,
-             promise: Promise | None = None) -> Report:
+             promise: Promise | None = None,
+             producers: Mapping[str, Function] | None = None) -> Report:
     target, signature = image.target, signature_of(function)
-    cases = Cases(function, target, seed).take(count)
+    cases = Cases(function, target, seed, producers).take(count)
     masks = Random(seed)
     runs = [as_run(options.prefix + function.name, signature, case, target, masks)
             for case in cases]
@@ -74,6 +78,7 @@ def check_op(image: Image, function: Function, options: Options, count: int, see
     cycles = [each.cycles for each in outcomes if each.cycles is not None]
     return Report(function.name, simulator_name(image), seed,
                   dict(Counter(case.kind for case in cases)),
+                  sum(can_refuse(function) and case.expected[""] != 0 for case in cases),
                   (min(cycles), max(cycles)) if cycles else None,
                   max(each.stack for each in outcomes), len(failures), next(iter(failures), None))
 

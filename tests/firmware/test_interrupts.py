@@ -3,7 +3,8 @@
 import re
 
 import pytest
-from support.firmware import compile_flags, mixed, shell, source
+from support.command import EXAMPLES
+from support.firmware import build, compile_flags, mixed, shell, source
 from support.simulation import CORES
 
 from codegen.target import find_target
@@ -141,6 +142,17 @@ def test_kernels_survive_a_timer(cpu, tmp_path):
     mixed(tmp_path, cpu)
     ticks, failures = run_with_interrupts(cpu, tmp_path)
     assert ticks > 2000 and failures == 0
+
+
+@pytest.mark.parametrize(("cpu", "arguments"), [
+    *((cpu, ["--op", "fp2mul"]) for cpu in CORES),
+    *(pytest.param(cpu, arguments, marks=pytest.mark.long) for cpu in CORES for arguments in (
+        ["--op", "fp2sqr,mul256,sqr256"], ["--op", "fp2mul,fpinv", "--opt", "size"],
+        [EXAMPLES / "p256.cg", "--op", "f_mul,curve_rhs"], ["--op", "aes128_ctr"]))])
+def test_so_do_the_library_s(cpu, arguments, tmp_path):
+    build(tmp_path, cpu, *arguments, "--self-test")
+    ticks, failures = run_with_interrupts(cpu, tmp_path)
+    assert ticks > 100 and failures == 0
 
 
 def test_an_unmasked_multiplier_does_not(tmp_path):

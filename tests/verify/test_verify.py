@@ -17,7 +17,7 @@ from codegen.verify.cases import Cases
 AVR, MSP430, ARM = CORES
 
 
-@pytest.mark.parametrize("cpu", CPUS)
+@pytest.mark.parametrize("cpu", [*CPUS, "c"])
 @pytest.mark.parametrize(("example", "ops"), [("poly1305", 3), ("xtea", 1), ("p256", 8)])
 def test_the_examples_verify(example, ops, cpu):
     done = codegen("verify", EXAMPLES / f"{example}.cg", "--cpu", cpu, "--count", 8)
@@ -88,3 +88,16 @@ def test_assembly_that_cannot_be_run_is_bad_input(text, message, tmp_path):
     done = codegen("verify", "--cpu", AVR, "--op", "fpadd", "--asm", source(tmp_path, text, "f.S"),
                    status=2)
     assert message in done.err
+
+
+def test_an_op_that_checks_its_input_gets_valid_ones_from_its_sibling(tmp_path):
+    text = """export fn seal(box: out [u32; 2], x: u32) { box = [x, ~x] }
+        export fn unseal(x: out u32, box: [u32; 2]) -> public int {
+            let good = box[0] == ~box[1]
+            x = select(good, box[0], 0)
+            return int(declassify(u8(!good)))
+        }"""
+    wrong = build(tmp_path, AVR, source(tmp_path, text.replace("good, box[0]", "good, box[1]")))
+    command = ("verify", source(tmp_path, text), "--cpu", AVR, "--op", "unseal", "--count", 8)
+    assert re.search(r"3 produced.*refuses [1-5] of them", codegen(*command).out)
+    assert "The first is produced" in codegen(*command, "--asm", wrong, status=1).out
