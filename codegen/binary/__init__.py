@@ -1,1 +1,1 @@
-"""Formulas over binary fields."""
+"""Polynomials over GF(2): carry-less products, and arithmetic in binary fields."""
