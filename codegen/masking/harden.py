@@ -7,24 +7,25 @@ with something harmless. This goes on until a whole run needs no change.
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from codegen.errors import InputError, Location
 from codegen.isa.operands import Mem
 from codegen.isa.record import Instruction
 from codegen.leakage.model import LeakyCpu
-from codegen.machine.code import Block, Item, Jump, Signature, effects, instructions, live_flags
+from codegen.machine.code import Block, Item, Jump, Signature, effects, instructions
 from codegen.machine.context import Context
 from codegen.machine.conventions import Conventions, Frames
-from codegen.machine.ir import Mark, Note
+from codegen.machine.ir import Note
 
 from .arguments import Argument, sample
+from .motion import LOOK_AHEAD, Motion, flags_at, position_of
 from .sampling import Sampler
 
 CELL = "harmless"
 """The alias key of the frame's word that holds no secret."""
-_PASSES, _LOOK_AHEAD, _MOST_SCRUBS, _SOURCES = 12, 10, 6, 2
+_PASSES, _MOST_SCRUBS, _SOURCES = 12, 6, 2
 _INSTRUCTIONS_A_LOOP, _LEAST_TRIPS = 6000, 4
 _ARGUMENTS, _TABLES, _STACK = 0x1000, 0x8000, 0xF000
 
@@ -34,25 +35,26 @@ class Hardener:
                  location: Location) -> None:
         self._context, self._target, self._location = context, context.target, location
         self._arguments, self._random_bytes = arguments, random_bytes
+        self._conventions: Conventions = context.target.module("conventions")
         self._sampler = Sampler(1)
         self._verdicts: dict[tuple[int, int], tuple[bool, Any, Any]] = {}
         self._items: list[Item] = []
-        self.scrubs = 0
 
     def __call__(self, items: list[Item], signature: Signature) -> list[Item]:
-        conventions: Conventions = self._target.module("conventions")
-        self._kept = {*conventions.PRESERVED, *conventions.CONSTANTS, *sum(signature.results, ())}
-        self._registers = conventions.ORDER
+        conventions = self._conventions
+        self._motion = Motion(conventions.ORDER, {*conventions.PRESERVED, *conventions.CONSTANTS,
+                                                  *sum(signature.results, ())})
         self._items = list(items)
-        marker, self._cell = next(
-            (item, operand) for item in instructions(items) for operand in item.operands
+        self._cell = next(
+            operand for item in instructions(items) for operand in item.operands
             if isinstance(operand, Mem) and operand.alias == CELL)
         # The last read of the cell is there only to keep it in the frame.
         del self._items[max(k for k, item in enumerate(items) if _names_cell(item))]
-        start, self._uses_cell = self._start(signature), False
+        start = self._start(signature)
         for attempt in range(_PASSES):
             if not self._pass(start.fork(), reorder=not attempt):
-                return [item for item in self._items if self._uses_cell or item is not marker]
+                unused = sum(map(_names_cell, self._items)) == 1
+                return [item for item in self._items if not (unused and _names_cell(item))]
         raise InputError("the shares cannot be kept apart on this core", self._location)
 
     def _start(self, signature: Signature) -> LeakyCpu:
@@ -63,6 +65,7 @@ class Hardener:
             for k, byte in enumerate(table.data):
                 cpu.memory["data", free + k] = cpu.memory["flash", free + k] = byte
             free += len(table.data)
+        cpu.registers.update(self._conventions.CONSTANTS)
         for k, register in enumerate(cpu.model.STACK):
             cpu.registers[register] = _STACK >> k * bits & (1 << bits) - 1
         contents = [sample(k, each, self._sampler)[0] for k, each in enumerate(self._arguments)]
@@ -96,9 +99,9 @@ class Hardener:
                 continue
             if isinstance(item, Instruction) and not item.record.control:
                 first = reorder and not +trips
-                before = items[at:at + _LOOK_AHEAD]
+                before = items[at:at + LOOK_AHEAD]
                 cpu, count = self._mend(cpu, at, first)
-                changed |= items[at:at + _LOOK_AHEAD] != before
+                changed |= items[at:at + LOOK_AHEAD] != before
                 at += count - 1
             elif isinstance(item, Block):
                 for inner in instructions([item]):
@@ -115,8 +118,7 @@ class Hardener:
         instruction = frames.jump(self._target, jump.condition, jump.label, 2)
         assert instruction is not None
         cpu.execute(instruction)
-        mark = next(k for k, item in enumerate(self._items)
-                    if isinstance(item, Mark) and item.name == jump.label)
+        mark = position_of(self._items, jump.label)
         if mark < at:
             trips[jump.label] += 1
             plain = not any(isinstance(item, Jump) for item in self._items[mark:at])
@@ -156,16 +158,33 @@ class Hardener:
         instruction = items[at]
         assert isinstance(instruction, Instruction)
         leaks, form, after = self._best_form(cpu, instruction)
-        for later, other in self._movable(at) if leaks and reorder else ():
+        if not leaks:
+            items[at] = form
+            return after, 1
+        for code in self._motion.rearrangements(items, at) if reorder else ():
+            other = code[at]
+            assert isinstance(other, Instruction)
             others, moved, beyond = self._best_form(cpu, other)
-            if not others:
-                del items[later]
-                items.insert(at, moved)
+            if not others and not _names_cell(other):
+                items[:] = [*code[:at], moved, *code[at + 1:]]
                 return beyond, 1
+        for code in chain([items], self._motion.retargeted(items, at, at)):
+            if scrubbed := self._scrubbed(cpu, code, at):
+                sequence, after = scrubbed
+                items[:] = [*code[:at], *sequence, *code[at + 1:]]
+                return after, len(sequence)
+        raise self._failure(instruction, leaks, at)
+
+    def _scrubbed(self, cpu: LeakyCpu, items: list[Item],
+                  at: int) -> tuple[list[Instruction], LeakyCpu] | None:
+        """An instruction behind as few scrubs as can be found, and the state after it."""
+        instruction = items[at]
+        assert isinstance(instruction, Instruction)
+        leaks, form, after = self._best_form(cpu, instruction)
         inserted: list[Instruction] = []
         while leaks:
             best = None
-            for scrub in self._scrubs(cpu, at, instruction):
+            for scrub in self._scrubs(cpu, items, at, instruction):
                 scrubbed = cpu.fork()
                 if not self._leaks(scrubbed, scrub):
                     outcome = self._best_form(scrubbed, instruction)
@@ -174,69 +193,23 @@ class Hardener:
                     if not outcome[0]:
                         break
             if best is None or len(inserted) == _MOST_SCRUBS:
-                raise self._failure(instruction, leaks, at)
+                return None
             (leaks, form, after), scrub, cpu = best
             inserted.append(scrub)
-            self._uses_cell |= _names_cell(scrub)
-        items[at:at + 1] = [*inserted, form]
-        self.scrubs += len(inserted)
-        return after, len(inserted) + 1
+        return [*inserted, form], after
 
-    def _scrubs(self, cpu: LeakyCpu, at: int, instruction: Instruction) -> Iterator[Instruction]:
+    def _scrubs(self, cpu: LeakyCpu, items: list[Item], at: int,
+                instruction: Instruction) -> Iterator[Instruction]:
         read, written = effects(instruction)
         near = {*written, *(number ^ 1 for number in written if cpu.model.NEIGHBOURS)}
-        dead = [number for number in self._registers if number in near and self._is_dead(number, at)]
-        # Only a register that has been set may be read; one that is public is surest to be harmless.
-        held = [number for number in self._registers if number in cpu.registers or number in self._kept
-                and number in self._target.module("conventions").CONSTANTS]
+        dead = [number for number in sorted(near) if number in self._conventions.ORDER
+                and self._motion.is_dead(items, number, at)]
+        # Only a register that has been set may be read; a public one is surest to be harmless.
+        held = [number for number in self._conventions.ORDER if number in cpu.registers]
         held.sort(key=lambda number: (not isinstance(cpu.register(number), int), number in read))
-        flags = live_flags(self._items[at:at + 200])[0]
+        flags = flags_at(items, at)[0]
         for source in held[:_SOURCES] if isinstance(cpu.register(held[0]), int) else held:
             yield from cpu.model.scrubs(instruction, source, dead, flags, self._cell)
-
-    def _is_dead(self, register: int, start: int) -> bool:
-        items, pending, seen = self._items, [start], set()
-        while pending:
-            at = pending.pop()
-            for item in items[at:]:
-                if isinstance(item, Jump) and item.label not in seen:
-                    seen.add(item.label)
-                    pending += (k for k, mark in enumerate(items)
-                                if isinstance(mark, Mark) and mark.name == item.label)
-                touched = [effects(each) for each in instructions([item])]
-                if any(register in read for read, _ in touched):
-                    return False
-                if isinstance(item, Instruction) and register in touched[0][1]:
-                    break
-            else:
-                if register in self._kept:
-                    return False
-        return True
-
-    def _movable(self, at: int) -> Iterator[tuple[int, Instruction]]:
-        """The coming instructions that could as well run here."""
-        window = self._items[at:at + _LOOK_AHEAD]
-        flags = live_flags(self._items[at:at + 200])
-        read: set[int] = set()
-        written: set[int] = set()
-        accesses = stores = False
-        for offset, item in enumerate(window):
-            if isinstance(item, Note):
-                continue
-            if not isinstance(item, Instruction) or item.record.effect:
-                return
-            record, (reads, writes) = item.record, effects(item)
-            memory = [role.writes for role, operand in zip(record.roles, item.operands, strict=False)
-                      if isinstance(operand, Mem)]
-            changes_flags = record.flags_written or record.flags_touched
-            if (offset and not record.flags_read and not _names_cell(item)
-                    and not (changes_flags and (flags[0] or flags[offset + 1]))
-                    and not (memory and (stores or accesses and any(memory)))
-                    and written.isdisjoint((*reads, *writes)) and read.isdisjoint(writes)):
-                yield at + offset, item
-            read.update(reads)
-            written.update(writes)
-            accesses, stores = accesses or bool(memory), stores or any(memory)
 
     def _failure(self, instruction: Instruction, leaks: list[str], at: int) -> InputError:
         step = next((item.text for item in reversed(self._items[:at]) if isinstance(item, Note)), "")
