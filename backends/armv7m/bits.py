@@ -1,10 +1,14 @@
 """Shifts, masks and byte access for multi-precision arithmetic. None changes the flags."""
 
+from dataclasses import replace
+
 from codegen.bounded.lowering import Lowering
 from codegen.isa.operands import Mem, Shifted
 from codegen.machine.ir import Value as Word
 
 from .encodings import is_modified_immediate
+
+_SUFFIXES = {1: "b", 2: "h", 3: "h", 4: ""}
 
 
 class BitOperations(Lowering):
@@ -34,12 +38,16 @@ class BitOperations(Lowering):
         return self.machine.emit("eor", left, right)
 
     def load_bytes(self, memory: Mem, count: int) -> Word:
-        word, *rest = (self.machine.emit("ldrb", memory.at(k)) for k in range(count))
-        for k, byte in enumerate(rest, 1):
-            word = self.machine.emit("orr", word, Shifted(byte, "lsl", 8 * k))
-        return word
+        """A single transfer takes any alignment, and one that is not exact is never merged."""
+        memory = replace(memory, exact=False)
+        word = self.machine.emit(f"ldr{_SUFFIXES[count]}", memory)
+        if count != 3:
+            return word
+        top = self.machine.emit("ldrb", memory.at(2))
+        return self.machine.emit("orr", word, Shifted(top, "lsl", 16))
 
     def store_bytes(self, memory: Mem, word: Word, count: int) -> None:
-        for k in range(count):
-            byte = self.machine.emit("lsr", word, 8 * k) if k else word
-            self.machine.emit_all("strb", byte, memory.at(k))
+        memory = replace(memory, exact=False)
+        self.machine.emit_all(f"str{_SUFFIXES[count]}", word, memory)
+        if count == 3:
+            self.machine.emit_all("strb", self.machine.emit("lsr", word, 16), memory.at(2))

@@ -6,6 +6,7 @@ The two mixed ones lie half a word off, and are added up apart and shifted once.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from codegen.bounded.columns import Entry, Window, widths
@@ -33,11 +34,14 @@ def traits(target: Target, options: Options) -> Traits:
 
 def plans(work: Workload, target: Target, options: Options) -> Sequence[Plan]:
     if options.opt == "size":
-        return [Plan(extension="karatsuba", looped=2)]
+        return [Plan(extension="karatsuba", looped=4, block=4)]
     levels = (work.bits // 224).bit_length()
-    return [Plan(levels=depth, extension="karatsuba", top_first=top_first)
+    plan = Plan(levels=levels, extension="karatsuba")
+    if work.bits > 300:
+        return [plan]
+    return [replace(plan, levels=depth, top_first=top_first, sparse=sparse)
             for depth in dict.fromkeys((levels, 0)) for top_first in (False, True)
-            if work.bits <= 300 or depth == levels and not top_first]
+            for sparse in (True, False) if sparse or work.field and not work.field.montgomery]
 
 
 def lower(program: Program, machine: Builder, parameters: Sequence[Mem], plan: Plan,
@@ -66,6 +70,9 @@ class _Long(BitOperations, StripLowering):
     def multiply(self, row: Word, other: Word) -> tuple[Operand, Operand]:
         low, high = self.machine.emit_all("umull", row, other)
         return low, high
+
+    def if_carry(self, word: Word) -> Word:
+        return self.machine.emit("bic", word, self.machine.emit("borrowmask"))
 
     def cleared(self) -> Word:
         return self.machine.const(0)

@@ -6,7 +6,7 @@ last, since a handler cannot save the multiplier's state.
 
 from collections.abc import Sequence
 
-from codegen.bounded.ir import Bits, Flip, Mask, Program, Sum, Value
+from codegen.bounded.ir import Bits, Flip, Mask, Program, Value
 from codegen.bounded.multiply import multiply as multiply
 from codegen.bounded.plan import Plan, Traits, Workload
 from codegen.bounded.strips import StripLowering
@@ -44,41 +44,29 @@ def lower(program: Program, machine: Builder, parameters: Sequence[Mem], plan: P
 
 class _Lowering(StripLowering):
     block_words = 9
+    adds_to_memory = True
 
     def __init__(self, program: Program, machine: Builder, parameters: Sequence[Mem],
                  plan: Plan) -> None:
         super().__init__(program, machine, parameters)
         self.strip_words = plan.block or 4
         self._latched: Word | None = None
-        self._masked = False
         self._inverses: dict[Word, Word] = {}
-
-    def sum(self, value: Sum) -> None:
-        super().sum(value)
-        self._unmask()
 
     def products(self, products: list[tuple[Value, Value, int, int]]) -> None:
         self.machine.emit_all("push", Reg(SR))
         self.machine.emit_all("dint")
         self.machine.emit_all("nop")
-        self._masked, self._latched = True, None
+        self._latched = None
         super().products(products)
-        if all(x is not y for x, y, _, _ in products):
-            self._unmask()
-
-    def _unmask(self) -> None:
-        if self._masked:
-            self.machine.emit_all("pop", Reg(SR))
-            self.machine.emit_all("nop")
-        self._masked = False
+        self.machine.emit_all("pop", Reg(SR))
+        self.machine.emit_all("nop")
 
     def multiply(self, row: Word, other: Word) -> tuple[Operand, Operand]:
         if row is not self._latched:
             self.machine.store(port(MPY), row)
             self._latched = row
         self.machine.store(port(OP2), other)
-        if row is other:
-            return port(RESLO), port(RESHI)
         low, high = (self.machine.const(Symbol(PORT, at)) for at in (RESLO, RESHI))
         return Mem(low, alias=PORT), Mem(high, alias=HIGH)
 
@@ -87,6 +75,12 @@ class _Lowering(StripLowering):
 
     def add(self, left: Word, right: Operand, subtract: bool, carry: bool) -> Word:
         return self.machine.emit(("sub" if subtract else "add") + "c" * carry, right, left)
+
+    def add_to(self, memory: Mem, word: Word) -> None:
+        self.machine.emit_all("add", word, memory)
+
+    def if_carry(self, word: Word) -> Word:
+        return self.machine.emit("bic", self.machine.emit("borrowmask"), word)
 
     def as_word(self, operand: Operand) -> Word:
         return operand if isinstance(operand, Word) else self.machine.emit("mov", operand)

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
-from codegen.isa.operands import Operand
+from codegen.isa.operands import Mem, Operand
 from codegen.machine.ir import Value as Word
 
 from .ir import Bits, Const, Input, Sum, Value
@@ -49,6 +49,8 @@ class ColumnLowering(Lowering):
     """The columns that are added up together."""
     _heaps: dict[tuple[int, int], Columns]
     _count: int
+    homes: dict[Word, Mem]
+    """The words of the heap that wait in frame slots of their own."""
 
     @abstractmethod
     def add(self, left: Word, right: Operand, subtract: bool, carry: bool) -> Word:
@@ -60,6 +62,10 @@ class ColumnLowering(Lowering):
     @abstractmethod
     def products(self, products: list[tuple[Value, Value, int, int]]) -> None:
         """Put each product on the heaps, given its factors, its first column and its sign."""
+
+    def add_to(self, memory: Mem, word: Word) -> None:
+        """Starts a chain of carries. Needed if any word is given a home."""
+        raise NotImplementedError
 
     def shifted(self, word: Word, amount: int) -> tuple[Operand, Operand]:
         """A word shifted left, and what that pushes out. Needed for heaps shifted by 2 or more."""
@@ -84,7 +90,7 @@ class ColumnLowering(Lowering):
         return self.ones if value.signed else min(value.high >> index * self.word_bits, self.ones)
 
     def sum(self, value: Sum) -> None:
-        self._count, self._heaps = value.words(self.word_bits), {}
+        self._count, self._heaps, self.homes = value.words(self.word_bits), {}, {}
         products, constant = [], 0
         for term in sorted(value.terms, key=lambda term: [*map(self._age, term.factors)]):
             column, sign = term.shift // self.word_bits, 1 if term.coefficient > 0 else -1
@@ -141,8 +147,11 @@ class ColumnLowering(Lowering):
                 columns[column + 1].insert(0, Entry.of(high, pushed))
 
     def chain(self, window: Window, entries: dict[int, Entry], end: int, subtract: bool = False,
-              carry: bool = False) -> bool:
-        """Add a row to the window, up to column `end`. Return whether a carry is left."""
+              carry: bool = False, in_place: int = -1) -> bool:
+        """Add a row to the window, up to column `end`. Return whether a carry is left.
+
+        The sum in column `in_place` goes to the frame, if that is where its entry waits.
+        """
         bits, zero = self.word_bits, self.machine.const(0)
         most = carry + sum(entry.most << (column - window.start) * bits
                            for column, entry in entries.items())
@@ -154,7 +163,12 @@ class ColumnLowering(Lowering):
         for column in range(window.start if carry else min(entries, default=end), min(needed, end)):
             operand = entries[column].make() if column in entries else zero
             held = window.words.get(column, zero)
-            if carry or operand is not zero and (subtract or held is not zero):
+            if column == in_place and isinstance(operand, Word) and operand in self.homes:
+                home = self.homes.pop(operand)
+                self.add_to(home, held)
+                window.words[column], carry = self.machine.memory(home), True
+                self.homes[window.words[column]] = home
+            elif carry or operand is not zero and (subtract or held is not zero):
                 window.words[column] = self.add(held, operand, subtract, carry)
                 # Nothing but a carry has gone into an empty word, so none comes out of it.
                 carry = subtract or held is not zero or operand is not zero

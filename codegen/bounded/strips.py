@@ -1,24 +1,35 @@
 """Operand scanning for a multiplier that gives both words of a product.
 
 In a row, the even products lie side by side and form one carry chain, and the odd ones another.
+A square takes each word times itself and times twice all below it.
 """
 
 from abc import abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
-from codegen.isa.operands import Operand
+from codegen.isa.operands import Mem, Operand
 from codegen.machine.ir import Value as Word
 
 from .columns import ColumnLowering, Columns, Entry, Window, widths
 from .ir import Const, Value
 
 
+@dataclass(frozen=True)
+class Factor:
+    """One word of a factor, at most `most`."""
+
+    make: Callable[[], Word]
+    most: int
+
+
 class StripLowering(ColumnLowering):
     strip_words: int
     """The words of one factor that stay in registers."""
+    adds_to_memory = False
+    """Whether `add_to` is there. Finished words then wait in the frame, and are added to there."""
     _chores: list[Callable[[], None]]
-    _in_hand: tuple[object, Operand] | None = None
 
     @abstractmethod
     def multiply(self, row: Word, other: Word) -> tuple[Operand, Operand]:
@@ -28,75 +39,113 @@ class StripLowering(ColumnLowering):
     def cleared(self) -> Word:
         """A zero in a register of its own, made here."""
 
+    @abstractmethod
+    def if_carry(self, word: Word) -> Word:
+        """`word` if the carry flag is set, and else 0. The flag is left as it is."""
+
     def products(self, products: list[tuple[Value, Value, int, int]]) -> None:
         self._chores = []
         for x, y, column, sign in products:
             short, long = sorted((y, x), key=lambda factor: factor.words(self.word_bits))
-            length = long.words(self.word_bits)
-            if x is y:
-                self._diagonal(x, column, self.heap(sign))
             # With few rows nothing is gained by holding the other factor, so the strip is wider.
-            few = short.words(self.word_bits) <= 2 or isinstance(short, Const)
-            for strip in widths(length, self.block_words if few else self.strip_words):
-                self._strip(short, long, strip, column, self.heap(sign, int(x is y)))
+            few = x is not y and (short.words(self.word_bits) <= 2 or isinstance(short, Const))
+            strips = widths(long.words(self.word_bits),
+                            self.block_words if few else self.strip_words)
+            for strip in strips:
+                self._strip(short, long, strip, column, self.heap(sign),
+                            not few and self.count > self.block_words)
 
-    def _diagonal(self, x: Value, column: int, columns: Columns) -> None:
-        for index in range(x.words(self.word_bits)):
-            most = self.most(x, index) ** 2
-            key = object()
-            for half, limit in enumerate((min(most, self.ones), most >> self.word_bits)):
-                if limit:
-                    make = partial(self._half, key, (x, index), (x, index), half)
-                    columns[column + 2 * index + half].insert(0, Entry(make, limit))
+    def _factor(self, value: Value, index: int) -> Factor:
+        return Factor(partial(self.word, value, index), self.most(value, index))
 
-    def _half(self, key: object, x: tuple[Value, int], y: tuple[Value, int], half: int) -> Operand:
-        """A word of a product, which is made unless the multiplier still holds it."""
-        if half and self._in_hand and self._in_hand[0] is key:
-            return self._in_hand[1]
-        halves = self.multiply(self.word(*x), self.word(*y))
-        self._in_hand = key, halves[1]
-        if self._chores:
-            self._chores.pop(0)()  # a multiplier needs a moment, and a chore fills it
-        return halves[half]
+    def _doubled(self, x: Value, strip: range) -> tuple[dict[int, Factor], dict[int, Entry]]:
+        """The strip's words of 2x, and each word where the doubling carries into it."""
+        doubled, carried = {}, {}
+        words = [self.word(x, index) for index in range(strip.start - 1, strip.stop)]
+        if strip.start:
+            self.add(words[0], words[0], subtract=False, carry=False)
+        for index, word in zip(strip, words[1:], strict=True):
+            if index:
+                carried[index] = Entry.of(self.if_carry(word), self.most(x, index))
+            if index + 1 < x.words(self.word_bits):
+                twice = self.add(word, word, subtract=False, carry=index > 0)
+                doubled[index] = Factor(partial(lambda made: made, twice), self.ones)
+        return doubled, carried
 
-    def _strip(self, x: Value, y: Value, strip: range, offset: int, columns: Columns) -> None:
-        first = strip.start + 1 if x is y else 0
+    def _product(self, x: Factor, y: Factor, column: int) -> dict[int, Entry]:
+        halves: list[Operand] = []
+
+        def make(half: int) -> Operand:
+            if not halves:
+                halves.extend(self.multiply(x.make(), y.make()))
+                if self._chores:
+                    self._chores.pop(0)()  # a multiplier needs a moment, and a chore fills it
+            return halves[half]
+
+        most = x.most * y.most
+        limits = (most & self.ones, most >> self.word_bits) if most else ()
+        return {column + half: Entry(partial(make, half), limit)
+                for half, limit in enumerate(limits) if limit or not half}
+
+    def _strip(self, x: Value, y: Value, strip: range, offset: int, columns: Columns,
+               parks: bool) -> None:
+        first = strip.start if x is y else 0
         rows = range(first, min(x.words(self.word_bits), self.count - offset - strip.start))
         window = Window(offset + strip.start + first)
         if not rows:
             return
-        covered = range(window.start, min(window.start + len(strip), self.count))
+        held, carried = self._doubled(x, strip) if x is y else (
+            {index: self._factor(y, index) for index in strip}, {})
+        covered = range(window.start, min(window.start + len(strip), self.count)) if x is not y else ()
         self.chain(window, {column: columns[column].pop() for column in covered
-                            if len(columns[column]) > (column - window.start < len(rows))
-                            and self._plain(columns[column][-1])}, self.count)
+                            if len(columns[column]) > (column - window.start < len(rows))}, self.count)
         for row in rows:
             chains: tuple[dict[int, Entry], dict[int, Entry]] = ({}, {})
-            for index in strip:
-                most = self.most(x, row) * self.most(y, index)
-                if most and (x is not y or index < row):
-                    key = object()
-                    for half, limit in enumerate((most & self.ones, most >> self.word_bits)):
-                        make = partial(self._half, key, (x, row), (y, index), half)
-                        if limit or not half:
-                            column = offset + row + index + half
-                            chains[(index - strip.start) % 2][column] = Entry(make, limit)
+            factor = self._factor(x, row)
+            for index in strip if x is not y else range(strip.start, min(row + 1, strip.stop)):
+                other = factor if x is y and index == row else held[index]
+                chains[(index - strip.start) % 2].update(
+                    self._product(factor, other, offset + row + index))
+            if row in carried:
+                self.chain(window, {offset + 2 * row: carried[row]}, self.count)
             waiting = columns[window.start]
-            if waiting and chains[1] and self._plain(waiting[-1]):
+            if waiting and (chains[1] or x is y):
                 chains[1][window.start] = waiting.pop()
             self._row(window, chains)
-            self._chores += [partial(self.machine.evict, word)
-                             for word in self.drop(window, columns, window.start + 1)]
+            self._retire(window, columns, parks)
+        while window.words:
+            self._retire(window, columns, parks and strip.stop < y.words(self.word_bits))
+        if strip.stop < y.words(self.word_bits):
+            self._do_chores()
         self._chores = []
-        self.drop(window, columns, max(window.words, default=0) + 1)
+
+    def _do_chores(self) -> None:
+        while self._chores:
+            self._chores.pop(0)()
 
     def _row(self, window: Window, chains: tuple[dict[int, Entry], dict[int, Entry]]) -> None:
         top = max(chains[0], default=0) + 1
         if len(chains[0]) > 2 and top - 1 in window.words and top not in window.words:
             self._chores.append(lambda: window.words.update({top: self.cleared()}))
-        for chain in chains:
-            self.chain(window, chain, self.count)
-            self._chores = []
+        self.chain(window, chains[0], self.count)
+        self._chores = []
+        self.chain(window, chains[1], self.count, in_place=window.start)
 
-    def _plain(self, entry: Entry) -> bool:
-        """Whether making it leaves the multiplier alone."""
-        return not (isinstance(entry.make, partial) and entry.make.func == self._half)
+    def _retire(self, window: Window, columns: Columns, parks: bool) -> None:
+        """Moves the window's lowest word to the heap, and out of its register at the next chance."""
+        column, word, most = self.retire(window)
+        if not most or column >= self.count:
+            return
+        if word in self.homes or not (parks and self.adds_to_memory):
+            columns[column].append(Entry.of(word, most))
+            self._chores += [partial(self.machine.evict, word)] * (word not in self.homes)
+            return
+        home, parked = Mem(self.machine.slot(self.word_bytes)), [word]
+
+        def park() -> None:
+            self.machine.store(home, word)
+            parked[0] = self.machine.memory(home)
+            self.homes[parked[0]] = home
+
+        columns[column].append(Entry(lambda: parked[0], most))
+        self._chores.append(park)
