@@ -89,6 +89,7 @@ class Algebra:
         self.booleans: set[int] = set()
         self.selectors: set[int] = set()
         """Booleans that choose between two words."""
+        self.factors: set[int] = set()
         self.uses: Counter[int] = Counter()
         """How much each boolean is used; a plain carry counts 1."""
         self.site: int | None = None

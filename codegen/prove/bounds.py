@@ -69,7 +69,9 @@ With an odd number of steps it also goes into the factors of products that are o
                               and atom not in form.assumed)
             is_factor = any(sum(atom not in algebra.selectors for atom in monomial) > 1
                             for monomial in part)
-            if is_factor and not into_products:
+            if is_factor and (not into_products or not source.digits and any(
+                    atom in algebra.factors and algebra.bits[atom][1] == TOP
+                    for atom in source.fields.values())):
                 self.held.add(source.index)
                 continue
             if source.selector is not None and source.selector not in form.assumed:
@@ -86,7 +88,9 @@ With an odd number of steps it also goes into the factors of products that are o
         if position is None or not algebra.selectors.isdisjoint(
                 top := atoms_of(form.field(source, *cuts[position:position + 2]))):
             return False
-        new, shift = form.solve(source, pieces, cuts, position)
+        # In a square a carry has met itself, so only the lowest field can be solved for.
+        is_linear = all(len(monomial) < 2 for monomial in pieces)
+        new, shift = form.solve(source, pieces, cuts, position if is_linear else 0)
         left = [atom for atom in atoms_of(new) if atom >> SOURCE_SHIFT == source.index]
         if left:
             is_carry = all(algebra.uses[atom] < 2 for atom in top) and list(pieces) == [tuple(top)]

@@ -25,6 +25,7 @@ class Translator:
         """The operands of bitwise operations on two words."""
         self._signs: set[tuple[Operand, int | None]] = set()
         """Words that are shifted, and how far right; a doubling takes out the top bit."""
+        self._factors: set[Operand] = set()
         self._loose: dict[tuple[Expr, int], Term] = {}
 
     def number(self, leaves: Sequence[Expr], widths: Sequence[int], limit: int,
@@ -77,6 +78,8 @@ class Translator:
                 self._masks |= {expr.left, expr.right}
             elif expr in self._masks and expr.operator == "-" and isinstance(expr.left, int):
                 self._masks.add(expr.right)
+            if expr.operator == "*" and not _scales(expr):
+                self._factors |= {expr.left, expr.right}
             if expr.operator == ">>" or expr.left is expr.right:
                 self._signs.add((expr.left, expr.right if expr.operator == ">>" else None))
             if expr.operator == "&" and _wraps(expr):
@@ -95,7 +98,8 @@ class Translator:
         if isinstance(expr, int):
             return number(expr)
         if expr not in self.exact:
-            self.exact[expr] = self._value(expr)
+            term = self._value(expr)
+            self.exact[expr] = self.words.factor(term) if expr in self._factors else term
         return self.exact[expr]
 
     def _value(self, expr: Expr) -> Term:
@@ -116,7 +120,7 @@ class Translator:
 
     def _congruent(self, expr: Operand, bits: int) -> Term:
         """A term that equals the expression modulo 2^bits, with lost carries put back."""
-        if isinstance(expr, int) or expr in self.exact and not (
+        if isinstance(expr, int) or expr in self._factors or expr in self.exact and not (
                 expr.operator in "+-" or _scales(expr)):
             return self.value(expr)
         if (expr, bits) not in self._loose:

@@ -74,6 +74,14 @@ class Words:
             return term
         return self.whole(self.source(term))
 
+    def factor(self, term: Term) -> Term:
+        """A word that is multiplied has one name wherever it is used, and searches stop at it."""
+        if self.cases(term) and self.algebra.uses[min(atoms_of(term.poly))] > 1:
+            return term
+        term = self.short(term, 1)
+        self.algebra.factors |= atoms_of(term.poly)
+        return term
+
     def product(self, left: Term, right: Term) -> Term:
         if left.value is not None:
             return self.sum((left.value, right))
@@ -82,7 +90,7 @@ class Words:
         for first, second in ((left, right), (right, left)):
             if (cases := self.cases(first)) and self.algebra.uses[cases[0]] > 1:
                 return self.choose(cases[0], *(self.sum((value, second)) for value in cases[1:]))
-        left, right = self.short(left, 1), self.short(right, 1)
+        left, right = self.factor(left), self.factor(right)
         return self.term(self.algebra.product(left.poly, right.poly),
                          interval("*", left.span, right.span))
 
