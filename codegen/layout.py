@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
 
+from . import prepared
 from .target import Target
 from .typed.types import (
     Array,
@@ -124,6 +125,8 @@ def align_of(type_: Type, target: Target) -> int:
 def size_of(type_: Type, target: Target) -> int:
     """In bytes, a multiple of the alignment."""
     match type_:
+        case BinaryField() if type_.prepared:
+            return prepared.size_of(type_, target.word_bits)
         case Word() | PrimeField() | BinaryField():
             return _round_up((type_.bits + 7) // 8, align_of(type_, target))
         case ExtensionField(_, base):
@@ -164,6 +167,8 @@ def encode(type_: Type, value: Value, target: Target) -> bytes:
         for (part, offset), item in zip(_items(type_, len(value), target), value, strict=True):
             data = data.ljust(offset, b"\0") + encode(part, item, target)
         return data if isinstance(type_, Slice) else data.ljust(size_of(type_, target), b"\0")
+    if isinstance(type_, BinaryField) and type_.prepared:
+        return prepared.encode(type_, value, target.word_bits)
     if isinstance(type_, PrimeField):
         value = representation(type_, target).store(value)
     data = value.to_bytes(size_of(type_, target), "little")
@@ -186,6 +191,8 @@ def decode(type_: Type, data: bytes, target: Target) -> Value:
     """The value that some bytes stand for, whether or not they are `in_range`."""
     if not isinstance(type_, Word | PrimeField | BinaryField):
         return tuple(decode(part, piece, target) for part, piece in _pieces(type_, data, target))
+    if isinstance(type_, BinaryField) and type_.prepared:
+        return prepared.decode(type_, data, target.word_bits)
     number = _number(type_, data)
     if isinstance(type_, PrimeField):
         return representation(type_, target).element(number)
@@ -201,6 +208,8 @@ def limit_of(type_: Word | PrimeField | BinaryField, target: Target) -> int:
 
 def in_range(type_: Type, data: bytes, target: Target) -> bool:
     """Whether every number in `data` lies in the range that its type promises."""
+    if isinstance(type_, BinaryField) and type_.prepared:
+        return prepared.is_valid(type_, data, target.word_bits)
     if isinstance(type_, Word | PrimeField | BinaryField):
         return _number(type_, data) <= limit_of(type_, target)
     return all(in_range(part, piece, target) for part, piece in _pieces(type_, data, target))

@@ -78,18 +78,15 @@ class Tiles(tiles.Tiles):
                 builder.emit_all("bcc", dummy)
                 builder.emit_all("nop")
                 for k, limb in enumerate(a, row.offset):
-                    total[k] = self._in_place(total[k], limb)
+                    total[k] = builder.emit("eorinto", total[k], limb)
                 builder.emit_all("b", end)
                 builder.mark(dummy)
                 builder.emit_all("nop")
                 for limb in a:
-                    garbage = self._in_place(garbage, limb)
+                    garbage = builder.emit("eorinto", garbage, limb)
                 builder.emit_all("b", end)
                 builder.mark(end)
         return garbage
-
-    def _in_place(self, total: Value, limb: Value) -> Value:
-        return self.builder.emit("eor", total, limb)
 
     def spread(self, value: Value) -> tuple[Value, Value]:
         emit, halves = self.builder.emit, []

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from codegen.bounded.directives import checked
+from codegen.bounded.directives import _checked as checked
 from codegen.errors import InputError
 from codegen.machine.context import Context
 from codegen.prepared import BLOCK, fills_blocks

@@ -42,6 +42,8 @@ class Operation(StrEnum):
     TO_BYTES = "to_bytes"  # the canonical value as a byte array or a uN, zero-extended
     IS_ZERO = "is_zero"  # a bool
     WIDE_MUL = "wide_mul"  # uA times uB, zero-extended or wrapped to the node's uN
+    CLMUL = "clmul"  # the carry-less product of two uN, a u2N
+    CONVERT = "convert"  # between a binary field and its `prepared` type
     # These two arise only inside this layer, and see an element as its layout stores it.
     FROM_STORED = "from_stored"  # of a byte array that is within the stored range
     TO_STORED = "to_stored"  # the least stored form, as TO_BYTES gives the value

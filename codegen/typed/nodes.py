@@ -125,6 +125,7 @@ class Op(Expr):
         div mod             only in a `const fn`, so never compiled
     Fields
         inverse canonical
+        convert             between a binary field and its `prepared` type; the value is the same
         pow                 the exponent is a Const word, at least 2
         is_zero             gives bool
         from_bytes          from a place of type [u8; byte_length]; reduces any input

@@ -127,6 +127,7 @@ def _binary(field: BinaryField) -> dict[str, Primitive]:
         "add": lambda a, b: a ^ b,
         "sub": lambda a, b: a ^ b,
         "neg": lambda a: a,
+        "convert": lambda a: a,
         "mul": lambda a, b: polynomials.remainder(polynomials.multiply(a, b), modulus),
         "inverse": lambda a: polynomials.inverse(a, modulus),
         "pow": lambda a, exponent: polynomials.power(a, exponent, modulus),

@@ -73,6 +73,16 @@ class BinaryField:
     name: str
     polynomial: int
     reflected: bool = False
+    prepared: str = ""
+    """For `prepared(F)`, which has the values of F in another layout: the policy that it suits."""
+
+    def prepare(self, policy: str) -> "BinaryField":
+        return BinaryField(f"{self.plain.name}_prepared", self.polynomial, self.reflected, policy)
+
+    @property
+    def plain(self) -> "BinaryField":
+        name = self.name.removesuffix("_prepared") if self.prepared else self.name
+        return BinaryField(name, self.polynomial, self.reflected)
 
     @property
     def bits(self) -> int:

@@ -231,6 +231,13 @@ def _bits(site: Site) -> Meaning:
     return type_.bits
 
 
+def _prepared(site: Site) -> Meaning:
+    if not isinstance(field := site.type(0), BinaryField):
+        raise InputError(f"expected a binary field, found {field}", site.at)
+    allow = site.cx.session.config.allow
+    return field.prepare(next((each for each in ("lookups", "branches") if each in allow), "default"))
+
+
 def _modulus(site: Site) -> Meaning:
     field = site.field(site.type(0))
     if isinstance(field, BinaryField):
@@ -315,6 +322,7 @@ _BUILTINS: dict[str, tuple[str, Callable[[Site], Meaning]]] = {
     "type_of": ("value", _type_of),
     "bits": ("type", _bits),
     "byte_length": ("field", lambda site: site.field(site.type(0)).byte_length),
+    "prepared": ("field", _prepared),
     "modulus": ("field", _modulus),
     "word": ("bits", lambda site: word_type(_number(site), site.at)),
     "integer": ("constant", _integer),

@@ -52,6 +52,10 @@ def coerce(cx: Context, meaning: Meaning, type_: Type, at: Location) -> n.Expr:
             return n.View(type_, base.secret, at, base, cx.size(0, at), cx.size(length, at))
         case n.Expr() if isinstance(type_, ExtensionField) and meaning.type == type_.base:
             return aggregate(type_, [meaning, constant(type_.base, 0, at)], at)
+        case n.Expr(type=BinaryField() as own) if (
+            isinstance(type_, BinaryField) and own.plain == type_.plain
+        ):
+            return cx.op("convert", type_, at, meaning)
         case n.Expr() if isinstance(type_, Word) and _counts_within(cx, meaning, type_):
             return cx.op("cast", type_, at, meaning)
     hint = ""

@@ -11,7 +11,7 @@ from codegen.typed.check.context import Context, aggregate, constant
 from codegen.typed.check.conversions import as_value, as_word, coerce, natural_type, width
 from codegen.typed.check.values import Meaning, as_integer, describe, known_integer, short
 from codegen.typed.ranges import interval
-from codegen.typed.types import BOOL, Array, ExtensionField, Field, Type, Word
+from codegen.typed.types import BOOL, Array, BinaryField, ExtensionField, Field, Type, Word
 
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 _NAMES = {"+": "add", "-": "sub", "*": "mul", "&": "and", "|": "or", "^": "xor"}
@@ -92,6 +92,7 @@ def unify(
             x, y = (as_value(cx, side, at) for side in (left, right))
             return (x, cx.op("cast", a, at, y)) if a == usize else (cx.op("cast", b, at, x), y)
         common = b if a == usize or isinstance(b, ExtensionField) else a
+        common = common.plain if isinstance(common, BinaryField) else common
         try:
             return coerce(cx, left, common, at), coerce(cx, right, common, at)
         except InputError:
