@@ -99,7 +99,7 @@ class Emitter(WordEmitter):
     def _access(self, node: Node) -> Sequence[Value]:
         place = node.place
         assert place
-        steps = False
+        step = 0
         if place.index:
             memory = Mem(self.value(place.base[0]), index=self.value(place.index),
                          shift=place.shift)
@@ -109,16 +109,16 @@ class Emitter(WordEmitter):
             cursor, upcoming = self.cursor(place), self.upcoming(place)
             if not -256 < place.offset - cursor.offset < 4096:
                 self.seek(place, place.offset)
-            steps = (cursor.offset == place.offset and len(upcoming) == 2
-                     and upcoming[1][0] == "address" and 0 < upcoming[1][1].offset - place.offset < 256)
-            step = upcoming[1][1].offset - place.offset if steps else 0
+            if cursor.offset == place.offset and upcoming[-1][0] == "address":
+                step = upcoming[1][1].offset - place.offset
+                step *= len(upcoming) == 2 and 0 < step < 256
             memory = Mem(cursor.values[0], place.offset - cursor.offset, step, exact=place.aligned)
         if node.op == "store":
             made = self.builder.emit_all("str" + _SUFFIXES[place.size], self.value(node.args[-1]),
                                          memory)
         else:
             made = self.builder.emit_all("ldr" + _SUFFIXES[place.size], memory)
-        if steps:
+        if step:
             cursor.values, cursor.offset = made[-1:], cursor.offset + memory.step
         return made
 

@@ -48,7 +48,8 @@ def _movable(result: list[Node], start: int, end: int) -> list[Node] | None:
             each.op == "address" or (each.op == "store" and each.place
                                      and each.place.may_overlap(load.place)) for each in between):
         return None
-    needed, moved = set(load.inputs), []
+    needed = set(load.inputs)
+    moved: list[Node] = []
     for each in reversed(between):
         if needed.intersection((each, *each.parts)):
             if each.chain or each.parts or len(moved) == 2:

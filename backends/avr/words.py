@@ -39,7 +39,8 @@ class Tiles(StepwiseTiles):
     def funnel(self, run: Limbs, amount: int) -> list[Limb]:
         sources = sum(isinstance(limb, Node) for limb in run)
         by_products = sources * (_PRODUCT_CYCLES + 1) + len(run)
-        if sources < 2 or not self.target.has("mul") or by_products >= self.funnel_cost(run, amount):
+        pays = sources > 1 and by_products < self.funnel_cost(run, amount)
+        if not pays or not self.target.has("mul"):
             return super().funnel(run, amount)
         pieces = self._spread_by_products(run, 8 - amount)
         return [self.or_(lower[1], upper[0])
@@ -51,7 +52,8 @@ class Tiles(StepwiseTiles):
         return count * (_PRODUCT_CYCLES + 1) + (count + 1) // 2 + 0.5  # the factor takes a register
 
     def rotation_cost(self, count: int, amount: int) -> int:
-        return int(min(super().rotation_cost(count, amount), self._product_rotation_cost(count) + 1))
+        by_products = self._product_rotation_cost(count) + 1
+        return int(min(super().rotation_cost(count, amount), by_products))
 
     def rotate_afresh(self, word: Limbs, amount: int) -> list[Limb]:
         if super().rotation_cost(len(word), amount) <= self._product_rotation_cost(len(word)):
@@ -85,6 +87,9 @@ class Tiles(StepwiseTiles):
 
     def _power_of_two(self, amount: Limb) -> Limb:
         """2 to the low three bits, as a product of 1 or 2, 1 or 4, and 1 or 16."""
+        if "lookups" in self.context.options.allow and not self.for_size:
+            powers = tuple(1 << bit for bit in range(8))
+            return self.read_plane("powers", powers, [self.and_(amount, 7)])
         (power,) = self.add([self.and_(amount, 1)], [1], 8)
         for bit in (1, 2):
             factor = self.xor(self.and_(self.bit_mask(amount, bit), 1 ^ 1 << (1 << bit)), 1)

@@ -65,12 +65,9 @@ class Emitter(WordEmitter):
     def emit_adc(self, node: Node) -> Value:
         return self._commutative("adc", node)
 
-    def _only_borrows(self, node: Node) -> bool:
-        return bool(node.chain) and not self.uses_left(node) and node not in self.escapes
-
     def emit_sub(self, node: Node) -> Value | None:
         a, b = node.args
-        if self._only_borrows(node):
+        if self.only_borrows(node):
             return self._compare_limb(True, a, b)
         if a == 0:
             return self.builder.emit("neg", self.value(b))
@@ -82,7 +79,7 @@ class Emitter(WordEmitter):
 
     def emit_sbc(self, node: Node) -> Value | None:
         a, b = node.args
-        if self._only_borrows(node):
+        if self.only_borrows(node):
             return self._compare_limb(False, a, b)
         if isinstance(b, int) and b:
             return self.builder.emit("sbci", self.value(a), b)

@@ -122,7 +122,7 @@ class Emitter(WordEmitter):
             suffix = ".b"
         if isinstance(source, int) and suffix:
             source &= 0xFF
-        if node.op == "sub" and node.chain and not self.uses_left(node) and node not in self.escapes:
+        if node.op == "sub" and self.only_borrows(node):
             name = "cmp"
         made = self._with_source(name + suffix, *self._source(source), self.value(target))
         return made[0] if made else None

@@ -87,6 +87,10 @@ class WordEmitter:
     def dies(self, limb: Limb) -> bool:
         return isinstance(limb, Node) and not self._left[limb] and limb not in self.escapes
 
+    def only_borrows(self, node: Node) -> bool:
+        """Whether a step of a chain is there for its carry alone."""
+        return bool(node.chain) and self.dies(node)
+
     def overwritten_first(self, a: Limb, b: Limb) -> tuple[Limb, Limb]:
         """The operands of a commutative two-address instruction, to need no copy if possible."""
         if isinstance(a, int) or (self.dies(b) and not self.dies(a)):

@@ -39,8 +39,11 @@ class LimbTiles:
     def count(self, width: int) -> int:
         return -(-width // self.bits)
 
-    def constant(self, value: int, count: int) -> list[Limb]:
+    def digits(self, value: int, count: int) -> list[int]:
         return [value >> self.bits * i & self.full for i in range(count)]
+
+    def constant(self, value: int, count: int) -> list[Limb]:
+        return [*self.digits(value, count)]
 
     def all_ones(self, word: Limbs) -> int:
         """The bits of a word that can be set, which is also a bound on its value."""
@@ -120,7 +123,7 @@ class LimbTiles:
         start = next(i for i in range(len(a)) if ones(a[i]) & ones(b[i]))
         low = [self.or_(a[i], b[i]) for i in range(start)]
         bound = self.all_ones(a[start:]) + self.all_ones(b[start:])
-        possible = self.constant((1 << bound.bit_length()) - 1, len(a) - start)
+        possible = self.digits((1 << bound.bit_length()) - 1, len(a) - start)
         steps = [(y, x, bits) if isinstance(x, int) else (x, y, bits)
                  for x, y, bits in zip(a[start:], b[start:], possible, strict=True) if bits]
         return self.resized(low + self._carry_chain("add", "adc", steps), len(a))

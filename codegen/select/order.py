@@ -44,8 +44,8 @@ class Orderer:
         released = self._released(node)
         depth = 1 + max((self._waiting.get(source, 0) for source in node.inputs), default=0)
         lone = self._uses[node] == 1 and node not in self._escapes
-        if node.sinking is Sinking.ALWAYS or (
-                node.sinking is Sinking.IF_FREE and lone and not released and depth <= DEEPEST_WAIT):
+        free = lone and not released and depth <= DEEPEST_WAIT
+        if node.sinking is Sinking.ALWAYS or (node.sinking is Sinking.IF_FREE and free):
             self._wait(node, depth, released)
             return
         if node.op == "store" and node.place:

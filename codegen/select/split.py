@@ -44,8 +44,8 @@ class Splitter:
 
     def fresh(self, width: int, op: str) -> list[Node]:
         """The limbs of a clean word that comes from outside the stretch."""
-        bits = self.tiles.constant((1 << width) - 1, self.tiles.count(width))
-        return [self.graph.leaf(op, limbs.ones(each)) for each in bits]
+        bits = self.tiles.digits((1 << width) - 1, self.tiles.count(width))
+        return [self.graph.leaf(op, each) for each in bits]
 
     def _define(self, value: ir.Value, op: str, width: int = 0) -> list[Node]:
         nodes = self.fresh(width or value.width, op)
@@ -155,8 +155,8 @@ class Splitter:
         if op.kind is Kind.AND and isinstance(last, ir.Const):
             # Bits that were not demanded of the operand hold anything, so only a mask that keeps
             # all the wanted bits of a limb may be dropped.
-            needed = tiles.constant(wanted, len(b))
-            b = [tiles.full if not limbs.ones(bits) & ~limbs.ones(mask) else mask
+            needed = tiles.digits(wanted, len(b))
+            b = [tiles.full if not bits & ~limbs.ones(mask) else mask
                  for mask, bits in zip(b, needed, strict=True)]
         return [method(x, y) for x, y in zip(a, b, strict=True)]
 

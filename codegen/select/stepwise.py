@@ -162,8 +162,7 @@ class StepwiseTiles(WordTiles):
 
     def _turned_bits(self, word: Limbs, amount: int) -> list[int]:
         bits, width = self.all_ones(word), len(word) * self.bits
-        return [ones(limb) for limb in self.constant(
-            bits << amount % width | bits >> -amount % width, len(word))]
+        return self.digits(bits << amount % width | bits >> -amount % width, len(word))
 
     def _turn_left(self, word: Limbs) -> list[Limb]:
         bits = self._turned_bits(word, 1)

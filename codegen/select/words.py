@@ -27,7 +27,7 @@ class WordTiles(LimbTiles):
         """
         wanted &= (1 << self.bits * count) - 1
         first, amount = divmod(low, self.bits)
-        needed = self.constant(wanted << amount, count + 1)
+        needed = self.digits(wanted << amount, count + 1)
         run = [word[i] if 0 <= i < len(word) and ones(word[i]) & bits else 0
                for i, bits in enumerate(needed, first)]
         if not amount:
@@ -37,9 +37,9 @@ class WordTiles(LimbTiles):
         if live:
             start = ((live & -live).bit_length() - 1) // self.bits
             end = self.count(live.bit_length())
-            below = self.constant(wanted, count)
-            pairs = [[run[i] if ones(run[i]) >> amount & ones(below[i]) else 0,
-                      run[i + 1] if ones(run[i + 1]) << self.bits - amount & ones(below[i]) else 0]
+            below = self.digits(wanted, count)
+            pairs = [[run[i] if ones(run[i]) >> amount & below[i] else 0,
+                      run[i + 1] if ones(run[i + 1]) << self.bits - amount & below[i] else 0]
                      for i in range(start, end)]
             if all(0 in pair for pair in pairs):  # no bit that matters moves between limbs
                 result[start:end] = [self.funnel(pair, amount)[0] for pair in pairs]
@@ -134,8 +134,8 @@ class WordTiles(LimbTiles):
                 factor.bit_count() <= self.SHIFTS_FOR_A_PRODUCT or not self.target.has("mul")):
             return self.multiply_by_shifts(a, factor, width)
         if not self.target.has("mul"):
-            raise InputError(f"{self.target.cpu} has no multiplier, which '{self.graph.note}' needs",
-                             hint="choose a part that has one, or multiply only by constants")
+            cause = f"{self.target.cpu} has no multiplier, which '{self.graph.note}' needs"
+            raise InputError(cause, hint="choose a part that has one, or multiply only by constants")
         total: list[Limb] = [0] * count
         for j, y in enumerate(b[:count]):
             for parity in (0, 1):  # products two limbs apart do not overlap: they form one number

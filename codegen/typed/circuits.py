@@ -96,7 +96,7 @@ class _Reach:
         self._made: dict[int, Gate | None] = dict.fromkeys([*signals, 0, full])
         first = self._level(combinations(signals, 2), signals)
         self._levels = [signals, first, self._level(product(first, signals), first)]
-        self._depth = {signal: depth for depth, level in enumerate(self._levels) for signal in level}
+        self._depth = {each: depth for depth, level in enumerate(self._levels) for each in level}
 
     def _level(self, pairs: Iterator[tuple[int, int]], singles: list[int]) -> list[int]:
         made, before = self._made, len(self._made)
@@ -125,6 +125,6 @@ class _Reach:
                 for a in self._levels[left]:
                     if self._depth.get(b := a ^ target ^ flip) == right and (left < right or a < b):
                         gates = self._gates(a, b)
-                        if a ^ b not in gates and target not in gates and self._depth.get(a ^ b) != 0:
+                        if not {a ^ b, target} & gates.keys() and self._depth.get(a ^ b) != 0:
                             gates[a ^ b] = ("xor", a, b)
                             yield gates | ({target: ("not", a ^ b, a ^ b)} if flip else {})

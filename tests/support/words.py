@@ -4,11 +4,12 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from support.simulation import image_of
+
 from codegen.options import Options
 from codegen.pipeline import CompiledUnit, compile_unit
 from codegen.target import find_target
 from codegen.verify.check import check_op
-from support.simulation import image_of
 
 
 def unit_of(cpu: str, ops: Sequence[str] = (), source: str = "", opt: str = "speed",

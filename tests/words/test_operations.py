@@ -48,7 +48,8 @@ def test_sums_and_products(cpu):
 
 @pytest.mark.parametrize("cpu", CPUS)
 def test_comparisons_and_selects(cpu):
-    tests = ["a < b", "a <= b", "a == b", "a != 0", "a & 3 == b & 3", "a + c > 9", "a >> 2 & 1 == 1"]
+    tests = ["a < b", "a <= b", "a == b", "a != 0", "a & 3 == b & 3", "a + c > 9",
+             "a >> 2 & 1 == 1"]
     check_source(by_width(lambda _: [f"select({test}, b, c)" for test in tests]), cpu)
 
 

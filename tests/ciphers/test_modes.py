@@ -1,0 +1,116 @@
+"""CBC, CTR and the stream ciphers in the simulators, against the `cryptography` package."""
+
+from random import Random
+
+import pytest
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from support.simulation import run_assembly
+from support.words import unit_of
+
+from codegen.verify.simulate import Call, Integer, Pointer, Run
+
+CPUS = ("atmega1284p", "msp430f1611", "cortex-m3")
+BYTE_STRINGS = dict.fromkeys(("key", "iv", "data"), 1)
+each_build = pytest.mark.parametrize(("cpu", "opt"), [
+    pytest.param(cpu, opt, marks=() if (i + j) % 2 else pytest.mark.long)
+    for i, cpu in enumerate(CPUS) for j, opt in enumerate(("speed", "size"))])
+
+
+def outcomes_of(unit, runs):
+    results = run_assembly(unit.target.cpu, unit.files["unit.S"], runs)
+    assert not [outcome.faults for outcomes in results for outcome in outcomes if outcome.faults]
+    return results
+
+
+def reference(algorithm, mode, data: bytes) -> bytes:
+    return Cipher(algorithm, mode).encryptor().update(data)
+
+
+@each_build
+def test_cbc_continues_across_calls(cpu, opt):
+    ops = ["aes128_expand", "aes128_expand_decrypt", "aes128_cbc_encrypt", "aes128_cbc_decrypt"]
+    rng = Random(1)
+    key, iv, data = rng.randbytes(16), rng.randbytes(16), rng.randbytes(80)
+    calls = []
+    for expand, op, chained in ((ops[0], ops[2], "iv"), (ops[1], ops[3], "again")):
+        calls += [Call(expand, ["keys", "key"]), Call(op, ["data", 2, chained, "keys"]),
+                  Call(op, ["data", 0, chained, "keys"]),
+                  Call(op, [Pointer("data", 32), 3, chained, "keys"])]
+    buffers = {"key": key, "iv": iv, "again": iv, "data": data, "keys": bytes(176)}
+    (outcomes,) = outcomes_of(unit_of(cpu, ops, opt=opt), [Run(buffers, calls, BYTE_STRINGS)])
+    assert outcomes[3].buffers["data"] == reference(algorithms.AES(key), modes.CBC(iv), data)
+    assert outcomes[7].buffers["data"] == data
+
+
+@each_build
+def test_ctr_takes_any_length_and_carries(cpu, opt):
+    rng = Random(2)
+    cases = [(rng.randbytes(16), rng.randbytes(16 - ones) + b"\xff" * ones, rng.randbytes(length))
+             for ones, length in ((0, 0), (0, 1), (1, 16), (1, 17), (5, 47), (16, 33))]
+    runs = [Run({"key": key, "iv": counter, "data": data, "keys": bytes(176)},
+                [Call("aes128_expand", ["keys", "key"]),
+                 Call("aes128_ctr", ["data", len(data), "iv", "keys"])], BYTE_STRINGS)
+            for key, counter, data in cases]
+    unit = unit_of(cpu, ["aes128_expand", "aes128_ctr"], opt=opt, allow="lookups")
+    for (key, counter, data), (_, last) in zip(cases, outcomes_of(unit, runs), strict=True):
+        assert last.buffers["data"] == reference(algorithms.AES(key), modes.CTR(counter), data)
+        advanced = int.from_bytes(counter) + -(-len(data) // 16)
+        assert int.from_bytes(last.buffers["iv"]) == advanced % 2**128
+
+
+@each_build
+def test_a_users_mode_with_round_keys_in_flash(cpu, opt):
+    """The counter is the plaintext of Speck64/128's published vector."""
+    source = """
+        from speck import Block, speck64_128_encrypt, speck64_128_expand
+        from modes import ctr_blocks
+        type Keys = [u32; 27]
+        const fn expanded(key: [u8; 16]) -> Keys {
+            var keys: Keys
+            speck64_128_expand(keys, key)
+            return keys
+        }
+        const KEYS = expanded([0, 1, 2, 3, 8, 9, 10, 11, 16, 17, 18, 19, 24, 25, 26, 27])
+        export fn seal(data: inout [Block], counter: inout [u8; 8]) {
+            ctr_blocks(8, Block, Keys, speck64_128_encrypt, data, counter, KEYS)
+        }
+    """
+    run = Run({"data": bytes(16), "iv": bytes.fromhex("2d4375747465723a")},
+              [Call("seal", ["data", 2, "iv"])])
+    ((outcome,),) = outcomes_of(unit_of(cpu, (), source, opt), [run])
+    assert outcome.buffers["data"][8:].hex() == "8b024e4548a56f8c"
+
+
+@each_build
+def test_chacha20(cpu, opt):
+    rng = Random(3)
+    cases = [(rng.randbytes(32), rng.randbytes(12), counter, rng.randbytes(64 + rest))
+             for counter, rest in ((0, 0), (1, 1), (0xFFFF, 63), (0x12345678, 130))]
+    runs = [Run({"key": key, "iv": nonce, "data": data, "state": bytes(64)},
+                [Call("chacha20_init", ["state", "key", "iv", Integer(counter, 32)]),
+                 Call("chacha20_xor", ["state", "data", 64]),
+                 Call("chacha20_xor", ["state", Pointer("data", 64), len(data) - 64])],
+                BYTE_STRINGS) for key, nonce, counter, data in cases]
+    results = outcomes_of(unit_of(cpu, ["chacha20_init", "chacha20_xor"], opt=opt), runs)
+    for (key, nonce, counter, data), outcomes in zip(cases, results, strict=True):
+        algorithm = algorithms.ChaCha20(key, counter.to_bytes(4, "little") + nonce)
+        assert outcomes[-1].buffers["data"] == reference(algorithm, None, data)
+
+
+TRIVIUM = [  # eSTREAM's vector 0 of sets 1, 2 and 6
+    ("80000000000000000000", "00000000000000000000", "38eb86ff730d7a9caf8df13a4420540d"),
+    ("00000000000000000000", "00000000000000000000", "fbe0bf265859051b517a2e4e239fc97f"),
+    ("0053a6f94c9ff24598eb", "0d74db42a91077de45ac", "f4cd954a717f26a7d6930830c4e7cf0819f80e"),
+]
+
+
+@each_build
+def test_trivium(cpu, opt):
+    vectors = [[bytes.fromhex(each) for each in vector] for vector in TRIVIUM]
+    runs = [Run({"key": key, "iv": iv, "data": bytes(len(stream)), "state": bytes(40)},
+                [Call("trivium_init", ["state", "key", "iv"]),
+                 Call("trivium_xor", ["state", "data", 8]),
+                 Call("trivium_xor", ["state", Pointer("data", 8), len(stream) - 8])],
+                BYTE_STRINGS) for key, iv, stream in vectors]
+    results = outcomes_of(unit_of(cpu, ["trivium_init", "trivium_xor"], opt=opt), runs)
+    assert [outcomes[-1].buffers["data"] for outcomes in results] == [each[2] for each in vectors]
