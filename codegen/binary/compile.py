@@ -4,8 +4,9 @@ from functools import partial
 from hashlib import sha256
 
 from codegen import prepared
-from codegen.bounded.calls import Caller, call_steps
+from codegen.bounded.calls import Caller
 from codegen.bounded.formula import Formula, FormulaFunction, Node, Operation
+from codegen.bounded.homes import call_steps
 from codegen.flow.printer import show_function
 from codegen.machine import ir as machine
 from codegen.machine.context import Context
@@ -80,7 +81,9 @@ class _Compilation:
 
     def _calls(self, function: FormulaFunction) -> machine.Function:
         caller, steps = Caller(function, self.target), split(function.formula, self.plan.squares)
-        call_steps(caller, function.formula, steps, lambda formula, _: self._kernel(formula))
+        call_steps(caller, function.formula, steps, self)
+        if not function.exported and (callee := caller.only_callee()):
+            return self.context.functions[callee]
         caller.function.schedule = Schedule(self.schedule.all("reserve"))
         self.context.choices.setdefault(function.name, []).append(
             f"split into {sum(step.repeat for step in steps)} call(s) of shared kernels")
@@ -88,7 +91,10 @@ class _Compilation:
                                                                             caller.function)
         return select_function(caller.function, self.context)
 
-    def _kernel(self, formula: Formula) -> str:
+    def table(self, constant: Node) -> None:
+        """Constants are immediates in the code that uses them."""
+
+    def kernel(self, formula: Formula, repeat: int) -> str:
         last = formula.nodes[-1]
         multiplies = last.operation in (Operation.MUL, Operation.CLMUL, Operation.FROM_BYTES,
                                         Operation.CONVERT)
@@ -103,7 +109,8 @@ class _Compilation:
             code = self._calls(FormulaFunction(name, False, table_formula(self.field, size)))
         else:
             code = self._fused(name, False, formula)
-        return self.context.define(code)
+        self.context.functions[name] = code
+        return name
 
 
 def _verb(formula: Formula) -> str:
