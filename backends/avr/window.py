@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from codegen.isa.operands import Mem, Pair, Reg
 from codegen.isa.record import Instruction
-from codegen.machine.code import FrameAddress, Item, Jump, live_flags, with_memory
+from codegen.machine.code import FrameAddress, Item, Jump, Times, live_flags, with_memory
 from codegen.machine.conventions import Layout
 from codegen.machine.ir import Mark
 from codegen.machine.slots import slots_of
@@ -35,7 +35,7 @@ def address_frame(body: list[Item], layout: Layout, above: int) -> list[Item]:
     # For each item that constrains Y: its index, and the least and greatest slide that suit it.
     needs = [(len(body), 0, 0)]
     for index, item in enumerate(body):
-        if isinstance(item, Mark | Jump):
+        if isinstance(item, Mark | Jump | Times):
             needs.append((index, 0, 0))
         elif not isinstance(item, FrameAddress) and (
                 reached := [displacement(*place) for place in slots_of(item)]):

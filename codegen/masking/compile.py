@@ -9,7 +9,8 @@ from codegen.flow.notes import Notes
 from codegen.flow.passes import finish, optimise
 from codegen.flow.traits import Traits
 from codegen.flow.unroll import Budget
-from codegen.isa.operands import Mem
+from codegen.isa.operands import Mem, Pair
+from codegen.isa.record import Record
 from codegen.machine import ir as machine
 from codegen.machine.context import Context
 from codegen.select.function import select_function
@@ -53,7 +54,9 @@ def select_masked(function: ir.Function, source: nodes.Function, random_bytes: i
     _add_harmless_cell(code, context)
     code.harden = Hardener(context, arguments_of(source, context.target), random_bytes,
                            source.location)
-    code.apart = model.NEIGHBOURS
+    if model.NEIGHBOURS:
+        code.apart = True
+        _split_pair_moves(code.body, context.target.module("conventions").move(0, 0).record)
     code.comments.append(f"Masked at first order, in the simulated model {model.NAME}.")
     return code
 
@@ -118,6 +121,24 @@ class Masker:
         room = traits.instructions(_UNROLLED_BYTES)
         return finish(replace(function, name=source.name), traits, self._tables,
                       Budget(room, room)), random_bytes
+
+
+def _split_pair_moves(body: list[machine.Statement], move: Record) -> None:
+    """So that no share is drawn into the register beside another."""
+    split: list[machine.Statement] = []
+    for statement in body:
+        match statement:
+            case machine.Op(operands=[Pair() as target, Pair() as source]):
+                split += [machine.Op(move, [target.low, source.low], {}),
+                          machine.Op(move, [target.high, source.high], {})]
+                continue
+            case machine.Loop():
+                _split_pair_moves(statement.body, move)
+            case machine.Branch():
+                for arm in statement.arms:
+                    _split_pair_moves(arm, move)
+        split.append(statement)
+    body[:] = split
 
 
 def _add_harmless_cell(code: machine.Function, context: Context) -> None:
