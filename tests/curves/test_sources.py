@@ -1,5 +1,7 @@
 """The curve sources, run by the oracle, against vectors and independent arithmetic."""
 
+from pathlib import Path
+
 import pytest
 from support import curves
 from support.curve_cases import OPS, cases
@@ -66,3 +68,11 @@ def test_a_thousand_iterations_of_rfc_7748():
     for _ in range(1000):
         k, u = bytes(run(function, [k, u])["result"]), k
     assert k.hex() == "684cf59ba83309552800ef566f2f4d3c1c3887c49360e3875f2eb94d99532c51"
+
+
+def test_the_manuals_new_curve():
+    manual = (Path(__file__).parents[2] / "docs/curves.md").read_text()
+    source = next(part for part in manual.split("```") if "export fn m221" in part)
+    scalar, point = bytes(range(200, 228)), b"\xff" * 28
+    expected = curves.montgomery(2**221 - 3, 117050, scalar, point)
+    assert bytes(run(load_text(source).functions["m221"], [scalar, point])["result"]) == expected

@@ -101,12 +101,12 @@ def _sha512():
 
 
 def _ladder(op):
-    p, _, base, _ = curves.MONTGOMERY[op]
+    p, a, base, _ = curves.MONTGOMERY[op]
     size, rng = (p.bit_length() + 7) // 8, Random(op)
     points = [rng.getrandbits(8 * size), base, 256**size - 1, p + 2, 0, 1, p - 1, *range(2, 6)]
     scalars = [rng.randbytes(size), b"\xff" * size, bytes(size)]
     inputs = [(scalars[k % 3], le(u, size)) for k, u in enumerate(points)]
-    return [(pair, curves.montgomery(op, *pair), None) for pair in inputs]
+    return [(pair, curves.montgomery(p, a, *pair), None) for pair in inputs]
 
 
 def by_cryptography(scalar: bytes, u: bytes) -> bytes:

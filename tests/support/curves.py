@@ -78,9 +78,8 @@ def sign(sk: bytes, message: bytes) -> tuple[bytes, bytes]:
     return pk, commitment + le((r - a * h) % N)
 
 
-def montgomery(op: str, scalar: bytes, point: bytes) -> bytes:
+def montgomery(p: int, a: int, scalar: bytes, point: bytes) -> bytes:
     """By chords and tangents on B y^2 = x^3 + A x^2 + x, with B chosen so that (u, 1) is on it."""
-    p, a = MONTGOMERY[op][:2]
     bits = p.bit_length()
     k = number(scalar) % 2**bits & ~7 | 1 << bits - 1
     u = number(point) % 2**bits % p
