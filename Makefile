@@ -10,7 +10,7 @@ all: .venv/.installed
 
 .venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[verify]'
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[verify,analysis]'
 	touch $@
 
 .venv/.installed-dev: .venv/.installed

@@ -51,7 +51,7 @@ def command(
         from ..integration.depfile import render_depfile
         files[depfile] = render_depfile([deptarget] if deptarget else list(files), builder.read)
     write_files(files)
-    print("\n".join([f"wrote {' and '.join(map(str, written))}", *builder.summary]))
+    print("\n".join([f"wrote {', '.join(map(str, written))}", *builder.summary]))
 
 
 class _Builder:

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import traceback
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
@@ -85,4 +86,9 @@ def main() -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    except Exception:
+        # Python's own status for this is 1, which would pass for a check that failed.
+        traceback.print_exc()
+        print("error: this is a bug in codegen", file=sys.stderr)
+        return 70
     return status

@@ -54,7 +54,10 @@ def _relative(path: Path) -> str:
 def _on_disk(path: Path) -> Version:
     try:
         if not path.is_dir():
-            return Version({path.name: path.read_text(errors="replace")}, is_file=True)
+            text = path.read_text(errors="replace")
+            if path.suffix in (".c", ".cg", ".h") or "\0" in text:
+                raise InputError(f"{path} is not assembly", hint="give the .S file, or its folder")
+            return Version({path.name: text}, is_file=True)
         names = (each.relative_to(path) for each in sorted(path.rglob("*"))
                  if each.suffix in _SUFFIXES and each.is_file())
         return Version({name.as_posix(): (path / name).read_text(errors="replace") for name in names

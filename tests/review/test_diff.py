@@ -121,3 +121,4 @@ def test_folders_and_git_revisions(tmp_path, monkeypatch):
     assert changed("HEAD~1:my units/a.S", "my units/a.S") == {("a.S", "changed")}
     assert "no file, folder or git revision" in codegen("diff", "HEAD~9", ".", status=2).err
     assert "a file and the other a folder" in codegen("diff", "my units/a.S", ".", status=2).err
+    assert "is not assembly" in codegen("diff", MIXED, MIXED, status=2).err
