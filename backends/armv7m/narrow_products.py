@@ -36,10 +36,10 @@ def plans(work: Workload, target: Target, options: Options) -> Sequence[Plan]:
     if options.opt == "size":
         return [Plan(extension="karatsuba", looped=4, block=4)]
     levels = (work.bits // 224).bit_length()
-    plan = Plan(levels=levels, extension="karatsuba")
+    plan = Plan(levels=levels, square_levels=levels, extension="karatsuba")
     if work.bits > 300:
         return [plan]
-    return [replace(plan, levels=depth, top_first=top_first, sparse=sparse)
+    return [replace(plan, levels=depth, square_levels=depth, top_first=top_first, sparse=sparse)
             for depth in dict.fromkeys((levels, 0)) for top_first in (False, True)
             for sparse in (True, False) if sparse or work.field and not work.field.montgomery]
 

@@ -16,6 +16,8 @@ from .multiply import multiply
 from .plan import Plan
 from .reduction import Lazy
 
+_MOST_DIGIT_BYTES = 4
+
 Define = Callable[[str, tuple[str, ...], Program], str]
 """Names a kernel, given a word for what it does, its parameters and its program."""
 
@@ -41,8 +43,11 @@ def looped_product(caller: Caller, formula: Formula, plan: Plan, compact: bool,
     for node in factors:
         assert isinstance(node.type, Word | PrimeField)
         high *= limit_of(node.type, target)
-    pieces = _pieces(x_size, plan.looped * target.word_bytes, target.word_bytes * compact)
-    block = _pieces(y_size, plan.block * target.word_bytes or y_size, target.word_bytes)[0][1]
+    step = target.word_bytes * compact
+    pieces = _pieces(x_size, plan.looped * target.word_bytes, step)
+    block = max(size for size in range(target.word_bytes, y_size + 1, target.word_bytes)
+                if y_size % size == 0 and (not plan.block or size <= plan.block * target.word_bytes))
+    block = block if 2 * block > plan.block * target.word_bytes else y_size
     wide, done, bits = caller.slot(x_size + y_size), 0, target.word_bits
     cleared = y_size if block == y_size else x_size + y_size
     caller.call(define("clear", ("t",), _clear(bits, cleared)), [wide], "t = 0")
@@ -68,9 +73,10 @@ def looped_product(caller: Caller, formula: Formula, plan: Plan, compact: bool,
         field = representation(product.type, target)
         element = Lazy(wide=(term(builder.input(Place(1), 2 * field.size, high)),))
         if field.montgomery:
-            for count, size in pieces:
-                step = define("divide", ("t",), _step(target.word_bits, field, plan, size))
-                caller.repeat(count, step, [wide], [0], f"low half /= 2^{8 * size}, modulo p")
+            digit = plan.digit // 8 or min(plan.looped * target.word_bytes, _MOST_DIGIT_BYTES)
+            for count, size in _pieces(x_size, max(digit, target.word_bytes), step):
+                kernel = define("divide", ("t",), _step(target.word_bits, field, plan, size))
+                caller.repeat(count, kernel, [wide], [0], f"low half /= 2^{8 * size}, modulo p")
             element = Lazy((term(builder.input(Place(1), field.size, field.modulus)), term(
                 builder.input(Place(1, field.size), field.size, high >> 8 * field.size))))
         result = make_reducer(builder, field, plan, multiply).reduce(element, field.limit)
@@ -80,10 +86,10 @@ def looped_product(caller: Caller, formula: Formula, plan: Plan, compact: bool,
 
 
 def _pieces(size: int, most: int, step: int) -> list[tuple[int, int]]:
-    """How many pieces of each size. With a `step`, they shrink by it until all are equal."""
-    piece = min(most, size)
-    while step and size % piece:
-        piece -= step
+    """How many pieces of each size. With a `step`, up to half less is taken if that divides."""
+    most = min(most, size)
+    smaller = range(most, (most - 1) // 2, -step) if step else ()
+    piece = next((each for each in smaller if size % each == 0), most)
     return [(count, each) for count, each in ((size // piece, piece), (1, size % piece)) if each]
 
 
