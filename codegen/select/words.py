@@ -135,7 +135,7 @@ class WordTiles(LimbTiles):
             return self.multiply_by_shifts(a, factor, width)
         if not self.target.has("mul"):
             cause = f"{self.target.cpu} has no multiplier, which '{self.graph.note}' needs"
-            raise InputError(cause, hint="choose a part that has one, or multiply only by constants")
+            raise InputError(cause, hint="choose a part with one, or multiply only by constants")
         total: list[Limb] = [0] * count
         for j, y in enumerate(b[:count]):
             for parity in (0, 1):  # products two limbs apart do not overlap: they form one number
