@@ -39,7 +39,7 @@ def _sum(a, b):
     return a[0] + b[0], a[1] + b[1]
 
 
-def _div(a, b):
+def divide(a, b):
     scale = pow(b[0] ** 2 + b[1] ** 2, -1, P)
     return _mul(a, (b[0] * scale, -b[1] * scale))
 
@@ -47,8 +47,8 @@ def _div(a, b):
 def add(p, q):
     xx, yy = _mul(p[0], q[0]), _mul(p[1], q[1])
     t = _mul(D, _mul(xx, yy))
-    x = _div(_sum(_mul(p[0], q[1]), _mul(p[1], q[0])), (1 + t[0], t[1]))
-    return x, _div(_sum(yy, xx), (1 - t[0], -t[1]))
+    x = divide(_sum(_mul(p[0], q[1]), _mul(p[1], q[0])), (1 + t[0], t[1]))
+    return x, divide(_sum(yy, xx), (1 - t[0], -t[1]))
 
 
 def times(scalar: int, point=G):
