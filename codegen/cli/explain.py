@@ -7,7 +7,19 @@ import typer
 
 from ..errors import InputError, alternatives
 from ..target import find_target
-from .arguments import Allow, Cpu, Isa, Json, Ops, Opt, Reserve, Sources, make_options, one_of, split
+from .arguments import (
+    Allow,
+    Cpu,
+    Isa,
+    Json,
+    Ops,
+    Opt,
+    Reserve,
+    Sources,
+    make_options,
+    one_of,
+    split,
+)
 
 LAYERS = ("typed", "flow", "formula", "bounded", "machine", "assembly")
 
