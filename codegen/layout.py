@@ -33,7 +33,7 @@ class Shape(StrEnum):
 
 @dataclass(frozen=True)
 class Representation:
-    """An element x is stored in `size` bytes, as any integer in [0, limit] that is x * scale mod p."""
+    """An element x takes `size` bytes: any integer in [0, limit] that is x * scale mod p."""
 
     modulus: int
     shape: Shape
@@ -59,7 +59,8 @@ class Representation:
         return stored * pow(self.scale, -1, self.modulus) % self.modulus
 
     def __str__(self) -> str:
-        ranges = {self.modulus - 1: "[0, p)", self.modulus: "[0, p]", 2 * self.modulus - 1: "[0, 2p)"}
+        p = self.modulus
+        ranges = {p - 1: "[0, p)", p: "[0, p]", 2 * p - 1: "[0, 2p)"}
         interval = ranges.get(self.limit, f"[0, 2^{self.limit.bit_length()})")
         form = f"x * 2^{8 * self.size} mod p" if self.montgomery else "x mod p"
         return f"{self.size} bytes, little-endian, holding {form} in {interval}"

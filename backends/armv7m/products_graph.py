@@ -18,7 +18,7 @@ _OPPOSITES = {"add": "sub", "sub": "add", "adds": "subs", "subs": "adds"}
 
 @dataclass(eq=False, slots=True)
 class Word:
-    """At most `high`. It is a constant, lies at `place`, is a shift of a word, or a step makes it."""
+    """At most `high`. It is a constant, lies at `place`, or is made by a step."""
 
     high: int = ONES
     constant: int | None = None
@@ -111,7 +111,8 @@ class Graph:
 
     def shifted(self, word: Word, kind: str, amount: int) -> Word:
         if word.constant is not None and kind != "asr":
-            return self.constant(word.constant << amount if kind == "lsl" else word.constant >> amount)
+            number = word.constant
+            return self.constant(number << amount if kind == "lsl" else number >> amount)
         high = {"lsl": word.high << amount, "lsr": word.high >> amount}.get(kind, ONES)
         if high == 0:
             return self.zero

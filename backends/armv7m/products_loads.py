@@ -141,7 +141,8 @@ class _Planner:
             self._make_room(1, locked)
             self.held[stand_in] = Held(word)
             source = (reads[word],) if word.constant is None else ()
-            self.lines.append(Line("copy" if source else "constant", source, (self.held[stand_in],)))
+            kind = "copy" if source else "constant"
+            self.lines.append(Line(kind, source, (self.held[stand_in],)))
         locked.append(stand_in)
         return self.held[stand_in]
 

@@ -154,7 +154,8 @@ class Lowering:
             elif sign > 0:
                 self._multiply(heap, term, column, ask)
             else:
-                apart = Heap(self.graph, min(sum(f.words(BITS) for f in term.factors), size - column))
+                length = sum(factor.words(BITS) for factor in term.factors)
+                apart = Heap(self.graph, min(length, size - column))
                 self._multiply(apart, term, 0, ask)
                 heap.add(apart.total(_FRESH[0]), column, sign)
         return heap.total(ask("fresh", _FRESH) if len(heap.products) > 4 else _FRESH[0])

@@ -145,8 +145,8 @@ class Builder:
         if condition.high == 0:
             low, high = min(low, source.low), max(high, source.high)
         if count is not None:
-            exact = low >> count == high >> count
-            low, high = (low % (1 << count), high % (1 << count)) if exact else (0, (1 << count) - 1)
+            ones = (1 << count) - 1
+            low, high = (low & ones, high & ones) if low >> count == high >> count else (0, ones)
         flipped = Flip(condition, source, count, low=low, high=high)
         return self._shared((Flip, condition, source, count), flipped)
 

@@ -41,7 +41,7 @@ class Caller:
     @contextmanager
     def loop(self, count: int, addresses: Sequence[flow.Address],
              following: Sequence[flow.Address | int], label: str) -> Iterator[list[flow.Address]]:
-        """Runs the block `count` times. After each, an address moves to its `following`, or by it."""
+        """Runs the block `count` times. An address then moves to its `following`, or by it."""
         passed = list(addresses)
         if count == 1:
             yield passed

@@ -26,7 +26,7 @@ from .homes import call_steps
 from .ir import Program
 from .looped import can_loop, looped_product
 from .normalize import normalize
-from .plan import Plan, Products
+from .plan import Plan, Products, Traits
 from .powers import without_powers
 from .printer import show_program
 from .split import split
@@ -50,7 +50,7 @@ class _Compilation:
         self.options = replace(context.options, opt="size") if function.cold else context.options
         self.compact = self.options.opt == "size"
         self.products: Products = self.target.module("products")
-        self.traits = self.products.traits(self.target, self.options)
+        self.traits: Traits = self.products.traits(self.target, self.options)
         self.schedule = function.schedule or Schedule()
         self.reserved = tuple(str(name) for directive in self.schedule.all("reserve")
                               for name in directive.arguments)
@@ -59,7 +59,7 @@ class _Compilation:
         window = self._plans(function.formula)[0].window
         self.formula = without_powers(function.formula, window)
         self.work = workload(self.formula, self.target)
-        self.plans = self._plans(self.formula)
+        self.plans: list[Plan] = self._plans(self.formula)
 
     def _plans(self, formula: Formula) -> list[Plan]:
         work = workload(formula, self.target)
@@ -119,7 +119,8 @@ class _Compilation:
         """A lone product is a loop if the plan says so, or if it would crowd the flash."""
         plan = self.plans[0]
         if not plan.looped:
-            room = min((self.target.part.flash or _MOST_PRODUCT_BYTES * 3) // 3, _MOST_PRODUCT_BYTES)
+            flash = self.target.part.flash
+            room = min(flash // 3, _MOST_PRODUCT_BYTES) if flash else _MOST_PRODUCT_BYTES
             asked = self.schedule.get("multiply") or self.schedule.get("base")
             if asked or fused_bytes(self.formula, self.target, plan, self.traits) <= room:
                 return self._fused()

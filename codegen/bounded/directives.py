@@ -44,8 +44,9 @@ class _Reader:
         most = max(self.words - 1, 0).bit_length()
         if levels > most and self.work.products + self.work.squares:
             hint = f"give levels from 1 to {most}" if most else "use multiply schoolbook"
-            raise InputError(f"{self.work.bits}-bit factors have {self.words} word(s) on this core, "
-                             f"too few for {levels} level(s) of Karatsuba", directive.location, hint)
+            cause = (f"{self.work.bits}-bit factors have {self.words} word(s) on this core, "
+                     f"too few for {levels} level(s) of Karatsuba")
+            raise InputError(cause, directive.location, hint)
         return levels
 
     def square(self, directive: Directive) -> Changes:

@@ -30,7 +30,7 @@ def small_limit(field: Representation) -> int:
 
 
 def small_factor(formula: Formula, node: Node, target: Target) -> tuple[int, int] | None:
-    """For a product with a small constant of the base field: the other operand, and that constant."""
+    """For a product with a small constant of the base field: the other operand, and that."""
     if node.operation is Operation.MUL:
         for one, other in (node.operands, node.operands[::-1]):
             constant = formula.nodes[other]
@@ -182,5 +182,6 @@ def early_outputs(program: Program) -> Program:
         hit = [last_read[value] for value in values if isinstance(value, Input)
                and program.aliasing.overlap(output.place, output.size, value.place, value.size)]
         after.setdefault(max([position[output.source], *hit]), []).append(output)
-    ordered = [each for index, value in enumerate(values) for each in (value, *after.get(index, ()))]
+    ordered = [each for index, value in enumerate(values)
+               for each in (value, *after.get(index, ()))]
     return Program(ordered, program.aliasing)

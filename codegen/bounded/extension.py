@@ -42,7 +42,8 @@ def _product(graph: Graph, field: ExtensionField, a: Pair, b: Pair, karatsuba: b
 def _square(graph: Graph, field: ExtensionField, a: Pair) -> Pair:
     if field.linear == 0 and abs(centred(field.constant, field.base.modulus)) <= _SMALL:
         second = graph.scale(graph.multiply(*a), 2)
-        both = graph.multiply(graph.add(*a), graph.subtract(a[0], graph.scale(a[1], field.constant)))
+        both = graph.multiply(graph.add(*a),
+                              graph.subtract(a[0], graph.scale(a[1], field.constant)))
         first = graph.add(both, graph.scale(graph.multiply(*a), field.constant - 1))
         return first, second
     high = graph.multiply(a[1], a[1])
@@ -129,7 +130,8 @@ def _expand(graph: Graph, node: Node, operands: list[Pair], target: Target,
             halves = _halves(graph, graph.nodes[operands[0][0]], target)
             return tuple(graph.apply(node.operation, field.base, half) for half in halves)
         case Operation.CANONICAL | Operation.TO_BYTES if len(operands[0]) == 2:
-            return tuple(graph.apply(node.operation, _half(node.type), part) for part in operands[0])
+            return tuple(graph.apply(node.operation, _half(node.type), part)
+                         for part in operands[0])
     assert field is None, f"{node.operation} of an extension element is split off beforehand"
     flat = tuple(part for operand in operands for part in operand)
     return (graph.node(replace(node, operands=flat)),)

@@ -15,7 +15,7 @@ _MOST_COLD_PRODUCTS = 64
 
 
 def mark_cold(functions: Sequence[FormulaFunction], target: Target) -> None:
-    """A field is cold if no export is a formula over it, and it has a tiny share of the products."""
+    """A cold field has a tiny share of the products, and no export is a formula over it."""
     products: Counter[PrimeField] = Counter()
     exported: set[PrimeField] = set()
     for function in functions:

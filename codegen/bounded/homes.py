@@ -73,7 +73,8 @@ class _Homes:
                 return slot
         for place, output in self.pending:
             is_idle = self.last_use[index] <= self.made_at.get(output, -1)
-            if is_idle and nodes[output].type == nodes[index].type and self._is_clear(place, size, when):
+            suits = nodes[output].type == nodes[index].type
+            if is_idle and suits and self._is_clear(place, size, when):
                 return self.caller.address(place)
         roomy = [slot for slot, room in self.slots if room > size and self.busy[slot] < when]
         if not roomy:
@@ -110,7 +111,8 @@ class _Homes:
                 self._copy(kept, sources[position], index, "keep an input that is overwritten")
                 sources[position] = kept
         for (place, index), source in zip(self.pending, sources, strict=True):
-            self._copy(self.caller.address(place), source, index, f"store {formula.describe(place)}")
+            self._copy(self.caller.address(place), source, index,
+                       f"store {formula.describe(place)}")
 
     def _copy(self, to: flow.Address, source: flow.Address, index: int, label: str) -> None:
         kernel = self.kernels.kernel(copy_formula(self.formula.nodes[index].type), 1)

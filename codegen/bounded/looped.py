@@ -45,15 +45,15 @@ def looped_product(caller: Caller, formula: Formula, plan: Plan, compact: bool,
         high *= limit_of(node.type, target)
     step = target.word_bytes * compact
     pieces = _pieces(x_size, plan.looped * target.word_bytes, step)
-    block = max(size for size in range(target.word_bytes, y_size + 1, target.word_bytes)
-                if y_size % size == 0 and (not plan.block or size <= plan.block * target.word_bytes))
-    block = block if 2 * block > plan.block * target.word_bytes else y_size
+    blocks = _pieces(y_size, plan.block * target.word_bytes or y_size, target.word_bytes)
+    block = blocks[0][1] if len(blocks) == 1 else y_size
     wide, done, bits = caller.slot(x_size + y_size), 0, target.word_bits
     cleared = y_size if block == y_size else x_size + y_size
     caller.call(define("clear", ("t",), _clear(bits, cleared)), [wide], "t = 0")
     for count, size in pieces:
         label = f"t += {size} bytes of one factor, times the other"
-        with caller.loop(count, [moved(wide, done), moved(x, done)], [size, size], label) as (t, row):
+        starts = [moved(wide, done), moved(x, done)]
+        with caller.loop(count, starts, [size, size], label) as (t, row):
             if block == y_size:
                 caller.call(define("row", ("t", "x", "y"), _row(bits, size, y_size)), [t, row, y],
                             label)

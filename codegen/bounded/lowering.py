@@ -50,7 +50,7 @@ class Lowering(ABC):
     def bitwise_xor(self, left: Word, right: Word) -> Word: ...
 
     def load_bytes(self, memory: Mem, count: int) -> Word:
-        """At most a word, of any alignment, zero-extended. Needed if a word is wider than a byte."""
+        """At most a word, of any alignment, zero-extended. An 8-bit core needs none."""
         raise NotImplementedError
 
     def store_bytes(self, memory: Mem, word: Word, count: int) -> None:

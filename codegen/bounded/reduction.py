@@ -28,7 +28,8 @@ class Lazy:
         return Lazy((term(value),))
 
     def plus(self, other: "Lazy") -> "Lazy":
-        return Lazy(tuple(merged(self.narrow + other.narrow)), tuple(merged(self.wide + other.wide)))
+        return Lazy(tuple(merged(self.narrow + other.narrow)),
+                    tuple(merged(self.wide + other.wide)))
 
     def times(self, scale: int) -> "Lazy":
         return Lazy(tuple(scaled(self.narrow, scale)), tuple(scaled(self.wide, scale)))

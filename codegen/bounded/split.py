@@ -71,7 +71,8 @@ def split(formula: Formula, target: Target, merge: bool, squares: bool) -> list[
         if node.operation is Operation.CONSTANT or (
                 joins and is_linear(node) and len(users[index]) == 1 and leaves[index] <= 2):
             inner.add(index)
-    steps = [_step(formula, index, inner, target, merge if is_linear(nodes[index]) else squares, label)
+    shares = [merge if is_linear(node) else squares for node in nodes]
+    steps = [_step(formula, index, inner, target, shares[index], label)
              for index, label in enumerate(labels(formula))
              if index not in inner and nodes[index].operation not in _VIEWS]
     return _constants_last(formula, steps)

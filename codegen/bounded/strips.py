@@ -96,9 +96,10 @@ class StripLowering(ColumnLowering):
             return
         held, carried = self._doubled(x, strip) if x is y else (
             {index: self._factor(y, index) for index in strip}, {})
-        covered = range(window.start, min(window.start + len(strip), self.count)) if x is not y else ()
+        covered = range(window.start, min(window.start + len(strip) * (x is not y), self.count))
         self.chain(window, {column: columns[column].pop() for column in covered
-                            if len(columns[column]) > (column - window.start < len(rows))}, self.count)
+                            if len(columns[column]) > (column - window.start < len(rows))},
+                   self.count)
         for row in rows:
             chains: tuple[dict[int, Entry], dict[int, Entry]] = ({}, {})
             factor = self._factor(x, row)
@@ -132,7 +133,7 @@ class StripLowering(ColumnLowering):
         self.chain(window, chains[1], self.count, in_place=window.start)
 
     def _retire(self, window: Window, columns: Columns, parks: bool) -> None:
-        """Moves the window's lowest word to the heap, and out of its register at the next chance."""
+        """Moves the window's lowest word to the heap, and soon out of its register."""
         column, word, most = self.retire(window)
         if not most or column >= self.count:
             return

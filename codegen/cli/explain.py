@@ -49,7 +49,8 @@ def command(
     found = list(explanation.dumps(unit))
     names = [name for layer, name, _ in found if layer != "assembly"]
     if function is not None and function not in names:
-        raise InputError(f"the unit has no function '{function}'", hint=alternatives(function, names))
+        raise InputError(f"the unit has no function '{function}'",
+                         hint=alternatives(function, names))
     texts = [(layer, name, printer()) for layer, name, printer in found
              if function in (None, name) and (not layers or {layer, "all"} & set(layers))]
     if as_json:

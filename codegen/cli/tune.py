@@ -25,7 +25,7 @@ def command(
     opt: Opt = "speed", allow: Allow = None, reserve: Reserve = None, seed: Seed = 1,
     seconds: Annotated[float | None, typer.Option(
         "--seconds", "--budget", metavar="S", min=0,
-        help=f"Start no trial after this long; {_DEFAULT_SECONDS} unless --trials is given.")] = None,
+        help=f"Start no trial after this long; {_DEFAULT_SECONDS} without --trials.")] = None,
     trials: Annotated[int | None, typer.Option(
         "--trials", metavar="N", min=0, help="Stop after this many, on any machine.")] = None,
     flash: Annotated[int | None, typer.Option(
@@ -45,8 +45,8 @@ def command(
     ops = load_program(sources or [], split(op), target, options).ops
     own = [name for name in ops if not name.endswith(("_from_bytes", "_to_bytes"))]
     if len(own) != 1:
-        raise InputError("tune takes one op of a source or of the library",
-                         hint=f"give --op with one of {', '.join(own)}" if own else "give another --op")
+        hint = f"give --op with one of {', '.join(own)}" if own else "give another --op"
+        raise InputError("tune takes one op of a source or of the library", hint=hint)
     path = output or Path(f"{own[0]}_{target.cpu.replace('-', '_')}_schedule.cg")
     if path.is_file() and not path.read_bytes().startswith(_MARK.encode()):
         raise InputError(f"{path} exists, and was not written by tune", hint="give another -o")

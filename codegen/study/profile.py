@@ -82,7 +82,8 @@ def _share(target: Target, function: Compiled, calls: int, is_op: bool) -> Share
         elif isinstance(line, Instruction) and line.size:
             # Priced after its neighbour, since a load may overlap the one before it.
             core = target.part.core
-            cycles = count * (timing.cycles(core, [*last, line]) - timing.cycles(core, last))
+            cycles = count * (timing.cycles(core, [*last, line], 0, False)
+                              - timing.cycles(core, last, 0, False))
             kind = "control" if line.record.control else sorter.kind(line)
             kinds[kind] += cycles
             steps["entry and exit" if kind == "frame" or step == "entry" else step] += cycles

@@ -58,8 +58,8 @@ class Tuner:
         return compile_program(program, self.target, self.options, self.op, self.sources)
 
     def _price(self, cost: Cost, choice: Choice) -> tuple[int, ...]:
-        sizes = (cost.flash, cost.cycles) if self.options.opt == "size" else (cost.cycles, cost.flash)
-        return (self.goal.excess(cost), *sizes, len(choice))
+        first = cost.flash if self.options.opt == "size" else cost.cycles
+        return self.goal.excess(cost), first, cost.cycles, cost.flash, len(choice)
 
     def _neighbours(self) -> Iterator[Choice]:
         """Every knob gets a turn before any gets a second."""
@@ -68,7 +68,8 @@ class Tuner:
         for dropped in best:
             yield {knob: line for knob, line in best.items() if knob != dropped}
         for lines in zip_longest(*shuffled.values()):
-            yield from (best | {knob: line} for knob, line in zip(shuffled, lines, strict=True) if line)
+            yield from (best | {knob: line}
+                        for knob, line in zip(shuffled, lines, strict=True) if line)
         pairs = [best | {first: one, second: other} for first, second in combinations(shuffled, 2)
                  for one, other in product(shuffled[first], shuffled[second])]
         yield from self.random.sample(pairs, len(pairs))
@@ -107,7 +108,8 @@ class Tuner:
         flags = [f"--cpu {self.target.cpu}", f"--op {self.op}", f"--opt {options.opt}",
                  *(f"--{name} {','.join(sorted(values))}" for name, values
                    in (("allow", options.allow), ("reserve", options.reserve)) if values),
-                 *(f"--{name} {most}" for name, most in vars(self.goal).items() if most is not None),
+                 *(f"--{name} {most}" for name, most in vars(self.goal).items()
+                   if most is not None),
                  f"--seed {self.seed}", f"--trials {self.trials}"]
         lines = [f"    {each}" for each in self._directives(self.best)]
         return "\n".join([

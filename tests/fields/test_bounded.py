@@ -78,7 +78,8 @@ def test_well_known_primes(modulus):
 def test_seeded_primes(shape, count):
     random = Random(f"{shape} {count}")
     for _ in range(count):
-        bits = random.choice((random.randint(31, 521), 32 * random.randint(2, 8) - random.randrange(3)))
+        bits = random.choice((random.randint(31, 521),
+                              32 * random.randint(2, 8) - random.randrange(3)))
         check_prime(seeded_prime(random, bits, shape), random)
 
 
@@ -112,7 +113,8 @@ def products_of(exponent):
 
 def test_chains_reach_their_exponent():
     random = Random(1)
-    for exponent in (*range(1, 70), *(random.getrandbits(bits) | 1 for bits in (31, 127, 256, 521))):
+    for exponent in (*range(1, 70),
+                     *(random.getrandbits(bits) | 1 for bits in (31, 127, 256, 521))):
         products_of(exponent)
 
 

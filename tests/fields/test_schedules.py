@@ -50,8 +50,9 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("cpu", ["cortex-m4", *(pytest.param(cpu, marks=pytest.mark.long) for cpu in (
-    "atmega1284p", "msp430f1611", "cortex-m3"))])
+@pytest.mark.parametrize("cpu", ["cortex-m4", *(
+    pytest.param(cpu, marks=pytest.mark.long)
+    for cpu in ("atmega1284p", "msp430f1611", "cortex-m3"))])
 @pytest.mark.parametrize("case", CASES)
 def test_a_directive_changes_the_code_and_not_the_result(cpu, case):
     formula, *directives = CASES[case]

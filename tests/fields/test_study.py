@@ -24,8 +24,8 @@ def test_the_profile_adds_up_to_the_cycle_count(cpu):
 
 def test_the_overview_has_every_layer_the_choices_and_the_bound():
     text = codegen("explain", *M4, "--op", "fpmul").out
-    for part in ("== typed", "== formula", "== bounded", "== machine", "a Mersenne prime of 127 bits",
-                 "multiply schoolbook", "lower bound", "multiplying"):
+    for part in ("== typed", "== formula", "== bounded", "== machine", "lower bound",
+                 "a Mersenne prime of 127 bits", "multiply schoolbook", "multiplying"):
         assert part in text
 
 
@@ -53,7 +53,8 @@ def slow(tmp_path):
 
 
 def cycles(*arguments):
-    return json.loads(codegen("explain", *arguments, *M4, "--op", "f", "--json").out)["ops"]["f"]["cycles"]
+    data = json.loads(codegen("explain", *arguments, *M4, "--op", "f", "--json").out)
+    return data["ops"]["f"]["cycles"]
 
 
 def test_tune_writes_a_faster_schedule_and_its_own_command_repeats_it(slow, tmp_path, monkeypatch):

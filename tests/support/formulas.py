@@ -113,8 +113,8 @@ def formula_of(body: Callable, *inputs: Type) -> Formula:
     results = _results(body, inputs, graph, count)
     same = frozenset((out, count + index) for out, result in enumerate(results)
                      for index, type_ in enumerate(inputs) if type_ == result.type)
-    return graph.finish(count + len(inputs), [(Place(out), result.index)
-                                              for out, result in enumerate(results)], Aliasing(same))
+    outputs = [(Place(out), result.index) for out, result in enumerate(results)]
+    return graph.finish(count + len(inputs), outputs, Aliasing(same))
 
 
 def _results(body, inputs, graph, first):
@@ -182,7 +182,8 @@ def _meaning(formula, node, operands):
             return x * operands[1] & field.mask
         case Operation.TO_BYTES:
             numbers = x if isinstance(x, tuple) else (x,)
-            return tuple(b"".join(n.to_bytes(field.length // len(numbers), "little") for n in numbers))
+            size = field.length // len(numbers)
+            return tuple(b"".join(number.to_bytes(size, "little") for number in numbers))
         case Operation.FROM_BYTES if isinstance(field, PrimeField):
             return int.from_bytes(bytes(x), "little") % field.modulus
         case Operation.FROM_BYTES:
@@ -209,10 +210,10 @@ def hard_bytes(type_: Type, target: Target, random: Random) -> bytes:
     size = size_of(type_, target)
     limit = (1 << 8 * size) - 1 if isinstance(type_, Array) else limit_of(type_, target)
     near = [0, limit, getattr(type_, "modulus", limit), 1 << limit.bit_length() - 1]
+    runs = b"".join(bytes([random.choice((0, 255, 255, 128, 127, 1))]) * random.randint(1, 9)
+                    for _ in range(size))
     choices = [random.choice(near) + random.choice((0, 0, -1, 1, random.randint(-300, 300))),
-               random.randint(0, limit),
-               int.from_bytes(b"".join(bytes([random.choice((0, 255, 255, 128, 127, 1))])
-                                       * random.randint(1, 9) for _ in range(size))[:size], "little")]
+               random.randint(0, limit), int.from_bytes(runs[:size], "little")]
     number = random.choice(choices) & (1 << limit.bit_length()) - 1
     return min(number, limit).to_bytes(size, "little")
 
@@ -241,7 +242,8 @@ def memories(formula: Formula, target: Target, random: Random, count: int) -> It
 
 def assert_results(formula: Formula, target: Target, before: Sequence[bytes],
                    after: Sequence[bytes]) -> None:
-    for (place, index), value in zip(formula.outputs, expected(formula, target, before), strict=True):
+    values = expected(formula, target, before)
+    for (place, index), value in zip(formula.outputs, values, strict=True):
         node, data = formula.nodes[index], after[place.parameter]
         shown = [each[::-1].hex() for each in (*before, data)]
         assert in_range(node.type, data, target), shown
@@ -277,7 +279,8 @@ def check_on(cpu: str, formula: Formula, code: Code, count: int = 24) -> None:
     """Simulates the code with separate outputs, and with an output on top of an input."""
     target, random = find_target(cpu=cpu), Random(1)
     outputs = [place.parameter for place, _ in formula.outputs]
-    for shared in [None, *random.sample(sorted(formula.aliasing.same), bool(formula.aliasing.same))]:
+    pairs = sorted(formula.aliasing.same)
+    for shared in [None, *random.sample(pairs, bool(pairs))]:
         names = [f"p{shared[1] if shared and index == shared[0] else index}"
                  for index in range(formula.parameters)]
         cases = list(memories(formula, target, random, count))
@@ -285,5 +288,6 @@ def check_on(cpu: str, formula: Formula, code: Code, count: int = 24) -> None:
         if shared and len(cases[0][shared[1]]) < len(cases[0][shared[0]]):
             continue
         call = Call("f", names, returns=0, writes=[names[index] for index in outputs])
-        for memory, outcome in zip(cases, call_each(cpu, code.assembly, call, buffers), strict=True):
+        outcomes = call_each(cpu, code.assembly, call, buffers)
+        for memory, outcome in zip(cases, outcomes, strict=True):
             assert_results(formula, target, memory, [outcome.buffers[name] for name in names])
