@@ -29,7 +29,7 @@ from .products_registers import Resources
 
 _ARGUMENTS = (24, 22, 20, 18, 26, 30)
 _STREAMS = ((30, 31), (24, 25), (26, 27))
-EFFORT = 12
+EFFORT = 4
 _LEAST_BLOCK = 4
 """Karatsuba pays while it leaves blocks of this many bytes."""
 

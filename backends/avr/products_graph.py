@@ -20,11 +20,13 @@ KEEP_CARRY = ("and", "or", "eor", "swap", "copy", "mask", "store")
 class Byte:
     """A value in [0, high]: a constant, a byte of an input at `place`, or a step's result."""
 
-    __slots__ = ("constant", "flag", "high", "place")
+    __slots__ = ("constant", "flag", "high", "mate", "place")
 
     def __init__(self, high: int = 255, constant: int | None = None,
                  place: Place | None = None) -> None:
         self.high, self.constant, self.place = high, constant, place
+        self.mate: Byte | None = None
+        """Its neighbour in a number. Mates that share a pair of registers free it together."""
         self.flag: Flag | None = None
         """If the byte is 0 or `high`, and that is 1 or 255: the flag that says which."""
 
@@ -76,6 +78,8 @@ class Graph:
     def __init__(self) -> None:
         self.blocks = [Block(False)]
         self.note = ""
+        self.signs: dict[Byte, Flag] = {}
+        """Top bytes whose sign has been in the carry."""
 
     def cut(self, fixed: bool = False) -> None:
         self.blocks.append(Block(fixed))
@@ -191,6 +195,8 @@ class Graph:
         """The mask of a byte's highest bit. A `tiny` byte lies in [-2, 1]."""
         if top.flag and top.flag.mask is top:
             return top
+        if top in self.signs:
+            return self.mask(self.signs[top])
         if top.high < 128 or top.constant is not None:
             return ZERO if top.high < 128 else ONES
         if not tiny:

@@ -28,6 +28,9 @@ class Lowering:
                 parts[-1].high = min(parts[-1].high, value.high >> 8 * (len(parts) - 1))
             if (value.low, value.high) == (-1, 0):
                 self.graph.flag_of(parts[0], is_mask=True)
+            for pair in zip(parts[::2], parts[1::2], strict=False):
+                if all(byte.constant is None and byte.mate is None for byte in pair):
+                    pair[1].mate, pair[0].mate = pair
             self.numbers[value] = Number(parts, value.low, value.high)
         return self.graph
 
@@ -113,21 +116,26 @@ class Lowering:
         parts = [*[ZERO] * -first, *whole[max(first, 0):]]
         if right:
             return self._right(parts, down, arithmetic)[:size]
-        return self._left([*parts, ZERO][:size + 1], 8 - down)[1:] if down else parts[:size]
+        if not down:
+            return parts[:size]
+        shifted, carry = self._left([*parts, ZERO][:size + 1], 8 - down)
+        if carry and value.low < 0 and len(parts) > size:  # what fell out was a copy of the sign
+            graph.signs[shifted[-1]] = carry
+        return shifted[1:]
 
-    def _left(self, parts: list[Byte], amount: int) -> list[Byte]:
-        graph = self.graph
+    def _left(self, parts: list[Byte], amount: int) -> tuple[list[Byte], Flag | None]:
+        graph, carry = self.graph, None
         if amount == 4 and len(parts) > 4:  # as a product, a byte takes under four cycles
-            return rows.multiply(graph, parts, [constant(16)], [], [], len(parts))
+            return rows.multiply(graph, parts, [constant(16)], [], [], len(parts)), None
         for _ in range(amount):
-            carry: Flag | None = None
-            doubled = []
+            carry, doubled = None, []
             for index, byte in enumerate(parts):
-                graph.cut_at(max(index - 1, 0) if index != 1 else 1, len(parts) - 1)
+                if index != 1:  # the first byte gives only its top bits
+                    graph.cut_at(max(index - 1, 0), len(parts) - 1)
                 twice, carry = graph.add(byte, byte, carry)
                 doubled.append(twice)
             parts = doubled
-        return parts
+        return parts, carry
 
     def _right(self, parts: list[Byte], amount: int, arithmetic: bool) -> list[Byte]:
         graph = self.graph

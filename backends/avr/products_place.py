@@ -6,7 +6,9 @@ each trial learns from the last which bytes will be evicted anyway, and so need 
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from random import Random
+from typing import cast
 
 from .products_frame import Line, cycles_of, without_dead_spills, written
 from .products_graph import COMMUTATIVE, ZERO, Byte, Step
@@ -17,7 +19,7 @@ from .products_registers import Registers, Resources
 RETRIED_STEPS = 1500
 """For each unit of effort, in all; this bounds the time taken."""
 WITH_CARRY = {"add": "adc", "sub": "sbc", "lsr": "ror"}
-IMMEDIATE = {"sub": "subi", "sbc": "sbci", "and": "andi"}
+IMMEDIATE = {"add": "subi", "sub": "subi", "sbc": "sbci", "and": "andi"}
 DOUBLING = {"add": "lsl", "adc": "rol"}
 
 
@@ -38,33 +40,43 @@ def place(steps: Sequence[Step], resources: Resources, effort: int, seed: int) -
     return min(trials, key=lambda lines: cycles_of(lines, resources.costly))
 
 
-def _trial(steps: Sequence[Step], start: Registers, retries: int, noise: Random) -> list[Registers]:
-    """The registers after each block, with that block's lines."""
-    def advanced(state: Registers, varied: bool = False) -> Registers:
-        fork = state.fork(noise if varied else None) if retries else state
+@dataclass(frozen=True)
+class _Path:
+    """The registers after a block, with that block's lines, and how they came about."""
+
+    registers: Registers
+    cycles: int
+    before: "_Path | None"
+
+
+def _trial(steps: Sequence[Step], start: Registers, width: int, noise: Random) -> list[Registers]:
+    def advanced(path: _Path, varied: bool) -> _Path:
+        fork = path.registers.fork(noise if varied else None)
         _Placer(steps, fork).run_block()
-        return fork
+        cycles = cycles_of(fork.lines, frozenset(path.registers.unsaved), framed=True)
+        return _Path(fork, path.cycles + cycles, path)
 
-    def price(first: Registers, run: list[Registers]) -> int:
-        lines = [line for state in run for line in state.lines]
-        return cycles_of(lines, frozenset(first.unsaved), framed=True)
-
-    states, budget = [start], RETRIED_STEPS * retries
-    while states[-1].now < len(steps):
-        state = advanced(states[-1])
-        if retries:
-            states.append(state)
-        for attempt in range(retries):
-            if not states[-1].tidying_moves or budget < 0:
-                break
-            back = min(1 + attempt % 4 + noise.randrange(1 + attempt // 2), len(states) - 1)
-            run = [first := states[-1 - back]]
-            for index in range(back):
-                run.append(advanced(run[-1], varied=index < 2))
-            budget -= run[-1].now - first.now
-            if price(first, run[1:]) < price(first, states[-back:]):
-                states[-back:] = run[1:]
-    return states
+    if not width:
+        while start.now < len(steps):
+            _Placer(steps, start).run_block()
+        return [start]
+    beam = [_Path(start, 0, None)]
+    while beam[0].registers.now < len(steps):
+        paths = [advanced(path, varied=False) for path in beam]
+        first = paths[0].registers
+        if not first.lent_until and not any(path.registers.tidying_moves for path in paths):
+            beam = [min(paths, key=lambda path: path.cycles)]
+            continue
+        paths += [advanced(beam[index % len(beam)], varied=True) for index in range(width)]
+        distinct: dict[object, _Path] = {}
+        for path in sorted(paths, key=lambda path: (path.cycles, path.registers.disorder())):
+            distinct.setdefault(path.registers.pairing(), path)
+        beam = list(distinct.values())[:width]
+    states, last = [], cast(_Path | None, min(beam, key=lambda path: path.cycles))
+    while last:
+        states.append(last.registers)
+        last = last.before
+    return states[::-1]
 
 
 class _Placer:
@@ -194,8 +206,10 @@ class _Placer:
         if step.name in COMMUTATIVE:
             operands.sort(key=self._reluctance)
         target, *others = operands
-        immediate = others[0].constant if others and name in IMMEDIATE else None
+        immediate = others[0].constant if name in ("sub", "sbc", "and") else None
         in_place = target in registers.where and self._ends_here(target)
+        if name == "add" and step.carry_out is None and others[0].constant:
+            immediate = -others[0].constant & 255
         if immediate is not None and in_place and registers.where[target] >= 16:
             name, others = IMMEDIATE[name], []
         elif name == "and" and immediate is not None and others[0] not in registers.where:

@@ -20,7 +20,7 @@ POINTER = Byte()
 """Stands in both halves of Z while it points at a parameter."""
 FRAME = Byte()
 """Stands in both halves of Y while it points at the frame."""
-FRESH, CAP, NOISE, LATE = 400, 300, 600, 350
+FRESH, CAP, NOISE, LATE = 400, 300, 1500, 350
 SOON = 250
 """An input byte due within this many steps is worth loading before Z turns elsewhere."""
 
@@ -77,6 +77,15 @@ class Registers:
         other.lines, other.learnt, other.noise = [], Hindsight(), noise
         other.tidying_moves = 0
         return other
+
+    def pairing(self) -> object:
+        """Equal for files that differ only in which ordinary pair is which."""
+        pairs = [frozenset(self.holder[low:low + 2]) for low in range(0, 32, 2)]
+        return pairs[0], frozenset(pairs[1:Y // 2]), *pairs[Y // 2:]
+
+    def disorder(self) -> int:
+        """The half-empty pairs."""
+        return sum((self.holder[low] is None) != (self.holder[low + 1] is None) for low in self.pairs)
 
     def jitter(self) -> float:
         return NOISE * self.noise.random() ** 2 if self.noise else 0
@@ -204,6 +213,18 @@ class Registers:
             self._make_room((0, 1, *banned))
         return register
 
+    def _take_for(self, byte: Byte, until: int, banned: Sequence[int] = ()) -> int:
+        """A byte that stays through a product goes beside its mate, or where that can follow."""
+        if byte.mate is not None and until >= self.lives.next_product(self.now):
+            if byte.mate in self.where:
+                beside = self.where[byte.mate] ^ 1
+                if self.holder[beside] is None and beside > 1 and beside in self.usable:
+                    return beside
+            elif (self.lives.next_use(byte.mate, self.now) or NEVER) < until + SOON and (
+                    pair := self._free_pair(until, (Z,))):
+                return pair
+        return self.take(until, banned)
+
     def take_upper(self, until: int) -> int:
         register = self._free(until, (), upper=True)
         if register is None:
@@ -285,13 +306,13 @@ class Registers:
             register = self.take_upper(until) if byte.constant else self.take(until)
             self.emit(*(("ldi", register, byte.constant) if byte.constant else ("clr", register)))
         elif byte in self.spilled:
-            register = self.take(until)
+            register = self._take_for(byte, until)
             self.emit("reload", register, byte)
         else:
             place = byte.place or self.stored[byte]
             offset = self.reach(place)
             self.pinned.add(POINTER)
-            register = self.take(until)
+            register = self._take_for(byte, until)
             self.pinned.discard(POINTER)
             self.emit("load", register, offset)
             self.windows[place.at(-(place.offset % WINDOW))] = None
@@ -360,6 +381,6 @@ class Registers:
                     if victim is None or self.remoteness(victim) < max(4 * (due - self.now), SOON):
                         continue
                     self.evict(victim)
-                register = self.take(until, (0, 1))
+                register = self._take_for(byte, until, (0, 1))
                 self.emit("load", register, place.offset - aim.offset)
                 self.hold(byte, register)

@@ -59,16 +59,11 @@ def units_of(blocks: Sequence[Block], aliasing: Aliasing) -> list[Unit]:
     units = _gathered(_without_dead_steps(blocks))
     _connect(units)
     _delay_stores(units, aliasing)
-    ordered: dict[Unit, None] = {}
-    waiting: list[Unit] = []
-    for unit in units:
-        waiting.append(unit)
-        for each in [each for each in reversed(waiting) if each is unit or each.stores_to is not None]:
-            if all(need in ordered for need in each.needs):
-                ordered[each] = None
-                waiting.remove(each)
-    assert not waiting
-    return list(ordered)
+    for position, unit in enumerate(units):
+        unit.position = position
+    # A store goes as early as it may, since what is stored can be loaded again.
+    return sorted(units, key=lambda unit: (unit.position, 0) if unit.stores_to is None else (
+        max((need.position for need in unit.needs), default=-1), 1))
 
 
 def _without_dead_steps(blocks: Sequence[Block]) -> list[Block]:
