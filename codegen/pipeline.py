@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from .binary import compile as binary
 from .bounded.compile import compile_formula
 from .bounded.formula import FormulaFunction
 from .bounded.heat import mark_cold
@@ -78,7 +79,8 @@ def _check_choices(program: Program, target: Target, options: Options) -> None:
 
 def _select(function: flow.Function | FormulaFunction, unit: CompiledUnit) -> machine.Function:
     if isinstance(function, FormulaFunction):
-        return compile_formula(function, unit.context)
+        compiler = binary.compile_formula if binary.is_binary(function) else compile_formula
+        return compiler(function, unit.context)
     if function.name in unit.random_bytes:
         from .masking.compile import select_masked
 

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from .. import prepared
 from ..layout import representation, size_of
 from ..options import ALLOWANCES, Options
 from ..target import Target
@@ -50,6 +51,8 @@ def _layout(field: Field, target: Target) -> str:
         return f"two coefficients, the lower first, each {representation(field.base, target)}"
     if isinstance(field, PrimeField):
         return str(representation(field, target))
+    if field.prepared:
+        return prepared.describe(field, target.word_bits)
     order = "each byte's bits reflected" if field.reflected else "little-endian"
     return f"{size_of(field, target)} bytes, a polynomial of degree below {field.bits}, {order}"
 

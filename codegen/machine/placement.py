@@ -171,6 +171,8 @@ def _result_register(file: Registers, port: Port, registers: tuple[int, ...]) ->
         if len(registers) == 1 and file.locked.isdisjoint((registers[0], registers[0] + 1)):
             return registers[0]
         return file.best_pair(port.after, registers)
+    if len(registers) == 1 and registers[0] not in file.locked:
+        return registers[0]
     register = file.free_register(port.after[0], registers)
     if register is None:
         register = file.victim(file.suiting(port.after[0], registers))

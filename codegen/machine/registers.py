@@ -156,8 +156,7 @@ class Registers:
     def suiting(self, value: Value, registers: Iterable[int]) -> Iterable[int]:
         if not self.apart or value.constant is not None or self.lifetimes.web(value).parity:
             return registers
-        registers = list(registers)
-        return [register for register in registers if register % 2 == 0 < register] or registers
+        return [register for register in registers if register % 2 == 0 < register]
 
     def free_register(self, value: Value, registers: Iterable[int]) -> int | None:
         """The best register that can be had at no cost."""
