@@ -3,6 +3,7 @@
 A form that sets the flags is a record of its own, as `adds`. `ldm` and `stm` take a `Mem` and a
 `RegList`; a step of four bytes for each register writes the base back, and a negative one makes
 them `ldmdb` and `stmdb`. `borrowmask` is `sbc` of a register with itself: all ones on a borrow.
+`eorinto` is `eor` into its own first operand.
 """
 
 from operator import and_, or_, xor
@@ -86,6 +87,8 @@ for _name, _negates in (("cmp", "right"), ("cmn", "")):
 for _name, _operation in (("tst", and_), ("teq", xor)):
     _define(_name, (READ, FLEXIBLE), does.comparing(does.logic(_operation, True)), "", "NZ",
             flags_touched="C")
+_XOR = does.logic(xor, False)
+_define("eorinto", (UPDATE, READ), lambda cpu, to, source: _XOR(cpu, to, to, source))
 _define("movw", (WRITE, HALF), does.move(False, False))
 _define("movt", (UPDATE, HALF), does.move_top)
 

@@ -30,6 +30,8 @@ def show(instruction: Instruction) -> tuple[str, str]:
     size = instruction.size
     if name.startswith("borrowmask"):
         name, operands = "sbc" + name.removeprefix("borrowmask"), operands * 3
+    elif name == "eorinto":
+        name, operands = "eor", (operands[0], *operands)
     elif name in ("neg", "negs"):
         name, operands = "rsb" + name[3:], (*operands, 0)
     elif name in ("add", "sub") and size == 4 and isinstance(operands[2], int):

@@ -6,7 +6,7 @@ choice of steps can lose a proof, but cannot make a false one.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 from math import gcd
 
@@ -202,18 +202,28 @@ class Bounds:
         self.summary = summary
         return span
 
-    def _walk(self, poly: Poly, goal: Goal, assumed: Assumed, budget: int,
-              scale: int = 1) -> tuple[Range, Pass]:
-        """The range of poly / scale, which is an integer."""
+    def _walk(self, poly: Poly, goal: Goal, assumed: Assumed, budget: int, scale: int = 1,
+              zeros: Sequence[Poly] = ()) -> tuple[Range, Pass]:
+        """The range of poly / scale, which is an integer. Any multiple of `zeros` may be added."""
         walk = Pass(self.algebra, poly, assumed)
-        form = walk.form
+        form, unused = walk.form, list(zeros)
         span = divided(self.algebra.box(form.terms), scale)
         walk.flatten()
-        budget, any_factor = budget + form.work, bool(budget & 1)
+        end = budget + form.work
         while True:
             span = meet(span, divided(self.intervals.of(form.terms), scale << form.shift))
+            for zero in list(unused):
+                shared = [monomial for monomial in zero if monomial and monomial in form.terms]
+                if shared and not goal(span):
+                    unused.remove(zero)
+                    pivot = max(shared, key=lambda monomial: abs(form.terms[monomial]))
+                    common = gcd(form.terms[pivot], zero[pivot]) * (1 if zero[pivot] > 0 else -1)
+                    factor = zero[pivot] // common
+                    combined = add((factor, form.terms), (-form.terms[pivot] // common, zero))
+                    span = meet(span, self._walk(combined, goal, assumed, budget,
+                                                 scale * factor << form.shift, unused)[0])
             form.work += len(form.terms) // 4
-            if goal(span) or form.work >= budget or not walk.expand(any_factor):
+            if goal(span) or form.work >= end or not walk.expand(bool(budget & 1)):
                 return span, walk
 
     def _split(self, poly: Poly, goal: Goal, assumed: Assumed, budget: int, depth: int) -> Range:
@@ -221,12 +231,8 @@ class Bounds:
         for atom in sorted(cases, reverse=True)[:0 if not depth else 3 if depth == 1 else 1]:
             if goal(span):
                 break
-            spans = []
-            for value in (0, 1):
-                spans.append(meet(span, self._split(poly, goal, {**assumed, atom: value}, budget,
-                                                    depth - 1)))
-            spans = [each for each in spans if each[0] <= each[1]]
-            span = (min(low for low, _ in spans), max(high for _, high in spans)) if spans else EMPTY
+            span = _hull([meet(span, self._split(poly, goal, {**assumed, atom: value}, budget,
+                                                 depth - 1)) for value in (0, 1)])
         return span
 
     def _under(self, poly: Poly, goal: Goal, assumed: Assumed,
@@ -237,19 +243,8 @@ class Bounds:
                  if (zero := self.fact(atom, assumed)) is not None]
         if any(not (span := self.intervals.of(zero))[0] <= 0 <= span[1] for zero in zeros):
             return EMPTY, set()
-        span, walk = self._walk(poly, goal, assumed, 0)
-        flat, scale, cases = walk.form.terms, 1 << walk.form.shift, walk.cases
-        for zero in zeros:
-            shared = [monomial for monomial in flat if monomial and monomial in zero]
-            if shared and not goal(span):
-                pivot = max(shared, key=lambda monomial: abs(flat[monomial]))
-                common = gcd(flat[pivot], zero[pivot]) * (1 if zero[pivot] > 0 else -1)
-                factor = zero[pivot] // common
-                combined = add((factor, flat), (-flat[pivot] // common, zero))
-                span = meet(span, self._walk(combined, goal, assumed, budget, scale * factor)[0])
-        if not goal(span):
-            found, walk = self._walk(poly, goal, assumed, budget)
-            span, cases = meet(span, found), walk.cases
+        span, walk = self._walk(poly, goal, assumed, budget, 1, zeros)
+        cases = walk.cases
         for atom in assumed:
             cases |= atoms_of(algebra.of(atom).poly or {}) & algebra.booleans
         return span, cases - assumed.keys()
@@ -278,6 +273,10 @@ class Bounds:
                 return True
         return False
 
+    def by_cases(self, poly: Poly, bit: int) -> Range:
+        """A quick range, from the two values of one bit."""
+        return _hull([self._under(poly, lambda span: False, {bit: value}, 0)[0] for value in (0, 1)])
+
     def _part_range(self, poly: Poly, selector: int | None) -> Range:
         """Of a factor of a product, or of the words that one bit selects."""
         key = (frozenset(poly.items()), selector)
@@ -286,8 +285,10 @@ class Bounds:
             if selector is None:
                 self._parts[key] = self._walk(poly, lambda span: True, {}, 0)[0]
             else:
-                spans = [self._under(poly, lambda span: False, {selector: value}, 0)[0]
-                         for value in (0, 1)]
-                spans = [each for each in spans if each[0] <= each[1]]
-                self._parts[key] = min(low for low, _ in spans), max(high for _, high in spans)
+                self._parts[key] = self.by_cases(poly, selector)
         return self._parts[key]
+
+
+def _hull(spans: list[Range]) -> Range:
+    spans = [each for each in spans if each[0] <= each[1]]
+    return (min(low for low, _ in spans), max(high for _, high in spans)) if spans else EMPTY

@@ -202,8 +202,10 @@ class Translator:
         goal = within(*wanted)
         # A word this small is likely signed, though no sample is negative.
         is_tiny = box[1] - box[0] < 16 and expr not in self._masks
-        span = self.bounds.find(whole, lambda span: goal(top(span)),
-                                efforts=3 if is_tiny else len(EFFORTS))
+        chooser = max((atom for atom in atoms_of(whole) if algebra.uses[atom] > 1), default=None)
+        known = algebra.box(whole) if chooser is None else self.bounds.by_cases(whole, chooser)
+        span = meet(known, self.bounds.find(whole, lambda span: goal(top(meet(known, span))),
+                                            efforts=3 if is_tiny else len(EFFORTS)))
         assert self.bounds.summary is not None
         source = algebra.source(self.bounds.summary[0], span, self.bounds.summary[1])
         source.is_number = True
