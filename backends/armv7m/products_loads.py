@@ -6,8 +6,9 @@ that needs no spill.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from .conventions import constant
 from .products_graph import Step, Word
@@ -171,26 +172,42 @@ def _pressure(lines: Sequence[Line], after: set[Held]) -> int:
     return max(most, len(live))
 
 
-def _grouped(lines: list[Line], registers: int) -> list[Line]:
-    """Moves each run of loads up to the run before it, where registers are free all the way."""
+def _runs(lines: list[Line]) -> Iterator[tuple[list[Line], set[Held]]]:
+    """Each run of loads and each other line, with what is live after it."""
     last_read = {each: index for index, line in enumerate(lines) for each in line.reads}
-    live = {each for line in lines for each in line.reads}
-    live.difference_update(each for line in lines for each in line.writes)
-    result: list[Line] = []
+    live = set(last_read).difference(each for line in lines for each in line.writes)
     run: list[Line] = []
-    end = 0
     for index, line in enumerate(lines):
-        if line.loads:
-            run.append(line)
-        else:
-            if run:
-                end = _join(result, end, run, live, registers)
-                run = []
-            result.append(line)
+        run.append(line)
         live.update(line.writes)
         live.difference_update(each for each in (*line.reads, *line.writes)
                                if last_read.get(each, index) == index)
-    return result
+        if not (line.loads and index + 1 < len(lines) and lines[index + 1].loads):
+            yield run, live
+            run = []
+
+
+def _grouped(lines: list[Line], registers: int) -> list[Line]:
+    """Moves each run of loads up to the run before it, where registers are free all the way."""
+    result: list[Line] = []
+    end = 0
+    for run, live in _runs(lines):
+        if run[0].loads:
+            end = _join(result, end, run, live, registers)
+        else:
+            result += run
+    return [line for run, live in _runs(result) for line in _untangled(run, live, registers)]
+
+
+def _untangled(run: list[Line], live: set[Held], registers: int) -> list[Line]:
+    """A load waits for its pointer, unless another load comes between the two."""
+    if not any(first.writes == second.reads for first, second in pairwise(run)):
+        return run
+    bases = {each for line in run for each in line.reads}
+    loaded = {line.writes[0] for line in run}
+    ordered = sorted(run, key=lambda line: (line.writes[0] not in bases)
+                     + (not loaded.isdisjoint(line.reads)))
+    return ordered if _pressure(ordered, live) <= registers else run
 
 
 def _join(result: list[Line], end: int, run: list[Line], live: set[Held], registers: int) -> int:

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Hashable, Sequence
 
-from codegen.bounded.formula import Place
 from codegen.bounded.ir import Bits, Const, Flip, Input, Mask, Output, Program, Sum, Term, Value
 from codegen.bounded.plan import Plan
 
 from .products_graph import BITS, ONES, Graph, Step, Word
 from .products_heap import Heap, Product, strips
+from .products_stores import Stores, place_stores
 
 Choose = Callable[[Hashable, Hashable, Sequence[int]], int]
 """Picks one of the alternatives, given the shape of a question and the place that asks it."""
@@ -28,8 +28,6 @@ class Lowering:
         self.graph = Graph()
         self.made: dict[Value, list[Word]] = {}
         self.signs: dict[Value, Word] = {}
-        self.stores: list[tuple[Step, int]] = []
-        self.inputs: list[tuple[Word, int]] = []
 
     def run(self) -> list[Step]:
         for position, value in enumerate(self.program.values):
@@ -38,7 +36,8 @@ class Lowering:
                 self._define(value, self._sum(value, position), value.wrap)
             elif isinstance(value, Output):
                 self._output(value)
-        return self._with_early_stores(self.graph.live_steps())
+        early = self.choose("stores", 0, (1, 0, 2))
+        return place_stores(self.graph.live_steps(), self.program.aliasing, Stores(early))
 
     def words(self, value: Value) -> list[Word]:
         """The words of a value. Call this outside any chain of carries."""
@@ -96,7 +95,6 @@ class Lowering:
         for at, size in _pieces(min(4, value.size - offset)):
             access = "" if value.aligned else f"ldr{_SUFFIXES[size]}"
             word = Word((1 << 8 * size) - 1, place=place.at(at), access=access)
-            self.inputs.append((word, size))
             total = graph.bitwise("orr", total, graph.shifted(word, "lsl", 8 * at)) if at else word
         return total
 
@@ -195,28 +193,5 @@ class Lowering:
                 word = graph.add(Step("hold", (word,), (Word(word.high),), tied=1))[0]
             for at, size in _pieces(min(4, output.size - 4 * index)):
                 part = graph.shifted(word, "lsr", 8 * at) if at else word
-                step = Step(f"str{_SUFFIXES[size]}", (part,), aligned=output.aligned,
-                            place=output.place.at(4 * index + at))
-                graph.add(step)
-                self.stores.append((step, size))
-
-    def _with_early_stores(self, steps: list[Step]) -> list[Step]:
-        """Each store follows its word, or the last reading of an input that it may overwrite."""
-        overlap = self.program.aliasing.overlap
-        others = [step for step in steps if step.place is None]
-        made = {word: index for index, step in enumerate(others) for word in step.results}
-        read = {word: index for index, step in enumerate(others) for word in step.reads}
-        inputs: list[tuple[Place, int, int]] = [
-            (word.place, size, read[word]) for word, size in self.inputs
-            if word.place and word in read]
-        inputs.sort(key=lambda each: -each[2])
-        together = self.choose("stores together", 0, (0, 1))
-        after: dict[int, list[Step]] = {}
-        for store, size in self.stores:
-            assert store.place is not None
-            hit = next((when for place, length, when in inputs
-                        if overlap(store.place, size, place, length)), -1)
-            ready = len(others) - 1 if together else made.get(store.reads[0], len(others) - 1)
-            after.setdefault(max(hit, ready), []).append(store)
-        return after.get(-1, []) + [each for index, step in enumerate(others)
-                                    for each in (step, *after.get(index, ()))]
+                graph.add(Step(f"str{_SUFFIXES[size]}", (part,), aligned=output.aligned,
+                               place=output.place.at(4 * index + at)))

@@ -35,7 +35,7 @@ def _product(graph: Graph, field: ExtensionField, a: Pair, b: Pair, karatsuba: b
         second = graph.subtract(graph.subtract(both, low), graph.scale(high, 1 + field.linear))
         return graph.subtract(low, graph.scale(high, field.constant)), second
     first = graph.subtract(low, graph.scale(high, field.constant))
-    cross = graph.add(graph.multiply(a[0], b[1]), graph.multiply(a[1], b[0]))
+    cross = graph.add(graph.multiply(a[1], b[0]), graph.multiply(a[0], b[1]))
     return first, graph.subtract(cross, graph.scale(high, field.linear))
 
 

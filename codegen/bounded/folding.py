@@ -88,7 +88,8 @@ class Folder(Reducer):
         linear = [each if each.factors else Term(each.coefficient % self.modulus)
                   for each in element.narrow]
         together: list[Term] = []
-        for product in element.wide:
+        products = sorted(element.wide, key=lambda each: plan.chain and each.coefficient > 0)
+        for product in products:
             if len(product.factors) < 2:
                 linear += self._fold_long([product], limit)
                 continue
@@ -98,7 +99,7 @@ class Folder(Reducer):
             if product.coefficient != 1 or not self._is_long(terms):
                 linear += scaled(self._fold_long(terms, limit), product.coefficient)
             elif plan.chain and span(linear)[0] >= 0 and not self._is_long(linear):
-                last = product is element.wide[-1]
+                last = product is products[-1]
                 linear = self._fold_long(terms + linear, limit if last else self.operand_limit)
             else:
                 together += terms
