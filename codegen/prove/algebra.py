@@ -35,8 +35,6 @@ class Source:
     samples: list[int]
     site: int | None
     fields: dict[Range, int] = field(default_factory=dict)
-    readers: list[int] = field(default_factory=list)
-    """The sources that take up its lowest field."""
     is_number: bool = False
     """It is a whole number of many words, and its range took work to find."""
     digits: list[tuple[int, int]] | None = None
@@ -89,6 +87,8 @@ class Algebra:
         self.booleans: set[int] = set()
         self.selectors: set[int] = set()
         """Booleans that choose between two words."""
+        self.read: set[int] = set()
+        """The atoms that some instruction has taken up so far."""
         self.factors: set[int] = set()
         self.uses: Counter[int] = Counter()
         """How much each boolean is used; a plain carry counts 1."""
@@ -108,9 +108,6 @@ class Algebra:
         if key not in self._known:
             samples = [value >> shift for value in self.evaluate(poly)]
             self._known[key] = self._new(poly, shift, span, samples)
-            for atom in atoms_of(poly):
-                if self.bits[atom][0] == 0:
-                    self.of(atom).readers.append(len(self.sources) - 1)
         return self._known[key]
 
     def _new(self, poly: Poly | None, shift: int, span: Range, samples: list[int]) -> Source:

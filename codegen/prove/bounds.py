@@ -55,6 +55,8 @@ With an odd number of steps it also goes into the factors of products that are o
 """
         self.digits: dict[int, None] | None = None
         """If kept, carries are followed even where their word is not there, which then appears."""
+        self.only_unread = True
+        """A word that was already used is no digit of this number."""
         self.skips = -1
         """A source whose own equation this is, and which would cancel against itself."""
 
@@ -94,7 +96,9 @@ With an odd number of steps it also goes into the factors of products that are o
         left = [atom for atom in atoms_of(new) if atom >> SOURCE_SHIFT == source.index]
         if left:
             is_carry = all(algebra.uses[atom] < 2 for atom in top) and list(pieces) == [tuple(top)]
-            if self.digits is None or not is_carry or not self.held.isdisjoint(source.readers):
+            if self.digits is None or not is_carry or self.only_unread and any(
+                    atom in algebra.read for atom in source.fields.values()
+                    if algebra.bits[atom][0] == 0):
                 return False
             self.digits.update(dict.fromkeys(left))
         if source.digits and not self._cancels(source, new, shift):
@@ -184,17 +188,21 @@ class Bounds:
         """The form, and its shift, at which the last `find` met its goal with no case split."""
 
     def find(self, poly: Poly, goal: Goal, assumed: Assumed | None = None,
-             efforts: int = len(EFFORTS)) -> Range:
-        span, finished, summary = self.algebra.box(poly), set(), None
+             efforts: int = len(EFFORTS), known: Range | None = None) -> Range:
+        span, finished, summary = known or self.algebra.box(poly), set[int](), None
+
+        def is_met(found: Range) -> bool:
+            return goal(meet(span, found))
+
         for budget, depth in EFFORTS[:min(efforts, self.efforts)]:
             if budget & 1 in finished and not depth:
                 continue
             if depth:
-                found = self._split(poly, goal, assumed or {}, budget, depth)
+                found = self._split(poly, is_met, assumed or {}, budget, depth)
             else:
-                found, walk = self._walk(poly, goal, assumed or {}, budget)
+                found, walk = self._walk(poly, is_met, assumed or {}, budget)
                 finished |= {budget & 1} if budget and not walk.held else set()
-                if not budget or goal(meet(span, found)):
+                if not budget or is_met(found):
                     summary = (walk.form.terms, walk.form.shift)
             span = meet(span, found)
             if goal(span):
@@ -258,7 +266,7 @@ class Bounds:
         fields = add((1, algebra.field(source, 0, start)), (1 << start, {(atom,): 1}),
                      *([] if stop == TOP else [(1 << stop, algebra.field(source, stop))]))
         walk = Pass(algebra, add((1, source.poly), (-1 << source.shift, fields)), assumed)
-        walk.digits, walk.skips = {}, source.index
+        walk.digits, walk.skips, walk.only_unread = {}, source.index, False
         walk.flatten()
         return walk.form.terms
 

@@ -6,8 +6,8 @@ import random
 from collections.abc import Sequence
 from math import gcd
 
-from .algebra import Algebra, Poly, add, atoms_of, constant
-from .bounds import EFFORTS, Bounds, within
+from .algebra import TOP, Algebra, Poly, add, atoms_of, constant
+from .bounds import EFFORTS, Bounds, Pass, within
 from .form import reduce
 from .segment import Element, Segment, sample
 from .translate import Translator
@@ -20,11 +20,12 @@ MOST_CASES = 6
 
 
 class Integers:
-    def __init__(self, segment: Segment, notable: Sequence[int], efforts: int = len(EFFORTS)) -> None:
+    def __init__(self, segment: Segment, notable: Sequence[int], efforts: int = len(EFFORTS),
+                 patience: int = 2) -> None:
         """Samples are drawn near the `notable` numbers too."""
         self.algebra = algebra = Algebra(SAMPLES)
         self.bounds, source = Bounds(algebra, efforts), random.Random(0)
-        self.translator = translator = Translator(algebra, self.bounds)
+        self.translator = translator = Translator(algebra, self.bounds, patience)
         leaves, outputs = segment.expressions()
         self.inputs: dict[int, Element] = {}
         self.in_words: dict[Element, Poly] = {}
@@ -108,14 +109,25 @@ class Integers:
             raise unproved(RESULT, f"the result should be at most {limit:#x}, and is only shown to "
                            f"be at most {high:#x}", self.algebra.of(max(top)).site if top else None)
 
-    def tested_for_zero(self, index: int) -> list[Term]:
-        """The words of which an output says whether all are 0."""
-        algebra, words = self.algebra, self.translator.words
-        poly = self.outputs[index]
-        for atom in atoms_of(poly):
-            source = algebra.of(atom)
-            tested = words.term(add((1, source.poly or {}),
-                                    (-1, constant((1 << algebra.bits[atom][0]) - 1))))
-            if tested.span[0] >= 0 and words.is_zero(tested).poly == poly:
-                return words.ors.get(tested.key, [tested])
-        raise unproved(RESULT, "the result was not recognised as a test of words for 0")
+    def compared(self, index: int) -> Poly:
+        """For an output that is the carry or borrow of a long sum: it is 1 just if this is <= 0."""
+        algebra, poly = self.algebra, self.outputs[index]
+        cases = self.translator.words.cases(Term(poly, (0, 1)))
+        if cases is not None and set(cases[1:]) == {0, 1}:
+            bit, source = cases[0], algebra.of(cases[0])
+            start, stop = algebra.bits[bit]
+            if source.poly is not None and stop == TOP:
+                walk = Pass(algebra, source.poly, {})
+                walk.digits = {}
+                walk.flatten()
+                terms, scale = walk.form.terms, 1 << walk.form.shift
+                digits = {(atom,): -terms[atom,] for atom in walk.digits if (atom,) in terms}
+                # total = edge * bit + rest, where the rest is the words of the sum.
+                total, edge = add((1, terms), (1, digits)), scale << source.shift + start
+                rest = add((1, digits), (scale << source.shift, algebra.field(source, 0, start)))
+                unit, (low, high) = gcd(edge, *total.values()), algebra.box(rest)
+                if low >= 0 and high < edge:
+                    over = add((1, total), (-1, constant(edge)))
+                    over = {monomial: weight // unit for monomial, weight in over.items()}
+                    return add((-1, over)) if cases[2] else add((1, over), (1, {(): 1}))
+        raise unproved(RESULT, "the result was not recognised as a comparison with 0")

@@ -14,6 +14,7 @@ from typing import Any
 
 from . import memory
 from .algebra import Poly, add, constant
+from .bounds import within
 from .call import Call
 from .contract import Number, Operation, Promise
 from .integers import Integers
@@ -167,9 +168,9 @@ class Result:
 
     def _show_zero_test(self, segment: Segment, integers: Integers, index: int,
                         promise: Promise) -> None:
-        """The words are all 0 just if a number below p is, and that is a multiple of the term."""
+        """A number in [0, p) that is a multiple of the term is 0 just if the term is."""
         modulus, ring = promise.modulus, self.rings[promise.modulus]
-        whole = integers.in_order(integers.tested_for_zero(index), modulus)
+        whole = integers.compared(index)
         found = self._composed(_by_position(integers, integers.residue(whole, modulus), segment),
                                segment.elements, modulus)
         expected = self.expected[modulus][promise.term]
@@ -177,7 +178,8 @@ class Result:
         ratio = found.get(first, 0) * pow(expected.get(first, 1), -1, modulus)
         if not ratio or ring.multiply(expected, ring.constant(ratio)) != found:
             raise unproved(RESULT, "the number that is tested for 0 is not the formula's")
-        if integers.bounds.find(whole, lambda span: span[1] < modulus)[1] >= modulus:
+        goal = within(0, modulus - 1)
+        if not goal(integers.bounds.find(whole, goal)):
             raise unproved(RESULT, "the number that is tested for 0 is not shown to be below p")
 
     def _in_words(self, integers: Integers, wanted: int) -> Poly:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .algebra import TOP, Algebra, Poly, Range, add, atoms_of, constant, divided, meet
-from .bounds import EFFORTS, Bounds, Pass, within
+from .bounds import Bounds, Pass, within
 from .expression import Expr, Operand, cone
 from .words import Term, Words, number
 
@@ -17,7 +17,9 @@ EXACT = TOP
 
 
 class Translator:
-    def __init__(self, algebra: Algebra, bounds: Bounds) -> None:
+    def __init__(self, algebra: Algebra, bounds: Bounds, patience: int) -> None:
+        """`patience` is the effort spent on a range that may not be needed, nor even hold."""
+        self.patience = patience
         self.algebra, self.words, self.bounds = algebra, Words(algebra), bounds
         self.exact: dict[Expr, Term] = {}
         self._needed: dict[Expr, int] = {}
@@ -200,12 +202,15 @@ class Translator:
             return meet(box, divided((span[0] - high, span[1] - low), 1 << shift))
 
         goal = within(*wanted)
-        # A word this small is likely signed, though no sample is negative.
-        is_tiny = box[1] - box[0] < 16 and expr not in self._masks
         chooser = max((atom for atom in atoms_of(whole) if algebra.uses[atom] > 1), default=None)
-        known = algebra.box(whole) if chooser is None else self.bounds.by_cases(whole, chooser)
-        span = meet(known, self.bounds.find(whole, lambda span: goal(top(meet(known, span))),
-                                            efforts=3 if is_tiny else len(EFFORTS)))
+        span = algebra.box(whole) if chooser is None else self.bounds.by_cases(whole, chooser)
+        if most - least < 16:
+            # Such a word is a few carries. Its exact range may matter, if the samples show it.
+            span = self.bounds.find(whole, lambda span: within(least, most)(top(span)), known=span,
+                                    efforts=self.patience)
+            goal = goal if expr in self._masks or top(span)[0] < -16 or top(span)[1] > 16 else bool
+        if most - least >= 16 or not goal(top(span)):
+            span = self.bounds.find(whole, lambda span: goal(top(span)), known=span)
         assert self.bounds.summary is not None
         source = algebra.source(self.bounds.summary[0], span, self.bounds.summary[1])
         source.is_number = True

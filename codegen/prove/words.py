@@ -37,8 +37,6 @@ class Words:
         self.algebra = algebra
         self._choices: dict[object, tuple[int, Term, Term]] = {}
         self._xors: dict[object, dict[object, Term]] = {}
-        self.ors: dict[object, list[Term]] = {}
-        """For a word that is the OR of others, those."""
         self._ands: dict[object, Term] = {}
 
     def term(self, poly: Poly, span: Range | None = None) -> Term:
@@ -58,6 +56,7 @@ class Words:
                                      shift)
         if source.index == count:
             self.count_uses(term.poly)
+            self.algebra.read |= atoms_of(term.poly)
         return source
 
     def count_uses(self, poly: Poly) -> None:
@@ -76,7 +75,7 @@ class Words:
 
     def factor(self, term: Term) -> Term:
         """A word that is multiplied has one name wherever it is used, and searches stop at it."""
-        if self.cases(term) and self.algebra.uses[min(atoms_of(term.poly))] > 1:
+        if self.cases(term) and term.span[1] > 1:
             return term
         term = self.short(term, 1)
         self.algebra.factors |= atoms_of(term.poly)
@@ -88,7 +87,7 @@ class Words:
         if right.value is not None:
             return self.sum((right.value, left))
         for first, second in ((left, right), (right, left)):
-            if (cases := self.cases(first)) and self.algebra.uses[cases[0]] > 1:
+            if (cases := self.cases(first)) and first.span[1] > 1:
                 return self.choose(cases[0], *(self.sum((value, second)) for value in cases[1:]))
         left, right = self.factor(left), self.factor(right)
         return self.term(self.algebra.product(left.poly, right.poly),
@@ -250,9 +249,6 @@ class Words:
         result = self.short(self._from_and(name, left, right, self._opaque("&", left, right), span), 1)
         if name == "^":
             self._xors[result.key] = parts
-        elif name == "|":
-            self.ors[result.key] = [part for each in (left, right)
-                                    for part in self.ors.get(each.key, [each])]
         return result
 
     def _given(self, term: Term, bit: int, value: int) -> Term:
