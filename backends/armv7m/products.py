@@ -24,10 +24,9 @@ from codegen.target import Target
 from .conventions import ORDER
 from .products_emit import emit
 from .products_loads import Listing, plan_loads
-from .products_lower import Choose, Lowering
+from .products_lower import WHOLE, Choose, Lowering
 from .products_search import Search
 
-_LINES_AN_EFFORT = 10_000
 _FEWEST_REGISTERS = 5
 
 
@@ -73,10 +72,9 @@ def lower(program: Program, machine: MachineBuilder, parameters: Sequence[Mem], 
 
     def attempt(choose: Choose) -> Listing:
         steps = Lowering(program, plan, choose).run()
-        registers = choose("registers", 0, counts)
-        slack = min(choose("slack", 0, (0, 1, 2)), registers - _FEWEST_REGISTERS)
+        registers = choose("registers", WHOLE, counts)
+        slack = min(choose("slack", WHOLE, (0, 1, 2)), registers - _FEWEST_REGISTERS)
         return plan_loads(steps, len(parameters), registers, function.exported, slack,
-                          choose("bias", 0, (1, 0, 4)))
+                          choose("bias", WHOLE, (1, 0, 4)))
 
-    budget = plan.settings.get("effort", 2) * _LINES_AN_EFFORT
-    emit(Search(attempt, budget).best(plan.seed), machine, parameters)
+    emit(Search(attempt, plan.settings.get("effort", 2)).best(plan.seed), machine, parameters)

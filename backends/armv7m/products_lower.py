@@ -11,6 +11,8 @@ from .products_stores import Stores, place_stores
 
 Choose = Callable[[Hashable, Hashable, Sequence[int]], int]
 """Picks one of the alternatives, given the shape of a question and the place that asks it."""
+WHOLE = -1
+"""The place of a question about the whole function."""
 
 _BLOCKS = (4, 3, 5, 2, 6)
 _FRESH = (99, 0, 1, 2)
@@ -36,7 +38,7 @@ class Lowering:
                 self._define(value, self._sum(value, position), value.wrap)
             elif isinstance(value, Output):
                 self._output(value)
-        early = self.choose("stores", 0, (1, 0, 2))
+        early = self.choose("stores", WHOLE, (1, 0, 2))
         return place_stores(self.graph.live_steps(), self.program.aliasing, Stores(early))
 
     def words(self, value: Value) -> list[Word]:

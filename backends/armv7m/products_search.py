@@ -4,17 +4,21 @@ from collections.abc import Callable, Hashable, Sequence
 from random import Random
 
 from .products_loads import Listing
-from .products_lower import Choose
+from .products_lower import WHOLE, Choose
 
 Key = tuple[Hashable, Hashable]
 """A question's shape, and the place that asks it, or None for every place."""
+_LINES, _ATTEMPTS, _MOST_LINES = 10_000, 30, 50_000
+"""A unit of effort buys this many lines or this many attempts, whichever is more, up to a limit."""
 
 
 class Search:
-    def __init__(self, attempt: Callable[[Choose], Listing], budget: int) -> None:
-        """`budget` counts the lines of all attempts together, so the result is reproducible."""
-        self._attempt, self._budget = attempt, budget
+    def __init__(self, attempt: Callable[[Choose], Listing], effort: int) -> None:
+        """The budget counts the lines of all attempts together, so the result is reproducible."""
+        self._attempt, self._budget = attempt, 0
         self._questions: dict[Key, Sequence[int]] = {}
+        lines = len(self._try({}).lines)
+        self._budget = effort * min(max(_LINES, _ATTEMPTS * lines), _MOST_LINES)
 
     def _try(self, answers: dict[Key, int]) -> Listing:
         def choose(shape: Hashable, place: Hashable, alternatives: Sequence[int]) -> int:
@@ -38,12 +42,16 @@ class Search:
         return best
 
     def _moves(self) -> list[tuple[Key, Sequence[int]]]:
-        """Every place at once for each shape, and then each place that shares a shape."""
+        """Every place at once for each shape, and then each place that shares a shape.
+
+        What is asked of the whole function comes first, then the shapes with the most places.
+        """
         places: dict[Hashable, list[Key]] = {}
         for key in self._questions:
             places.setdefault(key[0], []).append(key)
         moves: list[tuple[Key, Sequence[int]]] = [
-            ((shape, None), self._questions[keys[0]]) for shape, keys in places.items()]
+            ((keys[0][0], None), self._questions[keys[0]])
+            for keys in sorted(places.values(), key=lambda keys: (keys[0][1] != WHOLE, -len(keys)))]
         return moves + [(key, self._questions[key]) for keys in places.values() if len(keys) > 1
                         for key in keys]
 
