@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass, field
 
+from .. import prepared
 from ..errors import InputError, Location
 from ..layout import align_of, offsets_of, representation, size_of
 from ..target import Target
@@ -45,8 +46,8 @@ def _essence(type_: Type) -> str:
             return f"prime({modulus:#x})"
         case ExtensionField(_, base, linear, constant):
             return f"extension({_essence(base)}, {linear:#x}, {constant:#x})"
-        case BinaryField(_, polynomial, reflected):
-            return f"binary({polynomial:#x}, {reflected})"
+        case BinaryField(_, polynomial, reflected, policy):
+            return f"binary({polynomial:#x}, {reflected}){policy}"
         case Array(element, length):
             return f"[{_essence(element)}; {length}]"
         case Struct(_, members, alignment):
@@ -134,6 +135,9 @@ class Declarations:
                 signed = [min(each, each - base.modulus, key=abs) for each in (linear, constant)]
                 return [f"An element c0 + c1 {x} over {base}, where {x}^2"
                         + (f" {signed[0]:+} {x}" if linear else "") + f" {signed[1]:+} = 0."]
+            case BinaryField() if type_.prepared:
+                return [f"{prepared.describe(type_, self.target.word_bits)}.",
+                        "Its form depends on --allow."]
             case BinaryField(_, polynomial, reflected):
                 terms = [f"x^{power}" if power else "1"
                          for power in range(type_.bits, -1, -1) if polynomial >> power & 1]
