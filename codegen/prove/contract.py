@@ -42,9 +42,12 @@ class Number:
     offset: int
     size: int
     limit: int
+    form: str = ""
+    """The policy, if it is a polynomial that lies as `prepared` lays it out."""
 
     def __str__(self) -> str:
-        return f"{self.argument}[{self.offset}:{self.offset + self.size}]"
+        form = f"@{self.form}" if self.form else ""
+        return f"{self.argument}[{self.offset}:{self.offset + self.size}]{form}"
 
 
 @dataclass(frozen=True)
@@ -146,11 +149,12 @@ def _extended(contract: Contract, words: list[str]) -> Contract:
         return [f"t{index}" for index in range(len(contract.terms))].index(word)
 
     def number(place: str, limit: str) -> Number:
+        place, _, form = place.partition("@")
         name, start, stop = re.split(r"[\[:]", place.removesuffix("]"))
         sizes = {each.name: each.size for each in (*contract.arguments, contract.returns) if each}
         if not 0 <= int(start) < int(stop) <= sizes[name]:
             raise ValueError(place)
-        return Number(name, int(start), int(stop) - int(start), int(limit, 16))
+        return Number(name, int(start), int(stop) - int(start), int(limit, 16), form)
 
     new: Term
     match words:

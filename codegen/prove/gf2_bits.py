@@ -50,6 +50,8 @@ class Space:
 
     def __init__(self, variables: int) -> None:
         self.stride = (variables + 8) // 8 * 8
+        self.latest: tuple[object, Bits | None] = (None, None)
+        """The last sum of products. Both words of a long multiply must share its columns."""
 
     def is_linear(self, bit: Bit) -> bool:
         return isinstance(bit, int) and bit.bit_length() <= self.stride
@@ -206,7 +208,10 @@ class _Sum(Bits):
         if self._total is None:
             words = [*self.addends, *(word for pair in self.products for word in pair)]
             if all(word.sign == 0 for word in words):
-                self._total = _in_columns(self.space, self.addends, self.products)
+                key = len(self.addends), [word.bits for word in words]
+                if key != self.space.latest[0]:
+                    self.space.latest = key, _in_columns(self.space, self.addends, self.products)
+                self._total = self.space.latest[1]
             if self._total is None and self.products:
                 self._total = Bits(self.space, [UNKNOWN] * _WIDEST, UNKNOWN)
             elif self._total is None:

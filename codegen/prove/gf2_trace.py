@@ -58,8 +58,8 @@ def _sources(word: Data) -> Sequence[Word]:
 
 
 class Trace:
-    def __init__(self, outputs: Sequence[Sequence[Word]], pointer_bits: int) -> None:
-        self.outputs, self.pointer_bits = outputs, pointer_bits
+    def __init__(self, outputs: Sequence[Sequence[Word]], pointer_bits: int, word_bits: int) -> None:
+        self.outputs, self.pointer_bits, self.word_bits = outputs, pointer_bits, word_bits
         self.steps: list[Data] = []
         self.elements: list[Element] = []
         seen: dict[Word, object] = {}
@@ -114,8 +114,7 @@ class Trace:
         found = [[values.get(word, word) for word in words] for words in self.outputs]
         if not all(isinstance(word, int) for words in found for word in words):
             raise unproved(RESULT, "a result depends on an address")
-        width = 8 * self.elements[0].word if self.elements else 0
-        return [sum(word << width * at for at, word in enumerate(words)) for words in found]
+        return [sum(word << self.word_bits * at for at, word in enumerate(words)) for words in found]
 
     def polynomials(self, space: Space, stored: Mapping[Element, Sequence[Bit]]) -> list[list[Bits]]:
         """The output words. Whatever has an address in it is None on the way."""

@@ -47,16 +47,20 @@ class Explorer:
         self.on_return: Callable[[State], None] | None = None
         self._visits: dict[tuple[int, ...], tuple[int, State]] = {}
 
+    def position(self, state: State) -> tuple[int, ...]:
+        """The path that is furthest behind runs next, and paths at one position are joined."""
+        return (*(address - 1 for address in state.calls), state.pc)
+
     def run(self, state: State) -> State:
         """The state on return, which stands for every path."""
         self.waiting, machine = [state], self.machine
         try:
             while True:
-                self.waiting.sort(key=_position, reverse=True)
+                self.waiting.sort(key=self.position, reverse=True)
                 if not self.waiting:
                     raise unproved(CONDUCT, "no path returns")
                 state = self.waiting.pop()
-                while self.waiting and _position(self.waiting[-1]) == _position(state):
+                while self.waiting and self.position(self.waiting[-1]) == self.position(state):
                     state = self._met(state, self.waiting.pop())
                 if state.arm and not any(other.arm for other in self.waiting):
                     state.arm = None
@@ -71,7 +75,7 @@ class Explorer:
         """Runs until the path forks, returns or catches up with another."""
         machine, steps, registers = self.machine, self.machine.code.steps, state.registers
         apply, alone = machine.apply, not self.waiting
-        limit = () if alone else _position(self.waiting[-1])
+        limit = () if alone else self.position(self.waiting[-1])
         while state.pc != DONE:
             machine.site = state.pc
             machine.time += 1
@@ -87,7 +91,7 @@ class Explorer:
                 state.pc = step.following
             elif not self._step(state, step):
                 return
-            if not alone and _position(state) >= limit:
+            if not alone and self.position(state) >= limit:
                 break
         self.waiting.append(state)
 
@@ -280,10 +284,6 @@ class Explorer:
 
 
 _SAME = Function(lambda value: value, 0xFFFFFFFF)
-
-
-def _position(state: State) -> tuple[int, ...]:
-    return (*(address - 1 for address in state.calls), state.pc)
 
 
 def _knowns(state: State) -> list[object]:

@@ -12,7 +12,7 @@ from ..prove.contract import Argument, Contract, Span, comments
 from ..target import Target
 from ..typed import nodes
 from ..typed.types import Array, ExtensionField, Slice, Struct, Type, Word, is_byte_string, parts
-from .formulas import Formulas, NotAFormula, blank
+from .formulas import Formulas, Integer, NotAFormula, blank
 
 
 def export_contract(function: nodes.Function, target: Target, prefix: str = "",
@@ -163,6 +163,15 @@ def _node_value(formulas: Formulas, formula: Formula, node: Node, values: list[A
             return formulas.is_zero(source, operands[0])
         case Operation.WIDE_MUL, _ if isinstance(type_, Word):
             return formulas.product(operands[0], operands[1], type_.bits)
+        case Operation.CLMUL, _ if isinstance(type_, Word) and isinstance(source, Word):
+            places = [formula.nodes[index].value for index in node.operands]
+            left, right = (
+                Integer(formulas.term(formulas.number(source, f"p{place.parameter}", place.offset)),
+                        1 << source.bits, exact=True) if isinstance(place, Place) else value
+                for place, value in zip(places, operands, strict=True))
+            return formulas.product(left, right, type_.bits, carryless=True)
+        case Operation.CONVERT, _:
+            return operands[0]
         case Operation.ADD | Operation.SUB | Operation.NEG | Operation.MUL | Operation.INVERSE | (
                 Operation.CANONICAL), _:
             return formulas.arithmetic(node.operation.value, type_, operands)

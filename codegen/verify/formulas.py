@@ -66,6 +66,10 @@ class Formulas:
             return [self.constant(*pair) for pair in zip(parts(type_), value, strict=True)]
         return value if isinstance(type_, Word) else Element(self.term(value))
 
+    def number(self, type_: Word | PrimeField | BinaryField, argument: str, offset: int) -> Number:
+        return Number(argument, offset, size_of(type_, self.target), limit_of(type_, self.target),
+                      type_.prepared if isinstance(type_, BinaryField) else "")
+
     def read(self, type_: Type, argument: str, offset: int) -> Any:
         target = self.target
         if parts(type_):
@@ -75,7 +79,7 @@ class Formulas:
             raise NotAFormula
         if isinstance(type_, Word) and type_.bits <= 32:
             return Byte(argument, offset) if type_.bits == 8 else None
-        term = self.term(Number(argument, offset, size_of(type_, target), limit_of(type_, target)))
+        term = self.term(self.number(type_, argument, offset))
         if isinstance(type_, PrimeField):
             return Element(self.scaled(term, representation(type_, target).element(1)))
         return Integer(term, 1 << type_.bits, exact=True) if isinstance(type_, Word) else (
@@ -104,7 +108,7 @@ class Formulas:
             self.promises.append(Promise(Number(argument, offset, stored.size, limit),
                                          self.scaled(value.term, stored.store(1)), stored.modulus))
         elif isinstance(value, Element) and isinstance(type_, BinaryField):
-            number = Number(argument, offset, size_of(type_, target), limit_of(type_, target))
+            number = self.number(type_, argument, offset)
             self.promises.append(Promise(number, value.term, type_.polynomial, _relation(type_)))
         else:
             raise NotAFormula
@@ -296,6 +300,8 @@ class Formulas:
                 return self.from_bytes(type_, values[0])
             case "to_bytes" | "unpack" if set(parts(type_)) == {Word(8)}:
                 return self.to_bytes(expr.args[0].type, values[0], len(parts(type_)))
+            case "convert":
+                return values[0]
             case "pack":
                 return self.packed(values[0])
             case "is_zero":
