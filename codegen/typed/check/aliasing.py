@@ -4,12 +4,13 @@ A function has a hazard (written, input) if it could go wrong were those two the
 callers copy the input only if they really pass overlapping places; an export copies at its entry.
 """
 
+from collections import defaultdict
 from dataclasses import replace
 
 from codegen.errors import InputError
 from codegen.typed import nodes as n
 from codegen.typed.check.context import Context, read
-from codegen.typed.ranges import Linear, linear, shape
+from codegen.typed.ranges import Linear, linear
 from codegen.typed.types import Slice, passes_by_value
 
 Hazard = tuple[n.Variable, n.Variable]
@@ -29,12 +30,12 @@ def _path(place: n.Place) -> list[Step]:
     return [*steps, (start, None if length.terms else length.constant)]
 
 
-def _overlap(a: n.Place, b: n.Place, same_moment: bool = True) -> bool | None:
+def _overlap(a: n.Place, b: n.Place) -> bool | None:
     """Whether two places of one object overlap; None if that is not known."""
     verdict: bool | None = True
     for (start, length), (other, other_length) in zip(_path(a), _path(b), strict=False):
         gap = other.plus(start, -1)
-        if gap.terms or start.terms and not same_moment:
+        if gap.terms:
             verdict = None
         elif length and gap.constant >= length or other_length and -gap.constant >= other_length:
             return False
@@ -63,6 +64,33 @@ def _outputs(call: n.Call) -> list[tuple[n.Variable, n.Place]]:
     return found
 
 
+class _Written:
+    """The parts of an object that have been written: a tree with a level for each index."""
+
+    def __init__(self) -> None:
+        self.whole = False
+        self.parts: defaultdict[int, _Written] = defaultdict(_Written)
+
+    def add(self, path: list[Step]) -> None:
+        positions = _positions(path)
+        self.whole |= positions is None
+        for position in positions or ():
+            self.parts[position].add(path[1:])
+
+    def meets(self, path: list[Step]) -> bool:
+        positions = _positions(path)
+        if self.whole or positions is None:
+            return self.whole or bool(self.parts)
+        return any(self.parts[at].meets(path[1:]) for at in positions if at in self.parts)
+
+
+def _positions(path: list[Step]) -> range | None:
+    """What the first step of a path covers, or None if that may be anything."""
+    if not path or path[0][0].terms or path[0][1] is None:
+        return None
+    return range(path[0][0].constant, path[0][0].constant + path[0][1])
+
+
 class _Separator:
     def __init__(self, cx: Context, function: n.Function) -> None:
         self.cx = cx
@@ -77,7 +105,7 @@ class _Separator:
             if output.mode != "in"
         }
         self.hazards: set[Hazard] = set()
-        self.written: dict[object, n.Place] = {}
+        self.written: dict[n.Variable, _Written] = {output: _Written() for output in self.twins}
 
     def _twins_of(self, place: n.Place) -> list[n.Variable]:
         whole = n.root(place)
@@ -92,11 +120,7 @@ class _Separator:
         for statement in block:
             self._scan(statement)
             if isinstance(statement, n.If):
-                before = dict(self.written)
-                self.find_hazards(statement.then)
-                after, self.written = self.written, before
-                self.find_hazards(statement.otherwise)
-                self.written.update(after)
+                self.find_hazards(statement.then + statement.otherwise)
             elif isinstance(statement, n.For | n.While):
                 for inner in n.walk(statement.body):
                     self._record(inner)
@@ -105,10 +129,11 @@ class _Separator:
 
     def _scan(self, statement: n.Statement) -> None:
         for source in (place for top in n.expressions(statement) for place in _reads(top)):
-            for output in self.written.values():
-                twins = n.root(source) in self._twins_of(output)
-                if twins and _overlap(output, source, same_moment=False) is not False:
-                    self._note(output, source)
+            whole = n.root(source)
+            for output, written in self.written.items():
+                if whole in self.twins[output] and written.meets(_path(source)):
+                    assert isinstance(whole, n.Variable)
+                    self.hazards.add((output, whole))
         self._record(statement)
 
     def _record(self, statement: n.Statement) -> None:
@@ -120,7 +145,9 @@ class _Separator:
                 targets = [statement.left, statement.right]
             case n.Call():
                 targets = [place for _, place in _outputs(statement)]
-        self.written.update({shape(each): each for each in targets if self._twins_of(each)})
+        for target in targets:
+            if isinstance(whole := n.root(target), n.Variable) and self.twins.get(whole):
+                self.written[whole].add(_path(target))
 
     def rewrite(self, block: n.Block) -> n.Block:
         with self.cx.nested() as statements:
