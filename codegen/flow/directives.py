@@ -106,3 +106,10 @@ def _factor(given: str | int, directive: Directive) -> int:
     if isinstance(given, str) and given in _FACTORS:
         return _FACTORS[given]
     raise InputError(f"cannot unroll by '{given}'", directive.location, _UNROLL_FORMS)
+
+
+def validate(function: nodes.Function, traits: Traits) -> None:
+    """Refuse a bad directive even where nothing would come to read it."""
+    inlining(function)
+    wipes(function)
+    tabulates(function, traits)

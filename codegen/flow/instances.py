@@ -95,7 +95,7 @@ class Instances:
     def _lower(self, source: nodes.Function, name: str, exported: bool,
                referents: Sequence[ir.Referent], inherited: Schedule) -> Instance:
         self._admit(source)
-        directives.inlining(source)
+        directives.validate(source, self.traits)
         own = directives.passed_down(source.schedule).directives
         schedule = inherited.extended(each for each in own if each not in inherited.directives[-1:])
         lowering = Statements(Builder(self.traits, self.tables), source, schedule, self)

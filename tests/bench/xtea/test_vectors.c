@@ -1,0 +1,5 @@
+#include "test_vectors.h"
+
+const uint8_t expectedKey[KEY_SIZE] = {3, 2, 1, 0, 7, 6, 5, 4, 11, 10, 9, 8, 15, 14, 13, 12};
+const uint8_t expectedPlaintext[BLOCK_SIZE] = {0x44, 0x43, 0x42, 0x41, 0x48, 0x47, 0x46, 0x45};
+const uint8_t expectedCiphertext[BLOCK_SIZE] = {0xd0, 0xf3, 0x7d, 0x49, 0xb5, 0x2c, 0x61, 0x72};
