@@ -20,11 +20,12 @@ MOST_KEY_BYTES = 528
 
 
 def cases():
-    """Each cipher meets each core in the short run, under a variant that goes round."""
+    """The short run has one build of each cipher, and goes round the cores and variants."""
     for i, name in enumerate(VECTORS):
         for j, cpu in enumerate(CPUS):
             for k, (opt, allow) in enumerate(VARIANTS):
-                marks = () if k == (i + j) % len(VARIANTS) else pytest.mark.long
+                short = (j, k) == (i % len(CPUS), i % len(VARIANTS))
+                marks = () if short else pytest.mark.long
                 yield pytest.param(name, cpu, opt, allow, marks=marks)
 
 

@@ -1,16 +1,17 @@
-"""CBC, CTR and the stream ciphers in the simulators, against the `cryptography` package."""
+"""CBC, CTR, GCM and the stream ciphers in the simulators, against the `cryptography` package."""
 
 from random import Random
 
 import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from support.simulation import run_assembly
 from support.words import unit_of
 
 from codegen.verify.simulate import Call, Integer, Pointer, Run
 
 CPUS = ("atmega1284p", "msp430f1611", "cortex-m3")
-BYTE_STRINGS = dict.fromkeys(("key", "iv", "data"), 1)
+BYTE_STRINGS = dict.fromkeys(("key", "iv", "data", "aad", "tag"), 1)
 each_build = pytest.mark.parametrize(("cpu", "opt"), [
     pytest.param(cpu, opt, marks=() if (i + j) % 2 else pytest.mark.long)
     for i, cpu in enumerate(CPUS) for j, opt in enumerate(("speed", "size"))])
@@ -79,6 +80,31 @@ def test_a_users_mode_with_round_keys_in_flash(cpu, opt):
               [Call("seal", ["data", 2, "iv"])])
     ((outcome,),) = outcomes_of(unit_of(cpu, (), source, opt), [run])
     assert outcome.buffers["data"][8:].hex() == "8b024e4548a56f8c"
+
+
+@each_build
+def test_gcm_seals_opens_and_refuses(cpu, opt):
+    rng = Random(4)
+    ops = ["aes128_gcm_init", "aes128_gcm_seal", "aes128_gcm_open"]
+    unit = unit_of(cpu, ops, opt=opt, allow="lookups" if cpu == "msp430f1611" else "")
+    runs, expected = [], []
+    for length, extra in ((0, 0), (1, 20), (16, 0), (33, 16)):
+        key, nonce, data, aad = map(rng.randbytes, (16, 12, length, extra))
+        sealed = AESGCM(key).encrypt(nonce, data, aad)
+        wrong = (int.from_bytes(sealed[-16:]) ^ 1 << rng.randrange(128)).to_bytes(16)
+        rest = ["aad", extra, "iv", "ctx"]
+        seal = Call(ops[1], ["tag", "data", length, *rest], writes=["tag", "data"])
+        calls = [Call(ops[0], ["ctx", "key"]), seal,
+                 Call(ops[2], ["data", length, "tag", *rest], 16, ["data"]), seal,
+                 Call(ops[2], ["data", length, "wrong", *rest], 16, ["data"])]
+        runs.append(Run({"key": key, "iv": nonce, "data": data, "aad": aad, "tag": bytes(16),
+                         "wrong": wrong, "ctx": bytes(1024)}, calls, BYTE_STRINGS | {"ctx": 256}))
+        expected.append((data, sealed))
+    for (data, sealed), outcomes in zip(expected, outcomes_of(unit, runs), strict=True):
+        _, seal, opened, _, refused = outcomes
+        assert seal.buffers["data"] + seal.buffers["tag"] == sealed
+        assert (opened.result, opened.buffers["data"]) == (0, data)
+        assert (refused.result, refused.buffers["data"]) == (1, bytes(len(data)))
 
 
 @each_build
