@@ -8,6 +8,7 @@ from codegen.machine.code import Item, Times, live_flags
 from codegen.machine.ir import Mark, Note
 from codegen.target import Target
 
+from .frame_steps import fold_frame_steps
 from .instructions import RECORDS
 from .transfers import gather_loads, merge_transfers
 
@@ -16,6 +17,7 @@ _STALLING_RUN = 3
 
 def polish(target: Target, items: list[Item], compact: bool, merge: bool) -> list[Item]:
     items = merge_transfers(gather_loads(items), compact) if merge else items
+    items = fold_frame_steps(items) if merge and not compact else items
     return [_narrow(item) if isinstance(item, Instruction) and not after else item
             for item, after in zip(items, live_flags(items)[1:], strict=True)]
 

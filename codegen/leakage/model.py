@@ -128,15 +128,16 @@ class LeakyCpu(Cpu):
             self.memory[space, address + k] = value >> 8 * k & 0xFF
 
     def load(self, address: Value, size: int, alignment: int = 1, space: str = "data") -> Value:
-        value = self.read(_same(address), size, space)
+        value = self.read(self._same(address), size, space)
         if space == "data":
             self._latch(self.model.LOAD_BUS, value)
         return value
 
     def store(self, address: Value, size: int, value: Value, alignment: int = 1) -> None:
         self._latch(self.model.STORE_BUS, value)
-        self._transitions.append(Transition("memory cell", self.read(_same(address), size), value))
-        self.write(_same(address), size, value)
+        address = self._same(address)
+        self._transitions.append(Transition("memory cell", self.read(address, size), value))
+        self.write(address, size, value)
 
     def is_zero(self, value: Value) -> Value:
         return int(value == 0) if isinstance(value, int) else (value == 0).astype(value.dtype)
@@ -149,16 +150,14 @@ class LeakyCpu(Cpu):
         return self.following
 
     def jump(self, address: Value, condition: Value = 1) -> None:
-        if _same(condition):
-            self.jumped = _same(address)
+        if self._same(condition):
+            self.jumped = self._same(address)
 
     def skip(self, condition: Value) -> None:
-        self.skips = bool(_same(condition))
+        self.skips = bool(self._same(condition))
 
-
-def _same(value: Value) -> int:
-    if isinstance(value, int):
-        return value
-    if value.min() != value.max():
-        raise Unsupported("an address or a branch depends on data")
-    return int(value.flat[0])
+    def _same(self, value: Value) -> int:
+        """An address or a condition, on which all runs must agree."""
+        if not isinstance(value, int) and value.min() != value.max():
+            raise Unsupported("an address or a branch depends on data")
+        return value if isinstance(value, int) else int(value.flat[0])

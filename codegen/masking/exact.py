@@ -4,7 +4,7 @@ Input bits that never meet in one wire's bit can share a variable. With few enou
 their values are enumerated, and so each wire's distribution is known exactly.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -54,10 +54,14 @@ class Enumerator:
 
 def enumerator(function: ir.Function, arguments: Sequence[Argument]) -> Enumerator | None:
     """For straight-line code whose inputs are all shared; None if there are too many cases."""
-    if any(not each.shared for each in arguments):
-        return None
+    shared = all(each.shared for each in arguments)
+    return coloured(_supports(function, arguments)) if shared else None
+
+
+def coloured(supports: Iterable[Support]) -> Enumerator | None:
+    """Cases that cover every value of each set of variables, if they are few enough."""
     neighbours: dict[Variable, set[Variable]] = {}
-    for support in dict.fromkeys(_supports(function, arguments)):
+    for support in supports:
         if len(support) > _MOST_VARIABLES:
             return None
         for variable in sorted(support, key=lambda each: (each[0], each[2])):

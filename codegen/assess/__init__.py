@@ -1,0 +1,1 @@
+"""Simulated power traces of assembled code: exact checks, t-tests and attacks."""
