@@ -27,6 +27,7 @@ _AROUND_FIELDS = 2500
 _FOR_LOOP_AROUND_FIELDS = 220
 _INLINED_AROUND_FIELDS = 110
 
+_INLINED_FRAME = 64  # bytes of RAM
 _PRODUCTS = (Operation.MUL, Operation.WIDE_MUL)
 
 
@@ -147,6 +148,9 @@ class Instances:
                     and sum(isinstance(each, Bulk) for each in statements) <= 4
                     and sum(map(operations.count, _PRODUCTS)) <= 1
                     and not {Operation.INVERSE, Operation.POWER}.intersection(operations))
+        frame = sum(each.slot.size for each in statements if isinstance(each, ir.Declare))
+        if self.around_fields and frame > _INLINED_FRAME:
+            return False  # its locals would lie under all of the caller's other calls
         cost, sites = traits.cost(body), self.sites[callee.source]
         if cost <= 4 + 1.5 * arguments * traits.limbs(traits.pointer_bits):
             return True
