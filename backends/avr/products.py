@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from codegen.bounded.builder import Builder
 from codegen.bounded.ir import Input, Program, Term, Value
-from codegen.bounded.karatsuba import karatsuba
+from codegen.bounded.karatsuba import ORDERS, folds, karatsuba
 from codegen.bounded.plan import Plan, Traits, Workload
 from codegen.errors import InputError
 from codegen.isa.operands import Mem
@@ -26,39 +26,47 @@ from .products_lower import Lowering
 from .products_order import order
 from .products_place import place
 from .products_registers import Resources
+from .products_rows import STRIP
 
 _ARGUMENTS = (24, 22, 20, 18, 26, 30)
 _STREAMS = ((30, 31), (24, 25), (26, 27))
-EFFORT = 4
-_LEAST_BLOCK = 4
-"""Karatsuba pays while it leaves blocks of this many bytes."""
+_LONGEST_PRODUCT, _LONGEST_SQUARE = 7, 17
+"""Factors of more bytes than this are split."""
+_BEAM = 4
+_SETTINGS = {"order": range(len(ORDERS) + 1), "beam": range(33)}
+"""Of Karatsuba's outermost products, with 0 for the compiler's choice; and the placements kept."""
 
 
 def traits(target: Target, options: Options) -> Traits:
     # An addition is one cycle, but each term of a sum also has its loads and its carry to move on.
     return Traits(product_cycles=5, add_cycles=2.5, shift_cycles=1, product_bytes=8, add_bytes=6,
-                  fuse_bytes=8000 if options.opt == "speed" else 1000)
+                  fuse_bytes=8000 if options.opt == "speed" else 1000, settings=_SETTINGS)
 
 
-def _levels(size: int, least: int) -> int:
-    return 0 if size < 2 * least else 1 + _levels((size + 1) // 2, least)
+def _levels(size: int, longest: int) -> int:
+    return 0 if size <= longest else 1 + _levels((size + 1) // 2, longest)
 
 
 def plans(work: Workload, target: Target, options: Options) -> Sequence[Plan]:
     size = (work.bits + 7) // 8
     if options.opt == "size":
-        # A row may be the whole product, but a step of a Montgomery reduction is straight code.
-        looped = _LEAST_BLOCK if work.field and work.field.montgomery else size
-        return [Plan(looped=looped, extension="karatsuba")]
-    return [Plan(levels=_levels(size, _LEAST_BLOCK), square_levels=_levels(size, 6),
+        return [Plan(looped=size, extension="karatsuba")]
+    squares = max(_levels(size, _LONGEST_SQUARE), size > _LONGEST_SQUARE - 4)
+    return [Plan(levels=_levels(size, _LONGEST_PRODUCT), square_levels=int(squares),
                  extension="karatsuba", top_first=True)]
 
 
 def multiply(builder: Builder, x: Value, y: Value, plan: Plan,
              field: Representation | None) -> list[Term]:
-    levels = plan.square_levels if x is y and plan.dedicated_square else plan.levels
-    computed = not isinstance(x, Input) and not isinstance(y, Input)
-    return karatsuba(builder, x, y, levels, plan.kind, field, int(computed and levels > 1))
+    levels = plan.square_levels if x is y else plan.levels
+    order = ""
+    if chosen := plan.settings.get("order"):
+        order = ORDERS[chosen - 1]
+    elif x is y and x.words(8) > 2 * STRIP and not (field and folds(field, 8)):
+        order = "MHL"  # the top of the low product is then still in registers at the end
+    elif levels > 1 and not isinstance(x, Input) and not isinstance(y, Input):
+        order = "MLH"  # factors that were just computed give their differences at once
+    return karatsuba(builder, x, y, levels, plan.kind, field, order)
 
 
 def lower(program: Program, machine: MachineBuilder, parameters: Sequence[Mem], plan: Plan,
@@ -70,7 +78,7 @@ def lower(program: Program, machine: MachineBuilder, parameters: Sequence[Mem], 
             function.parameter_registers = dict(zip(places, _STREAMS, strict=True))
         products_loops.multiply_add(machine, parameters, operands)
         return
-    steps = order(Lowering(plan).run(program), program.aliasing, len(parameters))
+    orders = order(Lowering(plan).run(program), program.aliasing, len(parameters))
     if not function.exported:
         function.parameter_registers = {
             index: (low, low + 1) for index, low in enumerate(_ARGUMENTS[:len(parameters)])}
@@ -81,8 +89,10 @@ def lower(program: Program, machine: MachineBuilder, parameters: Sequence[Mem], 
         if not all(arguments):
             raise InputError(f"{function.name} has too many parameters for the registers",
                              hint="pass some of them in a struct")
-        costly = conventions.PRESERVED if function.exported else frozenset(conventions.FRAME_POINTER)
-        frame = Frame(place(steps, Resources(usable, costly, arguments), EFFORT, plan.seed))
-        return Placed(list(frame.items))
+        costly = frozenset(conventions.PRESERVED if function.exported
+                           else conventions.FRAME_POINTER)
+        lines = place(orders, Resources(usable, costly, arguments),
+                      plan.settings.get("beam", _BEAM), plan.seed)
+        return Placed(list(Frame(lines).items))
 
     function.placer = placer

@@ -19,7 +19,7 @@ from .window import SREG
 
 Line = tuple[Any, ...]
 """A mnemonic and register numbers, or one of: (spill | reload, register, byte), (load | store,
-register, displacement from Z), (shift, pointer, amount), (frame, Y), (note, text)."""
+register, displacement from Z), (shift, pointer, amount), (lend), (frame, Y), (note, text)."""
 
 REACH = 63
 FRAME_CYCLES = 12
@@ -28,7 +28,7 @@ _POPPED = 3
 _WASTE = 16
 """With this many slots free out of reach, Y goes to them and the frame stops growing."""
 _TWO_CYCLES = ("mul", "spill", "reload", "load", "store", "shift", "frame")
-_READ_ONLY = ("mul", "spill", "store", "cp", "note", "sec", "shift")
+_READ_ONLY = ("mul", "spill", "store", "cp", "note", "sec", "shift", "lend")
 _WRITE_ONLY = ("mov", "movw", "ldi", "clr", "borrowmask", "load", "reload")
 _IMMEDIATE = ("ldi", "subi", "sbci", "andi")
 
@@ -41,7 +41,7 @@ def without_dead_spills(lines: list[Line]) -> list[Line]:
 def cycles_of(lines: Sequence[Line], costly: frozenset[int], framed: bool = False) -> int:
     """Near enough to rank trials."""
     changed = {register for line in lines for register in written(line)}
-    return (sum(1 + (line[0] in _TWO_CYCLES) for line in lines if line[0] != "note")
+    return (sum(1 + (line[0] in _TWO_CYCLES) for line in lines if line[0] not in ("note", "lend"))
             + 4 * len(changed & costly)
             + FRAME_CYCLES * (framed or any(line[0] == "spill" for line in lines)))
 
@@ -54,7 +54,7 @@ def written(line: Line) -> tuple[int, ...]:
 
 def _read(line: Line) -> tuple[int, ...]:
     name = line[0]
-    if name in ("note", "sec", "reload", "ldi", "frame"):
+    if name in ("note", "sec", "reload", "ldi", "frame", "lend"):
         return ()
     if name in ("load", "store", "shift"):
         return (Z, Z + 1, *(line[1:2] if name != "load" else ()))
@@ -94,7 +94,7 @@ class Frame:
                          if line[0] in ("spill", "reload", "frame")]
         self.slots: dict[Byte, int] = {}
         self.free: set[int] = set()
-        self.depth = 0
+        self.depth, self.lent = 0, False
         self.base: int | None = None
         self.items: list[Instruction | Note] = []
         for index, line in enumerate(lines):
@@ -110,8 +110,8 @@ class Frame:
         name = line[0]
         if name == "note":
             self.items.append(Note(line[1]))
-        elif name == "frame":
-            self.base = None
+        elif name in ("lend", "frame"):
+            self.base, self.lent = None, name == "lend"
         elif name == "shift":
             self._shift(line[1], line[2], index)
         elif name == "spill":
@@ -138,7 +138,7 @@ class Frame:
         slot = min((slot for slot in self.free if base <= slot <= base + REACH), default=None)
         if slot is None and len(self.free) >= _WASTE:
             slot = min(self.free, key=lambda slot: abs(slot - base))
-        if slot is None:
+        if slot is None or self.lent:
             self.slots[byte] = self.depth = self.depth + 1
             self._emit("push", register)
         else:
@@ -184,7 +184,7 @@ class Frame:
                 self._slide(start, bases)
 
     def _lasts(self, base: int, start: int, end: int) -> int:
-        """The first line, short of a new reading of SP, whose slot Y would not reach from `base`."""
+        """The first line, before SP is read again, whose slot Y would not reach from `base`."""
         for index in self.accesses[bisect_left(self.accesses, start):]:
             line = self.lines[index]
             if index >= end or line[0] == "frame":

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from . import products_rows as rows
 from .products_graph import ONES, SET, WINDOW, ZERO, Flag, Graph, Number, literal, size_of, unsigned
+from .products_squares import square
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class Heap:
             number = literal(abs(value) >> 8 * zeros)
             if start >= self.length:
                 return
-            if (ones := _low_ones(number)) > 3:  # one less than a short number
+            if _low_ones(number) > 3:  # one less than a short number
                 self.add(literal(number.low + 1), start, sign)
                 self.add(literal(1), start, -sign)
                 return
@@ -106,7 +107,7 @@ class Heap:
         x, room = row.number, self.length - row.start
         high = x.high * y.high
         if x is y and self.squares:
-            parts = list(self._square(x, room).bytes)
+            parts = square(self.graph, x.bytes, self.strip)
         else:
             beside_x, beside_y = self._addend(row, len(x.bytes)), self._addend(row, len(y.bytes))
             high += beside_x.high + beside_y.high
@@ -115,20 +116,6 @@ class Heap:
         size = size_of(0, high)
         parts = [*parts, *[ZERO] * size][:size]
         return replace(row, number=self._clipped(Number(parts, 0, high), row.start))
-
-    def _square(self, x: Number, room: int) -> Number:
-        if len(x.bytes) <= max(self.strip, 2):
-            return unsigned(rows.square(self.graph, x.bytes, room))
-        half = (len(x.bytes) + 1) // 2
-        low, high = unsigned(x.bytes[:half]), unsigned(x.bytes[half:])
-        heap, cross = Heap(self.graph, room, self.strip), Heap(self.graph, room - half, self.strip)
-        heap.add(self._square(low, room))
-        cross.add_product(low, high)
-        once = cross.total()
-        heap.add(once, half)
-        heap.add(once, half)
-        heap.add_product(high, high, 2 * half)
-        return heap.total()
 
     def _addend(self, product: Row, length: int) -> Number:
         """Takes the longest row that lies within the low `length` bytes of a product."""

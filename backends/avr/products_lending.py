@@ -12,6 +12,7 @@ from .products_registers import Registers
 _HORIZON = 600
 _FAR = 90
 """A byte that is not read for this many steps gives up its register."""
+_STREAMED = 16
 _WORTHWHILE = 5
 """The crowded products that repay a loan."""
 
@@ -30,6 +31,8 @@ def lend_if_it_pays(steps: Sequence[Step], registers: Registers) -> None:
     room = len(registers.usable) - 2
     loan = _longest_loan(steps, registers, room)
     if loan is None:
+        if len(registers.where) + 2 * (registers.aim is not None) >= room - 4:
+            _lend_until_reload(steps, registers)
         return
     registers.pinned.update(loan.needed)
     aim = registers.aim.parameter if registers.aim else None
@@ -46,7 +49,24 @@ def lend_if_it_pays(steps: Sequence[Step], registers: Registers) -> None:
     registers.lives.dropped.update(loan.parting)
     registers.leave(prefetch=False)
     registers.pinned.clear()
-    registers.lend_frame_pointer(loan.end)
+    registers.lend_frame_pointer(loan.end, streaming=False)
+
+
+def _lend_until_reload(steps: Sequence[Step], registers: Registers) -> None:
+    """Inputs come through Z and results are pushed, so only a spilled byte needs Y."""
+    products, end = 0, registers.now
+    aim = registers.aim.parameter if registers.aim else None
+    for index in range(registers.now, len(steps)):
+        step = steps[index]
+        places = [step.place, *(byte.place for byte in step.operands)]
+        absent = [byte for byte in step.operands if byte not in registers.where]
+        if (any(place and place.parameter != aim for place in places)
+                or any(byte in registers.spilled or byte in registers.stored for byte in absent)):
+            break
+        if step.name == "mul":
+            products, end = products + 1, index + 1
+    if products >= _STREAMED:
+        registers.lend_frame_pointer(end, streaming=True)
 
 
 def _longest_loan(steps: Sequence[Step], registers: Registers, room: int) -> _Loan | None:

@@ -20,6 +20,11 @@ class Hindsight:
     """The steps that reached memory through a parameter, and which."""
 
 
+def _takes_immediate(step: Step) -> bool:
+    plain = step.name != "add" or (step.carry_in is None and step.carry_out is None)
+    return plain and bool(step.operands[1].constant)
+
+
 class Lives:
     def __init__(self, steps: Sequence[Step], pointers: Sequence[tuple[Byte, Byte]],
                  hindsight: Hindsight | None) -> None:
@@ -28,6 +33,8 @@ class Lives:
         """The steps that read each byte, in order."""
         self.released: dict[tuple[int, Byte], int] = {}
         """For a byte at a step, when its register is free again, through any updates in place."""
+        self.upper: set[Byte] = set()
+        """Bytes that meet an immediate, or whose register will."""
         self._find_uses(steps)
         self.accesses = hindsight.accesses if hindsight else self._guess_accesses(steps)
         self.products = [index for index, step in enumerate(steps) if step.name == "mul"]
@@ -48,6 +55,9 @@ class Lives:
                 inherits = len(step.results) == 1 and (
                     byte is (ending[0] if step.name in COMMUTATIVE else step.operands[0]))
                 until[byte] = until.get(step.results[0], index) if inherits else index
+            if step.name in ("add", "sub", "and") and (
+                    step.results[0] in self.upper or _takes_immediate(step)):
+                self.upper.update(ending if step.name in COMMUTATIVE else step.operands[:1])
             for byte in operands:
                 self.released[index, byte] = until[byte]
                 self.uses[byte].append(index)

@@ -34,7 +34,8 @@ def match(program: Program) -> tuple[Input, Input, Input] | None:
     t, x, y = factors
     fits = t.place == output.place and t.size == y.size and output.size == x.size + y.size
     plain = not any(each.place.offset for each in factors)
-    return (t, x, y) if fits and plain and y.size >= 2 * _ROWS[0] and x.size < 256 > y.size else None
+    countable = y.size >= 2 * _ROWS[0] and max(x.size, y.size) < 256
+    return (t, x, y) if fits and plain and countable else None
 
 
 def multiply_add(machine: Builder, parameters: Sequence[Mem],

@@ -6,6 +6,7 @@ meet its addends a window at a time, as they are made.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from codegen.bounded.formula import Aliasing
@@ -17,7 +18,7 @@ _HELD = 26
 """The bytes that stay in registers between sums, beside pointers and zero."""
 _FURTHEST_MOVE = 48
 _MARGIN = 8
-GAIN = 2
+_SURE = 2
 _DEEPEST = 600
 _SWEEPS = 4
 _BUDGET = 150_000
@@ -25,15 +26,20 @@ _BUDGET = 150_000
 _ACCESS, _TURN, _SUSPEND = 2, 2, 2
 
 
-def order(graph: Graph, aliasing: Aliasing, pointers: int) -> list[Step]:
+def order(graph: Graph, aliasing: Aliasing, pointers: int) -> list[list[Step]]:
+    """One or two orders. The second also takes gains so small that the model may be wrong."""
     units = units_of(graph.blocks, aliasing)
     # Products drive the pointers out to the frame. Without any, they are better kept.
     search = _Search(units, _HELD - (0 if any(unit.peak for unit in units) else 2 * pointers))
     search.try_on_demand()
-    for _ in range(_SWEEPS):
-        if not search.sweep():
-            break
-    return _with_carries_kept([step for unit in search.units for step in unit.steps])
+    orders: list[list[Unit]] = []
+    for least in (_SURE, 0):
+        for _ in range(_SWEEPS):
+            if not search.sweep(least):
+                break
+        if search.units not in orders:
+            orders.append(search.units[:])
+    return [_with_carries_kept([step for unit in each for step in unit.steps]) for each in orders]
 
 
 class _Search:
@@ -64,11 +70,11 @@ class _Search:
                 for unit in stretch:
                     if unit not in needed:
                         pull(unit)
-                if self._gain(stretch[0].position, moved) > GAIN:
+                if self._gain(stretch[0].position, moved) > _SURE:
                     self._arrange(stretch[0].position, moved)
                     self.known.clear()
 
-    def sweep(self) -> bool:
+    def sweep(self, least: int) -> bool:
         improved = False
         for unit in list(self.units):
             if unit.peak or self.budget < 0:
@@ -76,7 +82,7 @@ class _Search:
             gain, start, moved = max(
                 ((self._gain(start, moved), start, moved) for start, moved in self._moves(unit)),
                 key=lambda move: move[0], default=(0, 0, []))
-            if gain > GAIN:
+            if gain > least:
                 self._arrange(start, moved)
                 self.known.clear()
                 improved = True
@@ -193,7 +199,7 @@ def _with_carries_kept(steps: list[Step]) -> list[Step]:
             source = flag.copy or flag.mask
             assert source is not None
             restored.append(Step("restore", (), (source,), note=step.note, opens=step.opens))
-            step.opens = False
+            step = replace(step, opens=False)
         restored.append(step)
         if step.name not in KEEP_CARRY:
             current = step.carry_out

@@ -14,30 +14,45 @@ from .products_frame import Line, cycles_of, without_dead_spills, written
 from .products_graph import COMMUTATIVE, ZERO, Byte, Step
 from .products_lending import lend_if_it_pays
 from .products_lives import Hindsight, Lives
-from .products_registers import Registers, Resources
+from .products_registers import LATE, UNLIKE, Registers, Resources
 
-RETRIED_STEPS = 1500
-"""For each unit of effort, in all; this bounds the time taken."""
+_ALONE = 1000
+"""The price of keeping a register whose partner is free, or about to be."""
 WITH_CARRY = {"add": "adc", "sub": "sbc", "lsr": "ror"}
 IMMEDIATE = {"add": "subi", "sub": "subi", "sbc": "sbci", "and": "andi"}
 DOUBLING = {"add": "lsl", "adc": "rol"}
 
 
-def place(steps: Sequence[Step], resources: Resources, effort: int, seed: int) -> list[Line]:
-    """The last trial goes back up to `effort` times for each move that a better choice might spare."""
+def place(orders: Sequence[Sequence[Step]], resources: Resources, width: int,
+          seed: int) -> list[Line]:
+    """Tries each order twice, and the best of those again with a beam of `width` placements."""
     pointers = [(Byte(), Byte()) for _ in resources.arguments]
-    hindsight: Hindsight | None = None
-    trials = []
-    for retries in (0, 0, effort):
+
+    def trial(steps: Sequence[Step], hindsight: Hindsight | None, width: int) -> _Trial:
         registers = Registers(resources, pointers, Lives(steps, pointers, hindsight))
-        states = _trial(steps, registers, retries, Random(seed))
+        states = _search(steps, registers, width, Random(seed))
         lines = [line for state in states for line in state.lines]
         if states[-1].where.get(ZERO) != 1 and any(1 in written(line) for line in lines):
             lines.append(("clr", 1))
-        trials.append(without_dead_spills(lines))
-        hindsight = Hindsight({each for state in states for each in state.learnt.dropped},
-                              [each for state in states for each in state.learnt.accesses])
-    return min(trials, key=lambda lines: cycles_of(lines, resources.costly))
+        lines = without_dead_spills(lines)
+        learnt = Hindsight({each for state in states for each in state.learnt.dropped},
+                           [each for state in states for each in state.learnt.accesses])
+        return _Trial(steps, lines, cycles_of(lines, resources.costly), learnt)
+
+    trials = []
+    for steps in orders:
+        trials.append(first := trial(steps, None, 0))
+        trials.append(trial(steps, first.learnt, 0))
+    best = min(trials, key=lambda each: each.cycles)
+    return min(best, trial(best.steps, best.learnt, width), key=lambda each: each.cycles).lines
+
+
+@dataclass(frozen=True)
+class _Trial:
+    steps: Sequence[Step]
+    lines: list[Line]
+    cycles: int
+    learnt: Hindsight
 
 
 @dataclass(frozen=True)
@@ -49,7 +64,7 @@ class _Path:
     before: "_Path | None"
 
 
-def _trial(steps: Sequence[Step], start: Registers, width: int, noise: Random) -> list[Registers]:
+def _search(steps: Sequence[Step], start: Registers, width: int, noise: Random) -> list[Registers]:
     def advanced(path: _Path, varied: bool) -> _Path:
         fork = path.registers.fork(noise if varied else None)
         _Placer(steps, fork).run_block()
@@ -242,19 +257,20 @@ class _Placer:
         """Of two operands that both end, the sum goes where it leaves the most room for pairs."""
         registers = self.registers
         if byte not in registers.where or not self._ends_here(byte):
-            return 3 if byte.constant is None else 4 if byte.constant else 2 + self._tight(), 0
+            # A copy is needed. Zero is best made in the result's register, unless one holds it.
+            return (3 if byte.constant is None else 4 if byte.constant or byte in registers.where
+                    else 2), 0
         register = registers.where[byte]
         result = self.steps[registers.now].results[0]
         until = registers.release_of(result)
         late = until >= registers.deadline(register)
         if register < 2:
-            return int(late), 0
+            return int(late or result in self.lives.upper), 0
+        if result in self.lives.upper and register >= 16 and not late:
+            return 0, -1
         if registers.holder[register ^ 1] is None:
-            return 0, 1001
+            return 0, _ALONE + 1
         if registers.free_at[register ^ 1] <= registers.now + 1:
-            return 0, 1000
-        return 0, min(abs(registers.free_at[register ^ 1] - until), 300) + 350 * late + registers.jitter()
-
-    def _tight(self) -> int:
-        """Zero is made in the result's register, unless a register holds it already."""
-        return 2 * (ZERO in self.registers.where)
+            return 0, _ALONE
+        unlike = min(abs(registers.free_at[register ^ 1] - until), UNLIKE)
+        return 0, unlike + LATE * late + registers.jitter()

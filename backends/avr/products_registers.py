@@ -20,7 +20,9 @@ POINTER = Byte()
 """Stands in both halves of Z while it points at a parameter."""
 FRAME = Byte()
 """Stands in both halves of Y while it points at the frame."""
-FRESH, CAP, NOISE, LATE = 400, 300, 1500, 350
+UNLIKE, LATE, FRESH, UNSAVED, NOISE = 300, 350, 400, 2000, 1500
+"""The prices of a register: at most, for a partner that ends at another time; for one that must
+be vacated later; for breaking a free pair; for one more to save; and the most added at random."""
 SOON = 250
 """An input byte due within this many steps is worth loading before Z turns elsewhere."""
 
@@ -65,6 +67,8 @@ class Registers:
         self.holder[Y] = self.holder[Y + 1] = FRAME
         self.lent_until = 0
         """While Y holds data, the step before which it must point at the frame again."""
+        self.streaming = False
+        """Results are pushed during this loan."""
         self.overdue: list[Byte] = []
         """Bytes that wait for the frame, to be evicted."""
 
@@ -85,7 +89,7 @@ class Registers:
 
     def disorder(self) -> int:
         """The half-empty pairs."""
-        return sum((self.holder[low] is None) != (self.holder[low + 1] is None) for low in self.pairs)
+        return sum(self.holder[low:low + 2].count(None) == 1 for low in self.pairs)
 
     def jitter(self) -> float:
         return NOISE * self.noise.random() ** 2 if self.noise else 0
@@ -113,7 +117,6 @@ class Registers:
 
     def save(self, byte: Byte) -> None:
         if not self.is_clean(byte):
-            assert not self.lent_until
             self.emit("spill", self.where[byte], byte)
             self.spilled.add(byte)
 
@@ -124,7 +127,8 @@ class Registers:
             self.learnt.dropped.add((self.last_use.pop(byte), byte))
 
     def may_evict(self, byte: Byte) -> bool:
-        if not self.lent_until or byte.constant is not None:
+        """Whether it can leave now, without ending a loan or growing the frame."""
+        if not self.lent_until or self.streaming or byte.constant is not None:
             return True
         due = self.lives.use_after(byte, self.now)
         return self.is_clean(byte) and (due is None or due >= self.lent_until)
@@ -135,17 +139,20 @@ class Registers:
         elif (self.lives.use_after(byte, self.now) or NEVER) >= self.lent_until:
             self.overdue.append(byte)
 
-    def lend_frame_pointer(self, until: int) -> None:
+    def lend_frame_pointer(self, until: int, streaming: bool) -> None:
+        self.emit("lend")
         self.holder[Y] = self.holder[Y + 1] = None
-        self.lent_until = until
+        self.lent_until, self.streaming = until, streaming
 
     def reclaim_frame_pointer(self) -> None:
+        if not self.lent_until:
+            return
         self.vacate(Y)
         self.emit("frame", Y)
         self.holder[Y] = self.holder[Y + 1] = FRAME
         self.lent_until = 0
         for byte in self.overdue:
-            if byte in self.where:
+            if byte in self.where and byte not in self.pinned:
                 self.evict(byte)
         self.overdue = []
 
@@ -168,7 +175,7 @@ class Registers:
             if holder[register] is not None or register in banned or (upper and register < 16):
                 continue
             if holder[register ^ 1] is not None:
-                price = min(abs(self.free_at[register ^ 1] - until), CAP)
+                price = min(abs(self.free_at[register ^ 1] - until), UNLIKE)
             else:
                 price = FRESH if register ^ 1 in self.usable else 0
             if register < 2:
@@ -178,7 +185,7 @@ class Registers:
             elif register >= Y and until >= self.deadline(register):
                 price += LATE
             if register in self.unsaved:
-                price += 2000
+                price += UNSAVED
             if 16 <= register < Z:
                 price += 1  # immediates need these
             if (varied := price + self.jitter()) < least:
@@ -194,8 +201,9 @@ class Registers:
 
     def _victim(self, banned: Sequence[int]) -> Byte | None:
         candidates = [byte for byte, register in self.where.items()
-                      if byte not in self.pinned and register not in banned and self.may_evict(byte)]
-        return max(candidates, key=self.remoteness, default=None)
+                      if byte not in self.pinned and register not in banned]
+        return max([byte for byte in candidates if self.may_evict(byte)] or candidates,
+                   key=self.remoteness, default=None)
 
     def _make_room(self, banned: Sequence[int]) -> None:
         victim = self._victim(banned)
@@ -223,7 +231,8 @@ class Registers:
             elif (self.lives.next_use(byte.mate, self.now) or NEVER) < until + SOON and (
                     pair := self._free_pair(until, (Z,))):
                 return pair
-        return self.take(until, banned)
+        upper = self._free(until, banned, upper=True) if byte in self.lives.upper else None
+        return self.take(until, banned) if upper is None or upper >= Y else upper
 
     def take_upper(self, until: int) -> int:
         register = self._free(until, (), upper=True)
@@ -293,8 +302,8 @@ class Registers:
         free = [low for low in self.pairs
                 if low not in banned and self.holder[low] is None and self.holder[low + 1] is None]
         return min(free, default=None, key=lambda low: (
-            2 * (low in self.unsaved) + 2 * (low + 1 in self.unsaved)
-            + (0 if low < Y else 1 if until >= self.deadline(low) else -1) + 1.5 * self.jitter() / NOISE))
+            UNSAVED * len(self.unsaved & {low, low + 1}) + self.jitter()
+            + (0 if low < Y else 1000 if until >= self.deadline(low) else -1000)))
 
     def fetch(self, byte: Byte, until: int | None = None) -> int:
         """Brings a byte into a register, where it stays for the rest of the step."""
@@ -306,6 +315,7 @@ class Registers:
             register = self.take_upper(until) if byte.constant else self.take(until)
             self.emit(*(("ldi", register, byte.constant) if byte.constant else ("clr", register)))
         elif byte in self.spilled:
+            self.reclaim_frame_pointer()
             register = self._take_for(byte, until)
             self.emit("reload", register, byte)
         else:
@@ -340,6 +350,9 @@ class Registers:
                 self.release(byte)
         else:
             self.vacate(Z)
+            if any(byte not in self.where for byte in pointer):
+                self.holder[Z] = self.holder[Z + 1] = POINTER
+                self.reclaim_frame_pointer()
             low, high = (self.where.get(byte) for byte in pointer)
             if low is not None and low % 2 == 0 and high == low + 1:
                 self.emit("movw", Z, low)
@@ -370,7 +383,8 @@ class Registers:
             for offset in range(WINDOW):
                 place = window.at(offset)
                 byte = self.inputs.get(place)
-                if byte is None or byte in self.where or not 0 <= place.offset - aim.offset <= REACH:
+                near = 0 <= place.offset - aim.offset <= REACH
+                if byte is None or byte in self.where or not near:
                     continue
                 due = self.lives.next_use(byte, self.now)
                 if due is None or due > self.now + SOON:

@@ -1,4 +1,4 @@
-"""Schoolbook products and squares of any size, a row at a time.
+"""Schoolbook products of any size, a row at a time.
 
 `mul` overwrites the carry, so a chain takes two products: one parked by `movw`, and one still in
 r1:r0. Each chain ends in a product's high byte, which is at most 254 and so cannot overflow. That
@@ -22,11 +22,11 @@ def pieces(length: int, most: int) -> list[range]:
     return [range(start, end) for start, end in pairwise(ends)]
 
 
-def _padded(parts: Sequence[Byte], length: int) -> list[Byte]:
+def padded(parts: Sequence[Byte], length: int) -> list[Byte]:
     return [*parts, *[ZERO] * (length - len(parts))]
 
 
-def _chain(graph: Graph, sums: Sequence[Byte], addend: Sequence[Byte]) -> list[Byte]:
+def chain(graph: Graph, sums: Sequence[Byte], addend: Sequence[Byte]) -> list[Byte]:
     carry: Flag | None = None
     total = []
     for x, y in zip(sums, addend, strict=True):
@@ -46,7 +46,7 @@ def _group(graph: Graph, xs: Sequence[Byte], y: Byte, sums: Sequence[Byte],
         addend = [extra if parity else ZERO, *[ZERO] * count]
         for index in reversed(range(parity, count, 2)):
             addend[index:index + 2] = graph.multiply(xs[index], y)
-        total = _chain(graph, total, addend)
+        total = chain(graph, total, addend)
     return total
 
 
@@ -75,11 +75,11 @@ def multiply(graph: Graph, xs: Sequence[Byte], ys: Sequence[Byte], beside_x: Seq
         if len(xs) == 1:
             xs, ys, beside_x, beside_y = ys, xs, beside_y, beside_x
         graph.cut()
-        return row(graph, xs, ys[0], _padded(beside_x, len(xs)), _padded(beside_y, 1)[0])[:length]
+        return row(graph, xs, ys[0], padded(beside_x, len(xs)), padded(beside_y, 1)[0])[:length]
     if len(xs) > len(ys):
         xs, ys, beside_x, beside_y = ys, xs, beside_y, beside_x
     total: list[Byte] = []
-    upper, beside_x = _padded(beside_y, len(ys)), _padded(beside_x, len(xs))
+    upper, beside_x = padded(beside_y, len(ys)), padded(beside_x, len(xs))
     for run in pieces(len(xs), strip):
         sums, done = beside_x[run.start:run.stop], []
         for index, (y, extra) in enumerate(zip(ys, upper, strict=True)):
@@ -87,33 +87,9 @@ def multiply(graph: Graph, xs: Sequence[Byte], ys: Sequence[Byte], beside_x: Seq
             if len(xs) > 3 or index % WINDOW == 0:
                 graph.cut(fixed=len(xs) > 3)
             held = xs[run.start:run.stop][:room]
-            lowest, *sums = _padded(row(graph, held, y, sums[:room], extra), len(run) + 1)
+            lowest, *sums = padded(row(graph, held, y, sums[:room], extra), len(run) + 1)
             done.append(lowest)
         done += sums
         total += done[:len(run)]
         upper = done[len(run):]
     return [*total, *upper][:length]
-
-
-def square(graph: Graph, xs: Sequence[Byte], length: int) -> list[Byte]:
-    """The low `length` bytes of xs squared: twice the triangle of products, and the diagonal."""
-    count = len(xs)
-    total = [ZERO] * (2 * count)
-    for index in range(count - 1):
-        graph.cut(fixed=True)
-        start, end = 2 * index + 1, index + count
-        total[start:end + 1] = row(graph, xs[index + 1:], xs[index], total[start:end])
-    graph.cut(fixed=True)
-    total = _chain(graph, total, total)
-    # Each chain takes two squares, and stops in the high byte of the second, left for the next.
-    start, pending = 0, list[Byte]()
-    for index in range(0, count, 2):
-        upper = graph.multiply(xs[index + 1], xs[index + 1]) if index + 1 < count else ()
-        addend = [*pending, *graph.multiply(xs[index], xs[index]), *upper]
-        end = start + len(addend)
-        if end == len(total):
-            total[start:] = _chain(graph, total[start:], addend)
-        else:
-            *total[start:end - 1], top = _chain(graph, [*total[start:end - 1], ZERO], addend)
-            start, pending = end - 1, [top]
-    return total[:length]

@@ -16,16 +16,17 @@ from .builder import Builder, scaled, term
 from .ir import Term, Value
 
 LEAST_WORDS = 2
+ORDERS = ("LHM", "MLH", "MHL", "LMH")
+"""In which the low, high and middle products may be made."""
 
 
 def karatsuba(builder: Builder, x: Value, y: Value, levels: int, kind: str,
-              field: Representation | None = None, middle_first: int = 0) -> list[Term]:
+              field: Representation | None = None, order: str = "") -> list[Term]:
     """Terms that add up to x * y, or if `field` is given to something congruent to it.
 
-    The factors are not negative. In the outer `middle_first` levels the middle product is made
-    first, which suits factors that were just computed and are still in registers.
+    The factors are not negative. `order`, one of ORDERS, is for the outermost level.
     """
-    return _Karatsuba(builder, kind).product(x, y, levels, field, middle_first)
+    return _Karatsuba(builder, kind).product(x, y, levels, field, order)
 
 
 def folds(field: Representation, word_bits: int) -> bool:
@@ -49,7 +50,7 @@ class _Karatsuba:
     kind: str
 
     def product(self, x: Value, y: Value, levels: int, field: Representation | None = None,
-                middle_first: int = 0) -> list[Term]:
+                order: str = "") -> list[Term]:
         builder, word_bits = self.builder, self.builder.word_bits
         shorter, longer = sorted((x.words(word_bits), y.words(word_bits)))
         if levels <= 0 or shorter < LEAST_WORDS:
@@ -61,37 +62,41 @@ class _Karatsuba:
         halves = (*builder.split(x, at), *builder.split(y, at))
         x0, x1, y0, y1 = halves
         inner = levels - 1
-        middle = self._middle(halves, at, inner, middle_first - 1) if middle_first > 0 else None
+        # A short square's difference can take the registers of the low half, if it comes next.
+        order = order or ("LMH" if x is y and not inner else "LHM")
+        middle = self._middle(halves, at, inner) if order[0] == "M" else None
+        if order == "MHL":
+            self._whole(x1, y1, inner)  # the builder finds it again below
         l0, l1 = builder.split(self._whole(x0, y0, inner), at)
-        if self.sense > 0 and not inner:
-            # Short differences take the registers of halves that are done with: one that of y0
-            # now, and the other that of x1 later. A square has only the one.
+        if order == "LMH":
+            middle = self._middle(halves, at, inner)
+        elif self.sense > 0 and not inner:
+            # Likewise one short difference takes the place of y0 now, and the other of x1 later.
             builder.absolute(builder.subtract(y0, y1))
-            middle = middle or (self._middle(halves, at, 0, 0) if x is y else None)
         if not folded:
             high = self.product(x1, y1, inner)
-            if inner or self.sense < 0:
+            if inner or self.sense < 0 or x is y or order == "MHL":  # else l1 rides in the product
                 high = [term(builder.sum(high, within=_range(x1, y1)))]
             upper = builder.sum([*high, term(l1, times=self.sense)])
-            middle = middle or self._middle(halves, at, inner, 0)
+            middle = middle or self._middle(halves, at, inner)
             return [term(self._joined(l0, upper, middle, at, _range(x, y)))]
         assert field is not None
         square = pow(2, 2 * at, field.modulus)
         h0, h1 = builder.split(self._whole(x1, y1, inner), at)
         low = [term(l0), term(h1, times=self.sense * square)]
         if self.sense > 0 and h1.high * square >> at == 0:  # then one carry joins the halves
-            u, v = builder.split(builder.sum([*low, term(h0, shift=at), term(l1, shift=at)]), at)
+            joined = builder.sum([*low, term(h0, shift=at), term(l1, shift=at)])
+            u, v = builder.split(joined, at)
         else:
             v, u = builder.sum([term(h0, times=self.sense), term(l1)]), builder.sum(low)
-        return self._folded(u, v, middle or self._middle(halves, at, inner, 0), at, square)
+        return self._folded(u, v, middle or self._middle(halves, at, inner), at, square)
 
     @property
     def sense(self) -> int:
         return 1 if self.kind == "subtractive" else -1
 
-    def _whole(self, x: Value, y: Value, levels: int, middle_first: int = 0) -> Value:
-        return self.builder.sum(self.product(x, y, levels, None, middle_first),
-                                within=_range(x, y))
+    def _whole(self, x: Value, y: Value, levels: int) -> Value:
+        return self.builder.sum(self.product(x, y, levels), within=_range(x, y))
 
     def _lopsided(self, x: Value, y: Value, levels: int, at: int) -> list[Term]:
         shorter, longer = (x, y) if x.bits < y.bits else (y, x)
@@ -118,9 +123,9 @@ class _Karatsuba:
         d, d_sign = builder.absolute(builder.subtract(x1, x0))
         return d, e, builder.flip(d_sign, e_sign), []
 
-    def _middle(self, halves: tuple[Value, ...], at: int, levels: int, middle_first: int) -> _Middle:
+    def _middle(self, halves: tuple[Value, ...], at: int, levels: int) -> _Middle:
         d, e, negative, extra = self._operands(halves, at)
-        return _Middle(self._whole(d, e, levels, middle_first), negative, extra)
+        return _Middle(self._whole(d, e, levels), negative, extra)
 
     def _signed(self, middle: _Middle) -> list[Term]:
         negative = middle.negative

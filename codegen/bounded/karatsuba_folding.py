@@ -13,7 +13,7 @@ class HalvesFolder(Folder):
     """
 
     def absorbed(self, product: Term, negate: bool) -> Term:
-        """A factor is read twice, so a computed one must be stored: the product is scaled instead."""
+        """Scales the product: a factor is read twice, so a scaled one would have to be stored."""
         return product
 
     def settle(self, element: Lazy) -> Lazy:

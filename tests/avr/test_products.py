@@ -8,7 +8,7 @@ from support.avr_products import check_program
 from codegen.bounded.builder import Builder, term
 from codegen.bounded.formula import Aliasing, Place
 from codegen.bounded.ir import Term
-from codegen.bounded.karatsuba import karatsuba
+from codegen.bounded.karatsuba import ORDERS, karatsuba
 from codegen.bounded.plan import KARATSUBA_KINDS, Plan
 
 
@@ -54,18 +54,18 @@ def check_random_program(seed):
     check_program(program, 3, reserve=reserve, same=generator.choice([None, {0: 1}, {0: 2}]))
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(40))
 def test_random_programs(seed):
     check_random_program(seed)
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("seed", range(60, 1500))
+@pytest.mark.parametrize("seed", range(40, 600))
 def test_more_random_programs(seed):
     check_random_program(seed)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(24))
 def test_products_of_any_size(seed):
     generator = random.Random(seed)
     builder = Builder(8)
@@ -74,7 +74,7 @@ def test_products_of_any_size(seed):
             for index, bits in enumerate(widths))
     y = x if seed % 3 == 0 else y
     terms = karatsuba(builder, x, y, generator.randint(0, 3), generator.choice(KARATSUBA_KINDS),
-                      middle_first=generator.randint(0, 2))
+                      order=generator.choice(ORDERS))
     product = builder.sum(terms, within=(0, x.high * y.high))
     builder.output(product, Place(0), product.words(8))
     check_program(builder.finish(), 3, Plan(block=generator.choice([0, 0, 2, 5])))

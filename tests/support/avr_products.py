@@ -2,6 +2,8 @@
 
 import random
 
+from support.simulation import Call, call_each
+
 from codegen.bounded.evaluate import evaluate
 from codegen.bounded.ir import Input
 from codegen.bounded.normalize import normalize
@@ -11,7 +13,6 @@ from codegen.isa.record import Instruction
 from codegen.machine.context import Context
 from codegen.options import Options
 from codegen.target import find_target
-from support.simulation import Call, call_each
 
 TARGET = find_target("avr")
 PRODUCTS = TARGET.module("products")
@@ -36,7 +37,8 @@ def text_of(compiled):
 def awkward(generator, high):
     """A number up to `high`, rich in the bytes that carry and borrow."""
     size = (high.bit_length() + 7) // 8
-    choices = generator.choice([(0, 255), (0, 1, 127, 128, 254, 255), range(256), (255,) * 9 + (0,)])
+    choices = generator.choice(
+        [(0, 255), (0, 1, 127, 128, 254, 255), range(256), (255,) * 9 + (0,)])
     number = int.from_bytes(bytes(generator.choice(choices) for _ in range(size)), "little")
     return generator.choice([high, 0, *[min(number % (1 << high.bit_length()), high)] * 10])
 
