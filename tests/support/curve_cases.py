@@ -48,6 +48,7 @@ def _shared(group, function):
     if group == "agreement_uncompressed":
         cleared = rows(VECTORS["scalar_mul_clear_cofactor"], "scalar", "point", "result")
         known += [(scalar, point, result[32:]) for scalar, point, result in cleared]
+        known += [(le(k), encode(curves.G), encode(times(392 * k))[32:]) for k in RUNS[:8]]
     refused = [(inputs, bytes(32), False) for inputs in bad(function, "secret", "peer_public")]
     return [((sk, pk), ss, True) for sk, pk, ss in known] + refused
 
