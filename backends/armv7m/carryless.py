@@ -62,7 +62,7 @@ class Tiles(tiles.Tiles):
 
     def branching_rows(self, total: list[Value], a: Sequence[Value], rows: Sequence[Row],
                        garbage: Value) -> Value:
-        """What a taken branch costs depends on the part, so each arm takes one and passes one.
+        """What a taken branch costs depends on the part, so each arm takes exactly one to start.
 
         Each lands on a 16-bit instruction, and the XORs of both lie alike across word boundaries.
         """
@@ -73,9 +73,9 @@ class Tiles(tiles.Tiles):
             real, dummy, end = builder.label(), builder.label(), builder.label()
             with builder.atomic(len(a) + 6):
                 builder.emit_all("bcs", real)
-                builder.emit_all("bcc", dummy)
+                builder.emit_all("b", dummy)
                 builder.mark(real)
-                builder.emit_all("bcc", dummy)
+                builder.emit_all("nop")
                 builder.emit_all("nop")
                 for k, limb in enumerate(a, row.offset):
                     total[k] = builder.emit("eorinto", total[k], limb)

@@ -8,6 +8,7 @@ one element is shown in that way to compute some polynomial in the field, and th
 from __future__ import annotations
 
 import random
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import Any
@@ -27,6 +28,8 @@ Fit = dict[tuple[int, ...], int]
 """A polynomial of degree at most 2 in the elements of a trace, by their positions."""
 _MOST_ELEMENTS = 4
 _SAMPLES = 12
+_PATIENCE = 2
+"""After so many failures, a callee is taken to leave something other than an element."""
 
 
 class BinaryResult:
@@ -48,6 +51,8 @@ class BinaryResult:
                     self._input(number, self._layout(number, promise), placed)
         self.is_direct = max(map(self._degrees().__getitem__, (each.term for each in promises))) <= 2
         self._stored: list[set[int]] = []
+        self._callees: list[int] = []
+        self._failures: Counter[int] = Counter()
         if not self.is_direct:
             if len({(each.modulus, each.relation) for each in promises}) > 1 or ~self.ring.modulus & 1:
                 raise unproved(RESULT, "a formula of this degree must stay in one field")
@@ -91,6 +96,7 @@ class BinaryResult:
 
     def _called(self, state: State, address: int) -> None:
         self._stored.append(set())
+        self._callees.append(address)
         self.call.machine.stored = self._stored[-1]
 
     def _returned(self, state: State) -> None:
@@ -100,8 +106,9 @@ class BinaryResult:
         promise, bits = self.contract.promises[0], self.ring.modulus.bit_length() - 1
         layout = Layout(promise.modulus, promise.relation == "gf2r", "",
                         -(-bits // (8 * word)) * word, bits, word)
-        key = min(stored, default=0)
-        if stored == set(range(key, key + layout.size)) and not self.call.explorer.waiting:
+        key, callee = min(stored, default=0), self._callees.pop()
+        if (self._failures[callee] < _PATIENCE and stored == set(range(key, key + layout.size))
+                and not self.call.explorer.waiting):
             words = [memory.read(state.cells, key + at, word, machine.apply)
                      for at in range(0, layout.size, word)]
             try:
@@ -112,6 +119,7 @@ class BinaryResult:
                 self._place(state, key, layout, value)
                 self.parts += 1
                 return
+            self._failures[callee] += 1
         if self._stored:
             self._stored[-1] |= stored
 

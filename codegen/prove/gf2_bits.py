@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from operator import xor
 from typing import Any, TypeAlias
 
@@ -35,7 +36,6 @@ class Carry:
 
 UNKNOWN = Carry()
 Bit: TypeAlias = "int | Carry"
-_WIDEST = 66
 
 
 def members(number: int) -> Iterator[int]:
@@ -163,9 +163,8 @@ class Bits:
         return self._word(other) - self
 
     def __mul__(self, other: Bits | int) -> Bits:
-        if isinstance(other, int) and other > 0:
-            shifted = [self << k for k in members(other)]
-            return shifted[0] if len(shifted) == 1 else _Sum(self.space, shifted, [])
+        if isinstance(other, int) and other > 0 and other.bit_count() == 1:
+            return self << other.bit_length() - 1
         return _Sum(self.space, [], [(self, self._word(other))])
 
     __rxor__, __rand__, __ror__, __radd__, __rmul__ = __xor__, __and__, __or__, __add__, __mul__
@@ -212,13 +211,18 @@ class _Sum(Bits):
                 if key != self.space.latest[0]:
                     self.space.latest = key, _in_columns(self.space, self.addends, self.products)
                 self._total = self.space.latest[1]
-            if self._total is None and self.products:
-                self._total = Bits(self.space, [UNKNOWN] * _WIDEST, UNKNOWN)
-            elif self._total is None:
-                self._total = self.addends[0]
-                for word in self.addends[1:]:
-                    self._total = _ripple(self._total, word, 0)
+            if self._total is None:
+                self._total = self._in_rows()
         return self._total
+
+    def _in_rows(self) -> Bits:
+        """By ripple carries, which only short or sparse words survive."""
+        rows = list(self.addends)
+        for a, b in self.products:
+            if b.sign != 0 or any(bit not in (0, 1) for bit in b.bits):
+                return Bits(self.space, [UNKNOWN], UNKNOWN)
+            rows += [a << k for k, bit in enumerate(b.bits) if bit == 1]
+        return reduce(lambda total, row: _ripple(total, row, 0), rows or [self.space.word(0)])
 
 
 def _in_columns(space: Space, addends: Sequence[Bits],
