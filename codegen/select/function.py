@@ -22,7 +22,8 @@ class WordsModule(Protocol):
 
 
 def select_function(function: flow.Function, context: Context,
-                    lookup_only: bool = False) -> machine.Function:
+                    lookup_only: bool = False, tidy: bool = False) -> machine.Function:
+    """With `tidy`, no register holds stray bits of a secret above its word, as masking needs."""
     backend: WordsModule = context.target.module("words")
 
     def define(helper: flow.Function) -> str:
@@ -31,7 +32,7 @@ def select_function(function: flow.Function, context: Context,
         return helper.name
 
     tiles = backend.Tiles(Graph(context.target.word_bits), context)
-    splitter = Splitter(function, tiles, Lookups(tiles, define, lookup_only))
+    splitter = Splitter(function, tiles, Lookups(tiles, define, lookup_only), tidy)
     uses = prune(tiles.graph.block, splitter.result)
 
     directives = function.schedule.all("reserve") if function.schedule else ()

@@ -14,16 +14,19 @@ from .words import WordTiles
 
 LookUp = Callable[["Splitter", ir.Lookup], list[Limb]]
 
+_BITWISE = (Kind.AND, Kind.OR, Kind.XOR, Kind.NOT)
+
 
 class Splitter:
     """A word is clean if it is zero above its width, as those are that cross a branch or a call."""
 
-    def __init__(self, function: ir.Function, tiles: WordTiles, look_up: LookUp) -> None:
+    def __init__(self, function: ir.Function, tiles: WordTiles, look_up: LookUp,
+                 tidy: bool = False) -> None:
         self.tiles, self.graph = tiles, tiles.graph
-        self.wipes = False
+        self.wipes, self._tidy = False, tidy
         self._look_up = look_up
         self._demand = demanded_bits(function)
-        self._read_whole = None if tiles.KEEPS_WORDS_CLEAN else read_whole(function)
+        self._read_whole = None if tiles.KEEPS_WORDS_CLEAN or tidy else read_whole(function)
         self._words: dict[ir.Value, list[Limb]] = {}
         self._places: dict[ir.Value, Place] = {}
         self._tests: dict[ir.Value, Test] = {}
@@ -68,6 +71,8 @@ class Splitter:
             match statement:
                 case ir.Op():
                     self._words[statement.result] = self._operation(statement)
+                    if self._tidy and statement.kind not in _BITWISE:
+                        self._words[statement.result] = self.clean(statement.result)
                 case ir.Pointer():
                     self._places[statement.result] = self._place(statement.address)
                 case ir.Load() | ir.Store():
