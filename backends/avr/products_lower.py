@@ -15,24 +15,31 @@ class Lowering:
         self.graph = Graph()
         self.numbers: dict[Value, Number] = {}
         self.inputs: dict[Place, Byte] = {}
+        self.tops: dict[tuple[Value, int], Bits] = {}
+        self.doubled: dict[Byte, Byte] = {}
 
     def run(self, program: Program) -> Graph:
+        self.tops = {(value.source, value.start): value for value in program.values
+                     if isinstance(value, Bits) and value.bits > 1}
         for value in program.values:
             self.graph.note = value.note
-            self.graph.cut()
             if isinstance(value, Output):
                 self._output(value)
-                continue
-            parts = self._bytes(value, value.words(8))
-            if value.low >= 0 and parts and parts[-1].constant is None and not parts[-1].place:
-                parts[-1].high = min(parts[-1].high, value.high >> 8 * (len(parts) - 1))
-            if (value.low, value.high) == (-1, 0):
-                self.graph.flag_of(parts[0], is_mask=True)
-            for pair in zip(parts[::2], parts[1::2], strict=False):
-                if all(byte.constant is None and byte.mate is None for byte in pair):
-                    pair[1].mate, pair[0].mate = pair
-            self.numbers[value] = Number(parts, value.low, value.high)
+            elif value not in self.numbers:
+                self._lower(value)
         return self.graph
+
+    def _lower(self, value: Value) -> None:
+        self.graph.cut()
+        parts = self._bytes(value, value.words(8))
+        if value.low >= 0 and parts and parts[-1].constant is None and not parts[-1].place:
+            parts[-1].high = min(parts[-1].high, value.high >> 8 * (len(parts) - 1))
+        if (value.low, value.high) == (-1, 0):
+            self.graph.flag_of(parts[0], is_mask=True)
+        for pair in zip(parts[::2], parts[1::2], strict=False):
+            if all(byte.constant is None and byte.mate is None for byte in pair):
+                pair[1].mate, pair[0].mate = pair
+        self.numbers[value] = Number(parts, value.low, value.high)
 
     def _bytes(self, value: Value, size: int) -> list[Byte]:
         match value:
@@ -44,7 +51,7 @@ class Lowering:
             case Sum():
                 return self._wrapped(self._sum(value, size), value.wrap)
             case Bits():
-                return self._wrapped(self._shifted(value, size), value.count)
+                return self._slice(value, size)
             case Mask():
                 return self._bitwise(value, size)
             case Flip():
@@ -63,6 +70,18 @@ class Lowering:
         for index, byte in enumerate(parts):
             self.graph.cut_at(index, len(parts))
             self.graph.store(byte, output.place.at(index))
+
+    def _slice(self, value: Bits, size: int) -> list[Byte]:
+        parts = self._shifted(value, size)
+        # Where the bits above are wanted too, their shift doubles this top byte: halve it again.
+        top = self.tops.get((value.source, value.count or 0))
+        if top and value.start == 0 and value.count == 8 * size - 1 and size <= 2:
+            if top not in self.numbers:
+                self._lower(top)
+                self.graph.cut()
+            if parts[-1] in self.doubled:
+                return [*parts[:-1], self.graph.step("lsr", (self.doubled[parts[-1]],), 127)]
+        return self._wrapped(parts, value.count)
 
     def _wrapped(self, parts: list[Byte], bits: int | None) -> list[Byte]:
         if bits is None or bits >= 8 * len(parts):
@@ -133,6 +152,8 @@ class Lowering:
                 if index != 1:  # the first byte gives only its top bits
                     graph.cut_at(max(index - 1, 0), len(parts) - 1)
                 twice, carry = graph.add(byte, byte, carry)
+                if index == 0 and twice.constant is None:
+                    self.doubled[byte] = twice
                 doubled.append(twice)
             parts = doubled
         return parts, carry

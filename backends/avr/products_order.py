@@ -14,7 +14,7 @@ from codegen.bounded.formula import Aliasing
 from .products_graph import KEEP_CARRY, Byte, Flag, Graph, Step
 from .products_units import ROOM, Bundle, Unit, units_of
 
-_HELD = 26
+_HELD = 28
 """The bytes that stay in registers between sums, beside pointers and zero."""
 _FURTHEST_MOVE = 48
 _MARGIN = 8
@@ -23,7 +23,7 @@ _DEEPEST = 600
 _SWEEPS = 4
 _BUDGET = 150_000
 """The units priced in all, which bounds the time taken."""
-_ACCESS, _TURN, _SUSPEND = 2, 2, 2
+_ACCESS, _TURN, _SUSPEND = 2, 4, 3
 
 
 def order(graph: Graph, aliasing: Aliasing, pointers: int) -> list[list[Step]]:

@@ -113,7 +113,8 @@ class _Karatsuba:
             (s, s_carry), (t, t_carry) = (builder.split(builder.add(*pair), at)
                                           for pair in ((x0, x1), (y0, y1)))
             s_mask, t_mask = (builder.sum([term(bit, times=-1)]) for bit in (s_carry, t_carry))
-            extra = [term(builder.mask(s_mask, t), shift=at), term(builder.mask(t_mask, s), shift=at),
+            extra = [term(builder.mask(s_mask, t), shift=at),
+                     term(builder.mask(t_mask, s), shift=at),
                      term(builder.mask(s_mask, t_carry), shift=2 * at)]
             return s, t, builder.const(0), extra
         if x0 is y0 and x1 is y1:
