@@ -65,8 +65,7 @@ def scrubs(instruction: Instruction, source: int, dead: Collection[int], flags: 
         yield make("mov", target, harmless)
         yield make("orr", target, harmless, harmless)
     if name.startswith("ldr"):
-        yield from (make("ldr", Reg(number), cell) for number in sorted(dead)[:3])
-        yield from (make("ldr", target, cell) for target in targets)
+        yield from (make("ldr", target, cell) for target in (*targets, *map(Reg, dead))[:2])
     memory = instruction.operands[-1] if name in ("str", "strh", "strb") else None
     if isinstance(memory, Mem):
         there = replace(memory, offset=memory.offset + min(memory.step, 0), step=0)

@@ -79,12 +79,13 @@ class Experiment:
                  if each.varies and each.name != secret}
         if not known:
             raise InputError("an attack needs a known input that varies", hint="name one with --vary")
-        rest = rng.bytes(len(value))
+        rest = random_bytes(rng, len(value), runs)
+        chosen = np.arange(len(value))[:, None] == position
         try:
             victim = Victim.measure(self.replay, self.inputs, secret, known, runs, noise,
                                     self.settings.seed)
             return value[position], victim.scores(
-                [rest[:position] + bytes([guess]) + rest[position + 1:] for guess in range(256)])
+                np.where(chosen, np.uint8(guess), rest) for guess in range(256))
         except PathDiffers:
             raise self.path_differs() from None
 

@@ -1,6 +1,6 @@
 """A correlation attack. The attacker has the code and the known inputs, but none of the masks."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,17 +34,21 @@ class Victim:
         noisy = traces + noise * rng.standard_normal(traces.shape, np.float32)
         return cls(replay, inputs, secret, known, _normalised(noisy))
 
-    def correlations(self, guess: bytes) -> NDArray[np.float32]:
-        """For each sample, between the traces and what the model predicts under this guess."""
+    def correlations(self, guess: bytes | Bytes) -> NDArray[np.float32]:
+        """For each sample, between the traces and what the model predicts under this guess.
+
+        A guess may differ from run to run, in the bits that it leaves open.
+        """
         runs = self.measured.shape[1]
-        values = {**self.known, self.secret: repeated(guess, runs)}
+        values = {**self.known, self.secret: repeated(guess, runs) if isinstance(guess, bytes)
+                  else guess}
         own_masks = np.random.default_rng(0xA77AC)
         predicted = self.replay.traces(encoded(self.inputs, values, runs, own_masks))
         found: NDArray[np.float32] = np.einsum(
             "ij,ij->i", _normalised(predicted.astype(np.float32)), self.measured)
         return found
 
-    def scores(self, guesses: Sequence[bytes]) -> list[float]:
+    def scores(self, guesses: Iterable[bytes | Bytes]) -> list[float]:
         """For each guess, the sum of its squared correlations that stand out from chance.
 
         A sample that all guesses predict as well tells them apart no better, and is left out.

@@ -46,7 +46,7 @@ def add_masked_ops(program: nodes.Program, unit: ir.Unit, context: Context) -> d
 
 def select_masked(function: ir.Function, source: nodes.Function, random_bytes: int,
                   context: Context) -> machine.Function:
-    code, model = select_function(function, context), context.target.module("leakage")
+    code, model = select_function(function, context, tidy=True), context.target.module("leakage")
     if any(isinstance(each, ir.Loop) and each.repeat and each.repeat.secret
            for each in ir.walk(function.body)):
         code.comments.append("Carry-save addition: its time gives secrets away. For study only.")

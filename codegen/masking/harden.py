@@ -200,10 +200,9 @@ class Hardener:
 
     def _scrubs(self, cpu: LeakyCpu, items: list[Item], at: int,
                 instruction: Instruction) -> Iterator[Instruction]:
-        read, written = effects(instruction)
-        near = {*written, *(number ^ 1 for number in written if cpu.model.NEIGHBOURS)}
-        dead = [number for number in sorted(near) if number in self._conventions.ORDER
-                and self._motion.is_dead(items, number, at)]
+        read = effects(instruction)[0]
+        dead = [number for number in self._conventions.ORDER
+                if self._motion.is_dead(items, number, at)]
         # Only a register that has been set may be read; a public one is surest to be harmless.
         held = [number for number in self._conventions.ORDER if number in cpu.registers]
         held.sort(key=lambda number: (not isinstance(cpu.register(number), int), number in read))

@@ -1,0 +1,64 @@
+"""The masked library ops give right answers in the simulators, and do not leak in the models."""
+
+import json
+
+import pytest
+from support.command import EXAMPLES, codegen
+
+from codegen.options import Options
+from codegen.pipeline import compile_unit
+from codegen.target import find_target
+from scripts.leak_figures import TRACES, _cycles, masked_ops
+
+QUICK = [("cortex-m3", "speck64_128_masked_encrypt"), ("cortex-m3", "simon64_128_masked_expand"),
+         ("msp430f1611", "rectangle128_masked_encrypt"), ("msp430f1611", "masked_sub32"),
+         ("atmega1284p", "masked_add32"), ("atmega1284p", "masked_or32")]
+
+
+def assert_right_and_clean(cpu, *what, traces):
+    codegen("verify", *what, "--cpu", cpu, "--count", 16)
+    for report in json.loads(codegen("leak", *what, "--cpu", cpu, "--traces", traces, "--json").out):
+        assert report["verdict"] == "clean"
+        assert report["control_leaks"]
+
+
+@pytest.mark.parametrize(("cpu", "op"), QUICK)
+def test_some_ops(cpu, op):
+    assert_right_and_clean(cpu, "--op", op, traces=10_000)
+
+
+@pytest.mark.parametrize("cpu", TRACES)
+def test_the_example(cpu):
+    assert_right_and_clean(cpu, EXAMPLES / "masked.cg", traces=10_000)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("cpu", TRACES)
+@pytest.mark.parametrize("op", masked_ops())
+def test_every_op_at_full_length(cpu, op):
+    assert_right_and_clean(cpu, "--op", op, traces=TRACES[cpu])
+
+
+def test_the_ops_that_make_shares():
+    codegen("verify", "--isa", "avr", "--op", "masked_share32,masked_share64,masked_share128")
+
+
+def test_the_adder_is_quicker_than_its_clean_peer():
+    unit = compile_unit([], ["masked_add32"], find_target("armv7m"), Options())
+    assert unit.costs["masked_add32"].cycles <= 175
+    assert unit.random_bytes["masked_add32"] == 0
+
+
+@pytest.mark.parametrize("cpu", TRACES)
+def test_carry_save_is_right(cpu):
+    codegen("verify", "--cpu", cpu, "--op", "masked_add32,masked_sub32", "--allow", "variable-time",
+            "--count", 40)
+
+
+def test_carry_save_leaks_through_its_time():
+    sizes = {"z": 8, "x": 8, "y": 8, "random": 64}
+    assert len(set(_cycles("masked_add32", (), sizes, 20))) == 1
+    assert len(set(_cycles("masked_add32", ("variable-time",), sizes, 20))) > 2
+    done = codegen("leak", "--isa", "armv7m", "--op", "masked_add32", "--allow", "variable-time",
+                   "--traces", 256, status=1)
+    assert "leaks through its path" in done.err
