@@ -26,7 +26,7 @@ from codegen.files import write_files
 from codegen.target import find_target
 from codegen.typed.library import library_ops
 
-from . import trail_times
+from . import merit_table, trail_times
 from .measure import measure_assembly, measure_c
 from .regenerate import CPUS
 
@@ -59,7 +59,7 @@ modelled lead of under 5% over a count from hardware is unproven.
 KERNELS = {
     "fields": ("Field kernels", "`f_mul` is from `examples/p256.cg`, which has no schedule."),
     "fourq": ("FourQ", "A message has one byte. Verification is timed on one signature."),
-    "montgomery": ("X25519", ""),
+    "montgomery": ("X25519", "The rows with `--allow variable-time` show what constant time costs."),
     "binary": ("Binary fields", "`ghash_update` is for one block in sixteen."),
     "masking": ("Masked code", ""),
     "ciphers": ("Block ciphers", "One block, with the round keys in RAM."),
@@ -82,8 +82,8 @@ def kernel_row(row: Mapping[str, str]) -> list[object]:
     arguments = (op, find_target(cpu=row["cpu"]),
                  make_options(flags.get("opt", "speed"), [flags.get("allow", "")]),
                  [ROOT / file] if file else [])
-    ours, bar = measure_assembly(*arguments), int(row["bar"])
-    peer = int(row["peer"]) if row["peer"] else None
+    ours = measure_assembly(*arguments)
+    bar, peer = (int(row[key]) if row[key] else None for key in ("bar", "peer"))
     portable: object = ""
     if row["group"] in WITH_C:
         try:
@@ -91,7 +91,7 @@ def kernel_row(row: Mapping[str, str]) -> list[object]:
         except CodegenError as error:
             print(f"no figure for {op} as C on the {row['cpu']}: {error}", file=sys.stderr)
     return [f"`{op}` {row['options']}".strip(), row["cpu"], ours.cycles,
-            f"{bar:,} {MISSED}" if ours.cycles > bar else bar, peer or "",
+            f"{bar:,} {MISSED}" if bar and ours.cycles > bar else bar or "", peer or "",
             f"{ours.cycles / peer:.2f}" if peer else "", ours.flash, ours.stack,
             *[portable] * (row["group"] in WITH_C), row["source"]]
 
@@ -147,7 +147,8 @@ def build_times() -> str:
         return timings("Build time", "The whole of `codegen build`, start-up included.", {
             "`fp2mul`": (["build", "--op", "fp2mul", "-o", folder], 3, 300),
             "A product modulo 2^521 - 1": (
-                ["build", f"{folder}/p521.cg", "--op", "product", "-o", folder], 20, None)})
+                ["build", f"{folder}/p521.cg", "--op", "product", "-o", folder], 20, None),
+            "`schnorrq_verify`": (["build", "--op", "schnorrq_verify", "-o", folder], 30, 1000)})
 
 
 def proof_times() -> str:
@@ -158,7 +159,8 @@ def proof_times() -> str:
 
 SECTIONS: dict[str, Callable[[], str]] = {
     **{group: partial(kernels, group) for group in KERNELS},
-    "build": build_times, "proofs": proof_times, "trails": trail_times.section}
+    "merit": merit_table.section, "build": build_times, "proofs": proof_times,
+    "trails": trail_times.section}
 
 
 def main(chosen: Sequence[str]) -> int:
