@@ -28,6 +28,8 @@ from .products_lower import WHOLE, Choose, Lowering
 from .products_search import Search
 
 _FEWEST_REGISTERS = 5
+_KARATSUBA_BITS = 160
+"""In an extension, three products are worth trying in place of four above this size."""
 
 
 def _narrow(target: Target) -> Products | None:
@@ -47,12 +49,15 @@ def plans(work: Workload, target: Target, options: Options) -> Sequence[Plan]:
         return narrow.plans(work, target, options)
     if options.opt == "size":
         return [Plan(looped=3 * (work.bits > 256), top_first=True)]
-    plan = Plan(top_first=True, extension="karatsuba" if work.bits > 160 else "schoolbook")
+    plan = Plan(top_first=True)
     if work.field is None or not work.products + work.squares:
         return [plan]
+    found = [replace(plan, chain=work.field.shape is Shape.MERSENNE)]
     if work.field.shape is Shape.GENERAL:
-        return [replace(plan, digit=32 * words) for words in (3, 4)]
-    return [replace(plan, chain=work.field.shape is Shape.MERSENNE)]
+        found = [replace(plan, digit=32 * words) for words in (4, 3)]
+    if work.extension and work.products and work.bits > _KARATSUBA_BITS:
+        found.append(replace(found[0], extension="karatsuba"))
+    return found
 
 
 def multiply(builder: Builder, x: Value, y: Value, plan: Plan,

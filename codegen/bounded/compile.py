@@ -109,7 +109,7 @@ class _Compilation:
             return plan.fuse
         if self.compact:
             return False
-        size = fused_bytes(formula, self.target, plan, self.traits)
+        size = fused_bytes(self.formula, self.target, plan, self.traits)
         if not (function.exported or self.is_kernel):
             return (function.runs >= HOT and size <= self.traits.fuse_bytes
                     and not (whole and multiplies))

@@ -42,12 +42,24 @@ def word_products(formula: Formula, node: Node, target: Target) -> float:
     return count + x * y * bool(field and representation(field, target).shape is Shape.GENERAL)
 
 
+def _conversion_products(formula: Formula, node: Node, target: Target) -> float:
+    """Into Montgomery form is a product and a reduction, and out of it a reduction."""
+    source = formula.nodes[node.operands[0]].type
+    field = base_field(node.type) or base_field(source)
+    if field is None or not (form := representation(field, target)).montgomery:
+        return 0
+    pieces = -(-size_of(source, target) // form.size) * (node.operation is Operation.FROM_BYTES)
+    return (form.size / target.word_bytes) ** 2 * (pieces + (form.shape is Shape.GENERAL))
+
+
 def fused_bytes(formula: Formula, target: Target, plan: Plan, traits: Traits) -> int:
     formula = in_base_field(formula, target, plan.extension == "karatsuba")
     total = 0.0
     for node in formula.nodes:
         if is_product(formula, node, target):
             total += word_products(formula, node, target) * traits.product_bytes
+        elif node.operation in (Operation.FROM_BYTES, Operation.TO_BYTES):
+            total += _conversion_products(formula, node, target) * traits.product_bytes
         if node.operation not in _FREE:
             total += size_of(node.type, target) / target.word_bytes * traits.add_bytes
     return round(total)
