@@ -89,6 +89,8 @@ class Algebra:
         """Booleans that choose between two words."""
         self.read: set[int] = set()
         """The atoms that some instruction has taken up so far."""
+        self.constants: dict[int, int] = {}
+        """Atoms that have been shown to have one value."""
         self.factors: set[int] = set()
         self.uses: Counter[int] = Counter()
         """How much each boolean is used; a plain carry counts 1."""

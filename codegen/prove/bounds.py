@@ -75,13 +75,14 @@ With an odd number of steps it also goes into the factors of products that are o
                     atom in algebra.factors and algebra.bits[atom][1] == TOP
                     for atom in source.fields.values())):
                 self.held.add(source.index)
+                self._tidy(source, part)
                 continue
             if source.selector is not None and source.selector not in form.assumed:
                 self.cases.add(source.selector)
             elif source.poly is not None and not source.is_number and self._is_free(source, part):
                 continue
             self.held.add(source.index)
-            self._coarsen(source, part)
+            self._tidy(source, part)
 
     def _is_free(self, source: Source, part: Poly) -> bool:
         algebra, form = self.algebra, self.form
@@ -102,7 +103,9 @@ With an odd number of steps it also goes into the factors of products that are o
                 return False
             self.digits.update(dict.fromkeys(left))
         if source.digits and not self._cancels(source, new, shift):
-            return False
+            if self.digits is None or self.only_unread or len(part) > 1:
+                return False
+            self.digits.update(dict.fromkeys(atom for atom, _ in source.digits))
         form.replace(part, new, shift)
         return True
 
@@ -117,12 +120,16 @@ With an odd number of steps it also goes into the factors of products that are o
         return max((position for position, ends in enumerate(pairwise(cuts))
                     if atoms_of(self.form.field(source, *ends))), default=None)
 
-    def _coarsen(self, source: Source, part: Poly) -> None:
-        """Joins neighbouring fields that have matching weights."""
+    def _tidy(self, source: Source, part: Poly) -> None:
+        """Parts fields that overlap, and in a sum joins neighbours that have matching weights."""
         algebra = self.algebra
-        if len(part) < 2 or any(len(monomial) > 1 for monomial in part):
+        if len(part) < 2 or len(source.fields) < 2:
             return
         pieces = self.form.segmented(source, part)[0]
+        if any(len(monomial) > 1 for monomial in part):
+            if pieces is not part:
+                self.form.replace(part, pieces, touch=False)
+            return
         runs: list[list[int]] = []
         for (start, stop), weight in sorted((algebra.bits[monomial[0]], weight)
                                             for monomial, weight in pieces.items() if monomial):

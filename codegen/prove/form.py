@@ -15,7 +15,8 @@ class Form:
     def __init__(self, algebra: Algebra, poly: Poly, assumed: Mapping[int, int] | None = None,
                  shift: int = 0) -> None:
         self.algebra, self.shift = algebra, shift
-        self.assumed = {atom: constant(value) for atom, value in (assumed or {}).items()}
+        self.assumed = {atom: constant(value)
+                        for atom, value in {**algebra.constants, **(assumed or {})}.items()}
         self.terms: Poly = {}
         self.holders: dict[int, set[Monomial]] = {}
         """For each source, the monomials that hold its atoms."""
@@ -121,11 +122,8 @@ def reduce(algebra: Algebra, poly: Poly, modulus: int, budget: int) -> tuple[Pol
 
     It comes with its modulus, since an even one is scaled with it. None if it takes too many steps.
     """
-    form, is_odd, done = Form(algebra, poly), modulus & 1, len(algebra.sources)
+    form, is_odd = Form(algebra, poly), modulus & 1
     while source := form.next_touched():
-        if source.index >= done:
-            continue
-        done = source.index
         old = form.part(source)
         limit = modulus if is_odd else modulus << form.shift
         new, shift = {monomial: weight for monomial, weight in old.items() if weight % limit}, 0

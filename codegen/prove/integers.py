@@ -17,6 +17,7 @@ from .words import Term
 SAMPLES = 64
 BUDGET = 12_000_000
 MOST_CASES = 6
+MOST_LEMMAS = 24
 
 
 class Integers:
@@ -25,7 +26,7 @@ class Integers:
         """Samples are drawn near the `notable` numbers too."""
         self.algebra = algebra = Algebra(SAMPLES)
         self.bounds, source = Bounds(algebra, efforts), random.Random(0)
-        self.translator = translator = Translator(algebra, self.bounds, patience)
+        self.translator = translator = Translator(algebra, self.bounds, segment.word_bits, patience)
         leaves, outputs = segment.expressions()
         self.inputs: dict[int, Element] = {}
         self.in_words: dict[Element, Poly] = {}
@@ -53,6 +54,13 @@ class Integers:
         rest, modulus = reduce(algebra, poly, modulus, BUDGET)
         if rest is None:
             raise unproved(RESULT, "the polynomials grow too long")
+        for atom in sorted(atoms_of(rest) - self.inputs.keys())[:MOST_LEMMAS]:
+            values = set(algebra.samples(atom))
+            goal = within(min(values), min(values))
+            if len(values) == 1 and goal(self.bounds.find({(atom,): 1}, goal, efforts=5)):
+                algebra.constants[atom] = min(values)
+        rest = algebra.substituted(rest, {atom: constant(value)
+                                          for atom, value in algebra.constants.items()})
         usual = algebra.substituted(rest, {atom: constant(algebra.samples(atom)[0])
                                            for atom in atoms_of(rest) - self.inputs.keys()})
         self._vanishes(add((1, rest), (-1, usual)), modulus, {})
@@ -118,7 +126,7 @@ class Integers:
             start, stop = algebra.bits[bit]
             if source.poly is not None and stop == TOP:
                 walk = Pass(algebra, source.poly, {})
-                walk.digits = {}
+                walk.digits, walk.only_unread = {}, False
                 walk.flatten()
                 terms, scale = walk.form.terms, 1 << walk.form.shift
                 digits = {(atom,): -terms[atom,] for atom in walk.digits if (atom,) in terms}

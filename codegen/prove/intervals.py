@@ -15,7 +15,8 @@ class Intervals:
     def of(self, poly: Poly) -> Range:
         """Any split of the terms into parts gives a true range; this one gives a tight one."""
         rest = dict(poly)
-        spans = [*self._products(rest), *self._selected(rest), *self._numbers(rest)]
+        spans = [*self._products(rest, set()), *self._products(rest, self.algebra.selectors),
+                 *self._selected(rest), *self._numbers(rest)]
         spans.append(self.algebra.box(rest))
         return sum(low for low, _ in spans), sum(high for _, high in spans)
 
@@ -24,12 +25,11 @@ class Intervals:
         primitive = {monomial: weight // common for monomial, weight in part.items()}
         return times(self.part_range(primitive, selector), (common, common))
 
-    def _products(self, rest: Poly) -> Iterator[Range]:
+    def _products(self, rest: Poly, excluded: set[int]) -> Iterator[Range]:
         """Takes out each set of products of words that is one product of two sums."""
-        selectors = self.algebra.selectors
         partners: dict[int, dict[int, int]] = {}
         for monomial, weight in rest.items():
-            if len(monomial) == 2 and selectors.isdisjoint(monomial):
+            if len(monomial) == 2 and excluded.isdisjoint(monomial):
                 x, y = monomial
                 partners.setdefault(x, {})[y] = partners.setdefault(y, {})[x] = weight
         while partners:
@@ -45,13 +45,17 @@ class Intervals:
                             for atom, weight in rows[each].items()} for each in (y, x))
             pivot = rows[x][y] * (4 if x == y else 1)
             count = sum(a <= b for a, row in rows.items() for b in row)
-            if count != (len(left) * (len(left) + 1) // 2 if x == y else len(left) * len(right)):
+            bits = len(self.algebra.booleans.intersection(rows))
+            if count != (len(left) * (len(left) + 1) // 2 - bits if x == y
+                         else len(left) * len(right)):
                 continue
             whole = self.algebra.product(left, right)
-            if any(rest.get(monomial, 0) * pivot != weight for monomial, weight in whole.items()):
+            if any(rest.get(monomial, 0) * pivot != weight if len(monomial) > 1 else weight % pivot
+                   for monomial, weight in whole.items()):
                 continue
-            for monomial in whole:
-                del rest[monomial]
+            for monomial, weight in whole.items():
+                if left_over := rest.pop(monomial, 0) - weight // pivot:
+                    rest[monomial] = left_over
             low, high = times(self._scaled_part(left), self._scaled_part(right))
             low = max(low, 0) if x == y else low
             yield divided((low, high) if pivot > 0 else (-high, -low), abs(pivot))

@@ -8,7 +8,8 @@ its distinct parts.
 from __future__ import annotations
 
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from math import comb
 from typing import Any
 
@@ -22,6 +23,7 @@ from .machine import State
 from .ring import Polynomial, Ring, needed
 from .segment import Element, Segment, sample
 from .verdict import RESULT, Failure, Status, unproved
+from .witness import rare_inputs
 
 MOST_DEGREE = 6
 """Of a part, in its elements."""
@@ -139,11 +141,12 @@ class Result:
             return
         try:
             if is_whole:
-                self._search(segment, 24)
+                self._search(segment, self._samples(24))
             self._show(segment, Integers(segment, list(self.rings)))
         except Failure as failure:
             if is_whole and failure.status is Status.NOT_PROVED:
-                self._search(segment, 4_000_000 // (len(segment.steps) + 100), failure.address)
+                samples = self._samples(min(2_000_000 // (len(segment.steps) + 1), 5000))
+                self._search(segment, chain(rare_inputs(segment), samples), failure.address)
             raise
         if is_whole and len(set(self.inputs.values())) == len(segment.elements):
             self.proofs[key] = True
@@ -198,11 +201,16 @@ class Result:
                     raise unproved(RESULT, "the result does not depend on all of its formula")
         return values[wanted]
 
-    def _search(self, segment: Segment, count: int, site: int | None = None) -> None:
-        """Raises if one of some samples shows the result wrong."""
+    def _samples(self, count: int) -> Iterator[dict[Element, int]]:
         source, elements = random.Random(count), list(dict.fromkeys(self.inputs.values()))
         for turn in range(count):
-            numbers = {each: sample(each, source, turn, list(self.rings)) for each in elements}
+            yield {each: sample(each, source, turn, list(self.rings)) for each in elements}
+
+    def _search(self, segment: Segment, inputs: Iterable[dict[Element, int]],
+                site: int | None = None) -> None:
+        """Raises if one of the inputs shows the result wrong."""
+        for given in inputs:
+            numbers = dict.fromkeys(self.inputs.values(), 0) | given
             if failure := self.judge(numbers, segment.evaluate(numbers)):
                 failure.address = self._blame(segment) if site is None else site
                 raise failure

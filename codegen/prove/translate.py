@@ -17,10 +17,10 @@ EXACT = TOP
 
 
 class Translator:
-    def __init__(self, algebra: Algebra, bounds: Bounds, patience: int) -> None:
+    def __init__(self, algebra: Algebra, bounds: Bounds, word_bits: int, patience: int) -> None:
         """`patience` is the effort spent on a range that may not be needed, nor even hold."""
         self.patience = patience
-        self.algebra, self.words, self.bounds = algebra, Words(algebra), bounds
+        self.algebra, self.words, self.bounds = algebra, Words(algebra, word_bits), bounds
         self.exact: dict[Expr, Term] = {}
         self._needed: dict[Expr, int] = {}
         self._masks: set[Operand] = set()
@@ -84,7 +84,7 @@ class Translator:
                 self._factors |= {expr.left, expr.right}
             if expr.operator == ">>" or expr.left is expr.right:
                 self._signs.add((expr.left, expr.right if expr.operator == ">>" else None))
-            if expr.operator == "&" and _wraps(expr):
+            if self._wraps(expr):
                 bits = min(bits, expr.right.bit_length())
             elif expr.operator not in "+-" and not _scales(expr):
                 bits = EXACT
@@ -106,7 +106,7 @@ class Translator:
 
     def _value(self, expr: Expr) -> Term:
         words, name = self.words, expr.operator
-        if name == "&" and _wraps(expr) and self._needed[expr.left] != EXACT:
+        if self._wraps(expr) and self._needed[expr.left] != EXACT:
             settled = self._settled(expr)
             if settled is not None:
                 return settled
@@ -120,6 +120,11 @@ class Translator:
             return words.short(words.split(left, expr.right)[1])
         return words.is_zero(left) if name == "zero" else words.bitwise(name, left, right)
 
+    def _wraps(self, expr: Expr) -> bool:
+        """Whether this keeps the low word of a sum or a product."""
+        return (expr.operator == "&" and expr.right == (1 << self.words.word_bits) - 1
+                and expr.left.operator in ("+", "-", "*"))
+
     def _congruent(self, expr: Operand, bits: int) -> Term:
         """A term that equals the expression modulo 2^bits, with lost carries put back."""
         if isinstance(expr, int) or expr in self._factors or expr in self.exact and not (
@@ -131,7 +136,7 @@ class Translator:
                                       (int(expr.operator + "1"), self._congruent(expr.right, bits)))
             elif _scales(expr):
                 term = self.words.sum((expr.right, self._congruent(expr.left, bits)))
-            elif _wraps(expr) and expr.right.bit_length() >= bits and (
+            elif self._wraps(expr) and expr.right.bit_length() >= bits and (
                     self._needed[expr.left] != EXACT):
                 term = self._congruent(expr.left, bits)
             else:
@@ -226,9 +231,3 @@ def _spread(samples: list[int]) -> int:
 
 def _scales(expr: Expr) -> bool:
     return expr.operator == "*" and isinstance(expr.right, int)
-
-
-def _wraps(expr: Expr) -> bool:
-    """Whether this keeps the low bits of a sum or a product."""
-    return (expr.operator == "&" and isinstance(expr.right, int)
-            and expr.right & expr.right + 1 == 0 and expr.left.operator in ("+", "-", "*"))

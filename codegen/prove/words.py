@@ -33,8 +33,8 @@ def number(value: int) -> Term:
 
 
 class Words:
-    def __init__(self, algebra: Algebra) -> None:
-        self.algebra = algebra
+    def __init__(self, algebra: Algebra, word_bits: int) -> None:
+        self.algebra, self.word_bits = algebra, word_bits
         self._choices: dict[object, tuple[int, Term, Term]] = {}
         self._xors: dict[object, dict[object, Term]] = {}
         self._ands: dict[object, Term] = {}
@@ -163,16 +163,21 @@ class Words:
         if cases := self.cases(term):
             bit, (a, b), (c, d) = cases[0], divmod(cases[1], size), divmod(cases[2], size)
             return (add((b, {(): 1}), (d - b, {(bit,): 1})), add((a, {(): 1}), (c - a, {(bit,): 1})))
-        zeros = {monomial: min((weight & -weight).bit_length() - 1, bits)
+        zeros = {monomial: (weight & -weight).bit_length() - 1
                  for monomial, weight in poly.items() if monomial}
-        for cut in sorted(set(zeros.values()) - {0}, reverse=True):
+        # Fields that lie side by side are split apart. A sum that fits a word stays one source,
+        # so that all its slices agree.
+        is_long = bool(term.span[1] >> self.word_bits or term.span[0] < 0)
+        for cut in sorted({min(each, bits) if is_long else each for each in zeros.values()} - {0},
+                          reverse=True):
             above = {monomial: poly[monomial] >> cut for monomial in zeros if zeros[monomial] >= cut}
             below = self.term(add((1, poly), (-1 << cut, above)))
-            if cut == bits:
-                low, high = self.split(below, bits)
-                return low.poly, add((1, high.poly), (1, above))
             carry = below.span[0] >> cut
-            if carry == below.span[1] >> cut:
+            is_apart = carry == below.span[1] >> cut
+            if cut >= bits and (is_apart or is_long):
+                low, high = self.split(below, bits)
+                return low.poly, add((1, high.poly), (1 << cut - bits, above))
+            if is_apart:
                 low, high = self.split(self.term(add((1, above), (1, constant(carry))), (
                     term.span[0] >> cut, term.span[1] >> cut)), bits - cut)
                 return add((1, below.poly), (-carry << cut, {(): 1}), (1 << cut, low.poly)), high.poly

@@ -1,0 +1,42 @@
+"""Short ways for a test to build a unit, change its text and prove it."""
+
+import tempfile
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from codegen.options import Options
+from codegen.pipeline import compile_unit
+from codegen.prove.verdict import Report, Verdict
+from codegen.target import Target, find_target
+from codegen.typed.nodes import Program
+from codegen.verify.proof import prove_text
+
+
+@dataclass(frozen=True)
+class Unit:
+    text: str
+    target: Target
+    options: Options
+    program: Program
+
+    def prove(self, text: str | None = None, options: Options | None = None) -> Report:
+        return prove_text(text or self.text, self.target, options or self.options, self.program)
+
+
+@cache
+def built(cpu: str, ops: str = "", source: str = "", opt: str = "speed", allow: str = "") -> Unit:
+    target, options = find_target(cpu=cpu), Options(opt, frozenset(allow.split()))
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "source.cg"
+        path.write_text(source)
+        unit = compile_unit([path] if source else [], ops.split(), target, options, "unit")
+        return Unit(unit.files["unit.S"], target, options, unit.program)
+
+
+def assert_proved(report: Report) -> None:
+    assert report.proved, str(report)
+
+
+def verdict(report: Report, claim: str) -> Verdict:
+    return next(each for each in report.verdicts if each.claim == claim)
