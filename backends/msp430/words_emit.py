@@ -27,6 +27,11 @@ class Emitter(WordEmitter):
     def keeps_carry(self, node: Node) -> bool:
         return node.op in ("load", "or", "bic", "swap")
 
+    def spares(self, node: Node) -> bool:
+        """It is `mov.b`."""
+        limb, mask = with_constant(node, "and") or (0, 0)
+        return bool(mask) and not ones(limb) & 0xFF & ~mask and not ones(limb) & mask & 0xFF00
+
     def combined(self, nodes: list[Node]) -> list[Node]:
         """A mask of the low byte joins the XOR before it."""
         lone, absorbed = lone_nodes(nodes, self.escapes), set()
@@ -113,11 +118,10 @@ class Emitter(WordEmitter):
                 target, source = source, target
         elif node.op in _COMMUTATIVE:
             target, source = self.overwritten_first(target, source)
-        if node.op == "and" and isinstance(source, int):
-            if not ones(target) & 0xFF & ~source and not ones(target) & source & 0xFF00:
-                return self.builder.emit("mov.b", self.value(target))
-            if ones(target) & ~source in (1, 2, 4, 8):
-                name, source = "bic", ones(target) & ~source
+        if self.spares(node):
+            return self.builder.emit("mov.b", self.value(target))
+        if node.op == "and" and isinstance(source, int) and ones(target) & ~source in (1, 2, 4, 8):
+            name, source = "bic", ones(target) & ~source
         elif node.op == "xor" and source == 0xFF and node.ones <= 0xFF:
             suffix = ".b"
         if isinstance(source, int) and suffix:

@@ -44,6 +44,10 @@ class WordEmitter:
         """Whether the node may stand inside a chain."""
         raise NotImplementedError
 
+    def spares(self, node: Node) -> bool:
+        """Whether a node with one input, on a two-address core, leaves it and the flags alone."""
+        return False
+
     def compare(self, test: Test) -> str:
         """Sets the flags, and names the condition under which the test holds."""
         raise NotImplementedError
@@ -165,7 +169,8 @@ class WordEmitter:
 
     def _stretch(self, stretch: Stretch) -> None:
         self.escapes = self._uses.escapes[stretch]
-        orderer = Orderer(self.combined(stretch.nodes), self.escapes, self.keeps_carry)
+        nodes = self.combined(stretch.nodes)
+        orderer = Orderer(nodes, self.escapes, self.keeps_carry, self.spares)
         order = self.rearranged(orderer.order)
         self._left = Counter(source for node in order for source in node.inputs)
         self._cursors, self._accesses = {}, {}

@@ -15,12 +15,13 @@ DEEPEST_WAIT = 4
 
 class Orderer:
     def __init__(self, nodes: list[Node], escapes: set[Node],
-                 keeps_carry: Callable[[Node], bool]) -> None:
+                 keeps_carry: Callable[[Node], bool], spares: Callable[[Node], bool]) -> None:
         self.order: list[Node] = []
         self.notes: dict[Node, str] = {}
         """The source statement under which each node now stands."""
         self._note = ""
-        self._keeps_carry = keeps_carry
+        self._keeps_carry, self._spares = keeps_carry, spares
+        self._sparing = {node.inputs[0]: node for node in nodes if spares(node)}
         self._escapes = escapes
         self._uses = Counter(source for node in nodes for source in node.inputs)
         self._unseen = self._uses.copy()
@@ -33,7 +34,9 @@ class Orderer:
         self._carry_is_live = False
         for node in nodes:
             self._note = node.note
-            if node.chain is None:
+            if node in self.notes:
+                self._released(node)
+            elif node.chain is None:
                 self._visit(node)
             elif node is node.chain[0]:
                 self._chain(node.chain)
@@ -52,7 +55,8 @@ class Orderer:
             for load in [each for each in self._waiting if each.place]:
                 if load.place and load.place.may_overlap(node.place):
                     self._force(load)
-        self._make_room(released)
+        if not self._spares(node):
+            self._make_room(released)
         self._place(node)
 
     def _wait(self, node: Node, depth: int, released: list[Node]) -> None:
@@ -131,5 +135,15 @@ class Orderer:
         # Loads come last, where a core with memory operands can fold one.
         for source in sorted(node.inputs, key=lambda source: source.op == "load"):
             self._force(source)
+        if len(node.inputs) == 1 and not node.chain:
+            self._spare_first(node.inputs[0])
         self.order.append(self._placing.pop())
         self.notes[node] = self._note
+
+    def _spare_first(self, source: Node) -> None:
+        """Of a value's two uses, the one that leaves it intact goes first, to save a copy."""
+        other = self._sparing.get(source)
+        if (other and self._uses[source] == 2 and source not in self._escapes
+                and other not in self.notes and other not in self._placing):
+            self._waiting.pop(other, None)
+            self._place(other)

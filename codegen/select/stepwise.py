@@ -73,14 +73,13 @@ class StepwiseTiles(WordTiles):
     def _exchanged(self, run: Limbs) -> list[Limb]:
         """A funnel by half a limb."""
         low_half = (1 << self.half) - 1
-        swapped = [self.swap(limb) for limb in run]
         result = []
-        for low, high in zip(swapped, swapped[1:], strict=False):
-            if ones(low) & low_half and ones(high) & ~low_half and ones(high) & low_half:
-                result += self.select(low_half, [low], [high])
+        for low, high in zip(run, run[1:], strict=False):
+            if ones(low) & ~low_half and ones(high) & low_half and ones(low) & low_half:
+                result.append(self.swap(self.select(low_half, [high], [low])[0]))
             else:
-                result.append(self.or_(self.and_(low, low_half),
-                                       self.and_(high, self.full ^ low_half)))
+                result.append(self.or_(self.and_(self.swap(low), low_half),
+                                       self.and_(self.swap(high), self.full ^ low_half)))
         return result
 
     def _steps(self, run: Limbs, amount: int) -> list[Limb]:
