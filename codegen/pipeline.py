@@ -28,20 +28,27 @@ from .typed.nodes import Program
 __all__ = ["CompiledUnit", "compile_program", "compile_unit", "load_program"]
 
 
-def load_program(sources: Sequence[Path], ops: Sequence[str], target: Target,
-                 options: Options) -> Program:
+def load_program(
+    sources: Sequence[Path], ops: Sequence[str], target: Target, options: Options
+) -> Program:
     return load.load_program(sources, ops, Config.of(target, options))
 
 
-def compile_unit(sources: Sequence[Path], ops: Sequence[str], target: Target, options: Options,
-                 name: str | None = None) -> CompiledUnit:
+def compile_unit(
+    sources: Sequence[Path],
+    ops: Sequence[str],
+    target: Target,
+    options: Options,
+    name: str | None = None,
+) -> CompiledUnit:
     """Compile `ops`, from the library if there are no sources; no ops means every export."""
     program = load_program(sources, ops, target, options)
     return compile_program(program, target, options, names.unit_name(sources, ops, name), sources)
 
 
-def compile_program(program: Program, target: Target, options: Options, name: str,
-                    sources: Sequence[Path] = ()) -> CompiledUnit:
+def compile_program(
+    program: Program, target: Target, options: Options, name: str, sources: Sequence[Path] = ()
+) -> CompiledUnit:
     _check_choices(program, target, options)
     plain = [each.name for each in program.exports if each.kind == "plain"]
     code = lower_unit(program, plain, target, options)
@@ -57,9 +64,12 @@ def compile_program(program: Program, target: Target, options: Options, name: st
         unit.context.table(table.name, table.data, table.align)
     for function in code.functions:
         selected = unit.context.functions[function.name] = _select(function, unit)
-        unit.context.dumps.setdefault(function.name, {})["machine"] = partial(show_function, selected)
-    unit.functions = reached([unit.context.compiled(unit.context.functions[op])
-                              for op in program.ops])
+        unit.context.dumps.setdefault(function.name, {})["machine"] = partial(
+            show_function, selected
+        )
+    unit.functions = reached(
+        [unit.context.compiled(unit.context.functions[op]) for op in program.ops]
+    )
     unit.check_fit()
     return unit
 
@@ -84,6 +94,10 @@ def _select(function: flow.Function | FormulaFunction, unit: CompiledUnit) -> ma
     if function.name in unit.random_bytes:
         from .masking.compile import select_masked
 
-        return select_masked(function, unit.program.functions[function.name],
-                             unit.random_bytes[function.name], unit.context)
+        return select_masked(
+            function,
+            unit.program.functions[function.name],
+            unit.random_bytes[function.name],
+            unit.context,
+        )
     return select_function(function, unit.context)

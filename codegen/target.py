@@ -77,14 +77,20 @@ def _module(backend: str, name: str) -> Any:
 
 def all_targets() -> dict[str, Target]:
     """Every known CPU, by name."""
-    return {part.name: Target(backend, part)
-            for backend in _packages() for part in _module(backend, "parts").PARTS}
+    return {
+        part.name: Target(backend, part)
+        for backend in _packages()
+        for part in _module(backend, "parts").PARTS
+    }
 
 
 def default_cpus() -> dict[str, str]:
     """The CPU that each instruction set stands for."""
-    return {isa: cpu for backend in _packages()
-            for isa, cpu in _module(backend, "parts").DEFAULTS.items()}
+    return {
+        isa: cpu
+        for backend in _packages()
+        for isa, cpu in _module(backend, "parts").DEFAULTS.items()
+    }
 
 
 def find_target(isa: str | None = None, cpu: str | None = None) -> Target:
@@ -100,6 +106,8 @@ def find_target(isa: str | None = None, cpu: str | None = None) -> Target:
         raise InputError(f"unknown CPU '{cpu}'", hint=alternatives(cpu, targets))
     target = targets[cpu.lower()]
     if isa is not None and target.isa != isa.lower():
-        raise InputError(f"{target.cpu} is not an {isa.lower()} CPU",
-                         hint=f"leave --isa out, or give --isa {target.isa}")
+        raise InputError(
+            f"{target.cpu} is not an {isa.lower()} CPU",
+            hint=f"leave --isa out, or give --isa {target.isa}",
+        )
     return target

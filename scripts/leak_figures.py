@@ -22,33 +22,47 @@ MODULES = ("gadgets", "masked_words", "masked_ciphers")
 
 def masked_ops() -> list[str]:
     """Those that take shares. The ops that make shares read their input unmasked."""
-    return [op for op, entry in library_ops().items()
-            if entry.module in MODULES and not op.startswith("masked_share")]
+    return [
+        op
+        for op, entry in library_ops().items()
+        if entry.module in MODULES and not op.startswith("masked_share")
+    ]
 
 
 def _cycles(op: str, allow: tuple[str, ...], sizes: dict[str, int], runs: int) -> list[int]:
     """On a modelled Cortex-M3, for random shares. The first buffer is the output."""
     rng = Random(1)
     with tempfile.TemporaryDirectory() as folder:
-        subject = prepare([], [op], find_target(cpu="cortex-m3"), Options(allow=frozenset(allow)),
-                          Path(folder))
+        subject = prepare(
+            [], [op], find_target(cpu="cortex-m3"), Options(allow=frozenset(allow)), Path(folder)
+        )
         call = Call(op, list(sizes), writes=list(sizes)[:1])
-        outcomes = simulate(subject.image, [
-            Run({name: rng.randbytes(size) for name, size in sizes.items()}, [call])
-            for _ in range(runs)], modelled=True)
+        outcomes = simulate(
+            subject.image,
+            [
+                Run({name: rng.randbytes(size) for name, size in sizes.items()}, [call])
+                for _ in range(runs)
+            ],
+            modelled=True,
+        )
     return [each[0].cycles or 0 for each in outcomes]
 
 
 def carry_save() -> list[str]:
-    lines = ["| Cortex-M3, modelled | Kogge-Stone | Carry-save: mean | least | most |",
-             "|---|--:|--:|--:|--:|"]
+    lines = [
+        "| Cortex-M3, modelled | Kogge-Stone | Carry-save: mean | least | most |",
+        "|---|--:|--:|--:|--:|",
+    ]
     for op, sizes, runs in (
-            ("masked_add32", {"z": 8, "x": 8, "y": 8, "random": 64}, 2000),
-            (TIMED, {"block": 16, "keys": 216, "random": 512}, 60),
-            ("speck64_128_masked_decrypt", {"block": 16, "keys": 216, "random": 512}, 60)):
+        ("masked_add32", {"z": 8, "x": 8, "y": 8, "random": 64}, 2000),
+        (TIMED, {"block": 16, "keys": 216, "random": 512}, 60),
+        ("speck64_128_masked_decrypt", {"block": 16, "keys": 216, "random": 512}, 60),
+    ):
         steady, varying = _cycles(op, (), sizes, 1), _cycles(op, ("variable-time",), sizes, runs)
-        lines.append(f"| `{op}`, {runs:,} random inputs | {steady[0]:,} | {mean(varying):,.0f} | "
-                     f"{min(varying):,} | {max(varying):,} |")
+        lines.append(
+            f"| `{op}`, {runs:,} random inputs | {steady[0]:,} | {mean(varying):,.0f} | "
+            f"{min(varying):,} | {max(varying):,} |"
+        )
     return lines
 
 
@@ -62,21 +76,36 @@ def section() -> str:
             experiment = Experiment(subject, subject.program.exports[0], Settings(traces))
             found = experiment.assess()
             mark = "" if found.verdict == "clean" else f" **{found.verdict}: missed**"
-            row.append(f"{found.result.largest:.2f} / {found.result.threshold:.2f}"
-                       + " exact" * (found.exact == []) + mark)
+            row.append(
+                f"{found.result.largest:.2f} / {found.result.threshold:.2f}"
+                + " exact" * (found.exact == [])
+                + mark
+            )
             if op == TIMED and not timed:
-                timed = (f"`{op}` on the {cpu} runs {experiment.recording.instructions:,} "
-                         f"instructions. Its three tests took {time.monotonic() - began:.0f} s "
-                         f"({time.process_time() - spent:.0f} CPU-seconds), in a process that had "
-                         f"used at most {getrusage(RUSAGE_SELF).ru_maxrss / 1024:.0f} MB.")
-    return "\n".join([
-        "## Leakage", "",
-        "`codegen leak --cpu CPU --op OP --traces N`: the largest |t| over three fixed inputs, and "
-        "the threshold. *Exact* means that the exact check passed too. These are simulations, in "
-        "the models of [masking.md](masking.md).", "",
-        "| Op | " + " | ".join(f"{cpu}, {count:,}" for cpu, count in TRACES.items()) + " |",
-        "|---|" + "--:|" * len(TRACES),
-        *(f"| `{op}` | {' | '.join(row)} |" for op, row in cells.items()), "", timed, "",
-        "Cycles with each adder. Only the Kogge-Stone code keeps its shares apart, and only its "
-        "time is constant. Dinu, Grossschaedl and Le Corre publish a mean of 162 for carry-save.", "",
-        *carry_save()])
+                timed = (
+                    f"`{op}` on the {cpu} runs {experiment.recording.instructions:,} "
+                    f"instructions. Its three tests took {time.monotonic() - began:.0f} s "
+                    f"({time.process_time() - spent:.0f} CPU-seconds), in a process that had "
+                    f"used at most {getrusage(RUSAGE_SELF).ru_maxrss / 1024:.0f} MB."
+                )
+    return "\n".join(
+        [
+            "## Leakage",
+            "",
+            "`codegen leak --cpu CPU --op OP --traces N`: the largest |t| over three fixed "
+            "inputs, and the threshold. *Exact* means that the exact check passed too. These are "
+            "simulations, in the models of [masking.md](masking.md).",
+            "",
+            "| Op | " + " | ".join(f"{cpu}, {count:,}" for cpu, count in TRACES.items()) + " |",
+            "|---|" + "--:|" * len(TRACES),
+            *(f"| `{op}` | {' | '.join(row)} |" for op, row in cells.items()),
+            "",
+            timed,
+            "",
+            "Cycles with each adder. Only the Kogge-Stone code keeps its shares apart, and only "
+            "its time is constant. Dinu, Grossschaedl and Le Corre publish a mean of 162 for "
+            "carry-save.",
+            "",
+            *carry_save(),
+        ]
+    )

@@ -11,7 +11,14 @@ from .instructions import RECORDS
 ORDER = (0, 1, 2, 3, 12, 4, 5, 6, 7, 14, 8, 9, 10, 11)
 SCARCITY = dict.fromkeys(range(8, 15), 0.5)  # the low registers have shorter encodings
 NAMES = {f"r{number}": number for number in range(16)} | {
-    "sb": 9, "sl": 10, "fp": 11, "ip": 12, "sp": 13, "lr": 14, "pc": 15}
+    "sb": 9,
+    "sl": 10,
+    "fp": 11,
+    "ip": 12,
+    "sp": 13,
+    "lr": 14,
+    "pc": 15,
+}
 RESERVABLE = frozenset(range(4, 12))
 PRESERVED = frozenset({*range(4, 12), 14})
 FRAME_POINTER: tuple[int, ...] = ()
@@ -57,8 +64,10 @@ def constant(target: int, number: int | Symbol, flags: str) -> list[Instruction]
     """By immediates alone, since a literal pool faults in execute-only memory."""
     register = Reg(target)
     if isinstance(number, Symbol):
-        return [make(name, register, Symbol(number.name, number.offset, part))
-                for name, part in (("movw", "lower16"), ("movt", "upper16"))]
+        return [
+            make(name, register, Symbol(number.name, number.offset, part))
+            for name, part in (("movw", "lower16"), ("movt", "upper16"))
+        ]
     if is_modified_immediate(number):
         return [make("mov", register, number)]
     if is_modified_immediate(number ^ 0xFFFFFFFF):

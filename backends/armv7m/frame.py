@@ -30,15 +30,28 @@ def enclose(target: Target, body: list[Item], layout: Layout) -> Framed:
     if layout.wipe is not None:
         used = layout.size + layout.wipe
         clobbered |= {2, 3}
-        epilogue += [make("movs", Reg(2), 0), *pushing_loop(
-            make("push", RegList((Reg(2),))), used // 4, lambda trips: constant(3, trips, ""),
-            make("subs", Reg(3), Reg(3), 1)), *_add("add", SP, used)]
+        epilogue += [
+            make("movs", Reg(2), 0),
+            *pushing_loop(
+                make("push", RegList((Reg(2),))),
+                used // 4,
+                lambda trips: constant(3, trips, ""),
+                make("subs", Reg(3), Reg(3), 1),
+            ),
+            *_add("add", SP, used),
+        ]
     if 14 in saved:
         epilogue.append(make("pop", RegList((*listed[:-1], PC))))
     else:
         epilogue += [make("pop", RegList(listed))] * bool(saved) + [make("bx", LR)]
-    return Framed(prologue, _address_frame(body, layout, 4 * len(saved)), epilogue,
-                  frozenset(saved) - {14}, frozenset(clobbered), 4 * len(saved) + layout.size)
+    return Framed(
+        prologue,
+        _address_frame(body, layout, 4 * len(saved)),
+        epilogue,
+        frozenset(saved) - {14},
+        frozenset(clobbered),
+        4 * len(saved) + layout.size,
+    )
 
 
 def _add(name: str, target: Reg, amount: int) -> list[Instruction]:
@@ -59,8 +72,10 @@ def _address_frame(body: list[Item], layout: Layout, above: int) -> list[Item]:
 
     def resolve(memory: Mem) -> Mem:
         if offset(memory.base, memory.offset) > _REACH:
-            raise InputError(f"a frame of {layout.size} bytes is too large to address directly",
-                             hint="pass large arrays in as parameters, or inline less")
+            raise InputError(
+                f"a frame of {layout.size} bytes is too large to address directly",
+                hint="pass large arrays in as parameters, or inline less",
+            )
         return replace(memory, base=SP, offset=offset(memory.base, memory.offset))
 
     for item in body:

@@ -1,4 +1,4 @@
-"""What a Cortex-M3 or M4 leaks, after MAPS (Le Corre, Grossschaedl and Dinu), ELMO and PROLEAD_SW."""
+"""What a Cortex-M3 or M4 leaks, after the simulators MAPS, ELMO and PROLEAD_SW."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -11,8 +11,10 @@ from .conventions import make
 from .semantics import SP
 
 NAME = "cortex-m-pipeline"
-DESCRIPTION = ("registers, memory cells, operand latches A and B, the load and store buses, and "
-               "successive ALU results")
+DESCRIPTION = (
+    "registers, memory cells, operand latches A and B, the load and store buses, and "
+    "successive ALU results"
+)
 REGISTERS = 15
 LOAD_BUS, STORE_BUS = "load bus", "store bus"
 FLAGS = ""
@@ -33,8 +35,12 @@ def latched(instruction: Instruction) -> Iterator[tuple[str, int]]:
         stored = operands[:-1] if record.name.startswith("str") else ()
         yield from ((_B, n) for each in (memory.index, *stored) for n in numbers(each))
     elif not record.effect:
-        read = [number for role, operand in zip(record.roles, operands, strict=False)
-                if role.reads and isinstance(operand, Reg | Shifted) for number in numbers(operand)]
+        read = [
+            number
+            for role, operand in zip(record.roles, operands, strict=False)
+            if role.reads and isinstance(operand, Reg | Shifted)
+            for number in numbers(operand)
+        ]
         if len(read) == 1:
             yield _B if record.name[:3] in _SECOND_ONLY else _A, read[0]
         else:
@@ -49,16 +55,20 @@ def variants(instruction: Instruction) -> list[Instruction]:
     operands = instruction.operands
     if instruction.record.commutes != (1, 2) or not isinstance(operands[2], Reg):
         return [instruction]
-    forms = [instruction, replace(instruction, operands=(operands[0], operands[2], operands[1],
-                                                         *operands[3:]))]
+    forms = [
+        instruction,
+        replace(instruction, operands=(operands[0], operands[2], operands[1], *operands[3:])),
+    ]
     # A 16-bit encoding has the target as its first operand.
-    forms = [replace(form, wide=True) if form.operands[0] != form.operands[1] else form
-             for form in forms]
+    forms = [
+        replace(form, wide=True) if form.operands[0] != form.operands[1] else form for form in forms
+    ]
     return sorted(forms, key=lambda form: form.size)
 
 
-def scrubs(instruction: Instruction, source: int, dead: Collection[int], flags: str,
-           cell: Mem) -> Iterator[Instruction]:
+def scrubs(
+    instruction: Instruction, source: int, dead: Collection[int], flags: str, cell: Mem
+) -> Iterator[Instruction]:
     name, harmless = instruction.record.name, Reg(source)
     targets = [Reg(number) for number in effects(instruction)[1] if number in dead]
     for target in (*targets, harmless):

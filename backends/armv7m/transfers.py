@@ -45,16 +45,17 @@ def gather_loads(items: list[Item]) -> list[Item]:
         near = range(len(result) - 1, max(len(result) - 1 - _WINDOW, -1), -1)
         last = next((k for k in near if _is_load(result[k])), None) if _is_load(item) else None
         if last is not None and isinstance(item, Instruction):
-            between, first = result[last + 1:], last
+            between, first = result[last + 1 :], last
             while first and _is_load(result[first - 1]):
                 first -= 1
-            group = [load for load in result[first:last + 1] if isinstance(load, Instruction)]
+            group = [load for load in result[first : last + 1] if isinstance(load, Instruction)]
             if set(effects(item)[0]).isdisjoint(effects(group[-1])[1]):
                 if all(_commute(item, other) for other in between):
                     result.insert(last + 1, item)
                     continue
                 if all(_commute(load, other) for load in group for other in between) and not (
-                        _feeds_address(between, group[0])):
+                    _feeds_address(between, group[0])
+                ):
                     result[first:] = [*between, *group]
         result.append(item)
     return result
@@ -118,8 +119,14 @@ def _neighbours(run: list[Instruction], loading: bool) -> int:
     for count, one in enumerate(run, 1):
         memory = _place(one)
         aligned = memory.exact or memory.base == Reg(13) and memory.offset % 4 == 0
-        if (memory.base != base or memory.step or memory.index or not aligned
-                or loading and (base in loaded or one.operands[0] in loaded)):
+        if (
+            memory.base != base
+            or memory.step
+            or memory.index
+            or not aligned
+            or loading
+            and (base in loaded or one.operands[0] in loaded)
+        ):
             break
         offsets.append(memory.offset)
         loaded.append(one.operands[0])

@@ -8,8 +8,19 @@ from codegen.isa.record import Instruction
 from .instructions import ALL, RECORDS, UPPER
 
 ORDER = (0, *range(18, 28), 30, 31, 1, *range(2, 18), 28, 29)
-SCARCITY = {0: 0.2, 1: 4, **dict.fromkeys(range(16, 24), 0.5), 24: 0.7, 25: 0.7,
-            26: 1.5, 27: 1.5, 28: 2, 29: 2, 30: 3, 31: 3}
+SCARCITY = {
+    0: 0.2,
+    1: 4,
+    **dict.fromkeys(range(16, 24), 0.5),
+    24: 0.7,
+    25: 0.7,
+    26: 1.5,
+    27: 1.5,
+    28: 2,
+    29: 2,
+    30: 3,
+    31: 3,
+}
 NAMES = {f"r{number}": number for number in ALL}
 RESERVABLE = frozenset(range(2, 18))
 PRESERVED = frozenset({*range(2, 18), 28, 29})
@@ -67,5 +78,9 @@ def constant(target: int, number: int | Symbol, flags: str) -> list[Instruction]
     if _may_clear(number, flags):
         return [make("clr", Reg(target))]
     borrowed = Reg(31)
-    return [make("push", borrowed), make("ldi", borrowed, number), move(target, 31),
-            make("pop", borrowed)]
+    return [
+        make("push", borrowed),
+        make("ldi", borrowed, number),
+        move(target, 31),
+        make("pop", borrowed),
+    ]

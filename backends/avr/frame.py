@@ -35,19 +35,28 @@ def enclose(target: Target, body: list[Item], layout: Layout) -> Framed:
         if layout.size <= _PUSHED_FRAME:
             epilogue += add_constant(28, layout.size)
         epilogue += pushing_loop(
-            make("push", Reg(1)), layout.size + layout.wipe,
+            make("push", Reg(1)),
+            layout.size + layout.wipe,
             lambda trips: [make("ldi", Reg(26), trips & 255), make("ldi", Reg(27), trips >> 8)],
-            make("sbiw", counter, 1))
+            make("sbiw", counter, 1),
+        )
         epilogue += _move_stack(0)
     epilogue += [make("pop", Reg(register)) for register in reversed(saved)] + [make("ret")]
-    return Framed(prologue, body, epilogue, frozenset(saved), frozenset(clobbered),
-                  len(saved) + layout.size)
+    return Framed(
+        prologue, body, epilogue, frozenset(saved), frozenset(clobbered), len(saved) + layout.size
+    )
 
 
 def _move_stack(amount: int) -> list[Instruction]:
     """Add to Y and copy it to SP. The instruction after SREG is restored is still masked."""
-    return [*add_constant(28, amount), make("in", Reg(0), SREG), make("cli"),
-            make("out", SPH, Reg(29)), make("out", SREG, Reg(0)), make("out", SPL, Reg(28))]
+    return [
+        *add_constant(28, amount),
+        make("in", Reg(0), SREG),
+        make("cli"),
+        make("out", SPH, Reg(29)),
+        make("out", SREG, Reg(0)),
+        make("out", SPL, Reg(28)),
+    ]
 
 
 def pushed(instruction: Instruction) -> int:

@@ -31,8 +31,9 @@ def variants(instruction: Instruction) -> list[Instruction]:
     return [instruction]
 
 
-def scrubs(instruction: Instruction, source: int, dead: Collection[int], flags: str,
-           cell: Mem) -> Iterator[Instruction]:
+def scrubs(
+    instruction: Instruction, source: int, dead: Collection[int], flags: str, cell: Mem
+) -> Iterator[Instruction]:
     record, harmless, written = instruction.record, Reg(source), effects(instruction)[1]
     for number in dict.fromkeys((*written, *(each ^ 1 for each in written))):
         if number in dead:

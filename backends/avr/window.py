@@ -38,7 +38,8 @@ def address_frame(body: list[Item], layout: Layout, above: int) -> list[Item]:
         if isinstance(item, Mark | Jump | Times):
             needs.append((index, 0, 0))
         elif not isinstance(item, FrameAddress) and (
-                reached := [displacement(*place) for place in slots_of(item)]):
+            reached := [displacement(*place) for place in slots_of(item)]
+        ):
             needs.append((index, max(reached) - REACH, min(reached)))
     flags = live_flags(body)
     slides = _plan(sorted(needs), flags)
@@ -52,11 +53,13 @@ def address_frame(body: list[Item], layout: Layout, above: int) -> list[Item]:
         if index in slides:
             result += _slide(slides[index] - slide, bool(flags[index]))
             slide = slides[index]
-        for item in body[index:index + 1]:
+        for item in body[index : index + 1]:
             if isinstance(item, FrameAddress):
                 low = item.registers[0]
-                result += [make("movw", Pair(Reg(low), Reg(low + 1)), Y),
-                           *add_constant(low, displacement(item.slot, item.offset) - slide)]
+                result += [
+                    make("movw", Pair(Reg(low), Reg(low + 1)), Y),
+                    *add_constant(low, displacement(item.slot, item.offset) - slide),
+                ]
             else:
                 result.append(with_memory(item, resolve))
     return result
@@ -68,12 +71,12 @@ def _plan(needs: list[tuple[int, int, int]], flags: list[str]) -> dict[int, int]
     slide, earliest = 0, 0
     for at, (index, least, most) in enumerate(needs):
         if not least <= slide <= most:
-            for _, low, high in needs[at + 1:at + 200]:
+            for _, low, high in needs[at + 1 : at + 200]:
                 if max(least, low) > min(most, high):
                     break
                 least, most = max(least, low), min(most, high)
             slide = 0 if least <= 0 <= most else most
-            for earlier, low, high in reversed(needs[max(at - 200, 0):at]):
+            for earlier, low, high in reversed(needs[max(at - 200, 0) : at]):
                 if earlier < earliest or not low <= slide <= high:
                     earliest = max(earliest, earlier + 1)
                     break
@@ -88,5 +91,10 @@ def _plan(needs: list[tuple[int, int, int]], flags: list[str]) -> dict[int, int]
 def _slide(amount: int, keep_flags: bool) -> list[Instruction]:
     if not keep_flags:
         return add_constant(28, amount)
-    return [make("push", Reg(0)), make("in", Reg(0), SREG), *add_constant(28, amount),
-            make("out", SREG, Reg(0)), make("pop", Reg(0))]
+    return [
+        make("push", Reg(0)),
+        make("in", Reg(0), SREG),
+        *add_constant(28, amount),
+        make("out", SREG, Reg(0)),
+        make("pop", Reg(0)),
+    ]

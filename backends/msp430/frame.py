@@ -11,8 +11,16 @@ from codegen.target import Target
 from .conventions import PRESERVED, make
 
 SP, SR = Reg(1), Reg(2)
-_JUMPS = {"": "jmp", "eq": "jeq", "ne": "jne", "cs": "jc", "cc": "jnc", "mi": "jn", "lt": "jl",
-          "ge": "jge"}
+_JUMPS = {
+    "": "jmp",
+    "eq": "jeq",
+    "ne": "jne",
+    "cs": "jc",
+    "cc": "jnc",
+    "mi": "jn",
+    "lt": "jl",
+    "ge": "jge",
+}
 
 
 def enclose(target: Target, body: list[Item], layout: Layout) -> Framed:
@@ -31,13 +39,25 @@ def enclose(target: Target, body: list[Item], layout: Layout) -> Framed:
     if layout.wipe is not None:
         used = layout.size + layout.wipe
         # A pushed constant is mistimed by some parts, so the zero comes from a register.
-        epilogue += [make("mov", 0, Reg(14)), *pushing_loop(
-            make("push", Reg(14)), used // 2, lambda trips: [make("mov", trips, Reg(15))],
-            make("sub", 1, Reg(15))), *_move_stack("add", used)]
+        epilogue += [
+            make("mov", 0, Reg(14)),
+            *pushing_loop(
+                make("push", Reg(14)),
+                used // 2,
+                lambda trips: [make("mov", trips, Reg(15))],
+                make("sub", 1, Reg(15)),
+            ),
+            *_move_stack("add", used),
+        ]
     body = _address_frame(body, layout, saves + call_overhead(target)[1])
-    return Framed([*prologue, *_move_stack("sub", layout.size)], body, [*epilogue, *restore],
-                  frozenset(saved), frozenset(() if layout.wipe is None else (14, 15)),
-                  saves + layout.size)
+    return Framed(
+        [*prologue, *_move_stack("sub", layout.size)],
+        body,
+        [*epilogue, *restore],
+        frozenset(saved),
+        frozenset(() if layout.wipe is None else (14, 15)),
+        saves + layout.size,
+    )
 
 
 def _move_stack(name: str, size: int) -> list[Instruction]:
@@ -49,8 +69,9 @@ def _address_frame(body: list[Item], layout: Layout, above: int) -> list[Item]:
     depth = 0
 
     def resolve(memory: Mem) -> Mem:
-        return replace(memory, base=SP,
-                       offset=depth + layout.offset(memory.base, above) + memory.offset)
+        return replace(
+            memory, base=SP, offset=depth + layout.offset(memory.base, above) + memory.offset
+        )
 
     for item in body:
         if isinstance(item, FrameAddress):

@@ -30,8 +30,9 @@ def variants(instruction: Instruction) -> list[Instruction]:
     return [instruction]
 
 
-def scrubs(instruction: Instruction, source: int, dead: Collection[int], flags: str,
-           cell: Mem) -> Iterator[Instruction]:
+def scrubs(
+    instruction: Instruction, source: int, dead: Collection[int], flags: str, cell: Mem
+) -> Iterator[Instruction]:
     name, operands = instruction.record.name, instruction.operands
     yield from (make("mov", 0, Reg(number)) for number in effects(instruction)[1] if number in dead)
     if name in ("mov", "mov.b") and isinstance(operands[1], Mem):

@@ -17,9 +17,13 @@ def polish(target: Target, items: list[Item], compact: bool, merge: bool) -> lis
     result: list[Item] = []
     for index, item in enumerate(items):
         before = result[-1] if result else None
-        if (merge and isinstance(item, Instruction) and isinstance(before, Instruction)
-                and (merged := _forward(before, item))
-                and _dead(numbers(item.operands[0])[0], items[index + 1:index + _WINDOW])):
+        if (
+            merge
+            and isinstance(item, Instruction)
+            and isinstance(before, Instruction)
+            and (merged := _forward(before, item))
+            and _dead(numbers(item.operands[0])[0], items[index + 1 : index + _WINDOW])
+        ):
             result[-1] = merged
         else:
             result.append(item)
@@ -36,8 +40,11 @@ def _forward(load: Instruction, use: Instruction) -> Instruction | None:
     (source, carrier), (read, target) = load.operands, use.operands
     if not isinstance(carrier, Reg) or carrier.number < 4 or read != carrier:
         return None
-    if carrier.number in numbers(target) or isinstance(source, Mem) and (
-            source.step or not isinstance(source.base, Reg) or source.alias in (PORT, HIGH)):
+    if (
+        carrier.number in numbers(target)
+        or isinstance(source, Mem)
+        and (source.step or not isinstance(source.base, Reg) or source.alias in (PORT, HIGH))
+    ):
         return None
     return replace(use, operands=(source, target))
 

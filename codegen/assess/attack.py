@@ -25,8 +25,16 @@ class Victim:
     """By sample and run, each sample with mean 0 and length 1."""
 
     @classmethod
-    def measure(cls, replay: Replay, inputs: Sequence[Input], secret: str,
-                known: Mapping[str, Bytes], runs: int, noise: float, seed: int) -> "Victim":
+    def measure(
+        cls,
+        replay: Replay,
+        inputs: Sequence[Input],
+        secret: str,
+        known: Mapping[str, Bytes],
+        runs: int,
+        noise: float,
+        seed: int,
+    ) -> "Victim":
         """The secret and the known inputs must all be among those that vary."""
         rng = np.random.default_rng(seed)
         value = next(each.value for each in inputs if each.name == secret)
@@ -40,12 +48,15 @@ class Victim:
         A guess may differ from run to run, in the bits that it leaves open.
         """
         runs = self.measured.shape[1]
-        values = {**self.known, self.secret: repeated(guess, runs) if isinstance(guess, bytes)
-                  else guess}
+        values = {
+            **self.known,
+            self.secret: repeated(guess, runs) if isinstance(guess, bytes) else guess,
+        }
         own_masks = np.random.default_rng(0xA77AC)
         predicted = self.replay.traces(encoded(self.inputs, values, runs, own_masks))
         found: NDArray[np.float32] = np.einsum(
-            "ij,ij->i", _normalised(predicted.astype(np.float32)), self.measured)
+            "ij,ij->i", _normalised(predicted.astype(np.float32)), self.measured
+        )
         return found
 
     def scores(self, guesses: Iterable[bytes | Bytes]) -> list[float]:

@@ -14,8 +14,17 @@ from .tape import IMMEDIATE, Tape
 
 _LONGEST_TAPE = 40_000
 _NONE: Support = frozenset()
-_APPLY = {kinds.ADD: add, kinds.SUB: sub, kinds.MUL: mul, kinds.AND: and_, kinds.OR: or_,
-          kinds.XOR: xor, kinds.SAMPLE: xor, kinds.SHL: lshift, kinds.SHR: rshift}
+_APPLY = {
+    kinds.ADD: add,
+    kinds.SUB: sub,
+    kinds.MUL: mul,
+    kinds.AND: and_,
+    kinds.OR: or_,
+    kinds.XOR: xor,
+    kinds.SAMPLE: xor,
+    kinds.SHL: lshift,
+    kinds.SHR: rshift,
+}
 
 
 def leaking_samples(tape: Tape, inputs: Sequence[Input]) -> list[int] | None:
@@ -37,9 +46,15 @@ def leaking_samples(tape: Tape, inputs: Sequence[Input]) -> list[int] | None:
     leaking, sample = [], 0
     for at, kind, left, right in steps:
         x, y = values.get(left), values[right] if right is not None else tape.right[at]
-        values[at] = (rows[y] if kind == kinds.INPUT else np.full((1, 1), y, np.uint64)
-                      if kind == kinds.CONST else (x == 0).astype(np.uint64)
-                      if kind == kinds.ZERO else _APPLY[kind](x, y))
+        values[at] = (
+            rows[y]
+            if kind == kinds.INPUT
+            else np.full((1, 1), y, np.uint64)
+            if kind == kinds.CONST
+            else np.asarray(x == 0, np.uint64)
+            if kind == kinds.ZERO
+            else _APPLY[kind](x, y)
+        )
         if kind == kinds.SAMPLE:
             leaking += [sample] * (cases.leaking_bit(values.pop(at)) is not None)
             sample += 1
@@ -70,14 +85,19 @@ def _needed(tape: Tape) -> _Steps:
 
 
 def _supports(steps: _Steps, inputs: Sequence[Input]) -> Iterator[Support]:
-    rows = []
+    rows: list[list[Support]] = []
     for each in inputs:
         for row in range(each.rows):
             share, byte = divmod(row, len(each.value))
             sources = [False] * (each.shared or each.fresh) + [True] * (
-                each.varies and (share == 1 or not each.shared))
-            rows.append([frozenset((secret, each.name, 8 * byte + bit) for secret in sources)
-                         for bit in range(8)])
+                each.varies and (share == 1 or not each.shared)
+            )
+            rows.append(
+                [
+                    frozenset((secret, each.name, 8 * byte + bit) for secret in sources)
+                    for bit in range(8)
+                ]
+            )
     known: dict[int | None, list[Support]] = {None: []}
     for at, kind, left, right in steps:
         x, y, number = known[left], known[right], steps.tape.right[at]
@@ -88,7 +108,7 @@ def _supports(steps: _Steps, inputs: Sequence[Input]) -> Iterator[Support]:
         elif kind == kinds.AND and right is None:
             bits = [support if number >> k & 1 else _NONE for k, support in enumerate(x)]
         elif kind in (kinds.AND, kinds.OR, kinds.XOR, kinds.SAMPLE):
-            bits = [_NONE.union(*x[k:k + 1], *y[k:k + 1]) for k in range(max(len(x), len(y)))]
+            bits = [_NONE.union(*x[k : k + 1], *y[k : k + 1]) for k in range(max(len(x), len(y)))]
         else:
             bits = [_NONE.union(*x, *y)] * (1 if kind == kinds.ZERO else 64)
         known[at] = bits

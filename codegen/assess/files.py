@@ -27,17 +27,27 @@ def plot(assessment: Assessment, path: Path) -> bytes:
     axes = figure.subplots()
     steps = np.array(experiment.recording.steps)
     starts = np.arange(0, len(steps), len(steps) // _PLOTTED_POINTS + 1)
-    for name, colour, test in (("masks off", "0.7", assessment.control), ("as built", "C0", result)):
+    for name, colour, test in (
+        ("masks off", "0.7", assessment.control),
+        ("as built", "C0", result),
+    ):
         if test and len(steps):
             peaks = np.maximum.reduceat(np.minimum(test.peaks, _TALLEST), starts)
-            axes.plot(steps[starts], peaks, colour, linewidth=0.8,
-                      label=f"{name}, {test.traces:,} traces")
-    axes.axhline(result.threshold, color="C3", linestyle="--",
-                 label=f"threshold {result.threshold:.2f}")
+            axes.plot(
+                steps[starts], peaks, colour, linewidth=0.8, label=f"{name}, {test.traces:,} traces"
+            )
+    axes.axhline(
+        result.threshold, color="C3", linestyle="--", label=f"threshold {result.threshold:.2f}"
+    )
     target = experiment.subject.target
-    axes.set(xlabel="instructions run", ylabel="largest |t|", yscale="symlog", ylim=(0, None),
-             title=f"{experiment.function.name} on the {target.cpu}: {assessment.verdict} "
-                   f"(simulated, model {target.module('leakage').NAME})")
+    axes.set(
+        xlabel="instructions run",
+        ylabel="largest |t|",
+        yscale="symlog",
+        ylim=(0, None),
+        title=f"{experiment.function.name} on the {target.cpu}: {assessment.verdict} "
+        f"(simulated, model {target.module('leakage').NAME})",
+    )
     figure.legend(loc="outside lower center", ncols=3, frameon=False)
     figure.savefig(buffer := BytesIO(), format=path.suffix[1:], dpi=120)
     return buffer.getvalue()
@@ -49,15 +59,25 @@ def export(experiment: Experiment, noise: float) -> bytes:
     runs = settings.traces + -settings.traces % BLOCK
     size = runs * experiment.replay.samples * (4 if noise else 1)
     if size > _MOST_EXPORTED_BYTES:
-        raise InputError(f"{runs:,} traces would take {size >> 20:,} MiB",
-                         hint="export fewer with --traces, or shorter ones with --window")
+        raise InputError(
+            f"{runs:,} traces would take {size >> 20:,} MiB",
+            hint="export fewer with --traces, or shorter ones with --window",
+        )
     inputs = batch(experiment.inputs, runs, (settings.seed, 0))
     traces = experiment.replay.traces(inputs).T
     if noise:
         traces = traces + noise * np.random.default_rng(settings.seed).standard_normal(
-            traces.shape, np.float32)
-    np.savez(buffer := BytesIO(), traces=traces, inputs=inputs.T, groups=groups_of(runs),
-             labels=["random", *FIXED], input_names=row_names(experiment.inputs),
-             addresses=np.array(recording.addresses), places=recording.places,
-             model=experiment.subject.target.module("leakage").NAME)
+            traces.shape, np.float32
+        )
+    np.savez(
+        buffer := BytesIO(),
+        traces=traces,
+        inputs=inputs.T,
+        groups=groups_of(runs),
+        labels=["random", *FIXED],
+        input_names=row_names(experiment.inputs),
+        addresses=np.array(recording.addresses),
+        places=recording.places,
+        model=experiment.subject.target.module("leakage").NAME,
+    )
     return buffer.getvalue()

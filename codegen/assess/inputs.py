@@ -39,8 +39,14 @@ class Input:
         return len(self.value) << self.shared if self.shared or self.varies or self.fresh else 0
 
 
-def inputs_of(function: Function, target: Target, random_bytes: int, given: Mapping[str, bytes],
-              varied: Collection[str], seed: int) -> list[Input]:
+def inputs_of(
+    function: Function,
+    target: Target,
+    random_bytes: int,
+    given: Mapping[str, bytes],
+    varied: Collection[str],
+    seed: int,
+) -> list[Input]:
     """By default the shared arguments vary, or in a plain op the secret ones that are not given.
 
     An argument whose name starts with `random` is fresh.
@@ -49,7 +55,9 @@ def inputs_of(function: Function, target: Target, random_bytes: int, given: Mapp
     names = [each.name for each in signature.parameters if each.mode != "out"]
     for name in (*given, *varied):
         if name not in names:
-            raise InputError(f"{function.name} has no input '{name}'", hint=alternatives(name, names))
+            raise InputError(
+                f"{function.name} has no input '{name}'", hint=alternatives(name, names)
+            )
     for each in signature.parameters:
         type_, shared = each.type, isinstance(each.type, Array) and each.type.shared
         length = None
@@ -82,15 +90,16 @@ def varying(inputs: Sequence[Input], names: Collection[str]) -> list[Input]:
 
 def random_bytes(rng: np.random.Generator, rows: int, runs: int) -> Bytes:
     words = rng.bit_generator.random_raw(-(-rows * runs // 8))
-    return words.view(np.uint8)[:rows * runs].reshape(rows, runs)
+    return words.view(np.uint8)[: rows * runs].reshape(rows, runs)
 
 
 def repeated(value: bytes, runs: int) -> Bytes:
     return np.repeat(np.frombuffer(value, np.uint8)[:, None], runs, axis=1)
 
 
-def encoded(inputs: Sequence[Input], values: Mapping[str, Bytes], runs: int,
-            rng: np.random.Generator | None) -> Bytes:
+def encoded(
+    inputs: Sequence[Input], values: Mapping[str, Bytes], runs: int, rng: np.random.Generator | None
+) -> Bytes:
     """The rows that a replay reads, given the inputs that vary. With no `rng`, masks are off."""
     parts = [np.zeros((0, runs), np.uint8)]
     for each in inputs:
@@ -105,6 +114,9 @@ def encoded(inputs: Sequence[Input], values: Mapping[str, Bytes], runs: int,
 
 
 def row_names(inputs: Sequence[Input]) -> list[str]:
-    return [f"byte {row % len(each.value)} of {each.name}"
-            + f", share {row // len(each.value)}" * each.shared
-            for each in inputs for row in range(each.rows)]
+    return [
+        f"byte {row % len(each.value)} of {each.name}"
+        + f", share {row // len(each.value)}" * each.shared
+        for each in inputs
+        for row in range(each.rows)
+    ]

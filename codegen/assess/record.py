@@ -35,8 +35,15 @@ class Recording:
     """Two for each sample: where the old value came from, and the new one."""
 
 
-def record(listing: Listing, target: Target, symbol: str, inputs: Sequence[Input], first: bytes,
-           within: str = "", window: range | None = None) -> Recording:
+def record(
+    listing: Listing,
+    target: Target,
+    symbol: str,
+    inputs: Sequence[Input],
+    first: bytes,
+    within: str = "",
+    window: range | None = None,
+) -> Recording:
     """`first` has the input rows of one run, whose path all others must share.
 
     Samples are taken only inside the functions whose names start with `within`, and only from the
@@ -44,12 +51,17 @@ def record(listing: Listing, target: Target, symbol: str, inputs: Sequence[Input
     """
     if symbol not in listing.symbols:
         raise InputError(f"the assembly defines no symbol '{symbol}'")
-    functions = {address & ~1: name for name, address in listing.symbols.items()
-                 if name[0] not in "_$." and address & ~1 in listing.lines}
+    functions = {
+        address & ~1: name
+        for name, address in listing.symbols.items()
+        if name[0] not in "_$." and address & ~1 in listing.lines
+    }
     watched = {address for address, name in functions.items() if name.startswith(within)}
     if not watched:
-        raise InputError(f"no function's name starts with '{within}'",
-                         hint=alternatives(within, functions.values()))
+        raise InputError(
+            f"no function's name starts with '{within}'",
+            hint=alternatives(within, functions.values()),
+        )
     cpu = _Recorder(listing, target)
     cpu.enter(inputs, first)
     cpu.run(listing.symbols[symbol] & ~1, watched, window or range(_MOST_INSTRUCTIONS))
@@ -73,13 +85,17 @@ class _Recorder(LeakyCpu):
         bits, pointer = architecture.WORD_BITS, architecture.POINTER_BITS // 8
         arguments: list[tuple[Any, int]] = []
         for each in inputs:
-            octets = [self._tape.input(k, first[k]) for k in range(row, row + each.rows)]
-            row += each.rows
+            octets: list[Any] = [self._tape.input(k, first[k]) for k in range(row, row + each.rows)]
+            row, octets = row + each.rows, octets or list(each.value)
             if each.by_value:
-                arguments.append((sum(octet << 8 * k for k, octet in enumerate(octets or each.value)),
-                                  len(each.value)))
+                arguments.append(
+                    (
+                        sum(octet << 8 * k for k, octet in enumerate(octets)),
+                        len(each.value),
+                    )
+                )
                 continue
-            for k, octet in enumerate(octets or each.value):
+            for k, octet in enumerate(octets):
                 self.write(free + k, 1, octet)
             arguments += [(free, pointer)] + [(each.length, pointer)] * (each.length is not None)
             free += max(each.rows, len(each.value)) + 511 & -256
@@ -104,12 +120,15 @@ class _Recorder(LeakyCpu):
         while at != _HOME and counted < window.stop:
             self.recording.instructions += 1
             if self.recording.instructions > _MOST_INSTRUCTIONS:
-                raise InputError(f"the op runs for more than {_MOST_INSTRUCTIONS:,} instructions",
-                                 hint="give --window to stop earlier")
+                raise InputError(
+                    f"the op runs for more than {_MOST_INSTRUCTIONS:,} instructions",
+                    hint="give --window to stop earlier",
+                )
             instruction, self.following = self._decode(at)
             self._tape.origin, self.jumped, self.skips = at, None, False
             if not instruction.condition or self._same(
-                    self._architecture.holds(self, instruction.condition)):
+                self._architecture.holds(self, instruction.condition)
+            ):
                 transitions = self.execute(instruction)
                 for place, old, new in transitions if inside[-1] and counted in window else ():
                     self._sample(at, counted, place, 0, new)
@@ -127,7 +146,9 @@ class _Recorder(LeakyCpu):
             try:
                 instruction = self._listing.instruction(address)
             except ValueError as error:
-                raise CheckFailed(f"{self._listing.describe(address) or 'a jump'}: {error}") from None
+                raise CheckFailed(
+                    f"{self._listing.describe(address) or 'a jump'}: {error}"
+                ) from None
             size = len(self._listing.lines[address].encoding)
             self._decoded[address] = instruction, address + size
         return self._decoded[address]
@@ -147,8 +168,9 @@ class _Recorder(LeakyCpu):
         recording.places.append(place)
         recording.addresses.append(address)
         recording.steps.append(step)
-        recording.origins.extend(each.origin if isinstance(each, Node) else NOTHING
-                                 for each in (old, new))
+        recording.origins.extend(
+            each.origin if isinstance(each, Node) else NOTHING for each in (old, new)
+        )
 
     def _same(self, value: Any) -> int:
         if isinstance(value, Node):

@@ -59,7 +59,10 @@ def _compact(operations: Any, left: Any, right: Any) -> Any:
             spare += 1
         kept -= 1
         program[kept, 0], program[kept, 1], program[kept, 2] = (
-            operations[at], slots[at], slots[left[at]])
+            operations[at],
+            slots[at],
+            slots[left[at]],
+        )
         numbers[kept] = right[at] if operations[at] >= IMMEDIATE else np.uint64(slots[right[at]])
     return program[kept:].copy(), numbers[kept:].copy(), used
 
@@ -104,7 +107,7 @@ def _replay(program: Any, numbers: Any, used: int, inputs: Any, sums: Any, trace
                 for k in range(BLOCK):
                     out[k] = x[k] == 0
             elif kind == INPUT:
-                row = inputs[number, start:start + BLOCK]
+                row = inputs[number, start : start + BLOCK]
                 for k in range(BLOCK):
                     out[k] = row[k]
             elif kind == CONST:
@@ -124,7 +127,7 @@ def _replay(program: Any, numbers: Any, used: int, inputs: Any, sums: Any, trace
                         traces[sample, start + k] = _weight(x[k] ^ y[k])
                 for group in range(GROUPS if len(sums) else 0):
                     # One sum holds both moments: the weights below, their squares above.
-                    both, u, v = np.uint64(0), x[group * _EACH:], y[group * _EACH:]
+                    both, u, v = np.uint64(0), x[group * _EACH :], y[group * _EACH :]
                     for k in range(_EACH):
                         weight = np.uint32(_weight(u[k] ^ v[k]))
                         both += np.uint64(weight) * np.uint64(np.uint32((weight << 16) + 1))
@@ -148,8 +151,10 @@ class Replay:
     @classmethod
     def of(cls, tape: Tape) -> "Replay":
         program, numbers, slots = _compact(
-            np.frombuffer(tape.operations, np.uint8), np.frombuffer(tape.left, np.uint32),
-            np.frombuffer(tape.right, np.uint64))
+            np.frombuffer(tape.operations, np.uint8),
+            np.frombuffer(tape.left, np.uint32),
+            np.frombuffer(tape.right, np.uint64),
+        )
         return cls(program, numbers, slots, int((program[:, 0] % IMMEDIATE == SAMPLE).sum()))
 
     def moments(self, inputs: NDArray[np.uint8]) -> NDArray[np.uint64]:
@@ -166,6 +171,7 @@ class Replay:
 
     def _run(self, inputs: NDArray[np.uint8], sums: Any, traces: Any) -> None:
         assert inputs.shape[1] % BLOCK == 0
-        if _replay(self.program, self.numbers, self.slots, np.ascontiguousarray(inputs), sums,
-                   traces):
+        if _replay(
+            self.program, self.numbers, self.slots, np.ascontiguousarray(inputs), sums, traces
+        ):
             raise PathDiffers

@@ -33,22 +33,34 @@ class Finding:
     """One whose weight leaks, or two whose distance does."""
 
     def __str__(self) -> str:
-        what = (f"{self.place} holds {self.values[0]}" if len(self.values) == 1 else
-                f"in {self.place}, {self.values[0]} meets {self.values[1]}")
+        what = (
+            f"{self.place} holds {self.values[0]}"
+            if len(self.values) == 1
+            else f"in {self.place}, {self.values[0]} meets {self.values[1]}"
+        )
         return "\n    ".join(filter(None, (self.instruction, self.source, what)))
 
 
 class Subject:
-    def __init__(self, sources: Sequence[Path], ops: Sequence[str], target: Target,
-                 options: Options, assembly: Path | None = None) -> None:
+    def __init__(
+        self,
+        sources: Sequence[Path],
+        ops: Sequence[str],
+        target: Target,
+        options: Options,
+        assembly: Path | None = None,
+    ) -> None:
         if target.isa == "c":
             raise InputError("portable C has no leakage model", hint="give a CPU")
         self.target, self.options = target, options
         self.random_bytes: dict[str, int] = {}
         if assembly is None:
             unit = compile_unit(sources, ops, target, options, "unit")
-            self.program, text, self.random_bytes = (unit.program, unit.files["unit.S"],
-                                                     unit.random_bytes)
+            self.program, text, self.random_bytes = (
+                unit.program,
+                unit.files["unit.S"],
+                unit.random_bytes,
+            )
         elif assembly.is_file():
             self.program = load_program(sources, ops, target, options)
             text = assembly.read_text(errors="replace")
@@ -59,9 +71,11 @@ class Subject:
         if not re.search(r"\.(macro|rept|irp)", text):  # these would repeat a label
             text = _STEP.sub(self._marked, text)
         self.listing: Listing = read_listing(text, target, assembly or Path("unit.S"))
-        self._marks = sorted((address & ~1, int(name.removeprefix(_MARK)))
-                             for name, address in self.listing.symbols.items()
-                             if name.startswith(_MARK))
+        self._marks = sorted(
+            (address & ~1, int(name.removeprefix(_MARK)))
+            for name, address in self.listing.symbols.items()
+            if name.startswith(_MARK)
+        )
 
     def _marked(self, comment: re.Match[str]) -> str:
         self._steps.append(comment[1])
@@ -70,8 +84,11 @@ class Subject:
     @cached_property
     def _locations(self) -> dict[str, Location]:
         notes = Notes(self.program)
-        places = [each.location for function in self.program.functions.values()
-                  for each in nodes.walk(function.body)]
+        places = [
+            each.location
+            for function in self.program.functions.values()
+            for each in nodes.walk(function.body)
+        ]
         return {notes.at(place).text: place for place in reversed(places)}
 
     def source_of(self, address: int) -> str:
@@ -84,8 +101,14 @@ class Subject:
 
     def finding(self, recording: Recording, inputs: Sequence[Input], sample: int) -> Finding:
         address, rows = recording.addresses[sample], row_names(inputs)
-        values = tuple(rows[~origin] if origin < 0 else
-                       f"the value from `{self.listing.describe(origin)}`"
-                       for origin in recording.origins[2 * sample:2 * sample + 2] if origin != NOTHING)
-        return Finding(self.listing.describe(address), self.source_of(address),
-                       recording.places[sample], values)
+        values = tuple(
+            rows[~origin] if origin < 0 else f"the value from `{self.listing.describe(origin)}`"
+            for origin in recording.origins[2 * sample : 2 * sample + 2]
+            if origin != NOTHING
+        )
+        return Finding(
+            self.listing.describe(address),
+            self.source_of(address),
+            recording.places[sample],
+            values,
+        )

@@ -53,8 +53,9 @@ class Node:
         tape = self.tape
         if not may & ALL:
             return 0
-        return Node(tape, tape.add(operation, self.index, other), shadow & ALL, may & ALL,
-                    tape.origin)
+        return Node(
+            tape, tape.add(operation, self.index, other), shadow & ALL, may & ALL, tape.origin
+        )
 
     def __and__(self, other: Node | int) -> Any:
         shadow, may = _parts(other)
@@ -93,10 +94,14 @@ class Node:
         return self._make(MUL, other, self.shadow * shadow, _fill(self.may * may))
 
     def __lshift__(self, amount: int) -> Any:
-        return self._make(SHL, amount, self.shadow << amount, self.may << amount) if amount else self
+        return (
+            self._make(SHL, amount, self.shadow << amount, self.may << amount) if amount else self
+        )
 
     def __rshift__(self, amount: int) -> Any:
-        return self._make(SHR, amount, self.shadow >> amount, self.may >> amount) if amount else self
+        return (
+            self._make(SHR, amount, self.shadow >> amount, self.may >> amount) if amount else self
+        )
 
     def is_zero(self) -> Any:
         return self._make(ZERO, 0, self.shadow == 0, 1)

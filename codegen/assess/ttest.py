@@ -61,8 +61,14 @@ def batch(inputs: Sequence[Input], runs: int, seed: Sequence[int], masked: bool 
     return encoded(inputs, values, runs, rng if masked else None)
 
 
-def t_test(replay: Replay, inputs: Sequence[Input], traces: int, seed: int, masked: bool = True,
-           advance: Callable[[float], None] = lambda share: None) -> Result:
+def t_test(
+    replay: Replay,
+    inputs: Sequence[Input],
+    traces: int,
+    seed: int,
+    masked: bool = True,
+    advance: Callable[[float], None] = lambda share: None,
+) -> Result:
     """The tests share their random half. `advance` is told each share of the work that is done."""
     blocks = -(-traces * GROUPS // 2 // BLOCK)
     rows = sum(each.rows for each in inputs) or 1
@@ -76,12 +82,14 @@ def t_test(replay: Replay, inputs: Sequence[Input], traces: int, seed: int, mask
         return sums
 
     sums = np.zeros((replay.samples, GROUPS, 2), np.uint64)
-    workers = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    workers = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
     starts = range(0, blocks, step)
     with ThreadPoolExecutor(workers) as pool:
         # A few batches at a time, so that memory stays flat and an interrupt is soon obeyed.
         for at in range(0, len(starts), 2 * workers):
-            sums += sum(pool.map(work, starts[at:at + 2 * workers]))
+            sums += sum(pool.map(work, starts[at : at + 2 * workers]))
     count = blocks * BLOCK // GROUPS
     return Result(2 * count, welch(sums.astype(np.float64), count))
 

@@ -32,46 +32,97 @@ _TRACES, _ATTACK_TRACES = 100_000, 1024
 
 
 def command(
-    sources: Sources = None, isa: Isa = None, cpu: Cpu = None, op: Ops = None,
-    opt: Opt = "speed", allow: Allow = None, reserve: Reserve = None, prefix: Prefix = "",
-    asm: Annotated[Path | None, typer.Option(
-        "--asm", metavar="FILE.S", help="Assess this assembly, in place of a fresh build.")] = None,
-    traces: Annotated[int | None, typer.Option(
-        "--traces", metavar="N", min=256,
-        help="For each fixed input; 100,000 by default, and 1,024 in an attack.")] = None,
-    given: Annotated[list[str] | None, typer.Option(
-        "--set", metavar="NAME=HEX", help="The bytes of an input, in memory order.")] = None,
-    vary: Annotated[list[str] | None, typer.Option(
-        "--vary", metavar="A,B", help="The inputs to test; by default the secret ones.")] = None,
-    within: Annotated[str, typer.Option(
-        "--within", metavar="NAME", help="Sample only inside functions whose names start so.")] = "",
-    window: Annotated[str | None, typer.Option(
-        "--window", metavar="FIRST:END", help="Sample only these instructions of the run.")] = None,
-    attack: Annotated[str | None, typer.Option(
-        "--attack", metavar="NAME:BYTE", help="Try to recover a byte by correlation.")] = None,
-    noise: Annotated[float, typer.Option(
-        "--noise", metavar="SIGMA", min=0, help="In bits, for --attack and --export.")] = 0.0,
-    plot: Annotated[Path | None, typer.Option(
-        "--plot", metavar="FILE.png", help="Draw the t-test.")] = None,
-    export: Annotated[Path | None, typer.Option(
-        "--export", metavar="FILE.npz", help="Save the traces for NumPy.")] = None,
-    seed: Seed = 1, as_json: Json = False,
+    sources: Sources = None,
+    isa: Isa = None,
+    cpu: Cpu = None,
+    op: Ops = None,
+    opt: Opt = "speed",
+    allow: Allow = None,
+    reserve: Reserve = None,
+    prefix: Prefix = "",
+    asm: Annotated[
+        Path | None,
+        typer.Option(
+            "--asm", metavar="FILE.S", help="Assess this assembly, in place of a fresh build."
+        ),
+    ] = None,
+    traces: Annotated[
+        int | None,
+        typer.Option(
+            "--traces",
+            metavar="N",
+            min=256,
+            help="For each fixed input; 100,000 by default, and 1,024 in an attack.",
+        ),
+    ] = None,
+    given: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=HEX", help="The bytes of an input, in memory order."),
+    ] = None,
+    vary: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--vary", metavar="A,B", help="The inputs to test; by default the secret ones."
+        ),
+    ] = None,
+    within: Annotated[
+        str,
+        typer.Option(
+            "--within", metavar="NAME", help="Sample only inside functions whose names start so."
+        ),
+    ] = "",
+    window: Annotated[
+        str | None,
+        typer.Option(
+            "--window", metavar="FIRST:END", help="Sample only these instructions of the run."
+        ),
+    ] = None,
+    attack: Annotated[
+        str | None,
+        typer.Option("--attack", metavar="NAME:BYTE", help="Try to recover a byte by correlation."),
+    ] = None,
+    noise: Annotated[
+        float,
+        typer.Option("--noise", metavar="SIGMA", min=0, help="In bits, for --attack and --export."),
+    ] = 0.0,
+    plot: Annotated[
+        Path | None, typer.Option("--plot", metavar="FILE.png", help="Draw the t-test.")
+    ] = None,
+    export: Annotated[
+        Path | None, typer.Option("--export", metavar="FILE.npz", help="Save the traces for NumPy.")
+    ] = None,
+    seed: Seed = 1,
+    as_json: Json = False,
 ) -> None:
     """Test assembled code for first-order leakage, in a simulated model of the core."""
     try:
         from ..assess import files
         from ..assess.assessment import Experiment, Settings
         from ..assess.subject import Subject
+
         if plot:
             import matplotlib  # noqa: F401
     except ModuleNotFoundError as error:
-        raise ToolMissing(f"leak needs the Python package {error.name}",
-                          hint="install codegen with its extras: [verify,analysis]") from None
+        raise ToolMissing(
+            f"leak needs the Python package {error.name}",
+            hint="install codegen with its extras: [verify,analysis]",
+        ) from None
 
-    settings = Settings(traces or (_ATTACK_TRACES if attack else _TRACES), seed,
-                        dict(map(_assignment, given or ())), split(vary), within, _window(window))
-    subject = Subject(sources or [], split(op), find_target(isa, cpu),
-                      make_options(opt, allow, reserve, prefix), asm)
+    settings = Settings(
+        traces or (_ATTACK_TRACES if attack else _TRACES),
+        seed,
+        dict(map(_assignment, given or ())),
+        split(vary),
+        within,
+        _window(window),
+    )
+    subject = Subject(
+        sources or [],
+        split(op),
+        find_target(isa, cpu),
+        make_options(opt, allow, reserve, prefix),
+        asm,
+    )
     functions = subject.program.exports
     if len(functions) > 1 and (attack or plot or export):
         raise InputError("--attack, --plot and --export take one op", hint="name it with --op")
@@ -79,8 +130,13 @@ def command(
         found = re.fullmatch(r"(\w+):(\d+)", attack)
         if not found:
             raise InputError(f"--attack cannot be '{attack}'", hint="write NAME:BYTE, as in keys:0")
-        _attack(Experiment(subject, functions[0], settings, [found[1]]), found[1], int(found[2]),
-                noise, as_json)
+        _attack(
+            Experiment(subject, functions[0], settings, [found[1]]),
+            found[1],
+            int(found[2]),
+            noise,
+            as_json,
+        )
         return
     reports = []
     for function in functions:
@@ -88,12 +144,19 @@ def command(
         reports.append(_assess(experiment))
         if not as_json:
             print("\n".join(reports[-1].lines()), flush=True)
-        write_files({**({plot: files.plot(reports[-1], plot)} if plot else {}),
-                     **({export: files.export(experiment, noise)} if export else {})})
+        write_files(
+            {
+                **({plot: files.plot(reports[-1], plot)} if plot else {}),
+                **({export: files.export(experiment, noise)} if export else {}),
+            }
+        )
     if as_json:
         print(json.dumps([report.as_json() for report in reports], indent=1))
-    failed = [f"{report.experiment.function.name}: {report.verdict}" for report in reports
-              if report.verdict in ("leaks", "inconclusive")]
+    failed = [
+        f"{report.experiment.function.name}: {report.verdict}"
+        for report in reports
+        if report.verdict in ("leaks", "inconclusive")
+    ]
     if failed:
         raise CheckFailed("; ".join(failed))
 
@@ -124,18 +187,31 @@ def _assess(experiment: "Experiment") -> "Assessment":
         return experiment.assess(lambda share: progress.advance(task, share))
 
 
-def _attack(experiment: "Experiment", secret: str, position: int, noise: float,
-            as_json: bool) -> None:
+def _attack(
+    experiment: "Experiment", secret: str, position: int, noise: float, as_json: bool
+) -> None:
     value, scores = experiment.attack_byte(secret, position, noise)
     rank = sum(score >= scores[value] for score in scores)
     best = sorted(range(len(scores)), key=lambda guess: -scores[guess])[:4]
     model = experiment.subject.target.module("leakage").NAME
     if as_json:
-        print(json.dumps({"op": experiment.function.name, "model": model, "simulated": True,
-                          "value": value, "rank": rank, "scores": scores}))
+        print(
+            json.dumps(
+                {
+                    "op": experiment.function.name,
+                    "model": model,
+                    "simulated": True,
+                    "value": value,
+                    "rank": rank,
+                    "scores": scores,
+                }
+            )
+        )
     else:
-        print(f"{experiment.function.name}: byte {position} of {secret} is {value:#04x}, which ranks "
-              f"{rank} of 256, in the simulated model {model}")
+        print(
+            f"{experiment.function.name}: byte {position} of {secret} is {value:#04x}, which ranks "
+            f"{rank} of 256, in the simulated model {model}"
+        )
         print("\n".join(f"  guess {guess:#04x} scores {scores[guess]:.3f}" for guess in best))
     if rank == 1:
         raise CheckFailed(f"the attack recovers byte {position} of {secret}")

@@ -41,10 +41,16 @@ def symbols_of(functions: Sequence[Compiled]) -> list[str]:
     return list(found)
 
 
-def render_assembly(target: Target, functions: Sequence[Compiled], tables: Sequence[Table] = (),
-                    banner: Sequence[str] = (), guards: Sequence[str] = (), prefix: str = "",
-                    groups: Mapping[str, str | None] | None = None,
-                    contract: Callable[[Compiled, str], list[str]] = lambda *_: []) -> str:
+def render_assembly(
+    target: Target,
+    functions: Sequence[Compiled],
+    tables: Sequence[Table] = (),
+    banner: Sequence[str] = (),
+    guards: Sequence[str] = (),
+    prefix: str = "",
+    groups: Mapping[str, str | None] | None = None,
+    contract: Callable[[Compiled, str], list[str]] = lambda *_: [],
+) -> str:
     """`groups` has the COMDAT group of each export that other units may hold too.
 
     `contract` gives the prover's comment lines for a function and its symbol.
@@ -54,25 +60,48 @@ def render_assembly(target: Target, functions: Sequence[Compiled], tables: Seque
         if private not in names:
             clashes = is_taken(private) or _REGISTER_LIKE.fullmatch(private)
             names[private] = f"local_{private}" if clashes or private in names.values() else private
-    texts = [_Text(names[each.name], each.exported, (groups or {}).get(each.name), _figures(each),
-                   [f"/* {comment_safe(line)} */" for line in each.comments]
-                   + contract(each, names[each.name]),
-                   list(_lines(target, each, names))) for each in functions]
+    texts = [
+        _Text(
+            names[each.name],
+            each.exported,
+            (groups or {}).get(each.name),
+            _figures(each),
+            [f"/* {comment_safe(line)} */" for line in each.comments]
+            + contract(each, names[each.name]),
+            list(_lines(target, each, names)),
+        )
+        for each in functions
+    ]
     common = PrefixLoader({"common": FileSystemLoader(Path(__file__).parent)})
     own = FileSystemLoader(Path(target.module("").__file__).parent)
-    environment = Environment(loader=ChoiceLoader([common, own]), undefined=StrictUndefined,
-                              trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True)
+    environment = Environment(
+        loader=ChoiceLoader([common, own]),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
     return environment.get_template("unit.S.j2").render(
-        target=target, banner=[comment_safe(line) for line in banner], guards=guards,
-        functions=texts, symbols=symbols_of(functions),
-        tables=[replace(table, name=names[table.name]) for table in tables])
+        target=target,
+        banner=[comment_safe(line) for line in banner],
+        guards=guards,
+        functions=texts,
+        symbols=symbols_of(functions),
+        tables=[replace(table, name=names[table.name]) for table in tables],
+    )
 
 
 def _figures(function: Compiled) -> str:
-    cycles = (f"{function.cycles} cycles" if function.exact else
-              f"{function.cycles} cycles on one path, as public data decides")
-    masked = (f", interrupts masked for at most {function.masked_cycles}"
-              if function.masked_cycles else "")
+    cycles = (
+        f"{function.cycles} cycles"
+        if function.exact
+        else f"{function.cycles} cycles on one path, as public data decides"
+    )
+    masked = (
+        f", interrupts masked for at most {function.masked_cycles}"
+        if function.masked_cycles
+        else ""
+    )
     return f"{cycles}, {function.flash} bytes of flash, {function.stack} bytes of stack{masked}"
 
 
@@ -101,5 +130,6 @@ def _lines(target: Target, function: Compiled, names: Mapping[str, str]) -> Iter
             yield f"{labels[line.name]}:"
         else:
             mnemonic, operands = syntax.show(
-                replace(line, operands=tuple(map(renamed, line.operands))))
+                replace(line, operands=tuple(map(renamed, line.operands)))
+            )
             yield f"{_INDENT}{mnemonic:<7} {operands}".rstrip()

@@ -53,13 +53,23 @@ class CompiledUnit:
     @cached_property
     def costs(self) -> dict[str, Cost]:
         """Of each op; its flash counts what it calls and the tables that they read."""
-        return {each.name: Cost(each.cycles, self._flash(reached([each])), each.stack, each.exact)
-                for each in self.functions if each.exported}
+        return {
+            each.name: Cost(each.cycles, self._flash(reached([each])), each.stack, each.exact)
+            for each in self.functions
+            if each.exported
+        }
 
     @cached_property
     def guards(self) -> list[str]:
-        return fit.check_instructions(self.target, (
-            line for each in self.functions for line in each.lines if isinstance(line, Instruction)))
+        return fit.check_instructions(
+            self.target,
+            (
+                line
+                for each in self.functions
+                for line in each.lines
+                if isinstance(line, Instruction)
+            ),
+        )
 
     def check_fit(self) -> None:
         """Refuse a part that lacks an instruction, the flash or the RAM."""
@@ -72,31 +82,58 @@ class CompiledUnit:
         program, target, options = self.program, self.target, self.options
         top = banner(self.name, self.sources, program, target, options)
         if self.portable:
-            code = {f"{self.name}.c": target.module("source").render_source(
-                self.name, top, program, self.flow, target, options)}
+            code = {
+                f"{self.name}.c": target.module("source").render_source(
+                    self.name, top, program, self.flow, target, options
+                )
+            }
         else:
             groups = {op: header.shared_group(program, op, options, target) for op in program.ops}
-            code = {f"{self.name}.S": render_assembly(
-                target, self.functions, self.tables, top, self.guards, options.prefix, groups,
-                self._contract)}
-        return code | {f"{self.name}.h": header.render_header(
-            self.name, program, target, options, self._stacks(), self.random_bytes)}
+            code = {
+                f"{self.name}.S": render_assembly(
+                    target,
+                    self.functions,
+                    self.tables,
+                    top,
+                    self.guards,
+                    options.prefix,
+                    groups,
+                    self._contract,
+                )
+            }
+        return code | {
+            f"{self.name}.h": header.render_header(
+                self.name, program, target, options, self._stacks(), self.random_bytes
+            )
+        }
 
     def _stacks(self) -> dict[str, int]:
         return {op: cost.stack for op, cost in self.costs.items()}
 
     def _contract(self, function: Compiled, symbol: str) -> list[str]:
         source = next((each for each in self.flow.functions if each.name == function.origin), None)
-        return [] if source is None else contract_lines(
-            self.program, source, self.target, function.signature.parameters, symbol=symbol,
-            random_bytes=self.random_bytes.get(function.origin, 0))
+        return (
+            []
+            if source is None
+            else contract_lines(
+                self.program,
+                source,
+                self.target,
+                function.signature.parameters,
+                symbol=symbol,
+                random_bytes=self.random_bytes.get(function.origin, 0),
+            )
+        )
 
     def _tables(self, functions: list[Compiled]) -> list[Table]:
         """The most strictly aligned come first, so that little is lost between them."""
         known = self.context.tables
-        return sorted((known[name] for name in symbols_of(functions) if name in known),
-                      key=lambda table: -table.alignment)
+        return sorted(
+            (known[name] for name in symbols_of(functions) if name in known),
+            key=lambda table: -table.alignment,
+        )
 
     def _flash(self, functions: list[Compiled]) -> int:
-        return (sum(each.flash for each in functions)
-                + sum(len(table.data) for table in self._tables(functions)))
+        return sum(each.flash for each in functions) + sum(
+            len(table.data) for table in self._tables(functions)
+        )

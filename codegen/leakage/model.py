@@ -39,8 +39,9 @@ class Model(Protocol):
     def variants(self, instruction: Instruction) -> list[Instruction]:
         """Forms that do the same, each as the assembler will encode it; the best first."""
 
-    def scrubs(self, instruction: Instruction, source: int, dead: Collection[int], flags: str,
-               cell: Mem) -> Iterator[Instruction]:
+    def scrubs(
+        self, instruction: Instruction, source: int, dead: Collection[int], flags: str, cell: Mem
+    ) -> Iterator[Instruction]:
         """Instructions that may stand before this one, and overwrite some place.
 
         They may copy the register `source`, change `dead` registers and any flag but `flags`, and
@@ -105,8 +106,9 @@ class LeakyCpu(Cpu):
         if number < self.model.REGISTERS:
             self._transitions.append(Transition(f"r{number}", self.register(number), value))
             if self.model.NEIGHBOURS:
-                self._transitions.append(Transition(f"r{number} beside r{number ^ 1}",
-                                                    self.register(number ^ 1), value))
+                self._transitions.append(
+                    Transition(f"r{number} beside r{number ^ 1}", self.register(number ^ 1), value)
+                )
             if self._computing:
                 self._latch("ALU result", value)
         self.registers[number] = value

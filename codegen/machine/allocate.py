@@ -1,31 +1,24 @@
-"""Register allocation: one forward walk that evicts what is needed last.
-
-A loop's body is tried a few times, each starting from where the last left its values, and the
-cheapest try is kept.
-"""
+"""Register allocation: one forward walk that evicts what is needed last."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from codegen.isa.operands import FrameSlot, Mem
-from codegen.isa.record import Instruction
 from codegen.target import Target
 
 from .aliasing import disturbs
-from .code import FLAGS_TESTED, OPPOSITE, Block, CallSite, Compiled, Item, Jump, Signature, Times
+from .code import CallSite, Compiled, Item, Signature
 from .conventions import Conventions
 from .edges import reconcile
 from .ir import (
     Address,
     Atomic,
     Bind,
-    Branch,
     Call,
     Evict,
     Function,
     Limbs,
     Loop,
-    Mark,
     Note,
     Op,
     Undefined,
@@ -33,10 +26,9 @@ from .ir import (
 )
 from .lifetimes import Lifetimes, all_steps
 from .placement import place
+from .regions import Regions
 from .registers import Registers, State
 from .steps import Pruner, Step
-
-_LOOP_TRIES = 3
 
 
 @dataclass(frozen=True)
@@ -49,21 +41,35 @@ class Allocated:
 
 
 class Allocator:
-    def __init__(self, target: Target, function: Function, signature: Signature,
-                 usable: tuple[int, ...], may_spill: bool,
-                 callee: Callable[[str], Compiled]) -> None:
+    def __init__(
+        self,
+        target: Target,
+        function: Function,
+        signature: Signature,
+        usable: tuple[int, ...],
+        may_spill: bool,
+        callee: Callable[[str], Compiled],
+    ) -> None:
         conventions: Conventions = target.module("conventions")
         self._word_bytes, self._callee = target.word_bytes, callee
-        self._constants = {register: function.constants.get(number) or Value(-1, number)
-                           for register, number in conventions.CONSTANTS.items()}
+        self._constants = {
+            register: function.constants.get(number) or Value(-1, number)
+            for register, number in conventions.CONSTANTS.items()
+        }
         self._results = _zip(signature.results, function.results) | self._constants
         self._steps = Pruner(usable, set(self._results.values())).steps(function.body)
         parameters = [value for limbs in function.parameters for value in limbs]
         self._lifetimes = Lifetimes(self._steps, parameters, self._results, callee)
-        self._file = Registers(conventions, target.records[conventions.LOAD], usable,
-                               self._lifetimes, target.word_bytes, may_spill)
+        self._file = Registers(
+            conventions,
+            target.records[conventions.LOAD],
+            usable,
+            self._lifetimes,
+            target.word_bytes,
+            may_spill,
+        )
         self._file.apart = function.apart
-        self._times, self._exact, self._depth = 1, True, 0
+        self._regions = Regions(self._file, self._walk)
         self._incoming = FrameSlot(0, target.word_bytes, "parameters")
         entry = State(dict(self._constants), {})
         for value, register in zip(parameters, sum(signature.parameters, ()), strict=True):
@@ -80,8 +86,13 @@ class Allocator:
         self._walk(self._steps)
         file.now, file.flags = self._lifetimes.end, ""
         reconcile(file, self._results, [])
-        return Allocated(file.code, file.spill_slots, self._lifetimes.escaped, self._incoming,
-                         self._exact)
+        return Allocated(
+            file.code,
+            file.spill_slots,
+            self._lifetimes.escaped,
+            self._incoming,
+            self._regions.exact,
+        )
 
     def _walk(self, steps: list[Step]) -> None:
         file = self._file
@@ -108,25 +119,35 @@ class Allocator:
                 self._enter_region(step, statement.initial if isinstance(statement, Loop) else ())
                 outer, file.region = file.region, step.position + 1
                 if isinstance(statement, Loop):
-                    self._loop(step, statement)
+                    self._regions.loop(step, statement)
                 else:
-                    self._branch(step, statement)
+                    self._regions.branch(step, statement)
                 file.region = outer
 
     def _protect(self, steps: list[Step]) -> None:
         """Load the values whose memory these steps may overwrite."""
         file, bound = self._file, self._lifetimes.bound
         for value in [v for v, home in file.memory.items() if bound.get(v) is home]:
-            if file.memory.get(value) is bound[value] and file.lives_on(value) and any(
+            if (
+                file.memory.get(value) is bound[value]
+                and file.lives_on(value)
+                and any(
                     disturbs(step, bound[value], self._word_bytes, self._lifetimes.escaped)
-                    for step in steps):
+                    for step in steps
+                )
+            ):
                 file.anchor(value)
 
     def _enter_region(self, step: Step, inputs: Limbs) -> None:
         """Leave no value both in a register and behind a pointer, so that edges need no pointer."""
         file = self._file
-        self._protect([inner for inner in all_steps([step])
-                       if inner.stores or isinstance(inner.statement, Call)])
+        self._protect(
+            [
+                inner
+                for inner in all_steps([step])
+                if inner.stores or isinstance(inner.statement, Call)
+            ]
+        )
         for value in inputs:
             if file.through_pointer(value):
                 file.anchor(value)
@@ -166,177 +187,11 @@ class Allocator:
             file.put(register, value)
             file.release([value])
 
-    def _meeting(self, sources: Limbs, targets: Limbs, position: int,
-                 lazy: dict[Value, Mem]) -> State:
-        """A state near the present one, with `targets` in the place of `sources`.
-
-        It holds the values that are live at `position`. Those in `lazy` stay behind their pointers.
-        """
-        file, last = self._file, self._lifetimes.last
-
-        def stays(value: Value) -> bool:
-            return last.get(value, -1) >= position and value not in file.undefined
-
-        state = State({r: v for r, v in file.holders.items() if stays(v) and v not in lazy},
-                      {v: lazy.get(v, home) for v, home in file.memory.items() if stays(v)})
-        state.memory |= {v: home for v, home in lazy.items() if stays(v)}
-        homeless = []
-        for source, target in zip(sources, targets, strict=True):
-            web = self._lifetimes.web(target)
-            open_ones = [r for r in file.places.get(source, ()) if r not in state.holders]
-            if open_ones:
-                state.holders[min(open_ones, key=lambda r: file.preference(web, r))] = target
-            else:
-                homeless.append((source, target))
-        here = file.state()
-        for source, target in homeless:
-            file.holders, file.places = {}, {}
-            for register, value in state.holders.items():
-                file.put(register, value)
-            spilled = source in here.memory and source not in here.holders.values()
-            crowded = spilled and len(state.holders) + 2 >= len(file.usable)
-            spare = file.free_register(target, [r for r in file.usable if r not in state.holders])
-            if spare is None or crowded:
-                state.memory[target] = file.own_slot(target)
-            else:
-                state.holders[spare] = target
-        file.restore(here)
-        return state
-
-    def _reach(self, state: State, sources: Limbs, targets: Limbs) -> None:
-        file = self._file
-        source = dict(zip(targets, sources, strict=True))
-        slots = [(home, source.get(v, v)) for v, home in state.memory.items()
-                 if home.base in file.spill_slots]
-        hints, file.slot_hints = file.slot_hints, {}
-        reconcile(file, {r: source.get(v, v) for r, v in state.holders.items()}, slots)
-        file.slot_hints = hints
-
-    def _lazy(self) -> dict[Value, Mem]:
-        return {v: home for v, home in self._file.memory.items() if self._file.through_pointer(v)}
-
-    def _loop(self, step: Step, loop: Loop) -> None:
-        file, end, times = self._file, step.ends[0], self._times
-        entry, lazy, code, paid = file.state(), self._lazy(), file.code, set(file.paid)
-        self._exact &= loop.trips is not None
-        self._times = rounds = times * (loop.trips or 1)
-        self._depth += 1
-        head = self._meeting(loop.initial, loop.carried, step.position + 1, lazy)
-        tries: list[tuple[int, State, list[Item], set[int]]] = []
-        for _ in range(_LOOP_TRIES - (self._depth > 2)):
-            file.paid = set(paid)
-            following = self._try_body(step, loop, head, lazy)
-            tries.append((_weight(file.code, rounds), head, file.code, file.paid))
-            if any(following == earlier for _, earlier, _, _ in tries):
-                break
-            head = following
-        _, head, body, file.paid = min(tries, key=lambda attempt: attempt[0])
-        self._times, self._depth = times, self._depth - 1
-        file.code, file.now, file.flags = code, step.position, ""
-        file.restore(entry)
-        self._reach(head, loop.initial, loop.carried)
-        label = f"@loop{step.position}"
-        file.code += [Times(rounds), Mark(label), *body,
-                      Jump(loop.condition, label, rounds - times, times), Times(times)]
-        file.now = end + 2
-        file.restore(_renamed(head, loop.carried, loop.results))
-
-    def _try_body(self, step: Step, loop: Loop, head: State, lazy: dict[Value, Mem]) -> State:
-        """Allocate the body from `head`, and return the head that would need no moves back."""
-        file, lifetimes = self._file, self._lifetimes
-        file.code, file.now = [], step.position + 1
-        file.restore(head)
-        wanted = {register: list(wishes) for register, wishes in lifetimes.wanted.items()}
-        following = dict(zip(loop.carried, loop.following, strict=True))
-        hints = {lifetimes.web(value): lifetimes.web(value).hint for value in loop.following}
-        for register, value in head.holders.items():
-            if value in following and following[value].constant is None:
-                web = lifetimes.web(following[value])
-                web.hint = register
-                lifetimes.want(register, max(web.start, file.now), web)
-        for value, home in head.memory.items():
-            if value in following and lifetimes.born.get(following[value], 0) > step.position:
-                file.slot_hints[lifetimes.web(following[value])] = home
-        self._walk(step.bodies[0])
-        file.now, file.flags = step.ends[0], FLAGS_TESTED[loop.condition]
-        better = self._meeting(loop.following, loop.carried, file.now + 1, lazy)
-        self._reach(head, loop.following, loop.carried)
-        lifetimes.wanted.clear()
-        lifetimes.wanted.update(wanted)
-        for web, hint in hints.items():
-            web.hint = hint
-            file.slot_hints.pop(web, None)
-        return better
-
-    def _branch(self, step: Step, branch: Branch) -> None:
-        file, times = self._file, self._times
-        entry, lazy, code = file.state(), self._lazy(), file.code
-        arms: list[list[Item]] = []
-        join, start = None, step.position
-        for body, yields, end in zip(step.bodies, branch.yields, step.ends, strict=True):
-            file.code, file.now = [], start + 1
-            file.restore(entry)
-            self._walk(body)
-            file.now, file.flags, start = end, "", end
-            if join is None:
-                join = self._meeting(yields, branch.results, step.ends[1] + 1, lazy)
-                join.holders = {r: v for r, v in join.holders.items()
-                                if v.constant is None or entry.holders.get(r) is v}
-                source = dict(zip(branch.results, branch.yields[1], strict=True))
-                for register, value in join.holders.items():
-                    if value in source and source[value].constant is None:
-                        self._lifetimes.web(source[value]).hint = register
-            self._reach(join, yields, branch.results)
-            arms.append(file.code)
-        assert join is not None
-        self._exact = False
-        file.code = code + _fork(branch.condition, arms, times, step.position)
-        file.now = step.ends[1] + 2
-        file.restore(join)
-
 
 def _zip(registers: tuple[tuple[int | None, ...], ...], values: list[Limbs]) -> dict[int, Value]:
-    return {register: value for numbers, limbs in zip(registers, values, strict=True)
-            for register, value in zip(numbers, limbs, strict=True) if register is not None}
-
-
-def _renamed(state: State, old: Limbs, new: Limbs) -> State:
-    name = dict(zip(old, new, strict=True))
-    return State({r: name.get(v, v) for r, v in state.holders.items()},
-                 {name.get(v, v): home for v, home in state.memory.items()})
-
-
-def _weight(items: list[Item], times: int) -> int:
-    """Roughly the cycles of code that starts by running `times` times."""
-    total = 0
-    for item in items:
-        if isinstance(item, Times):
-            times = item.count
-        elif isinstance(item, Instruction):
-            total += times * (1 + any(isinstance(operand, Mem) for operand in item.operands))
-        elif isinstance(item, Block):
-            total += times * len(item.items)
-        elif isinstance(item, CallSite):
-            total += times * item.callee.cycles
-    return total
-
-
-def _never_run(items: list[Item]) -> list[Item]:
-    return [Times(0), *(Times(0) if isinstance(item, Times) else
-                        replace(item, taken=0, passed=0) if isinstance(item, Jump) else item
-                        for item in items)]
-
-
-def _fork(condition: str, arms: list[list[Item]], times: int, position: int) -> list[Item]:
-    """The two arms in line. The cycle count follows the heavier one."""
-    first, second = arms
-    if all(isinstance(item, Note) for item in first):
-        first, second, condition = second, first, OPPOSITE[condition]
-    other, end = f"@else{position}", f"@end{position}"
-    if all(isinstance(item, Note) for item in second):
-        return [Jump(OPPOSITE[condition], end, 0, times), *first, Mark(end)]
-    if _weight(first, times) >= _weight(second, times):
-        return [Jump(OPPOSITE[condition], other, 0, times), *first, Jump("", end, times, 0),
-                Mark(other), *_never_run(second), Mark(end), Times(times)]
-    return [Jump(OPPOSITE[condition], other, times, 0), *_never_run(first), Jump("", end, 0, 0),
-            Mark(other), Times(times), *second, Mark(end)]
+    return {
+        register: value
+        for numbers, limbs in zip(registers, values, strict=True)
+        for register, value in zip(numbers, limbs, strict=True)
+        if register is not None
+    }

@@ -30,8 +30,9 @@ from .ir import (
 
 
 class Builder:
-    def __init__(self, target: Target, name: str, exported: bool,
-                 reserved: Sequence[str] = ()) -> None:
+    def __init__(
+        self, target: Target, name: str, exported: bool, reserved: Sequence[str] = ()
+    ) -> None:
         self.target = target
         self.function = Function(name, exported, reserved=tuple(reserved))
         self._records = target.records
@@ -151,8 +152,13 @@ class Builder:
         self._body.append(Address(values, slot, offset))
         return values
 
-    def call(self, callee: str, arguments: Sequence[Sequence[Value]],
-             results: Sequence[int] = (), pure: bool = False) -> list[Limbs]:
+    def call(
+        self,
+        callee: str,
+        arguments: Sequence[Sequence[Value]],
+        results: Sequence[int] = (),
+        pure: bool = False,
+    ) -> list[Limbs]:
         """Call a function of the unit. `results` counts the limbs of each. The flags are lost."""
         made = [self.fresh(limbs) for limbs in results]
         self._body.append(Call(callee, [tuple(limbs) for limbs in arguments], made, pure))
@@ -192,8 +198,9 @@ class Builder:
         with self._inside(branch.arms[not holds]):
             yield
 
-    def join(self, branch: Branch, if_true: Sequence[Value] = (),
-             if_false: Sequence[Value] = ()) -> Limbs:
+    def join(
+        self, branch: Branch, if_true: Sequence[Value] = (), if_false: Sequence[Value] = ()
+    ) -> Limbs:
         assert len(if_true) == len(if_false)
         branch.yields = [tuple(if_true), tuple(if_false)]
         branch.results = self.fresh(len(if_true))

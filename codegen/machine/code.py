@@ -11,10 +11,26 @@ from .ir import Mark, Note
 
 SPILL = "spill"
 """The alias key of spill slots, which no pointer reaches."""
-OPPOSITE = {a: b for x, y in (("eq", "ne"), ("cs", "cc"), ("mi", "pl"), ("lt", "ge"),
-                              ("hi", "ls"), ("gt", "le")) for a, b in ((x, y), (y, x))}
-FLAGS_TESTED = {"eq": "Z", "ne": "Z", "cs": "C", "cc": "C", "mi": "N", "pl": "N", "lt": "NVS",
-                "ge": "NVS", "hi": "CZ", "ls": "CZ", "gt": "NVZ", "le": "NVZ", "": ""}
+OPPOSITE = {
+    a: b
+    for x, y in (("eq", "ne"), ("cs", "cc"), ("mi", "pl"), ("lt", "ge"), ("hi", "ls"), ("gt", "le"))
+    for a, b in ((x, y), (y, x))
+}
+FLAGS_TESTED = {
+    "eq": "Z",
+    "ne": "Z",
+    "cs": "C",
+    "cc": "C",
+    "mi": "N",
+    "pl": "N",
+    "lt": "NVS",
+    "ge": "NVS",
+    "hi": "CZ",
+    "ls": "CZ",
+    "gt": "NVZ",
+    "le": "NVZ",
+    "": "",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,8 +138,11 @@ def instructions(items: Sequence[Item]) -> Iterator[Instruction]:
 def flags_before(read: str, written: str, after: str) -> str:
     """A zero flag that is both read and written only passes through a chain."""
     live = [flag for flag in after if flag not in written]
-    live += [flag for flag in read if flag not in live
-             and (flag != "Z" or "Z" in after or "Z" not in written)]
+    live += [
+        flag
+        for flag in read
+        if flag not in live and (flag != "Z" or "Z" in after or "Z" not in written)
+    ]
     return "".join(live)
 
 
@@ -186,8 +205,12 @@ def with_memory(item: Item, change: Callable[[Mem], Mem]) -> Item:
         inner = tuple(cast(Line, with_memory(line, change)) for line in item.items)
         return replace(item, items=inner)
     if isinstance(item, Instruction) and any(map(_in_frame, item.operands)):
-        return replace(item, operands=tuple(change(operand) if _in_frame(operand) else operand
-                                            for operand in item.operands))
+        return replace(
+            item,
+            operands=tuple(
+                change(operand) if _in_frame(operand) else operand for operand in item.operands
+            ),
+        )
     return item
 
 

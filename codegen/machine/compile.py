@@ -16,8 +16,13 @@ from .registers import NeedsFrame, OutOfRegisters
 from .slots import assign_offsets
 
 
-def compile_function(target: Target, function: Function, reserved: frozenset[int], compact: bool,
-                     callee: Callable[[str], Compiled]) -> Compiled:
+def compile_function(
+    target: Target,
+    function: Function,
+    reserved: frozenset[int],
+    compact: bool,
+    callee: Callable[[str], Compiled],
+) -> Compiled:
     conventions: Conventions = target.module("conventions")
     frames: Frames = target.module("frame")
     polish: Polish = target.module("polish")
@@ -25,8 +30,10 @@ def compile_function(target: Target, function: Function, reserved: frozenset[int
     signature = _signature(conventions, function, usable)
     if function.placer:
         if any(None in registers for registers in signature.parameters):
-            raise InputError(f"{function.name} has more pointer parameters than registers",
-                             hint="pass some of them together in a struct")
+            raise InputError(
+                f"{function.name} has more pointer parameters than registers",
+                hint="pass some of them together in a struct",
+            )
         placed = function.placer(usable, signature)
         body = Allocated(placed.items, set(), set(), FrameSlot(0), True)
         offsets: dict[FrameSlot, int] = {}
@@ -38,30 +45,49 @@ def compile_function(target: Target, function: Function, reserved: frozenset[int
     written = _written(body.items).union(*(other.clobbers for other in callees))
     written -= set(conventions.CONSTANTS)
     below = _depth(frames, body.items) if function.wipe else None
-    layout = Layout(size + -size % target.word_bytes, offsets, body.incoming, frozenset(written),
-                    function.exported, bool(callees), below)
+    layout = Layout(
+        size + -size % target.word_bytes,
+        offsets,
+        body.incoming,
+        frozenset(written),
+        function.exported,
+        bool(callees),
+        below,
+    )
     framed = frames.enclose(target, body.items, layout)
     clobbers = (layout.written | framed.clobbered) - framed.saved
-    result = Compiled(function.name, function.exported, signature,
-                      clobbers & frozenset(conventions.ORDER), callees, function.name,
-                      comments=function.comments)
+    result = Compiled(
+        function.name,
+        function.exported,
+        signature,
+        clobbers & frozenset(conventions.ORDER),
+        callees,
+        function.name,
+        comments=function.comments,
+    )
     result.exact = body.exact and all(other.exact for other in callees)
     result.spills = len(body.spill_slots)
     result.stack = frames.call_overhead(target)[1] + framed.size + _depth(frames, framed.body)
     items = [*framed.prologue, *framed.body, *framed.epilogue]
     items = polish.polish(target, items, compact, function.harden is None)
-    linearise(target, function.harden(items, signature) if function.harden else items, compact,
-              result)
+    linearise(
+        target, function.harden(items, signature) if function.harden else items, compact, result
+    )
     return result
 
 
 def _signature(conventions: Conventions, function: Function, usable: tuple[int, ...]) -> Signature:
     sizes = [len(limbs) for limbs in function.parameters]
     if function.exported:
-        return Signature(tuple(conventions.parameters(sizes)),
-                         tuple(conventions.result(len(limbs)) for limbs in function.results))
-    asked = {index: registers for index, registers in function.parameter_registers.items()
-             if set(registers) <= set(usable)}
+        return Signature(
+            tuple(conventions.parameters(sizes)),
+            tuple(conventions.result(len(limbs)) for limbs in function.results),
+        )
+    asked = {
+        index: registers
+        for index, registers in function.parameter_registers.items()
+        if set(registers) <= set(usable)
+    }
     order = [register for register in conventions.private_registers() if register in usable]
     taken = {register for registers in asked.values() for register in registers}
 
@@ -69,8 +95,10 @@ def _signature(conventions: Conventions, function: Function, usable: tuple[int, 
         # Whole pairs, so that a pointer can be moved at once.
         share = count + (count & 1 if conventions.PAIRS else 0)
         if len(free) < count:
-            raise InputError(f"too many parameters for the registers in {function.name}",
-                             hint="pass some in a struct, inline it, or reserve fewer registers")
+            raise InputError(
+                f"too many parameters for the registers in {function.name}",
+                hint="pass some in a struct, inline it, or reserve fewer registers",
+            )
         dealt = tuple(islice(free, count))
         del free[:share]
         return dealt
@@ -80,8 +108,13 @@ def _signature(conventions: Conventions, function: Function, usable: tuple[int, 
     return Signature(parameters, tuple(deal(order, len(limbs)) for limbs in function.results))
 
 
-def _allocate(target: Target, function: Function, signature: Signature, usable: tuple[int, ...],
-              callee: Callable[[str], Compiled]) -> Allocated:
+def _allocate(
+    target: Target,
+    function: Function,
+    signature: Signature,
+    usable: tuple[int, ...],
+    callee: Callable[[str], Compiled],
+) -> Allocated:
     """Where a frame takes registers, first try to do without one."""
     conventions: Conventions = target.module("conventions")
     pointer = conventions.FRAME_POINTER
@@ -94,16 +127,23 @@ def _allocate(target: Target, function: Function, signature: Signature, usable: 
         usable = tuple(register for register in usable if register not in pointer)
         return Allocator(target, function, signature, usable, True, callee).run()
     except OutOfRegisters:
-        raise InputError(f"too few registers are left for {function.name}",
-                         hint="reserve fewer registers") from None
+        raise InputError(
+            f"too few registers are left for {function.name}", hint="reserve fewer registers"
+        ) from None
 
 
 def _uses_frame(function: Function, signature: Signature) -> bool:
     for statement in walk(function.body):
-        operands = (statement.operands if isinstance(statement, Op)
-                    else [statement.memory] if isinstance(statement, Bind) else [])
+        operands = (
+            statement.operands
+            if isinstance(statement, Op)
+            else [statement.memory]
+            if isinstance(statement, Bind)
+            else []
+        )
         if isinstance(statement, Address) or any(
-                isinstance(x, Mem) and isinstance(x.base, FrameSlot) for x in operands):
+            isinstance(x, Mem) and isinstance(x.base, FrameSlot) for x in operands
+        ):
             return True
     return function.wipe or any(None in registers for registers in signature.parameters)
 

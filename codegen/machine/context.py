@@ -72,8 +72,12 @@ class Context:
         if (function, reserved) not in self._compiled:
             kept = own | reserved
             result = compile_function(
-                self.target, function, kept, self.options.opt == "size",
-                lambda name: self.compiled(self.functions[name], kept))
+                self.target,
+                function,
+                kept,
+                self.options.opt == "size",
+                lambda name: self.compiled(self.functions[name], kept),
+            )
             if reserved:
                 result.name += "_without_" + "_".join(f"r{r}" for r in sorted(kept))
             self._compiled[function, reserved] = result

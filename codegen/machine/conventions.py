@@ -100,8 +100,7 @@ class Frames(Protocol):
     def call_overhead(self, target: Target) -> tuple[int, int]:
         """The cycles of a call that count as the callee's, and the bytes that it pushes."""
 
-    def jump(self, target: Target, condition: str, label: str,
-             distance: int) -> Instruction | None:
+    def jump(self, target: Target, condition: str, label: str, distance: int) -> Instruction | None:
         """The shortest jump to a label `distance` bytes from its own start, if one reaches."""
 
     def interrupt_mask(self, instruction: Instruction) -> bool | None:
@@ -118,26 +117,40 @@ class Polish(Protocol):
         """Change encodings, one for one, once the size of each item is known."""
 
 
-def reserved_registers(target: Target, names: Sequence[str],
-                       location: Location | None = None) -> frozenset[int]:
+def reserved_registers(
+    target: Target, names: Sequence[str], location: Location | None = None
+) -> frozenset[int]:
     """The numbers of registers that a user reserves, named in any letter case."""
     conventions: Conventions = target.module("conventions")
     legal = ", ".join(f"r{number}" for number in sorted(conventions.RESERVABLE))
     for name in names:
         if name.lower() not in conventions.NAMES:
-            raise InputError(f"{target.cpu} has no register '{name}'", location,
-                             f"choose from {legal}")
+            raise InputError(
+                f"{target.cpu} has no register '{name}'", location, f"choose from {legal}"
+            )
         if conventions.NAMES[name.lower()] not in conventions.RESERVABLE:
-            raise InputError(f"{name} cannot be reserved: calls or instructions need it",
-                             location, f"choose from {legal}")
+            raise InputError(
+                f"{name} cannot be reserved: calls or instructions need it",
+                location,
+                f"choose from {legal}",
+            )
     return frozenset(conventions.NAMES[name.lower()] for name in names)
 
 
-def pushing_loop(push: Instruction, count: int, start: Callable[[int], list[Instruction]],
-                 decrement: Instruction) -> list[Item]:
+def pushing_loop(
+    push: Instruction, count: int, start: Callable[[int], list[Instruction]], decrement: Instruction
+) -> list[Item]:
     """Push `count` times: how the stack is wiped without a write below its pointer."""
     trips, rest = divmod(count, _PUSHES_A_TRIP)
     if trips < 2:
         return [push] * count
-    return [*start(trips), Times(trips), Mark("@wipe"), *[push] * _PUSHES_A_TRIP, decrement,
-            Jump("ne", "@wipe", trips - 1, 1), Times(1), *[push] * rest]
+    return [
+        *start(trips),
+        Times(trips),
+        Mark("@wipe"),
+        *[push] * _PUSHES_A_TRIP,
+        decrement,
+        Jump("ne", "@wipe", trips - 1, 1),
+        Times(1),
+        *[push] * rest,
+    ]

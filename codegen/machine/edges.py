@@ -6,8 +6,7 @@ from .ir import Value
 from .registers import Registers
 
 
-def reconcile(file: Registers, registers: dict[int, Value],
-              slots: list[tuple[Mem, Value]]) -> None:
+def reconcile(file: Registers, registers: dict[int, Value], slots: list[tuple[Mem, Value]]) -> None:
     """Emit the moves. Other registers may be lost, unless they are locked."""
     for value in (*registers.values(), *(value for _, value in slots)):
         if file.through_pointer(value):
@@ -38,8 +37,11 @@ def _blocks(file: Registers, register: int, pending: dict[int, Value]) -> bool:
 
 
 def _break_cycle(file: Registers, value: Value) -> None:
-    spare = [r for r in file.suiting(value, file.usable)
-             if r not in file.locked and r not in file.holders]
+    spare = [
+        r
+        for r in file.suiting(value, file.usable)
+        if r not in file.locked and r not in file.holders
+    ]
     if spare:
         file.fill(min(spare, key=lambda r: r not in file.paid), value)
     elif not file.recoverable(value):

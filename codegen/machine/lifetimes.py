@@ -44,8 +44,13 @@ def all_steps(steps: list[Step]) -> Iterator[Step]:
 
 
 class Lifetimes:
-    def __init__(self, steps: list[Step], parameters: Iterable[Value],
-                 results: dict[int, Value], callee: Callable[[str], Compiled]) -> None:
+    def __init__(
+        self,
+        steps: list[Step],
+        parameters: Iterable[Value],
+        results: dict[int, Value],
+        callee: Callable[[str], Compiled],
+    ) -> None:
         self.uses: dict[Value, list[int]] = defaultdict(list)
         self.born: dict[Value, int] = dict.fromkeys(parameters, 0)
         self.bound: dict[Value, Mem] = {}
@@ -151,8 +156,9 @@ class Lifetimes:
                     self.end += 2
                     self._define(statement.results)
 
-    def _region(self, step: Step, body: list[Step], yields: Limbs,
-                outsiders: dict[Value, None] | None) -> None:
+    def _region(
+        self, step: Step, body: list[Step], yields: Limbs, outsiders: dict[Value, None] | None
+    ) -> None:
         self._regions.append((step.position + 1, outsiders))
         self._number(body)
         self.end += 2

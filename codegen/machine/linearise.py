@@ -18,8 +18,14 @@ def linearise(target: Target, items: list[Item], compact: bool, result: Compiled
     call_size = frames.call(target, "").size
 
     def sizes_of(code: list[Item]) -> list[int]:
-        return [_size(jumps[k]) if k in jumps else call_size if isinstance(item, CallSite)
-                else _size([item]) for k, item in enumerate(code)]
+        return [
+            _size(jumps[k])
+            if k in jumps
+            else call_size
+            if isinstance(item, CallSite)
+            else _size([item])
+            for k, item in enumerate(code)
+        ]
 
     while True:
         aligned = polish.align(items, sizes_of(items), compact)
@@ -34,8 +40,9 @@ def _size(items: Sequence[Item]) -> int:
     return sum(instruction.size for instruction in instructions(items))
 
 
-def _grow_jumps(target: Target, items: list[Item], sizes: list[int],
-                jumps: dict[int, list[Line]]) -> bool:
+def _grow_jumps(
+    target: Target, items: list[Item], sizes: list[int], jumps: dict[int, list[Line]]
+) -> bool:
     """Jumps only ever grow, so this comes to an end."""
     frames: Frames = target.module("frame")
     addresses = [0, *accumulate(sizes)]
@@ -115,7 +122,8 @@ class _Counter:
         for count, branches in ((taken, True), (self._times - taken, False)):
             if count and self._run:
                 self._result.cycles += count * self._timing.cycles(
-                    self._target.part.core, self._run, self._address, branches)
+                    self._target.part.core, self._run, self._address, branches
+                )
         self._address += sum(instruction.size for instruction in self._run)
         self._run = []
 
@@ -139,5 +147,3 @@ class _Counter:
             self._address += _size([block])
             self._run = []
             self._result.cycles += self._times * block.cycles
-
-

@@ -82,8 +82,11 @@ def _overwritable(file: Registers, step: Step, port: Port, updated: dict[int, Po
     shared = file.locked if isinstance(step.statement, Atomic) else updated
     if count == 1 and values[0] not in file.places and file.through_pointer(values[0]):
         file.fetch(values[0], file.within(port.registers))
-    found = [r for r in file.find(values, port.registers)
-             if not any(r + half in shared for half in range(count))]
+    found = [
+        r
+        for r in file.find(values, port.registers)
+        if not any(r + half in shared for half in range(count))
+    ]
     web = file.lifetimes.web(port.after[0])
     if not found:
         register = file.copy(values, port.after, port.registers)
@@ -92,19 +95,25 @@ def _overwritable(file: Registers, step: Step, port: Port, updated: dict[int, Po
         value = values[0]
         if count == 1 and file.lives_on(value) and len(file.places[value]) == 1:
             spare = file.free_register(port.after[0], file.within(port.registers))
-            if spare is not None and (value.constant is None or spare in file.paid) and (
+            if (
+                spare is not None
+                and (value.constant is None or spare in file.paid)
+                and (
                     _cost_of_copy(file, port, spare, register)
-                    <= _cost_of_move(file, port, register)):
+                    <= _cost_of_move(file, port, register)
+                )
+            ):
                 file.fill(spare, value)
                 register = spare
     mine = range(register, register + count)
     file.locked.update(mine)
     file.doomed.update(mine)
     for value in values:
-        again = isinstance(step.statement, Atomic) and sum(
-            value in other.before for other in step.ports) > 1
-        if (file.lives_on(value) or again) and all(
-                r in file.doomed for r in file.places[value]):
+        again = (
+            isinstance(step.statement, Atomic)
+            and sum(value in other.before for other in step.ports) > 1
+        )
+        if (file.lives_on(value) or again) and all(r in file.doomed for r in file.places[value]):
             file.shelter(value, file.usable, 1)
     if isinstance(step.statement, Atomic):
         for held in mine:
@@ -115,8 +124,9 @@ def _overwritable(file: Registers, step: Step, port: Port, updated: dict[int, Po
 def _cost_of_copy(file: Registers, port: Port, spare: int, register: int) -> float:
     """Of leaving a live input where it is, and computing in a copy."""
     web = file.lifetimes.web
-    return (file.preference(web(port.after[0]), spare)
-            + file.preference(web(port.before[0]), register))
+    return file.preference(web(port.after[0]), spare) + file.preference(
+        web(port.before[0]), register
+    )
 
 
 def _cost_of_move(file: Registers, port: Port, register: int) -> float:
@@ -128,15 +138,24 @@ def _cost_of_move(file: Registers, port: Port, register: int) -> float:
     return file.preference(web(port.after[0]), register) + file.preference(web(old), spare)
 
 
-def _place_results(file: Registers, step: Step, placed: dict[Port, Operand],
-                   updated: dict[int, Port]) -> None:
+def _place_results(
+    file: Registers, step: Step, placed: dict[Port, Operand], updated: dict[int, Port]
+) -> None:
     """Choose the registers that are only written. One whose input dies here may be taken."""
     for port in sorted((p for p in step.ports if not p.before), key=lambda p: len(p.registers)):
         count, inputs = len(port.after), set(file.locked)
         registers = file.within(port.registers or _address_registers(file, count), count)
-        dying = {} if port.early else {
-            r: v for r in inputs if r not in updated
-            and ((v := file.holders.get(r)) is not None) and not file.lives_on(v)}
+        dying = (
+            {}
+            if port.early
+            else {
+                r: v
+                for r in inputs
+                if r not in updated
+                and ((v := file.holders.get(r)) is not None)
+                and not file.lives_on(v)
+            }
+        )
         for register in dying:
             file.clear(register)
         file.locked = inputs - set(dying)
@@ -192,5 +211,11 @@ def _emit(file: Registers, step: Step, placed: dict[Port, Operand]) -> None:
     else:
         assert isinstance(statement, Atomic)
         operands = iter([placed[port] for port in step.serving])
-        file.code.append(Block(tuple(instantiate(op, operands) if isinstance(op, Op) else op
-                                     for op in statement.body), statement.cycles))
+        file.code.append(
+            Block(
+                tuple(
+                    instantiate(op, operands) if isinstance(op, Op) else op for op in statement.body
+                ),
+                statement.cycles,
+            )
+        )

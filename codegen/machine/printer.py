@@ -59,13 +59,17 @@ def _body(body: Sequence[Statement | Mark], indent: str) -> Iterator[str]:
         match statement:
             case Op():
                 updates = [value for values in statement.updates.values() for value in values]
-                yield (f"{indent}{statement.record.name} {_list(statement.operands)}"
-                       + (f" -> {_list(updates)}" if updates else ""))
+                yield (
+                    f"{indent}{statement.record.name} {_list(statement.operands)}"
+                    + (f" -> {_list(updates)}" if updates else "")
+                )
             case Bind():
                 yield f"{indent}{statement.value} is {_operand(statement.memory)}"
             case Address():
-                yield (f"{indent}{_list(statement.values)} is the address "
-                       f"{_operand(statement.slot)}{statement.offset:+}")
+                yield (
+                    f"{indent}{_list(statement.values)} is the address "
+                    f"{_operand(statement.slot)}{statement.offset:+}"
+                )
             case Note():
                 yield f"{indent}; {statement.text}"
             case Mark():
@@ -74,16 +78,24 @@ def _body(body: Sequence[Statement | Mark], indent: str) -> Iterator[str]:
                 yield f"{indent}together"
                 yield from _body(statement.body, inner)
             case Call():
-                yield (f"{indent}call {statement.callee}{_groups(statement.arguments)}"
-                       f" -> {_groups(statement.results)}")
+                yield (
+                    f"{indent}call {statement.callee}{_groups(statement.arguments)}"
+                    f" -> {_groups(statement.results)}"
+                )
             case Loop():
                 yield f"{indent}loop ({_list(statement.carried)}) = ({_list(statement.initial)})"
                 yield from _body(statement.body, inner)
-                yield (f"{indent}while {statement.condition} with ({_list(statement.following)})"
-                       f" -> ({_list(statement.results)})")
+                yield (
+                    f"{indent}while {statement.condition} with ({_list(statement.following)})"
+                    f" -> ({_list(statement.results)})"
+                )
             case Branch():
-                for head, arm, values in zip((f"if {statement.condition}", "else"), statement.arms,
-                                             statement.yields, strict=True):
+                for head, arm, values in zip(
+                    (f"if {statement.condition}", "else"),
+                    statement.arms,
+                    statement.yields,
+                    strict=True,
+                ):
                     yield indent + head
                     yield from _body(arm, inner)
                     yield f"{inner}({_list(statement.results)}) = ({_list(values)})"

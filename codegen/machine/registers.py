@@ -37,8 +37,15 @@ class State:
 
 
 class Registers:
-    def __init__(self, conventions: Conventions, load: Record, usable: tuple[int, ...],
-                 lifetimes: Lifetimes, word_bytes: int, may_spill: bool) -> None:
+    def __init__(
+        self,
+        conventions: Conventions,
+        load: Record,
+        usable: tuple[int, ...],
+        lifetimes: Lifetimes,
+        word_bytes: int,
+        may_spill: bool,
+    ) -> None:
         self.conventions, self.usable, self.lifetimes = conventions, usable, lifetimes
         self.holders: dict[int, Value] = {}
         self.places: dict[Value, list[int]] = {}
@@ -57,7 +64,7 @@ class Registers:
         self.slots: dict[Value, FrameSlot] = {}
         self.slot_hints: dict[Web, Mem] = {}
         self.spill_slots: set[FrameSlot] = set()
-        self.paid = set(usable[:lifetimes.pressure()]) | set(usable) - conventions.PRESERVED
+        self.paid = set(usable[: lifetimes.pressure()]) | set(usable) - conventions.PRESERVED
         """Registers whose use adds nothing to the prologue."""
         self._bases = next(role.memory for role in load.roles if role.memory)
         self._word_bytes, self._may_spill = word_bytes, may_spill
@@ -91,8 +98,9 @@ class Registers:
         """The usable ones of a class of registers, or of pairs, best first."""
         key = registers, count
         if key not in self._classes:
-            self._classes[key] = tuple(r for r in self.usable if r in registers
-                                       and (count == 1 or r + 1 in self.usable))
+            self._classes[key] = tuple(
+                r for r in self.usable if r in registers and (count == 1 or r + 1 in self.usable)
+            )
         return self._classes[key]
 
     def put(self, register: int, value: Value) -> None:
@@ -173,8 +181,10 @@ class Registers:
         return best
 
     def _has_spare(self, value: Value, register: int) -> bool:
-        return any(other != register and other not in self.locked and other not in self.doomed
-                   for other in self.places[value])
+        return any(
+            other != register and other not in self.locked and other not in self.doomed
+            for other in self.places[value]
+        )
 
     def needed_at(self, value: Value, after: int = 0) -> int:
         """When a value must next be in a register, to be read or to load through."""
@@ -192,8 +202,11 @@ class Registers:
         return (self.needed_at(value, after) - self.now) * weight
 
     def _dependents(self, pointer: Value) -> list[Value]:
-        return [v for v in self.lifetimes.dependents.get(pointer, ())
-                if self.memory.get(v) is self.lifetimes.bound[v]]
+        return [
+            v
+            for v in self.lifetimes.dependents.get(pointer, ())
+            if self.memory.get(v) is self.lifetimes.bound[v]
+        ]
 
     def idle(self, pointer: Value) -> bool:
         """Whether a value is kept only for loads that are no longer to come."""
@@ -223,7 +236,8 @@ class Registers:
             if value is None:
                 continue
             if all(r in registers or r in self.doomed for r in self.places[value]) and (
-                    not outliving or self.lives_on(value)):
+                not outliving or self.lives_on(value)
+            ):
                 self.shelter(value, self.usable, int(outliving))
             self.clear(register)
         self.locked = before
@@ -249,8 +263,11 @@ class Registers:
             return
         dependents = self._dependents(value)
         local = self.lifetimes.born[value] >= self.region
-        if local and self.lifetimes.next_use(value, self.now) == NEVER and all(
-                v in self.places and not self._evicting(v) for v in dependents):
+        if (
+            local
+            and self.lifetimes.next_use(value, self.now) == NEVER
+            and all(v in self.places and not self._evicting(v) for v in dependents)
+        ):
             for dependent in dependents:
                 del self.memory[dependent]
             return
@@ -321,8 +338,11 @@ class Registers:
 
     def find(self, values: Limbs, registers: tuple[int, ...]) -> list[int]:
         """The registers of the class at which the values already stand."""
-        return [r for r in self.places.get(values[0], ()) if r in registers
-                and (len(values) == 1 or self.holders.get(r + 1) is values[1])]
+        return [
+            r
+            for r in self.places.get(values[0], ())
+            if r in registers and (len(values) == 1 or self.holders.get(r + 1) is values[1])
+        ]
 
     def hold(self, values: Limbs, registers: tuple[int, ...]) -> int:
         """Lock a value, or a pair, in a register of the class."""
@@ -349,8 +369,13 @@ class Registers:
             for value in values:
                 if self.through_pointer(value):
                     del self.memory[value]
-            self.vacate([register + half for half in (0, 1)
-                         if self.holders.get(register + half) is not values[half]])
+            self.vacate(
+                [
+                    register + half
+                    for half in (0, 1)
+                    if self.holders.get(register + half) is not values[half]
+                ]
+            )
         for half, value in enumerate(values):
             if self.holders.get(register + half) is not value:
                 self.fill(register + half, value)
@@ -373,5 +398,3 @@ class Registers:
         if not open_pairs:
             raise OutOfRegisters
         return min(open_pairs, key=cost)
-
-

@@ -28,7 +28,7 @@ def assign_offsets(body: Allocated) -> tuple[dict[FrameSlot, int], int]:
     for slot in spills:
         start, end = spans[slot]
         cell = next((k for k, free in enumerate(free_from) if free < start), len(free_from))
-        free_from[cell:cell + 1] = [end]
+        free_from[cell : cell + 1] = [end]
         offsets[slot] = cell * slot.size
     floor = size = len(free_from) * spills[0].size if spills else 0
     placed: list[FrameSlot] = []

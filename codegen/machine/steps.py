@@ -89,8 +89,11 @@ def instantiate(op: Op, placed: Iterator[Operand]) -> Instruction:
         if isinstance(operand, Mem):
             base = next(placed) if values_of(operand.base) else operand.base
             assert not isinstance(base, int | Mem | Shifted | RegList)
-            operand = replace(operand, base=base,  # type: ignore[arg-type]
-                              index=operand.index and register(operand.index))
+            operand = replace(
+                operand,
+                base=base,  # type: ignore[arg-type]
+                index=operand.index and register(operand.index),
+            )
         elif isinstance(operand, Shifted):
             operand = Shifted(register(operand.register), operand.kind, operand.amount)
         elif isinstance(operand, RegList):
@@ -145,16 +148,27 @@ class Pruner:
 
     def _op(self, op: Op, flags: str) -> Step | None:
         record, ports = op.record, list(ports_of(op, self._general))
-        outside = [operand for role, operand in zip(record.roles, op.operands, strict=True)
-                   if role.writes and not values_of(operand)]
-        if not (outside or record.effect or op.volatile
-                or any(value in self.live for port in ports for value in port.after)
-                or any(flag in record.flags_written for flag in flags)):
+        outside = [
+            operand
+            for role, operand in zip(record.roles, op.operands, strict=True)
+            if role.writes and not values_of(operand)
+        ]
+        if not (
+            outside
+            or record.effect
+            or op.volatile
+            or any(value in self.live for port in ports for value in port.after)
+            or any(flag in record.flags_written for flag in flags)
+        ):
             return None
         for port in ports:
             self.live.update(port.before)
-        return Step(op, flags_before(record.flags_read, record.flags_written, flags), ports,
-                    [operand for operand in outside if isinstance(operand, Mem)])
+        return Step(
+            op,
+            flags_before(record.flags_read, record.flags_written, flags),
+            ports,
+            [operand for operand in outside if isinstance(operand, Mem)],
+        )
 
     def _atomic(self, atomic: Atomic, flags: str) -> Step:
         """Merge the ports that one register serves throughout the block."""
@@ -174,9 +188,11 @@ class Pruner:
                 merged.registers = tuple(r for r in merged.registers if r in port.registers)
                 if port.after:
                     merged.after, current[port.after] = port.after, merged
-            step.stores += [operand for role, operand in zip(op.record.roles, op.operands,
-                                                             strict=True)
-                            if role.writes and isinstance(operand, Mem)]
+            step.stores += [
+                operand
+                for role, operand in zip(op.record.roles, op.operands, strict=True)
+                if role.writes and isinstance(operand, Mem)
+            ]
         for op in reversed(ops):
             step.flags = flags_before(op.record.flags_read, "", step.flags)
         return step
@@ -186,25 +202,35 @@ class Pruner:
         while True:
             self.live.update(loop.following[index] for index in kept)
             body = self.steps(loop.body, FLAGS_TESTED[loop.condition])
-            more = [index for index, value in enumerate(loop.carried)
-                    if value in self.live and index not in kept]
+            more = [
+                index
+                for index, value in enumerate(loop.carried)
+                if value in self.live and index not in kept
+            ]
             if not more:
                 break
             kept = sorted(kept + more)
         initial, carried, following, results = (
             tuple(values[index] for index in kept)
-            for values in (loop.initial, loop.carried, loop.following, loop.results))
+            for values in (loop.initial, loop.carried, loop.following, loop.results)
+        )
         self.live.update(initial)
-        return Step(Loop(initial, carried, loop.trips, [], following, loop.condition, results), "",
-                    bodies=[body])
+        return Step(
+            Loop(initial, carried, loop.trips, [], following, loop.condition, results),
+            "",
+            bodies=[body],
+        )
 
     def _branch(self, branch: Branch) -> Step:
         kept = [index for index, value in enumerate(branch.results) if value in self.live]
         yields = [tuple(values[index] for index in kept) for values in branch.yields]
         self.live.update(*yields)
         results = tuple(branch.results[index] for index in kept)
-        return Step(Branch(branch.condition, ([], []), yields, results),
-                    FLAGS_TESTED[branch.condition], bodies=[self.steps(arm) for arm in branch.arms])
+        return Step(
+            Branch(branch.condition, ([], []), yields, results),
+            FLAGS_TESTED[branch.condition],
+            bodies=[self.steps(arm) for arm in branch.arms],
+        )
 
 
 def physical(register: int, count: int) -> Reg | Pair:

@@ -54,7 +54,8 @@ def carry_save(b: Builder, x: Shares, y: Shares, conjoin: And) -> Shares:
     with b.nested() as body:
         following = step((inside[0], inside[1]), (inside[2], mask))
         again = b.op(Kind.NE, 1, following[2], mask)
-    carried = [ir.Carried(*ends, like(ends[0]))
-               for ends in zip(inside, initial, following, strict=True)]
+    carried = [
+        ir.Carried(*ends, like(ends[0])) for ends in zip(inside, initial, following, strict=True)
+    ]
     b.add(ir.Loop(carried, body, repeat=again))
     return carried[0].result, carried[1].result

@@ -43,8 +43,11 @@ def arguments_of(function: nodes.Function, target: Target) -> list[Argument]:
 def _arguments(function: nodes.Function, target: Target) -> Iterator[Argument]:
     for each in signature_of(function).parameters:
         if isinstance(each.type, Slice):
-            raise InputError(f"{each.name} is a slice, whose length no masked code can follow",
-                             each.variable.location, "use an array of a fixed length")
+            raise InputError(
+                f"{each.name} is a slice, whose length no masked code can follow",
+                each.variable.location,
+                "use an array of a fixed length",
+            )
         shared = isinstance(each.type, Array) and each.type.shared
         size = size_of(each.type, target) >> shared
         if each.by_value and isinstance(each.type, Word):

@@ -39,21 +39,28 @@ def add_masked_ops(program: nodes.Program, unit: ir.Unit, context: Context) -> d
             function, random_bytes[source.name] = masker.shared(source)
             unit.functions.append(function)
             unit.tables += dict.fromkeys(
-                each.base for statement in ir.walk(function.body) for each in ir.addresses(statement)
-                if isinstance(each.base, ir.Table) and each.base not in unit.tables)
+                each.base
+                for statement in ir.walk(function.body)
+                for each in ir.addresses(statement)
+                if isinstance(each.base, ir.Table) and each.base not in unit.tables
+            )
     return random_bytes
 
 
-def select_masked(function: ir.Function, source: nodes.Function, random_bytes: int,
-                  context: Context) -> machine.Function:
+def select_masked(
+    function: ir.Function, source: nodes.Function, random_bytes: int, context: Context
+) -> machine.Function:
     code, model = select_function(function, context, tidy=True), context.target.module("leakage")
-    if any(isinstance(each, ir.Loop) and each.repeat and each.repeat.secret
-           for each in ir.walk(function.body)):
+    if any(
+        isinstance(each, ir.Loop) and each.repeat and each.repeat.secret
+        for each in ir.walk(function.body)
+    ):
         code.comments.append("Carry-save addition: its time gives secrets away. For study only.")
         return code
     _add_harmless_cell(code, context)
-    code.harden = Hardener(context, arguments_of(source, context.target), random_bytes,
-                           source.location)
+    code.harden = Hardener(
+        context, arguments_of(source, context.target), random_bytes, source.location
+    )
     if model.NEIGHBOURS:
         code.apart = True
         _split_pair_moves(code.body, context.target.module("conventions").move(0, 0).record)
@@ -80,7 +87,8 @@ class Masker:
         code = optimise(straight, self._traits, self._tables, Budget(0, 0))
         exact = check(gadget, code, self._target)
         self._context.choices.setdefault(gadget.name, []).append(
-            f"no probe of one bit shows a secret, on {'all' if exact else 'sampled'} inputs")
+            f"no probe of one bit shows a secret, on {'all' if exact else 'sampled'} inputs"
+        )
         return code
 
     def _operators(self, gadgets: tuple[nodes.Function, ...]) -> list[Gadget]:
@@ -93,16 +101,24 @@ class Masker:
             notes, self._notes = self._notes, Notes(library)
             self._defaults = sorted(self._operators(library.exports), key=self._price)
             self._notes = notes
-        return Kit([*self._operators(source.gadgets), *self._defaults],
-                   "variable-time" in self._context.options.allow)
+        return Kit(
+            [*self._operators(source.gadgets), *self._defaults],
+            "variable-time" in self._context.options.allow,
+        )
 
     def _price(self, gadget: Gadget) -> tuple[int, int]:
         """Draws, then instructions; a complement is free where an instruction takes one in."""
-        free = {kind for kind, name in ((ir.Kind.AND, "bic"), (ir.Kind.OR, "orn"))
-                if self._target.isa != "c" and name in self._target.records}
+        free = {
+            kind
+            for kind, name in ((ir.Kind.AND, "bic"), (ir.Kind.OR, "orn"))
+            if self._target.isa != "c" and name in self._target.records
+        }
         ops = [each for each in gadget.code.body if isinstance(each, ir.Op)]
-        return gadget.draws, sum(op.kind is not ir.Kind.NOT or any(
-            op.result in user.args and user.kind not in free for user in ops) for op in ops)
+        return gadget.draws, sum(
+            op.kind is not ir.Kind.NOT
+            or any(op.result in user.args and user.kind not in free for user in ops)
+            for op in ops
+        )
 
     def shared(self, source: nodes.Function) -> tuple[ir.Function, int]:
         context, traits = self._context, self._traits
@@ -113,14 +129,18 @@ class Masker:
         else:
             plain, kit = function, self._kit(source)
             function, choices = track(
-                lambda choices: Sharer(plain, arguments, self._builder(), kit, choices), arguments)
-            said.append(f"{sum(each.swapped for each in choices.values())} gadget(s) with operands "
-                        f"exchanged, {sum(len(each.refreshed) for each in choices.values())} "
-                        "operand(s) refreshed")
+                lambda choices: Sharer(plain, arguments, self._builder(), kit, choices), arguments
+            )
+            said.append(
+                f"{sum(each.swapped for each in choices.values())} gadget(s) with operands "
+                f"exchanged, {sum(len(each.refreshed) for each in choices.values())} "
+                "operand(s) refreshed"
+            )
         function, random_bytes = read_randomness(function, traits.pointer_bits)
         room = traits.instructions(_UNROLLED_BYTES)
-        return finish(replace(function, name=source.name), traits, self._tables,
-                      Budget(room, room)), random_bytes
+        return finish(
+            replace(function, name=source.name), traits, self._tables, Budget(room, room)
+        ), random_bytes
 
 
 def _split_pair_moves(body: list[machine.Statement], move: Record) -> None:
@@ -129,8 +149,10 @@ def _split_pair_moves(body: list[machine.Statement], move: Record) -> None:
     for statement in body:
         match statement:
             case machine.Op(operands=[Pair() as target, Pair() as source]):
-                split += [machine.Op(move, [target.low, source.low], {}),
-                          machine.Op(move, [target.high, source.high], {})]
+                split += [
+                    machine.Op(move, [target.low, source.low], {}),
+                    machine.Op(move, [target.high, source.high], {}),
+                ]
                 continue
             case machine.Loop():
                 _split_pair_moves(statement.body, move)

@@ -31,9 +31,15 @@ class Enumerator:
     def _bytes(self, secret: bool, key: object, size: int) -> list[Words]:
         cases = np.arange(1 << self._counts[secret], dtype=np.uint64)
         cases = cases[:, None] if secret else cases[None, :]
-        return [np.bitwise_or.reduce([
-            (cases >> self._colours.get((secret, key, 8 * k + bit), 0) & 1) << bit
-            for bit in range(8)]) for k in range(size)]
+        return [
+            np.bitwise_or.reduce(
+                [
+                    (cases >> self._colours.get((secret, key, 8 * k + bit), 0) & 1) << bit
+                    for bit in range(8)
+                ]
+            )
+            for k in range(size)
+        ]
 
     def secret(self, key: object, size: int) -> list[Words]:
         return self._bytes(True, key, size)
@@ -88,16 +94,21 @@ def _supports(function: ir.Function, arguments: Sequence[Argument]) -> Iterator[
     for statement in function.body:
         match statement:
             case ir.Load(result, address):
-                known[result] = [memory.get((address.base, 8 * address.offset + bit), _NONE)
-                                 for bit in range(result.width)]
+                known[result] = [
+                    memory.get((address.base, 8 * address.offset + bit), _NONE)
+                    for bit in range(result.width)
+                ]
             case ir.Store(value, address):
-                memory.update(((address.base, 8 * address.offset + bit), support) for bit, support
-                              in enumerate(known.get(value, [_NONE] * value.width)))
+                memory.update(
+                    ((address.base, 8 * address.offset + bit), support)
+                    for bit, support in enumerate(known.get(value, [_NONE] * value.width))
+                )
             case ir.Call(result=ir.Value() as result):
                 known[result] = [frozenset({(False, result, bit)}) for bit in range(result.width)]
             case ir.Op(result, _, args):
-                known[result] = _spread(statement,
-                                        [known.get(arg, [_NONE] * arg.width) for arg in args])
+                known[result] = _spread(
+                    statement, [known.get(arg, [_NONE] * arg.width) for arg in args]
+                )
                 yield from known[result]
     for parameter, argument in zip(function.params, arguments, strict=False):
         for bit in range(8 * argument.size) if argument.mode != "in" else ():
@@ -112,9 +123,9 @@ def _spread(op: ir.Op, args: list[list[Support]]) -> list[Support]:
         return [support for arg in args for support in arg]
     if isinstance(amount := op.args[-1], ir.Const):
         if op.kind is Kind.ROTL:
-            return first[width - amount.value:] + first[:width - amount.value]
+            return first[width - amount.value :] + first[: width - amount.value]
         if op.kind is Kind.SHL:
             return ([_NONE] * amount.value + first)[:width]
         if op.kind in (Kind.SHR, Kind.EXTRACT):
-            return (first[amount.value:] + [_NONE] * width)[:width]
+            return (first[amount.value :] + [_NONE] * width)[:width]
     return [_NONE.union(*(support for arg in args for support in arg))] * width

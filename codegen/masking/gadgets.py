@@ -26,11 +26,22 @@ from .sampling import Sampler
 Shares = tuple[Operand, Operand]
 REFRESH = "refresh"
 _MEANINGS: dict[str, Callable[..., int]] = {
-    Kind.AND: lambda x, y: x & y, Kind.OR: lambda x, y: x | y, Kind.ADD: lambda x, y: x + y,
-    Kind.SUB: lambda x, y: x - y, REFRESH: lambda x: x,
+    Kind.AND: lambda x, y: x & y,
+    Kind.OR: lambda x, y: x | y,
+    Kind.ADD: lambda x, y: x + y,
+    Kind.SUB: lambda x, y: x - y,
+    REFRESH: lambda x: x,
 }
-_SIGNS = {Kind.AND: "&", Kind.OR: "|", Kind.XOR: "^", Kind.ADD: "+", Kind.SUB: "-", Kind.SHL: "<<",
-          Kind.SHR: ">>", Kind.MUL: "*"}
+_SIGNS = {
+    Kind.AND: "&",
+    Kind.OR: "|",
+    Kind.XOR: "^",
+    Kind.ADD: "+",
+    Kind.SUB: "-",
+    Kind.SHL: "<<",
+    Kind.SHR: ">>",
+    Kind.MUL: "*",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +78,9 @@ class Gadget:
                 case ir.Call(result=ir.Value() as result):
                     new[result] = draw(b, width if self.bitwise else result.width)
                 case ir.Op(result, kind, args):
-                    new[result] = b.op(kind, width if self.bitwise else result.width,
-                                       *map(word, args))
+                    new[result] = b.op(
+                        kind, width if self.bitwise else result.width, *map(word, args)
+                    )
         return outputs[False], outputs[True]
 
 
@@ -85,7 +97,9 @@ class Straightener(Rewriter):
     def loop(self, loop: ir.Loop) -> None:
         count = loop.count and self.word(loop.count)
         if not isinstance(count, Const):
-            raise InputError("a gadget's loops need fixed bounds", loop.note and loop.note.location)
+            raise InputError(
+                "a gadget's loops need fixed bounds", loop.note.location if loop.note else None
+            )
         state = self.trips(loop, [self.word(each.initial) for each in loop.carried], count.value)
         self.words.update(zip((each.result for each in loop.carried), state, strict=True))
 
@@ -97,25 +111,37 @@ def check(source: nodes.Function, code: ir.Function, target: Target) -> bool:
     for cases in filter(None, (exhaustive, Sampler())):
         assert isinstance(cases, Sampler | Enumerator)
         lanes = Lanes(code, arguments, cases)
-        leaks = [(op, bit) for op, words in lanes.wires()
-                 if (cases.exact or not exhaustive) and (bit := cases.leaking_bit(words)) is not None]
+        leaks = [
+            (op, bit)
+            for op, words in lanes.wires()
+            if (cases.exact or not exhaustive) and (bit := cases.leaking_bit(words)) is not None
+        ]
         _check_claim(source, code, arguments, lanes, target)
         for op, bit in leaks:
             raise InputError(
                 f"the gadget {source.source_name} leaks: bit {bit} of the wire "
                 f"{_wire(op.result, code)} depends on the secrets",
                 op.note.location if op.note else source.location,
-                "add a fresh random() first, or take the terms in another order")
+                "add a fresh random() first, or take the terms in another order",
+            )
     return exhaustive is not None
 
 
-def _check_claim(source: nodes.Function, code: ir.Function, arguments: Sequence[Argument],
-                 lanes: Lanes, target: Target) -> None:
+def _check_claim(
+    source: nodes.Function,
+    code: ir.Function,
+    arguments: Sequence[Argument],
+    lanes: Lanes,
+    target: Target,
+) -> None:
     claim, out = source.computes, code.params[0]
     assert claim is not None and claim.result is not None
     if not arguments or not arguments[0].shared or arguments[0].mode != "out":
-        raise InputError(f"the gadget {source.source_name} must return a shared value",
-                         source.location, "declare it `-> shared T`")
+        raise InputError(
+            f"the gadget {source.source_name} must return a shared value",
+            source.location,
+            "declare it `-> shared T`",
+        )
     size = arguments[0].size
     made = [np.atleast_2d(lanes.memory[out, k] ^ lanes.memory[out, size + k]) for k in range(size)]
 
@@ -123,15 +149,24 @@ def _check_claim(source: nodes.Function, code: ir.Function, arguments: Sequence[
         return bytes(int(octet[row % len(octet), 0]) for octet in octets)
 
     for row in range(max(len(octet) for octets in (made, *lanes.plain) for octet in octets)):
-        inputs = [decode(parameter.type, row_of(octets, row), target)
-                  for parameter, octets in zip(claim.parameters, lanes.plain[1:], strict=True)]
+        inputs = [
+            decode(parameter.type, row_of(octets, row), target)
+            for parameter, octets in zip(claim.parameters, lanes.plain[1:], strict=True)
+        ]
         expected = encode(claim.result.type, run(claim, inputs)["result"], target)
-        if any((octet[row % len(octet)] != byte).any()
-               for octet, byte in zip(made, expected, strict=True)):
-            given = ", ".join(f"{each.name} = {value:#x}" if isinstance(value, int) else each.name
-                              for each, value in zip(claim.parameters, inputs, strict=True))
-            raise InputError(f"the gadget {source.source_name} does not compute what it says",
-                             source.location, f"the XOR of its two results is wrong for {given}")
+        if any(
+            (octet[row % len(octet)] != byte).any()
+            for octet, byte in zip(made, expected, strict=True)
+        ):
+            given = ", ".join(
+                f"{each.name} = {value:#x}" if isinstance(value, int) else each.name
+                for each, value in zip(claim.parameters, inputs, strict=True)
+            )
+            raise InputError(
+                f"the gadget {source.source_name} does not compute what it says",
+                source.location,
+                f"the XOR of its two results is wrong for {given}",
+            )
 
 
 def _wire(word: Operand, code: ir.Function, depth: int = 4) -> str:
@@ -145,8 +180,13 @@ def _wire(word: Operand, code: ir.Function, depth: int = 4) -> str:
     if not isinstance(made, ir.Op) or word.name and depth < 4 or not depth:
         return word.name or "..."
     args = [_wire(arg, code, depth - 1) for arg in made.args]
-    text = (f"({args[0]} {_SIGNS[made.kind]} {args[1]})" if made.kind in _SIGNS else
-            f"~{args[0]}" if made.kind is Kind.NOT else f"{made.kind}({', '.join(args)})")
+    text = (
+        f"({args[0]} {_SIGNS[made.kind]} {args[1]})"
+        if made.kind in _SIGNS
+        else f"~{args[0]}"
+        if made.kind is Kind.NOT
+        else f"{made.kind}({', '.join(args)})"
+    )
     return f"{word.name} = {text}" if word.name else text
 
 
@@ -156,20 +196,29 @@ def as_operator(source: nodes.Function, code: ir.Function) -> Gadget:
     assert claim is not None and claim.result is not None
     word = claim.result.type
     plain = all(each.type == word for each in claim.parameters) and all(
-        getattr(each.type, "shared", False) for each in source.parameters)
+        getattr(each.type, "shared", False) for each in source.parameters
+    )
     for operator, meaning in _MEANINGS.items():
         if plain and isinstance(word, Word) and len(claim.parameters) == 1 + (operator != REFRESH):
             cases = [[rng.getrandbits(word.bits) for _ in claim.parameters] for _ in range(32)]
-            whole = all(each.result.width == word.bits for each in code.body
-                        if isinstance(each, ir.Load))
-            if whole and all(run(claim, case)["result"] == meaning(*case) % (1 << word.bits)
-                             for case in cases):
+            whole = all(
+                each.result.width == word.bits for each in code.body if isinstance(each, ir.Load)
+            )
+            if whole and all(
+                run(claim, case)["result"] == meaning(*case) % (1 << word.bits) for case in cases
+            ):
                 return Gadget(source.source_name, operator, word.bits, _is_bitwise(code), code)
-    raise InputError(f"a masked fn has no use for the gadget {source.source_name}", source.location,
-                     "it uses one on shared words that computes x & y, x | y, x + y, x - y or x")
+    raise InputError(
+        f"a masked fn has no use for the gadget {source.source_name}",
+        source.location,
+        "it uses one on shared words that computes x & y, x | y, x + y, x - y or x",
+    )
 
 
 def _is_bitwise(code: ir.Function) -> bool:
-    return all(each.kind in (Kind.AND, Kind.OR, Kind.XOR, Kind.NOT)
-               and not any(isinstance(arg, Const) for arg in each.args)
-               for each in code.body if isinstance(each, ir.Op))
+    return all(
+        each.kind in (Kind.AND, Kind.OR, Kind.XOR, Kind.NOT)
+        and not any(isinstance(arg, Const) for arg in each.args)
+        for each in code.body
+        if isinstance(each, ir.Op)
+    )

@@ -31,8 +31,9 @@ _ARGUMENTS, _TABLES, _STACK = 0x1000, 0x8000, 0xF000
 
 
 class Hardener:
-    def __init__(self, context: Context, arguments: Sequence[Argument], random_bytes: int,
-                 location: Location) -> None:
+    def __init__(
+        self, context: Context, arguments: Sequence[Argument], random_bytes: int, location: Location
+    ) -> None:
         self._context, self._target, self._location = context, context.target, location
         self._arguments, self._random_bytes = arguments, random_bytes
         self._conventions: Conventions = context.target.module("conventions")
@@ -42,12 +43,17 @@ class Hardener:
 
     def __call__(self, items: list[Item], signature: Signature) -> list[Item]:
         conventions = self._conventions
-        self._motion = Motion(conventions.ORDER, {*conventions.PRESERVED, *conventions.CONSTANTS,
-                                                  *sum(signature.results, ())})
+        self._motion = Motion(
+            conventions.ORDER,
+            {*conventions.PRESERVED, *conventions.CONSTANTS, *sum(signature.results, ())},
+        )
         self._items = list(items)
         self._cell = next(
-            operand for item in instructions(items) for operand in item.operands
-            if isinstance(operand, Mem) and operand.alias == CELL)
+            operand
+            for item in instructions(items)
+            for operand in item.operands
+            if isinstance(operand, Mem) and operand.alias == CELL
+        )
         # The last read of the cell is there only to keep it in the frame.
         del self._items[max(k for k, item in enumerate(items) if _names_cell(item))]
         start = self._start(signature)
@@ -79,13 +85,13 @@ class Hardener:
             else:
                 cpu.memory.update((("data", free + n), octet) for n, octet in enumerate(octets))
                 free += 2 * self._arguments[k].size + 7 & -4 if k < len(self._arguments) else 0
-            for n, register in enumerate(places):
+            for n, place in enumerate(places):
                 limb = value >> n * bits & (1 << bits) - 1
-                if register is None:
+                if place is None:
                     cpu.write(stack, target.word_bytes, limb)
                     stack += target.word_bytes << target.has("large")
                 else:
-                    cpu.registers[register] = limb
+                    cpu.registers[place] = limb
         return cpu
 
     def _pass(self, cpu: LeakyCpu, reorder: bool) -> bool:
@@ -99,9 +105,9 @@ class Hardener:
                 continue
             if isinstance(item, Instruction) and not item.record.control:
                 first = reorder and not +trips
-                before = items[at:at + LOOK_AHEAD]
+                before = items[at : at + LOOK_AHEAD]
                 cpu, count = self._mend(cpu, at, first)
-                changed |= items[at:at + LOOK_AHEAD] != before
+                changed |= items[at : at + LOOK_AHEAD] != before
                 at += count - 1
             elif isinstance(item, Block):
                 for inner in instructions([item]):
@@ -138,11 +144,15 @@ class Hardener:
 
     def _leaks(self, cpu: LeakyCpu, instruction: Instruction) -> list[str]:
         """Run an instruction, and name the places where it gives a secret away."""
-        return [place for place, old, new in cpu.execute(instruction) if not isinstance(new, int)
-                and (self._depends(old, new) or self._depends(0, new))]
+        return [
+            place
+            for place, old, new in cpu.execute(instruction)
+            if not isinstance(new, int) and (self._depends(old, new) or self._depends(0, new))
+        ]
 
-    def _best_form(self, cpu: LeakyCpu,
-                   instruction: Instruction) -> tuple[list[str], Instruction, LeakyCpu]:
+    def _best_form(
+        self, cpu: LeakyCpu, instruction: Instruction
+    ) -> tuple[list[str], Instruction, LeakyCpu]:
         forms = cpu.model.variants(instruction)
         tried = []
         for form in sorted(forms, key=lambda form: form != instruction):
@@ -166,17 +176,18 @@ class Hardener:
             assert isinstance(other, Instruction)
             others, moved, beyond = self._best_form(cpu, other)
             if not others and not _names_cell(other):
-                items[:] = [*code[:at], moved, *code[at + 1:]]
+                items[:] = [*code[:at], moved, *code[at + 1 :]]
                 return beyond, 1
         for code in chain([items], self._motion.retargeted(items, at, at)):
             if scrubbed := self._scrubbed(cpu, code, at):
                 sequence, after = scrubbed
-                items[:] = [*code[:at], *sequence, *code[at + 1:]]
+                items[:] = [*code[:at], *sequence, *code[at + 1 :]]
                 return after, len(sequence)
         raise self._failure(instruction, leaks, at)
 
-    def _scrubbed(self, cpu: LeakyCpu, items: list[Item],
-                  at: int) -> tuple[list[Instruction], LeakyCpu] | None:
+    def _scrubbed(
+        self, cpu: LeakyCpu, items: list[Item], at: int
+    ) -> tuple[list[Instruction], LeakyCpu] | None:
         """An instruction behind as few scrubs as can be found, and the state after it."""
         instruction = items[at]
         assert isinstance(instruction, Instruction)
@@ -198,11 +209,13 @@ class Hardener:
             inserted.append(scrub)
         return [*inserted, form], after
 
-    def _scrubs(self, cpu: LeakyCpu, items: list[Item], at: int,
-                instruction: Instruction) -> Iterator[Instruction]:
+    def _scrubs(
+        self, cpu: LeakyCpu, items: list[Item], at: int, instruction: Instruction
+    ) -> Iterator[Instruction]:
         read = effects(instruction)[0]
-        dead = [number for number in self._conventions.ORDER
-                if self._motion.is_dead(items, number, at)]
+        dead = [
+            number for number in self._conventions.ORDER if self._motion.is_dead(items, number, at)
+        ]
         # Only a register that has been set may be read; a public one is surest to be harmless.
         held = [number for number in self._conventions.ORDER if number in cpu.registers]
         held.sort(key=lambda number: (not isinstance(cpu.register(number), int), number in read))
@@ -211,13 +224,19 @@ class Hardener:
             yield from cpu.model.scrubs(instruction, source, dead, flags, self._cell)
 
     def _failure(self, instruction: Instruction, leaks: list[str], at: int) -> InputError:
-        step = next((item.text for item in reversed(self._items[:at]) if isinstance(item, Note)), "")
+        step = next(
+            (item.text for item in reversed(self._items[:at]) if isinstance(item, Note)), ""
+        )
         text = " ".join(self._target.module("syntax").show(instruction))
-        return InputError(f"`{text}` in `{step}` leaks through {leaks[0]}, and nothing that could "
-                          "stand before it helps", self._location,
-                          "try other gadgets, such as `use and_isw`")
+        return InputError(
+            f"`{text}` in `{step}` leaks through {leaks[0]}, and nothing that could "
+            "stand before it helps",
+            self._location,
+            "try other gadgets, such as `use and_isw`",
+        )
 
 
 def _names_cell(item: Item) -> bool:
     return isinstance(item, Instruction) and any(
-        isinstance(operand, Mem) and operand.alias == CELL for operand in item.operands)
+        isinstance(operand, Mem) and operand.alias == CELL for operand in item.operands
+    )

@@ -18,8 +18,9 @@ WIDEST = 64
 class Lanes:
     """A value is an integer where it follows from constants alone."""
 
-    def __init__(self, function: ir.Function, arguments: Sequence[Argument],
-                 source: Source) -> None:
+    def __init__(
+        self, function: ir.Function, arguments: Sequence[Argument], source: Source
+    ) -> None:
         self._function, self._source = function, source
         self._values: dict[ir.Value, Any] = {}
         self.memory: dict[tuple[object, int], Any] = {}
@@ -44,9 +45,11 @@ class Lanes:
     def _known(self, operand: ir.Operand, statement: ir.Statement) -> int:
         value = self._get(operand)
         if not isinstance(value, int):
-            raise InputError("in masked code an index, a bound or a branch may not depend on a "
-                             "parameter", statement.note.location if statement.note else None,
-                             "the masks are followed along one path; use a const parameter")
+            raise InputError(
+                "in masked code an index, a bound or a branch may not depend on a parameter",
+                statement.note.location if statement.note else None,
+                "the masks are followed along one path; use a const parameter",
+            )
         return value
 
     def _block(self, body: list[ir.Statement]) -> Iterator[tuple[ir.Op, Any]]:
@@ -54,8 +57,9 @@ class Lanes:
             match statement:
                 case ir.Op(result, kind, args):
                     value: Any = evaluate(kind, result.width, args, list(map(self._get, args)))
-                    self._values[result] = value if isinstance(value, int) else value.astype(
-                        np.uint64, copy=False)
+                    self._values[result] = (
+                        value if isinstance(value, int) else value.astype(np.uint64, copy=False)
+                    )
                     if result.secret and kind is not ir.Kind.NE:
                         yield statement, self._values[result]
                 case ir.Load() | ir.Store():
@@ -70,7 +74,9 @@ class Lanes:
                     taken = self._known(statement.condition, statement)
                     yield from self._block(statement.then if taken else statement.otherwise)
                     for each in statement.merged:
-                        self._values[each.result] = self._get(each.then if taken else each.otherwise)
+                        self._values[each.result] = self._get(
+                            each.then if taken else each.otherwise
+                        )
 
     def _access(self, statement: ir.Load | ir.Store) -> None:
         address = statement.address
@@ -82,8 +88,13 @@ class Lanes:
             return
         span = range(start, start + statement.result.width // 8)
         self._values[statement.result] = joined(
-            [address.base.data[k] if isinstance(address.base, ir.Table)
-             else self.memory.get((address.base, k), 0) for k in span])
+            [
+                address.base.data[k]
+                if isinstance(address.base, ir.Table)
+                else self.memory.get((address.base, k), 0)
+                for k in span
+            ]
+        )
 
     def _loop(self, loop: ir.Loop) -> Iterator[tuple[ir.Op, Any]]:
         state, trips = [self._get(each.initial) for each in loop.carried], 0
@@ -95,6 +106,7 @@ class Lanes:
                 if trips >= self._known(loop.count, loop):
                     break
             elif loop.repeat is not None and not np.any(
-                    self._get(loop.repeat) if loop.repeat.secret else self._known(loop.repeat, loop)):
+                self._get(loop.repeat) if loop.repeat.secret else self._known(loop.repeat, loop)
+            ):
                 break
         self._values.update(zip((each.result for each in loop.carried), state, strict=True))

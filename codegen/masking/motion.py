@@ -21,7 +21,7 @@ class Motion:
     def is_dead(self, items: list[Item], register: int, start: int) -> bool:
         pending, seen = [start], set()
         while pending:
-            for item in items[pending.pop():]:
+            for item in items[pending.pop() :]:
                 if isinstance(item, Jump) and item.label not in seen:
                     seen.add(item.label)
                     pending.append(position_of(items, item.label))
@@ -41,22 +41,32 @@ class Motion:
         read: set[int] = set()
         written: set[int] = set()
         accesses = stores = False
-        for offset, item in enumerate(items[at:at + LOOK_AHEAD]):
+        for offset, item in enumerate(items[at : at + LOOK_AHEAD]):
             if isinstance(item, Note):
                 continue
             if not isinstance(item, Instruction) or item.record.effect:
                 return
             record, (reads, writes) = item.record, effects(item)
-            memory = [role.writes for role, operand in zip(record.roles, item.operands, strict=False)
-                      if isinstance(operand, Mem)]
+            memory = [
+                role.writes
+                for role, operand in zip(record.roles, item.operands, strict=False)
+                if isinstance(operand, Mem)
+            ]
             changes_flags = record.flags_written or record.flags_touched
-            if not offset or (not record.flags_read and written.isdisjoint(reads)
-                              and not (changes_flags and (flags[0] or flags[offset + 1]))
-                              and not (memory and (stores or accesses and any(memory)))):
+            if not offset or (
+                not record.flags_read
+                and written.isdisjoint(reads)
+                and not (changes_flags and (flags[0] or flags[offset + 1]))
+                and not (memory and (stores or accesses and any(memory)))
+            ):
                 free = [items] if offset and (read | written).isdisjoint(writes) else []
                 for code in (*free, *self.retargeted(items, at, at + offset)):
-                    yield [*code[:at], code[at + offset], *code[at:at + offset],
-                           *code[at + offset + 1:]]
+                    yield [
+                        *code[:at],
+                        code[at + offset],
+                        *code[at : at + offset],
+                        *code[at + offset + 1 :],
+                    ]
             read.update(reads)
             written.update(writes)
             accesses, stores = accesses or bool(memory), stores or any(memory)
@@ -67,8 +77,12 @@ class Motion:
         assert isinstance(first, Instruction)
         roles = first.record.roles
         index = next((k for k, role in enumerate(roles) if role.writes and not role.reads), None)
-        if index is None or len(effects(first)[1]) != 1 or roles[index].hidden or not isinstance(
-                old := first.operands[index], Reg):
+        if (
+            index is None
+            or len(effects(first)[1]) != 1
+            or roles[index].hidden
+            or not isinstance(old := first.operands[index], Reg)
+        ):
             return
         readers = self._readers(items, at, old.number)
         if readers is None:
@@ -79,29 +93,40 @@ class Motion:
             if number in busy or number == old.number or not self.is_dead(items, number, start):
                 continue
             code, new = list(items), Reg(number)
-            code[at] = replace(first, operands=(*first.operands[:index], new,
-                                                *first.operands[index + 1:]))
+            code[at] = replace(
+                first, operands=(*first.operands[:index], new, *first.operands[index + 1 :])
+            )
             for k, reader in readers.items():
-                code[k] = replace(reader, operands=tuple(
-                    _renamed(operand, old, new) if role.reads or isinstance(operand, Mem)
-                    else operand
-                    for role, operand in zip(reader.record.roles, reader.operands, strict=False)))
-            if all(number in role.registers for each in (first, *readers.values())
-                   for role in each.record.roles if old.number in role.registers):
+                code[k] = replace(
+                    reader,
+                    operands=tuple(
+                        _renamed(operand, old, new)
+                        if role.reads or isinstance(operand, Mem)
+                        else operand
+                        for role, operand in zip(reader.record.roles, reader.operands, strict=False)
+                    ),
+                )
+            if all(
+                number in role.registers
+                for each in (first, *readers.values())
+                for role in each.record.roles
+                if old.number in role.registers
+            ):
                 yield code
 
     def _readers(self, items: list[Item], at: int, register: int) -> dict[int, Instruction] | None:
         """Those of a result, if all are plain ones in this straight run."""
         readers: dict[int, Instruction] = {}
-        for k, item in enumerate(items[at + 1:at + _LONGEST_RENAMED], at + 1):
+        for k, item in enumerate(items[at + 1 : at + _LONGEST_RENAMED], at + 1):
             if isinstance(item, Note):
                 continue
             if not isinstance(item, Instruction) or item.record.effect:
                 return readers if self.is_dead(items, register, k) else None
             reads, writes = effects(item)
             if register in reads:
-                if any(role.pair or role.reads and role.writes for role in item.record.roles) or any(
-                        isinstance(operand, Mem) and operand.step for operand in item.operands):
+                if any(
+                    role.pair or role.reads and role.writes for role in item.record.roles
+                ) or any(isinstance(operand, Mem) and operand.step for operand in item.operands):
                     return None
                 readers[k] = item
             if register in writes:
@@ -113,8 +138,9 @@ def _renamed(operand: Any, old: Reg, new: Reg) -> Any:
     if isinstance(operand, Shifted):
         return replace(operand, register=_renamed(operand.register, old, new))
     if isinstance(operand, Mem):
-        return replace(operand, base=_renamed(operand.base, old, new),
-                       index=_renamed(operand.index, old, new))
+        return replace(
+            operand, base=_renamed(operand.base, old, new), index=_renamed(operand.index, old, new)
+        )
     return new if operand == old else operand
 
 
@@ -124,4 +150,4 @@ def position_of(items: list[Item], label: str) -> int:
 
 def flags_at(items: list[Item], at: int) -> list[str]:
     """The live flags before each of the items from `at` on."""
-    return live_flags(items[at:at + _FLAG_HORIZON])
+    return live_flags(items[at : at + _FLAG_HORIZON])

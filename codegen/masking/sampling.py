@@ -31,8 +31,11 @@ class Sampler:
     def _secret(self, row: int, size: int) -> bytes:
         if row < 2 or row % 2:
             return bytes([0xFF * row]) * size if row < 2 else self._random.randbytes(size)
-        words = (self._random.choice((0, 0, 1, 1 << self._random.randrange(32)))
-                 ^ self._random.choice((0, 0xFFFFFFFF)) for _ in range(0, size, 4))
+        words = (
+            self._random.choice((0, 0, 1, 1 << self._random.randrange(32)))
+            ^ self._random.choice((0, 0xFFFFFFFF))
+            for _ in range(0, size, 4)
+        )
         return b"".join(word.to_bytes(4, "little") for word in words)[:size]
 
     def mask(self, key: object, size: int) -> list[Words]:
@@ -64,5 +67,5 @@ def bit_counts(words: Words) -> NDArray[np.int64]:
     return counts
 
 
-def joined(octets: list[Words]) -> Any:
+def joined(octets: list[Any]) -> Any:
     return sum(octet << 8 * k for k, octet in enumerate(octets))

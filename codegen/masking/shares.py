@@ -14,8 +14,12 @@ from .gadgets import REFRESH, Gadget, Shares, draw
 from .lanes import WIDEST
 
 _MOVES = (Kind.SHL, Kind.SHR, Kind.ROTL, Kind.ROTR, Kind.EXTRACT, Kind.MASK)
-_WORDS = {Kind.MUL: "a product", Kind.EQ: "a comparison", Kind.NE: "a comparison",
-          Kind.LT: "a comparison"}
+_WORDS = {
+    Kind.MUL: "a product",
+    Kind.EQ: "a comparison",
+    Kind.NE: "a comparison",
+    Kind.LT: "a comparison",
+}
 
 
 @dataclass(frozen=True)
@@ -35,13 +39,25 @@ class Kit:
     carry_save: bool
 
     def find(self, operator: str, width: int) -> Gadget | None:
-        return next((each for each in self.gadgets if each.operator == operator
-                     and (each.bitwise or each.width == width)), None)
+        return next(
+            (
+                each
+                for each in self.gadgets
+                if each.operator == operator and (each.bitwise or each.width == width)
+            ),
+            None,
+        )
 
 
 class Sharer:
-    def __init__(self, plain: ir.Function, arguments: Sequence[Argument], builder: Builder,
-                 kit: Kit, choices: Mapping[ir.Op, Choice]) -> None:
+    def __init__(
+        self,
+        plain: ir.Function,
+        arguments: Sequence[Argument],
+        builder: Builder,
+        kit: Kit,
+        choices: Mapping[ir.Op, Choice],
+    ) -> None:
         self._b, self._kit, self._choices = builder, kit, choices
         self._words: dict[Value, Operand | Shares] = {}
         self._roots: dict[object, tuple[Address, int]] = {}
@@ -49,12 +65,15 @@ class Sharer:
         self.origins: dict[ir.Statement, ir.Op] = {}
         """The plain operation that each new one is part of."""
         self.swappable: set[ir.Op] = set()
-        self._renews = (sum(each.size for each in arguments if each.shared and each.mode != "in")
-                        > sum(each.size for each in arguments if each.shared and each.mode != "out"))
+        self._renews = sum(
+            each.size for each in arguments if each.shared and each.mode != "in"
+        ) > sum(each.size for each in arguments if each.shared and each.mode != "out")
         old = list(plain.params)
         returned = plain.result is not None and bool(arguments) and len(old) < len(arguments)
-        params = [self._parameter(None if returned and not position else old.pop(0), argument)
-                  for position, argument in enumerate(arguments)]
+        params = [
+            self._parameter(None if returned and not position else old.pop(0), argument)
+            for position, argument in enumerate(arguments)
+        ]
         self._block(plain.body)
         result = None
         if plain.result is not None and returned:
@@ -68,10 +87,17 @@ class Sharer:
         if not argument.shared:
             assert old is not None
             return old
-        referent = old.referent if old and old.referent else ir.Referent(
-            argument.size, b.traits.word_bytes, family=argument.size)
-        new = Value(b.traits.pointer_bits, name=argument.name, pointer=True,
-                    referent=replace(referent, size=2 * argument.size))
+        referent = (
+            old.referent
+            if old and old.referent
+            else ir.Referent(argument.size, b.traits.word_bytes, family=argument.size)
+        )
+        new = Value(
+            b.traits.pointer_bits,
+            name=argument.name,
+            pointer=True,
+            referent=replace(referent, size=2 * argument.size),
+        )
         if old is not None and old.pointer:
             self._roots[old] = b.start(new), argument.size
         elif old is not None:
@@ -79,8 +105,10 @@ class Sharer:
         return new
 
     def _get(self, address: Address, distance: int, old: Value) -> Shares:
-        first, second = (self._b.load(self._b.moved(address, at), old.width, True, old.name)
-                         for at in (0, distance))
+        first, second = (
+            self._b.load(self._b.moved(address, at), old.width, True, old.name)
+            for at in (0, distance)
+        )
         return first, second
 
     def _put(self, address: Address, distance: int, shares: Shares) -> None:
@@ -101,9 +129,12 @@ class Sharer:
         return word
 
     def _refusal(self, what: str) -> InputError:
-        return InputError(f"{what} cannot be masked", self._b.note and self._b.note.location,
-                          "on secrets a masked fn has & | ^ ~ + -, select, casts, sliced(), and "
-                          f"shifts and rotations by public amounts, on up to {WIDEST} bits")
+        return InputError(
+            f"{what} cannot be masked",
+            self._b.note.location if self._b.note else None,
+            "on secrets a masked fn has & | ^ ~ + -, select, casts, sliced(), and "
+            f"shifts and rotations by public amounts, on up to {WIDEST} bits",
+        )
 
     def _refreshed(self, shares: Shares) -> Shares:
         gadget = self._kit.find(REFRESH, shares[0].width)
@@ -144,8 +175,11 @@ class Sharer:
         if isinstance(statement, ir.Load):
             result = statement.result
             shared = distance and (result.secret or not isinstance(old.base, ir.Slot))
-            self._words[result] = (self._get(address, distance, result) if shared
-                                   else b.load(address, result.width, False, result.name))
+            self._words[result] = (
+                self._get(address, distance, result)
+                if shared
+                else b.load(address, result.width, False, result.name)
+            )
         elif distance:
             shares = self._shares(statement.value)
             # Results with more bits than the inputs have masks cannot be independent without help.
@@ -162,8 +196,12 @@ class Sharer:
         if kind in _WORDS or not op.result.secret:
             raise self._refusal(_WORDS.get(kind, "declassify") + " of secrets")
         choice = self._choices.get(op, Choice())
-        args = [self._refreshed(self._shares(arg)) if position in choice.refreshed
-                else self._shares(arg) for position, arg in enumerate(op.args)]
+        args = [
+            self._refreshed(self._shares(arg))
+            if position in choice.refreshed
+            else self._shares(arg)
+            for position, arg in enumerate(op.args)
+        ]
         x, y = args[0], args[-1]
         if kind in _MOVES:
             amount = list(map(self._public, op.args[1:]))
@@ -206,8 +244,11 @@ class Sharer:
 
     def _loop(self, loop: ir.Loop) -> None:
         def ends(end: str) -> list[Operand]:
-            return [part for each in loop.carried
-                    for part in self._parts(getattr(each, end), each.inside.secret)]
+            return [
+                part
+                for each in loop.carried
+                for part in self._parts(getattr(each, end), each.inside.secret)
+            ]
 
         initial, count = ends("initial"), loop.count and self._public(loop.count)
         inside = [new for each in loop.carried for new in self._fresh(each.inside)]
@@ -215,8 +256,9 @@ class Sharer:
             self._block(loop.body)
             following, repeat = ends("next"), loop.repeat and self._public(loop.repeat)
         results = [new for each in loop.carried for new in self._fresh(each.result)]
-        carried = [ir.Carried(*each) for each in zip(inside, initial, following, results,
-                                                     strict=True)]
+        carried = [
+            ir.Carried(*each) for each in zip(inside, initial, following, results, strict=True)
+        ]
         self._b.add(replace(loop, carried=carried, body=body, count=count, repeat=repeat))
 
     def _branch(self, branch: ir.If) -> None:
@@ -225,8 +267,13 @@ class Sharer:
             with self._b.nested() as body:
                 self._block(block)
             arms.append(body)
-            ends.append([part for each in branch.merged
-                         for part in self._parts(getattr(each, end), each.result.secret)])
+            ends.append(
+                [
+                    part
+                    for each in branch.merged
+                    for part in self._parts(getattr(each, end), each.result.secret)
+                ]
+            )
         results = [new for each in branch.merged for new in self._fresh(each.result)]
         merged = [ir.Merged(*each) for each in zip(results, ends[0], ends[1], strict=True)]
         self._b.add(ir.If(condition, arms[0], arms[1], merged, branch.note))

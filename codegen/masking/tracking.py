@@ -34,8 +34,9 @@ class _Attempt:
         return self.leaking is None, len(self.clean)
 
 
-def track(share: Callable[[Choices], Sharer],
-          arguments: Sequence[Argument]) -> tuple[ir.Function, Choices]:
+def track(
+    share: Callable[[Choices], Sharer], arguments: Sequence[Argument]
+) -> tuple[ir.Function, Choices]:
     best = _attempt(share, arguments, {})
     while (leaking := best.leaking) is not None:
         for group in (_reorderings(best, leaking), *_refreshes(best, leaking)):
@@ -48,14 +49,17 @@ def track(share: Callable[[Choices], Sharer],
                 best = further
                 break
         else:
-            raise InputError("this operation leaks even on fresh masks",
-                             leaking.note.location if leaking.note else None,
-                             "use other gadgets for it")
+            raise InputError(
+                "this operation leaks even on fresh masks",
+                leaking.note.location if leaking.note else None,
+                "use other gadgets for it",
+            )
     return best.sharer.function, best.choices
 
 
-def _attempt(share: Callable[[Choices], Sharer], arguments: Sequence[Argument],
-             choices: Choices) -> _Attempt:
+def _attempt(
+    share: Callable[[Choices], Sharer], arguments: Sequence[Argument], choices: Choices
+) -> _Attempt:
     sharer, sampler = share(choices), Sampler()
     clean: list[ir.Op] = []
     for wire, words in Lanes(sharer.function, arguments, sampler).wires():
@@ -70,14 +74,17 @@ def _attempt(share: Callable[[Choices], Sharer], arguments: Sequence[Argument],
 
 
 def _reorderings(attempt: _Attempt, leaking: ir.Op) -> Iterator[Choices]:
-    latest = dict.fromkeys(op for op in (leaking, *reversed(attempt.clean))
-                           if op in attempt.sharer.swappable)
+    latest = dict.fromkeys(
+        op for op in (leaking, *reversed(attempt.clean)) if op in attempt.sharer.swappable
+    )
     recent = list(latest)[:_LOOK_BACK]
     for count in range(1, len(recent) + 1):
         for flipped in combinations(recent, count):
             old = {op: attempt.choices.get(op, Choice()) for op in flipped}
-            yield {**attempt.choices,
-                   **{op: replace(each, swapped=not each.swapped) for op, each in old.items()}}
+            yield {
+                **attempt.choices,
+                **{op: replace(each, swapped=not each.swapped) for op, each in old.items()},
+            }
 
 
 def _refreshes(attempt: _Attempt, leaking: ir.Op) -> Iterator[list[Choices]]:
@@ -86,5 +93,9 @@ def _refreshes(attempt: _Attempt, leaking: ir.Op) -> Iterator[list[Choices]]:
     orders = (False, True) if leaking in attempt.sharer.swappable else (False,)
     positions = range(len(leaking.args))
     for sets in ([old.refreshed | {k} for k in positions], [frozenset(positions)]):
-        yield [{**attempt.choices, leaking: Choice(swapped, refreshed)}
-               for refreshed in sets if refreshed != old.refreshed for swapped in orders]
+        yield [
+            {**attempt.choices, leaking: Choice(swapped, refreshed)}
+            for refreshed in sets
+            if refreshed != old.refreshed
+            for swapped in orders
+        ]

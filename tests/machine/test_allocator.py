@@ -65,8 +65,11 @@ class Writer:
             return [b.const(rng.choice((0, 1, rng.getrandbits(self.bits))))]
         if kind == 3 and self.helper:
             made = [limbs[0] for limbs in b.call("helper", [[x], [y]], [1, 1])]
-            self.model.append(lambda env: env.update(
-                zip(made, self.helper(self.get(env, x), self.get(env, y)), strict=True)))
+            self.model.append(
+                lambda env: env.update(
+                    zip(made, self.helper(self.get(env, x), self.get(env, y)), strict=True)
+                )
+            )
             return made
         if kind < 11 and self.places:
             return self.memory(kind, x)
@@ -77,9 +80,15 @@ class Writer:
                 return [self.op("xor", self.op("add", x, y), y)]
         if kind == 15 and self.backend != "msp430":
             made = b.emit_all("mul" if self.backend == "avr" else "umull", x, y)
-            self.model.append(lambda env: env.update(zip(
-                made[::-1], divmod(self.get(env, x) * self.get(env, y), self.mask + 1),
-                strict=True)))
+            self.model.append(
+                lambda env: env.update(
+                    zip(
+                        made[::-1],
+                        divmod(self.get(env, x) * self.get(env, y), self.mask + 1),
+                        strict=True,
+                    )
+                )
+            )
             return list(made)
         return [self.op(rng.choice(("add", "xor", "sub")), x, y)]
 
@@ -98,8 +107,10 @@ class Writer:
         initial = [self.b.const(trips), *rng.choices(pool, k=rng.choice((1, 3, 14, 30)))]
         with self.b.loop(initial, trips) as loop:
             inner, body = self.block([*pool[-20:], *loop.carried[1:]], 25, depth - 1)
-            following = [self.op("sub", loop.carried[0], self.b.const(1)),
-                         *rng.choices(inner, k=len(initial) - 1)]
+            following = [
+                self.op("sub", loop.carried[0], self.b.const(1)),
+                *rng.choices(inner, k=len(initial) - 1),
+            ]
             count = self.model.pop()
             self.b.repeat(loop, following, "ne")
 
@@ -157,8 +168,9 @@ def random_program(cpu, seed):
     writer.helper = define_helper(context, rng)
     for name in ("out", "in"):
         base = as_base(b.parameter(b.pointer_limbs))
-        writer.places += [((name, k), Mem(base, k * size, alias=name, exact=True))
-                          for k in range(WORDS)]
+        writer.places += [
+            ((name, k), Mem(base, k * size, alias=name, exact=True)) for k in range(WORDS)
+        ]
     slot = b.slot(200 * size)
     for k in rng.sample(range(200), 6) if seed % 2 else ():
         writer.places.append((("slot", k), Mem(slot, k * size)))
@@ -171,8 +183,10 @@ def random_program(cpu, seed):
     b.function.wipe = seed % 5 == 0
 
     def expected(buffers):
-        env = {key: int.from_bytes(buffers.get(key[0], b"")[key[1] * size:][:size], "little")
-               for key, _ in writer.places}
+        env = {
+            key: int.from_bytes(buffers.get(key[0], b"")[key[1] * size :][:size], "little")
+            for key, _ in writer.places
+        }
         body(env)
         for run in writer.model:
             run(env)

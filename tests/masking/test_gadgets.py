@@ -23,19 +23,28 @@ def compiled(tmp_path, text):
 
 
 def test_a_leaking_gadget_is_refused_with_its_wire(tmp_path):
-    message = refusal(tmp_path, HEAD + """    let r: u32 = random()
+    message = refusal(
+        tmp_path,
+        HEAD
+        + """    let r: u32 = random()
     let cross = (x[0] & y[1]) ^ (x[1] & y[0])
     return [(x[0] & y[0]) ^ r, (x[1] & y[1]) ^ (cross ^ r)]
-}""")
-    assert message.startswith("k.cg:3:1: error: the gadget g leaks: bit 0 of the wire "
-                              "cross = ((x[0] & y[1]) ^ (x[1] & y[0])) depends on the secrets")
+}""",
+    )
+    assert message.startswith(
+        "k.cg:3:1: error: the gadget g leaks: bit 0 of the wire "
+        "cross = ((x[0] & y[1]) ^ (x[1] & y[0])) depends on the secrets"
+    )
 
 
 def test_a_leak_in_one_shifted_bit_is_found(tmp_path):
-    message = refusal(tmp_path, """export gadget g(x: shared u32) -> shared u32 computes x {
+    message = refusal(
+        tmp_path,
+        """export gadget g(x: shared u32) -> shared u32 computes x {
     let top = (x[0] >> 31 << 7) ^ (x[1] >> 24 & 0x80)
     return [x[0] ^ top, x[1] ^ top]
-}""")
+}""",
+    )
     assert "bit 7 of the wire top = " in message
 
 
@@ -44,22 +53,28 @@ def test_a_gadget_must_compute_what_it_says(tmp_path):
     assert "the gadget g does not compute what it says" in message
 
 
-@pytest.mark.parametrize(("body", "cause"), [
-    ("return x * y", "a product of secrets cannot be masked"),
-    ("return rotl(x, y)", "a secret index, amount or condition cannot be masked"),
-    ("return u32(x < y)", "a comparison of secrets cannot be masked"),
-])
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("return x * y", "a product of secrets cannot be masked"),
+        ("return rotl(x, y)", "a secret index, amount or condition cannot be masked"),
+        ("return u32(x < y)", "a comparison of secrets cannot be masked"),
+    ],
+)
 def test_what_cannot_be_masked_is_refused(tmp_path, body, cause):
     message = refusal(tmp_path, f"export masked fn f(x: u32, y: u32) -> u32 {{\n{body}\n}}")
     assert message.startswith(f"k.cg:2:1: error: {cause}")
 
 
-@pytest.mark.parametrize(("body", "random_bytes"), [
-    ("(x & y) ^ x", 0),
-    ("(x & y) ^ y", 0),  # safe once the gadget's operands are exchanged
-    ("x & rotl(x, 1)", 0),
-    ("rotl(x ^ y, 16) & (rotl(x, 16) ^ rotl(y, 16))", 4),  # two operands under one mask
-])
+@pytest.mark.parametrize(
+    ("body", "random_bytes"),
+    [
+        ("(x & y) ^ x", 0),
+        ("(x & y) ^ y", 0),  # safe once the gadget's operands are exchanged
+        ("x & rotl(x, 1)", 0),
+        ("rotl(x ^ y, 16) & (rotl(x, 16) ^ rotl(y, 16))", 4),  # two operands under one mask
+    ],
+)
 def test_randomness_is_spent_only_where_no_order_is_safe(tmp_path, body, random_bytes):
     unit = compiled(tmp_path, f"export masked fn f(x: u32, y: u32) -> u32 {{ return {body} }}")
     assert unit.random_bytes == {"f": random_bytes}

@@ -1,4 +1,4 @@
-"""`codegen leak` finds what is planted in each place of each model, and its statistics are right."""
+"""`codegen leak` finds what is planted in each place of each model, with sound statistics."""
 
 import json
 from random import Random
@@ -34,8 +34,18 @@ def assess(tmp_path, isa, code, status):
     (tmp_path / "k.cg").write_text(SOURCE)
     lines = [*code.split("; "), "bx lr" if isa == "armv7m" else "ret"]
     (tmp_path / "k.S").write_text(HEADS[isa] + ".text\n.global f\nf:\n" + "\n".join(lines) + "\n")
-    done = codegen("leak", tmp_path / "k.cg", "--isa", isa, "--asm", tmp_path / "k.S",
-                   "--traces", 4000, "--json", status=status)
+    done = codegen(
+        "leak",
+        tmp_path / "k.cg",
+        "--isa",
+        isa,
+        "--asm",
+        tmp_path / "k.S",
+        "--traces",
+        4000,
+        "--json",
+        status=status,
+    )
     return json.loads(done.out)[0]
 
 
@@ -49,7 +59,9 @@ def test_a_planted_transition_is_found_by_both_checks(tmp_path, isa, code, place
 
 
 def test_a_cleared_latch_does_not_leak(tmp_path):
-    report = assess(tmp_path, "armv7m", f"{APART}; cmp r2, r0; orr r0, r0, r0; cmp r3, r0", status=0)
+    report = assess(
+        tmp_path, "armv7m", f"{APART}; cmp r2, r0; orr r0, r0, r0; cmp r3, r0", status=0
+    )
     assert (report["verdict"], report["exact"], report["control_leaks"]) == ("clean", True, True)
 
 
@@ -58,8 +70,20 @@ def test_a_control_that_cannot_fail_is_no_pass(tmp_path):
 
 
 def test_a_plain_cipher_leaks_at_a_named_line(tmp_path):
-    done = codegen("leak", "--isa", "armv7m", "--op", "speck64_128_encrypt", "--traces", 512,
-                   "--plot", tmp_path / "t.png", "--export", tmp_path / "t.npz", status=1)
+    done = codegen(
+        "leak",
+        "--isa",
+        "armv7m",
+        "--op",
+        "speck64_128_encrypt",
+        "--traces",
+        512,
+        "--plot",
+        tmp_path / "t.png",
+        "--export",
+        tmp_path / "t.npz",
+        status=1,
+    )
     assert "simulated model cortex-m-pipeline" in done.out
     assert "library/arx.cg:" in done.out
     assert (tmp_path / "t.png").read_bytes().startswith(b"\x89PNG")
@@ -97,9 +121,14 @@ def test_the_threshold_grows_with_the_trace(samples, threshold):
     assert Result(0, np.zeros((1, samples))).threshold == pytest.approx(threshold, abs=0.01)
 
 
-@pytest.mark.parametrize(("choice", "cause"), [
-    (("--set", "z=00"), "has no input 'z'"), (("--set", "x=00"), "x takes 4 bytes"),
-    (("--window", "5"), "--window cannot be"), (("--attack", "x:9"), "x has no byte 9"),
-])
+@pytest.mark.parametrize(
+    ("choice", "cause"),
+    [
+        (("--set", "z=00"), "has no input 'z'"),
+        (("--set", "x=00"), "x takes 4 bytes"),
+        (("--window", "5"), "--window cannot be"),
+        (("--attack", "x:9"), "x has no byte 9"),
+    ],
+)
 def test_bad_choices(choice, cause):
     assert cause in codegen("leak", "--isa", "avr", "--op", "masked_and32", *choice, status=2).err

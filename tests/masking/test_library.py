@@ -10,14 +10,21 @@ from codegen.pipeline import compile_unit
 from codegen.target import find_target
 from scripts.leak_figures import TRACES, _cycles, masked_ops
 
-QUICK = [("cortex-m3", "speck64_128_masked_encrypt"), ("cortex-m3", "simon64_128_masked_expand"),
-         ("msp430f1611", "rectangle128_masked_encrypt"), ("msp430f1611", "masked_sub32"),
-         ("atmega1284p", "masked_add32"), ("atmega1284p", "masked_or32")]
+QUICK = [
+    ("cortex-m3", "speck64_128_masked_encrypt"),
+    ("cortex-m3", "simon64_128_masked_expand"),
+    ("msp430f1611", "rectangle128_masked_encrypt"),
+    ("msp430f1611", "masked_sub32"),
+    ("atmega1284p", "masked_add32"),
+    ("atmega1284p", "masked_or32"),
+]
 
 
 def assert_right_and_clean(cpu, *what, traces):
     codegen("verify", *what, "--cpu", cpu, "--count", 16)
-    for report in json.loads(codegen("leak", *what, "--cpu", cpu, "--traces", traces, "--json").out):
+    for report in json.loads(
+        codegen("leak", *what, "--cpu", cpu, "--traces", traces, "--json").out
+    ):
         assert report["verdict"] == "clean"
         assert report["control_leaks"]
 
@@ -51,14 +58,33 @@ def test_the_adder_is_quicker_than_its_clean_peer():
 
 @pytest.mark.parametrize("cpu", TRACES)
 def test_carry_save_is_right(cpu):
-    codegen("verify", "--cpu", cpu, "--op", "masked_add32,masked_sub32", "--allow", "variable-time",
-            "--count", 40)
+    codegen(
+        "verify",
+        "--cpu",
+        cpu,
+        "--op",
+        "masked_add32,masked_sub32",
+        "--allow",
+        "variable-time",
+        "--count",
+        40,
+    )
 
 
 def test_carry_save_leaks_through_its_time():
     sizes = {"z": 8, "x": 8, "y": 8, "random": 64}
     assert len(set(_cycles("masked_add32", (), sizes, 20))) == 1
     assert len(set(_cycles("masked_add32", ("variable-time",), sizes, 20))) > 2
-    done = codegen("leak", "--isa", "armv7m", "--op", "masked_add32", "--allow", "variable-time",
-                   "--traces", 256, status=1)
+    done = codegen(
+        "leak",
+        "--isa",
+        "armv7m",
+        "--op",
+        "masked_add32",
+        "--allow",
+        "variable-time",
+        "--traces",
+        256,
+        status=1,
+    )
     assert "leaks through its path" in done.err
