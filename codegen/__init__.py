@@ -1,1 +1,1 @@
-"""A compiler for cryptographic kernels on microcontrollers."""
+"""A compiler for cryptographic kernels on microcontrollers. `codegen.api` is its interface."""
