@@ -184,9 +184,7 @@ class Body:
         result, bits = lookup.result, container(lookup.result.width)
         table = private(f"{lookup.name}_{digest((bits, lookup.entries))}")
         self.needs.tables[table] = (bits, lookup.entries)
-        schedule = self.function.schedule
-        asked = schedule.get("lookup") if schedule else None
-        if self.lookups and (asked is None or asked.kind == "direct"):
+        if self.lookups and lookup.method in ("", "direct"):
             self.define(result, f"{table}[{self.name(lookup.index)}]")
             return
         self.define(result, "0")

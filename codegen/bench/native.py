@@ -1,6 +1,7 @@
 """Measures an entry that is written in the language."""
 
 import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from random import Random
@@ -94,9 +95,11 @@ def _block(job: Job, target: Target, options: Options, folder: Path) -> tuple[Co
     if job.scenario != "block0":
         home = (json.dumps(sources[0].as_posix(), ensure_ascii=False) if sources
                 else library_ops()[ops[0]].module)
+        path = sources[0] if sources else library_ops()[ops[0]].path
+        spelt = _keys_type(home, path, ops[1], keys)
         sources = [folder / "scenarios.cg"]
         sources[0].write_text("".join(f"from {home} import {op}\n" for op in schedules)
-                              + _modes(home, name, block, keys, size), encoding="utf-8")
+                              + _modes(home, name, block, spelt, size), encoding="utf-8")
     [expanded] = _oracle(expand, target, secret)
     calls = [*(Call(op, ["keys", "key"], writes=["keys"]) for op in schedules), None, None]
     cipher = BlockCipher(secret, Random(1).randbytes(size), expanded, calls[0], calls[1], ops[1],
@@ -105,20 +108,31 @@ def _block(job: Job, target: Target, options: Options, folder: Path) -> tuple[Co
     return unit, block_script(job.scenario, cipher)
 
 
-def _modes(home: str, name: str, block: types.Type, keys: types.Type, size: int) -> str:
+def _keys_type(home: str, path: Path, op: str, keys: types.Type) -> str:
+    """Declares Keys. A struct is known by its name, so it is spelt as the op's signature has it."""
+    element = keys
+    while isinstance(element, types.Array):
+        element = element.element
+    text = re.sub(r"//.*", "", path.read_text(encoding="utf-8-sig", errors="replace"))
+    found = re.search(rf"(?s)fn\s+{op}\s*\(.*?,\s*\w+\s*:(?:\s*flash\b)?(.*?),?\s*\)\s*{{", text)
+    if isinstance(element, types.Word) or not found:
+        return f"type Keys = {keys}"
+    declared = [name for name in dict.fromkeys(re.findall(r"[^\W\d]\w*", found[1]))
+                if re.search(rf"\b(type|struct|const|field|fn|import.*)\s+{name}\b", text)]
+    spelt = re.sub(r"\w+", lambda word: "their_" * (word[0] in declared) + word[0], found[1])
+    return "".join([*(f"from {home} import {name} as their_{name}\n" for name in declared),
+                    f"type Keys = {' '.join(spelt.split())}"])
+
+
+def _modes(home: str, name: str, block: types.Type, keys: str, size: int) -> str:
     """The scenarios' source, for one cipher."""
     word = block.element if isinstance(block, types.Array) else block
     if not isinstance(word, types.Word) or word.bits % 8:
         raise InputError(f"the block of {name} is {block}",
                          hint="the modes take a word of whole bytes, or an array of them")
     last = f"counter[{block.length - 1}]" if isinstance(block, types.Array) else "counter"
-    element = keys
-    while isinstance(element, types.Array):
-        element = element.element
-    named = f", {element} as Element" if isinstance(element, types.Struct) and element.name else ""
-    return (f"from {home} import {name}_encrypt as encrypt, {name}_decrypt as decrypt{named}\n"
-            f"type Block = {block}\n"
-            f"type Keys = {str(keys).replace(str(element), 'Element') if named else keys}\n"
+    return (f"from {home} import {name}_encrypt as encrypt, {name}_decrypt as decrypt\n"
+            f"type Block = {block}\n{keys}\n"
             f"const BYTES = {size}\n"
             f"fn count(counter: inout Block) {{ {last} += 1 << {word.bits - 8} }}\n"
             + Path(__file__).with_name("scenarios.cg").read_text())

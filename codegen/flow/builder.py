@@ -192,7 +192,8 @@ class Builder:
     def store(self, address: Address, word: Operand) -> None:
         self.add(ir.Store(word, address))
 
-    def lookup(self, name: str, entries: tuple[int, ...], index: Operand, width: int) -> Operand:
+    def lookup(self, name: str, entries: tuple[int, ...], index: Operand, width: int,
+               method: str = "") -> Operand:
         """entries[index], with only the entries that the index can reach."""
         if isinstance(index, Const):
             return Const(width, entries[min(index.value, len(entries) - 1)])
@@ -208,11 +209,11 @@ class Builder:
         if not index.secret:
             return self._public_lookup(name, entries, index, width)
         assert isinstance(index, Value)
-        key = (entries, index, width)
+        key = (entries, index, width, method)
         if key not in self._common:
             result = self._common[key] = Value(width, True)
             self._bits[result] = Bits(0, ones(max(entries).bit_length()))
-            self.add(ir.Lookup(result, name, entries, index))
+            self.add(ir.Lookup(result, name, entries, index, method=method))
         return self._common[key]
 
     def _public_lookup(self, name: str, entries: tuple[int, ...], index: Operand,

@@ -104,23 +104,33 @@ def _scan(b: Builder, target: Address, array: Address, index: Operand, size: int
     unit = _unit(b, [target, array, b.moved(array, size)])
     index = b.resize(index, 8 if entries <= 256 else b.traits.pointer_bits)
     index = b.resize(index, max(index.width, b.traits.word_bits))
-    most = 4 if b.traits.for_size else {8: 16, 16: 8, 32: 32}[b.traits.word_bits]
+    # The wanted entry is the one at which a bit reaches the top, or else a distance reaches 0.
+    one_hot = entries <= b.traits.word_bits != 16 and size > unit and not b.traits.for_size
+    if one_hot:
+        amount = b.op(Kind.AND, index.width, index, Const(index.width, index.width - 1))
+        index = b.op(Kind.SHR, index.width, Const(index.width, 1 << index.width - 1), amount)
+    most = 4 if b.traits.for_size else {8: 16, 16: 8, 32: 16}[b.traits.word_bits]
     stripe = next((each for each in range(most, most // 2, -unit) if size % each == 0), most)
 
     def gather(at: list[Address], count: int) -> None:
         widths = [8 * min(unit, count - offset) for offset in range(0, count, unit)]
-        # The distance to the wanted entry counts down, so each mask is a test for zero.
         state: list[Operand] = [index, *(Const(width, 0) for width in widths)]
         with b.repeat(entries, state) as counter:
-            wanted = b.op(Kind.EQ, 1, state[0], Const(index.width, 0))
+            if one_hot:
+                wanted = b.extract(state[0], index.width - 1, 1)
+                state[0] = b.shift(Kind.SHL, state[0], 1)
+            else:
+                wanted = b.op(Kind.EQ, 1, state[0], Const(index.width, 0))
+                state[0] = b.op(Kind.SUB, index.width, state[0], Const(index.width, 1))
             mask = b.op(Kind.MASK, 8 * unit, wanted)
-            state[0] = b.op(Kind.SUB, index.width, state[0], Const(index.width, 1))
             entry = b.moved(at[1], 0, b.op(Kind.MUL, counter.width, counter,
                                            Const(counter.width, size)))
-            for n, width in enumerate(widths):
-                word = b.load(b.moved(entry, n * unit), width, True)
-                word = b.op(Kind.AND, width, word, b.resize(mask, width))
-                state[n + 1] = b.op(Kind.OR, width, state[n + 1], word)
+            words = [
+                b.load(b.moved(entry, n * unit), width, True) for n, width in enumerate(widths)
+            ]
+            for n, word in enumerate(words):
+                word = b.op(Kind.AND, word.width, word, b.resize(mask, word.width))
+                state[n + 1] = b.op(Kind.OR, word.width, state[n + 1], word)
         for n, word in enumerate(state[1:]):
             b.store(b.moved(at[0], n * unit), word)
 

@@ -37,14 +37,14 @@ def wipes(function: nodes.Function) -> bool:
     return _choice(function, "wipe", ("stack", "none")) == "stack"
 
 
-def looks_up_directly(function: nodes.Function, traits: Traits) -> bool:
+def lookup_method(function: nodes.Function, traits: Traits) -> str:
     choice = _choice(function, "lookup", ("scan", "direct", "circuit"))
     if choice == "direct" and not traits.lookups:
         directive = function.schedule.get("lookup")
         raise InputError("'lookup direct' indexes by a secret, which the timing policy forbids",
                          directive.location if directive else None,
                          "build with --allow lookups, or write 'lookup scan'")
-    return traits.lookups and choice in (None, "direct")
+    return choice or ""
 
 
 def tabulates(function: nodes.Function, traits: Traits) -> bool:

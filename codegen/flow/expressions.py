@@ -40,8 +40,9 @@ def element_of(type_: Type) -> Type:
 
 
 class Expressions:
-    def __init__(self, builder: Builder, schedule: Schedule, direct_lookups: bool) -> None:
-        self.b, self.schedule, self.direct_lookups = builder, schedule, direct_lookups
+    def __init__(self, builder: Builder, schedule: Schedule, lookup_method: str) -> None:
+        self.b, self.schedule, self.lookup_method = builder, schedule, lookup_method
+        self.direct_lookups = builder.traits.lookups and lookup_method in ("", "direct")
         self.target = builder.traits.target
         self.words: dict[nodes.Variable, Operand] = {}
         self.homes: dict[nodes.Variable, Address] = {}
@@ -174,7 +175,7 @@ class Expressions:
             name, entries, row = constant
             if not isinstance(row, Const) or row.value:
                 index = self.b.op(Kind.ADD, row.width, self.b.resize(index, row.width), row)
-            return self.b.lookup(name, entries, index, bits_of(expr.type))
+            return self.b.lookup(name, entries, index, bits_of(expr.type), self.lookup_method)
         if self.direct_lookups or not index.secret:
             return self.read(self.element(self.address(array), expr.type, index), expr.type, True)
         self.scan(result := self.temporary(expr.type), array, index)

@@ -35,9 +35,22 @@ def _hoist(loop: ir.Loop, traits: Traits) -> list[ir.Statement]:
         return sum(traits.limbs(value.width) * traits.word_bytes for value in values)
 
     before, after = held(loop.body, defined_in(loop)), held(rest, local)
-    spilled = min(after - before, after - traits.register_bytes * 2 // 3) / traits.word_bytes
-    # A value that finds no register costs about two instructions a trip to fetch.
-    if 2 * spilled >= traits.cost(hoisted) and spilled > 0:
+    room = min(traits.register_bytes * 2 // 3, traits.register_bytes - _busiest(rest, traits))
+    spilled = min(after - before, after - room) / traits.word_bytes
+    # A value that finds no register costs a load in each trip, and crowds the rest.
+    if 3 * spilled >= traits.cost(hoisted) and spilled > 0:
         return []
     loop.body = rest
     return hoisted
+
+
+def _busiest(body: list[ir.Statement], traits: Traits) -> int:
+    """The most bytes of register that the block's own results take at once."""
+    own = {value for statement in body for value in ir.results(statement)}
+    live: set[ir.Value] = set()
+    most = 0
+    for statement in reversed(body):
+        live.difference_update(ir.results(statement))
+        live.update(own.intersection(ir.uses(statement)))
+        most = max(most, sum(traits.limbs(value.width) for value in live))
+    return most * traits.word_bytes

@@ -131,7 +131,7 @@ class Instances:
     def _inlines(self, callee: Instance, schedule: Schedule, arguments: int) -> bool:
         if (asked := directives.inlining(callee.source)) is not None:
             return asked
-        if directives.wipes(callee.source) or callee.source.schedule.get("lookup") or (
+        if directives.wipes(callee.source) or (
                 callee.schedule.all("reserve") != schedule.all("reserve")):
             return False
         traits, body = self.traits, callee.function.body

@@ -28,6 +28,7 @@ class Value:
     name: str = ""
     pointer: bool = False
     referent: Referent | None = None
+    is_size: bool = False  # a parameter that C passes as a size_t
 
 
 @dataclass(frozen=True)
@@ -175,6 +176,7 @@ class Lookup:
     entries: tuple[int, ...]
     index: Value
     note: Note | None = None
+    method: str = ""  # scan, direct or circuit, if a schedule says
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,11 @@ class _Unit:
     def _function(self, function: ir.Function, budget: Budget) -> str:
         function = finish(function, self.traits, self.tables, budget)
         schedule = function.schedule or Schedule()
-        entries = [each.entries for each in ir.walk(function.body) if isinstance(each, ir.Lookup)]
+        entries = [
+            (each.entries, each.method)
+            for each in ir.walk(function.body)
+            if isinstance(each, ir.Lookup)
+        ]
         return self._define(function, repr((show_function(function, notes=False), entries,
                                             list(map(str, schedule.directives)))))
 

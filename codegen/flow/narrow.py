@@ -92,7 +92,7 @@ class _Narrower(Rewriter):
                         statement.name,
                         tuple(each >> low & ones(width) for each in statement.entries),
                         self.word(statement.index),
-                        width,
+                        width, statement.method,
                     )
                     for low, width in _pieces(statement.result.width)
                 ]

@@ -48,7 +48,9 @@ class Rewriter:
             case ir.Store(value, address):
                 self.store(self.address(address), self.word(value))
             case ir.Lookup(result, name, entries, index):
-                self.words[result] = b.lookup(name, entries, self.word(index), result.width)
+                self.words[result] = b.lookup(
+                    name, entries, self.word(index), result.width, statement.method
+                )
             case ir.Call():
                 passed = tuple(self.address(arg) if isinstance(arg, Address) else self.word(arg)
                                for arg in statement.args)

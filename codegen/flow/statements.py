@@ -48,7 +48,7 @@ def pointed(function: nodes.Function, exported: bool) -> list[nodes.Variable]:
 class Statements(Expressions):
     def __init__(self, builder: Builder, source: nodes.Function, schedule: Schedule,
                  unit: Surroundings) -> None:
-        super().__init__(builder, schedule, directives.looks_up_directly(source, builder.traits))
+        super().__init__(builder, schedule, directives.lookup_method(source, builder.traits))
         self.source, self.unit = source, unit
         self.factors = directives.unrolling(source)
 
@@ -63,12 +63,13 @@ class Statements(Expressions):
                 params.append(Value(width, name=label, pointer=True, referent=pointers[variable]))
                 self.homes[variable] = b.start(params[-1])
                 if isinstance(variable.type, types.Slice):
-                    params.append(Value(width, name="length"))
+                    params.append(Value(width, name="length", is_size=True))
                     self.lengths[variable] = params[-1]
             elif variable and variable is source.result:
                 self.words[variable] = Const(bits_of(variable.type), 0)
             elif variable:
                 params.append(Value(register_width(variable.type), variable.secret, variable.name))
+                params[-1].is_size = str(variable.type) == "usize"
                 self.words[variable] = b.resize(params[-1], bits_of(variable.type))
         self.block(source.body)
         result = None

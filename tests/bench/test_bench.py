@@ -16,12 +16,13 @@ from codegen.bench.page import as_html
 
 HERE = Path(__file__).parent
 TOY = """
-struct Keys { k: [u16; 4] }
-export fn toy_expand(keys: out Keys, key: [u8; 8]) { keys.k = from_be([u16; 4], key) }
-export fn toy_encrypt(b: inout u32, keys: Keys) {
+struct Schedule(n) { k: [u16; n] }
+const ROUNDS = 4
+export fn toy_expand(keys: out Schedule(4), key: [u8; 8]) { keys.k = from_be([u16; 4], key) }
+export fn toy_encrypt(b: inout u32, keys: Schedule(ROUNDS)) {
     for i in 0..4 { b = rotl(b, 5) + u32(keys.k[i]) }
 }
-export fn toy_decrypt(b: inout u32, keys: Keys) {
+export fn toy_decrypt(b: inout u32, keys: Schedule(ROUNDS)) {
     for i in 0..4 reversed { b = rotr(b - u32(keys.k[i]), 5) }
 }
 """

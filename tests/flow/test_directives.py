@@ -74,3 +74,12 @@ def test_unrolling_has_a_limit():
         lower_text("""
             export fn f(x: inout u32) { for i in 0..60000 { x = rotl(x, 1) + 3 } }
             schedule f { unroll full }""")
+
+
+def test_a_lookup_keeps_its_method_when_it_is_inlined():
+    unit = lower_text("""
+        const T: [u8; 4] = [3, 1, 4, 2]
+        fn careful(x: u8) -> u8 { return lookup(T, x & 3) }
+        schedule careful { lookup scan }
+        export fn f(x: u8) -> u8 { return lookup(T, careful(x) & 3) }""", options=LOOKUPS)
+    assert [each.method for each in statements(unit, ir.Lookup, "f")] == ["scan", ""]

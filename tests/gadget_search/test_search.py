@@ -45,7 +45,8 @@ def check(circuit, two_operand, expected):
 
 @pytest.mark.parametrize(("isa", "function", "gates", "moves"), [
     ("basic", "and", 7, 0), ("basic", "or", 6, 0), ("basic", "xor", 2, 0),
-    ("armv7m", "and", 6, 0), ("armv7m", "or", 6, 0), ("avr", "or", 6, 1), ("msp430", "and", 6, 1),
+    ("armv7m", "and", 6, 0), ("avr", "or", 6, 1), ("msp430", "and", 6, 1),
+    pytest.param("armv7m", "or", 6, 0, marks=LONG),
     pytest.param("avr", "and", 7, 1, marks=LONG), pytest.param("msp430", "or", 6, 1, marks=LONG)])
 def test_the_minima(isa, function, gates, moves):
     circuit = cheapest(read_function(function)[1], instructions(isa))
@@ -72,7 +73,7 @@ def test_the_gates_come_from_the_instruction_records():
 
 
 @pytest.mark.parametrize(("isa", "function"), [
-    ("msp430", "x & ~y"), ("armv7m", "nor"), ("avr", "~x"), ("avr", "y")])
+    ("msp430", "x & ~y"), ("armv7m", "xnor"), ("avr", "~x"), ("avr", "y")])
 def test_the_gadget_builds_and_verifies(isa, function, tmp_path):
     source = tmp_path / "gadget.cg"
     found = json.loads(codegen("search", function, "--isa", isa, "--name", "mine", "--bits", 16,
