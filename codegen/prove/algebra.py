@@ -14,6 +14,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
+from .verdict import RESULT, unproved
+
 Monomial = tuple[int, ...]
 Poly = dict[Monomial, int]
 Range = tuple[int, int]
@@ -43,6 +45,8 @@ class Source:
     """With `digits`, the atom of that number."""
     selector: int | None = None
     """The bit that chooses between its two values."""
+    is_kept: bool = False
+    """It is a bit that stays to the end, as its equation is solved for another atom."""
     solved: tuple[int, Poly, int] | None = None
     """Another equation for its lowest bits: how many, and a polynomial with its shift."""
 
@@ -114,7 +118,8 @@ class Algebra:
 
     def _new(self, poly: Poly | None, shift: int, span: Range, samples: list[int]) -> Source:
         if not span[0] <= min(samples) <= max(samples) <= span[1]:
-            raise AssertionError("the prover derived a range that a sample contradicts")
+            raise unproved(RESULT, "a sample contradicts a derived range; this is a fault in the "
+                                   "prover", self.site)
         self.sources.append(Source(len(self.sources), poly, shift, *span, samples, self.site))
         return self.sources[-1]
 

@@ -174,7 +174,7 @@ With an odd number of steps it also goes into the factors of products that are o
             return False
         top = atoms_of(form.field(source, *cuts[position:position + 2]))
         is_selector = not algebra.selectors.isdisjoint(top)
-        if is_selector and source.digits and cuts == [0, TOP]:
+        if is_selector and source.is_kept:
             return False
         if source.solved or is_selector:
             new, shift = form.lowered(source, part)

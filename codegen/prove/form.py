@@ -127,8 +127,7 @@ def reduce(algebra: Algebra, poly: Poly, modulus: int, budget: int) -> tuple[Pol
         old = form.part(source)
         limit = modulus if is_odd else modulus << form.shift
         new, shift = {monomial: weight for monomial, weight in old.items() if weight % limit}, 0
-        keeps = source.digits and algebra.atom(source) in algebra.selectors
-        if new and (source.poly is not None or source.solved) and not keeps:
+        if new and (source.poly is not None or source.solved) and not source.is_kept:
             new, shift = form.lowered(source, new)
         elif source.poly is None:
             new = form.segmented(source, new)[0]

@@ -66,6 +66,7 @@ def locate(address: Known, bits: int) -> Place:
             del terms[region.base]
         offset = Affine.of(terms, address.constant)
         low, high = bounds(offset)
+        low += (address.constant - low) % (stride(offset) or 1)
         wraps = (low + (size // 2 if region else 0)) // size * size
         alignment = gcd(stride(offset), address.constant, region.align if region else size)
         address.place = Place(region, range(low - wraps, high - wraps + 1, stride(offset) or 1),

@@ -52,24 +52,14 @@ class Translator:
 
     def _top_word(self, whole: int, digits: list[tuple[int, int]], shift: int, span: Range) -> Term:
         """A number less its lower words. If it has two values, it is named as a bit."""
-        if span[0] == span[1]:
-            span = (span[0], span[1] + 1)
-            fixed = True
-        else:
-            fixed = False
-        base = span[0] if span[1] - span[0] == 1 else 0
+        base = span[0] if span[1] - span[0] <= 1 else 0
         poly = add((1, {(whole,): 1}), (-1, {(atom,): weight for atom, weight in digits}),
                    (-base << shift, {(): 1}))
         source = self.algebra.source(poly, (span[0] - base, span[1] - base), shift)
         source.digits, source.number = digits, whole
-        if fixed and digits:
-            digit, weight = max(digits)
-            if self.algebra.bits[digit][0] == 0 and weight > 0 and weight & weight - 1 == 0:
-                self.algebra.of(digit).solved = (
-                    self.algebra.bits[digit][1], add((1, poly), (weight, {(digit,): 1})),
-                    weight.bit_length() - 1)
-        return number(base) if fixed else self.words.sum((1, self.words.whole(source)),
-                                                         (1, number(base)))
+        if span[0] == span[1]:
+            self.words.solve_for_digit(source, {})
+        return self.words.sum((1, self.words.whole(source)), (1, number(base)))
 
     def translate(self, roots: Sequence[Operand]) -> list[Term]:
         parts, needed = cone(roots), self._needed

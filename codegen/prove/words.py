@@ -78,7 +78,9 @@ class Words:
         if self.cases(term) and term.span[1] > 1:
             return term
         term = self.short(term, 1)
-        self.algebra.factors |= atoms_of(term.poly)
+        for atom in atoms_of(term.poly):
+            self.algebra.factors.add(atom)
+            self._keep(atom)
         return term
 
     def product(self, left: Term, right: Term) -> Term:
@@ -131,23 +133,34 @@ class Words:
         return chosen
 
     def _make_selector(self, bit: int) -> None:
-        """A selector stays in products to the end, so its equation is solved for another atom."""
         algebra = self.algebra
         if bit in algebra.selectors:
             return
         source = algebra.of(bit)
-        if source.poly is not None and any(len(monomial) > 1 for monomial in source.poly):
-            if algebra.booleans.issuperset(atoms_of(source.poly)):
-                for inner in atoms_of(source.poly):
-                    self._make_selector(inner)
-        elif source.poly is not None and source.digits and algebra.bits[bit] == (0, TOP):
-            digit, weight = max(source.digits)
-            start, stop = algebra.bits[digit]
-            if start == 0 and weight > 0 and weight & weight - 1 == 0:
-                rest = add((1, source.poly), (weight, {(digit,): 1}),
-                           (-1 << source.shift, {(bit,): 1}))
-                algebra.of(digit).solved = (stop, rest, weight.bit_length() - 1)
+        inner = atoms_of(source.poly or {})
+        if algebra.booleans.issuperset(inner) and any(len(each) > 1 for each in source.poly or {}):
+            for atom in inner:
+                self._make_selector(atom)
+        self._keep(bit)
         algebra.selectors.add(bit)
+
+    def _keep(self, bit: int) -> None:
+        """A bit in a product is its own square, which putting in its polynomial would lose."""
+        source = self.algebra.of(bit)
+        if bit in self.algebra.booleans and self.algebra.bits[bit] == (0, TOP):
+            source.is_kept = source.is_kept or self.solve_for_digit(source, {(bit,): 1})
+
+    def solve_for_digit(self, top: Source, value: Poly) -> bool:
+        """Turns a top word's equation into one for the word below it, if that can be done."""
+        if top.poly is None or not top.digits:
+            return False
+        digit, weight = max(top.digits)
+        (start, stop), below = self.algebra.bits[digit], self.algebra.of(digit)
+        if start or weight < 0 or weight & weight - 1 or below.solved:
+            return False
+        below.solved = (stop, add((1, top.poly), (weight, {(digit,): 1}), (-1 << top.shift, value)),
+                        weight.bit_length() - 1)
+        return True
 
     def split(self, term: Term, bits: int) -> tuple[Term, Term]:
         """The term modulo 2^bits, and the floor of its quotient."""
