@@ -178,7 +178,8 @@ def early_outputs(program: Program) -> Program:
             when = position[value] if isinstance(value, Sum) else last_read[value]
             last_read[operand] = max(last_read[operand], when)
     after: dict[int, list[Output]] = {}
-    for output in program.outputs:
+    # An output that only copies goes first, before another can overwrite what it reads.
+    for output in sorted(program.outputs, key=lambda output: isinstance(output.source, Sum)):
         hit = [last_read[value] for value in values if isinstance(value, Input)
                and program.aliasing.overlap(output.place, output.size, value.place, value.size)]
         after.setdefault(max([position[output.source], *hit]), []).append(output)

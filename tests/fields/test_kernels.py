@@ -1,9 +1,11 @@
 """Compiled formulas, run in the simulators against Python's integers."""
 
+from pathlib import Path
 from random import Random
 
 import pytest
 from support import formulas
+from support.command import codegen
 from support.formulas import check_on, compiled, extension_of, formula_of, random_body, seeded_prime
 from support.simulation import CPUS
 
@@ -97,3 +99,13 @@ def test_products_as_nested_loops(cpu, shape, bits):
     formula = formula_of(lambda a, b: a * b, field, field)
     schedule = Schedule((Directive("base", ("loop",), {"words": 2, "block": 3}),))
     check_on(cpu, formula, compiled(formula, cpu, schedule=schedule), 16)
+
+
+@pytest.mark.parametrize(("cpu", "opt"), [
+    ("cortex-m4", "speed"), ("atmega1284p", "size"), ("msp430f1611", "speed"),
+    *(pytest.param(cpu, opt, marks=pytest.mark.long) for cpu, opt in (
+        ("cortex-m4", "size"), ("atmega1284p", "speed"), ("msp430fr5969", "size"),
+        ("cortex-m3", "speed"), ("cortex-m3", "size")))])
+def test_every_form_agrees_with_the_oracle(cpu, opt):
+    codegen("verify", Path(__file__).with_name("forms.cg"), "--cpu", cpu, "--opt", opt,
+            "--count", 8)
