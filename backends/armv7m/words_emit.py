@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 from codegen.isa.operands import Mem, Operand, Shifted
 from codegen.machine.ir import Value
+from codegen.select.combine import lone_nodes
 from codegen.select.emit import WordEmitter
 from codegen.select.graph import Node, Test, ones
+from codegen.select.limbs import is_op
 
 from .encodings import is_add_immediate, is_modified_immediate
 from .semantics import WORD
@@ -19,6 +21,18 @@ _CONDITIONS = {"eq": "eq", "ne": "ne", "lt": "cc", "ge": "cs"}
 class Emitter(WordEmitter):
     def keeps_carry(self, node: Node) -> bool:
         return node.chain is None
+
+    def combined(self, nodes: list[Node]) -> list[Node]:
+        """A product that is only added becomes `mla`."""
+        lone, absorbed = lone_nodes(nodes, self.escapes), set()
+        for node in nodes:
+            for product, total in (node.args, node.args[::-1]) if is_op(node, "add") else ():
+                if isinstance(product, Node) and product.op == "mul" and product in lone and (
+                        not node.chain and isinstance(total, Node)):
+                    node.op, node.args = "mla", (*product.args, total)
+                    absorbed.add(product)
+                    break
+        return [node for node in nodes if node not in absorbed]
 
     def rearranged(self, order: list[Node]) -> list[Node]:
         return cluster_loads(order, self.escapes, 4 if self.for_size else 8)
@@ -92,6 +106,9 @@ class Emitter(WordEmitter):
 
     def emit_borrow(self, node: Node) -> Value:
         return self.builder.emit("borrowmask")
+
+    def emit_mla(self, node: Node) -> Value:
+        return self.builder.emit("mla", *self.all_values(node.args))
 
     def emit_umull(self, node: Node) -> Sequence[Value]:
         return self.builder.emit_all("umull", *self.all_values(node.args))

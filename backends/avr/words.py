@@ -82,8 +82,19 @@ class Tiles(StepwiseTiles):
             return super().rotate_by(word, width, amount, left)
         if not left:
             amount = self.subtract([0] * len(amount), amount, width.bit_length())
-        turned = super().rotate_by(word, width, amount, True, first_bit=3)
+        if width == 32:
+            turned = self._rotate_four(word, *(self.bit_mask(amount[0], bit) for bit in (3, 4)))
+        else:
+            turned = super().rotate_by(word, width, amount, True, first_bit=3)
         return self._rotate_by_factor(turned, self._power_of_two(amount[0]))
+
+    def _rotate_four(self, word: Limbs, by_one: Limb, by_two: Limb) -> list[Limb]:
+        """Four bytes left by the masks, in four conditional exchanges."""
+        result = list(word)
+        for i, j, mask in ((0, 1, by_one), (2, 3, by_one), (1, 3, by_two),
+                           (0, 2, self.xor(by_one, by_two))):
+            result[i], result[j] = self.select(mask, [result[j], result[i]], [result[i], result[j]])
+        return result
 
     def _power_of_two(self, amount: Limb) -> Limb:
         """2 to the low three bits, as a product of 1 or 2, 1 or 4, and 1 or 16."""

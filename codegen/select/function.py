@@ -45,7 +45,7 @@ def select_function(function: flow.Function, context: Context,
     for parameter, nodes in zip(function.params, splitter.parameters, strict=True):
         values = builder.parameter(len(nodes))
         emitter.values.update(zip(nodes, values, strict=True))
-        if parameter.pointer:
+        if parameter.pointer or parameter.is_size:
             builder.function.pointers.update(values)
     emitter.block(tiles.graph.block)
     return builder.finish(*([emitter.all_values(splitter.result)] if splitter.result else []))

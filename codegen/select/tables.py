@@ -39,14 +39,14 @@ class Lookups:
         if all(isinstance(limb, int) for limb in index):
             return tiles.constant(entries[-1], tiles.count(width))
         planes = _planes(entries, width, tiles.bits)
-        if "lookups" in tiles.context.options.allow:
+        if "lookups" in tiles.context.options.allow and lookup.method in ("", "direct"):
             return self._read(lookup.name, planes, index)
-        if self._alone or self._gates(planes) <= INLINE_GATES:
+        if self._alone or (lookup.method != "scan" and self._gates(planes) <= INLINE_GATES):
             return [self._circuit(plane, index) for plane in planes]
         result: list[Limb] = []
         for low in range(0, width, _WIDEST_RESULT):
             piece = tuple(entry >> low & (1 << _WIDEST_RESULT) - 1 for entry in entries)
-            result += self._call(splitter, lookup.name, piece, index)[:tiles.count(width - low)]
+            result += self._call(splitter, lookup, piece, index)[:tiles.count(width - low)]
         return result
 
     def _read(self, name: str, planes: list[Plane], index: Limbs) -> list[Limb]:
@@ -99,18 +99,20 @@ class Lookups:
         changed = tiles.and_(self._expand(change, index, first_bit), mask)
         return tiles.xor(changed, self._expand(low, index, first_bit))
 
-    def _call(self, splitter: Splitter, name: str, entries: Plane, index: Limbs) -> list[Limb]:
+    def _call(self, splitter: Splitter, lookup: ir.Lookup, entries: Plane,
+              index: Limbs) -> list[Limb]:
         """Shares the circuit or the scan, as a function."""
         tiles = self._tiles
         width = max(8, 1 << (max(entries).bit_length() - 1).bit_length())
         argument = Value(len(index) * tiles.bits, secret=True, name="index")
         result = Value(width, secret=True)
-        digest = sha256(repr((entries, argument.width)).encode()).hexdigest()[:6]
-        symbol = f"{name}_{digest}"
         limit = COMPACT_GATES if tiles.for_size else MOST_GATES
-        body: list[ir.Statement] = [ir.Lookup(result, name, entries, argument)]
-        if self._gates(_planes(entries, width, tiles.bits)) > limit:
-            body = [_scan(symbol, entries, argument, result)]
+        scans = lookup.method == "scan" or (
+            not lookup.method and self._gates(_planes(entries, width, tiles.bits)) > limit)
+        digest = sha256(repr((entries, argument.width, scans)).encode()).hexdigest()[:6]
+        symbol = f"{lookup.name}_{digest}"
+        circuit = ir.Lookup(result, lookup.name, entries, argument, method="circuit")
+        body: list[ir.Statement] = [_scan(symbol, entries, argument, result) if scans else circuit]
         callee = self._define(ir.Function(f"look_up_{symbol}", False, [argument], body, result))
         made = splitter.fresh(width, "result")
         for limb, plane in zip(made, _planes(entries, width, tiles.bits), strict=True):

@@ -39,7 +39,7 @@ def test_sums_and_products(cpu):
     def forms(width):
         top = (1 << width) - 1
         return ["a + b", "a - b", "-a", "a + 1", "a - 1", f"{0x3A7 & top} - a",
-                f"a + {0x9E3779B97F4A0000 >> 64 - width}", "a * b", "a * 5", f"a * {0xB7 & top}",
+                f"a + {0x9E3779B97F4A0000 >> 64 - width}", "a * b + c", "a * 5", f"a * {0xB7 & top}",
                 "(a & 3) + (b & 3)", f"u{width}(u{2 * width}(a) * u{2 * width}(b) >> {width})"
                 if width <= 32 else "a * a"]
 
