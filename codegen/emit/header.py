@@ -122,7 +122,7 @@ def _describe(function: Function, declarations: Declarations, stack: int | None,
 def _contract(parameter: Parameter, signature: Signature, target: Target,
               names: Mapping[str, str]) -> str:
     facts = [f"{'secret' if parameter.variable.secret else 'public'} {parameter.type}"]
-    if isinstance(parameter.type, Array) and parameter.type.shared:
+    if parameter.shared:
         facts.append("two XOR shares, one after the other")
     if parameter.by_value:
         return facts[0]

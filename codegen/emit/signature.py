@@ -28,6 +28,15 @@ class Parameter:
         """Whether the source sees the XOR of the two shares that are passed."""
         return self.type != self.variable.type
 
+    @property
+    def shared(self) -> bool:
+        return isinstance(self.type, Array) and self.type.shared
+
+    @property
+    def unshared(self) -> Type:
+        """The type of the value, whether or not it travels as shares."""
+        return self.type.element if isinstance(self.type, Array) and self.shared else self.type
+
     def alignment(self, target: Target) -> int:
         if is_byte_string(self.type):
             return 1

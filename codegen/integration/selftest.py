@@ -88,12 +88,12 @@ class _Writer:
         return _Test(f"{symbol}, {case.kind}", declarations + loads, checks or ["1"])
 
     def checks(self, parameter: Parameter, buffer: str, expected: Value) -> Iterator[str]:
-        type_ = parameter.variable.type
+        type_ = parameter.unshared
         if isinstance(type_, Slice):
             assert not isinstance(expected, int)
             type_ = Array(type_.element, len(expected))
         data = encode(type_, expected, self.target)
-        share = len(data) if parameter.masked else 0
+        share = len(data) if parameter.shared else 0
         spans: list[tuple[int, list[bytes]]] = []
         for leaf in leaves(type_, self.target):
             forms = [data[leaf.place]]

@@ -32,9 +32,16 @@ class Case:
 def value_of(parameter: Parameter, data: bytes, target: Target) -> Value:
     """What the source sees in these bytes."""
     if parameter.masked:
+        return output_of(parameter, data, target)
+    return decode(parameter.type, data, target)
+
+
+def output_of(parameter: Parameter, data: bytes, target: Target) -> Value:
+    """What an output stands for. Its shares depend on the randomness, and only their XOR not."""
+    if parameter.shared:
         half = len(data) // 2
         data = bytes(a ^ b for a, b in zip(data[:half], data[half:], strict=True))
-    return decode(parameter.variable.type, data, target)
+    return decode(parameter.unshared, data, target)
 
 
 class Cases:
@@ -117,6 +124,10 @@ class Cases:
                               self.function.location, "bound its loops for every input") from None
         expected = {each.name: outputs[each.variable.name] for each in parameters
                     if each.mode != "in"}
+        for each in parameters:
+            if each.name in expected and each.shared and not each.masked:
+                shares = encode(each.type, expected[each.name], self.target)
+                expected[each.name] = output_of(each, shares, self.target)
         if self.signature.returns and self.function.result:
             expected[""] = outputs[self.function.result.name]
         return replace(case, expected=expected)

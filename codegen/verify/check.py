@@ -12,7 +12,7 @@ from ..options import Options
 from ..target import Target
 from ..typed.nodes import Function
 from ..typed.types import Slice, Type, Value, Word, is_byte_string, parts
-from .cases import Case, Cases, value_of
+from .cases import Case, Cases, output_of, value_of
 from .image import Image
 from .producers import can_refuse
 from .simulate import Argument, Call, Integer, Outcome, Run, simulate, simulator_name
@@ -125,9 +125,9 @@ def wrong_values(signature: Signature, case: Case, outcome: Outcome,
         if parameter.mode == "in":
             continue
         data = outcome.buffers[case.same.get(parameter.name, parameter.name)]
-        expected, found = case.expected[parameter.name], value_of(parameter, data, target)
+        expected, found = case.expected[parameter.name], output_of(parameter, data, target)
         if expected != found:
-            yield _difference(parameter.name, parameter.variable.type, expected, found)
+            yield _difference(parameter.name, parameter.unshared, expected, found)
         elif not in_range(parameter.type, data, target):
             yield (f"{parameter.name} is right, but stored outside its promised range: "
                    f"bytes {data.hex()}")
