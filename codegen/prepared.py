@@ -6,6 +6,8 @@ linear function of the element.
 
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import reduce
+from operator import xor
 
 from .typed import polynomials
 from .typed.types import BinaryField
@@ -13,11 +15,12 @@ from .typed.types import BinaryField
 BLOCK = 8
 """The bytes of one bit matrix."""
 _CONTEXT_BYTES = 2048
+_SHORT_BYTES, _SUMMED_BYTES = 16, 4
 _REVERSED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 
 class Form(StrEnum):
-    PLAIN = "as the element itself"
+    PLAIN = "as it is"
     UNREFLECTED = "little-endian, with no reflection"
     TRANSPOSED = "with each 8 by 8 block of bits transposed"
     TABLES = "as tables of its multiples"
@@ -71,7 +74,8 @@ def factors_of(field: BinaryField, size: int) -> list[int]:
     return list(_ordered(field, data))
 
 
-def size_of(field: BinaryField, word_bits: int) -> int:
+def own_size(field: BinaryField, word_bits: int) -> int:
+    """Without the sums that follow."""
     size = element_size(field, word_bits)
     match form_of(field, word_bits):
         case Form.TABLES:
@@ -81,21 +85,43 @@ def size_of(field: BinaryField, word_bits: int) -> int:
     return size
 
 
+def sums_of(field: BinaryField, word_bits: int) -> list[list[int]]:
+    """A short element is followed by the sums of halves that Karatsuba needs of it.
+
+    For each of their bytes, this gives the element's bytes that it is the XOR of.
+    """
+    def sums(parts: list[list[int]]) -> list[list[int]]:
+        if len(parts) <= unit or len(parts) % (2 * unit):
+            return []
+        low, high = parts[:len(parts) // 2], parts[len(parts) // 2:]
+        middle = [a + b for a, b in zip(low, high, strict=True)]
+        return [*middle, *sums(low), *sums(high), *sums(middle)]
+
+    unit = BLOCK if form_of(field, word_bits) is Form.TRANSPOSED else _SUMMED_BYTES
+    size = own_size(field, word_bits)
+    return sums([[k] for k in range(size)]) if field.prepared and size <= _SHORT_BYTES else []
+
+
+def size_of(field: BinaryField, word_bits: int) -> int:
+    return own_size(field, word_bits) + len(sums_of(field, word_bits))
+
+
 def encode(field: BinaryField, element: int, word_bits: int) -> bytes:
     form, size = form_of(field, word_bits), element_size(field, word_bits)
     if form is Form.TABLES:
         entries = (polynomials.remainder(polynomials.multiply(element, factor), field.polynomial)
                    for factor in factors_of(field, size))
         return _ordered(field, b"".join(entry.to_bytes(size, "little") for entry in entries))
-    data = element.to_bytes(size_of(field, word_bits), "little")
-    if form is Form.UNREFLECTED:
-        return data
-    return _transposed(_ordered(field, data)) if form is Form.TRANSPOSED else _ordered(field, data)
+    data = element.to_bytes(own_size(field, word_bits), "little")
+    data = data if form is Form.UNREFLECTED else _ordered(field, data)
+    data = _transposed(data) if form is Form.TRANSPOSED else data
+    return data + bytes(reduce(xor, (data[k] for k in each)) for each in sums_of(field, word_bits))
 
 
 def decode(field: BinaryField, data: bytes, word_bits: int) -> int:
     """Only what `encode` gives is valid; of tables, this reads the entry for 1."""
     form, size = form_of(field, word_bits), element_size(field, word_bits)
+    data = data[:own_size(field, word_bits)]
     if form is Form.TABLES:
         start = size * factors_of(field, size).index(1)
         data = data[start:start + size]
@@ -110,8 +136,9 @@ def is_valid(field: BinaryField, data: bytes, word_bits: int) -> bool:
 
 
 def describe(field: BinaryField, word_bits: int) -> str:
+    sums = ", then sums of its halves" if sums_of(field, word_bits) else ""
     return (f"{size_of(field, word_bits)} bytes, an element of {field.plain} "
-            f"{form_of(field, word_bits)}")
+            f"{form_of(field, word_bits)}{sums}")
 
 
 def _ordered(field: BinaryField, data: bytes) -> bytes:

@@ -55,10 +55,10 @@ class Tiles(tiles.Tiles):
         self.builder.emit("rsbs", value, 0)
         return self.mask_of_carry()
 
-    def holes(self, a: Sequence[Value], b: Sequence[Value]) -> list[Value]:
+    def holes(self, a: Value, b: Value) -> list[Value]:
         # A core without `umaal` ends its long multiplies early.
         product = long_product if self.builder.target.has("umaal") else narrow_product
-        return product(self.builder, a[0], b[0])
+        return product(self.builder, a, b)
 
     def branching_rows(self, total: list[Value], a: Sequence[Value], rows: Sequence[Row],
                        garbage: Value) -> Value:

@@ -53,19 +53,37 @@ def _recipe(result: int) -> Recipe:
                key=lambda recipe: sum(len(words) for _, words in recipe))
 
 
+def _pairs(result: int) -> list[Recipe] | None:
+    """Two sums of two products that need no mask, if the class has them."""
+    for order in permutations(range(4)):
+        pairs = [[_counts(i, (result - i) % 4) for i in pair] for pair in (order[:2], order[2:])]
+        if all(count + second.get(column, 0) < 16
+               for first, second in pairs for column, count in first.items()):
+            return [tuple((i, ()) for i in pair) for pair in (order[:2], order[2:])]
+    return None
+
+
 def long_product(builder: Builder, a: Value, b: Value) -> list[Value]:
     """Sixteen long multiplies."""
     emit = builder.emit
     left, right = ([emit("and", word, _FOURTHS << k) for k in range(4)] for word in (a, b))
+
+    def joined(total: list[Value], words: list[Value]) -> list[Value]:
+        return [emit("eor", *pair) for pair in zip(total, words, strict=True)] if total else words
+
     total: list[Value] = []
-    for result in range(4):
-        mask, words = _FOURTHS << result, list[Value]()
-        for i, masked in _recipe(result):
-            words = [emit("and", word, mask) if k in masked else word for k, word in enumerate(words)]
-            words = list(builder.emit_all("umlal" if words else "umull", *words, left[i],
-                                          right[(result - i) % 4]))
-        words = [emit("and", word, mask) for word in words]
-        total = [emit("eor", *pair) for pair in zip(total, words, strict=True)] if total else words
+    # Two sums take two more registers, which are free before there is a total.
+    for result in sorted(range(4), key=lambda result: not _pairs(result)):
+        mask, sums = _FOURTHS << result, list[Value]()
+        for recipe in _pairs(result) or [_recipe(result)]:
+            words: list[Value] = []
+            for i, masked in recipe:
+                words = [emit("and", word, mask) if k in masked else word
+                         for k, word in enumerate(words)]
+                words = list(builder.emit_all("umlal" if words else "umull", *words, left[i],
+                                              right[(result - i) % 4]))
+            sums = joined(sums, words)
+        total = joined(total, [emit("and", word, mask) for word in sums])
     return total
 
 

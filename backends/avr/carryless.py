@@ -32,6 +32,12 @@ class Tiles(tiles.Tiles):
     def zero(self) -> Value:
         return self.builder.emit("clr")
 
+    def zeros(self, count: int) -> list[Value]:
+        made = super().zeros(min(count, 2))
+        while len(made) + 2 <= count:
+            made += self.builder.emit_all("movw", Pair(*made[:2]))
+        return made + super().zeros(count - len(made))
+
     def shift_once(self, chain: Sequence[Value], right: bool) -> list[Value]:
         first, rest = ("lsr", "ror") if right else ("lsl", "rol")
         return [self.builder.emit(rest if k else first, limb) for k, limb in enumerate(chain)]

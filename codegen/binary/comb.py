@@ -47,12 +47,12 @@ def comb(emitter: Emitter, a: Sequence[Value], b: Sequence[Value], branches: boo
 
     rest, size = [*b, *([tiles.zero()] if branches else [])], 2 * count - 1
     if emitter.compact:
-        with emitter.walk(tiles.bits, [], [], [*_zeros(tiles, size), *rest]) as walk:
+        with emitter.walk(tiles.bits, [], [], [*tiles.zeros(size), *rest]) as walk:
             rest = walk.carried[size:]
             walk.carried = [*position(walk.carried[:size], rest, False), *rest]
         total, rest = walk.carried[:size], walk.carried[size:]
     else:
-        total = position(_zeros(tiles, size) if branches else [None] * size, rest, True)
+        total = position(tiles.zeros(size) if branches else [None] * size, rest, True)
         for _ in range(tiles.bits - 1):
             total = position(total, rest, False)
     total.append(rest[count - 1])
@@ -67,7 +67,7 @@ def encoded_comb(emitter: Emitter, a: Sequence[Value], b: Cell) -> list[Value]:
     def position(total: list[Value], garbage: Value, cell: Cell) -> Value:
         return tiles.branching_rows(total, a, tiles.encoded_rows(emitter.load(cell)), garbage)
 
-    *total, garbage = _zeros(tiles, 2 * BLOCK + 1)
+    *total, garbage = tiles.zeros(2 * BLOCK + 1)
     if emitter.compact:
         with emitter.walk(BLOCK, [start], [step], [*total, garbage]) as walk:
             total = tiles.shift_once(walk.carried[:-1], tiles.mirrored)
@@ -78,10 +78,6 @@ def encoded_comb(emitter: Emitter, a: Sequence[Value], b: Cell) -> list[Value]:
         total = tiles.shift_once(total, tiles.mirrored) if k else total
         garbage = position(total, garbage, start.at(k * step))
     return total
-
-
-def _zeros(tiles: Tiles, count: int) -> list[Value]:
-    return [tiles.zero() for _ in range(count)]
 
 
 def two_lanes(tiles: Tiles, total: list[Value], a: Sequence[Value], rows: Sequence[Row],

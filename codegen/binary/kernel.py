@@ -111,15 +111,30 @@ class Kernel:
                 return self._reduced(self._turned(operands[0]), length)
             case Operation.IS_ZERO:
                 return [self._is_zero(operands[0])]
-            case Operation.CONVERT if self._form(node.type) is Form.TRANSPOSED:
-                return self.products.transposed(operands[0])
-            case Operation.CONVERT if self._form(node.type) is Form.UNREFLECTED:
-                return self._turned(operands[0])
+            case Operation.CONVERT:
+                own, form = operands[0], self._form(node.type)
+                own = self._turned(own) if form is Form.UNREFLECTED else own
+                own = self.products.transposed(own) if form is Form.TRANSPOSED else own
+                return own + self._sums(node.type, own)
         return operands[0]
 
-    def _input(self, node: Node) -> Polynomial:
+    def _sums(self, type_: Type, own: Polynomial) -> Polynomial:
+        """The limbs that follow a prepared element."""
+        size = self.emitter.bytes
+        sums = prepared.sums_of(type_, 8 * size) if isinstance(type_, BinaryField) else []
+        return [xor(*(own[at // size] for at in places)) for places in sums[::size]]
+
+    def _stored(self, node: Node) -> Polynomial:
+        """An input as it lies, without any sums, which products are told of."""
         assert isinstance(node.value, Place)
-        limbs, form = of_cells(self._cells(node.value, node.type)), self._form(node.type)
+        limbs = of_cells(self._cells(node.value, node.type))
+        sums = self._sums(node.type, limbs)
+        count = len(limbs) - len(sums)
+        self.products.ready.update(zip(map(frozenset, sums), limbs[count:], strict=True))
+        return limbs[:count]
+
+    def _input(self, node: Node) -> Polynomial:
+        limbs, form = self._stored(node), self._form(node.type)
         if form is Form.PLAIN:
             return limbs
         assert self.field
@@ -142,14 +157,13 @@ class Kernel:
         if factor:
             return self._reduced(scaled(self.emitter, self._turned(a), bits, factor),
                                  bits + factor.bit_length() - 1)
-        if ready:
+        if form is Form.TABLES:
             assert isinstance(other.value, Place)
-            cells = self._cells(other.value, other.type)
-            if form is Form.TABLES:
-                # Entries are reduced, so the last byte's is the only one that is not shifted.
-                length = bits + 8 * (self.field.byte_length - 1)
-                return self._reduced(self._turned(table_product(self.emitter, a, cells[0])), length)
-            whole = self.products.product(a, of_cells(cells), transposed=True)
+            whole = table_product(self.emitter, a, self._cells(other.value, other.type)[0])
+            # Each entry is reduced, and shifted by as many bytes as lie below the one that chose it.
+            return self._reduced(self._turned(whole), bits + 8 * (self.field.byte_length - 1))
+        if ready:
+            whole = self.products.product(a, self._stored(other), transposed=True)
         elif left == right and self.plan.squares:
             whole = self.products.square(self._turned(a))
         else:

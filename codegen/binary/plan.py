@@ -24,6 +24,8 @@ class Plan:
     """The most limbs that it takes."""
     levels: int | None
     """Of Karatsuba; None is as many as reach the block. Below them, blocks go row by row."""
+    halves: bool = False
+    """Within a block, Karatsuba goes on while the limbs are even in number."""
     reduce: str = ""
     """One of REDUCTIONS, or empty for the one that suits the polynomial."""
     squares: bool = True
@@ -39,9 +41,10 @@ class Plan:
     def directives(self) -> list[Directive]:
         """Those that ask for this plan."""
         levels = {"levels": self.levels} if self.levels else {}
+        block = {} if self.halves else {"block": self.block}
         return [Directive("multiply", ("schoolbook" if self.levels == 0 else "karatsuba",), levels),
                 Directive("base", ("tables",)) if self.tables
-                else Directive("base", (self.base,), {"block": self.block})]
+                else Directive("base", (self.base,), block)]
 
 
 def make_plan(schedule: Schedule, limbs: int, context: Context, reserved: int) -> Plan:
@@ -54,28 +57,31 @@ def make_plan(schedule: Schedule, limbs: int, context: Context, reserved: int) -
 
     def blocks(base: str) -> list[int]:
         if base == "holes":
-            return list(range(1, tiles.BLOCKS[base] + 1))
+            return [1]
         encodes = base == "branches" and target.word_bits == 8 and free >= 3 * BLOCK + 5
         most = max((free - _SPARE_REGISTERS + 1) // 4, 1)
         return [*range(1, most + 1), *([BLOCK] if encodes else [])]
 
-    base = next(iter(tiles.BLOCKS))
+    bases = list(tiles.BLOCKS)
+    base = bases[0]
     if "branches" in options.allow and target.word_bits < 32:
         base = "branches"
     elif compact:
         base = "masks"
     plan, block = Plan(base, 0, 0 if compact else None), None
     if directive := schedule.get("base"):
-        kind, settings = checked(directive, {name: {"block": blocks(name)} for name in tiles.BLOCKS}
+        kind, settings = checked(directive, {name: {"block": blocks(name)} for name in bases}
                                  | {"tables": {}})
         if (needs := {"branches": "branches", "tables": "lookups"}.get(kind)) and (
                 needs not in options.allow):
             raise InputError(f"base {kind} breaks the default timing policy", directive.location,
-                             f"build with --allow {needs}, or write base {next(iter(tiles.BLOCKS))}")
+                             f"build with --allow {needs}, or write base {bases[0]}")
         plan = replace(plan, tables=True) if kind == "tables" else replace(plan, base=kind)
         block = settings.get("block")
     if directive := schedule.get("multiply"):
         plan = replace(plan, levels=_levels(directive, limbs, block))
+    if plan.base == "masks" and block is None and plan.levels is None:
+        plan = replace(plan, halves=True)
     if block is None:
         legal = blocks(plan.base)
         block = max(each for each in legal if each <= tiles.BLOCKS[plan.base])

@@ -12,7 +12,7 @@ from codegen.machine.ir import Value
 from codegen.prepared import BLOCK
 
 from .comb import comb, encoded_comb
-from .limbs import Cell, Emitter, Limb, Polynomial, add, of_cells, of_values, padded
+from .limbs import Atom, Cell, Emitter, Limb, Polynomial, add, of_cells, of_values, padded
 from .plan import Plan
 
 _LEAST_SPREAD_LOOP = 5
@@ -31,6 +31,9 @@ class Products:
     def __init__(self, emitter: Emitter, plan: Plan, context: Context) -> None:
         self.emitter, self.plan, self.context = emitter, plan, context
         self.builder, self.tiles = emitter.builder, emitter.tiles
+        self.ready: dict[frozenset[Atom], Limb] = {}
+        """Sums of limbs that lie in memory already."""
+        self._in_block = False
 
     def product(self, a: Sequence[Limb], b: Sequence[Limb], transposed: bool = False,
                 shared: bool = False) -> Polynomial:
@@ -87,16 +90,19 @@ class Products:
         if not any(a) or not any(b):
             return padded([], 2 * count)
         if count <= unit or count <= self.plan.block and not levels:
-            return self._block(a, b)
+            return self._block(a, self._shortened(b))
         small = count <= self.tiles.IN_REGISTERS and not self.emitter.compact
         if levels != 0 and (inline or small):
             return self._karatsuba(a, b, -(-count // (2 * unit)) * unit, levels and levels - 1)
         if levels == 0:
             count += -count % self.plan.block
-        factors = [self.emitter.placed(padded(each, count))[0] for each in (a, b)]
+        factors = [self.emitter.placed(padded(each, count))[0] for each in (a, self._shortened(b))]
         result = self.emitter.temporary(2 * count)
         self._call(self._in_memory(count, levels), result[0], *factors)
         return of_cells(result[:2 * len(a)])
+
+    def _shortened(self, limbs: Polynomial) -> Polynomial:
+        return [self.ready.get(frozenset(limb), limb) for limb in limbs]
 
     def _karatsuba(self, a: Polynomial, b: Polynomial, half: int, levels: int | None) -> Polynomial:
         """(1 + y)(L + y H) + y M, where y is x to the bits of `half` limbs."""
@@ -139,8 +145,13 @@ class Products:
 
     def _block(self, a: Polynomial, b: Polynomial) -> Polynomial:
         emitter, plan, count = self.emitter, self.plan, len(a)
-        if plan.base == "holes" and self.tiles.BLOCKS["holes"] == 1:
-            return of_values(self.tiles.holes(emitter.values(a), emitter.values(b)))
+        if plan.base == "holes":
+            return of_values(self.tiles.holes(*emitter.values([*a, *b])))
+        if self._in_block and plan.halves and count % 2 == 0:
+            return self._karatsuba(a, b, count // 2, None)
+        if self._in_block:
+            return of_values(comb(emitter, emitter.values(a), emitter.values(b),
+                                  plan.base == "branches"))
 
         def body(inner: Products) -> Sequence[Value]:
             # The factors keep clear of the registers that the result comes back in.
@@ -151,9 +162,8 @@ class Products:
             if plan.encoded:
                 return encoded_comb(inner.emitter, first, inner._cells(count)[0])
             second = inner.builder.parameter(count, spare[width:width + count])
-            if plan.base == "holes":
-                return inner.tiles.holes(first, second)
-            return comb(inner.emitter, first, second, plan.base == "branches")
+            inner._in_block = True
+            return inner.emitter.values(inner._block(of_values(first), of_values(second)))
 
         name = self._function(f"clmul{emitter.bits * count}_{plan.base}", (), body)
         stream = emitter.placed(b)[0] if plan.encoded else None
@@ -170,7 +180,7 @@ class Products:
     def _function(self, stem: str, content: object,
                   body: Callable[["Products"], Sequence[Value]]) -> str:
         reserved, mirrored = self.builder.function.reserved, self.tiles.mirrored
-        tag = repr((content, self.plan.base, self.plan.encoded, mirrored, reserved))
+        tag = repr((content, self.plan.base, self.plan.encoded, self.plan.halves, mirrored, reserved))
         name = f"{stem}_{sha256(tag.encode()).hexdigest()[:6]}"
         if name not in self.context.functions:
             emitter = new_emitter(self.context, name, False, reserved, mirrored)

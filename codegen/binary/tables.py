@@ -23,7 +23,7 @@ def table_product(emitter: Emitter, limbs: Sequence[Limb], tables: Cell) -> Poly
     starts = [emitter.address(tables.at(digit.first * size)) for digit in digits]
     last = replace(factor[0].at(size - 1), size=1)
     emitter.builder.note("for each byte, from the top: shift the sum, and add the entries it picks")
-    with emitter.walk(size, [last], [-1], [tiles.zero() for _ in limbs]) as walk:
+    with emitter.walk(size, [last], [-1], tiles.zeros(count)) as walk:
         byte = emitter.load(walk.cells[0])
         shifted, leaving = tiles.shift_in_byte(walk.carried)
         emitter.store(walk.cells[0], leaving)

@@ -102,6 +102,9 @@ class Tiles(ABC):
                        garbage: Value) -> Value:
         """For each row XORs `a` into `total` if its bit is set, and else into `garbage`."""
 
+    def zeros(self, count: int) -> list[Value]:
+        return [self.zero() for _ in range(count)]
+
     def plain(self, term: Term) -> Value:
         assert isinstance(term, Value)
         return term
@@ -140,8 +143,8 @@ class Tiles(ABC):
                     yield (step if upwards else self.bits - step,
                            [(each,) for each in (chain if upwards else reversed(chain))])
 
-    def holes(self, a: Sequence[Value], b: Sequence[Value]) -> list[Value]:
-        """The product of two blocks by integer multiplies, if BLOCKS names `holes`."""
+    def holes(self, a: Value, b: Value) -> list[Value]:
+        """The product of two limbs by integer multiplies, if BLOCKS names `holes`."""
         raise NotImplementedError
 
     def transposed(self, rows: Sequence[Value]) -> list[Value]:
