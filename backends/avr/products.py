@@ -39,8 +39,8 @@ _SETTINGS = {"order": range(len(ORDERS) + 1), "beam": range(33)}
 
 def traits(target: Target, options: Options) -> Traits:
     # An addition is one cycle, but each term of a sum also has its loads and its carry to move on.
-    return Traits(product_cycles=5, add_cycles=2.5, shift_cycles=1, product_bytes=8, add_bytes=6,
-                  fuse_bytes=8000 if options.opt == "speed" else 1000, settings=_SETTINGS)
+    return Traits(product_cycles=5, add_cycles=2.5, shift_cycles=1, product_bytes=6.7, add_bytes=6,
+                  fuse_bytes=6700 if options.opt == "speed" else 1000, settings=_SETTINGS)
 
 
 def _levels(size: int, longest: int) -> int:

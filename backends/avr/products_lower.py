@@ -66,7 +66,9 @@ class Lowering:
     def _output(self, output: Output) -> None:
         parts = self.numbers[output.source].extended(self.graph, output.size)
         # A store waits for every read of what it may overwrite, so it must not be one itself.
-        parts = [self.graph.step("copy", (byte,)) if byte.place else byte for byte in parts]
+        for index, byte in enumerate(parts):
+            self.graph.cut_at(index, len(parts))
+            parts[index] = self.graph.step("copy", (byte,)) if byte.place else byte
         for index, byte in enumerate(parts):
             self.graph.cut_at(index, len(parts))
             self.graph.store(byte, output.place.at(index))

@@ -172,6 +172,7 @@ def _delay_stores(units: list[Unit], aliasing: Aliasing) -> None:
                     readers[datum.place.at(-(datum.place.offset % WINDOW))][unit] = None
     for unit in units:
         steps = unit.blocks[0].steps
+        assert len({step.place is None for step in unit.steps}) == 1, "stores stand alone"
         if steps[0].place is not None:
             for place, each in readers.items():
                 if aliasing.overlap(steps[0].place, len(steps), place, WINDOW):

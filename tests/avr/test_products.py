@@ -80,11 +80,12 @@ def test_products_of_any_size(seed):
     check_program(builder.finish(), 3, Plan(block=generator.choice([0, 0, 2, 5])))
 
 
-def test_an_exchange_reads_both_inputs_before_it_writes():
+@pytest.mark.parametrize("size", [1, 4, 8, 11, 70])
+def test_an_exchange_reads_both_inputs_before_it_writes(size):
     builder = Builder(8)
-    x, y = (builder.input(Place(0, offset), 70, (1 << 560) - 1) for offset in (0, 70))
-    builder.output(x, Place(0, 70), 70)
-    builder.output(y, Place(0), 70)
+    x, y = (builder.input(Place(0, offset), size, 256**size - 1) for offset in (0, size))
+    builder.output(x, Place(0, size), size)
+    builder.output(y, Place(0), size)
     check_program(builder.finish(), 1)
 
 
