@@ -5,7 +5,9 @@ last, since a handler cannot save the multiplier's state.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+from codegen.bounded.columns import widths
 from codegen.bounded.ir import Bits, Flip, Mask, Program, Value
 from codegen.bounded.multiply import multiply as multiply
 from codegen.bounded.plan import Plan, Traits, Workload
@@ -32,9 +34,14 @@ def plans(work: Workload, target: Target, options: Options) -> Sequence[Plan]:
     if options.opt == "size":
         return [Plan(extension=extension, looped=2)]
     levels = (work.bits // (16 * _KARATSUBA_WORDS)).bit_length()
-    return [Plan(levels=depth, extension=extension, top_first=top_first)
+    plan = Plan(levels=levels, extension=extension)
+    if work.bits > 300:
+        return [plan]
+    # A fifth word in a strip crowds the registers, and pays only where it saves a whole strip.
+    return [replace(plan, levels=depth, top_first=top_first, block=block)
             for depth in dict.fromkeys((levels, 0)) for top_first in (False, True)
-            if work.bits <= 300 or depth == levels and not top_first]
+            for words in [-(-work.bits // (16 << depth))]
+            for block in (0, 5) if not block or len(widths(words, 5)) < len(widths(words, 4))]
 
 
 def lower(program: Program, machine: Builder, parameters: Sequence[Mem], plan: Plan,

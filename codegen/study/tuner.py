@@ -116,4 +116,5 @@ class Tuner:
             f"// {' '.join(['codegen tune', *(source.name for source in self.sources), *flags])}",
             f"// Before: {figures(self.start)}.", f"// After:  {figures(self.cost)}.",
             f"schedule {self.op} for {self.target.cpu}, {options.opt} {{",
-            *(lines or ["    // Nothing that was tried beats the present schedule."]), "}", ""])
+            *(lines or ["    // Nothing that was tried beats the present schedule." if self.knobs else
+                        "    // The op has no loop of its own and no prime-field arithmetic to tune."]), "}", ""])
