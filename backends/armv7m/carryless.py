@@ -9,6 +9,8 @@ from codegen.machine.ir import Limbs, Value
 
 from .carryless_holes import long_product, narrow_product
 
+_SPREADING = ((8, 0x00FF00FF), (4, 0x0F0F0F0F), (2, 0x33333333), (1, 0x55555555))
+
 
 class Tiles(tiles.Tiles):
     BLOCKS = {"holes": 1, "masks": 2, "branches": 2}  # noqa: RUF012
@@ -91,7 +93,7 @@ class Tiles(tiles.Tiles):
     def spread(self, value: Value) -> tuple[Value, Value]:
         emit, halves = self.builder.emit, []
         for half in (emit("uxth", value), emit("lsr", value, 16)):
-            for distance, mask in ((8, 0x00FF00FF), (4, 0x0F0F0F0F), (2, 0x33333333), (1, 0x55555555)):
+            for distance, mask in _SPREADING:
                 half = emit("and", emit("orr", half, Shifted(half, "lsl", distance)), mask)
             halves.append(half)
         return halves[0], halves[1]
@@ -106,6 +108,10 @@ class Tiles(tiles.Tiles):
             return (self.builder.emit("add", pointer[0],
                                       Shifted(digit, "lsl", stride.bit_length() - 1)),)
         return (self.builder.emit("mla", digit, self.builder.const(stride), pointer[0]),)
+
+    def load_below(self, pointer: Limbs) -> tuple[Value, Limbs]:
+        byte, moved = self.builder.emit_all("ldrb", Mem(pointer[0], step=-1))
+        return byte, (moved,)
 
     def count_down(self, counter: Value) -> Value:
         return self.builder.emit("subs", counter, 1)

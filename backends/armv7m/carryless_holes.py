@@ -110,4 +110,5 @@ def narrow_product(builder: Builder, a: Value, b: Value) -> list[Value]:
     middle = emit("eor", halves(emit("eor", a, a_high), emit("eor", b, b_high)), low)
     high = halves(a_high, b_high)
     middle = emit("eor", middle, high)
-    return [emit("eor", low, Shifted(middle, "lsl", 16)), emit("eor", high, Shifted(middle, "lsr", 16))]
+    return [emit("eor", low, Shifted(middle, "lsl", 16)),
+            emit("eor", high, Shifted(middle, "lsr", 16))]

@@ -15,7 +15,8 @@ _BRANCHES = {("C", True): "brcs", ("C", False): "brcc", ("H", True): "brhs", ("H
 class Tiles(tiles.Tiles):
     BLOCKS = {"masks": 5, "branches": 6}  # noqa: RUF012
     IN_REGISTERS = 8
-    BATCH = CHUNK = 8
+    BATCH = 8
+    CHUNK = 5
     REACH = 64
 
     def xor(self, a: Value, b: Term) -> Value:
@@ -135,6 +136,10 @@ class Tiles(tiles.Tiles):
                         offset = [emit("add", offset[0], digit), emit("adc", offset[1], zero)]
         low, high = self.builder.emit_all("movw", Pair(*pointer))
         return emit("add", low, offset[0]), emit("adc", high, offset[1])
+
+    def load_below(self, pointer: Limbs) -> tuple[Value, Limbs]:
+        byte, *moved = self.builder.emit_all("ld", Mem(Pair(*pointer), step=-1))
+        return byte, tuple(moved)
 
     def count_down(self, counter: Value) -> Value:
         return self.builder.emit("dec", counter)

@@ -104,7 +104,8 @@ class Tiles(tiles.Tiles):
         for limb in limbs:
             swapped = self.turn(limb)
             leaving = self.builder.emit("mov.b", swapped)
-            shifted.append((self.added(entering, self.xor(swapped, leaving)),))
+            stays = self.xor(swapped, leaving)
+            shifted.append((stays if entering is None else self.xor(stays, entering),))
             entering = leaving
         assert entering is not None
         return shifted, entering

@@ -16,7 +16,7 @@ from .tiles import Row, Tiles
 
 
 def comb(emitter: Emitter, a: Sequence[Value], b: Sequence[Value], branches: bool) -> list[Value]:
-    """The top limb of the sum shares a register with that of `b`: one fills as the other empties."""
+    """The top limbs of the sum and of `b` share a register: one fills as the other empties."""
     tiles, count = emitter.tiles, len(a)
     # The product of two reversed polynomials is their product reversed, one place short.
     reverses = tiles.mirrored and not tiles.SHIFTS_RIGHT
@@ -34,7 +34,7 @@ def comb(emitter: Emitter, a: Sequence[Value], b: Sequence[Value], branches: boo
         def shift(limb: int) -> None:
             (rest[limb],) = tiles.shift_once([rest[limb]], right)
 
-        rows = [Row(count - 1, None), *(Row(k, partial(shift, k)) for k in range(count - 2, -1, -1))]
+        rows = [Row(k, partial(shift, k) if k < count - 1 else None) for k in range(count)][::-1]
         for row in () if branches else rows:
             if row.shift:
                 row.shift()

@@ -1,5 +1,6 @@
 """Compiles a formula over GF(2): as one function, or as calls to a shared kernel for each step."""
 
+from dataclasses import replace
 from functools import partial
 from hashlib import sha256
 
@@ -7,12 +8,13 @@ from codegen import prepared
 from codegen.bounded.calls import Caller
 from codegen.bounded.formula import Formula, FormulaFunction, Node, Operation
 from codegen.bounded.homes import call_steps
+from codegen.errors import InputError
 from codegen.flow.printer import show_function
 from codegen.machine import ir as machine
 from codegen.machine.context import Context
 from codegen.machine.conventions import reserved_registers
 from codegen.select.function import select_function
-from codegen.typed.schedule import Schedule
+from codegen.typed.schedule import Directive, Schedule
 from codegen.typed.types import BinaryField, Word
 
 from .kernel import Kernel
@@ -28,6 +30,28 @@ _MOST_PARAMETERS = 4
 def is_binary(function: FormulaFunction) -> bool:
     return any(isinstance(node.type, BinaryField) or node.operation is Operation.CLMUL
                for node in function.formula.nodes)
+
+
+def knobs(function: FormulaFunction, context: Context) -> dict[str, list[Directive]]:
+    """For each directive, the lines that `tune` may try."""
+    tiles = context.target.module("carryless").Tiles
+    found = {
+        "multiply": [Directive("multiply", ("karatsuba",), {"levels": k}) for k in range(1, 6)],
+        "base": [Directive("base", (base,), {"block": block})
+                 for base in tiles.BLOCKS for block in range(1, prepared.BLOCK + 1)],
+        "reduce": [Directive("reduce", (method,)) for method in ("fold", "barrett")],
+        "fuse": [Directive("fuse", (kind,)) for kind in ("always", "never")],
+    }
+
+    def is_legal(line: Directive) -> bool:
+        try:
+            _Compilation(replace(function, schedule=Schedule((line,))), context)
+        except InputError:
+            return False
+        return True
+
+    legal = {name: list(filter(is_legal, lines)) for name, lines in found.items()}
+    return {name: lines for name, lines in legal.items() if lines}
 
 
 def compile_formula(function: FormulaFunction, context: Context) -> machine.Function:

@@ -103,7 +103,7 @@ class Kernel:
             case Operation.CLMUL:
                 if node.operands[0] == node.operands[1] and self.plan.squares:
                     return self.products.square(operands[0])
-                return self.products.product(*operands)
+                return self.products.product(operands[0], operands[1])
             case Operation.FROM_BYTES:
                 source = self.formula.nodes[node.operands[0]].type
                 length = (source.bits if isinstance(source, Word)
@@ -160,7 +160,7 @@ class Kernel:
         if form is Form.TABLES:
             assert isinstance(other.value, Place)
             whole = table_product(self.emitter, a, self._cells(other.value, other.type)[0])
-            # Each entry is reduced, and shifted by as many bytes as lie below the one that chose it.
+            # An entry is reduced, then shifted by the bytes below the one that chose it.
             return self._reduced(self._turned(whole), bits + 8 * (self.field.byte_length - 1))
         if ready:
             whole = self.products.product(a, self._stored(other), transposed=True)

@@ -116,5 +116,6 @@ def _with_others(plan: Plan, schedule: Schedule) -> Plan:
 
     choice("invert", "chain")
     fuse = choice("fuse", "always", "never")
-    return replace(plan, reduce=choice("reduce", *REDUCTIONS), fuse=fuse == "always" if fuse else None,
+    return replace(plan, reduce=choice("reduce", *REDUCTIONS),
+                   fuse=fuse == "always" if fuse else None,
                    squares=choice("square", "dedicated", "product") != "product")

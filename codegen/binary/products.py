@@ -54,7 +54,8 @@ class Products:
         if len(a) < (2 if emitter.compact else _LEAST_SPREAD_LOOP):
             return [(half,) for limb in a for half in self.tiles.spread(emitter.value(limb))]
         source, result = emitter.placed(a), emitter.temporary(2 * len(a))
-        with emitter.walk(len(a), [source[0], result[0]], [emitter.bytes, 2 * emitter.bytes]) as walk:
+        steps = [emitter.bytes, 2 * emitter.bytes]
+        with emitter.walk(len(a), [source[0], result[0]], steps) as walk:
             halves = self.tiles.spread(emitter.load(walk.cells[0]))
             emitter.write(emitter.row(walk.cells[1], 2), of_values(halves))
         return of_cells(result)
@@ -157,7 +158,8 @@ class Products:
             # The factors keep clear of the registers that the result comes back in.
             order = self.context.target.module("conventions").private_registers()
             width = count + count % 2
-            spare = order[2 * count:] if len(order) >= 2 * count + (2 - plan.encoded) * width else ()
+            fits = len(order) >= 2 * count + (2 - plan.encoded) * width
+            spare = order[2 * count:] if fits else ()
             first = inner.builder.parameter(count, spare[:count])
             if plan.encoded:
                 return encoded_comb(inner.emitter, first, inner._cells(count)[0])
@@ -180,7 +182,8 @@ class Products:
     def _function(self, stem: str, content: object,
                   body: Callable[["Products"], Sequence[Value]]) -> str:
         reserved, mirrored = self.builder.function.reserved, self.tiles.mirrored
-        tag = repr((content, self.plan.base, self.plan.encoded, self.plan.halves, mirrored, reserved))
+        plan = self.plan
+        tag = repr((content, plan.base, plan.encoded, plan.halves, mirrored, reserved))
         name = f"{stem}_{sha256(tag.encode()).hexdigest()[:6]}"
         if name not in self.context.functions:
             emitter = new_emitter(self.context, name, False, reserved, mirrored)

@@ -154,8 +154,8 @@ class Reducer:
             reciprocal, left = reciprocal | 1 << shift, left ^ self.modulus << shift
         limbs = of_cells(emitter.placed(limbs))
         high = self._high(limbs)
-        product = self.products.product(high, emitter.constant(reciprocal ^ 1 << self.degree, count),
-                                        shared=True)
+        reciprocal ^= 1 << self.degree
+        product = self.products.product(high, emitter.constant(reciprocal, count), shared=True)
         product = self.products.product(add(high, self._high(product)),
                                         emitter.constant(self.rest, count), shared=True)
         return self._low(add(limbs[:count], product[:count]))

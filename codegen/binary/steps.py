@@ -1,4 +1,4 @@
-"""Rewrites a formula to sums, products and runs of squarings, and cuts it into one step for each."""
+"""Rewrites a formula to sums, products and runs of squarings, and makes a step of each."""
 
 from dataclasses import replace
 
@@ -69,7 +69,10 @@ class _Rewriter:
         return self.graph.apply(Operation.POWER, field, index, value=1 << times) if times else index
 
     def _inverse(self, field: BinaryField, element: int) -> int:
-        """Itoh and Tsujii: with b(k) = a^(2^k - 1), b(j + k) is b(j)^(2^k) b(k), and 1/a b(m - 1)^2."""
+        """Itoh and Tsujii's method.
+
+        With b(k) = a^(2^k - 1), b(j + k) is b(j)^(2^k) b(k), and the inverse is b(m - 1)^2.
+        """
         name = self.graph.nodes[element].name or "a"
         runs = {1: element}
 
@@ -101,7 +104,8 @@ def rewritten(formula: Formula, tables: bool) -> Formula:
     rewriter, new = _Rewriter(tables), list[int]()
     graph = rewriter.graph
     for node in formula.nodes:
-        new.append(graph.name(rewriter.node(node, [new[each] for each in node.operands]), node.name))
+        operands = [new[each] for each in node.operands]
+        new.append(graph.name(rewriter.node(node, operands), node.name))
     outputs = []
     for place, index in formula.outputs:
         wanted, made = formula.nodes[index].type, new[index]

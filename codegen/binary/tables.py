@@ -1,7 +1,6 @@
 """Products by a fixed operand, from tables of its multiples: Horner's rule over bytes."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from codegen.bounded.formula import Aliasing, Formula, Operation, Place
 from codegen.bounded.graph import Graph
@@ -20,20 +19,26 @@ def table_product(emitter: Emitter, limbs: Sequence[Limb], tables: Cell) -> Poly
     tiles, count = emitter.tiles, len(limbs)
     size = count * emitter.bytes
     factor, digits = emitter.copied(limbs), digits_of(size)
-    starts = [emitter.address(tables.at(digit.first * size)) for digit in digits]
-    last = replace(factor[0].at(size - 1), size=1)
+    # Where an offset cannot reach from one table to the next, each gets a pointer of its own.
+    near = (digits[-1].first + 1) * size <= tiles.REACH
+    starts = [emitter.address(tables.at(digit.first * size)) for digit in digits if not near]
+    assert isinstance(tables.base, Pointer)
     emitter.builder.note("for each byte, from the top: shift the sum, and add the entries it picks")
-    with emitter.walk(size, [last], [-1], tiles.zeros(count)) as walk:
-        byte = emitter.load(walk.cells[0])
-        shifted, leaving = tiles.shift_in_byte(walk.carried)
-        emitter.store(walk.cells[0], leaving)
-        for digit, start in zip(digits, starts, strict=True):
-            entry = emitter.cells(Pointer(tiles.indexed(start, byte, digit.shift, digit.width, size)),
-                                  0, size)
-            for k in reversed(range(count)):
-                walk.carried[k] = (tiles.xor(walk.carried[k], emitter.load(entry[k], True))
-                                   if digit.first else emitter.value((entry[k], *shifted[k])))
-    return [*of_values(walk.carried), *of_cells(factor)]
+    carried = [*tiles.zeros(count), *emitter.address(factor[0].at(size))]
+    with emitter.walk(size, [], [], carried) as walk:
+        total, pointer = walk.carried[:count], tuple(walk.carried[count:])
+        shifted, leaving = tiles.shift_in_byte(total)
+        byte, pointer = tiles.load_below(pointer)
+        emitter.store(Cell(Pointer(pointer), 0, 1), leaving)
+        for index, digit in enumerate(digits):
+            start, offset = ((tables.base.values, tables.offset + digit.first * size) if near
+                             else (starts[index], 0))
+            chosen = Pointer(tiles.indexed(start, byte, digit.shift, digit.width, size))
+            for k, cell in reversed(list(enumerate(emitter.cells(chosen, offset, size)))):
+                total[k] = (tiles.xor(total[k], emitter.load(cell, True)) if index
+                            else emitter.value((cell, *shifted[k])))
+        walk.carried = [*total, *pointer]
+    return [*of_values(walk.carried[:count]), *of_cells(factor)]
 
 
 def table_formula(field: BinaryField, size: int) -> Formula:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from codegen.isa.operands import Mem, Shifted
-from codegen.machine.builder import Builder
+from codegen.machine.builder import Builder, as_base
 from codegen.machine.ir import Limbs, Value
 
 Term = Value | Shifted
@@ -63,7 +63,7 @@ class Tiles(ABC):
 
     @abstractmethod
     def shift_once(self, chain: Sequence[Value], right: bool) -> list[Value]:
-        """A zero enters the first limb, and each hands a bit to the next. The last sets the carry."""
+        """A zero enters the first limb, each hands a bit to the next, and the last to the carry."""
 
     @abstractmethod
     def mask_of_carry(self) -> Value: ...
@@ -104,6 +104,11 @@ class Tiles(ABC):
 
     def zeros(self, count: int) -> list[Value]:
         return [self.zero() for _ in range(count)]
+
+    def load_below(self, pointer: Limbs) -> tuple[Value, Limbs]:
+        """Moves a pointer down a byte, and reads that byte."""
+        pointer = self.moved(pointer, -1)
+        return self.load_bytes(Mem(as_base(pointer)), 1), pointer
 
     def plain(self, term: Term) -> Value:
         assert isinstance(term, Value)

@@ -10,6 +10,7 @@ from __future__ import annotations
 import random
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from itertools import combinations
 from typing import Any
 
@@ -49,12 +50,14 @@ class BinaryResult:
             for index in needed(self.contract.terms, [promise.term]):
                 if isinstance(number := self.contract.terms[index], Number):
                     self._input(number, self._layout(number, promise), placed)
-        self.is_direct = max(map(self._degrees().__getitem__, (each.term for each in promises))) <= 2
+        degrees = self._degrees()
+        self.is_direct = all(degrees[each.term] <= 2 for each in promises)
         self._stored: list[set[int]] = []
         self._callees: list[int] = []
         self._failures: Counter[int] = Counter()
         if not self.is_direct:
-            if len({(each.modulus, each.relation) for each in promises}) > 1 or ~self.ring.modulus & 1:
+            fields = {(each.modulus, each.relation) for each in promises}
+            if len(fields) > 1 or not self.ring.modulus & 1:
                 raise unproved(RESULT, "a formula of this degree must stay in one field")
             self.expected = self.ring.formula(self.contract.terms, [each.term for each in promises],
                                               lambda number: self.inputs[number].value)
@@ -64,7 +67,8 @@ class BinaryResult:
         return Layout(promise.modulus, promise.relation == "gf2r", number.form, number.size,
                       number.limit.bit_length(), self.call.word)
 
-    def _input(self, number: Number, layout: Layout, placed: dict[tuple[int, Layout], Element]) -> None:
+    def _input(self, number: Number, layout: Layout,
+               placed: dict[tuple[int, Layout], Element]) -> None:
         key = self.call.key(number)
         if (key, layout) not in placed:
             if any(-layout.size < key - other < each.size for other, each in placed):
@@ -112,14 +116,15 @@ class BinaryResult:
             words = [memory.read(state.cells, key + at, word, machine.apply)
                      for at in range(0, layout.size, word)]
             try:
-                value = self._in_ring(self._trace([words]), layout)
+                fit = self._fit(trace := self._trace([words]), layout)
             except Failure:
-                value = None
-            if value is not None:
-                self._place(state, key, layout, value)
+                fit = None
+            # A multiple of one element stays as it is, since it may be an entry of a table.
+            if fit is not None and (len(trace.elements) > 1 or (0, 0) in fit):
+                self._place(state, key, layout, self._in_ring(trace, fit))
                 self.parts += 1
                 return
-            self._failures[callee] += 1
+            self._failures[callee] += fit is None
         if self._stored:
             self._stored[-1] |= stored
 
@@ -141,14 +146,17 @@ class BinaryResult:
         return [[bit for word in words for bit in word.first(8 * self.call.word)][:8 * size]
                 for words, size in zip(trace.polynomials(space, stored), sizes, strict=True)]
 
-    def _in_ring(self, trace: Trace, layout: Layout) -> Polynomial | None:
-        """What the trace's one output is in the inputs, if that can be shown."""
+    def _fit(self, trace: Trace, layout: Layout) -> Fit | None:
+        """What the trace's one output is in its elements, if that can be shown."""
         key = (trace.shape, layout, tuple(self.layouts[each] for each in trace.elements))
         if key not in self.proofs:
             fit = self._guess(trace, layout) if len(trace.elements) <= _MOST_ELEMENTS else None
             self.proofs[key] = fit if fit is not None and self._fits(trace, layout, fit) else None
-        if (fit := self.proofs[key]) is None:
-            return None
+        proved: Fit | None = self.proofs[key]
+        return proved
+
+    def _in_ring(self, trace: Trace, fit: Fit) -> Polynomial:
+        """The same in the inputs of the call."""
         ring, total = self.ring, Polynomial()
         for positions, weight in fit.items():
             part = ring.constant(weight)
@@ -189,7 +197,7 @@ class BinaryResult:
         total = field.constant(0)
         for positions, weight in fit.items():
             factors = [field.reduced(variables[trace.elements[k]]) for k in positions]
-            part = field.multiply(*factors) if len(factors) == 2 else (*factors, field.constant(1))[0]
+            part = reduce(field.multiply, factors or [field.constant(1)])
             total = field.add(total, field.scale(part, weight))
         return self._found(trace, space, variables, [layout.size]) == [layout.stored_bits(total)]
 
@@ -201,8 +209,9 @@ class BinaryResult:
         if self.is_direct:
             return self._compare(self._trace(outputs))
         for promise, words in zip(promises, outputs, strict=True):
-            found = self._in_ring(self._trace([words]), self._layout(promise.number, promise))
-            if found != self.ring.recognise(self.expected[promise.term]):
+            fit = self._fit(trace := self._trace([words]), self._layout(promise.number, promise))
+            expected = self.ring.recognise(self.expected[promise.term])
+            if fit is None or self._in_ring(trace, fit) != expected:
                 if not self.parts:
                     self._search(self._trace(outputs))
                 raise unproved(RESULT, f"{promise.number} is not shown to be the formula's "
@@ -223,8 +232,9 @@ class BinaryResult:
             for position, (bit, wanted) in enumerate(zip(bits, expected, strict=True)):
                 if isinstance(difference := bit ^ wanted, int) and difference:
                     chosen = {1 << index for index in space.witness(difference)}
-                    self._judge(trace, {each: sum((variable in chosen) << k for k, variable
-                                                  in enumerate(variables[each])) for each in elements})
+                    self._judge(trace, {
+                        each: sum((bit in chosen) << k for k, bit in enumerate(variables[each]))
+                        for each in elements})
                 if difference != 0:
                     self._search(trace)
                     raise unproved(RESULT, f"bit {position} of {promise.number} is not shown to be "

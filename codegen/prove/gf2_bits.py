@@ -1,7 +1,7 @@
 """Words whose bits are polynomials over GF(2), of degree at most 2, in the bits of the inputs.
 
 A polynomial is a Python integer with a bit for each monomial, so XOR adds two, and equal functions
-are equal numbers. A bit that is no such polynomial is a `Carry`, which spoils all but an AND with 0.
+are equal numbers. Any other bit is a `Carry`, which spoils all but an AND with 0.
 """
 
 from __future__ import annotations
@@ -46,7 +46,10 @@ def members(number: int) -> Iterator[int]:
 
 
 class Space:
-    """Bit 0 of a polynomial is its constant, bit i variable i, and bit i * stride + j x_i x_j, i < j."""
+    """In a polynomial, bit 0 stands for 1, bit i for x_i, and bit i * stride + j for x_i x_j.
+
+    Variables count from 1, and i is below j.
+    """
 
     def __init__(self, variables: int) -> None:
         self.stride = (variables + 8) // 8 * 8
@@ -191,7 +194,8 @@ class _Sum(Bits):
 
     __slots__ = ("_total", "addends", "products")
 
-    def __init__(self, space: Space, addends: list[Bits], products: list[tuple[Bits, Bits]]) -> None:
+    def __init__(self, space: Space, addends: list[Bits],
+                 products: list[tuple[Bits, Bits]]) -> None:
         self.space, self.addends, self.products = space, addends, products
         self._total: Bits | None = None
 
@@ -238,11 +242,12 @@ def _in_columns(space: Space, addends: Sequence[Bits],
     single = []
     for k, bit in terms:
         # What is left of an earlier count is still bounded as one number.
-        if isinstance(bit, Carry) and bit.column and not (
-                kept.get((bit.column, k - bit.index), 0) >> bit.index & 1) and k >= bit.index:
-            kept[bit.column, k - bit.index] = kept.get((bit.column, k - bit.index), 0) | 1 << bit.index
-        else:
-            single.append((k, bit))
+        if isinstance(bit, Carry) and bit.column and k >= bit.index:
+            count = bit.column, k - bit.index
+            if not kept.get(count, 0) >> bit.index & 1:
+                kept[count] = kept.get(count, 0) | 1 << bit.index
+                continue
+        single.append((k, bit))
     columns: dict[int, Column] = {}
 
     def join(position: int, parity: Bit, most: int) -> None:
@@ -253,7 +258,7 @@ def _in_columns(space: Space, addends: Sequence[Bits],
         if whole := isinstance(old.parity, int) and (position, old.parity) in single:
             single.remove((position, old.parity))
         join(position, old.parity if whole else 0,
-             max(count & (mask | whole) for count in range(old.most + 1)))
+             max(each & (mask | whole) for each in range(old.most + 1)))
     for position, bit in single:
         join(position, bit, 1)
     for a, b in products:

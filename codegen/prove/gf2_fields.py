@@ -57,7 +57,7 @@ class BinaryRing(Ring):
 
 @dataclass(frozen=True)
 class Layout:
-    """How a polynomial of `bits` bits lies in `size` bytes, on a core with words of `word` bytes."""
+    """How a polynomial of `bits` bits lies in `size` bytes, where a word has `word` bytes."""
 
     modulus: int
     reflected: bool

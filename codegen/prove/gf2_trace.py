@@ -58,7 +58,8 @@ def _sources(word: Data) -> Sequence[Word]:
 
 
 class Trace:
-    def __init__(self, outputs: Sequence[Sequence[Word]], pointer_bits: int, word_bits: int) -> None:
+    def __init__(self, outputs: Sequence[Sequence[Word]], pointer_bits: int,
+                 word_bits: int) -> None:
         self.outputs, self.pointer_bits, self.word_bits = outputs, pointer_bits, word_bits
         self.steps: list[Data] = []
         self.elements: list[Element] = []
@@ -114,9 +115,11 @@ class Trace:
         found = [[values.get(word, word) for word in words] for words in self.outputs]
         if not all(isinstance(word, int) for words in found for word in words):
             raise unproved(RESULT, "a result depends on an address")
-        return [sum(word << self.word_bits * at for at, word in enumerate(words)) for words in found]
+        return [sum(word << self.word_bits * at for at, word in enumerate(words))
+                for words in found]
 
-    def polynomials(self, space: Space, stored: Mapping[Element, Sequence[Bit]]) -> list[list[Bits]]:
+    def polynomials(self, space: Space,
+                    stored: Mapping[Element, Sequence[Bit]]) -> list[list[Bits]]:
         """The output words. Whatever has an address in it is None on the way."""
         values: dict[Any, Any] = {
             word: Bits(space, list(stored[element][8 * word.label[1]:][:word.high.bit_length()]))
@@ -163,7 +166,7 @@ class Trace:
                 digits[word] = value
             elif isinstance(word, Data):
                 if word.function is None:
-                    raise unproved(RESULT, "the address of a table read is not linear in the inputs")
+                    raise unproved(RESULT, "the index of a table is not linear in the inputs")
                 for each in word.arguments:
                     gather(each)
 
@@ -196,7 +199,7 @@ def _interpolated(space: Space, free: Sequence[Bit], cases: list[Bit]) -> Bit:
     if not free:
         return cases[0]
     half = len(cases) // 2
-    change = _interpolated(space, free[:-1], [a ^ b for a, b in zip(cases, cases[half:], strict=False)])
+    change = _interpolated(space, free[:-1], [cases[k] ^ cases[half + k] for k in range(half)])
     return _interpolated(space, free[:-1], cases[:half]) ^ space.times(free[-1], change)
 
 

@@ -31,7 +31,8 @@ def export_contract(function: nodes.Function, target: Target, prefix: str = "",
         arguments.append(Argument(parameter.name, "flash" if in_flash else parameter.mode, size,
                                   parameter.alignment(target), public))
         if isinstance(type_, Slice):
-            arguments.append(Argument(f"{parameter.name}.length", "length", target.pointer_bits // 8))
+            arguments.append(Argument(f"{parameter.name}.length", "length",
+                                      target.pointer_bits // 8))
     if signature.takes_randomness:
         arguments.append(Argument("random", "in", random_bytes))
     returns = None
@@ -88,6 +89,9 @@ def _source_formulas(function: nodes.Function, target: Target) -> Formulas:
             formulas.write(variable.type, scope[variable], parameter.name, 0)
     if signature.returns and function.result:
         formulas.write(signature.returns, scope[function.result], "return", 0)
+    domains = {(promise.modulus, promise.relation) for promise in formulas.promises}
+    if len(domains) > 1 and any(relation.startswith("gf2") for _, relation in domains):
+        raise NotAFormula  # the private function for each field has a contract of its own
     return formulas
 
 

@@ -167,7 +167,8 @@ class Formulas:
             result = [Element(self.term(1)), zero]
             for bit in f"{exponent:b}":
                 result = self._extension("mul", type_, [result, result], 0)
-                result = self._extension("mul", type_, [result, pairs[0]], 0) if int(bit) else result
+                if int(bit):
+                    result = self._extension("mul", type_, [result, pairs[0]], 0)
             return result
         return [do(name, *column) for column in zip(*pairs, strict=True)]
 

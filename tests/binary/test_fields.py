@@ -105,7 +105,8 @@ def test_every_reduction_suits_every_polynomial(method, shape):
 
 @pytest.mark.parametrize("cpu", DISTINCT)
 def test_compact_code_is_smaller(cpu):
-    speed, size = (unit_of(cpu, ["b233_mul", "b233_sqr"], opt=opt).flash for opt in ("speed", "size"))
+    ops = ["b233_mul", "b233_sqr"]
+    speed, size = (unit_of(cpu, ops, opt=opt).flash for opt in ("speed", "size"))
     assert 2 * size < speed
 
 
@@ -117,7 +118,8 @@ def test_compact_code_is_smaller(cpu):
      "--allow lookups"),
     (declaration(GCM) + PRODUCT + "schedule f {\nbase holes\n}", "unknown method", "masks"),
     (declaration(GCM) + PRODUCT + "schedule f {\nbase masks(block = 9)\n}", "cannot be 9", "1, 2"),
-    (declaration(GCM) + PRODUCT + "schedule f {\nreduce montgomery\n}", "unknown method", "barrett"),
+    (declaration(GCM) + PRODUCT + "schedule f {\nreduce montgomery\n}", "unknown method",
+     "barrett"),
     (declaration(GCM) + PRODUCT + "schedule f {\nmultiply karatsuba(levels = 5)\n}", "too few",
      "1 to 4"),
     ("export fn f(a: prepared(u32)) { }", "expected a binary field", ""),

@@ -30,8 +30,9 @@ CASES = [
 
 
 def blocks_of(associated, ciphertext):
-    padded = b"".join(part + bytes(-len(part) % 16) for part in (associated, ciphertext))
-    return padded + b"".join((8 * len(part)).to_bytes(8, "big") for part in (associated, ciphertext))
+    parts = (associated, ciphertext)
+    padded = b"".join(part + bytes(-len(part) % 16) for part in parts)
+    return padded + b"".join((8 * len(part)).to_bytes(8, "big") for part in parts)
 
 
 @cache
@@ -61,8 +62,8 @@ def hashing(key, data, skew, cuts):
 
 @pytest.mark.parametrize(("cpu", "allow", "opt"), SETTINGS)
 def test_known_hashes_whole_and_split_at_any_alignment(cpu, allow, opt):
-    cases = [*CASES, tagged(0, 0), tagged(5, 1), tagged(33, 47), tagged(16, 4200 if cpu == CPUS[0]
-                                                                        and not allow else 600)]
+    longest = 4200 if cpu == CPUS[0] and not allow else 600  # once, more blocks than a byte counts
+    cases = [*CASES, tagged(0, 0), tagged(5, 1), tagged(33, 47), tagged(16, longest)]
     random, runs, hashes = Random(1), [hashing(CASES[2][0], b"", 0, [])], [bytes(16)]
     for index, (key, associated, ciphertext, expected) in enumerate(cases):
         data = blocks_of(associated, ciphertext)
@@ -87,10 +88,9 @@ def test_known_hashes_whole_and_split_at_any_alignment(cpu, allow, opt):
 def test_cycles_and_flash(cpu, op, allow, bar, flash):
     unit = unit_of(cpu, OPS if op in OPS else [op], allow=allow)
     assert unit.flash <= flash
-    if op not in OPS:
-        assert unit.costs[op].cycles <= bar
-    elif cpu.startswith("atmega"):
-        (outcomes,) = run_assembly(cpu, unit.files["unit.S"], [hashing(bytes(16), bytes(256), 0, [])])
+    if op in OPS and cpu.startswith("atmega"):
+        run = hashing(bytes(16), bytes(256), 0, [])
+        (outcomes,) = run_assembly(cpu, unit.files["unit.S"], [run])
         assert outcomes[1].cycles <= 16 * bar
     else:
-        assert unit.costs[op].cycles <= bar  # of a call on one block
+        assert unit.costs[op].cycles <= bar  # for a hash, of a call on one block

@@ -34,8 +34,8 @@ def test_a_small_field_is_proved(tmp_path, cpu, allow):
     random = Random(cpu + allow)
     polynomial = seeded_polynomial(random, random.randint(17, 24), "low" if allow else "dense")
     source = source_of(polynomial, random.random() < 0.5)
-    out = verify(tmp_path, source + "schedule b_mul {\nbase branches\n}" * (allow == "branches"),
-                 cpu, allow)
+    base = {"branches": "base branches", "lookups": "base tables"}.get(allow, "")
+    out = verify(tmp_path, f"{source}schedule b_mix {{\n{base}\n}}", cpu, allow)
     for op in ("b_mul", "b_sqr", "b_inv", "b_mix", "b_start", "b_absorb", "B_from_bytes"):
         assert f"{op}: result proved" in out
     assert ("but for allowed" in out) == bool(allow)
@@ -43,8 +43,8 @@ def test_a_small_field_is_proved(tmp_path, cpu, allow):
 
 @pytest.mark.parametrize(("cpu", "allow"), [("atmega1284p", "branches"), ("cortex-m4", "")])
 def test_ghash_is_proved(cpu, allow):
-    out = codegen("verify", "--op", "ghash_init,ghash_update", "--cpu", cpu, "--prove", "--count", 1,
-                  *(["--allow", allow] if allow else [])).out
+    out = codegen("verify", "--op", "ghash_init,ghash_update", "--cpu", cpu, "--prove",
+                  "--count", 1, *(["--allow", allow] if allow else [])).out
     assert re.search(r"ghash_update_\w+: result proved", out) and "ghash_init: result proved" in out
 
 
@@ -73,14 +73,16 @@ def damaged(assembly, pattern, replacement, which):
     ("msp430f1611", "branches", r"^(\s+)jnc(\s)", r"\1jc\2", "result (wrong|not proved)"),
 ])
 def test_damage_is_caught(tmp_path, cpu, allow, pattern, replacement, verdict):
-    assembly = damaged(unit_of(cpu, (), PRODUCT, allow=allow).files["unit.S"], pattern, replacement, 1)
+    assembly = unit_of(cpu, (), PRODUCT, allow=allow).files["unit.S"]
+    assembly = damaged(assembly, pattern, replacement, 1)
     assert re.search(f"f: {verdict}", verify(tmp_path, PRODUCT, cpu, allow, assembly, status=1))
 
 
 def test_a_count_that_overflows_its_hole_is_caught(tmp_path):
     """Without one mask between multiplies, nearly every input still gives the right product."""
     assembly = damaged(unit_of("cortex-m4", (), PRODUCT).files["unit.S"],
-                       r"^(\s+umlal\s.*\n)\s+and\s+(\w+), \2, #0x44444444.*\n(?=\s+umlal)", r"\1", 0)
+                       r"^(\s+umlal\s.*\n)\s+and\s+(\w+), \2, #0x44444444.*\n(?=\s+umlal)",
+                       r"\1", 0)
     assert "f: result proved" not in verify(tmp_path, PRODUCT, "cortex-m4", "", assembly, status=1)
 
 
@@ -106,8 +108,8 @@ def test_every_bit_that_is_claimed_is_right():
         for _ in range(3):
             gap = random.randint(1, 4)
             bits = [0 if k % gap else 2 << random.randrange(12) for k in range(9)]
-            pool.append((Bits(space, list(bits)),
-                         [sum(at(bit, point) << k for k, bit in enumerate(bits)) for point in points]))
+            numbers = [sum(at(bit, point) << k for k, bit in enumerate(bits)) for point in points]
+            pool.append((Bits(space, bits), numbers))
         for _ in range(5):
             (left, numbers), constant = random.choice(pool), random.getrandbits(12)
             right, others = random.choice([*pool, (constant, [constant] * len(points))])
@@ -118,5 +120,5 @@ def test_every_bit_that_is_claimed_is_right():
             for k, bit in enumerate(word.first(24)):
                 if isinstance(bit, int):
                     claimed += bit > 1
-                    assert [at(bit, point) for point in points] == [each >> k & 1 for each in numbers]
+                    assert [at(bit, point) for point in points] == [n >> k & 1 for n in numbers]
     assert claimed > 3000

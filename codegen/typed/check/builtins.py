@@ -235,7 +235,8 @@ def _prepared(site: Site) -> Meaning:
     if not isinstance(field := site.type(0), BinaryField):
         raise InputError(f"expected a binary field, found {field}", site.at)
     allow = site.cx.session.config.allow
-    return field.prepare(next((each for each in ("lookups", "branches") if each in allow), "default"))
+    allowed = [each for each in ("lookups", "branches") if each in allow]
+    return field.prepare(allowed[0] if allowed else "default")
 
 
 def _modulus(site: Site) -> Meaning:
