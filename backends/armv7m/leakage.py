@@ -67,16 +67,16 @@ def variants(instruction: Instruction) -> list[Instruction]:
 
 
 def scrubs(
-    instruction: Instruction, source: int, dead: Collection[int], flags: str, cell: Mem
-) -> Iterator[Instruction]:
+    instruction: Instruction, source: int, dead: Collection[int], flags: str, cell: Mem | None
+) -> Iterator[list[Instruction]]:
     name, harmless = instruction.record.name, Reg(source)
     targets = [Reg(number) for number in effects(instruction)[1] if number in dead]
     for target in (*targets, harmless):
-        yield make("mov", target, harmless)
-        yield make("orr", target, harmless, harmless)
-    if name.startswith("ldr"):
-        yield from (make("ldr", target, cell) for target in (*targets, *map(Reg, dead))[:2])
+        yield [make("mov", target, harmless)]
+        yield [make("orr", target, harmless, harmless)]
+    if cell and name.startswith("ldr"):
+        yield from ([make("ldr", target, cell)] for target in (*targets, *map(Reg, dead))[:2])
     memory = instruction.operands[-1] if name in ("str", "strh", "strb") else None
     if isinstance(memory, Mem):
         there = replace(memory, offset=memory.offset + min(memory.step, 0), step=0)
-        yield make(name, harmless, there)
+        yield [make(name, harmless, there)]

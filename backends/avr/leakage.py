@@ -32,16 +32,20 @@ def variants(instruction: Instruction) -> list[Instruction]:
 
 
 def scrubs(
-    instruction: Instruction, source: int, dead: Collection[int], flags: str, cell: Mem
-) -> Iterator[Instruction]:
+    instruction: Instruction, source: int, dead: Collection[int], flags: str, cell: Mem | None
+) -> Iterator[list[Instruction]]:
     record, harmless, written = instruction.record, Reg(source), effects(instruction)[1]
     for number in dict.fromkeys((*written, *(each ^ 1 for each in written))):
         if number in dead:
-            yield make("mov", Reg(number), harmless)
+            yield [make("mov", Reg(number), harmless)]
     if "C" in record.flags_written and "C" not in flags:
-        yield make("clc")
+        yield [make("clc")]
     if record.name == "st" and isinstance(memory := instruction.operands[0], Mem):
         if memory.step >= 0:
-            yield make("st", replace(memory, step=0), harmless)
+            yield [make("st", replace(memory, step=0), harmless)]
     elif record.name in ("ld", "push", "pop"):
-        yield make("st", cell, harmless)
+        yield (
+            [make("st", cell, harmless)]
+            if cell
+            else [make("push", harmless), make("pop", harmless)]
+        )

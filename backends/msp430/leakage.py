@@ -31,11 +31,13 @@ def variants(instruction: Instruction) -> list[Instruction]:
 
 
 def scrubs(
-    instruction: Instruction, source: int, dead: Collection[int], flags: str, cell: Mem
-) -> Iterator[Instruction]:
+    instruction: Instruction, source: int, dead: Collection[int], flags: str, cell: Mem | None
+) -> Iterator[list[Instruction]]:
     name, operands = instruction.record.name, instruction.operands
-    yield from (make("mov", 0, Reg(number)) for number in effects(instruction)[1] if number in dead)
-    if name in ("mov", "mov.b") and isinstance(operands[1], Mem):
-        yield make(name, 0, operands[1])
-    if any(isinstance(operand, Mem) for operand in operands):
-        yield make("mov", 0, cell)
+    yield from (
+        [make("mov", 0, Reg(number))] for number in effects(instruction)[1] if number in dead
+    )
+    if name in ("mov", "mov.b") and [isinstance(each, Mem) for each in operands] == [False, True]:
+        yield [make(name, 0, operands[1])]
+    if cell and any(isinstance(operand, Mem) for operand in operands):
+        yield [make("mov", 0, cell)]

@@ -40,12 +40,17 @@ class Model(Protocol):
         """Forms that do the same, each as the assembler will encode it; the best first."""
 
     def scrubs(
-        self, instruction: Instruction, source: int, dead: Collection[int], flags: str, cell: Mem
-    ) -> Iterator[Instruction]:
-        """Instructions that may stand before this one, and overwrite some place.
+        self,
+        instruction: Instruction,
+        source: int,
+        dead: Collection[int],
+        flags: str,
+        cell: Mem | None,
+    ) -> Iterator[list[Instruction]]:
+        """Short sequences that may stand before this one, and overwrite some place.
 
         They may copy the register `source`, change `dead` registers and any flag but `flags`, and
-        use `cell`, which holds nothing secret. The cheapest come first.
+        use `cell`, if given, which holds nothing secret. The cheapest come first.
         """
 
 

@@ -70,9 +70,10 @@ def compile_function(
     result.stack = frames.call_overhead(target)[1] + framed.size + _depth(frames, framed.body)
     items = [*framed.prologue, *framed.body, *framed.epilogue]
     items = polish.polish(target, items, compact, function.harden is None)
-    linearise(
-        target, function.harden(items, signature) if function.harden else items, compact, result
-    )
+    if function.harden:
+        before, items = _depth(frames, items), function.harden(items, signature)
+        result.stack += _depth(frames, items) - before
+    linearise(target, items, compact, result)
     return result
 
 

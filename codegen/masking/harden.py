@@ -7,14 +7,17 @@ with something harmless. This goes on until a whole run needs no change.
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
+
+import numpy as np
 
 from codegen.errors import InputError, Location
 from codegen.isa.operands import Mem
 from codegen.isa.record import Instruction
 from codegen.leakage.model import LeakyCpu
-from codegen.machine.code import Block, Item, Jump, Signature, effects, instructions
+from codegen.machine.code import Block, Item, Jump, Signature, effects, instructions, numbers
 from codegen.machine.context import Context
 from codegen.machine.conventions import Conventions, Frames
 from codegen.machine.ir import Note
@@ -46,22 +49,41 @@ class Hardener:
         self._motion = Motion(
             conventions.ORDER,
             {*conventions.PRESERVED, *conventions.CONSTANTS, *sum(signature.results, ())},
+            conventions.FRAME_POINTER,
         )
         self._items = list(items)
-        self._cell = next(
-            operand
-            for item in instructions(items)
-            for operand in item.operands
-            if isinstance(operand, Mem) and operand.alias == CELL
-        )
+        self._cell: tuple[Mem, int] | None = None
         # The last read of the cell is there only to keep it in the frame.
         del self._items[max(k for k, item in enumerate(items) if _names_cell(item))]
         start = self._start(signature)
         for attempt in range(_PASSES):
             if not self._pass(start.fork(), reorder=not attempt):
                 unused = sum(map(_names_cell, self._items)) == 1
-                return [item for item in self._items if not (unused and _names_cell(item))]
+                result = [item for item in self._items if not (unused and _names_cell(item))]
+                assert self._outputs(start, result) == self._outputs(start, items)
+                return result
         raise InputError("the shares cannot be kept apart on this core", self._location)
+
+    def _outputs(self, start: LeakyCpu, items: list[Item]) -> list[tuple[object, int]]:
+        """What one whole run leaves in the arguments and the preserved registers."""
+        cpu, at = start.fork(), 0
+        cpu.memory = {key: int(np.ravel(byte)[-1]) for key, byte in cpu.memory.items()}
+        cpu.registers = {number: number for number in self._conventions.PRESERVED} | cpu.registers
+        while at < len(items):
+            item, at = items[at], at + 1
+            if isinstance(item, Jump):
+                at = position_of(items, item.label) if self._jumps(cpu, item) else at
+            for instruction in instructions([item]):
+                cpu.execute(instruction)
+        kept = [(number, cpu.register(number)) for number in self._conventions.RESERVABLE]
+        return [*kept, *sorted(each for each in cpu.memory.items() if each[0][1] < _TABLES)]
+
+    def _jumps(self, cpu: LeakyCpu, jump: Jump) -> bool:
+        frames: Frames = self._target.module("frame")
+        instruction = frames.jump(self._target, jump.condition, jump.label, 2)
+        assert instruction is not None
+        cpu.execute(instruction)
+        return cpu.jumped is not None
 
     def _start(self, signature: Signature) -> LeakyCpu:
         target, free = self._target, _TABLES
@@ -98,6 +120,7 @@ class Hardener:
         """Run the code once, mending it on the way. Return whether anything changed."""
         items, at, changed = self._items, 0, False
         trips: Counter[str] = Counter()
+        self._cell = None
         while at < len(items):
             item = items[at]
             if isinstance(item, Jump):
@@ -109,6 +132,8 @@ class Hardener:
                 cpu, count = self._mend(cpu, at, first)
                 changed |= items[at : at + LOOK_AHEAD] != before
                 at += count - 1
+                if self._cell is None and (cell := _cell_of(items[at])):
+                    self._cell = cell, self._number(cpu, numbers(cell.base)) + cell.offset
             elif isinstance(item, Block):
                 for inner in instructions([item]):
                     if leaks := self._leaks(cpu, inner):
@@ -120,19 +145,15 @@ class Hardener:
 
     def _follow(self, cpu: LeakyCpu, at: int, jump: Jump, trips: Counter[str]) -> int:
         """A long loop with no branch in it is left early: its later trips show nothing new."""
-        frames: Frames = self._target.module("frame")
-        instruction = frames.jump(self._target, jump.condition, jump.label, 2)
-        assert instruction is not None
-        cpu.execute(instruction)
-        mark = position_of(self._items, jump.label)
+        taken, mark = self._jumps(cpu, jump), position_of(self._items, jump.label)
         if mark < at:
             trips[jump.label] += 1
             plain = not any(isinstance(item, Jump) for item in self._items[mark:at])
             enough = trips[jump.label] >= max(_LEAST_TRIPS, _INSTRUCTIONS_A_LOOP // (at - mark))
-            if cpu.jumped is None or plain and enough:
+            if not taken or plain and enough:
                 del trips[jump.label]
                 return at + 1
-        return at + 1 if cpu.jumped is None else mark
+        return mark if taken else at + 1
 
     def _depends(self, old: Any, new: Any) -> bool:
         if isinstance(old, int):
@@ -197,21 +218,21 @@ class Hardener:
             best = None
             for scrub in self._scrubs(cpu, items, at, instruction):
                 scrubbed = cpu.fork()
-                if not self._leaks(scrubbed, scrub):
+                if not any(self._leaks(scrubbed, each) for each in scrub):
                     outcome = self._best_form(scrubbed, instruction)
                     if len(outcome[0]) < len(best[0][0] if best else leaks):
                         best = outcome, scrub, scrubbed
                     if not outcome[0]:
                         break
-            if best is None or len(inserted) == _MOST_SCRUBS:
+            if best is None or len(inserted) >= _MOST_SCRUBS:
                 return None
             (leaks, form, after), scrub, cpu = best
-            inserted.append(scrub)
+            inserted += scrub
         return [*inserted, form], after
 
     def _scrubs(
         self, cpu: LeakyCpu, items: list[Item], at: int, instruction: Instruction
-    ) -> Iterator[Instruction]:
+    ) -> Iterator[list[Instruction]]:
         read = effects(instruction)[0]
         dead = [
             number for number in self._conventions.ORDER if self._motion.is_dead(items, number, at)
@@ -221,7 +242,21 @@ class Hardener:
         held.sort(key=lambda number: (not isinstance(cpu.register(number), int), number in read))
         flags = flags_at(items, at)[0]
         for source in held[:_SOURCES] if isinstance(cpu.register(held[0]), int) else held:
-            yield from cpu.model.scrubs(instruction, source, dead, flags, self._cell)
+            yield from cpu.model.scrubs(instruction, source, dead, flags, self._cell_here(cpu))
+
+    def _cell_here(self, cpu: LeakyCpu) -> Mem | None:
+        """The harmless word, if it is set, still in the frame, and in reach of its base."""
+        if self._cell is None or self._cell[1] < self._number(cpu, cpu.model.STACK):
+            return None
+        cell, address = self._cell
+        cell = replace(cell, offset=address - self._number(cpu, numbers(cell.base)))
+        load = self._target.records[self._conventions.LOAD]
+        reached = all(role.memory(cell) for role in load.roles if role.memory)
+        return cell if reached and cell.offset >= 0 else None
+
+    def _number(self, cpu: LeakyCpu, registers: Sequence[int]) -> int:
+        bits = self._target.word_bits
+        return sum(int(cpu.register(number)) << k * bits for k, number in enumerate(registers))
 
     def _failure(self, instruction: Instruction, leaks: list[str], at: int) -> InputError:
         step = next(
@@ -236,7 +271,10 @@ class Hardener:
         )
 
 
+def _cell_of(item: Item) -> Mem | None:
+    operands = item.operands if isinstance(item, Instruction) else ()
+    return next((each for each in operands if isinstance(each, Mem) and each.alias == CELL), None)
+
+
 def _names_cell(item: Item) -> bool:
-    return isinstance(item, Instruction) and any(
-        isinstance(operand, Mem) and operand.alias == CELL for operand in item.operands
-    )
+    return _cell_of(item) is not None

@@ -14,9 +14,11 @@ _FLAG_HORIZON, _LONGEST_RENAMED = 200, 120
 
 
 class Motion:
-    def __init__(self, registers: Sequence[int], kept: Collection[int]) -> None:
+    def __init__(
+        self, registers: Sequence[int], kept: Collection[int], frame: Collection[int]
+    ) -> None:
         """`kept` are the registers that are live at the return."""
-        self._registers, self._kept = registers, kept
+        self._registers, self._kept, self._frame = registers, kept, set(frame)
 
     def is_dead(self, items: list[Item], register: int, start: int) -> bool:
         pending, seen = [start], set()
@@ -52,6 +54,8 @@ class Motion:
                 for role, operand in zip(record.roles, item.operands, strict=False)
                 if isinstance(operand, Mem)
             ]
+            if not set(writes) <= set(self._registers) - self._frame:
+                return  # the frame stays put, so that scrubs can still reach it
             changes_flags = record.flags_written or record.flags_touched
             if not offset or (
                 not record.flags_read
