@@ -45,6 +45,8 @@ class Source:
     """With `digits`, the atom of that number."""
     selector: int | None = None
     """The bit that chooses between its two values."""
+    level: int = 0
+    """How many selections lie between it and the inputs."""
     is_kept: bool = False
     """It is a bit that stays to the end, as its equation is solved for another atom."""
     solved: tuple[int, Poly, int] | None = None
@@ -114,6 +116,7 @@ class Algebra:
         if key not in self._known:
             samples = [value >> shift for value in self.evaluate(poly)]
             self._known[key] = self._new(poly, shift, span, samples)
+            self._known[key].level = max((self.of(atom).level for atom in atoms_of(poly)), default=0)
         return self._known[key]
 
     def _new(self, poly: Poly | None, shift: int, span: Range, samples: list[int]) -> Source:

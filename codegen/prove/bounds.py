@@ -48,6 +48,7 @@ class Pass:
         self.algebra, self.form = algebra, Form(algebra, poly, assumed, shift)
         self.held: set[int] = set()
         """Sources that could be expanded, at the risk of a worse interval."""
+        self._factors: set[int] = set()
         self.cases: set[int] = set()
         """Bits on the way that may be worth a split into cases.
 
@@ -57,6 +58,8 @@ With an odd number of steps it also goes into the factors of products that are o
         """If kept, carries are followed even where their word is not there, which then appears."""
         self.only_unread = True
         """A word that was already used is no digit of this number."""
+        self.opens = False
+        """The top word of a number gives way to that number, less its digits."""
         self.skips = -1
         """A source whose own equation this is, and which would cancel against itself."""
 
@@ -71,6 +74,7 @@ With an odd number of steps it also goes into the factors of products that are o
                               and atom not in form.assumed)
             is_factor = any(sum(atom not in algebra.selectors for atom in monomial) > 1
                             for monomial in part)
+            (self._factors.add if is_factor else self._factors.discard)(source.index)
             if is_factor and (not into_products or not source.digits and any(
                     atom in algebra.factors and algebra.bits[atom][1] == TOP
                     for atom in source.fields.values())):
@@ -103,7 +107,7 @@ With an odd number of steps it also goes into the factors of products that are o
                 return False
             self.digits.update(dict.fromkeys(left))
         if source.digits and not self._cancels(source, new, shift):
-            if self.digits is None or self.only_unread or len(part) > 1:
+            if self.digits is None or not self.opens or len(part) > 1:
                 return False
             self.digits.update(dict.fromkeys(atom for atom, _ in source.digits))
         form.replace(part, new, shift)
@@ -147,7 +151,7 @@ With an odd number of steps it also goes into the factors of products that are o
         """Takes the latest step that may lose something. False if none is left."""
         algebra, form = self.algebra, self.form
         while self.held:
-            source = algebra.sources[max(self.held)]
+            source = self._next()
             together = [source] if source.selector is None else [
                 algebra.sources[index] for index in sorted(self.held, reverse=True)
                 if algebra.sources[index].selector == source.selector]
@@ -162,6 +166,20 @@ With an odd number of steps it also goes into the factors of products that are o
                 self.flatten(bool(products))
                 return True
         return False
+
+    def _next(self) -> Source:
+        """The latest source, but of nested differences the inner ones are undone first."""
+        sources, latest = self.algebra.sources, max(self.held)
+        if latest not in self._factors:
+            return sources[latest]
+        selectors = {atom >> SOURCE_SHIFT for atom in self.algebra.selectors}
+        inner = max(self.held & self._factors,
+                    key=lambda index: (sources[index].level + (index in selectors), index))
+        if all(self.algebra.selectors.isdisjoint(each) for each in self.form.holders[inner]):
+            inner = max((index for index in self.held - self._factors
+                         if sources[index].is_number and 0 < sources[inner].level
+                         <= sources[index].level), default=inner)
+        return sources[inner]
 
     def _expand(self, source: Source) -> bool:
         algebra, form = self.algebra, self.form
@@ -273,7 +291,7 @@ class Bounds:
         fields = add((1, algebra.field(source, 0, start)), (1 << start, {(atom,): 1}),
                      *([] if stop == TOP else [(1 << stop, algebra.field(source, stop))]))
         walk = Pass(algebra, add((1, source.poly), (-1 << source.shift, fields)), assumed)
-        walk.digits, walk.skips, walk.only_unread = {}, source.index, False
+        walk.digits, walk.skips, walk.only_unread, walk.opens = {}, source.index, False, True
         walk.flatten()
         return walk.form.terms
 

@@ -126,7 +126,7 @@ class Integers:
             start, stop = algebra.bits[bit]
             if source.poly is not None and stop == TOP:
                 walk = Pass(algebra, source.poly, {})
-                walk.digits, walk.only_unread = {}, False
+                walk.digits, walk.only_unread, walk.opens = {}, False, True
                 walk.flatten()
                 terms, scale = walk.form.terms, 1 << walk.form.shift
                 digits = {(atom,): -terms[atom,] for atom in walk.digits if (atom,) in terms}

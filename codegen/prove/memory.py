@@ -58,7 +58,9 @@ def locate(address: Known, bits: int) -> Place:
         return Place(None, range(address, address + 1), address & -address or 1 << bits)
     if address.place is None:
         size = 1 << bits
-        terms = {each: (weight + size // 2) % size - size // 2
+        # A secret index keeps its weights, since its bounds rest on floors that cancel.
+        terms = {each: weight if each.taint and not each.is_address
+                 else (weight + size // 2) % size - size // 2
                  for each, weight in address.terms.items()}
         region = next((each.region for each, weight in terms.items()
                        if isinstance(each.region, Region) and weight == each.region.align), None)

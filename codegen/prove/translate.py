@@ -7,13 +7,15 @@ bounded there and then, so that the lost carry is shown to be 0, or the number's
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import product
 
 from .algebra import TOP, Algebra, Poly, Range, add, atoms_of, constant, divided, meet
-from .bounds import Bounds, Pass, within
+from .bounds import EFFORTS, Bounds, Goal, Pass, within
 from .expression import Expr, Operand, cone
 from .words import Term, Words, number
 
 EXACT = TOP
+MODERATE = 5
 
 
 class Translator:
@@ -181,38 +183,62 @@ class Translator:
         wanted = ((-1, 0) if expr in self._masks and least >= -1 and most == 0
                   else (-size // 2, size // 2 - 1) if is_short and has_sign
                   else (0, size - 1) if least >= 0 else (-size, size - 1))
-        walk = Pass(algebra, poly, {})
-        walk.digits = {}
+        goal = within(*wanted)
+        # The digits of a number are mostly unused so far, but code may take up the first ones early.
+        strict, lenient = (_Number(algebra, poly, only_unread) for only_unread in (True, False))
+        choices = [strict] if strict.digits == lenient.digits else [strict, lenient]
+        for each in choices:
+            self._bound_quickly(each, (least, most))
+            if goal(each.top(each.span)):
+                break
+        is_small = expr not in self._masks and within(-16, 16)(each.top(each.span))
+        for efforts, attempt in product((MODERATE, len(EFFORTS)), choices[::-1]):
+            if not goal(each.top(each.span)) and not (is_small and most - least < 16):
+                self._bound(each := attempt, goal, efforts)
+        source = algebra.source(each.summary[0], each.span, each.summary[1])
+        source.is_number = True
+        ranked = sorted(((monomial[0], weight) for monomial, weight in each.digits.items()),
+                        key=lambda digit: -digit[1])
+        word = self._top_word(algebra.atom(source), ranked, each.shift, each.top(each.span))
+        return self.words.split(word, bits)[0]
+
+    def _bound_quickly(self, found: _Number, sampled: Range) -> None:
+        """A word of a few carries may need its exact range, which the samples suggest."""
+        uses = self.algebra.uses
+        chooser = max((atom for atom in atoms_of(found.whole) if uses[atom] > 1), default=None)
+        if chooser is not None:
+            found.span = meet(found.span, self.bounds.by_cases(found.whole, chooser))
+        self._bound(found, within(*sampled), self.patience if sampled[1] - sampled[0] < 16 else 1)
+
+    def _bound(self, found: _Number, goal: Goal, efforts: int) -> None:
+        found.span = self.bounds.find(found.whole, lambda span: goal(found.top(span)),
+                                      efforts=efforts, known=found.span)
+        assert self.bounds.summary is not None
+        found.summary = self.bounds.summary
+
+
+class _Number:
+    """A top word with the lower words of its sum: `whole` is top * 2^`shift` + `digits`."""
+
+    def __init__(self, algebra: Algebra, top: Poly, only_unread: bool) -> None:
+        walk = Pass(algebra, top, {})
+        walk.digits, walk.only_unread = {}, only_unread
         walk.flatten()
         form = walk.form
         digits = {(atom,): -form.terms[atom,] for atom in walk.digits if (atom,) in form.terms}
         whole = add((1, form.terms), (1, digits))
         spare = min([form.shift, *((weight & -weight).bit_length() - 1
                                    for weight in (*whole.values(), *digits.values()))])
-        whole, digits = ({monomial: weight >> spare for monomial, weight in each.items()}
-                         for each in (whole, digits))
-        shift, (low, high), box = form.shift - spare, algebra.box(digits), algebra.box(poly)
+        self.whole, self.digits = ({monomial: weight >> spare for monomial, weight in each.items()}
+                                   for each in (whole, digits))
+        self.shift, self.span = form.shift - spare, algebra.box(self.whole)
+        self.summary = (self.whole, 0)
+        self._below, self._box = algebra.box(self.digits), algebra.box(top)
 
-        def top(span: Range) -> Range:
-            return meet(box, divided((span[0] - high, span[1] - low), 1 << shift))
-
-        goal = within(*wanted)
-        chooser = max((atom for atom in atoms_of(whole) if algebra.uses[atom] > 1), default=None)
-        span = algebra.box(whole) if chooser is None else self.bounds.by_cases(whole, chooser)
-        if most - least < 16:
-            # Such a word is a few carries. Its exact range may matter, if the samples show it.
-            span = self.bounds.find(whole, lambda span: within(least, most)(top(span)), known=span,
-                                    efforts=self.patience)
-            goal = goal if expr in self._masks or top(span)[0] < -16 or top(span)[1] > 16 else bool
-        if most - least >= 16 or not goal(top(span)):
-            span = self.bounds.find(whole, lambda span: goal(top(span)), known=span)
-        assert self.bounds.summary is not None
-        source = algebra.source(self.bounds.summary[0], span, self.bounds.summary[1])
-        source.is_number = True
-        ranked = sorted(((monomial[0], weight) for monomial, weight in digits.items()),
-                        key=lambda digit: -digit[1])
-        word = self._top_word(algebra.atom(source), ranked, shift, top(span))
-        return self.words.split(word, bits)[0]
+    def top(self, span: Range) -> Range:
+        """The top word's range, given the number's."""
+        low, high = self._below
+        return meet(self._box, divided((span[0] - high, span[1] - low), 1 << self.shift))
 
 
 def _spread(samples: list[int]) -> int:

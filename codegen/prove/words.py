@@ -127,6 +127,7 @@ class Words:
                 return self.sum((high - low, named), (1, number(low)))
         self._make_selector(bit)
         source = self.source(chosen)
+        source.level += source.selector is None
         source.selector = bit
         chosen = self.whole(source)
         self._choices[chosen.key] = (bit, otherwise, then)
