@@ -1,9 +1,10 @@
 """Multi-precision arithmetic on AVR: which plans to try, and how a program becomes code.
 
-    products_lower, _heap, _rows   bounded integers -> steps on bytes (products_graph)
-    products_order                 the order of the steps
-    products_place, _registers     registers and spills, with foresight from products_lives
-    products_frame                 frame slots, and the instructions themselves
+    products_lower, _heap, _rows, _squares         bounded integers -> steps on bytes (_graph)
+    products_units, _order                         the order of the steps
+    products_place, _registers, _lives, _lending   registers and spills
+    products_frame                                 frame slots, and the instructions themselves
+    products_loops                                 instead of those, a product as two loops
 """
 
 from collections.abc import Sequence
@@ -29,7 +30,9 @@ from .products_registers import Resources
 from .products_rows import STRIP
 
 _ARGUMENTS = (24, 22, 20, 18, 26, 30)
+"""Where a private kernel takes its pointers: pairs that cannot be reserved, with Z last."""
 _STREAMS = ((30, 31), (24, 25), (26, 27))
+"""Where a looped product takes t, x and y."""
 _LONGEST_PRODUCT, _LONGEST_SQUARE = 7, 17
 """Factors of more bytes than this are split."""
 _BEAM = 4
@@ -51,6 +54,7 @@ def plans(work: Workload, target: Target, options: Options) -> Sequence[Plan]:
     size = (work.bits + 7) // 8
     if options.opt == "size":
         return [Plan(looped=size, extension="karatsuba")]
+    # One level pays a little sooner than further ones.
     squares = max(_levels(size, _LONGEST_SQUARE), size > _LONGEST_SQUARE - 4)
     return [Plan(levels=_levels(size, _LONGEST_PRODUCT), square_levels=int(squares),
                  extension="karatsuba", top_first=True)]

@@ -98,12 +98,8 @@ class Lowering:
             if not factors:
                 heap.add(literal(term.coefficient))
                 continue
-            scale = abs(term.coefficient) >> 8 * start
-            if scale != 1:
-                (factor,) = factors
-                assert factor.low >= 0, "the sum is not in normal form"
-                heap.add_product(factor, literal(scale), start, sign)
-            elif len(factors) == 1:
+            assert term.coefficient == sign << 8 * start, "the sum is not in normal form"
+            if len(factors) == 1:
                 heap.add(factors[0], start, sign)
             else:
                 heap.add_product(factors[0], factors[1], start, sign)

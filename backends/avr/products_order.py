@@ -11,34 +11,40 @@ from itertools import groupby
 
 from codegen.bounded.formula import Aliasing
 
-from .products_graph import KEEP_CARRY, Byte, Flag, Graph, Step
+from .products_graph import KEEP_CARRY, WINDOW, Byte, Flag, Graph, Step
 from .products_units import ROOM, Bundle, Unit, units_of
 
 _HELD = 28
-"""The bytes that stay in registers between sums, beside pointers and zero."""
+"""The bytes that stay in registers between sums."""
 _FURTHEST_MOVE = 48
 _MARGIN = 8
 _SURE = 2
+"""A gain of no more cycles than this may be the model's error."""
 _DEEPEST = 600
+"""The longest stretch that is reordered by recursion."""
 _SWEEPS = 4
 _BUDGET = 150_000
 """The units priced in all, which bounds the time taken."""
 _ACCESS, _TURN, _SUSPEND = 2, 4, 3
+"""The prices of a load or store, of aiming Z elsewhere, and of saving a carry."""
 
 
 def order(graph: Graph, aliasing: Aliasing, pointers: int) -> list[list[Step]]:
-    """One or two orders. The second also takes gains so small that the model may be wrong."""
+    """A few orders for the placer to choose from, since the model is rough."""
     units = units_of(graph.blocks, aliasing)
     # Products drive the pointers out to the frame. Without any, they are better kept.
-    search = _Search(units, _HELD - (0 if any(unit.peak for unit in units) else 2 * pointers))
-    search.try_on_demand()
+    capacities = ([_HELD] if any(unit.peak for unit in units)
+                  else [max(_HELD - 2 * pointers - spare, WINDOW) for spare in (0, WINDOW)])
     orders: list[list[Unit]] = []
-    for least in (_SURE, 0):
-        for _ in range(_SWEEPS):
-            if not search.sweep(least):
-                break
-        if search.units not in orders:
-            orders.append(search.units[:])
+    for capacity in capacities:
+        search = _Search(units[:], capacity)
+        search.try_on_demand()
+        for least in (_SURE, 0):
+            for _ in range(_SWEEPS):
+                if not search.sweep(least):
+                    break
+            if search.units not in orders:
+                orders.append(search.units[:])
     return [_with_carries_kept([step for unit in each for step in unit.steps]) for each in orders]
 
 
