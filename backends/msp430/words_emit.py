@@ -87,9 +87,10 @@ class Emitter(WordEmitter):
 
     def emit_load(self, node: Node) -> Value | None:
         assert node.place
+        assert not self._folded, "a load was left for an instruction that did not take it"
         memory, user = self._memory(node, True), self.following
-        if (user and self.uses_left(node) == 1 and node in user.args and node not in self.escapes
-                and self._suffix(user, node) is not None
+        if (user and not self.spares(user) and self.uses_left(node) == 1 and node in user.args
+                and node not in self.escapes and self._suffix(user, node) is not None
                 and not (user.place and user.place.base == node.place.base and memory.step)):
             self._folded = node, memory
             return None

@@ -11,7 +11,7 @@ WIDTHS = (4, 8, 13, 16, 24, 32, 48, 64)
 
 def function(name: str, width: int, expressions: list[str]) -> str:
     body = "".join(f"    r[{i}] = {each}\n" for i, each in enumerate(expressions))
-    return (f"export fn {name}(r: out [u{width}; {len(expressions)}], x: [u{width}; 3]) {{\n"
+    return (f"export fn {name}(r: out [u{width}; {len(expressions)}], x: [u{width}; 64]) {{\n"
             f"    let (a, b, c) = (x[0], x[1], x[2])\n{body}}}\n")
 
 
@@ -39,8 +39,9 @@ def test_sums_and_products(cpu):
     def forms(width):
         top = (1 << width) - 1
         return ["a + b", "a - b", "-a", "a + 1", "a - 1", f"{0x3A7 & top} - a",
-                f"a + {0x9E3779B97F4A0000 >> 64 - width}", "a * b + c", "a * 5", f"a * {0xB7 & top}",
-                "(a & 3) + (b & 3)", f"u{width}(u{2 * width}(a) * u{2 * width}(b) >> {width})"
+                f"a + {0x9E3779B97F4A0000 >> 64 - width}", "a * b + c", "a * 5",
+                f"a * {0xB7 & top}", "(a & 3) + (b & 3)",
+                f"u{width}(u{2 * width}(a) * u{2 * width}(b) >> {width})"
                 if width <= 32 else "a * a"]
 
     check_source(by_width(forms), cpu)
@@ -55,7 +56,8 @@ def test_comparisons_and_selects(cpu):
 
 def expression(rng: Random, width: int, depth: int) -> str:
     if not depth:
-        return rng.choice("abc")
+        # A word that is read once is loaded at its use, perhaps as an operand in memory.
+        return rng.choice(["a", "b", "c", *(f"x[{rng.randrange(64)}]" for _ in range(4))])
     a, b = (expression(rng, width, rng.randrange(depth)) for _ in range(2))
     amount, other = rng.randrange(1, width), rng.choice(WIDTHS)
     mask = rng.choice([rng.getrandbits(width), (1 << amount) - 1, 0xFF << amount, 0x0F0F0F0F])
@@ -99,6 +101,15 @@ def test_tables_under_each_policy(cpu, opt, allow):
                    f"export fn f{bits}_{width}(r: out [u{width}; 1], x: u16) {{\n"
                    f"    r[0] = lookup(T{bits}_{width}, x >> 3 & {(1 << bits) - 1})\n}}\n")
     check_source(source, cpu, opt=opt, allow=allow)
+
+
+@pytest.mark.parametrize("cpu", CPUS)
+def test_each_operation_straight_from_memory(cpu):
+    forms = ["{x} & 0xff", "{x} & 0xfe", "{x} | 0x81", "{x} ^ 0xff", "~{x}", "{x} + 1", "3 - {x}",
+             "{x} >> 7", "{x} & ~a", "a & ~{x}", "a - {x}", "{x} - a", "(a ^ {x}) & 0xff", "{x}",
+             "a & 0xff | {x}", "(a & 15) + {x}", "select(a < {x}, a, b)"]
+    expressions = [form.format(x=f"x[{3 + i}]") for i, form in enumerate(forms)]
+    check_source(by_width(lambda _: expressions, (8, 16, 32)), cpu)
 
 
 @pytest.mark.parametrize("cpu", CPUS)
