@@ -37,11 +37,15 @@ def plans(work: Workload, target: Target, options: Options) -> Sequence[Plan]:
     plan = Plan(levels=levels, extension=extension)
     if work.bits > 300:
         return [plan]
-    # A fifth word in a strip crowds the registers, and pays only where it saves a whole strip.
-    return [replace(plan, levels=depth, top_first=top_first, block=block)
-            for depth in dict.fromkeys((levels, 0)) for top_first in (False, True)
-            for words in [-(-work.bits // (16 << depth))]
-            for block in (0, 5) if not block or len(widths(words, 5)) < len(widths(words, 4))]
+    found = []
+    for depth in dict.fromkeys((levels, 0)):
+        # A fifth word in a strip crowds the registers, and pays only where it saves a whole strip.
+        words = -(-work.bits // (16 << depth))
+        blocks = (0, 5) if len(widths(words, 5)) < len(widths(words, 4)) else (0,)
+        found += [replace(plan, levels=depth, top_first=top_first, block=block)
+                  for top_first in (False, True) for block in blocks]
+    # Reduced factors make a product's own reduction shorter, which can be worth more.
+    return found + [replace(plan, lazy=False)] * (work.extension and work.squares > 0)
 
 
 def lower(program: Program, machine: Builder, parameters: Sequence[Mem], plan: Plan,

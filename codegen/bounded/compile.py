@@ -36,7 +36,7 @@ HOT = 32
 """A private formula that runs this often deserves flash of its own."""
 _MOST_PARAMETERS = 6
 _MOST_PRODUCT_BYTES = 30_000
-_ROW_BYTES = 4
+_LEAST_ROW = 3
 
 
 def compile_formula(function: FormulaFunction, context: Context) -> machine.Function:
@@ -124,7 +124,9 @@ class _Compilation:
             asked = self.schedule.get("multiply") or self.schedule.get("base")
             if asked or fused_bytes(self.formula, self.target, plan, self.traits) <= room:
                 return self._fused()
-            plan = replace(plan, looped=max(_ROW_BYTES // self.target.word_bytes, 3))
+            small = self.products.plans(self.work, self.target, replace(self.options, opt="size"))
+            plan = replace(plan, looped=max(small[0].looped, _LEAST_ROW), block=0)
+        self.plans = [plan]
         looped_product(caller, self.formula, plan, self.compact, self._program_kernel)
         self._record(plan)
         return self._select(caller.function)
