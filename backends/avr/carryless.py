@@ -85,14 +85,60 @@ class Tiles(tiles.Tiles):
 
         return [row for k in range(4) for row in (Row(7 - k, shift), Row(3 - k, None, "H"))]
 
+    def paired_rows(self, total: list[Value], a: Sequence[Value], both: Sequence[Value],
+                    byte: Value, garbage: Value) -> Value:
+        """Twelve XORs for two bits, in one of four arms. Each arm ends with the next test."""
+        builder, low, high = self.builder, a[:4], a[4:]
+
+        def add(offset: int, limbs: Sequence[Value] | None) -> None:
+            nonlocal garbage
+            for k, limb in enumerate(limbs or low, offset):
+                if limbs:
+                    total[k] = self.xor(total[k], limb)
+                else:
+                    garbage = self.xor(garbage, limb)
+
+        entries = [(builder.label(), builder.label()) for _ in range(4)]
+        end = builder.label()
+        (byte,) = self.shift_once([byte], False)
+        with builder.atomic(4 * (12 + 2) + 2 + 3 * (1 + 3) + 2):
+            for pair, (when_set, when_clear) in enumerate(entries):
+                row = 3 - pair
+                for upper in (True, False):
+                    # The first fork falls through; the others arrive by a branch or a jump.
+                    if upper and not pair:
+                        builder.emit_all("brcc", when_clear)
+                    else:
+                        builder.mark(when_set if upper else when_clear)
+                    if upper:
+                        builder.emit_all("nop")
+                    add(row + 8, high if upper else None)
+                    builder.emit_all("brhc", without := builder.label())
+                    for lower in (True, False):
+                        if lower:
+                            builder.emit_all("nop")
+                        else:
+                            builder.mark(without)
+                        add(row, low if lower else None)
+                        add(row + 4, (both if lower else low) if upper else high if lower else None)
+                        if row:
+                            (byte,) = self.shift_once([byte], False)
+                            builder.emit_all("brcs", entries[pair + 1][0])
+                        builder.emit_all("rjmp", entries[pair + 1][1] if row else end)
+            builder.mark(end)
+        return garbage
+
     def transposed(self, rows: Sequence[Value]) -> list[Value]:
         """Exchanges the corners of the matrix, then those of its quarters, then of theirs."""
         emit, rows = self.builder.emit, list(rows)
         for distance, mask in ((4, 0x0F), (2, 0x33), (1, 0x55)):
             right, left = (["swap"],) * 2 if distance == 4 else (["lsr"] * distance,
                                                                  ["lsl"] * distance)
+            copies = list(rows)
             for k in (k for k in range(8) if not k & distance):
-                changes = rows[k]
+                if distance > 1 and k % 2 == 0:
+                    copies[k:k + 2] = self.builder.emit_all("movw", Pair(*rows[k:k + 2]))
+                changes = copies[k]
                 for name in right:
                     changes = emit(name, changes)
                 changes = emit("andi", self.xor(changes, rows[k + distance]), mask)

@@ -59,12 +59,16 @@ def comb(emitter: Emitter, a: Sequence[Value], b: Sequence[Value], branches: boo
     return tiles.shift_once(total, right)[::-1] if reverses else total
 
 
-def encoded_comb(emitter: Emitter, a: Sequence[Value], b: Cell) -> list[Value]:
+def encoded_comb(emitter: Emitter, a: Sequence[Value], b: Cell, paired: bool) -> list[Value]:
     """With branches, for a multiplier whose byte k holds bit k of all eight, in one register."""
     tiles = emitter.tiles
     start, step = (b, 1) if tiles.mirrored else (b.at(BLOCK - 1), -1)
+    half = BLOCK // 2
+    both = [tiles.xor(a[k], a[half + k]) for k in range(half) if paired]
 
     def position(total: list[Value], garbage: Value, cell: Cell) -> Value:
+        if paired:
+            return tiles.paired_rows(total, a, both, emitter.load(cell), garbage)
         return tiles.branching_rows(total, a, tiles.encoded_rows(emitter.load(cell)), garbage)
 
     *total, garbage = tiles.zeros(2 * BLOCK + 1)

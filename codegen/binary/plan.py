@@ -26,6 +26,8 @@ class Plan:
     """Of Karatsuba; None is as many as reach the block. Below them, blocks go row by row."""
     halves: bool = False
     """Within a block, Karatsuba goes on while the limbs are even in number."""
+    paired: bool = False
+    """An encoded comb takes its rows in pairs, which needs every register."""
     reduce: str = ""
     """One of REDUCTIONS, or empty for the one that suits the polynomial."""
     squares: bool = True
@@ -91,7 +93,9 @@ def make_plan(schedule: Schedule, limbs: int, context: Context, reserved: int) -
         elif plan.levels is not None:
             most = min(block, max(_COMPACT_BYTES // target.word_bytes, 1)) if compact else block
             block = max(each for each in range(1, most + 1) if part % each == 0 or not compact)
-    return _with_others(replace(plan, block=block), schedule)
+    plan = replace(plan, block=block)
+    return _with_others(replace(plan, paired=plan.encoded and not reserved and not compact),
+                        schedule)
 
 
 def _levels(directive: Directive, limbs: int, block: int | None) -> int | None:

@@ -16,6 +16,7 @@ from .limbs import Atom, Cell, Emitter, Limb, Polynomial, add, of_cells, of_valu
 from .plan import Plan
 
 _LEAST_SPREAD_LOOP = 5
+_ENCODING = "encode the multiplier: transpose each 8 by 8 block of bits"
 
 
 def new_emitter(context: Context, name: str, exported: bool, reserved: Sequence[str],
@@ -44,7 +45,7 @@ class Products:
         count = max(len(a), len(b))
         if self.plan.encoded:
             count += -count % BLOCK
-            b = b if transposed else self.transposed(b)
+            b = b if transposed else self._encoded(b)
         whole = self._product(self._held(padded(a, count)), self._held(padded(b, count)),
                               self.plan.levels, not shared)
         return whole[:len(a) + len(b)]
@@ -70,11 +71,24 @@ class Products:
 
         limbs = padded(limbs, len(limbs) + -len(limbs) % BLOCK)
         result = self.emitter.temporary(len(limbs))
-        self.builder.note("encode the multiplier: transpose each 8 by 8 block of bits")
+        self.builder.note(_ENCODING)
         for start in range(0, len(limbs), BLOCK):
             self._call(self._function("transpose", (), body), result[start],
                        self.emitter.placed(limbs[start:start + BLOCK])[0])
         return of_cells(result)
+
+    def _encoded(self, limbs: Sequence[Limb]) -> Polynomial:
+        """Two blocks are transposed in line, so that their sum is made while both are at hand."""
+        emitter = self.emitter
+        if not BLOCK < len(limbs) <= 2 * BLOCK or emitter.compact or self.plan.levels == 0:
+            return self.transposed(limbs)
+        self.builder.note(_ENCODING)
+        values = emitter.values(padded(limbs, 2 * BLOCK))
+        low, high = (of_values(self.tiles.transposed(values[at:at + BLOCK])) for at in (0, BLOCK))
+        cells = of_cells(emitter.copied([*low, *high, *add(low, high)]))
+        sums = add(cells[:BLOCK], cells[BLOCK:2 * BLOCK])
+        self.ready.update(zip(map(frozenset, sums), cells[2 * BLOCK:], strict=True))
+        return cells[:2 * BLOCK]
 
     def _held(self, limbs: Polynomial) -> Polynomial:
         """Karatsuba reads a factor often, so work out once any that is more than a load."""
@@ -162,7 +176,7 @@ class Products:
             spare = order[2 * count:] if fits else ()
             first = inner.builder.parameter(count, spare[:count])
             if plan.encoded:
-                return encoded_comb(inner.emitter, first, inner._cells(count)[0])
+                return encoded_comb(inner.emitter, first, inner._cells(count)[0], plan.paired)
             second = inner.builder.parameter(count, spare[width:width + count])
             inner._in_block = True
             return inner.emitter.values(inner._block(of_values(first), of_values(second)))
@@ -183,7 +197,7 @@ class Products:
                   body: Callable[["Products"], Sequence[Value]]) -> str:
         reserved, mirrored = self.builder.function.reserved, self.tiles.mirrored
         plan = self.plan
-        tag = repr((content, plan.base, plan.encoded, plan.halves, mirrored, reserved))
+        tag = repr((content, plan.base, plan.encoded, plan.paired, plan.halves, mirrored, reserved))
         name = f"{stem}_{sha256(tag.encode()).hexdigest()[:6]}"
         if name not in self.context.functions:
             emitter = new_emitter(self.context, name, False, reserved, mirrored)

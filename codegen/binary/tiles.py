@@ -160,6 +160,11 @@ class Tiles(ABC):
         """The rows of one byte of a transposed multiplier, likewise."""
         raise NotImplementedError
 
+    def paired_rows(self, total: list[Value], a: Sequence[Value], both: Sequence[Value],
+                    byte: Value, garbage: Value) -> Value:
+        """The same rows, two at a time. Rows half a block apart overlap in `both` halves of `a`."""
+        raise NotImplementedError
+
     def working(self, polynomial: int) -> int:
         """One limb's worth of coefficients, as a register holds them."""
         return int(f"{polynomial:0{self.bits}b}"[::-1], 2) if self.mirrored else polynomial

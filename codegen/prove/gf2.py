@@ -18,8 +18,9 @@ from . import memory
 from .call import Call
 from .contract import Number, Operation, Promise
 from .gf2_bits import Bit, Space
+from .gf2_branches import Lanes
 from .gf2_fields import BinaryRing, Layout, Polynomials
-from .gf2_trace import Lanes, Trace
+from .gf2_trace import Trace
 from .machine import State
 from .ring import Polynomial, needed
 from .segment import Element

@@ -7,42 +7,17 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from .affine import Affine
 from .gf2_bits import UNKNOWN, Bit, Bits, Space
-from .lift import Function
-from .machine import State
+from .gf2_branches import Branches, Choice
 from .memory import locate
-from .paths import _BOTH, _EITHER, Explorer
 from .segment import Element
 from .values import Data, Word
 from .verdict import RESULT, unproved
 
 _MOST_INDEX_BITS = 8
-_AMONG = Function(lambda first, second: first, 1)
-"""Which of two paths was taken, given that one of them was."""
-
-
-class Lanes(Explorer):
-    """Keeps the arms of secret branches abreast, so that they meet after every branch."""
-
-    def position(self, state: State) -> tuple[int, ...]:
-        *calls, pc = super().position(state)
-        if state.arm is None:
-            return (*calls, pc)
-        branches = sum(step.instruction.record.control == "branch" for step, _ in state.arm.steps)
-        return (*calls, state.arm.site, branches, pc)
-
-    def _met(self, first: State, second: State) -> State:
-        if not (first.arm and second.arm):
-            return super()._met(first, second)
-        arm, apply = first.arm, self.machine.apply
-        first.arm = replace(arm, condition=apply(_AMONG, (arm.condition, second.arm.condition)))
-        state = super()._met(first, second)
-        state.arm = replace(arm, condition=apply(_EITHER, (arm.condition, second.arm.condition)))
-        return state
 
 
 def _lookup(word: Data) -> tuple[Word, range, list[Word]] | None:
@@ -126,22 +101,22 @@ class Trace:
             for element in self.elements for word in element.words}
         readers = Counter(each for step in self.steps for each in _sources(step))
         readers.update(word for words in self.outputs for word in words)
-        conditions: dict[Word, list[Any]] = {}
+        branches = Branches(space)
         for step in sorted(self.steps, key=self._times().__getitem__):
             given = [values.get(each, each) for each in _sources(step)]
             if step.function is None:
                 values[step] = self._read(step, space, values)
+            elif branches.handles(step):
+                values[step] = branches.run(step, values)
             elif any(each is None or isinstance(each, Affine) for each in given):
                 values[step] = None
             else:
-                values[step] = _simpler(step, conditions) or step.function.run(*given)
-                if step.function is _BOTH:
-                    conditions[step] = given
+                values[step] = step.function.run(*given)
             for each in _sources(step):
                 readers[each] -= 1
                 # A linear word is small, and a later table read may need it.
-                if not readers[each] and isinstance(value := values.get(each), Bits) and not all(
-                        map(space.is_linear, value.bits)):
+                if not readers[each] and isinstance(value := values.get(each), Bits) and (
+                        isinstance(value, Choice) or not all(map(space.is_linear, value.bits))):
                     values[each] = None
         found = [[values.get(word, word) for word in words] for words in self.outputs]
         if not all(isinstance(word, int | Bits) for words in found for word in words):
@@ -201,12 +176,3 @@ def _interpolated(space: Space, free: Sequence[Bit], cases: list[Bit]) -> Bit:
     half = len(cases) // 2
     change = _interpolated(space, free[:-1], [cases[k] ^ cases[half + k] for k in range(half)])
     return _interpolated(space, free[:-1], cases[:half]) ^ space.times(free[-1], change)
-
-
-def _simpler(step: Data, conditions: Mapping[Word, Sequence[Any]]) -> Any:
-    """Paths p h and q h that meet are told apart by p alone, since h holds on both."""
-    if step.function is not _AMONG or not all(each in conditions for each in step.arguments):
-        return None
-    (before, last), (_, other) = (conditions[each] for each in step.arguments)
-    same = isinstance(last, Bits) and isinstance(other, Bits) and not (last ^ other).bits
-    return before if same else None

@@ -57,6 +57,11 @@ def test_a_multiplier_that_is_encoded_once(opt, reflected):
                  "atmega1284p", opt, "branches")
 
 
+def test_an_encoded_multiplier_with_reserved_registers():
+    source = f"{declaration(GCM, True)}{PRODUCT}schedule f {{\nreserve r2\n}}"
+    check_source(source, "atmega1284p", allow="branches")
+
+
 @pytest.mark.parametrize("cpu", CPUS)
 def test_the_example(cpu):
     codegen("verify", EXAMPLES / "k233.cg", "--cpu", cpu, "--count", 4)
