@@ -146,6 +146,10 @@ class Machine:
         self.site, self.time, self.depth = 0, 0, 0
         self.keeps_history = False
         """Whether all that a value came from is kept, for the proof of a result."""
+        self.inspections = 0
+        """How often unknown data has been looked into."""
+        self.watcher: Any = None
+        """The summaries, while they record a call."""
         self.used: set[str] = set()
         """The allowances that the code needed."""
         self.stored: set[int] | None = None
@@ -184,8 +188,12 @@ class Machine:
             raise wrong(TIMING, f"{what} depends on a secret (only --allow {allowance} permits it)")
         self.used.add(allowance)
 
+    def known(self, value: Word) -> Known:
+        self.inspections += isinstance(value, Data)
+        return resolve(value)
+
     def inspect(self, value: Word, what: str) -> Known:
-        known = resolve(value)
+        known = self.known(value)
         if taint_of(known) & UNSET:
             raise wrong(CONDUCT, f"{what} depends on a value that was never set")
         return known
@@ -199,11 +207,12 @@ class Machine:
         status = evaluate(effects.status, registers) if effects.status else None
         packed = status.function.packs if isinstance(status, Data) and status.function else ()
         for requirement, what in () if packed else effects.requires:
-            if resolve(evaluate(requirement, registers)) != 1:
+            if self.known(evaluate(requirement, registers)) != 1:
                 raise unproved(CONDUCT, what)
         if not effects.loads and core.timing.varies(core.core, step.instruction):
-            for location in effects.reads:
-                if taint_of(self.inspect(registers[location], "its time")) & SECRET:
+            for word in map(registers.__getitem__, effects.reads):
+                if taint_of(word) and (taint_of(word) == SECRET and "variable-time" in
+                                       self.policy.allow or taint_of(self.inspect(word, "its time"))):
                     self.allowed("variable-time", "the time of this instruction")
         stores = [(access, evaluate(access.address, registers), evaluate(access.value, registers))
                   for access in effects.stores if access.value]
@@ -211,9 +220,10 @@ class Machine:
         target = evaluate(effects.target, registers) if effects.target else None
         results = {location: evaluate(value, registers) for location, value in step.writes}
         if packed and isinstance(status, Data):
+            self.inspections += self.watcher is not None and status.time <= self.watcher.since
             results.update(zip(packed, status.arguments, strict=True))
         if "I" in results:
-            was, results["I"] = registers["I"], resolve(results["I"])
+            was, results["I"] = registers["I"], self.known(results["I"])
             if was != 0 and results["I"] == 0:
                 state.masked_at = state.clock
             elif was == 0 and results["I"] != 0:
@@ -263,7 +273,7 @@ class Machine:
         self.set_stack(state, place.offsets.start + self.architecture.STACK_GAP)
 
     def _place(self, state: State, access: Access, address: Word, verb: str) -> Place:
-        known = address if address.__class__ is Affine else resolve(address)
+        known = address if address.__class__ is Affine else self.known(address)
         assert not isinstance(known, Data)
         taint = taint_of(known)
         if taint:
@@ -292,6 +302,8 @@ class Machine:
         place = self._place(state, access, address, "reads")
         size, offsets, region = access.size, place.offsets, place.region
         if region is not None:
+            for at in offsets if self.watcher else ():
+                self.watcher.loaded(state.cells, region.key(at), size)
             words = [memory.read(state.cells, region.key(at), size, self.apply) for at in offsets]
         elif (port := self._port(state, place, size)) is not None:
             source = step.instruction.operands[0]
@@ -334,6 +346,9 @@ class Machine:
             self.inspect(value, f"what it writes to '{region.name}'")
         for offset in place.offsets:
             key, word = region.key(offset), value
+            if self.watcher:
+                self.watcher.loaded(state.cells, key, size * (len(place.offsets) > 1))
+                self.watcher.stored(key, size)
             if len(place.offsets) > 1:
                 old = memory.read(state.cells, key, size, self.apply)
                 word = fresh((1 << 8 * size) - 1,

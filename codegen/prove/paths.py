@@ -11,6 +11,7 @@ from .expression import is_zero
 from .lift import Function
 from .machine import Machine, State, Step
 from .memory import read
+from .summaries import Summaries
 from .values import Data, Word, forget_history, fresh, resolve
 from .verdict import CONDUCT, TIMING, Failure, unproved, wrong
 
@@ -19,6 +20,8 @@ MOST_PATHS = 64
 PATIENCE = 600
 """How often a loop whose end is unknown may change known values before they are given up."""
 HOUSEKEEPING = 1 << 18
+NEARBY = 3
+"""How far back the range of a declassified word is looked for."""
 DONE = 1 << 40
 _NOT = Function(is_zero, 1)
 _BOTH = Function(lambda a, b: a & b, 1)
@@ -45,6 +48,8 @@ class Explorer:
         self.declassified: set[int] = set()
         self.on_call: Callable[[State, int], None] | None = None
         self.on_return: Callable[[State], None] | None = None
+        self._next_sweep = HOUSEKEEPING
+        self.summaries: Summaries | None = None
         self._visits: dict[tuple[int, ...], tuple[int, State]] = {}
 
     def position(self, state: State) -> tuple[int, ...]:
@@ -76,13 +81,18 @@ class Explorer:
         machine, steps, registers = self.machine, self.machine.code.steps, state.registers
         apply, alone = machine.apply, not self.waiting
         limit = () if alone else self.position(self.waiting[-1])
+        if self.summaries:
+            self.summaries.abandon()
         while state.pc != DONE:
             machine.site = state.pc
             machine.time += 1
             step = steps.get(state.pc) or machine.code.step(state.pc)
             state.clock += 1
-            if not machine.time % HOUSEKEEPING:
+            if machine.time >= self._next_sweep:
                 self._keep_house(state)
+            if machine.watcher:
+                machine.inspections += step.guard is not None
+                machine.watcher.ran(step.effects.reads, step.effects.writes)
             if step.is_plain and not state.arm and state.top is not None:
                 registers.update([
                     (location, apply(value.function, tuple([registers[n] for n in value.inputs]))
@@ -96,6 +106,7 @@ class Explorer:
         self.waiting.append(state)
 
     def _keep_house(self, state: State) -> None:
+        self._next_sweep = self.machine.time + HOUSEKEEPING
         if self.machine.time > MOST_STEPS:
             raise unproved(CONDUCT, f"it has not returned after {MOST_STEPS} instructions")
         if not self.machine.keeps_history:
@@ -127,7 +138,8 @@ class Explorer:
             if part.arm:
                 part.arm = replace(part.arm, steps=(*part.arm.steps, (step, taken)))
             part.pc = self._destination(part, step, target) if taken else step.following
-            self._declassify(part, taken and step.instruction.record.control not in ("return", ""))
+            self._declassify(part, part.pc != step.following
+                             and step.instruction.record.control not in ("return", ""))
             if part is not state:
                 self.waiting.append(part)
         return bool(parts) and parts[0][0] is state
@@ -136,20 +148,22 @@ class Explorer:
         for number, also_jumped in self.machine.listing.declassified.get(state.pc, ()):
             if also_jumped or not jumped:
                 self.declassified.add(state.pc)
-                value = resolve(state.registers[number])
-                if taint_of(value) == SECRET:
-                    low, high = bounds(value)
-                    word = (1 << self.machine.architecture.WORD_BITS) - 1
-                    public = Data(_SAME, (state.registers[number],), 0, min(high, word),
-                                  self.machine.site, self.machine.time)
-                    public.known = unknown(max(low, 0), min(high, word))
+                machine, value = self.machine, state.registers[number]
+                if machine.watcher:
+                    machine.watcher.ran([number], [number])
+                if taint_of(value) & SECRET:
+                    low, high = bounds(resolve(value, NEARBY))
+                    word = (1 << machine.architecture.WORD_BITS) - 1
+                    public = Data(_SAME, (value,), taint_of(value) & UNSET,
+                                  min(getattr(value, "high", word), word), machine.site, machine.time)
+                    public.known = unknown(max(low, 0), min(high, word), public.taint)
                     state.registers[number] = public
 
     def _destination(self, state: State, step: Step, target: Word | None) -> int:
         machine = self.machine
         if target is None:
             return machine.code.step(step.following).following
-        address = resolve(target)
+        address = machine.known(target)
         if address is self.exit_address:
             state.calls = ()
             return DONE
@@ -163,8 +177,13 @@ class Explorer:
                 raise unproved(CONDUCT, "its calls nest too deeply")
             if self.on_call:
                 self.on_call(state, address)
+            if self.summaries and not state.arm and self.summaries.replays(state, address):
+                state.calls = state.calls[:-1]
+                return step.following
         elif state.calls and address == state.calls[-1]:
             state.calls = state.calls[:-1]
+            if self.summaries:
+                self.summaries.returned(state)
             if self.on_return:
                 self.on_return(state)
         return address
@@ -175,6 +194,7 @@ class Explorer:
         known = machine.inspect(condition, what)
         if isinstance(known, int):
             return [(state, bool(known))]
+        machine.inspections += 1
         is_secret, allow = taint_of(known) & SECRET, machine.policy.allow
         if is_secret and "variable-time" not in allow:
             machine.allowed("branches", what)

@@ -7,18 +7,18 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from importlib import import_module
-from importlib.util import find_spec
+from functools import partial
 from typing import Any
 
 from .call import Call, Overlay
 from .contract import Contract
+from .gf2 import BinaryResult
 from .lift import Location
 from .listing import Listing
 from .machine import Code, Machine, Policy, State
 from .memory import joining, locate
 from .result import Result
-from .values import resolve
+from .summaries import Summaries
 from .verdict import CONDUCT, RESULT, TIMING, Failure, Report, Status, Verdict, unproved, wrong
 
 LENGTHS = (0, 1, 2, 3)
@@ -81,12 +81,12 @@ class Prover:
         try:
             for length in lengths:
                 for pattern in patterns:
-                    call = Call(self.code, contract,
-                                {name: (output, 0) for name, output in pattern.items()}, length)
-                    if not contract.promises:
-                        call.explorer.on_call = lambda state, address, machine=call.machine: (  # type: ignore[misc]
-                            self._note_call(machine, state, address))
-                    call.run()
+                    overlay = {name: (output, 0) for name, output in pattern.items()}
+                    try:
+                        call = self._follow(contract, overlay, length, summarises=True)
+                    except Failure:
+                        # A summary forgets how data was computed, which a check may have needed.
+                        call = self._follow(contract, overlay, length, summarises=False)
                     depth, steps = max(depth, call.machine.depth), steps + call.machine.time
                     used, marks = used | call.machine.used, marks | call.explorer.declassified
             if marks and not contract.declassifies:
@@ -109,6 +109,15 @@ class Prover:
                 Verdict(contract.name, CONDUCT, Status.PROVED,
                         f"it keeps its ABI and its bounds, in {depth} bytes of stack" + scope)]
 
+    def _follow(self, contract: Contract, overlay: Overlay, length: int, summarises: bool) -> Call:
+        call = Call(self.code, contract, overlay, length)
+        if not contract.promises:
+            call.explorer.on_call = partial(self._note_call, call.machine)
+        if summarises:
+            call.explorer.summaries = Summaries(call.machine)
+        call.run()
+        return call
+
     def _note_call(self, machine: Machine, state: State, address: int) -> None:
         """Records which of a private formula's pointers reach the same memory."""
         uses = self.private.get(address)
@@ -121,7 +130,7 @@ class Prover:
                 continue
             pointer = words[0] if len(words) == 1 else machine.apply(
                 joining(*[architecture.WORD_BITS // 8] * len(words)), words)
-            place = locate(resolve(pointer), architecture.POINTER_BITS)
+            place = locate(machine.known(pointer), architecture.POINTER_BITS)
             key = place.region.key(0) if place.region else 0
             spans.append((key + place.offsets.start, key + place.offsets.stop - 1 + each.size, each,
                           isinstance(place.index, int)))
@@ -139,8 +148,12 @@ class Prover:
                 overlay |= {span[2].name: (first[2].name, span[0] - first[0]) for span in rest}
         if overlay not in uses.overlays:
             uses.overlays.append(overlay)
-        numbers = {location: value for location in architecture.LOCATIONS
-                   if isinstance(value := state.registers[location], int)}
+        numbers: dict[Location, int] = {
+            location: value for location in (*architecture.FIXED, "I")
+            if isinstance(value := state.registers[location], int)}
+        if machine.watcher:
+            machine.watcher.ran([*numbers, *(number for each in uses.contract.arguments
+                                             for number in each.registers)], ())
         uses.known = numbers if uses.known is None else dict(uses.known.items() & numbers.items())
 
     def _result(self, contract: Contract, overlays: Sequence[Overlay],
@@ -174,10 +187,7 @@ class Prover:
 def _method(contract: Contract) -> type[Result]:
     if not any(each.relation.startswith("gf2") for each in contract.promises):
         return Result
-    if find_spec(f"{__package__}.gf2") is None:
-        raise unproved(RESULT, "results over GF(2) are not covered")
-    method: type[Result] = import_module(f"{__package__}.gf2").BinaryResult
-    return method
+    return BinaryResult
 
 
 def _has_power(contract: Contract) -> bool:

@@ -45,9 +45,11 @@ def resolve(value: Word, depth: int = DEPTH) -> Known:
             value.known = unknown(0, value.high, value.taint)
         else:
             found = value.function.run(*(resolve(each, depth - 1) for each in value.arguments))
-            if isinstance(found, Affine) and len(found.terms) > MOST_TERMS:
+            if isinstance(found, Affine):
                 low, high = bounds(found)
-                found = unknown(max(low, 0), min(high, value.high), found.taint)
+                is_data = not any(each.is_address for each in found.terms)
+                if len(found.terms) > MOST_TERMS or is_data and (low < 0 or high > value.high):
+                    found = unknown(max(low, 0), min(high, value.high), found.taint)
             value.known = found
     return value.known
 
