@@ -71,9 +71,23 @@ def expression(rng: Random, width: int, depth: int) -> str:
     ])
 
 
+def loop(rng: Random, width: int) -> str:
+    """Updates variables and memory in a loop, at fixed places and at moving ones."""
+    def place() -> str:
+        return rng.choice(["a", "b", "c", f"x[{rng.randrange(64)}]", f"x[i + {rng.randrange(8)}]"])
+
+    body = "".join(f"        {place()} {rng.choice(['', '^', '+'])}= {expression(rng, width, 2)}"
+                   f" {rng.choice('+-^&')} {place()}\n" for _ in range(8))
+    return (f"export fn g{width}(x: inout [u{width}; 64]) {{\n"
+            f"    var a = x[0]; var b = x[1]; var c = x[2]\n    for i in 0..5 {{\n{body}    }}\n"
+            f"    x[0] = a; x[1] = b; x[2] = c\n}}\nschedule g{width} {{ unroll none }}\n")
+
+
 def check_random_expressions(cpu: str, seed: int) -> None:
     rng = Random(seed)
-    check_source(by_width(lambda width: [expression(rng, width, 5) for _ in range(10)]), cpu,
+    widths = rng.sample(WIDTHS, 4)
+    source = by_width(lambda width: [expression(rng, width, 5) for _ in range(10)], widths)
+    check_source(source + "".join(loop(rng, width) for width in widths), cpu,
                  opt=("speed", "size")[seed % 2])
 
 
