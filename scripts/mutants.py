@@ -85,7 +85,8 @@ def mutants(cpu: str, op: str, count: int, seed: int = 0) -> Iterator[tuple[str,
     registers = sorted({name for _, _, operands in code for name in re.findall(r"r\d+", operands)})
     for at, name, operands in some([each for each in code if re.search(r"r\d+ $", each[2])]):
         others = [each for each in registers if not operands.endswith(f"{each} ")]
-        yield KINDS[1], op, edited(at, f"{name} " + re.sub(r"r\d+ $", random.choice(others), operands))
+        changed = re.sub(r"r\d+ $", random.choice(others), operands)
+        yield KINDS[1], op, edited(at, f"{name} {changed}")
     for at, _, _ in some(code):
         yield KINDS[2], op, edited(at, "")
     yield KINDS[3], "fpadd", _text(cpu, "fpadd", _UNREDUCED)

@@ -62,6 +62,11 @@ def add(*parts: tuple[int, Poly]) -> Poly:
     return {monomial: weight for monomial, weight in total.items() if weight}
 
 
+def linear(weights: Iterable[tuple[int, int]]) -> Poly:
+    """The sum of some atoms, each with its weight."""
+    return {(atom,): weight for atom, weight in weights}
+
+
 def constant(number: int) -> Poly:
     return {(): number} if number else {}
 
@@ -115,8 +120,8 @@ class Algebra:
         key = (frozenset(poly.items()), shift)
         if key not in self._known:
             samples = [value >> shift for value in self.evaluate(poly)]
-            self._known[key] = self._new(poly, shift, span, samples)
-            self._known[key].level = max((self.of(atom).level for atom in atoms_of(poly)), default=0)
+            made = self._known[key] = self._new(poly, shift, span, samples)
+            made.level = max((self.of(atom).level for atom in atoms_of(poly)), default=0)
         return self._known[key]
 
     def _new(self, poly: Poly | None, shift: int, span: Range, samples: list[int]) -> Source:

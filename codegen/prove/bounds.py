@@ -21,6 +21,7 @@ from .algebra import (
     atoms_of,
     constant,
     divided,
+    linear,
     meet,
 )
 from .form import Form
@@ -141,9 +142,8 @@ With an odd number of steps it also goes into the factors of products that are o
                 runs[-1][1] = stop
             else:
                 runs.append([start, stop, weight])
-        joined = add((1, constant(pieces.get((), 0))),
-                     *((weight, {(algebra.atom(source, start, stop),): 1})
-                       for start, stop, weight in runs))
+        joined = constant(pieces.get((), 0)) | linear(
+            (algebra.atom(source, start, stop), weight) for start, stop, weight in runs)
         if joined != part:
             self.form.replace(part, joined, touch=False)
 
@@ -308,7 +308,8 @@ class Bounds:
 
     def by_cases(self, poly: Poly, bit: int) -> Range:
         """A quick range, from the two values of one bit."""
-        return _hull([self._under(poly, lambda span: False, {bit: value}, 0)[0] for value in (0, 1)])
+        return _hull([self._under(poly, lambda span: False, {bit: value}, 0)[0]
+                      for value in (0, 1)])
 
     def _part_range(self, poly: Poly, selector: int | None) -> Range:
         """Of a factor of a product, or of the words that one bit selects."""

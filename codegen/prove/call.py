@@ -6,9 +6,10 @@ from collections.abc import Mapping
 
 from . import memory
 from .affine import SECRET, UNSET, taint_of, unknown
+from .code import Code
 from .contract import Argument, Contract, Number
 from .lift import Location
-from .machine import Code, Machine, State
+from .machine import Machine, State
 from .memory import Region
 from .paths import Explorer
 from .values import Word, fresh, resolve
@@ -100,7 +101,7 @@ class Call:
 
     def _fill(self, argument: Argument, key: int, size: int) -> None:
         def is_public(offset: int) -> bool:
-            return any(0 <= offset % argument.size - start < span for start, span in argument.public)
+            return any(0 <= offset % argument.size - at < span for at, span in argument.public)
 
         for start in range(0, size, self.word):
             kinds = [is_public(at) for at in range(start, min(start + self.word, size))]
@@ -135,7 +136,8 @@ class Call:
             raise wrong(CONDUCT, "it returns with the stack pointer moved")
         if not self.contract.exported:
             return
-        for location in (*self.architecture.PRESERVED, *self.architecture.FIXED, "I"):
+        kept: list[Location] = [*self.architecture.PRESERVED, *self.architecture.FIXED, "I"]
+        for location in kept:
             before, after = self.entry.registers[location], state.registers[location]
             if before is not after and resolve(before) != resolve(after):
                 raise wrong(CONDUCT, "it does not leave interrupts as they were" if location == "I"

@@ -97,7 +97,7 @@ class Contract:
         for output, source in self.aliases:
             partners.setdefault(source, [""]).append(output)
         for choice in product(*partners.values()):
-            yield {source: output for source, output in zip(partners, choice, strict=True) if output}
+            yield {name: output for name, output in zip(partners, choice, strict=True) if output}
 
 
 def comments(contract: Contract) -> list[str]:
@@ -178,7 +178,8 @@ def _extended(contract: Contract, words: list[str]) -> Contract:
         case [_, "=", place, "<=", limit]:
             new = number(place, limit)
         case [_, "=", left, operator, right] if operator in OPERATORS:
-            new = Operation(operator, term(left), int(right, 16) if operator == "^" else term(right))
+            second = int(right, 16) if operator == "^" else term(right)
+            new = Operation(operator, term(left), second)
         case [_, "=", constant]:
             new = int(constant, 16)
         case _:

@@ -6,7 +6,7 @@ import random
 from collections.abc import Sequence
 from math import gcd
 
-from .algebra import TOP, Algebra, Poly, add, atoms_of, constant
+from .algebra import TOP, Algebra, Poly, add, atoms_of, constant, linear
 from .bounds import EFFORTS, Bounds, Pass, within
 from .form import reduce
 from .segment import Element, Segment, sample
@@ -64,7 +64,7 @@ class Integers:
         usual = algebra.substituted(rest, {atom: constant(algebra.samples(atom)[0])
                                            for atom in atoms_of(rest) - self.inputs.keys()})
         self._vanishes(add((1, rest), (-1, usual)), modulus, {})
-        return {monomial: weight % modulus for monomial, weight in usual.items() if weight % modulus}
+        return {each: weight % modulus for each, weight in usual.items() if weight % modulus}
 
     def _vanishes(self, poly: Poly, modulus: int, assumed: dict[int, int]) -> None:
         """Shows that carries which did not cancel add up to 0, by their range or case by case."""
@@ -102,7 +102,7 @@ class Integers:
         return False
 
     def _open(self, atoms: list[int]) -> Failure:
-        """Blames a carry if one is among the atoms, since words are mostly left over because of it."""
+        """Blames a carry if there is one, since words are mostly left over because of it."""
         algebra = self.algebra
         carries = [atom for atom in atoms if algebra.bits[atom][0]]
         computed = [atom for atom in carries or atoms if algebra.of(atom).site is not None]
@@ -129,7 +129,7 @@ class Integers:
                 walk.digits, walk.only_unread, walk.opens = {}, False, True
                 walk.flatten()
                 terms, scale = walk.form.terms, 1 << walk.form.shift
-                digits = {(atom,): -terms[atom,] for atom in walk.digits if (atom,) in terms}
+                digits = linear((atom, -terms[atom,]) for atom in walk.digits if (atom,) in terms)
                 # total = edge * bit + rest, where the rest is the words of the sum.
                 total, edge = add((1, terms), (1, digits)), scale << source.shift + start
                 rest = add((1, digits), (scale << source.shift, algebra.field(source, 0, start)))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from math import gcd
 
-from .algebra import SOURCE_SHIFT, TOP, Algebra, Poly, Range, add, divided, meet, times
+from .algebra import SOURCE_SHIFT, TOP, Algebra, Poly, Range, add, divided, linear, meet, times
 
 
 class Intervals:
@@ -41,8 +41,8 @@ class Intervals:
                     pending.append(y)
             x = next((each for each, row in rows.items() if each in row), x)
             y = x if x in rows[x] else next(iter(rows[x]))
-            left, right = ({(atom,): weight * (1 + (atom == x == y))
-                            for atom, weight in rows[each].items()} for each in (y, x))
+            left, right = (linear((atom, weight * (1 + (atom == x == y)))
+                                  for atom, weight in rows[each].items()) for each in (y, x))
             pivot = rows[x][y] * (4 if x == y else 1)
             count = sum(a <= b for a, row in rows.items() for b in row)
             bits = len(self.algebra.booleans.intersection(rows))
@@ -76,15 +76,15 @@ class Intervals:
     def _numbers(self, rest: Poly) -> Iterator[Range]:
         """Takes out the leading words of each number whose range is known."""
         algebra = self.algebra
-        linear = {monomial[0] for monomial in rest if len(monomial) == 1}
-        by_end = {(atom >> SOURCE_SHIFT, algebra.bits[atom][1]): atom for atom in linear}
-        for top in sorted(linear, reverse=True):
+        words = {monomial[0] for monomial in rest if len(monomial) == 1}
+        by_end = {(atom >> SOURCE_SHIFT, algebra.bits[atom][1]): atom for atom in words}
+        for top in sorted(words, reverse=True):
             source = algebra.of(top)
             if not source.digits or algebra.bits[top] != (0, TOP) or (top,) not in rest:
                 continue
             assert source.poly is not None
             unit, factor = 1 << source.shift, rest.pop((top,))
-            lead = {(top,): unit}
+            lead: Poly = {(top,): unit}
             lower = add((-1, source.poly), (1, {(source.number,): 1}))
             for digit, weight in source.digits:
                 start, stop = algebra.bits[digit]

@@ -2,46 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
 from ..isa.operands import Mem
-from ..isa.record import Instruction
-from ..isa.semantics import Cpu
 from . import memory
 from .affine import SECRET, UNSET, Affine, Known, taint_of
-from .lift import Access, Effects, Formula, Function, Location, lift
-from .listing import Listing
+from .code import Code, Step
+from .lift import Access, Formula, Function, Location
 from .memory import Cell, Place, Region, locate
 from .values import Data, Word, fresh, resolve
 from .verdict import CONDUCT, TIMING, unproved, wrong
-
-LOOK_AHEAD = 12
-
-
-@dataclass(frozen=True)
-class Policy:
-    allow: frozenset[str] = frozenset()
-    reserved: frozenset[int] = frozenset()
-
-
-@dataclass(slots=True)
-class Step:
-    """An instruction at its address, lifted."""
-
-    instruction: Instruction
-    address: int
-    following: int
-    effects: Effects
-    guard: Formula | None
-    """Whether a conditional instruction runs."""
-    writes: list[tuple[Location, Formula]] = field(default_factory=list)
-    """Without the flags that are overwritten before anything reads them."""
-    moves_stack: bool = False
-    is_plain: bool = False
-    """It only computes registers and flags."""
 
 
 @dataclass(slots=True)
@@ -65,76 +37,6 @@ class State:
 
     def copy(self) -> State:
         return replace(self, registers=dict(self.registers), cells=dict(self.cells))
-
-
-class Code:
-    """The steps of a listing, lifted when first reached."""
-
-    def __init__(self, listing: Listing, policy: Policy) -> None:
-        self.listing, self.policy, self.architecture = listing, policy, listing.core.architecture
-        self.steps: dict[int, Step] = {}
-        self.lifted = cache(self._lift)
-        self._by_encoding: dict[Instruction, Effects] = {}
-
-    def trace(self, semantics: Callable[[Cpu], None], following: int = 0) -> Effects:
-        return lift(semantics, self.architecture.WORD_BITS,
-                    self.architecture.pc_bytes(self.listing.core.features), following)
-
-    def _lift(self, address: int) -> Step:
-        instruction = self.listing.instruction(address)
-        record, following = instruction.record, address + len(self.listing.lines[address].encoding)
-        effects = self._by_encoding.get(instruction)
-        if effects is None:
-            run = record.semantics
-            assert run is not None
-            try:
-                effects = self.trace(lambda cpu: run(cpu, *instruction.operands), following)
-            except (AttributeError, TypeError):
-                raise ValueError("no record describes these operands") from None
-            if record.control != "call":
-                self._by_encoding[instruction] = effects
-        guard = None
-        if instruction.condition:
-            guard = self.trace(lambda cpu: cpu.skip(
-                self.architecture.holds(cpu, instruction.condition))).condition
-        return Step(instruction, address, following, effects, guard)
-
-    def step(self, address: int) -> Step:
-        try:
-            step = self.lifted(address)
-        except ValueError as error:
-            raise unproved(CONDUCT, str(error), address) from None
-        core, effects, feature = self.listing.core, step.effects, step.instruction.record.feature
-        if feature and feature not in core.features:
-            raise wrong(CONDUCT, f"the {core.cpu} has no such instruction")
-        if reserved := self.policy.reserved.intersection(effects.writes):
-            raise wrong(CONDUCT, f"it writes the reserved register r{min(reserved)}")
-        step.writes = [(location, value) for location, value in effects.writes.items()
-                       if not self._is_dead(location, step)]
-        step.moves_stack = any(each in effects.writes for each in self.architecture.STACK_POINTER)
-        step.is_plain = not (
-            effects.loads or effects.stores or effects.requires or effects.status or step.guard
-            or effects.condition or step.moves_stack or "I" in effects.writes
-            or core.timing.varies(core.core, step.instruction)
-            or step.following in self.listing.declassified)
-        self.steps[address] = step
-        return step
-
-    def _is_dead(self, location: Location, step: Step) -> bool:
-        if isinstance(location, int) or location == "I":
-            return False
-        for _ in range(LOOK_AHEAD):
-            if step.effects.condition:
-                break
-            try:
-                step = self.lifted(step.following)
-            except ValueError:
-                break
-            if step.guard or location in step.effects.reads:
-                break
-            if location in step.effects.writes:
-                return True
-        return False
 
 
 class Machine:
@@ -161,10 +63,10 @@ class Machine:
         taint, is_data, is_address = 0, False, False
         for argument in arguments:
             if argument.__class__ is Data:
-                taint |= argument.taint  # type: ignore[union-attr]
+                taint |= argument.taint
                 is_data = True
             elif argument.__class__ is Affine:
-                taint |= argument.taint  # type: ignore[union-attr]
+                taint |= argument.taint
                 is_address = True
         if is_data:
             return Data(function, arguments, taint, function.high, self.site, self.time)
@@ -211,8 +113,8 @@ class Machine:
                 raise unproved(CONDUCT, what)
         if not effects.loads and core.timing.varies(core.core, step.instruction):
             for word in map(registers.__getitem__, effects.reads):
-                if taint_of(word) and (taint_of(word) == SECRET and "variable-time" in
-                                       self.policy.allow or taint_of(self.inspect(word, "its time"))):
+                is_allowed = taint_of(word) == SECRET and "variable-time" in self.policy.allow
+                if is_allowed or taint_of(word) and taint_of(self.inspect(word, "its time")):
                     self.allowed("variable-time", "the time of this instruction")
         stores = [(access, evaluate(access.address, registers), evaluate(access.value, registers))
                   for access in effects.stores if access.value]
@@ -325,7 +227,8 @@ class Machine:
             taint |= taint_of(word)
         numbers = [word for word in words if isinstance(word, int)]
         high = max(numbers) if len(numbers) == len(words) else (1 << 8 * size) - 1
-        return fresh(high, taint, ("lookup", address, offsets, words) if self.keeps_history else None)
+        label = ("lookup", address, offsets, words) if self.keeps_history else None
+        return fresh(high, taint, label)
 
     @staticmethod
     def _is_indirect(source: Mem) -> bool:

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from .affine import SECRET, UNSET, Affine, bounds, taint_of, unknown
+from .code import Step
 from .expression import is_zero
 from .lift import Function
-from .machine import Machine, State, Step
+from .machine import Machine, State
 from .memory import read
 from .summaries import Summaries
 from .values import Data, Word, forget_history, fresh, resolve
@@ -111,7 +112,8 @@ class Explorer:
             raise unproved(CONDUCT, f"it has not returned after {MOST_STEPS} instructions")
         if not self.machine.keeps_history:
             for each in (state, *self.waiting):
-                forget_history([*each.registers.values(), *(cell[0] for cell in each.cells.values())])
+                stored = (cell[0] for cell in each.cells.values())
+                forget_history([*each.registers.values(), *stored])
 
     def _step(self, state: State, step: Step) -> bool:
         """False if the path has forked, and its parts are waiting."""
@@ -154,8 +156,9 @@ class Explorer:
                 if taint_of(value) & SECRET:
                     low, high = bounds(resolve(value, NEARBY))
                     word = (1 << machine.architecture.WORD_BITS) - 1
-                    public = Data(_SAME, (value,), taint_of(value) & UNSET,
-                                  min(getattr(value, "high", word), word), machine.site, machine.time)
+                    word = min(getattr(value, "high", word), word)
+                    public = Data(_SAME, (value,), taint_of(value) & UNSET, word, machine.site,
+                                  machine.time)
                     public.known = unknown(max(low, 0), min(high, word), public.taint)
                     state.registers[number] = public
 

@@ -44,7 +44,7 @@ class Result:
             if isinstance(term, Number):
                 place = (call.key(term), term.size, term.limit)
                 if place not in placed:
-                    if any(0 < place[0] + term.size - key < size + term.size for key, size, _ in placed):
+                    if any(-term.size < place[0] - key < size for key, size, _ in placed):
                         raise unproved(RESULT, "two inputs overlap in part")
                     placed[place] = Element(term.size, term.limit, call.word, {
                         modulus: ring.variable() for modulus, ring in self.rings.items()})
@@ -132,7 +132,8 @@ class Result:
         state, promises = self.call.run(), self.contract.promises
         if self.call.explorer.forked:
             raise unproved(RESULT, "its path depends on data")
-        segment = Segment([self.call.words(state, each.number) for each in promises], self.word_bits)
+        outputs = [self.call.words(state, each.number) for each in promises]
+        segment = Segment(outputs, self.word_bits)
         is_whole = set(segment.elements) <= set(self.inputs.values())
         key = (segment.shape, promises, self.contract.terms, tuple(
             segment.elements.index(each) if each in segment.elements else None
@@ -232,7 +233,7 @@ class Result:
             if promise.relation == "zero":
                 expected = int(not expected)
             if found > promise.number.limit:
-                detail = f"{promise.number} is {found:#x}, above its limit {promise.number.limit:#x}"
+                detail = f"{promise.number} is {found:#x}, above {promise.number.limit:#x}"
             elif found % promise.modulus != expected:
                 detail = f"{promise.number} is {found:#x}, and should be congruent to {expected:#x}"
             else:

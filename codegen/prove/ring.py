@@ -82,7 +82,8 @@ class Ring:
         for named, variable in self._named:
             if named.keys() == value.keys():
                 first = next(iter(named))
-                ratio = {(): self.times(value[first], self.raised(named[first], self.order - 2))}
+                inverse = self.raised(named[first], self.order - 2)
+                ratio: Polynomial = {(): self.times(value[first], inverse)}
                 if self.multiply(named, ratio) == value:
                     return self.multiply(variable, ratio)
         return value
@@ -98,7 +99,7 @@ class Ring:
                 case Operation("*", left, right):
                     values[index] = self.multiply(values[left], values[right])
                 case Operation(operator, left, right):
-                    sign = {(): self.negated(1) if operator == "-" else 1}
+                    sign: Polynomial = {(): self.negated(1) if operator == "-" else 1}
                     values[index] = self.add(values[left], self.multiply(values[right], sign))
                 case Number() as number:
                     values[index] = inputs(number)
@@ -119,7 +120,8 @@ class Ring:
                     values[index] = self.plus(values[left], values[right] if operator == "+"
                                               else self.negated(values[right]))
                 case term:
-                    values[index] = self.times(inputs[term] if isinstance(term, Number) else term, 1)
+                    given = inputs[term] if isinstance(term, Number) else term
+                    values[index] = self.times(given, 1)
         return values[wanted]
 
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import product
 
-from .algebra import TOP, Algebra, Poly, Range, add, atoms_of, constant, divided, meet
+from .algebra import TOP, Algebra, Poly, Range, add, atoms_of, constant, divided, linear, meet
 from .bounds import EFFORTS, Bounds, Goal, Pass, within
 from .expression import Expr, Operand, cone
 from .words import Term, Words, number
@@ -38,7 +38,7 @@ class Translator:
         algebra = self.algebra
         source = algebra.free((0, limit), samples)
         source.is_number = True
-        whole, digits, offset = algebra.atom(source), [], 0
+        whole, digits, offset = algebra.atom(source), list[tuple[int, int]](), 0
         for leaf, width in zip(leaves, widths, strict=True):
             if limit >> offset + width:
                 mask = (1 << width) - 1
@@ -55,8 +55,7 @@ class Translator:
     def _top_word(self, whole: int, digits: list[tuple[int, int]], shift: int, span: Range) -> Term:
         """A number less its lower words. If it has two values, it is named as a bit."""
         base = span[0] if span[1] - span[0] <= 1 else 0
-        poly = add((1, {(whole,): 1}), (-1, {(atom,): weight for atom, weight in digits}),
-                   (-base << shift, {(): 1}))
+        poly = add((1, {(whole,): 1}), (-1, linear(digits)), (-base << shift, {(): 1}))
         source = self.algebra.source(poly, (span[0] - base, span[1] - base), shift)
         source.digits, source.number = digits, whole
         if span[0] == span[1]:
@@ -151,7 +150,7 @@ class Translator:
                 bits_nearby.add(source.selector)
             elif algebra.bits[atom] == (0, bits) and (bits, TOP) in source.fields:
                 carries.add(source.fields[bits, TOP])
-        large = [monomial for monomial, weight in poly.items() if monomial and abs(weight) > size // 4]
+        large = [each for each, weight in poly.items() if each and abs(weight) > size // 4]
         options = [(atom,) for atom in sorted(bits_nearby) + sorted(carries)] + large
         improved = True
         while improved and max(samples) - min(samples) >= size // 2:
@@ -184,7 +183,7 @@ class Translator:
                   else (-size // 2, size // 2 - 1) if is_short and has_sign
                   else (0, size - 1) if least >= 0 else (-size, size - 1))
         goal = within(*wanted)
-        # The digits of a number are mostly unused so far, but code may take up the first ones early.
+        # A number's digits are mostly unused so far, but code may take up the first ones early.
         strict, lenient = (_Number(algebra, poly, only_unread) for only_unread in (True, False))
         choices = [strict] if strict.digits == lenient.digits else [strict, lenient]
         for each in choices:
@@ -225,7 +224,7 @@ class _Number:
         walk.digits, walk.only_unread = {}, only_unread
         walk.flatten()
         form = walk.form
-        digits = {(atom,): -form.terms[atom,] for atom in walk.digits if (atom,) in form.terms}
+        digits = linear((atom, -form.terms[atom,]) for atom in walk.digits if (atom,) in form.terms)
         whole = add((1, form.terms), (1, digits))
         spare = min([form.shift, *((weight & -weight).bit_length() - 1
                                    for weight in (*whole.values(), *digits.values()))])

@@ -11,11 +11,12 @@ from functools import partial
 from typing import Any
 
 from .call import Call, Overlay
+from .code import Code, Policy
 from .contract import Contract
 from .gf2 import BinaryResult
 from .lift import Location
 from .listing import Listing
-from .machine import Code, Machine, Policy, State
+from .machine import Machine, State
 from .memory import joining, locate
 from .result import Result
 from .summaries import Summaries
@@ -148,9 +149,9 @@ class Prover:
                 overlay |= {span[2].name: (first[2].name, span[0] - first[0]) for span in rest}
         if overlay not in uses.overlays:
             uses.overlays.append(overlay)
-        numbers: dict[Location, int] = {
-            location: value for location in (*architecture.FIXED, "I")
-            if isinstance(value := state.registers[location], int)}
+        relied_on: list[Location] = [*architecture.FIXED, "I"]
+        numbers = {location: value for location in relied_on
+                   if isinstance(value := state.registers[location], int)}
         if machine.watcher:
             machine.watcher.ran([*numbers, *(number for each in uses.contract.arguments
                                              for number in each.registers)], ())
@@ -158,8 +159,10 @@ class Prover:
 
     def _result(self, contract: Contract, overlays: Sequence[Overlay],
                 known: Mapping[Location, int] | None = None) -> Verdict:
-        def attempt(overlay: Overlay, composes: bool) -> Result:
-            return _method(contract)(Call(self.code, contract, overlay, known=known), self._proofs, composes)
+        def attempt(overlay: Overlay, composes: bool) -> Result | BinaryResult:
+            is_binary = any(each.relation.startswith("gf2") for each in contract.promises)
+            call = Call(self.code, contract, overlay, known=known)
+            return (BinaryResult if is_binary else Result)(call, self._proofs, composes)
 
         for overlay in overlays:
             result = None
@@ -182,12 +185,6 @@ class Prover:
         ways = f", in {len(overlays)} ways of aliasing" * (len(overlays) > 1)
         return Verdict(contract.name, RESULT, Status.PROVED,
                        "it equals its formula and lies in range, for all inputs" + ways)
-
-
-def _method(contract: Contract) -> type[Result]:
-    if not any(each.relation.startswith("gf2") for each in contract.promises):
-        return Result
-    return BinaryResult
 
 
 def _has_power(contract: Contract) -> bool:

@@ -176,7 +176,7 @@ class Words:
         offset = poly.get((), 0)
         if cases := self.cases(term):
             bit, (a, b), (c, d) = cases[0], divmod(cases[1], size), divmod(cases[2], size)
-            return (add((b, {(): 1}), (d - b, {(bit,): 1})), add((a, {(): 1}), (c - a, {(bit,): 1})))
+            return add((b, {(): 1}), (d - b, {(bit,): 1})), add((a, {(): 1}), (c - a, {(bit,): 1}))
         zeros = {monomial: (weight & -weight).bit_length() - 1
                  for monomial, weight in poly.items() if monomial}
         # Fields that lie side by side are split apart. A sum that fits a word stays one source,
@@ -184,7 +184,7 @@ class Words:
         is_long = bool(term.span[1] >> self.word_bits or term.span[0] < 0)
         for cut in sorted({min(each, bits) if is_long else each for each in zeros.values()} - {0},
                           reverse=True):
-            above = {monomial: poly[monomial] >> cut for monomial in zeros if zeros[monomial] >= cut}
+            above = {each: poly[each] >> cut for each in zeros if zeros[each] >= cut}
             below = self.term(add((1, poly), (-1 << cut, above)))
             carry = below.span[0] >> cut
             is_apart = carry == below.span[1] >> cut
@@ -194,7 +194,8 @@ class Words:
             if is_apart:
                 low, high = self.split(self.term(add((1, above), (1, constant(carry))), (
                     term.span[0] >> cut, term.span[1] >> cut)), bits - cut)
-                return add((1, below.poly), (-carry << cut, {(): 1}), (1 << cut, low.poly)), high.poly
+                kept = add((1, below.poly), (-carry << cut, {(): 1}), (1 << cut, low.poly))
+                return kept, high.poly
         (monomial, *more) = zeros
         if not more and len(monomial) == 1 and poly[monomial] == -1 and (offset + 1) % size == 0:
             low, high = self.split(self.sum((-1, term), (1, number(size - 1))), bits)
@@ -205,9 +206,10 @@ class Words:
             edge = last << bits
             width = (max(edge - term.span[0], term.span[1] - edge + 1) - 1).bit_length()
             if width < bits or last != 1:
-                low, above = self._cut(self.sum((1, term), (1, number((1 << width) - edge))), width)
+                moved = self.sum((1, term), (1, number((1 << width) - edge)))
+                rest, above = self._cut(moved, width)
                 fill = size - (1 << width)
-                return (add((1, low), (fill, {(): 1}), (-fill, above)),
+                return (add((1, rest), (fill, {(): 1}), (-fill, above)),
                         add((1, above), (first, {(): 1})))
         return self._cut(term, bits)
 
@@ -262,10 +264,12 @@ class Words:
         parts: dict[object, Term] = {}
         if name == "^":
             one, other = (self._xors.get(each.key, {each.key: each}) for each in (left, right))
-            parts = {key: each for key, each in (one | other).items() if (key in one) != (key in other)}
+            parts = {key: each for key, each in (one | other).items()
+                     if (key in one) != (key in other)}
             if len(parts) < 2:
                 return next(iter(parts.values()), number(0))
-        result = self.short(self._from_and(name, left, right, self._opaque("&", left, right), span), 1)
+        both = self._opaque("&", left, right)
+        result = self.short(self._from_and(name, left, right, both, span), 1)
         if name == "^":
             self._xors[result.key] = parts
         return result

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from ..errors import InputError, alternatives
 from ..options import Options
+from ..prove.code import Policy
 from ..prove.contract import Contract, read_contracts
 from ..prove.listing import Core, Listing, with_marks
-from ..prove.machine import Policy
 from ..prove.unit import Prover
 from ..prove.verdict import Report
 from ..target import Target
@@ -26,8 +26,8 @@ def read_listing(text: str, target: Target, origin: Path = Path("unit.S")) -> Li
     with tempfile.TemporaryDirectory() as scratch:
         source, image = Path(scratch) / origin.name, Path(scratch) / "image.elf"
         source.write_text(with_marks(text))
-        made = assemble(target, source, Path(scratch) / "object.o", [f"-I{origin.absolute().parent}"])
-        toolchain.link(target, [made], image)
+        flags = [f"-I{origin.absolute().parent}"]
+        toolchain.link(target, [assemble(target, source, Path(scratch) / "object.o", flags)], image)
         linked = read_image(target, image)
         dump = toolchain.OBJDUMP.run("--disassemble", "--disassemble-zeroes", image)
     try:
@@ -38,7 +38,8 @@ def read_listing(text: str, target: Target, origin: Path = Path("unit.S")) -> Li
 
 
 def prove_assembly(assembly: Path, target: Target, options: Options, program: Program | None = None,
-                   ops: Sequence[str] | None = None, lengths: Sequence[int] | None = None) -> Report:
+                   ops: Sequence[str] | None = None,
+                   lengths: Sequence[int] | None = None) -> Report:
     """Proves a file against a program's ops; with no program, against the contracts in it."""
     try:
         text = assembly.read_text(errors="replace")
@@ -55,8 +56,8 @@ def prove_text(text: str, target: Target, options: Options, program: Program | N
     try:
         carried = read_contracts(text)
     except ValueError as error:
-        raise InputError(f"{origin}: {error}", hint="restore the comment, or delete the contract")\
-            from None
+        raise InputError(f"{origin}: {error}",
+                         hint="restore the comment, or delete the contract") from None
     exports = {each.name: each for each in carried if each.exported}
     if program is not None:
         exports = {options.prefix + op: export_contract(
@@ -84,5 +85,5 @@ def prove_text(text: str, target: Target, options: Options, program: Program | N
 
 def _random_bytes(carried: Contract | None) -> int:
     """How much randomness a masked op takes is the compiler's choice, which the file states."""
-    return next((each.size for each in carried.arguments if each.name == "random"), 0) \
-        if carried else 0
+    arguments = carried.arguments if carried else ()
+    return next((each.size for each in arguments if each.name == "random"), 0)

@@ -13,8 +13,8 @@ from codegen.isa.operands import Mem
 from codegen.isa.semantics import Cpu
 from codegen.prove import memory
 from codegen.prove.call import Call
+from codegen.prove.code import Code, Policy
 from codegen.prove.contract import Argument, Contract
-from codegen.prove.machine import Code, Policy
 from codegen.prove.values import resolve
 from codegen.target import find_target
 from codegen.verify import simulate

@@ -45,7 +45,8 @@ def assert_results(report, ops):
 @pytest.mark.parametrize("cpu", CPUS)
 def test_the_field_kernels_in_generated_prove_from_their_text(cpu):
     for op in (*FIELD_OPS, "fp2mul_small"):
-        report = prove_assembly(ROOT / "generated" / cpu / f"{op}.S", find_target(cpu=cpu), Options())
+        path = ROOT / "generated" / cpu / f"{op}.S"
+        report = prove_assembly(path, find_target(cpu=cpu), Options())
         assert_results(report, [op.removesuffix("_small")])
 
 
@@ -97,6 +98,12 @@ def test_the_source_decides_the_contract_not_the_file():
     assert_proved(prove_text(subtracts.text, adds.target, adds.options))
     found = verdict(adds.prove(subtracts.text), "result")
     assert found.status == "wrong" and set(found.inputs) == {"a[0:8]", "b[0:8]"}
+
+
+def test_the_prover_imports_nothing_of_the_generator():
+    for path in (ROOT / "codegen" / "prove").glob("*.py"):
+        outside = re.findall(r"(?:from|import) (?:\.\.|codegen\.)(\w*)", path.read_text())
+        assert set(outside) <= {"isa"}, path
 
 
 def test_a_cipher_claims_no_result():

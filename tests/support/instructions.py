@@ -172,7 +172,8 @@ class Arm(Harness):
             *["uadd8 r2, r0, r1"] * has_lanes, "adds r0, r0, r1", f"ldm r11, {self._LIST}", "bx lr",
             ".thumb_func", f"save: stm r11, {self._LIST}", "mov r0, #0", "mvn r1, #0",
             *["sel r1, r0, r1"] * has_lanes,
-            *(f"it {each}\norr{each} r0, r0, #{1 << bit}" for bit, each in enumerate(self._CONDITIONS)),
+            *(f"it {each}\norr{each} r0, r0, #{1 << bit}"
+              for bit, each in enumerate(self._CONDITIONS)),
             "strd r0, r1, [r11, #64]", "pop {r4-r11, pc}"])
 
     def shift(self, record: Record) -> tuple[str, int]:
