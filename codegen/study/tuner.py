@@ -112,9 +112,10 @@ class Tuner:
                    if most is not None),
                  f"--seed {self.seed}", f"--trials {self.trials}"]
         lines = [f"    {each}" for each in self._directives(self.best)]
+        reason = ("Nothing that was tried beats the present schedule." if self.knobs else
+                  "The op has no loop of its own, and no prime-field arithmetic, to tune.")
         return "\n".join([
             f"// {' '.join(['codegen tune', *(source.name for source in self.sources), *flags])}",
             f"// Before: {figures(self.start)}.", f"// After:  {figures(self.cost)}.",
             f"schedule {self.op} for {self.target.cpu}, {options.opt} {{",
-            *(lines or ["    // Nothing that was tried beats the present schedule." if self.knobs else
-                        "    // The op has no loop of its own and no prime-field arithmetic to tune."]), "}", ""])
+            *(lines or [f"    // {reason}"]), "}", ""])
