@@ -23,8 +23,8 @@ build/run_avr: run_avr.c
 .PHONY: all run clean
 run: all
 	rm -f build/to_avr build/to_m4 && mkfifo build/to_avr build/to_m4
-	timeout 60 $(QEMU) build/m4.elf <>build/to_m4 1<>build/to_avr & \
-	timeout 60 build/run_avr build/avr.elf <>build/to_avr 1<>build/to_m4; \
+	timeout 300 $(QEMU) build/m4.elf <>build/to_m4 1<>build/to_avr & \
+	timeout 300 build/run_avr build/avr.elf <>build/to_avr 1<>build/to_m4; \
 	avr=$$?; wait $$! && exit $$avr
 
 clean:

@@ -19,6 +19,7 @@ void board_start(void)
 {
     uart->divider = 16;
     uart->control = TRANSMIT | RECEIVE;
+    (void)uart->data; /* QEMU may not look for input until the register has been read once */
 }
 
 void board_stop(int status)
