@@ -178,8 +178,8 @@ def _extended(contract: Contract, words: list[str]) -> Contract:
         case [_, "=", place, "<=", limit]:
             new = number(place, limit)
         case [_, "=", left, operator, right] if operator in OPERATORS:
-            second = int(right, 16) if operator == "^" else term(right)
-            new = Operation(operator, term(left), second)
+            operand = int(right, 16) if operator == "^" else term(right)
+            new = Operation(operator, term(left), operand)
         case [_, "=", constant]:
             new = int(constant, 16)
         case _:

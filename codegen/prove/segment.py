@@ -75,7 +75,7 @@ class Segment:
 
     def run(self, leaves: Mapping[Data, Any], graph: Graph | None = None) -> list[list[Any]]:
         """The output words, in whatever kind of value the leaves are given."""
-        values: dict[Word, Any] = {**leaves}
+        values: dict[Any, Any] = dict(leaves)
         for step in self.steps:
             assert step.function is not None
             if graph:

@@ -162,7 +162,8 @@ class Translator:
                     if _spread(moved) < _spread(samples):
                         poly = add((1, poly), (sign * size, {monomial: 1}))
                         samples, improved = moved, True
-        centre = (max(samples) >> bits) << bits
+        is_just_below = all(value % size >= size - 16 for value in samples)
+        centre = (max(samples) >> bits) + is_just_below << bits
         return add((1, poly), (-1, constant(centre))), [value - centre for value in samples]
 
     def _settled(self, expr: Expr) -> Term | None:
@@ -179,7 +180,7 @@ class Translator:
         self.words.count_uses(poly)
         is_short = least >= -size // 2 and most < size // 2
         has_sign = least < 0 or not self._signs.isdisjoint({(expr, bits - 1), (expr, None)})
-        wanted = ((-1, 0) if expr in self._masks and least >= -1 and most == 0
+        wanted = ((-1, 0) if expr in self._masks and -1 <= least <= most <= 0
                   else (-size // 2, size // 2 - 1) if is_short and has_sign
                   else (0, size - 1) if least >= 0 else (-size, size - 1))
         goal = within(*wanted)

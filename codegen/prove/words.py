@@ -77,11 +77,20 @@ class Words:
         """A word that is multiplied has one name wherever it is used, and searches stop at it."""
         if self.cases(term) and term.span[1] > 1:
             return term
-        term = self.short(term, 1)
+        if not self._is_shifted(term):
+            term = self.short(term, 1)
         for atom in atoms_of(term.poly):
             self.algebra.factors.add(atom)
             self._keep(atom)
         return term
+
+    def _is_shifted(self, term: Term) -> bool:
+        """Whether it is two fields side by side, as a word of a doubled number is."""
+        if len(term.poly) != 2 or any(len(monomial) != 1 for monomial in term.poly):
+            return False
+        (low, unit), (_, weight) = sorted(term.poly.items(), key=lambda pair: pair[1])
+        least, most = self.algebra.ranges[low[0]]
+        return unit == 1 and least >= 0 and most < weight
 
     def product(self, left: Term, right: Term) -> Term:
         if left.value is not None:

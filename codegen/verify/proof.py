@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..errors import InputError, alternatives
+from ..machine.conventions import reserved_registers
 from ..options import Options
 from ..prove.code import Policy
 from ..prove.contract import Contract, read_contracts
@@ -76,11 +77,22 @@ def prove_text(text: str, target: Target, options: Options, program: Program | N
         if name not in listing.symbols:
             raise InputError(f"{origin} defines no symbol '{name}'", hint=alternatives(
                 name, [each for each in listing.symbols if each[0] not in "_$."]))
-    names = target.module("conventions").NAMES
-    policy = Policy(options.allow, frozenset(names[each.lower()] for each in options.reserve))
-    prover = Prover(listing, policy, [each for each in carried if not each.exported], lengths)
-    return prover.prove(list(exports.values()),
-                        {name: int(size) for name, size in _STACK.findall(text)})
+    groups: dict[frozenset[int], list[Contract]] = {}
+    for name, contract in exports.items():
+        named = [*options.reserve, *_scheduled_reserve(program, name.removeprefix(options.prefix))]
+        registers = frozenset(reserved_registers(target, named))
+        groups.setdefault(registers, []).append(contract)
+    private = [each for each in carried if not each.exported]
+    stacks = {name: int(size) for name, size in _STACK.findall(text)}
+    reports = [Prover(listing, Policy(options.allow, reserved), private, lengths)
+               .prove(group, stacks) for reserved, group in groups.items()]
+    return Report(target.cpu, [verdict for report in reports for verdict in report.verdicts],
+                  [name for report in reports for name in report.unclaimed])
+
+
+def _scheduled_reserve(program: Program | None, op: str) -> list[str]:
+    directives = program.functions[op].schedule.all("reserve") if program else ()
+    return [str(name) for directive in directives for name in directive.arguments]
 
 
 def _random_bytes(carried: Contract | None) -> int:

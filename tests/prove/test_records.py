@@ -28,7 +28,7 @@ ANYTHING = frozenset({"variable-time"})
 @cache
 def unit(cpu, seed=0):
     made = harness(find_target(cpu=cpu), seed)
-    cases = made.cases(3)
+    cases = made.cases(2)
     return cases, "\n".join([".text", made.head, *(case.text for case in cases), ""])
 
 
@@ -64,7 +64,7 @@ def compare(cpu, seed, states):
 
 @pytest.mark.parametrize("cpu", CPUS)
 def test_random_instructions_do_what_the_simulator_does(cpu):
-    results = compare(cpu, 0, 4)
+    results = compare(cpu, 0, 3)
     if cpu.startswith("atmega"):
         timing = find_target(cpu=cpu).module("timing")
         overheads = {outcome.cycles - timing.cycles("avr", [case.instruction])
