@@ -21,7 +21,7 @@ from rich.console import Console
 from rich.progress import track
 
 from codegen.cli.arguments import make_options
-from codegen.errors import CodegenError
+from codegen.errors import CodegenError, InputError
 from codegen.files import write_files
 from codegen.target import find_target
 from codegen.typed.library import library_ops
@@ -88,7 +88,7 @@ def kernel_row(row: Mapping[str, str]) -> list[object]:
     if row["group"] in WITH_C:
         try:
             portable = measure_c(*arguments).cycles
-        except CodegenError as error:
+        except InputError as error:  # It does not fit. A wrong answer stops the run.
             print(f"no figure for {op} as C on the {row['cpu']}: {error}", file=sys.stderr)
     return [f"`{op}` {row['options']}".strip(), row["cpu"], ours.cycles,
             f"{bar:,} {MISSED}" if bar and ours.cycles > bar else bar or "", peer or "",
