@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from dataclasses import asdict, replace
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 
 from ..errors import CodegenError, InputError, ToolMissing
@@ -82,9 +83,7 @@ def measure(job: Job) -> Result:
 @cache
 def _compiler_digest(cpu: str) -> str:
     """Of the compiler, its library, and the backend for one CPU."""
-    from .. import grammars
-
-    package = find_target(cpu=cpu).module("")
+    grammars, package = import_module("codegen.grammars"), find_target(cpu=cpu).module("")
     roots = [Path(__file__).parents[1], *(Path(each.__file__ or "").parent
                                           for each in (grammars, package))]
     digest = hashlib.sha256()

@@ -1,7 +1,7 @@
 """Removes stores that nothing reads, and values that nothing uses."""
 
 from codegen.flow import ir
-from codegen.flow.access import Access, accesses
+from codegen.flow.access import Access, accesses, all_accesses
 
 Live = dict[ir.Root, int]
 """For each object, a bit for each byte that may be read later."""
@@ -26,13 +26,22 @@ def live_after_calls(function: ir.Function) -> dict[ir.Call, Live]:
 class _Liveness:
     def __init__(self) -> None:
         self.after: dict[ir.Call, Live] = {}
+        self.exposed: dict[ir.Loop, Live] = {}
+
+    def _exposed(self, loop: ir.Loop) -> Live:
+        """What a trip may read before it writes it, which is therefore live at the trip's end."""
+        if loop not in self.exposed:
+            roots = (access.address.base for _, access in all_accesses(loop.body))
+            self.exposed[loop] = self.block(loop.body, dict.fromkeys(roots, 0), False)
+        return self.exposed[loop]
 
     def block(self, body: list[ir.Statement], live: Live, prune: bool) -> Live:
         """What is live before `body`, given what is live after it."""
         live, kept = dict(live), []
         for statement in reversed(body):
             if isinstance(statement, ir.Loop):
-                again = _either(live, self.block(statement.body, live, False))
+                again = live | {root: live_bytes(live, root) | mask
+                                for root, mask in self._exposed(statement).items()}
                 live = self.block(statement.body, again, prune)
             elif isinstance(statement, ir.If):
                 live = _either(self.block(statement.then, live, prune),

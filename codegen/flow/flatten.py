@@ -5,13 +5,12 @@ from dataclasses import replace
 from codegen.errors import InputError
 from codegen.flow import bulk, ir
 from codegen.flow.builder import Builder, Tables
-from codegen.flow.instances import Instance, Instances
+from codegen.flow.instances import Instances
 from codegen.flow.notes import Notes
 from codegen.flow.passes import optimise
 from codegen.flow.rewrite import Rewriter
 from codegen.flow.traits import Traits
 from codegen.typed import nodes
-from codegen.typed.schedule import Schedule
 
 
 def flatten(function: nodes.Function, traits: Traits, tables: Tables, notes: Notes) -> ir.Function:
@@ -29,7 +28,7 @@ class _Flat(Instances):
     def _admit(self, source: nodes.Function) -> None:
         pass
 
-    def _inlines(self, callee: Instance, schedule: Schedule, arguments: int) -> bool:
+    def _must_inline(self, source: nodes.Function) -> bool:
         return True
 
 

@@ -31,8 +31,7 @@ class Stretch(Bulk):
 
 def join_formulas(function: ir.Function, target: Target) -> None:
     live = live_after_calls(function)
-    for body in [function.body, *(block for each in ir.walk(function.body)
-                                  for block in ir.blocks(each))]:
+    for body in ir.all_blocks(function.body):
         body[:] = _joined(body, live, target)
 
 

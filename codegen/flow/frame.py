@@ -18,8 +18,7 @@ def lay_out_frame(function: ir.Function) -> None:
     for slot, offset in offsets.items():
         slot.offset = offset
     function.slots, function.frame_size = by_start, _extent(offsets)
-    for body in [function.body, *(block for each in ir.walk(function.body)
-                                  for block in ir.blocks(each))]:
+    for body in ir.all_blocks(function.body):
         body[:] = [each for each in body if not isinstance(each, ir.Declare)]
 
 

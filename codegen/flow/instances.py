@@ -51,7 +51,7 @@ class Instances:
         self.around_fields = any(map(_multiplies, (export, *self.sites)))
         self.by_name: dict[str, Instance] = {}
         self._names: dict[object, str] = {}
-        self._copied = 0
+        self._sizes: dict[nodes.Function, int] = {}
         referents = [self._referent(each, None) for each in pointed(export, True)]
         self.export = self._lower(export, export.name, True, referents, Schedule())
 
@@ -93,9 +93,28 @@ class Instances:
             raise InputError(f"'{source.name}' works on shares, and cannot be built as plain code",
                              source.location, "export it, or call it from a masked function")
 
+    def _must_inline(self, source: nodes.Function) -> bool:
+        return bool(directives.inlining(source))
+
+    def _size(self, source: nodes.Function) -> int:
+        """Its operations, with those of the calls that must be inlined. Too many are refused."""
+        if source not in self._sizes:
+            statements = list(nodes.walk(source.body))
+            inlined = sum(self._size(each.function) for each in statements
+                          if isinstance(each, nodes.Call) and self._must_inline(each.function))
+            if inlined > MOST_STATEMENTS:
+                raise InputError(f"inlining gives {inlined:,} operations in '{source.name}'",
+                                 source.location, f"the limit is {MOST_STATEMENTS:,}; use a loop, "
+                                 "or let the compiler choose what to inline")
+            self._sizes[source] = inlined + len(statements) + sum(
+                isinstance(expr, nodes.Op) for statement in statements
+                for top in nodes.expressions(statement) for expr in nodes.subexpressions(top))
+        return self._sizes[source]
+
     def _lower(self, source: nodes.Function, name: str, exported: bool,
                referents: Sequence[ir.Referent], inherited: Schedule) -> Instance:
         self._admit(source)
+        self._size(source)
         directives.validate(source, self.traits)
         own = directives.passed_down(source.schedule).directives
         schedule = inherited.extended(each for each in own if each not in inherited.directives[-1:])
@@ -117,10 +136,6 @@ class Instances:
             self.by_name[name] = self._lower(function, name, False, referents, schedule)
         callee = self.by_name[self._names[key]]
         if self._inlines(callee, schedule, len(args)):
-            self._copied += sum(1 for _ in ir.walk(callee.function.body))
-            if self._copied > 4 * MOST_STATEMENTS:
-                raise InputError(f"inlining '{function.name}' gives too much code",
-                                 function.location, "give it the directive 'inline never'")
             return inline(builder, callee.function, args)
         word = callee.function.result
         secret = bool(function.result and function.result.secret)
@@ -129,8 +144,8 @@ class Instances:
         return result
 
     def _inlines(self, callee: Instance, schedule: Schedule, arguments: int) -> bool:
-        if (asked := directives.inlining(callee.source)) is not None:
-            return asked
+        if self._must_inline(callee.source) or directives.inlining(callee.source) is False:
+            return self._must_inline(callee.source)
         if directives.wipes(callee.source) or (
                 callee.schedule.all("reserve") != schedule.all("reserve")):
             return False

@@ -7,7 +7,7 @@ A value is visible after its definition in its own block and in the blocks neste
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING
@@ -314,12 +314,24 @@ def walk(body: list[Statement]) -> Iterator[Statement]:
             yield from walk(block)
 
 
+def all_blocks(body: list[Statement]) -> list[list[Statement]]:
+    return [body, *(block for statement in walk(body) for block in blocks(statement))]
+
+
 def addresses(statement: Statement) -> list[Address]:
     if isinstance(statement, Pointer | Load | Store):
         return [statement.address]
     if isinstance(statement, Call):
         return [arg for arg in statement.args if isinstance(arg, Address)]
     return []
+
+
+def map_addresses(statement: Statement, new: Callable[[Address], Address]) -> None:
+    if isinstance(statement, Pointer | Load | Store):
+        statement.address = new(statement.address)
+    elif isinstance(statement, Call):
+        statement.args = tuple(new(arg) if isinstance(arg, Address) else arg
+                               for arg in statement.args)
 
 
 def uses(statement: Statement) -> list[Value]:

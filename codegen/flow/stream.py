@@ -68,11 +68,7 @@ class _Streams:
         for form, offsets in groups.values():
             moved |= self._stream(form, offsets)
         for statement in ir.walk(self.loop.body):
-            if isinstance(statement, ir.Call):
-                statement.args = tuple(moved.get(arg, arg) if isinstance(arg, Address) else arg
-                                       for arg in statement.args)
-            elif isinstance(statement, ir.Load | ir.Store | ir.Pointer):
-                statement.address = moved.get(statement.address, statement.address)
+            ir.map_addresses(statement, lambda address: moved.get(address, address))
 
     def _stream(self, form: Linear, offsets: dict[Address, int]) -> dict[Address, Address]:
         """One pointer for the addresses that differ only by constants."""

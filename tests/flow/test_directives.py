@@ -83,3 +83,11 @@ def test_a_lookup_keeps_its_method_when_it_is_inlined():
         schedule careful { lookup scan }
         export fn f(x: u8) -> u8 { return lookup(T, careful(x) & 3) }""", options=LOOKUPS)
     assert [each.method for each in statements(unit, ir.Lookup, "f")] == ["scan", ""]
+
+
+def test_inlining_has_a_limit():
+    source = "fn g0(x: u32) -> u32 { return rotl(x, 1) + 1 }\n" + "".join(
+        f"fn g{n + 1}(x: u32) -> u32 {{ return g{n}(g{n}(x)) }}\nschedule g{n + 1} {{ inline }}\n"
+        for n in range(30))
+    with pytest.raises(InputError, match="inlining gives"):
+        lower_text(source + "export fn f(x: u32) -> u32 { return g30(x) }")
