@@ -3,6 +3,7 @@
 from dataclasses import replace
 from random import Random
 
+from codegen.binary import compile as binary
 from codegen.bounded.formula import FormulaFunction, Operation
 from codegen.bounded.plan import KARATSUBA_KINDS, Products, Workload
 from codegen.bounded.powers import without_powers
@@ -11,7 +12,6 @@ from codegen.layout import Shape
 from codegen.pipeline import CompiledUnit
 from codegen.typed import nodes
 from codegen.typed.schedule import Directive
-from codegen.typed.types import BinaryField
 
 Knobs = dict[str, list[Directive]]
 _SEEDS = 64
@@ -25,8 +25,10 @@ def _line(name: str, kind: str | int, /, **options: int | str) -> Directive:
 
 def knobs_of(unit: CompiledUnit, op: str, random: Random) -> Knobs:
     knobs = _loop_knobs(unit.program.functions[op])
-    formulas = [each.formula for each in unit.flow.functions if isinstance(each, FormulaFunction)
-                and not any(isinstance(node.type, BinaryField) for node in each.formula.nodes)]
+    functions = [each for each in unit.flow.functions if isinstance(each, FormulaFunction)]
+    for function in filter(binary.is_binary, functions):
+        knobs |= binary.knobs(function, unit.context)
+    formulas = [each.formula for each in functions if not binary.is_binary(each)]
     if formulas:
         works = [workload(without_powers(formula, 1), unit.target) for formula in formulas]
         work = replace(max(works, key=lambda each: each.products + each.squares),
