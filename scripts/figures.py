@@ -59,7 +59,7 @@ modelled lead of under 5% over a count from hardware is unproven.
 KERNELS = {
     "fields": ("Field kernels", "`f_mul` is from `examples/p256.cg`, which has no schedule."),
     "fourq": ("FourQ", "A message has one byte. Verification is timed on one signature."),
-    "montgomery": ("X25519", "The rows with `--allow variable-time` show what constant time costs."),
+    "montgomery": ("X25519", "`--allow variable-time` shows what constant time costs."),
     "binary": ("Binary fields", "`ghash_update` is for one block in sixteen."),
     "masking": ("Masked code", ""),
     "ciphers": ("Block ciphers", "One block, with the round keys in RAM."),
