@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from . import memory
-from .affine import SECRET, UNSET, taint_of, unknown
+from .affine import SECRET, UNSET, Affine, Unknown, taint_of, unknown
 from .code import Code
 from .contract import Argument, Contract, Number
 from .lift import Location
@@ -43,7 +43,9 @@ class Call:
         self.state.registers.update(architecture.FIXED.items() if known is None else known.items())
 
         bits = 8 * architecture.pc_bytes(features) - (architecture.WORD_BITS > 8)
-        halfwords = unknown(0, (1 << bits) - 1, UNSET)
+        caller = Unknown(0, (1 << bits) - 1, UNSET)
+        caller.is_address = True
+        halfwords = Affine.of({caller: 1})
         self.explorer = Explorer(self.machine, halfwords << 1)
         words = architecture.return_words(features, halfwords)
         if architecture.LINK is not None:

@@ -57,6 +57,11 @@ def test_the_small_kernels_prove(cpu, op):
     assert_results(built(cpu, op, opt="size").prove(), [op])
 
 
+@pytest.mark.parametrize("cpu", ["atmega2560", "msp430fr5969-large"])
+def test_long_return_addresses_are_followed(cpu):
+    assert_results(built(cpu, "fp2add", opt="size").prove(), ["fp2add"])
+
+
 @pytest.mark.parametrize("cpu", CORES)
 def test_comments_are_not_needed(cpu):
     unit = built(cpu, "fpmul")
