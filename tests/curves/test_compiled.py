@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from support.command import EXAMPLES
+from support.command import EXAMPLES, codegen
 from support.curve_cases import OPS, cases
 from support.curve_runs import built, check_compiled
 from support.curves import le
@@ -87,3 +87,13 @@ def test_two_cores_agree_on_a_key(tmp_path):
     for board in ("AVR", "Cortex-M4"):
         assert f"{board}: the signature is right" in printed
         assert f"{board}: we hold the same key" in printed
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("op", "cpu", "choices"),
+    [("fourq_shared", "cortex-m4", ()), ("schnorrq_sign", "cortex-m4", ("--allow", "lookups")),
+     ("x25519", "cortex-m3", ("--opt", "size"))],
+)  # fmt: skip
+def test_whole_units_prove(op, cpu, choices):
+    codegen("verify", "--op", op, "--cpu", cpu, *choices, "--prove", "--count", "1")
