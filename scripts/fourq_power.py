@@ -55,7 +55,8 @@ def digits_of(sk: bytes) -> list[Digit]:
     """Those of columns 64 down to 1: what decides the point that each doubling is given."""
     negative, rows, top = _oracle("digits", sk)
     signs, *bits = (int.from_bytes(bytes(row), "little") for row in (negative, *rows))
-    indices = [top] + [sum((row >> i & 1) << j for j, row in enumerate(bits)) for i in range(63, 0, -1)]
+    indices = [top] + [sum((row >> i & 1) << j for j, row in enumerate(bits))
+                       for i in range(63, 0, -1)]
     return [(index, signs >> 63 - k & 1) for k, index in enumerate(indices)]
 
 
@@ -143,8 +144,8 @@ def main(what: str = "", size: str = "") -> int:
           f"{NOISE} bits\nfourq_shared: {right} of the first {count} digits recovered")
     for measures in ((), *((name,) for name in MEASURES[1:]), MEASURES):
         key, other = correlation_of_right_key(sk, measures)
-        print(f"fourq_shared_protected with {', '.join(measures) or 'no measure'}: mean correlation "
-              f"{key:.3f} for the right key, {other:.3f} for the best wrong one")
+        print(f"fourq_shared_protected with {', '.join(measures) or 'no measure'}: mean "
+              f"correlation {key:.3f} for the right key, {other:.3f} for the best wrong one")
     return int(right != count)
 
 

@@ -17,8 +17,8 @@ def script(*arguments: object) -> str:
 def test_correlation_breaks_only_the_plain_code():
     lines = script("attack", 4).splitlines()
     assert "4 of the first 4 digits recovered" in lines[1]
-    unprotected, *protected = (float(line.split("correlation ")[1].split()[0]) for line in lines[2:])
-    assert unprotected > 0.8 and len(protected) == 3
+    bare, *protected = (float(line.split("correlation ")[1].split()[0]) for line in lines[2:])
+    assert bare > 0.8 and len(protected) == 3
     assert all(abs(correlation) < 0.01 for correlation in protected)
 
 
