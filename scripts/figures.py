@@ -6,10 +6,8 @@ It exits 1 if a figure misses its bar, after it has written them all.
 """
 
 import csv
-import os
 import platform
 import re
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -29,6 +27,7 @@ from codegen.typed.library import library_ops
 from . import leak_figures, merit_table, trail_times
 from .measure import measure_assembly, measure_c
 from .regenerate import CPUS
+from .timing import timed
 
 ROOT = Path(__file__).parent.parent
 PAGE = ROOT / "docs" / "figures.md"
@@ -111,23 +110,14 @@ def kernels(group: str) -> str:
     return "\n\n".join(filter(None, [f"## {title}", note, table(headings, measured)]))
 
 
-def timed(*arguments: str) -> tuple[float, int]:
-    """The CPU seconds and the peak megabytes of a whole command."""
-    process = subprocess.Popen([sys.executable, "-m", "codegen", *arguments],
-                               stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"codegen {' '.join(arguments)} failed")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024
-
-
 def timings(title: str, note: str,
             jobs: Mapping[str, tuple[Sequence[str], int, int | None]]) -> str:
     """Each job has its arguments, and its limits in CPU seconds and megabytes."""
     rows = []
     for name, (arguments, most_seconds, most_megabytes) in jobs.items():
         for cpu in CPUS:
-            seconds, megabytes = timed(*arguments, "--cpu", cpu)
+            run = timed(*arguments, "--cpu", cpu)
+            seconds, megabytes = run.cpu_seconds, run.megabytes
             limit = f"{most_seconds} s" + (f", {most_megabytes:,} MB" if most_megabytes else "")
             over = seconds > most_seconds or megabytes > (most_megabytes or megabytes)
             rows.append([name, cpu, f"{seconds:.1f}", megabytes, limit + f" {MISSED}" * over])

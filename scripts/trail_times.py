@@ -1,13 +1,10 @@
 """Times `codegen trails` on the five Speck rounds, for `make bench`."""
 
 import json
-import os
-import subprocess
-import sys
-import time
-from dataclasses import dataclass
 
 from codegen.trails.search import available_cores
+
+from .timing import Timed, timed
 
 MOST_SECONDS = 300
 MOST_MEGABYTES = 1000
@@ -24,32 +21,9 @@ SEARCHES = (
 )
 
 
-@dataclass(frozen=True)
-class Measured:
-    weights: list[int]
-    counts: list[int]
-    seconds: float
-    cpu_seconds: float
-    megabytes: float
-
-
-def measure(op: str, rounds: int) -> Measured:
-    """The whole command, in a process of its own."""
-    program = "from codegen.cli.main import main; raise SystemExit(main())"
-    arguments = ["--op", op, "--rounds", str(rounds), "--time-limit", str(MOST_SECONDS)]
-    began = time.monotonic()
-    with subprocess.Popen(
-        [sys.executable, "-c", program, "trails", *arguments, "--count", "--json", "--quiet"],
-        stdout=subprocess.PIPE,
-    ) as child:
-        assert child.stdout
-        output = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise SystemExit(f"codegen trails failed on {op}")
-    data = json.loads(output)
-    return Measured(data["weights"], data["counts"], time.monotonic() - began,
-                    usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
+def measure(op: str, rounds: int) -> Timed:
+    return timed("trails", "--op", op, "--rounds", str(rounds), "--time-limit", str(MOST_SECONDS),
+                 "--count", "--json", "--quiet")
 
 
 def section() -> str:
@@ -64,13 +38,15 @@ def section() -> str:
     ]
     for op, rounds, weight in SEARCHES:
         run = measure(op, rounds)
-        if len(run.weights) < rounds or run.megabytes > MOST_MEGABYTES:
+        found = json.loads(run.output)
+        weights, counts = found["weights"], found["counts"]
+        if len(weights) < rounds or run.megabytes > MOST_MEGABYTES:
             raise SystemExit(f"{op} missed {rounds} rounds in {MOST_SECONDS} s and "
                              f"{MOST_MEGABYTES} MB: {run}")
-        if run.weights[-1] != weight:
-            raise SystemExit(f"{op} weighs {run.weights[-1]} at {rounds} rounds, not {weight}")
-        lines.append(f"| `{op}` | {rounds} | {weight} | {run.counts[-1]} | {run.seconds:.1f} "
-                     f"| {run.cpu_seconds:.1f} | {run.megabytes:.0f} |")
+        if weights[-1] != weight:
+            raise SystemExit(f"{op} weighs {weights[-1]} at {rounds} rounds, not {weight}")
+        lines.append(f"| `{op}` | {rounds} | {weight} | {counts[-1]} | {run.seconds:.1f} "
+                     f"| {run.cpu_seconds:.1f} | {run.megabytes} |")
     return "\n".join(lines) + "\n"
 
 
