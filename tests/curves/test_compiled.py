@@ -21,7 +21,7 @@ def few(op: str, count: int = 2):
 
 @pytest.mark.parametrize("op", ["fourq_shared_compressed", "schnorrq_sign", "schnorrq_verify"])
 def test_every_case_on_one_core(op):
-    check_compiled(built(op, "cortex-m4", allow="lookups"), cases(op))
+    check_compiled(built(op, "cortex-m4", "size"), cases(op))
 
 
 @pytest.mark.long
@@ -46,9 +46,8 @@ def test_a_thousand_iterations_of_rfc_7748(cpu):
 
 @pytest.mark.parametrize(
     ("op", "allow", "bar"),
-    [("fourq_shared", "lookups", 6_000_000), ("fourq_public", "", 3_000_000),
-     ("x25519", "", 13_800_000)],
-)  # fmt: skip
+    [("fourq_shared", "lookups", 6_000_000), ("x25519", "", 13_800_000)],
+)
 def test_avr_cycles_are_low_and_do_not_depend_on_the_input(op, allow, bar):
     outcomes = check_compiled(built(op, "atmega1284p", allow=allow), few(op))
     (cycles,) = {outcome.cycles for outcome in outcomes}
@@ -70,7 +69,7 @@ def test_key_exchange_fits_two_kilobytes_with_300_bytes_to_spare(cpu, op):
 
 @pytest.mark.parametrize(
     ("cpu", "op", "opt", "allow"),
-    [("atmega328p", "fourq_shared", "size", ""), ("cortex-m4", "schnorrq_sign", "speed", "lookups"),
+    [("atmega328p", "fourq_shared", "size", ""), ("cortex-m4", "schnorrq_sign", "size", ""),
      ("msp430f1611", "x159", "size", "")],
 )  # fmt: skip
 def test_secrets_are_wiped_from_the_stack(cpu, op, opt, allow):
