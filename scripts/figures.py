@@ -24,7 +24,7 @@ from codegen.files import write_files
 from codegen.target import find_target
 from codegen.typed.library import library_ops
 
-from . import leak_figures, merit_table, trail_times
+from . import leak_figures, merit_table, mutants, trail_times
 from .measure import measure_assembly, measure_c
 from .regenerate import CPUS
 from .timing import timed
@@ -150,7 +150,7 @@ def proof_times() -> str:
 SECTIONS: dict[str, Callable[[], str]] = {
     **{group: partial(kernels, group) for group in KERNELS},
     "merit": merit_table.section, "build": build_times, "proofs": proof_times,
-    "trails": trail_times.section, "leakage": leak_figures.section}
+    "mutants": mutants.section, "trails": trail_times.section, "leakage": leak_figures.section}
 
 
 def main(chosen: Sequence[str]) -> int:

@@ -21,8 +21,9 @@ from codegen.verify.proof import prove_text
 
 KINDS = ("drop a carry", "swap an operand", "drop an instruction", "drop the last reduction",
          "add a secret branch", "clobber a saved register", "fail on one input in 2^32")
-CPUS = ("atmega1284p", "msp430f1611", "cortex-m3", "cortex-m4")
-MUTANTS = 6
+SURVEYS = (("atmega1284p", "fpmul", 2), ("msp430f1611", "fpmul", 3), ("cortex-m3", "fpmul", 3),
+           ("cortex-m4", "fp2mul", 4))
+"""The CPU, the op, and how many mutants of each kind."""
 HARMLESS, MISSED = "proved, and harmless", "proved, though it fails"
 
 # Each is a kernel with a fault, to be checked against the library's op of the same name.
@@ -125,13 +126,14 @@ def survey(cpu: str, op: str, count: int) -> Counter[tuple[str, str]]:
 def section() -> str:
     """The counts, for docs/figures.md."""
     outcomes = ("wrong", "not proved", HARMLESS, MISSED)
-    tally = sum((survey(cpu, "fp2mul", MUTANTS) for cpu in CPUS), Counter[tuple[str, str]]())
+    tally = sum((survey(*each) for each in SURVEYS), Counter[tuple[str, str]]())
     if any(tally[kind, MISSED] for kind in KINDS):
         raise SystemExit(f"a mutant that fails was proved: {tally}")
     return "\n".join([
         "## Mutants", "",
-        f"Verdicts on damaged kernels for the {', '.join(CPUS)}: `fp2mul`, but `fpadd` for the "
-        "last reduction and `mul128` for the rare fault. A harmless mutant passes 2,000 tests.", "",
+        f"Verdicts on damaged kernels: {', '.join(f'`{op}` on {cpu}' for cpu, op, _ in SURVEYS)}; "
+        "but `fpadd` for the last reduction and `mul128` for the rare fault. A harmless mutant "
+        "passes 2,000 tests.", "",
         f"| Mutation | {' | '.join(each.capitalize() for each in outcomes)} |",
         "|---|--:|--:|--:|--:|",
         *(f"| {kind.capitalize()} | {' | '.join(str(tally[kind, each]) for each in outcomes)} |"
