@@ -17,6 +17,9 @@ UNITS = [
     *((cpu, op, ("--op", op)) for cpu in CPUS for op in FIELD_OPS),
     *((cpu, "fp2mul_small", ("--op", "fp2mul", "--opt", "size")) for cpu in CPUS),
     *((cpu, "speck64_128", ("--op", "speck64_128_expand,speck64_128_encrypt")) for cpu in CPUS),
+    *((cpu, "gf128mul", ("--op", "gf128mul")) for cpu in CPUS),
+    ("cortex-m4", "x25519", ("--op", "x25519")),
+    ("cortex-m3", "masked_add32", ("--op", "masked_add32")),
 ]
 """The CPU, the name and the options of each."""
 
