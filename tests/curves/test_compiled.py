@@ -92,7 +92,7 @@ def test_two_cores_agree_on_a_key(tmp_path):
 @pytest.mark.parametrize(
     ("op", "cpu", "choices"),
     [("fourq_shared", "cortex-m4", ()), ("schnorrq_sign", "cortex-m4", ("--allow", "lookups")),
-     ("x25519", "cortex-m3", ("--opt", "size"))],
+     ("x25519", "cortex-m3", ("--opt", "size")), ("fourq_shared", "msp430fr5969", ())],
 )  # fmt: skip
 def test_whole_units_prove(op, cpu, choices):
     codegen("verify", "--op", op, "--cpu", cpu, *choices, "--prove", "--count", "1")
