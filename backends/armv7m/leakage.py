@@ -22,6 +22,7 @@ NEIGHBOURS = False
 STACK = (SP,)
 
 _A, _B = "latch A", "latch B"
+_NOP = Reg(8), Reg(8)  # `mov r8, r8` is read back as `nop`, which clears no latch
 _SECOND_ONLY = ("mov", "mvn", "lsl", "lsr", "asr", "ror", "rrx", "uxt", "sxt", "rev", "rbi", "clz")
 
 
@@ -72,7 +73,8 @@ def scrubs(
     name, harmless = instruction.record.name, Reg(source)
     targets = [Reg(number) for number in effects(instruction)[1] if number in dead]
     for target in (*targets, harmless):
-        yield [make("mov", target, harmless)]
+        if (target, harmless) != _NOP:
+            yield [make("mov", target, harmless)]
         yield [make("orr", target, harmless, harmless)]
     if cell and name.startswith("ldr"):
         yield from ([make("ldr", target, cell)] for target in (*targets, *map(Reg, dead))[:2])

@@ -13,6 +13,7 @@ from scripts.leak_figures import TRACES, _cycles, masked_ops
 QUICK = [
     ("cortex-m3", "speck64_128_masked_encrypt"),
     ("cortex-m3", "simon64_128_masked_expand"),
+    ("cortex-m3", "rectangle128_masked_decrypt"),
     ("msp430f1611", "rectangle128_masked_encrypt"),
     ("msp430f1611", "masked_sub32"),
     ("atmega1284p", "masked_add32"),
