@@ -91,7 +91,7 @@ def test_two_cores_agree_on_a_key(tmp_path):
 @pytest.mark.long
 @pytest.mark.parametrize(
     ("op", "cpu", "choices"),
-    [("fourq_shared", "cortex-m4", ()), ("schnorrq_sign", "cortex-m4", ("--allow", "lookups")),
+    [("fourq_shared", "cortex-m4", ()), ("schnorrq_verify", "cortex-m4", ()),
      ("x25519", "cortex-m3", ("--opt", "size")), ("fourq_shared", "msp430fr5969", ())],
 )  # fmt: skip
 def test_whole_units_prove(op, cpu, choices):
