@@ -2,7 +2,7 @@
 
 import json
 
-from codegen.trails.search import available_cores
+from codegen.host import available_cores
 
 from .timing import Timed, timed
 

@@ -1,6 +1,5 @@
 """Welch's t-test of fixed against random secrets, for three fixed values at once."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -9,6 +8,8 @@ from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
+
+from codegen.host import available_cores
 
 from .inputs import Bytes, Input, encoded, random_bytes, repeated
 from .replay import BLOCK, GROUPS, Replay
@@ -82,9 +83,7 @@ def t_test(
         return sums
 
     sums = np.zeros((replay.samples, GROUPS, 2), np.uint64)
-    workers = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
+    workers = available_cores()
     starts = range(0, blocks, step)
     with ThreadPoolExecutor(workers) as pool:
         # A few batches at a time, so that memory stays flat and an interrupt is soon obeyed.

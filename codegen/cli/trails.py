@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from ..errors import InputError, ToolMissing, alternatives
+from ..host import available_cores
 from .arguments import Json, Ops, Sources, split
 
 _MOST_ROUNDS = 128
@@ -56,7 +57,7 @@ def command(
 
     if not find_spec("numba"):
         raise ToolMissing("trails needs Numba", hint="run: pip install 'mcu-codegen[analysis]'")
-    from ..trails.search import Search, available_cores
+    from ..trails.search import Search
 
     saved = Checkpoint(checkpoint, source.round, kind, count) if checkpoint else None
     state = saved.load() if saved else State()

@@ -5,7 +5,6 @@ one first lightest window of so many rounds, which must be light; the search sta
 grows both ways, so that it meets each trail once and never has to list heavy rounds blindly.
 """
 
-import os
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
@@ -13,6 +12,8 @@ from heapq import heapify, heappop, heappush
 
 import numpy as np
 from numpy.typing import NDArray
+
+from codegen.host import available_cores
 
 from ..errors import CheckFailed
 from .bounds import prefix_bounds
@@ -22,12 +23,6 @@ from .plan import Plan, make_plan, window_length
 from .round import Kind, Round
 from .space import stays_active
 from .state import Attempt, Best, Branch, State
-
-
-def available_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 @dataclass(frozen=True)
