@@ -13,6 +13,8 @@ from .inputs import Input
 from .tape import IMMEDIATE, Tape
 
 _LONGEST_TAPE = 40_000
+_Steps = list[tuple[int, int, int | None, int | None]]
+"""Of each operation: its position, its kind, and its left and right nodes."""
 _NONE: Support = frozenset()
 _APPLY = {
     kinds.ADD: add,
@@ -32,7 +34,7 @@ def leaking_samples(tape: Tape, inputs: Sequence[Input]) -> list[int] | None:
     if len(tape) > _LONGEST_TAPE:
         return None
     steps = _needed(tape)
-    cases = coloured(_supports(steps, inputs))
+    cases = coloured(_supports(tape, steps, inputs))
     if cases is None:
         return None
     rows: list[Any] = []
@@ -46,15 +48,14 @@ def leaking_samples(tape: Tape, inputs: Sequence[Input]) -> list[int] | None:
     leaking, sample = [], 0
     for at, kind, left, right in steps:
         x, y = values.get(left), values[right] if right is not None else tape.right[at]
-        values[at] = (
-            rows[y]
-            if kind == kinds.INPUT
-            else np.full((1, 1), y, np.uint64)
-            if kind == kinds.CONST
-            else np.asarray(x == 0, np.uint64)
-            if kind == kinds.ZERO
-            else _APPLY[kind](x, y)
-        )
+        if kind == kinds.INPUT:
+            values[at] = rows[y]
+        elif kind == kinds.CONST:
+            values[at] = np.full((1, 1), y, np.uint64)
+        elif kind == kinds.ZERO:
+            values[at] = np.asarray(x == 0, np.uint64)
+        else:
+            values[at] = _APPLY[kind](x, y)
         if kind == kinds.SAMPLE:
             leaking += [sample] * (cases.leaking_bit(values.pop(at)) is not None)
             sample += 1
@@ -64,15 +65,9 @@ def leaking_samples(tape: Tape, inputs: Sequence[Input]) -> list[int] | None:
     return leaking
 
 
-class _Steps(list[tuple[int, int, int | None, int | None]]):
-    """(position, kind, left node, right node), and the tape for the immediates."""
-
-    tape: Tape
-
-
 def _needed(tape: Tape) -> _Steps:
     needed: set[int | None] = set()
-    steps = _Steps()
+    steps: _Steps = []
     for at in reversed(range(len(tape))):
         immediate, kind = divmod(tape.operations[at], IMMEDIATE)
         if at in needed or kind == kinds.SAMPLE:
@@ -80,11 +75,10 @@ def _needed(tape: Tape) -> _Steps:
             steps.append((at, kind, left, None if immediate else tape.right[at]))
             needed.update(steps[-1][2:])
     steps.reverse()
-    steps.tape = tape
     return steps
 
 
-def _supports(steps: _Steps, inputs: Sequence[Input]) -> Iterator[Support]:
+def _supports(tape: Tape, steps: _Steps, inputs: Sequence[Input]) -> Iterator[Support]:
     rows: list[list[Support]] = []
     for each in inputs:
         for row in range(each.rows):
@@ -100,7 +94,7 @@ def _supports(steps: _Steps, inputs: Sequence[Input]) -> Iterator[Support]:
             )
     known: dict[int | None, list[Support]] = {None: []}
     for at, kind, left, right in steps:
-        x, y, number = known[left], known[right], steps.tape.right[at]
+        x, y, number = known[left], known[right], tape.right[at]
         if kind == kinds.INPUT:
             bits = rows[number]
         elif kind in (kinds.SHL, kinds.SHR):
