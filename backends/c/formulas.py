@@ -11,11 +11,12 @@ from codegen.bounded.powers import without_powers
 from codegen.bounded.split import split
 from codegen.flow import ir
 from codegen.flow.arithmetic import ones
-from codegen.flow.builder import Builder, Tables, digest
+from codegen.flow.builder import Builder, Tables
 from codegen.flow.ir import Const, Kind, Operand
 from codegen.flow.passes import finish
 from codegen.flow.traits import Traits
 from codegen.flow.unroll import Budget
+from codegen.labels import tag
 from codegen.layout import encode
 
 from . import polynomials
@@ -50,7 +51,7 @@ class Formulas:
 
     def kernel(self, formula: Formula, repeat: int) -> str:
         content = [(node.operation, node.type, node.operands, node.value) for node in formula.nodes]
-        name = f"{formula.nodes[-1].operation}_{digest(content)}"
+        name = f"{formula.nodes[-1].operation}_{tag(content)}"
         if name not in self.functions:
             self._leaf(name, False, formula)
         return name

@@ -7,8 +7,8 @@ unsigned and at least as wide as an int, so that none of it is undefined whateve
 from codegen.emit.names import comment_safe
 from codegen.flow import ir
 from codegen.flow.arithmetic import ones
-from codegen.flow.builder import digest
 from codegen.flow.ir import Const, Kind, Operand, Value
+from codegen.labels import tag
 
 _OPERATORS = {
     Kind.ADD: "+",
@@ -182,7 +182,7 @@ class Body:
 
     def lookup(self, lookup: ir.Lookup) -> None:
         result, bits = lookup.result, container(lookup.result.width)
-        table = private(f"{lookup.name}_{digest((bits, lookup.entries))}")
+        table = private(f"{lookup.name}_{tag((bits, lookup.entries))}")
         self.needs.tables[table] = (bits, lookup.entries)
         if self.lookups and lookup.method in ("", "direct"):
             self.define(result, f"{table}[{self.name(lookup.index)}]")

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from hashlib import sha256
 
 from codegen import prepared
 from codegen.bounded.calls import Caller
@@ -10,6 +9,7 @@ from codegen.bounded.formula import Formula, FormulaFunction, Node, Operation
 from codegen.bounded.homes import call_steps
 from codegen.errors import InputError
 from codegen.flow.printer import show_function
+from codegen.labels import tag
 from codegen.machine import ir as machine
 from codegen.machine.context import Context
 from codegen.machine.conventions import reserved_registers
@@ -122,9 +122,9 @@ class _Compilation:
         last = formula.nodes[-1]
         multiplies = last.operation in (Operation.MUL, Operation.CLMUL, Operation.FROM_BYTES,
                                         Operation.CONVERT)
-        content = repr((formula.nodes, self.plan if multiplies else None, self.reserved))
+        content = (formula.nodes, self.plan if multiplies else None, self.reserved)
         name = (f"{self.field or 'polynomial'}_{_verb(formula)}_"
-                f"{sha256(content.encode()).hexdigest()[:6]}")
+                f"{tag(content)}")
         if name in self.context.functions:
             return name
         if self._makes_tables(last):

@@ -5,8 +5,8 @@ size, so that code grows with the factors and not with their product.
 """
 
 from collections.abc import Callable, Sequence
-from hashlib import sha256
 
+from codegen.labels import tag
 from codegen.machine.context import Context
 from codegen.machine.ir import Value
 from codegen.prepared import BLOCK
@@ -197,8 +197,8 @@ class Products:
                   body: Callable[["Products"], Sequence[Value]]) -> str:
         reserved, mirrored = self.builder.function.reserved, self.tiles.mirrored
         plan = self.plan
-        tag = repr((content, plan.base, plan.encoded, plan.paired, plan.halves, mirrored, reserved))
-        name = f"{stem}_{sha256(tag.encode()).hexdigest()[:6]}"
+        choices = (plan.base, plan.encoded, plan.paired, plan.halves, mirrored, reserved)
+        name = f"{stem}_{tag((content, choices))}"
         if name not in self.context.functions:
             emitter = new_emitter(self.context, name, False, reserved, mirrored)
             results = body(Products(emitter, self.plan, self.context))

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from hashlib import sha256
 
 from codegen.flow import ir as flow
 from codegen.flow.printer import show_function
 from codegen.flow.traits import Traits as FlowTraits
 from codegen.isa.operands import Mem
+from codegen.labels import tag
 from codegen.layout import encode
 from codegen.machine import ir as machine
 from codegen.machine.context import Context
@@ -229,7 +229,7 @@ class _Compilation:
 
 
 def _hashed(stem: str, content: object) -> str:
-    return f"{stem}_{sha256(repr(content).encode()).hexdigest()[:8]}"
+    return f"{stem}_{tag(content)}"
 
 
 def alias_keys(aliasing: Aliasing, parameters: int) -> list[tuple[int, bool]]:

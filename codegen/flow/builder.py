@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from hashlib import sha256
 
 from codegen.flow import ir
 from codegen.flow.arithmetic import Bits, evaluate, known_bits, ones, signed, trailing_zeros
@@ -10,14 +9,10 @@ from codegen.flow.ir import Address, Const, Kind, Operand, Value
 from codegen.flow.linear import Linear, counter_range, linear
 from codegen.flow.simplify import simplify
 from codegen.flow.traits import Traits
+from codegen.labels import tag
 
 _COMMUTES = frozenset({Kind.ADD, Kind.MUL, Kind.AND, Kind.OR, Kind.XOR, Kind.EQ, Kind.NE})
 _Key = tuple[object, ...]
-
-
-def digest(content: object) -> str:
-    """A short tag for a name, which depends on nothing else in the unit."""
-    return sha256(repr(content).encode()).hexdigest()[:6]
 
 
 class Tables:
@@ -29,7 +24,7 @@ class Tables:
     def intern(self, name: str, data: bytes, align: int) -> ir.Table:
         key = ("".join(c if c.isalnum() and c.isascii() else "_" for c in name), data, align)
         if key not in self._known:
-            self._known[key] = ir.Table(f"{key[0]}_{digest(key)}", data, align)
+            self._known[key] = ir.Table(f"{key[0]}_{tag(key)}", data, align)
         return self._known[key]
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from codegen.bounded.formula import Formula, FormulaFunction, Operation
 from codegen.flow import bulk, directives, ir
-from codegen.flow.builder import Builder, Tables, digest
+from codegen.flow.builder import Builder, Tables
 from codegen.flow.bulk import Action, Bulk
 from codegen.flow.copies import remove_copies
 from codegen.flow.dead import remove_dead_code
@@ -19,6 +19,7 @@ from codegen.flow.printer import show_function
 from codegen.flow.rewrite import Rewriter
 from codegen.flow.traits import Traits
 from codegen.flow.unroll import Budget
+from codegen.labels import tag
 from codegen.options import Options
 from codegen.target import Target
 from codegen.typed import nodes
@@ -52,14 +53,14 @@ class _Unit:
             if content in self._names:
                 return self._names[content]
             # The tag keeps a name the same whichever other ops the unit holds.
-            function.name = self._names[content] = f"{function.name}_{digest(content)}"
+            function.name = self._names[content] = f"{function.name}_{tag(content)}"
         self.functions[function.name] = function
         return function.name
 
     def _formula(self, name: str, exported: bool, formula: Formula, schedule: Schedule,
                  function: ir.Function) -> str:
         aliasing = sorted(formula.aliasing.same), sorted(formula.aliasing.anywhere)
-        content = repr(([replace(node, name="") for node in formula.nodes], formula.outputs,
+        content = tag(([replace(node, name="") for node in formula.nodes], formula.outputs,
                         formula.parameters, aliasing, list(map(str, schedule.directives))))
         return self._define(FormulaFunction(name, exported, formula, schedule, function.location),
                             content)
@@ -72,7 +73,7 @@ class _Unit:
             for each in ir.walk(function.body)
             if isinstance(each, ir.Lookup)
         ]
-        return self._define(function, repr((show_function(function, notes=False), entries,
+        return self._define(function, tag((show_function(function, notes=False), entries,
                                             list(map(str, schedule.directives)))))
 
     def emit(self, instance: Instance, instances: Instances, emitted: dict[str, str]) -> str:

@@ -5,11 +5,11 @@ circuit, or if that would be too large, the whole table is scanned.
 """
 
 from collections.abc import Callable
-from hashlib import sha256
 from itertools import combinations
 
 from codegen.flow import ir
 from codegen.flow.ir import Const, Kind, Value
+from codegen.labels import tag
 
 from . import graph
 from .graph import Limb, Limbs, ones
@@ -109,8 +109,7 @@ class Lookups:
         limit = COMPACT_GATES if tiles.for_size else MOST_GATES
         scans = lookup.method == "scan" or (
             not lookup.method and self._gates(_planes(entries, width, tiles.bits)) > limit)
-        digest = sha256(repr((entries, argument.width, scans)).encode()).hexdigest()[:6]
-        symbol = f"{lookup.name}_{digest}"
+        symbol = f"{lookup.name}_{tag((entries, argument.width, scans))}"
         circuit = ir.Lookup(result, lookup.name, entries, argument, method="circuit")
         body: list[ir.Statement] = [_scan(symbol, entries, argument, result) if scans else circuit]
         callee = self._define(ir.Function(f"look_up_{symbol}", False, [argument], body, result))
