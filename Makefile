@@ -22,6 +22,7 @@ tools:
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
 	$(BIN)/mypy codegen backends
 
 test: tools lint

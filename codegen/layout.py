@@ -178,8 +178,10 @@ def encode(type_: Type, value: Value, target: Target) -> bytes:
 
 def _pieces(type_: Type, data: bytes, target: Target) -> list[tuple[Type, bytes]]:
     count = len(data) // size_of(type_.element, target) if isinstance(type_, Slice) else 0
-    return [(part, data[offset:offset + size_of(part, target)])
-            for part, offset in _items(type_, count, target)]
+    return [
+        (part, data[offset : offset + size_of(part, target)])
+        for part, offset in _items(type_, count, target)
+    ]
 
 
 def _number(type_: Word | PrimeField | BinaryField, data: bytes) -> int:

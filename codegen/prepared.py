@@ -63,14 +63,17 @@ def form_of(field: BinaryField, word_bits: int) -> Form:
 def digits_of(size: int) -> list[Digit]:
     """Nibbles, or narrower digits if two elements would not fit beside them in a context."""
     widths = (4, 4) if (32 + 2) * size <= _CONTEXT_BYTES else (3, 3, 2)
-    return [Digit(sum(widths[:k]), width, sum(1 << each for each in widths[:k]))
-            for k, width in enumerate(widths)]
+    return [
+        Digit(sum(widths[:k]), width, sum(1 << each for each in widths[:k]))
+        for k, width in enumerate(widths)
+    ]
 
 
 def factors_of(field: BinaryField, size: int) -> list[int]:
     """The polynomial that each entry of the tables is the element times."""
-    data = bytes(value << digit.shift for digit in digits_of(size)
-                 for value in range(1 << digit.width))
+    data = bytes(
+        value << digit.shift for digit in digits_of(size) for value in range(1 << digit.width)
+    )
     return list(_ordered(field, data))
 
 
@@ -90,10 +93,11 @@ def sums_of(field: BinaryField, word_bits: int) -> list[list[int]]:
 
     For each of their bytes, this gives the element's bytes that it is the XOR of.
     """
+
     def sums(parts: list[list[int]]) -> list[list[int]]:
         if len(parts) <= unit or len(parts) % (2 * unit):
             return []
-        low, high = parts[:len(parts) // 2], parts[len(parts) // 2:]
+        low, high = parts[: len(parts) // 2], parts[len(parts) // 2 :]
         middle = [a + b for a, b in zip(low, high, strict=True)]
         return [*middle, *sums(low), *sums(high), *sums(middle)]
 
@@ -109,8 +113,10 @@ def size_of(field: BinaryField, word_bits: int) -> int:
 def encode(field: BinaryField, element: int, word_bits: int) -> bytes:
     form, size = form_of(field, word_bits), element_size(field, word_bits)
     if form is Form.TABLES:
-        entries = (polynomials.remainder(polynomials.multiply(element, factor), field.polynomial)
-                   for factor in factors_of(field, size))
+        entries = (
+            polynomials.remainder(polynomials.multiply(element, factor), field.polynomial)
+            for factor in factors_of(field, size)
+        )
         return _ordered(field, b"".join(entry.to_bytes(size, "little") for entry in entries))
     data = element.to_bytes(own_size(field, word_bits), "little")
     data = data if form is Form.UNREFLECTED else _ordered(field, data)
@@ -121,10 +127,10 @@ def encode(field: BinaryField, element: int, word_bits: int) -> bytes:
 def decode(field: BinaryField, data: bytes, word_bits: int) -> int:
     """Only what `encode` gives is valid; of tables, this reads the entry for 1."""
     form, size = form_of(field, word_bits), element_size(field, word_bits)
-    data = data[:own_size(field, word_bits)]
+    data = data[: own_size(field, word_bits)]
     if form is Form.TABLES:
         start = size * factors_of(field, size).index(1)
-        data = data[start:start + size]
+        data = data[start : start + size]
     elif form is Form.TRANSPOSED:
         data = _transposed(data)
     return int.from_bytes(data if form is Form.UNREFLECTED else _ordered(field, data), "little")
@@ -137,8 +143,10 @@ def is_valid(field: BinaryField, data: bytes, word_bits: int) -> bool:
 
 def describe(field: BinaryField, word_bits: int) -> str:
     sums = ", then sums of its halves" if sums_of(field, word_bits) else ""
-    return (f"{size_of(field, word_bits)} bytes, an element of {field.plain} "
-            f"{form_of(field, word_bits)}{sums}")
+    return (
+        f"{size_of(field, word_bits)} bytes, an element of {field.plain} "
+        f"{form_of(field, word_bits)}{sums}"
+    )
 
 
 def _ordered(field: BinaryField, data: bytes) -> bytes:
@@ -146,5 +154,8 @@ def _ordered(field: BinaryField, data: bytes) -> bytes:
 
 
 def _transposed(data: bytes) -> bytes:
-    return bytes(sum((data[start + row] >> column & 1) << row for row in range(BLOCK))
-                 for start in range(0, len(data), BLOCK) for column in range(BLOCK))
+    return bytes(
+        sum((data[start + row] >> column & 1) << row for row in range(BLOCK))
+        for start in range(0, len(data), BLOCK)
+        for column in range(BLOCK)
+    )

@@ -71,16 +71,20 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     def cell(value: object) -> str:
         return f"{value:,}" if isinstance(value, int) else str(value)
 
-    return "\n".join(f"| {' | '.join(map(cell, row))} |"
-                     for row in (headings, ["---"] * len(headings), *rows))
+    return "\n".join(
+        f"| {' | '.join(map(cell, row))} |" for row in (headings, ["---"] * len(headings), *rows)
+    )
 
 
 def kernel_row(row: Mapping[str, str]) -> list[object]:
     file, _, op = row["op"].rpartition(":")
     flags = dict(re.findall(r"--(\w+) (\S+)", row["options"]))
-    arguments = (op, find_target(cpu=row["cpu"]),
-                 make_options(flags.get("opt", "speed"), [flags.get("allow", "")]),
-                 [ROOT / file] if file else [])
+    arguments = (
+        op,
+        find_target(cpu=row["cpu"]),
+        make_options(flags.get("opt", "speed"), [flags.get("allow", "")]),
+        [ROOT / file] if file else [],
+    )
     ours = measure_assembly(*arguments)
     bar, peer = (int(row[key]) if row[key] else None for key in ("bar", "peer"))
     portable: object = ""
@@ -89,29 +93,52 @@ def kernel_row(row: Mapping[str, str]) -> list[object]:
             portable = measure_c(*arguments).cycles
         except InputError as error:  # It does not fit. A wrong answer stops the run.
             print(f"no figure for {op} as C on the {row['cpu']}: {error}", file=sys.stderr)
-    return [f"`{op}` {row['options']}".strip(), row["cpu"], ours.cycles,
-            f"{bar:,} {MISSED}" if bar and ours.cycles > bar else bar or "", peer or "",
-            f"{ours.cycles / peer:.2f}" if peer else "", ours.flash, ours.stack,
-            *[portable] * (row["group"] in WITH_C), row["source"]]
+    return [
+        f"`{op}` {row['options']}".strip(),
+        row["cpu"],
+        ours.cycles,
+        f"{bar:,} {MISSED}" if bar and ours.cycles > bar else bar or "",
+        peer or "",
+        f"{ours.cycles / peer:.2f}" if peer else "",
+        ours.flash,
+        ours.stack,
+        *[portable] * (row["group"] in WITH_C),
+        row["source"],
+    ]
 
 
 def kernels(group: str) -> str:
     with (ROOT / "scripts" / "peers.tsv").open() as stream:
-        rows = [row for row in csv.DictReader(stream, delimiter="\t", restval="")
-                if row["group"] == group and (":" in row["op"] or row["op"] in library_ops())]
+        rows = [
+            row
+            for row in csv.DictReader(stream, delimiter="\t", restval="")
+            if row["group"] == group and (":" in row["op"] or row["op"] in library_ops())
+        ]
     if not rows:
         return ""
     with ProcessPoolExecutor() as pool:
-        measured = list(track(pool.map(kernel_row, rows), group, len(rows),
-                              console=Console(stderr=True)))
+        measured = list(
+            track(pool.map(kernel_row, rows), group, len(rows), console=Console(stderr=True))
+        )
     title, note = KERNELS[group]
-    headings = ["Op", "CPU", "Cycles", "Bar", "Peer", "Ours / peer", "Flash", "Stack",
-                *["C"] * (group in WITH_C), "The peer"]
+    headings = [
+        "Op",
+        "CPU",
+        "Cycles",
+        "Bar",
+        "Peer",
+        "Ours / peer",
+        "Flash",
+        "Stack",
+        *["C"] * (group in WITH_C),
+        "The peer",
+    ]
     return "\n\n".join(filter(None, [f"## {title}", note, table(headings, measured)]))
 
 
-def timings(title: str, note: str,
-            jobs: Mapping[str, tuple[Sequence[str], int, int | None]]) -> str:
+def timings(
+    title: str, note: str, jobs: Mapping[str, tuple[Sequence[str], int, int | None]]
+) -> str:
     """Each job has its arguments, and its limits in CPU seconds and megabytes."""
     rows = []
     for name, (arguments, most_seconds, most_megabytes) in jobs.items():
@@ -121,8 +148,13 @@ def timings(title: str, note: str,
             limit = f"{most_seconds} s" + (f", {most_megabytes:,} MB" if most_megabytes else "")
             over = seconds > most_seconds or megabytes > (most_megabytes or megabytes)
             rows.append([name, cpu, f"{seconds:.1f}", megabytes, limit + f" {MISSED}" * over])
-    return "\n\n".join([f"## {title}", f"{note}\nOne run each, on {machine()}.",
-                        table(["Job", "CPU", "CPU seconds", "Peak MB", "Limit"], rows)])
+    return "\n\n".join(
+        [
+            f"## {title}",
+            f"{note}\nOne run each, on {machine()}.",
+            table(["Job", "CPU", "CPU seconds", "Peak MB", "Limit"], rows),
+        ]
+    )
 
 
 def machine() -> str:
@@ -134,23 +166,39 @@ def machine() -> str:
 def build_times() -> str:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "p521.cg").write_text(P521)
-        return timings("Build time", "The whole of `codegen build`, start-up included.", {
-            "`fp2mul`": (["build", "--op", "fp2mul", "-o", folder], 3, 300),
-            "A product modulo 2^521 - 1": (
-                ["build", f"{folder}/p521.cg", "--op", "product", "-o", folder], 20, None),
-            "`schnorrq_verify`": (["build", "--op", "schnorrq_verify", "-o", folder], 30, 1000)})
+        return timings(
+            "Build time",
+            "The whole of `codegen build`, start-up included.",
+            {
+                "`fp2mul`": (["build", "--op", "fp2mul", "-o", folder], 3, 300),
+                "A product modulo 2^521 - 1": (
+                    ["build", f"{folder}/p521.cg", "--op", "product", "-o", folder],
+                    20,
+                    None,
+                ),
+                "`schnorrq_verify`": (["build", "--op", "schnorrq_verify", "-o", folder], 30, 1000),
+            },
+        )
 
 
 def proof_times() -> str:
     prove = ["verify", "--prove", "--count", "1", "--op"]
-    return timings("Proof time", "The whole of `codegen verify --prove`, the build included.", {
-        "`fp2mul`": ([*prove, "fp2mul"], 20, 2000), "`mul256`": ([*prove, "mul256"], 60, 2000)})
+    return timings(
+        "Proof time",
+        "The whole of `codegen verify --prove`, the build included.",
+        {"`fp2mul`": ([*prove, "fp2mul"], 20, 2000), "`mul256`": ([*prove, "mul256"], 60, 2000)},
+    )
 
 
 SECTIONS: dict[str, Callable[[], str]] = {
     **{group: partial(kernels, group) for group in KERNELS},
-    "merit": merit_table.section, "build": build_times, "proofs": proof_times,
-    "mutants": mutants.section, "trails": trail_times.section, "leakage": leak_figures.section}
+    "merit": merit_table.section,
+    "build": build_times,
+    "proofs": proof_times,
+    "mutants": mutants.section,
+    "trails": trail_times.section,
+    "leakage": leak_figures.section,
+}
 
 
 def main(chosen: Sequence[str]) -> int:
@@ -164,8 +212,16 @@ def main(chosen: Sequence[str]) -> int:
         except CodegenError as error:
             raise SystemExit(str(error)) from None
         print(texts[name], end="\n\n", flush=True)
-        write_files({PAGE: HEAD + "".join(f"\n<!-- {each} -->\n{texts[each].strip()}\n"
-                                          for each in SECTIONS if texts.get(each))})
+        write_files(
+            {
+                PAGE: HEAD
+                + "".join(
+                    f"\n<!-- {each} -->\n{texts[each].strip()}\n"
+                    for each in SECTIONS
+                    if texts.get(each)
+                )
+            }
+        )
     return int(any(MISSED in texts[name] for name in chosen or SECTIONS))
 
 

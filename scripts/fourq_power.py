@@ -56,8 +56,13 @@ def digits_of(sk: bytes) -> list[Digit]:
     """Those of columns 61 down to 1: what decides the point that each doubling is given."""
     negative, rows, _ = _oracle("digits", sk)
     signs, *bits = (int.from_bytes(bytes(row), "little") for row in (negative, *rows))
-    return [(sum((row >> i & 1) << j for j, row in enumerate(bits)),
-             (signs >> i - 1 ^ signs >> COLUMNS - 1) & 1) for i in range(COLUMNS - 1, 0, -1)]
+    return [
+        (
+            sum((row >> i & 1) << j for j, row in enumerate(bits)),
+            (signs >> i - 1 ^ signs >> COLUMNS - 1) & 1,
+        )
+        for i in range(COLUMNS - 1, 0, -1)
+    ]
 
 
 def _key_starting_with(prefix: Sequence[Digit], rng: Random) -> bytes | None:
@@ -70,21 +75,23 @@ def _key_starting_with(prefix: Sequence[Digit], rng: Random) -> bytes | None:
             entry = 1 + sum(image for j, image in enumerate(images) if index >> j & 1)
             scalar, sign = 2 * scalar + sign * entry, -1 if negative else 1
         key = (rng.choice((1, -1)) * scalar * pow(7, -1, N) % N).to_bytes(32, "little")
-        if digits_of(key)[:len(prefix)] == list(prefix):
+        if digits_of(key)[: len(prefix)] == list(prefix):
             return key
     return None
 
 
-def _doublings(subject: Subject, given: dict[str, bytes], first: int,
-               count: int) -> tuple[Victim, Any]:
+def _doublings(
+    subject: Subject, given: dict[str, bytes], first: int, count: int
+) -> tuple[Victim, Any]:
     """Noisy traces of some doublings of an op, and the doubling that each sample is from."""
     listing, (function,) = subject.listing, subject.program.exports
     length = sum(listing.function_at(at)[1].startswith("double") for at in listing.lines)
     window = range(first * length, (first + count) * length)
     settings = Settings(given=given, varied=("sk", "pk"), within="double", window=window)
     experiment = Experiment(subject, function, settings)
-    victim = Victim.measure(experiment.replay, experiment.inputs, "sk", {"pk": _public_keys()},
-                            RUNS, NOISE, seed=1)
+    victim = Victim.measure(
+        experiment.replay, experiment.inputs, "sk", {"pk": _public_keys()}, RUNS, NOISE, seed=1
+    )
     return victim, np.array(experiment.recording.steps) // length - first
 
 
@@ -98,8 +105,11 @@ def recover_digits(sk: bytes, count: int) -> list[Digit]:
     for step in range(count):
         guesses = [(index, negative) for index in range(8) for negative in (0, 1)]
         keys = {guess: _key_starting_with([*found, guess], rng) for guess in guesses}
-        scores = {guess: victim.correlations(key)[doubling == step].mean()
-                  for guess, key in keys.items() if key}
+        scores = {
+            guess: victim.correlations(key)[doubling == step].mean()
+            for guess, key in keys.items()
+            if key
+        }
         found.append(max(scores, key=scores.__getitem__))
     return found
 
@@ -108,8 +118,10 @@ def _protected(measures: Sequence[str]) -> tuple[Subject, dict[str, bytes]]:
     settings = ", ".join(f"{name} = {str(name in measures).lower()}" for name in MEASURES)
     with TemporaryDirectory() as folder:
         source = Path(folder, "study.cg")
-        source.write_text("from fourq_protected import fourq_shared_protected, multiply_protected\n"
-                          f"schedule multiply_protected {{ set {settings} }}\n")
+        source.write_text(
+            "from fourq_protected import fourq_shared_protected, multiply_protected\n"
+            f"schedule multiply_protected {{ set {settings} }}\n"
+        )
         subject = Subject([source], ["fourq_shared_protected"], TARGET, Options())
     state = _function("fourq_blinding_init").parameters[0]
     value = _oracle("fourq_blinding_init", Random(3).randbytes(32))
@@ -121,8 +133,10 @@ def correlation_of_right_key(sk: bytes, measures: Sequence[str]) -> tuple[float,
     best of four wrong keys. It is over columns 59 to 56, where the unrandomised scalar has bits."""
     subject, given = _protected(measures)
     victim, _ = _doublings(subject, {**given, "sk": sk}, 10 + 20, 4)
-    right, *wrong = (float(victim.correlations(key).mean())
-                     for key in (sk, *(Random(seed).randbytes(32) for seed in range(10, 14))))
+    right, *wrong = (
+        float(victim.correlations(key).mean())
+        for key in (sk, *(Random(seed).randbytes(32) for seed in range(10, 14)))
+    )
     return right, max(wrong)
 
 
@@ -141,12 +155,16 @@ def main(what: str = "", size: str = "") -> int:
         raise SystemExit(__doc__)
     sk, count = Random(4).randbytes(32), int(size or 8)
     right = sum(a == b for a, b in zip(recover_digits(sk, count), digits_of(sk), strict=False))
-    print(f"{RUNS} simulated traces in the model {TARGET.module('leakage').NAME}, with noise of "
-          f"{NOISE} bits\nfourq_shared: {right} of the first {count} digits recovered")
+    print(
+        f"{RUNS} simulated traces in the model {TARGET.module('leakage').NAME}, with noise of "
+        f"{NOISE} bits\nfourq_shared: {right} of the first {count} digits recovered"
+    )
     for measures in ((), *((name,) for name in MEASURES[1:]), MEASURES):
         key, other = correlation_of_right_key(sk, measures)
-        print(f"fourq_shared_protected with {', '.join(measures) or 'no measure'}: mean "
-              f"correlation {key:.3f} for the right key, {other:.3f} for the best wrong one")
+        print(
+            f"fourq_shared_protected with {', '.join(measures) or 'no measure'}: mean "
+            f"correlation {key:.3f} for the right key, {other:.3f} for the best wrong one"
+        )
     return int(right != count)
 
 

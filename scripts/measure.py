@@ -39,16 +39,21 @@ def _oracle(op: str, *inputs: bytes) -> bytes:
 
 def _signed() -> dict[str, bytes]:
     public = _oracle("schnorrq_public", _SECRET)
-    return {"pk": public, "msg": _MESSAGE,
-            "sig": _oracle("schnorrq_sign", _SECRET + public, _MESSAGE)}
+    return {
+        "pk": public,
+        "msg": _MESSAGE,
+        "sig": _oracle("schnorrq_sign", _SECRET + public, _MESSAGE),
+    }
 
 
 # Random bytes would be refused by these ops, or else decide how long they run.
 _INPUTS: Mapping[str, Callable[[], dict[str, bytes]]] = {
     "fourq_shared": lambda: {"pk": _oracle("fourq_public", _SECRET)},
     "fourq_shared_protected": lambda: {"pk": _oracle("fourq_public", _SECRET)},
-    "schnorrq_sign": lambda: {"keypair": _SECRET + _oracle("schnorrq_public", _SECRET),
-                              "msg": _MESSAGE},
+    "schnorrq_sign": lambda: {
+        "keypair": _SECRET + _oracle("schnorrq_public", _SECRET),
+        "msg": _MESSAGE,
+    },
     "schnorrq_verify": _signed,
     "ghash_update": lambda: {"data": Random(0).randbytes(16 * BLOCKS)},
 }

@@ -21,8 +21,9 @@ def section() -> str:
     seconds = _child_seconds() - before
     if failed := next((each for each in done.values() if each.figures is None), None):
         raise CheckFailed(describe_failure(failed))
-    report = make_report([done[job] for job in jobs if job.scenario in SHOWN], DEVICES, Weights(),
-                         frozen=True)
+    report = make_report(
+        [done[job] for job in jobs if job.scenario in SHOWN], DEVICES, Weights(), frozen=True
+    )
     ahead = [
         f"{sum(row.merit < row.felics for row in ranking.rows if row.merit and row.felics)} of "
         f"{len(ranking.rows)} instances in `{ranking.scenario}`"
@@ -32,7 +33,7 @@ def section() -> str:
     return (
         "## Figure of merit\n\n`codegen bench --minima felics`; [benchmark.md](benchmark.md) has "
         "the method, and how it differs from FELICS's. "
-            f"Ours is the lower for {' and '.join(ahead)}. "
+        f"Ours is the lower for {' and '.join(ahead)}. "
         f"The whole suite is {len(jobs)} runs, and takes {seconds:.0f} CPU-seconds, shared among "
         f"the cores (here {os.cpu_count()}).\n\n{as_markdown(report)}"
     )

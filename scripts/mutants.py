@@ -19,10 +19,21 @@ from codegen.verify.check import check_op
 from codegen.verify.image import build_image
 from codegen.verify.proof import prove_text
 
-KINDS = ("drop a carry", "swap an operand", "drop an instruction", "drop the last reduction",
-         "add a secret branch", "clobber a saved register", "fail on one input in 2^32")
-SURVEYS = (("atmega1284p", "fpmul", 2), ("msp430f1611", "fpmul", 3), ("cortex-m3", "fpmul", 3),
-           ("cortex-m4", "fp2mul", 4))
+KINDS = (
+    "drop a carry",
+    "swap an operand",
+    "drop an instruction",
+    "drop the last reduction",
+    "add a secret branch",
+    "clobber a saved register",
+    "fail on one input in 2^32",
+)
+SURVEYS = (
+    ("atmega1284p", "fpmul", 2),
+    ("msp430f1611", "fpmul", 3),
+    ("cortex-m3", "fpmul", 3),
+    ("cortex-m4", "fp2mul", 4),
+)
 """The CPU, the op, and how many mutants of each kind."""
 HARMLESS, MISSED = "proved, and harmless", "proved, though it fails"
 
@@ -50,20 +61,33 @@ class Style:
 
 
 STYLES = {
-    "avr": Style({"adc": "add", "sbc": "sub", "rol": "lsl", "ror": "lsr"}, "brcs 9f\nnop\n9:",
-                 "inc r{}", "ret"),
-    "msp430": Style({"addc": "add", "subc": "sub", "rlc": "rla", "adc": "tst", "rrc": "rra"},
-                    "jc 9f\nnop\n9:", "inc r{}", "ret"),
-    "armv7m": Style({"adcs": "adds", "adc": "add", "sbcs": "subs", "umaal": "umull"},
-                    "bcs 9f\nnop\n9:", "add r{0}, r{0}, #1", r"bx|pop"),
+    "avr": Style(
+        {"adc": "add", "sbc": "sub", "rol": "lsl", "ror": "lsr"},
+        "brcs 9f\nnop\n9:",
+        "inc r{}",
+        "ret",
+    ),
+    "msp430": Style(
+        {"addc": "add", "subc": "sub", "rlc": "rla", "adc": "tst", "rrc": "rra"},
+        "jc 9f\nnop\n9:",
+        "inc r{}",
+        "ret",
+    ),
+    "armv7m": Style(
+        {"adcs": "adds", "adc": "add", "sbcs": "subs", "umaal": "umull"},
+        "bcs 9f\nnop\n9:",
+        "add r{0}, r{0}, #1",
+        r"bx|pop",
+    ),
 }
 
 
 def _text(cpu: str, op: str, source: str = "") -> str:
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder) / "source.cg").write_text(source)
-        return compile_unit([path] if source else [], [op], find_target(cpu=cpu), Options(),
-                            "unit").files["unit.S"]
+        return compile_unit(
+            [path] if source else [], [op], find_target(cpu=cpu), Options(), "unit"
+        ).files["unit.S"]
 
 
 def mutants(cpu: str, op: str, count: int, seed: int = 0) -> Iterator[tuple[str, str, str]]:
@@ -71,11 +95,14 @@ def mutants(cpu: str, op: str, count: int, seed: int = 0) -> Iterator[tuple[str,
     random, target, text = Random(seed), find_target(cpu=cpu), _text(cpu, op)
     style, lines = STYLES[target.backend], text.splitlines()
     start = lines.index(f"{op}:")
-    code = [(at, found[1].removesuffix(".w"), found[2]) for at, line in enumerate(lines)
-            if at > start and (found := _INSTRUCTION.fullmatch(line + " "))]
+    code = [
+        (at, found[1].removesuffix(".w"), found[2])
+        for at, line in enumerate(lines)
+        if at > start and (found := _INSTRUCTION.fullmatch(line + " "))
+    ]
 
     def edited(at: int, new: str) -> str:
-        return "\n".join([*lines[:at], new, *lines[at + 1:], ""])
+        return "\n".join([*lines[:at], new, *lines[at + 1 :], ""])
 
     def some(places: list[tuple[int, str, str]]) -> list[tuple[int, str, str]]:
         return random.sample(places, min(count, len(places)))
@@ -95,8 +122,11 @@ def mutants(cpu: str, op: str, count: int, seed: int = 0) -> Iterator[tuple[str,
         yield KINDS[4], op, edited(at, f"{style.branch}\n{lines[at]}")
     at, name, operands = [each for each in code if re.fullmatch(style.leave, each[1])][-1]
     for number in random.sample(range(4, 11), min(count, 2)):
-        ending = (f"pop {operands.replace('pc', 'lr')}\n{{}}\nbx lr" if name == "pop"
-                  else f"{{}}\n{lines[at]}")
+        ending = (
+            f"pop {operands.replace('pc', 'lr')}\n{{}}\nbx lr"
+            if name == "pop"
+            else f"{{}}\n{lines[at]}"
+        )
         yield KINDS[5], op, edited(at, ending.replace("{}", style.clobber.format(number)))
     for _ in range(min(count, 2)):
         source = _RARE.format(shift=32 * random.randrange(4), value=random.getrandbits(32))
@@ -106,8 +136,10 @@ def mutants(cpu: str, op: str, count: int, seed: int = 0) -> Iterator[tuple[str,
 def survey(cpu: str, op: str, count: int) -> Counter[tuple[str, str]]:
     """How many mutants of each kind got each verdict."""
     target, options, tally = find_target(cpu=cpu), Options(), Counter[tuple[str, str]]()
-    programs = {name: load_program([], [name], target, options)
-                for name in dict.fromkeys((op, "fpadd", "mul128"))}
+    programs = {
+        name: load_program([], [name], target, options)
+        for name in dict.fromkeys((op, "fpadd", "mul128"))
+    }
     for kind, name, text in mutants(cpu, op, count):
         try:
             outcome = str(prove_text(text, target, options, programs[name]).status)
@@ -116,8 +148,12 @@ def survey(cpu: str, op: str, count: int) -> Counter[tuple[str, str]]:
         if outcome == "proved":
             with tempfile.TemporaryDirectory() as folder:
                 (path := Path(folder) / "unit.S").write_text(text)
-                checked = check_op(build_image(target, [path], Path(folder)),
-                                   programs[name].functions[name], options, 2000)
+                checked = check_op(
+                    build_image(target, [path], Path(folder)),
+                    programs[name].functions[name],
+                    options,
+                    2000,
+                )
             outcome = MISSED if checked.failed else HARMLESS
         tally[kind, outcome] += 1
     return tally
@@ -129,15 +165,23 @@ def section() -> str:
     tally = sum((survey(*each) for each in SURVEYS), Counter[tuple[str, str]]())
     if any(tally[kind, MISSED] for kind in KINDS):
         raise SystemExit(f"a mutant that fails was proved: {tally}")
-    return "\n".join([
-        "## Mutants", "",
-        f"Verdicts on damaged kernels: {', '.join(f'`{op}` on {cpu}' for cpu, op, _ in SURVEYS)}; "
-        "but `fpadd` for the last reduction and `mul128` for the rare fault. A harmless mutant "
-        "passes 2,000 tests.", "",
-        f"| Mutation | {' | '.join(each.capitalize() for each in outcomes)} |",
-        "|---|--:|--:|--:|--:|",
-        *(f"| {kind.capitalize()} | {' | '.join(str(tally[kind, each]) for each in outcomes)} |"
-          for kind in KINDS), ""])
+    return "\n".join(
+        [
+            "## Mutants",
+            "",
+            f"Verdicts on damaged kernels: {', '.join(f'`{op}` on {cpu}' for cpu, op, _ in SURVEYS)}; "
+            "but `fpadd` for the last reduction and `mul128` for the rare fault. A harmless mutant "
+            "passes 2,000 tests.",
+            "",
+            f"| Mutation | {' | '.join(each.capitalize() for each in outcomes)} |",
+            "|---|--:|--:|--:|--:|",
+            *(
+                f"| {kind.capitalize()} | {' | '.join(str(tally[kind, each]) for each in outcomes)} |"
+                for kind in KINDS
+            ),
+            "",
+        ]
+    )
 
 
 if __name__ == "__main__":

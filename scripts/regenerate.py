@@ -9,9 +9,16 @@ from codegen.cli.main import run
 FOLDER = Path(__file__).parent.parent / "generated"
 CPUS = ("atmega1284p", "msp430f1611", "msp430fr5969", "cortex-m3", "cortex-m4")
 FIELD_OPS = (
-    *(field + op for field in ("fp", "fp2")
-      for op in ("add", "sub", "neg", "mul", "sqr", "inv", "canon")),
-    "mul128", "sqr128", "mul256", "sqr256")
+    *(
+        field + op
+        for field in ("fp", "fp2")
+        for op in ("add", "sub", "neg", "mul", "sqr", "inv", "canon")
+    ),
+    "mul128",
+    "sqr128",
+    "mul256",
+    "sqr256",
+)
 
 UNITS = [
     *((cpu, op, ("--op", op)) for cpu in CPUS for op in FIELD_OPS),

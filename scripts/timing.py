@@ -24,11 +24,15 @@ class Timed:
 
 def timed(*arguments: str) -> Timed:
     began = time.monotonic()
-    done = subprocess.run([sys.executable, "-S", "-c", _LAUNCHER, sys.executable, "-m", "codegen",
-                           *arguments], stdout=subprocess.PIPE, text=True)
+    done = subprocess.run(
+        [sys.executable, "-S", "-c", _LAUNCHER, sys.executable, "-m", "codegen", *arguments],
+        stdout=subprocess.PIPE,
+        text=True,
+    )
     if done.returncode:
         raise SystemExit(f"codegen {' '.join(arguments)} failed")
     *output, usage = done.stdout.splitlines()
     cpu_seconds, kibibytes = map(float, usage.split())
-    return Timed("\n".join(output), time.monotonic() - began, cpu_seconds,
-                 round(kibibytes * 1024 / 1e6))
+    return Timed(
+        "\n".join(output), time.monotonic() - began, cpu_seconds, round(kibibytes * 1024 / 1e6)
+    )

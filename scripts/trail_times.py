@@ -22,8 +22,18 @@ SEARCHES = (
 
 
 def measure(op: str, rounds: int) -> Timed:
-    return timed("trails", "--op", op, "--rounds", str(rounds), "--time-limit", str(MOST_SECONDS),
-                 "--count", "--json", "--quiet")
+    return timed(
+        "trails",
+        "--op",
+        op,
+        "--rounds",
+        str(rounds),
+        "--time-limit",
+        str(MOST_SECONDS),
+        "--count",
+        "--json",
+        "--quiet",
+    )
 
 
 def section() -> str:
@@ -41,12 +51,15 @@ def section() -> str:
         found = json.loads(run.output)
         weights, counts = found["weights"], found["counts"]
         if len(weights) < rounds or run.megabytes > MOST_MEGABYTES:
-            raise SystemExit(f"{op} missed {rounds} rounds in {MOST_SECONDS} s and "
-                             f"{MOST_MEGABYTES} MB: {run}")
+            raise SystemExit(
+                f"{op} missed {rounds} rounds in {MOST_SECONDS} s and {MOST_MEGABYTES} MB: {run}"
+            )
         if weights[-1] != weight:
             raise SystemExit(f"{op} weighs {weights[-1]} at {rounds} rounds, not {weight}")
-        lines.append(f"| `{op}` | {rounds} | {weight} | {counts[-1]} | {run.seconds:.1f} "
-                     f"| {run.cpu_seconds:.1f} | {run.megabytes} |")
+        lines.append(
+            f"| `{op}` | {rounds} | {weight} | {counts[-1]} | {run.seconds:.1f} "
+            f"| {run.cpu_seconds:.1f} | {run.megabytes} |"
+        )
     return "\n".join(lines) + "\n"
 
 

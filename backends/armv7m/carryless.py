@@ -40,11 +40,13 @@ class Tiles(tiles.Tiles):
 
     def shift_once(self, chain: Sequence[Value], right: bool) -> list[Value]:
         assert not right, "limbs are never mirrored here"
-        return [self.builder.emit("adcs" if k else "adds", limb, limb)
-                for k, limb in enumerate(chain)]
+        return [
+            self.builder.emit("adcs" if k else "adds", limb, limb) for k, limb in enumerate(chain)
+        ]
 
-    def multiples(self, limbs: Sequence[Value],
-                  amounts: Sequence[int]) -> Iterator[tuple[int, list[tuple[Term, ...]]]]:
+    def multiples(
+        self, limbs: Sequence[Value], amounts: Sequence[int]
+    ) -> Iterator[tuple[int, list[tuple[Term, ...]]]]:
         for amount in amounts:
             low = [(Shifted(limb, "lsl", amount),) for limb in limbs]
             high = [(Shifted(limb, "lsr", 32 - amount),) for limb in limbs]
@@ -62,8 +64,9 @@ class Tiles(tiles.Tiles):
         product = long_product if self.builder.target.has("umaal") else narrow_product
         return product(self.builder, a, b)
 
-    def branching_rows(self, total: list[Value], a: Sequence[Value], rows: Sequence[Row],
-                       garbage: Value) -> Value:
+    def branching_rows(
+        self, total: list[Value], a: Sequence[Value], rows: Sequence[Row], garbage: Value
+    ) -> Value:
         """What a taken branch costs depends on the part, so each arm takes exactly one to start.
 
         Each lands on a 16-bit instruction, and the XORs of both lie alike across word boundaries.
@@ -99,14 +102,20 @@ class Tiles(tiles.Tiles):
         return halves[0], halves[1]
 
     def moved(self, pointer: Limbs, distance: int) -> Limbs:
-        return (self.builder.emit("add" if distance > 0 else "sub", pointer[0],
-                                  self.builder.const(abs(distance))),)
+        return (
+            self.builder.emit(
+                "add" if distance > 0 else "sub", pointer[0], self.builder.const(abs(distance))
+            ),
+        )
 
     def indexed(self, pointer: Limbs, byte: Value, shift: int, width: int, stride: int) -> Limbs:
         digit = self.builder.emit("ubfx", byte, shift, width)
         if stride.bit_count() == 1:
-            return (self.builder.emit("add", pointer[0],
-                                      Shifted(digit, "lsl", stride.bit_length() - 1)),)
+            return (
+                self.builder.emit(
+                    "add", pointer[0], Shifted(digit, "lsl", stride.bit_length() - 1)
+                ),
+            )
         return (self.builder.emit("mla", digit, self.builder.const(stride), pointer[0]),)
 
     def load_below(self, pointer: Limbs) -> tuple[Value, Limbs]:
@@ -120,8 +129,9 @@ class Tiles(tiles.Tiles):
         """Single loads and stores take any alignment."""
         if size != 3:
             return self.builder.emit({1: "ldrb", 2: "ldrh", 4: "ldr"}[size], memory)
-        return self.builder.emit("orr", self.load_bytes(memory, 2),
-                                 Shifted(self.load_bytes(memory.at(2), 1), "lsl", 16))
+        return self.builder.emit(
+            "orr", self.load_bytes(memory, 2), Shifted(self.load_bytes(memory.at(2), 1), "lsl", 16)
+        )
 
     def store_bytes(self, memory: Mem, size: int, value: Value) -> None:
         self.builder.emit_all({1: "strb", 4: "str"}.get(size, "strh"), value, memory)

@@ -25,6 +25,7 @@ def _counts(i: int, j: int) -> dict[int, int]:
 
 def _after_masks(counts: dict[int, int], words: tuple[int, ...]) -> dict[int, int]:
     """A column that straddles the two words loses only the bits in a word that is masked."""
+
     def bound(column: int, count: int) -> int:
         kept = 1 | sum(1 << k for k in (1, 2, 3) if (column + k) // 32 not in words)
         return max(each & kept for each in range(count + 1))
@@ -35,6 +36,7 @@ def _after_masks(counts: dict[int, int], words: tuple[int, ...]) -> dict[int, in
 @cache
 def _recipe(result: int) -> Recipe:
     """The order that lets `umlal` add up the four products of a class with the fewest masks."""
+
     def extend(counts: dict[int, int], order: tuple[int, ...]) -> list[Recipe]:
         if not order:
             return [()]
@@ -49,16 +51,21 @@ def _recipe(result: int) -> Recipe:
                     break
         return found
 
-    return min((recipe for order in permutations(range(4)) for recipe in extend({}, order)),
-               key=lambda recipe: sum(len(words) for _, words in recipe))
+    return min(
+        (recipe for order in permutations(range(4)) for recipe in extend({}, order)),
+        key=lambda recipe: sum(len(words) for _, words in recipe),
+    )
 
 
 def _pairs(result: int) -> list[Recipe] | None:
     """Two sums of two products that need no mask, if the class has them."""
     for order in permutations(range(4)):
         pairs = [[_counts(i, (result - i) % 4) for i in pair] for pair in (order[:2], order[2:])]
-        if all(count + second.get(column, 0) < 16
-               for first, second in pairs for column, count in first.items()):
+        if all(
+            count + second.get(column, 0) < 16
+            for first, second in pairs
+            for column, count in first.items()
+        ):
             return [tuple((i, ()) for i in pair) for pair in (order[:2], order[2:])]
     return None
 
@@ -78,10 +85,14 @@ def long_product(builder: Builder, a: Value, b: Value) -> list[Value]:
         for recipe in _pairs(result) or [_recipe(result)]:
             words: list[Value] = []
             for i, masked in recipe:
-                words = [emit("and", word, mask) if k in masked else word
-                         for k, word in enumerate(words)]
-                words = list(builder.emit_all("umlal" if words else "umull", *words, left[i],
-                                              right[(result - i) % 4]))
+                words = [
+                    emit("and", word, mask) if k in masked else word for k, word in enumerate(words)
+                ]
+                words = list(
+                    builder.emit_all(
+                        "umlal" if words else "umull", *words, left[i], right[(result - i) % 4]
+                    )
+                )
             sums = joined(sums, words)
         total = joined(total, [emit("and", word, mask) for word in sums])
     return total
@@ -93,8 +104,10 @@ def narrow_product(builder: Builder, a: Value, b: Value) -> list[Value]:
 
     def halves(x: Value, y: Value) -> Value:
         """Reads the low halves only."""
-        left, right = ([emit("and", word, Shifted(thirds, "lsr", shift)) for shift in (15, 17, 16)]
-                       for word in (x, y))
+        left, right = (
+            [emit("and", word, Shifted(thirds, "lsr", shift)) for shift in (15, 17, 16)]
+            for word in (x, y)
+        )
         total = None
         for result in range(3):
             column = emit("mul", left[0], right[result])
@@ -110,5 +123,7 @@ def narrow_product(builder: Builder, a: Value, b: Value) -> list[Value]:
     middle = emit("eor", halves(emit("eor", a, a_high), emit("eor", b, b_high)), low)
     high = halves(a_high, b_high)
     middle = emit("eor", middle, high)
-    return [emit("eor", low, Shifted(middle, "lsl", 16)),
-            emit("eor", high, Shifted(middle, "lsr", 16))]
+    return [
+        emit("eor", low, Shifted(middle, "lsl", 16)),
+        emit("eor", high, Shifted(middle, "lsr", 16)),
+    ]

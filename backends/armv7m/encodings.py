@@ -37,8 +37,12 @@ def single_bases(memory: Mem) -> tuple[int, ...]:
 
 def double_bases(memory: Mem) -> tuple[int, ...]:
     reach = memory.step or memory.offset
-    legal = (memory.index is None and reach % 4 == 0 and abs(reach) <= 1020
-             and memory.offset in (0, abs(reach) if memory.step else reach))
+    legal = (
+        memory.index is None
+        and reach % 4 == 0
+        and abs(reach) <= 1020
+        and memory.offset in (0, abs(reach) if memory.step else reach)
+    )
     return BASES if legal else ()
 
 
@@ -61,8 +65,9 @@ def narrow_if(test: Callable[..., bool]) -> Size:
 def _add(target: Any, left: Any, right: Any) -> bool:
     if isinstance(right, Reg):
         return target in (left, right)
-    return left == STACK and (within(right, 508, 4) if target == STACK
-                              else low(target) and within(right, 1020, 4))
+    return left == STACK and (
+        within(right, 508, 4) if target == STACK else low(target) and within(right, 1020, 4)
+    )
 
 
 def _adds(target: Any, left: Any, right: Any) -> bool:
@@ -96,6 +101,7 @@ def _transfer(size: int, offsets: bool = True) -> Callable[..., bool]:
         if memory.base == STACK:
             return size == 4 and within(memory.offset, 1020, 4)
         return offsets and low(memory.base) and within(memory.offset, 31 * size, size)
+
     return test
 
 
@@ -106,8 +112,11 @@ def _stack(extra: int) -> Callable[..., bool]:
 def _ldm(memory: Mem, listed: Any) -> bool:
     if memory.base == STACK:
         return memory.step > 0 and _stack(PC)(listed)
-    return (low(memory.base, *listed.registers) and memory.step >= 0
-            and bool(memory.step) != (memory.base in listed.registers))
+    return (
+        low(memory.base, *listed.registers)
+        and memory.step >= 0
+        and bool(memory.step) != (memory.base in listed.registers)
+    )
 
 
 def _stm(memory: Mem, listed: Any) -> bool:
@@ -117,20 +126,54 @@ def _stm(memory: Mem, listed: Any) -> bool:
 
 
 NARROW: dict[str, Callable[..., bool]] = {
-    "add": _add, "adds": _adds, "subs": _adds,
+    "add": _add,
+    "adds": _adds,
+    "subs": _adds,
     "sub": lambda target, left, right: target == left == STACK and within(right, 508, 4),
     "rsbs": lambda target, left, right: low(target, left) and right == 0,
-    "adcs": _either_tied, "ands": _either_tied, "orrs": _either_tied, "eors": _either_tied,
-    "muls": _either_tied, "sbcs": _tied, "bics": _tied, "rors": _tied,
-    "lsls": _shift, "lsrs": _shift, "asrs": _shift,
-    "mov": lambda target, source: isinstance(source, Reg), "movs": _movs,
+    "adcs": _either_tied,
+    "ands": _either_tied,
+    "orrs": _either_tied,
+    "eors": _either_tied,
+    "muls": _either_tied,
+    "sbcs": _tied,
+    "bics": _tied,
+    "rors": _tied,
+    "lsls": _shift,
+    "lsrs": _shift,
+    "asrs": _shift,
+    "mov": lambda target, source: isinstance(source, Reg),
+    "movs": _movs,
     "cmp": lambda left, right: isinstance(right, Reg) or low(left) and within(right, 255),
-    **dict.fromkeys(("mvns", "negs", "cmn", "tst", "uxtb", "uxth", "sxtb", "sxth", "rev", "rev16",
-                     "revsh", "borrowmasks"), low),
-    "ldr": _transfer(4), "ldrh": _transfer(2), "ldrb": _transfer(1),
-    "str": _transfer(4), "strh": _transfer(2), "strb": _transfer(1),
-    "ldrsh": _transfer(2, offsets=False), "ldrsb": _transfer(1, offsets=False),
-    "ldm": _ldm, "stm": _stm, "push": _stack(LR), "pop": _stack(PC),
+    **dict.fromkeys(
+        (
+            "mvns",
+            "negs",
+            "cmn",
+            "tst",
+            "uxtb",
+            "uxth",
+            "sxtb",
+            "sxth",
+            "rev",
+            "rev16",
+            "revsh",
+            "borrowmasks",
+        ),
+        low,
+    ),
+    "ldr": _transfer(4),
+    "ldrh": _transfer(2),
+    "ldrb": _transfer(1),
+    "str": _transfer(4),
+    "strh": _transfer(2),
+    "strb": _transfer(1),
+    "ldrsh": _transfer(2, offsets=False),
+    "ldrsb": _transfer(1, offsets=False),
+    "ldm": _ldm,
+    "stm": _stm,
+    "push": _stack(LR),
+    "pop": _stack(PC),
 }
 """For each mnemonic that has a 16-bit encoding, whether some operands fit it."""
 

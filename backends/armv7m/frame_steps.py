@@ -23,8 +23,14 @@ def _uses_stack(item: Instruction) -> bool:
 
 def _folded(items: list[Item], adjust: str, transfer: str, sign: int) -> list[Item]:
     """Joins the first `adjust` of SP with the next use of the stack, if that is of its top word."""
-    start = next((index for index, item in enumerate(items) if isinstance(item, Instruction)
-                  and item.operands[:2] == (Reg(SP), Reg(SP))), None)
+    start = next(
+        (
+            index
+            for index, item in enumerate(items)
+            if isinstance(item, Instruction) and item.operands[:2] == (Reg(SP), Reg(SP))
+        ),
+        None,
+    )
     if start is None:
         return items
     step = items[start]
@@ -36,9 +42,12 @@ def _folded(items: list[Item], adjust: str, transfer: str, sign: int) -> list[It
         item = items[index]
         if isinstance(item, Note) or isinstance(item, Instruction) and not _uses_stack(item):
             continue
-        if (isinstance(item, Instruction) and item.record.name == transfer
-                and item.operands[1] == Mem(Reg(SP))):
+        if (
+            isinstance(item, Instruction)
+            and item.record.name == transfer
+            and item.operands[1] == Mem(Reg(SP))
+        ):
             joined = make(transfer, item.operands[0], Mem(Reg(SP), step=sign * size))
-            return [*items[:start], *items[start + 1:index], joined, *items[index + 1:]]
+            return [*items[:start], *items[start + 1 : index], joined, *items[index + 1 :]]
         break
     return items

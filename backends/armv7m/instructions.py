@@ -40,36 +40,79 @@ TARGET = Role(target=True)
 RECORDS: dict[str, Record] = {"declassify": declassify(GENERAL)}
 
 
-def _define(name: str, roles: tuple[Role, ...], semantics: does.Semantics, reads: str = "",
-            writes: str = "", **rest: Any) -> None:
+def _define(
+    name: str,
+    roles: tuple[Role, ...],
+    semantics: does.Semantics,
+    reads: str = "",
+    writes: str = "",
+    **rest: Any,
+) -> None:
     rest.setdefault("effect", "control" in rest)
     rest.setdefault("size", narrow_if(NARROW[name]) if name in NARROW else fixed(4))
-    RECORDS[name] = Record(name, roles, flags_read=reads, flags_written=writes,
-                           semantics=semantics, **rest)
+    RECORDS[name] = Record(
+        name, roles, flags_read=reads, flags_written=writes, semantics=semantics, **rest
+    )
 
 
 def _define_data_processing(suffix: str, sets: bool) -> None:
     arithmetic, logic, touched = ("NZCV", "NZ", "C") if sets else ("", "", "")
-    addend = Role(True, False, GENERAL, shifts=True,
-                  immediate=is_modified_immediate if sets else is_add_immediate)
+    addend = Role(
+        True,
+        False,
+        GENERAL,
+        shifts=True,
+        immediate=is_modified_immediate if sets else is_add_immediate,
+    )
     for name, negates, reads, right in (
-        ("add", "", "", addend), ("sub", "right", "", addend), ("adc", "", "C", FLEXIBLE),
-        ("sbc", "right", "C", FLEXIBLE), ("rsb", "left", "", FLEXIBLE),
+        ("add", "", "", addend),
+        ("sub", "right", "", addend),
+        ("adc", "", "C", FLEXIBLE),
+        ("sbc", "right", "C", FLEXIBLE),
+        ("rsb", "left", "", FLEXIBLE),
     ):
-        _define(name + suffix, (WRITE, READ, right), does.arithmetic(negates, bool(reads), sets),
-                reads, arithmetic, commutes=None if negates else (1, 2))
+        _define(
+            name + suffix,
+            (WRITE, READ, right),
+            does.arithmetic(negates, bool(reads), sets),
+            reads,
+            arithmetic,
+            commutes=None if negates else (1, 2),
+        )
     reverse, borrow = does.arithmetic("left", False, sets), does.arithmetic("right", True, sets)
-    _define("neg" + suffix, (WRITE, READ), lambda cpu, to, source: reverse(cpu, to, source, 0),
-            "", arithmetic)
+    _define(
+        "neg" + suffix,
+        (WRITE, READ),
+        lambda cpu, to, source: reverse(cpu, to, source, 0),
+        "",
+        arithmetic,
+    )
     _define("borrowmask" + suffix, (WRITE,), lambda cpu, to: borrow(cpu, to, 0, 0), "C", arithmetic)
-    for name, operation in (("and", and_), ("orr", or_), ("eor", xor),
-                            ("bic", lambda a, b: a & (WORD - b)),
-                            ("orn", lambda a, b: a | (WORD - b))):
-        _define(name + suffix, (WRITE, READ, FLEXIBLE), does.logic(operation, sets), "", logic,
-                flags_touched=touched, commutes=None if name in ("bic", "orn") else (1, 2))
+    for name, operation in (
+        ("and", and_),
+        ("orr", or_),
+        ("eor", xor),
+        ("bic", lambda a, b: a & (WORD - b)),
+        ("orn", lambda a, b: a | (WORD - b)),
+    ):
+        _define(
+            name + suffix,
+            (WRITE, READ, FLEXIBLE),
+            does.logic(operation, sets),
+            "",
+            logic,
+            flags_touched=touched,
+            commutes=None if name in ("bic", "orn") else (1, 2),
+        )
     for name, inverts in (("mov", False), ("mvn", True)):
-        _define(name + suffix, (WRITE, FLEXIBLE), does.move(inverts, sets), "", logic,
-                flags_touched=touched)
+        _define(
+            name + suffix,
+            (WRITE, FLEXIBLE),
+            does.move(inverts, sets),
+            "",
+            logic,
+            flags_touched=touched,
+        )
     for name, most in (("lsl", 31), ("lsr", 32), ("asr", 32), ("ror", 31)):
         amount = Role(True, False, GENERAL, immediate=between(1, most))
         _define(name + suffix, (WRITE, READ, amount), does.shifter(name, sets), "", logic + touched)
@@ -79,46 +122,85 @@ def _define_data_processing(suffix: str, sets: bool) -> None:
 _define_data_processing("", False)
 _define_data_processing("s", True)
 for _name, _negates in (("addw", ""), ("subw", "right")):
-    _define(_name, (WRITE, READ, Role(immediate=between(0, 4095))),
-            does.arithmetic(_negates, False, False))
+    _define(
+        _name,
+        (WRITE, READ, Role(immediate=between(0, 4095))),
+        does.arithmetic(_negates, False, False),
+    )
 for _name, _negates in (("cmp", "right"), ("cmn", "")):
-    _define(_name, (READ, FLEXIBLE), does.comparing(does.arithmetic(_negates, False, True)),
-            "", "NZCV")
+    _define(
+        _name, (READ, FLEXIBLE), does.comparing(does.arithmetic(_negates, False, True)), "", "NZCV"
+    )
 for _name, _operation in (("tst", and_), ("teq", xor)):
-    _define(_name, (READ, FLEXIBLE), does.comparing(does.logic(_operation, True)), "", "NZ",
-            flags_touched="C")
+    _define(
+        _name,
+        (READ, FLEXIBLE),
+        does.comparing(does.logic(_operation, True)),
+        "",
+        "NZ",
+        flags_touched="C",
+    )
 _XOR = does.logic(xor, False)
 _define("eorinto", (UPDATE, READ), lambda cpu, to, source: _XOR(cpu, to, to, source))
 _define("movw", (WRITE, HALF), does.move(False, False))
 _define("movt", (UPDATE, HALF), does.move_top)
 
 _define("mul", (WRITE, READ, READ), does.computes(lambda a, b: a * b & WORD), commutes=(1, 2))
-_define("muls", (Role(False, True, LOW), Role(True, False, LOW), Role(True, False, LOW)),
-        does.multiply_setting, "", "NZ", commutes=(1, 2))
-_define("mla", (WRITE, READ, READ, READ), does.computes(lambda a, b, c: (a * b + c) & WORD),
-        commutes=(1, 2))
-_define("mls", (WRITE, READ, READ, READ), does.computes(lambda a, b, c: (c - a * b) & WORD),
-        commutes=(1, 2))
-for _name, _role, _weight in (("umull", WRITE, None), ("smull", WRITE, None), ("umaal", UPDATE, 1),
-                              ("umlal", UPDATE, 1 << 32), ("smlal", UPDATE, 1 << 32)):
-    _define(_name, (_role, _role, READ, READ), does.multiply_long(_name[0] == "s", _weight),
-            commutes=(2, 3), feature="umaal" if _name == "umaal" else "")
+_define(
+    "muls",
+    (Role(False, True, LOW), Role(True, False, LOW), Role(True, False, LOW)),
+    does.multiply_setting,
+    "",
+    "NZ",
+    commutes=(1, 2),
+)
+_define(
+    "mla",
+    (WRITE, READ, READ, READ),
+    does.computes(lambda a, b, c: (a * b + c) & WORD),
+    commutes=(1, 2),
+)
+_define(
+    "mls",
+    (WRITE, READ, READ, READ),
+    does.computes(lambda a, b, c: (c - a * b) & WORD),
+    commutes=(1, 2),
+)
+for _name, _role, _weight in (
+    ("umull", WRITE, None),
+    ("smull", WRITE, None),
+    ("umaal", UPDATE, 1),
+    ("umlal", UPDATE, 1 << 32),
+    ("smlal", UPDATE, 1 << 32),
+):
+    _define(
+        _name,
+        (_role, _role, READ, READ),
+        does.multiply_long(_name[0] == "s", _weight),
+        commutes=(2, 3),
+        feature="umaal" if _name == "umaal" else "",
+    )
 _define("udiv", (WRITE, READ, READ), does.divide)
 
 _define("ubfx", (WRITE, READ, POSITION, WIDTH), does.computes(field))
-_define("sbfx", (WRITE, READ, POSITION, WIDTH),
-        does.computes(lambda value, low, bits: does.extend(field(value, low, bits), bits)))
+_define(
+    "sbfx",
+    (WRITE, READ, POSITION, WIDTH),
+    does.computes(lambda value, low, bits: does.extend(field(value, low, bits), bits)),
+)
 _define("bfi", (UPDATE, READ, POSITION, WIDTH), does.insert)
 _define("bfc", (UPDATE, POSITION, WIDTH), lambda cpu, to, *bits: does.insert(cpu, to, 0, *bits))
 _define("clz", (WRITE, READ), does.leading_zeros)
 for _name, _function in (
-    ("uxtb", lambda value: value & 0xFF), ("uxth", lambda value: value & 0xFFFF),
+    ("uxtb", lambda value: value & 0xFF),
+    ("uxth", lambda value: value & 0xFFFF),
     ("sxtb", lambda value: does.extend(value & 0xFF, 8)),
     ("sxth", lambda value: does.extend(value & 0xFFFF, 16)),
 ):
     _define(_name, (WRITE, SHIFTED), does.computes(_function))
 for _name, _function in (
-    ("rev", does.permute(8, (3, 2, 1, 0))), ("rev16", does.permute(8, (1, 0, 3, 2))),
+    ("rev", does.permute(8, (3, 2, 1, 0))),
+    ("rev16", does.permute(8, (1, 0, 3, 2))),
     ("rbit", does.permute(1, tuple(reversed(range(32))))),
     ("revsh", lambda value: does.extend(does.permute(8, (1, 0))(value), 16)),
 ):
@@ -136,15 +218,22 @@ for _name, _combine in (
 
 def _halves(left: int, right: int) -> does.Semantics:
     return does.computes(
-        lambda a, b: signed(field(a, left, 16), 16) * signed(field(b, right, 16), 16) & WORD)
+        lambda a, b: signed(field(a, left, 16), 16) * signed(field(b, right, 16), 16) & WORD
+    )
 
 
 for _name, _at in (("bb", (0, 0)), ("bt", (0, 16)), ("tb", (16, 0)), ("tt", (16, 16))):
     _define(f"smul{_name}", (WRITE, READ, READ), _halves(*_at), feature="umaal")
 for _bits in (8, 16):
     for _name, _subtracts in (("uadd", False), ("usub", True)):
-        _define(f"{_name}{_bits}", (WRITE, READ, READ), does.lanes(_bits, _subtracts), "",
-                does.GREATER, feature="umaal")
+        _define(
+            f"{_name}{_bits}",
+            (WRITE, READ, READ),
+            does.lanes(_bits, _subtracts),
+            "",
+            does.GREATER,
+            feature="umaal",
+        )
 _define("sel", (WRITE, READ, READ), does.select_bytes, does.GREATER, feature="umaal")
 
 _FROM, _TO = Role(reads=True, memory=single_bases), Role(writes=True, memory=single_bases)
@@ -161,24 +250,64 @@ _define("ldm", (Role(reads=True, memory=list_bases), _LOADED), does.many(_LOAD),
 _define("stm", (Role(writes=True, memory=list_bases), _STORED), does.many(_STORE), access=4)
 _define("push", (_STORED,), does.stack(_STORE, -1), effect=True)
 _define("pop", (_LOADED,), does.stack(_LOAD, 1), effect=True)
-_define("vmov", (Role(False, True, GENERAL + FLOATS), Role(True, False, GENERAL + FLOATS)),
-        does.move(False, False), feature="umaal")
+_define(
+    "vmov",
+    (Role(False, True, GENERAL + FLOATS), Role(True, False, GENERAL + FLOATS)),
+    does.move(False, False),
+    feature="umaal",
+)
 
 _define("b", (TARGET,), does.branch(""), size=narrow_if(near), control="jump")
 for _condition, _flags in does.CONDITIONS.items():
-    _define(f"b{_condition}", (TARGET,), does.branch(_condition), _flags, size=narrow_if(near),
-            control="branch")
+    _define(
+        f"b{_condition}",
+        (TARGET,),
+        does.branch(_condition),
+        _flags,
+        size=narrow_if(near),
+        control="branch",
+    )
 for _name, _zero in (("cbz", True), ("cbnz", False)):
-    _define(_name, (Role(True, False, LOW), TARGET), does.branch_on_zero(_zero), size=fixed(2),
-            control="branch")
+    _define(
+        _name,
+        (Role(True, False, LOW), TARGET),
+        does.branch_on_zero(_zero),
+        size=fixed(2),
+        control="branch",
+    )
 _LINK = Role(False, True, (LR,), hidden=True)
 _define("bl", (TARGET, _LINK), does.call, control="call")
 _define("blx", (READ, _LINK), does.call, size=fixed(2), control="call")
-_define("bx", (Role(True, False, BASES),), lambda cpu, to: does.exchange(cpu, does.get(cpu, to)),
-        size=fixed(2), control="return")
+_define(
+    "bx",
+    (Role(True, False, BASES),),
+    lambda cpu, to: does.exchange(cpu, does.get(cpu, to)),
+    size=fixed(2),
+    control="return",
+)
 _define("nop", (), lambda cpu: None, size=fixed(2), effect=True)
-for _pattern in ("", "t", "e", "tt", "te", "et", "ee",
-                 "ttt", "tte", "tet", "tee", "ett", "ete", "eet", "eee"):
+for _pattern in (
+    "",
+    "t",
+    "e",
+    "tt",
+    "te",
+    "et",
+    "ee",
+    "ttt",
+    "tte",
+    "tet",
+    "tee",
+    "ett",
+    "ete",
+    "eet",
+    "eee",
+):
     # The operand is the condition, as a Label; each instruction in the block carries its own.
-    _define(f"it{_pattern}", (Role(target=True),), lambda cpu, condition: None, size=fixed(2),
-            effect=True)
+    _define(
+        f"it{_pattern}",
+        (Role(target=True),),
+        lambda cpu, condition: None,
+        size=fixed(2),
+        effect=True,
+    )

@@ -33,17 +33,28 @@ _ROWS_LOADED = 2
 
 def traits(target: Target, options: Options) -> Traits:
     long = "variable-time" in options.allow
-    return Traits(product_cycles=8 if long else 15, add_cycles=2, shift_cycles=2,
-                  product_bytes=16 if long else 48, add_bytes=6, fuse_bytes=6000,
-                  barrel_shifter=True, shares_products=options.opt == "size" and not long)
+    return Traits(
+        product_cycles=8 if long else 15,
+        add_cycles=2,
+        shift_cycles=2,
+        product_bytes=16 if long else 48,
+        add_bytes=6,
+        fuse_bytes=6000,
+        barrel_shifter=True,
+        shares_products=options.opt == "size" and not long,
+    )
 
 
 def plans(work: Workload, target: Target, options: Options) -> Sequence[Plan]:
     if options.opt == "size":
         # For factors of two blocks, three calls take little more flash than a loop of four.
-        halved = (traits(target, options).shares_products and work.field is not None
-                  and not work.field.montgomery and work.field.size == 2 * 4 * _BLOCK
-                  and folds(work.field, 32))
+        halved = (
+            traits(target, options).shares_products
+            and work.field is not None
+            and not work.field.montgomery
+            and work.field.size == 2 * 4 * _BLOCK
+            and folds(work.field, 32)
+        )
         if halved:
             return [Plan(extension="karatsuba", levels=1, sparse=each) for each in (True, False)]
         return [Plan(extension="karatsuba", looped=_BLOCK, block=_BLOCK)]
@@ -51,13 +62,18 @@ def plans(work: Workload, target: Target, options: Options) -> Sequence[Plan]:
     plan = Plan(levels=levels, square_levels=levels, extension="karatsuba")
     if work.bits > 300:
         return [plan]
-    return [replace(plan, levels=depth, square_levels=depth, top_first=top_first, sparse=sparse)
-            for depth in dict.fromkeys((levels, 0)) for top_first in (False, True)
-            for sparse in (True, False) if sparse or work.field and not work.field.montgomery]
+    return [
+        replace(plan, levels=depth, square_levels=depth, top_first=top_first, sparse=sparse)
+        for depth in dict.fromkeys((levels, 0))
+        for top_first in (False, True)
+        for sparse in (True, False)
+        if sparse or work.field and not work.field.montgomery
+    ]
 
 
-def lower(program: Program, machine: Builder, parameters: Sequence[Mem], plan: Plan,
-          options: Options) -> None:
+def lower(
+    program: Program, machine: Builder, parameters: Sequence[Mem], plan: Plan, options: Options
+) -> None:
     lowering = _Long if "variable-time" in options.allow else _Halves
     machine.function.rotates = options.opt == "speed"
     lowering(program, machine, parameters, plan).run()
@@ -65,9 +81,16 @@ def lower(program: Program, machine: Builder, parameters: Sequence[Mem], plan: P
 
 def _multiplies(user: Value, factor: Value) -> bool:
     """Whether it multiplies `factor` by more than a constant."""
-    return isinstance(user, Called) or isinstance(user, Sum) and any(
-        factor in each.factors and len(each.factors) == 2 and not isinstance(each.factors[1], Const)
-        for each in user.terms)
+    return (
+        isinstance(user, Called)
+        or isinstance(user, Sum)
+        and any(
+            factor in each.factors
+            and len(each.factors) == 2
+            and not isinstance(each.factors[1], Const)
+            for each in user.terms
+        )
+    )
 
 
 class _Long(BitOperations, StripLowering):
@@ -75,8 +98,9 @@ class _Long(BitOperations, StripLowering):
 
     block_words = 9
 
-    def __init__(self, program: Program, machine: Builder, parameters: Sequence[Mem],
-                 plan: Plan) -> None:
+    def __init__(
+        self, program: Program, machine: Builder, parameters: Sequence[Mem], plan: Plan
+    ) -> None:
         super().__init__(program, machine, parameters)
         self.strip_words = plan.block or 4
 
@@ -101,8 +125,9 @@ class _Long(BitOperations, StripLowering):
 
 
 class _Halves(_Long):
-    def __init__(self, program: Program, machine: Builder, parameters: Sequence[Mem],
-                 plan: Plan) -> None:
+    def __init__(
+        self, program: Program, machine: Builder, parameters: Sequence[Mem], plan: Plan
+    ) -> None:
         super().__init__(program, machine, parameters, plan)
         self._copies: dict[Value, Mem] = {}
 
@@ -143,8 +168,14 @@ class _Halves(_Long):
                     continue
                 shift = 16 * (row_half != half) + (x is y)
                 for strip in widths(long.words(32), self.strip_words):
-                    self._half_strip((short, row_half), (long, half), strip, x is y,
-                                     column + (row_half & half), (sign, shift))
+                    self._half_strip(
+                        (short, row_half),
+                        (long, half),
+                        strip,
+                        x is y,
+                        column + (row_half & half),
+                        (sign, shift),
+                    )
             for index in range(2 * x.words(32)) if x is y else ():
                 if most := self._half_most(x, *divmod(index, 2)):
                     square = Entry(partial(self._square, x, *divmod(index, 2)), most * most)
@@ -165,37 +196,63 @@ class _Halves(_Long):
         word = (self._half_word if self.input_memory(x) else self._cut)(x, index, half)
         return self.machine.emit("mul", word, self.machine.const(digit))
 
-    def _half_strip(self, x: tuple[Value, int], y: tuple[Value, int], strip: range, square: bool,
-                    offset: int, heap: tuple[int, int]) -> None:
+    def _half_strip(
+        self,
+        x: tuple[Value, int],
+        y: tuple[Value, int],
+        strip: range,
+        square: bool,
+        offset: int,
+        heap: tuple[int, int],
+    ) -> None:
         """Outside a square, it takes up a word that waits in each column, to save its spill."""
         triangle = square and x[1] == y[1]
         first = strip.start + 1 if triangle else 0
-        rows = [row for row in range(first, min(x[0].words(32), self.count - offset - strip.start))
-                if self._half_most(x[0], row, x[1])]
-        held = {index: self._half_word(y[0], index, y[1]) for index in strip
-                if rows and self._half_most(y[0], index, y[1])}
+        rows = [
+            row
+            for row in range(first, min(x[0].words(32), self.count - offset - strip.start))
+            if self._half_most(x[0], row, x[1])
+        ]
+        held = {
+            index: self._half_word(y[0], index, y[1])
+            for index in strip
+            if rows and self._half_most(y[0], index, y[1])
+        }
         if not held:
             return
         window, columns = Window(offset + strip.start + first), self.heap(*heap)
 
         def waiting(end: int) -> dict[int, Entry]:
-            return {column: columns[column].pop() for column in window.words
-                    if column < end and columns[column] and not square}
+            return {
+                column: columns[column].pop()
+                for column in window.words
+                if column < end and columns[column] and not square
+            }
 
         together = self.strip_words if square else _ROWS_LOADED
         for at in range(0, len(rows), together):
-            batch = {row: held[row] if triangle and row in held
-                     else self._half_word(x[0], row, x[1]) for row in rows[at:at + together]}
+            batch = {
+                row: held[row] if triangle and row in held else self._half_word(x[0], row, x[1])
+                for row in rows[at : at + together]
+            }
             for row, factor in batch.items():
                 start = offset + strip.start + row
                 self.drop(window, columns, start - 1)
                 if not (below := waiting(start)):
                     self.drop(window, columns, start)
-                self.chain(window, below | {
-                    offset + row + index: Entry(
-                        partial(self.machine.emit, "mul", factor, other),
-                        self._half_most(x[0], row, x[1]) * self._half_most(y[0], index, y[1]))
-                    for index, other in held.items() if index < row or not triangle}, self.count)
+                self.chain(
+                    window,
+                    below
+                    | {
+                        offset + row + index: Entry(
+                            partial(self.machine.emit, "mul", factor, other),
+                            self._half_most(x[0], row, x[1]) * self._half_most(y[0], index, y[1]),
+                        )
+                        for index, other in held.items()
+                        if index < row or not triangle
+                    },
+                    self.count,
+                )
         self.drop(window, columns, offset + strip.start + rows[-1])
         self.chain(window, waiting(self.count), self.count)
         self.drop(window, columns, max(window.words, default=0) + 1)

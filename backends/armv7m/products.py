@@ -1,9 +1,9 @@
 """Multi-precision arithmetic with `umaal`. Cores without it go to `narrow_products`.
 
-    products_lower, _heap   bounded integers -> steps on words (products_graph)
-    products_loads          when each word is loaded or spilled
-    products_search         tries the tiles' alternatives
-    products_emit           the instructions themselves
+products_lower, _heap   bounded integers -> steps on words (products_graph)
+products_loads          when each word is loaded or spilled
+products_search         tries the tiles' alternatives
+products_emit           the instructions themselves
 """
 
 from collections.abc import Sequence
@@ -39,9 +39,16 @@ def _narrow(target: Target) -> Products | None:
 def traits(target: Target, options: Options) -> Traits:
     if narrow := _narrow(target):
         return narrow.traits(target, options)
-    return Traits(product_cycles=1.2, add_cycles=1, shift_cycles=1.5, product_bytes=6.5,
-                  add_bytes=11, fuse_bytes=6000, barrel_shifter=True,
-                  settings={"effort": range(101)})
+    return Traits(
+        product_cycles=1.2,
+        add_cycles=1,
+        shift_cycles=1.5,
+        product_bytes=6.5,
+        add_bytes=11,
+        fuse_bytes=6000,
+        barrel_shifter=True,
+        settings={"effort": range(101)},
+    )
 
 
 def plans(work: Workload, target: Target, options: Options) -> Sequence[Plan]:
@@ -60,18 +67,25 @@ def plans(work: Workload, target: Target, options: Options) -> Sequence[Plan]:
     return found
 
 
-def multiply(builder: Builder, x: Value, y: Value, plan: Plan,
-             field: Representation | None) -> list[Term]:
+def multiply(
+    builder: Builder, x: Value, y: Value, plan: Plan, field: Representation | None
+) -> list[Term]:
     return default_multiply(builder, x, y, plan, field)
 
 
-def lower(program: Program, machine: MachineBuilder, parameters: Sequence[Mem], plan: Plan,
-          options: Options) -> None:
+def lower(
+    program: Program,
+    machine: MachineBuilder,
+    parameters: Sequence[Mem],
+    plan: Plan,
+    options: Options,
+) -> None:
     if narrow := _narrow(machine.target):
         return narrow.lower(program, machine, parameters, plan, options)
     function = machine.function
-    usable = len(ORDER) - len(reserved_registers(machine.target,
-                                                 (*options.reserve, *function.reserved)))
+    usable = len(ORDER) - len(
+        reserved_registers(machine.target, (*options.reserve, *function.reserved))
+    )
     # Each register beyond the caller's scratch costs an export a push and a pop.
     counts = range(usable, _FEWEST_REGISTERS - 1 if function.exported else usable - 1, -1)
 
@@ -79,7 +93,13 @@ def lower(program: Program, machine: MachineBuilder, parameters: Sequence[Mem], 
         steps = Lowering(program, plan, choose).run()
         registers = choose("registers", WHOLE, counts)
         slack = min(choose("slack", WHOLE, (0, 1, 2)), registers - _FEWEST_REGISTERS)
-        return plan_loads(steps, len(parameters), registers, function.exported, slack,
-                          choose("bias", WHOLE, (1, 0, 4)))
+        return plan_loads(
+            steps,
+            len(parameters),
+            registers,
+            function.exported,
+            slack,
+            choose("bias", WHOLE, (1, 0, 4)),
+        )
 
     emit(Search(attempt, plan.settings.get("effort", 2)).best(plan.seed), machine, parameters)

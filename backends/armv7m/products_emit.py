@@ -51,12 +51,16 @@ def emit(listing: Listing, machine: Builder, parameters: Sequence[Mem]) -> None:
         if step and step.place:
             machine.emit_all(step.name, reads[0], memory(step.place, reads[1], step.aligned))
         elif step:
-            made = reads if step.name == "hold" else machine.emit_all(
-                step.name, *_operands(step, reads))
+            made = (
+                reads
+                if step.name == "hold"
+                else machine.emit_all(step.name, *_operands(step, reads))
+            )
         elif line.kind == "load":
             assert word.place is not None
-            made = machine.emit_all(word.access or "ldr",
-                                    memory(word.place, reads[0], not word.access))
+            made = machine.emit_all(
+                word.access or "ldr", memory(word.place, reads[0], not word.access)
+            )
         elif line.kind == "reload":
             made = [machine.load(Mem(frame, offsets[word]))]
         elif line.kind == "spill":
@@ -71,6 +75,11 @@ def emit(listing: Listing, machine: Builder, parameters: Sequence[Mem]) -> None:
 
 def _operands(step: Step, reads: list[Value]) -> list[Operand]:
     registers = iter(reads)
-    return [operand if isinstance(operand, int)
-            else Shifted(next(registers), operand.kind, operand.amount)
-            if isinstance(operand, Shift) else next(registers) for operand in step.operands]
+    return [
+        operand
+        if isinstance(operand, int)
+        else Shifted(next(registers), operand.kind, operand.amount)
+        if isinstance(operand, Shift)
+        else next(registers)
+        for operand in step.operands
+    ]

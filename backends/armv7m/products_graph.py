@@ -57,8 +57,11 @@ class Step:
 
     @property
     def reads(self) -> list[Word]:
-        return [operand.word if isinstance(operand, Shift) else operand
-                for operand in self.operands if not isinstance(operand, int)]
+        return [
+            operand.word if isinstance(operand, Shift) else operand
+            for operand in self.operands
+            if not isinstance(operand, int)
+        ]
 
 
 class Graph:
@@ -85,8 +88,9 @@ class Graph:
     def emit(self, name: str, *operands: Operand, high: int = ONES) -> Word:
         return self.add(Step(name, operands, (Word(min(high, ONES)),)))[0]
 
-    def later(self, name: str, *operands: Operand, high: int = ONES,
-              after: Word | None = None) -> Word:
+    def later(
+        self, name: str, *operands: Operand, high: int = ONES, after: Word | None = None
+    ) -> Word:
         """A word that is made at its first use, so that it holds no register before."""
         word = Word(min(high, ONES))
         word.pending = Step(name, operands, (word,), after=after)

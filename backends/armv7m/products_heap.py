@@ -19,8 +19,12 @@ class Product:
 
 def strips(rows: Sequence[Word], kept: Sequence[Word], column: int, block: int) -> list[Product]:
     """A product in the order that keeps `block` words of one factor in registers at a time."""
-    return [Product(column + i + j, x, kept[j]) for group in _groups(len(kept), block)
-            for i, x in enumerate(rows) for j in group]
+    return [
+        Product(column + i + j, x, kept[j])
+        for group in _groups(len(kept), block)
+        for i, x in enumerate(rows)
+        for j in group
+    ]
 
 
 def _groups(count: int, block: int) -> list[range]:
@@ -59,21 +63,34 @@ class Heap:
         """Each word times itself and twice all below it; the doubling's carry becomes a mask."""
         graph, doubled = self.graph, list[Word]()
         for low, high in zip(words, words[1:], strict=False):
-            doubled.append(graph.later("adcs" if doubled else "adds", low, low,
-                                       after=doubled[-1] if doubled else None))
+            doubled.append(
+                graph.later(
+                    "adcs" if doubled else "adds", low, low, after=doubled[-1] if doubled else None
+                )
+            )
             carried = graph.bitwise("and", high, graph.shifted(low, "asr", BITS - 1))
             self.add([carried], column + 2 * len(doubled))
-        self.multiply([Product(column + i + j, words[i], words[i] if i == j else doubled[j])
-                       for group in _groups(len(words), block)
-                       for i in range(group.start, len(words)) for j in group if j <= i])
+        self.multiply(
+            [
+                Product(column + i + j, words[i], words[i] if i == j else doubled[j])
+                for group in _groups(len(words), block)
+                for i in range(group.start, len(words))
+                for j in group
+                if j <= i
+            ]
+        )
 
     def total(self, fresh: int) -> list[Word]:
         """The sum's words. `fresh` bounds the `umull`s that save a zero but hold more registers."""
         self._multiply_out(fresh)
         carry_in = self._spread_constant()
         self._compress()
-        words = self._chain([column.pop(0) if column else self.graph.zero for column in self.added],
-                            self.added, "add", carry_in > 0)
+        words = self._chain(
+            [column.pop(0) if column else self.graph.zero for column in self.added],
+            self.added,
+            "add",
+            carry_in > 0,
+        )
         while any(self.added):
             words = self._chain(words, self.added, "add", False)
         borrow_in = carry_in < 0
@@ -113,6 +130,7 @@ class Heap:
 
     def _spread_constant(self) -> int:
         """Puts the constant in the columns, but for a 1 or -1 that can enter as a carry."""
+
         def nonzero(number: int) -> int:
             return sum(number >> BITS * at & ONES != 0 for at in range(self.size))
 
@@ -139,16 +157,19 @@ class Heap:
         for at, column in enumerate(self.added[:-1]):
             while len(column) > 2:
                 words = (column.pop(), column.pop(), column.pop())
-                self._long(at, "umaal", (*words, self.graph.constant(1)),
-                           sum(word.high for word in words))
+                self._long(
+                    at, "umaal", (*words, self.graph.constant(1)), sum(word.high for word in words)
+                )
 
-    def _chain(self, words: list[Word], columns: list[list[Word]], verb: str,
-               carry_in: bool) -> list[Word]:
+    def _chain(
+        self, words: list[Word], columns: list[list[Word]], verb: str, carry_in: bool
+    ) -> list[Word]:
         """Adds or subtracts one word of each column."""
         graph, results, carrying = self.graph, [], carry_in
         if carry_in:
-            some = next((word for word in (words[0], *columns[0][-1:]) if word.constant is None),
-                        graph.zero)
+            some = next(
+                (word for word in (words[0], *columns[0][-1:]) if word.constant is None), graph.zero
+            )
             graph.add(Step("cmp" if verb == "add" else "cmn", (some, 0)))
         for left, column in zip(words, columns, strict=True):
             right = column.pop() if column else graph.zero

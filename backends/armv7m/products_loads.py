@@ -110,15 +110,22 @@ class _Planner:
     def run(self) -> list[Line]:
         for self.now, step in enumerate(self.steps):  # noqa: B020
             words = self._reads(step)
-            shared = [word for index, word in enumerate(words)
-                      if index >= step.tied or word.constant is None]
+            shared = [
+                word
+                for index, word in enumerate(words)
+                if index >= step.tied or word.constant is None
+            ]
             reads = {word: self._fetch(word, words) for word in shared}
             for word in words:
                 if self.uses[word][-1:] == [self.now]:
                     self.uses[word].pop()
             locked = list(words)
-            operands = [self._consumed(word, reads, words[index + 1:step.tied], locked)
-                        if index < step.tied else reads[word] for index, word in enumerate(words)]
+            operands = [
+                self._consumed(word, reads, words[index + 1 : step.tied], locked)
+                if index < step.tied
+                else reads[word]
+                for index, word in enumerate(words)
+            ]
             for word in locked:
                 if not self.uses.get(word) and word not in self.behind:
                     self.held.pop(word, None)
@@ -131,8 +138,9 @@ class _Planner:
             self.lines.append(Line("step", tuple(operands), results, step))
         return self._with_spills()
 
-    def _consumed(self, word: Word, reads: dict[Word, Held], others: list[Word],
-                  locked: list[Word]) -> Held:
+    def _consumed(
+        self, word: Word, reads: dict[Word, Held], others: list[Word], locked: list[Word]
+    ) -> Held:
         """A register that holds `word`, and that the step may overwrite."""
         stand_in = Word()
         is_last = not self.uses[word] or self._is_clean(word)
@@ -149,9 +157,13 @@ class _Planner:
 
     def _with_spills(self) -> list[Line]:
         """A word that is ever reloaded is stored as soon as it is made."""
+
         def spills(made: Sequence[Held]) -> list[Line]:
-            return [Line("spill", (each,)) for each in made
-                    if each.word in self.spilled and self.first[each.word] is each]
+            return [
+                Line("spill", (each,))
+                for each in made
+                if each.word in self.spilled and self.first[each.word] is each
+            ]
 
         lines = spills([self.first[pointer] for pointer in self.pointers])
         for line in self.lines:
@@ -180,8 +192,9 @@ def _runs(lines: list[Line]) -> Iterator[tuple[list[Line], set[Held]]]:
     for index, line in enumerate(lines):
         run.append(line)
         live.update(line.writes)
-        live.difference_update(each for each in (*line.reads, *line.writes)
-                               if last_read.get(each, index) == index)
+        live.difference_update(
+            each for each in (*line.reads, *line.writes) if last_read.get(each, index) == index
+        )
         if not (line.loads and index + 1 < len(lines) and lines[index + 1].loads):
             yield run, live
             run = []
@@ -205,8 +218,9 @@ def _untangled(run: list[Line], live: set[Held], registers: int) -> list[Line]:
         return run
     bases = {each for line in run for each in line.reads}
     loaded = {line.writes[0] for line in run}
-    ordered = sorted(run, key=lambda line: (line.writes[0] not in bases)
-                     + (not loaded.isdisjoint(line.reads)))
+    ordered = sorted(
+        run, key=lambda line: (line.writes[0] not in bases) + (not loaded.isdisjoint(line.reads))
+    )
     return ordered if _pressure(ordered, live) <= registers else run
 
 
@@ -218,8 +232,11 @@ def _join(result: list[Line], end: int, run: list[Line], live: set[Held], regist
     pointers = [line for line in run if line.writes[0] in bases]
     for moved in (run, pointers) if end and len(between) <= _REACH else ():
         rest = [line for line in run if line not in moved]
-        if moved and stored.isdisjoint(line.writes[0].word for line in moved) and _pressure(
-                moved + between + rest, live) <= registers:
+        if (
+            moved
+            and stored.isdisjoint(line.writes[0].word for line in moved)
+            and _pressure(moved + between + rest, live) <= registers
+        ):
             result[end:] = moved + between + rest
             return len(result) if rest else end + len(moved)
     result += run
@@ -239,11 +256,15 @@ def _cycles(lines: Sequence[Line]) -> int:
     return total + 2 * any(line.kind == "spill" for line in lines)
 
 
-def plan_loads(steps: Sequence[Step], parameters: int, registers: int, exported: bool,
-               slack: int, bias: int) -> Listing:
+def plan_loads(
+    steps: Sequence[Step], parameters: int, registers: int, exported: bool, slack: int, bias: int
+) -> Listing:
     """`slack` registers are kept for early loads; `bias` favours evicting what needs no store."""
     planner = _Planner(steps, parameters, registers - slack, bias)
     lines = _grouped(planner.run(), registers)
     saved = max(_pressure(lines, set()) - _SCRATCH, 0) if exported else 0
-    return Listing([planner.first[pointer] for pointer in planner.pointers], lines,
-                   _cycles(lines) + (2 * saved + 2 if saved else 0))
+    return Listing(
+        [planner.first[pointer] for pointer in planner.pointers],
+        lines,
+        _cycles(lines) + (2 * saved + 2 if saved else 0),
+    )

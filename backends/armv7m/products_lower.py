@@ -105,7 +105,7 @@ class Lowering:
         if source.signed and value.start >= source.bits - 1:
             return [self._sign(source)] * size
         first, amount = divmod(value.start, BITS)
-        words = [graph.zero] * -first + self.extended(source, first + size + 1)[max(first, 0):]
+        words = [graph.zero] * -first + self.extended(source, first + size + 1)[max(first, 0) :]
         if amount == 0:
             return words[:size]
         if amount == BITS - 1 and size > 2 and not source.signed:
@@ -119,8 +119,13 @@ class Lowering:
             elif amount + kept <= BITS:
                 result.append(graph.shifted(low, "lsr", amount))
             else:
-                result.append(graph.bitwise("orr", graph.shifted(low, "lsr", amount),
-                                            graph.shifted(high, "lsl", BITS - amount)))
+                result.append(
+                    graph.bitwise(
+                        "orr",
+                        graph.shifted(low, "lsr", amount),
+                        graph.shifted(high, "lsl", BITS - amount),
+                    )
+                )
         return result
 
     def _doubled(self, words: list[Word]) -> list[Word]:
@@ -136,8 +141,13 @@ class Lowering:
 
     def _sum(self, value: Sum, position: int) -> list[Word]:
         size = value.words(BITS)
-        shape = (size, *((term.coefficient > 0, *(factor.words(BITS) for factor in term.factors))
-                         for term in value.terms))
+        shape = (
+            size,
+            *(
+                (term.coefficient > 0, *(factor.words(BITS) for factor in term.factors))
+                for term in value.terms
+            ),
+        )
 
         def ask(question: str, alternatives: Sequence[int]) -> int:
             return self.choose((question, shape), position, alternatives)
@@ -160,12 +170,26 @@ class Lowering:
                 heap.add(apart.total(_FRESH[0]), column, sign)
         return heap.total(ask("fresh", _FRESH) if len(heap.products) > 4 else _FRESH[0])
 
-    def _add(self, heap: Heap, value: Value, column: int, sign: int,
-             ask: Callable[[str, Sequence[int]], int]) -> None:
+    def _add(
+        self,
+        heap: Heap,
+        value: Value,
+        column: int,
+        sign: int,
+        ask: Callable[[str, Sequence[int]], int],
+    ) -> None:
         """A long shift to the right may enter as a product with a power of two."""
-        if (isinstance(value, Bits) and value.start % BITS and value.start > 0 and sign > 0
-                and value.count is None and not value.signed and value not in self.made
-                and value.words(BITS) > 2 and ask("shift by product", (1, 0))):
+        if (
+            isinstance(value, Bits)
+            and value.start % BITS
+            and value.start > 0
+            and sign > 0
+            and value.count is None
+            and not value.signed
+            and value not in self.made
+            and value.words(BITS) > 2
+            and ask("shift by product", (1, 0))
+        ):
             first, amount = divmod(value.start, BITS)
             lowest, *words = self.words(value.source)[first:]
             scale = self.graph.constant(1 << BITS - amount)
@@ -174,8 +198,9 @@ class Lowering:
         else:
             heap.add(self.extended(value, heap.size - column), column, sign)
 
-    def _multiply(self, heap: Heap, term: Term, column: int,
-                  ask: Callable[[str, Sequence[int]], int]) -> None:
+    def _multiply(
+        self, heap: Heap, term: Term, column: int, ask: Callable[[str, Sequence[int]], int]
+    ) -> None:
         x, y = (self.words(factor) for factor in term.factors)
         longest = max(len(x), len(y))
         block = self.plan.block or (ask("block", _BLOCKS) if longest > 2 else 2)
@@ -184,7 +209,8 @@ class Lowering:
             return
         # A constant, or the longer factor, is the better one to take a word at a time.
         if (len(x) < len(y) or len(x) == len(y) and y[0].constant is not None) != bool(
-                x is not y and longest > 1 and ask("swap", (0, 1))):
+            x is not y and longest > 1 and ask("swap", (0, 1))
+        ):
             x, y = y, x
         heap.multiply(strips(x, y, column, block))
 
@@ -195,5 +221,11 @@ class Lowering:
                 word = graph.add(Step("hold", (word,), (Word(word.high),), tied=1))[0]
             for at, size in _pieces(min(4, output.size - 4 * index)):
                 part = graph.shifted(word, "lsr", 8 * at) if at else word
-                graph.add(Step(f"str{_SUFFIXES[size]}", (part,), aligned=output.aligned,
-                               place=output.place.at(4 * index + at)))
+                graph.add(
+                    Step(
+                        f"str{_SUFFIXES[size]}",
+                        (part,),
+                        aligned=output.aligned,
+                        place=output.place.at(4 * index + at),
+                    )
+                )

@@ -51,12 +51,15 @@ class Search:
             places.setdefault(key[0], []).append(key)
         moves: list[tuple[Key, Sequence[int]]] = [
             ((keys[0][0], None), self._questions[keys[0]])
-            for keys in sorted(places.values(), key=lambda keys: (keys[0][1] != WHOLE, -len(keys)))]
-        return moves + [(key, self._questions[key]) for keys in places.values() if len(keys) > 1
-                        for key in keys]
+            for keys in sorted(places.values(), key=lambda keys: (keys[0][1] != WHOLE, -len(keys)))
+        ]
+        return moves + [
+            (key, self._questions[key]) for keys in places.values() if len(keys) > 1 for key in keys
+        ]
 
-    def _descend(self, answers: dict[Key, int],
-                 random: Random | None = None) -> tuple[dict[Key, int], Listing]:
+    def _descend(
+        self, answers: dict[Key, int], random: Random | None = None
+    ) -> tuple[dict[Key, int], Listing]:
         best, improved = self._try(answers), True
         while improved:
             improved, moves = False, self._moves()

@@ -35,8 +35,13 @@ def place_stores(steps: list[Step], aliasing: Aliasing, when: Stores) -> list[St
     for store in sorted(stores, key=lambda store: made.get(store.reads[0], last)):
         assert store.place is not None
         ready = made.get(store.reads[0], last) if when else last
-        hit = [word for word, indices in reads.items() if indices[-1] > ready and word.place
-               and aliasing.overlap(store.place, _size(store.name), word.place, _size(word.access))]
+        hit = [
+            word
+            for word, indices in reads.items()
+            if indices[-1] > ready
+            and word.place
+            and aliasing.overlap(store.place, _size(store.name), word.place, _size(word.access))
+        ]
         for word in hit if when is Stores.AT_ONCE else ():
             # It is taken over where it is last in a register anyway.
             kept, indices = Word(word.high), reads.pop(word)
@@ -44,12 +49,15 @@ def place_stores(steps: list[Step], aliasing: Aliasing, when: Stores) -> list[St
             after.setdefault(at, []).append(Step("hold", (word,), (kept,), 1, others[at].note))
             for index in indices:
                 if index > at:
-                    others[index].operands = tuple(_renamed(operand, word, kept)
-                                                   for operand in others[index].operands)
-        after.setdefault(max([ready, *(reads[word][-1] for word in hit if word in reads)]),
-                         []).append(store)
-    return after.get(-1, []) + [each for index, step in enumerate(others)
-                                for each in (step, *after.get(index, ()))]
+                    others[index].operands = tuple(
+                        _renamed(operand, word, kept) for operand in others[index].operands
+                    )
+        after.setdefault(
+            max([ready, *(reads[word][-1] for word in hit if word in reads)]), []
+        ).append(store)
+    return after.get(-1, []) + [
+        each for index, step in enumerate(others) for each in (step, *after.get(index, ()))
+    ]
 
 
 def _renamed(operand: Operand, old: Word, new: Word) -> Operand:

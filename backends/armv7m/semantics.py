@@ -26,8 +26,22 @@ WORD = ones(32)
 GREATER = "0123"
 """The names of the GE flags, one for each byte."""
 CONDITIONS = {
-    "eq": "Z", "ne": "Z", "cs": "C", "cc": "C", "hs": "C", "lo": "C", "mi": "N", "pl": "N",
-    "vs": "V", "vc": "V", "hi": "CZ", "ls": "CZ", "ge": "NV", "lt": "NV", "gt": "NVZ", "le": "NVZ",
+    "eq": "Z",
+    "ne": "Z",
+    "cs": "C",
+    "cc": "C",
+    "hs": "C",
+    "lo": "C",
+    "mi": "N",
+    "pl": "N",
+    "vs": "V",
+    "vc": "V",
+    "hi": "CZ",
+    "ls": "CZ",
+    "ge": "NV",
+    "lt": "NV",
+    "gt": "NVZ",
+    "le": "NVZ",
 }
 
 
@@ -101,16 +115,21 @@ def set_flags(cpu: Cpu, result: Value, carry: Value = None) -> None:
 
 def arithmetic(negates: str, carries: bool, sets: bool) -> Semantics:
     """`negates` is the side that is subtracted: left, right or neither."""
+
     def run(cpu: Cpu, target: Reg | None, left: Any, right: Any) -> None:
         a, b = get(cpu, left), get(cpu, right)
         result, carry, overflow = add_with_carry(
-            WORD - a if negates == "left" else a, WORD - b if negates == "right" else b,
-            cpu.flag("C") if carries else int(bool(negates)), 32)
+            WORD - a if negates == "left" else a,
+            WORD - b if negates == "right" else b,
+            cpu.flag("C") if carries else int(bool(negates)),
+            32,
+        )
         if sets:
             set_flags(cpu, result, carry)
             cpu.set_flag("V", overflow)
         if target is not None:
             put(cpu, target, result)
+
     return run
 
 
@@ -122,6 +141,7 @@ def logic(operation: Callable[[Value, Value], Value], sets: bool) -> Semantics:
             set_flags(cpu, result, carry)
         if target is not None:
             put(cpu, target, result)
+
     return run
 
 
@@ -154,13 +174,16 @@ def shifter(kind: str, sets: bool) -> Semantics:
         if sets:
             set_flags(cpu, value, carry)
         put(cpu, target, value)
+
     return run
 
 
 def computes(function: Callable[..., Value]) -> Semantics:
     """An instruction whose first operand becomes a function of the rest."""
+
     def run(cpu: Cpu, target: Reg, *sources: Any) -> None:
         put(cpu, target, function(*(get(cpu, source) for source in sources)))
+
     return run
 
 
@@ -172,6 +195,7 @@ def multiply_setting(cpu: Cpu, target: Reg, left: Reg, right: Reg) -> None:
 
 def multiply_long(is_signed: bool, high_weight: int | None) -> Semantics:
     """With a weight, the low word and the high word times that are added in."""
+
     def run(cpu: Cpu, low: Reg, high: Reg, left: Reg, right: Reg) -> None:
         cpu.require(int(low != high), "the two results need different registers")
         a, b = get(cpu, left), get(cpu, right)
@@ -180,6 +204,7 @@ def multiply_long(is_signed: bool, high_weight: int | None) -> Semantics:
             total = total + get(cpu, low) + get(cpu, high) * high_weight
         put(cpu, low, total & WORD)
         put(cpu, high, field(total, 32, 32))
+
     return run
 
 
@@ -202,8 +227,9 @@ def insert(cpu: Cpu, target: Reg, source: Any, low: int, bits: int) -> None:
 
 
 def permute(bits: int, order: tuple[int, ...]) -> Callable[[Value], Value]:
-    return lambda value: sum(field(value, bits * old, bits) << (bits * new)
-                             for new, old in enumerate(order))
+    return lambda value: sum(
+        field(value, bits * old, bits) << (bits * new) for new, old in enumerate(order)
+    )
 
 
 def leading_zeros(cpu: Cpu, target: Reg, source: Reg) -> None:
@@ -218,16 +244,23 @@ def lanes(bits: int, subtracts: bool) -> Semantics:
         for low in range(0, 32, bits):
             total = field(a, low, bits) + field(b, low, bits) + int(subtracts)
             result = result + ((total & ones(bits)) << low)
-            for name in GREATER[low // 8:(low + bits) // 8]:
+            for name in GREATER[low // 8 : (low + bits) // 8]:
                 cpu.set_flag(name, total >> bits)
         put(cpu, target, result)
+
     return run
 
 
 def select_bytes(cpu: Cpu, target: Reg, left: Reg, right: Reg) -> None:
     a, b = get(cpu, left), get(cpu, right)
-    put(cpu, target, sum(choose(cpu.flag(name), field(a, 8 * at, 8), field(b, 8 * at, 8)) << 8 * at
-                         for at, name in enumerate(GREATER)))
+    put(
+        cpu,
+        target,
+        sum(
+            choose(cpu.flag(name), field(a, 8 * at, 8), field(b, 8 * at, 8)) << 8 * at
+            for at, name in enumerate(GREATER)
+        ),
+    )
 
 
 def addresses(cpu: Cpu, memory: Mem, count: int) -> list[Value]:
@@ -252,6 +285,7 @@ def load(size: int, alignment: int = 1, extends: bool = False) -> Semantics:
         step(cpu, memory, targets)
         for target, value in zip(targets, values, strict=True):
             put(cpu, target, extend(value, 8 * size) if extends else value)
+
     return run
 
 
@@ -262,6 +296,7 @@ def store(size: int, alignment: int = 1) -> Semantics:
         step(cpu, memory, sources)
         for at, source in zip(places, sources, strict=True):
             cpu.store(at, size, get(cpu, source) & ones(8 * size), alignment)
+
     return run
 
 
@@ -272,12 +307,14 @@ def many(transfer: Semantics) -> Semantics:
 def stack(transfer: Semantics, direction: int) -> Semantics:
     def run(cpu: Cpu, listed: RegList) -> None:
         transfer(cpu, *listed.registers, Mem(Reg(SP), step=direction * 4 * len(listed.registers)))
+
     return run
 
 
 def branch(condition: str) -> Semantics:
     def run(cpu: Cpu, target: Label | Symbol) -> None:
         cpu.jump(cpu.symbol(target), holds(cpu, condition) if condition else 1)
+
     return run
 
 
@@ -285,6 +322,7 @@ def branch_on_zero(zero: bool) -> Semantics:
     def run(cpu: Cpu, source: Reg, target: Label | Symbol) -> None:
         found = cpu.is_zero(get(cpu, source))
         cpu.jump(cpu.symbol(target), found if zero else 1 - found)
+
     return run
 
 

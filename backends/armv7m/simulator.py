@@ -44,7 +44,7 @@ def free_flash(image: Image) -> None:
 
 def pass_arguments(arguments: Sequence[tuple[int, int]], registers: list[int]) -> bytes:
     values = [value for value, _ in arguments]
-    registers[:len(values[:4])] = values[:4]
+    registers[: len(values[:4])] = values[:4]
     return b"".join(value.to_bytes(4, "little") for value in values[4:])
 
 
@@ -56,17 +56,44 @@ def result(registers: Sequence[int], bits: int) -> int:
 def qemu_command(target: Target, firmware: Path) -> list[str]:
     """The Cortex-M3 board faults on the instructions that only the M4 has."""
     board = "mps2-an386" if target.isa == "armv7em" else "mps2-an385"
-    return [QEMU.path, "-M", board, "-display", "none", "-monitor", "none", "-serial", "none",
-            "-nic", "none", "-semihosting-config", "enable=on,target=native",
-            "-kernel", str(firmware)]
+    return [
+        QEMU.path,
+        "-M",
+        board,
+        "-display",
+        "none",
+        "-monitor",
+        "none",
+        "-serial",
+        "none",
+        "-nic",
+        "none",
+        "-semihosting-config",
+        "enable=on,target=native",
+        "-kernel",
+        str(firmware),
+    ]
 
 
 def prepare() -> Path:
     source = Path(__file__).with_suffix(".c")
-    return built_once("qemu-driver.elf", [source, WIRE_HEADER], lambda output: GCC.run(
-        "-mthumb", "-mcpu=cortex-m3", "-O2", "-ffreestanding", "-nostdlib",
-        f"-I{WIRE_HEADER.parent}", "-Wl,--section-start=.vectors=0,-Ttext=0x100",
-        "-Wl,-Tbss=0x20000000,--entry=start", source, "-o", output))
+    return built_once(
+        "qemu-driver.elf",
+        [source, WIRE_HEADER],
+        lambda output: GCC.run(
+            "-mthumb",
+            "-mcpu=cortex-m3",
+            "-O2",
+            "-ffreestanding",
+            "-nostdlib",
+            f"-I{WIRE_HEADER.parent}",
+            "-Wl,--section-start=.vectors=0,-Ttext=0x100",
+            "-Wl,-Tbss=0x20000000,--entry=start",
+            source,
+            "-o",
+            output,
+        ),
+    )
 
 
 def execute(image: Image, steps: Sequence[Step], seconds: float) -> list[Return]:
@@ -78,8 +105,9 @@ def execute(image: Image, steps: Sequence[Step], seconds: float) -> list[Return]
                 command += ["-device", f"loader,file={name},addr={start:#x},force-raw=on"]
         Path(scratch, "steps").write_bytes(encode_steps(steps))
         try:
-            complaint = subprocess.run(command, cwd=scratch, capture_output=True, timeout=seconds,
-                                       stdin=subprocess.DEVNULL).stderr
+            complaint = subprocess.run(
+                command, cwd=scratch, capture_output=True, timeout=seconds, stdin=subprocess.DEVNULL
+            ).stderr
         except subprocess.TimeoutExpired:
             complaint = b"it did not start in time"
         replies = Path(scratch, "replies")

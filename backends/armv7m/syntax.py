@@ -16,7 +16,11 @@ NAMES = {SP: "sp", LR: "lr", PC: "pc"}
 NUMBERS = {
     **{f"r{number}": number for number in range(16)},
     **{f"s{number}": FLOAT + number for number in range(32)},
-    **{name: number for number, name in NAMES.items()}, "sb": 9, "sl": 10, "fp": 11, "ip": 12,
+    **{name: number for number, name in NAMES.items()},
+    "sb": 9,
+    "sl": 10,
+    "fp": 11,
+    "ip": 12,
 }
 EITHER_ORDER = ("add", "adcs", "ands", "orrs", "eors")
 OPERAND = re.compile(r"\[[^]]*\]!?|\{[^}]*\}|[^,\s][^,]*")
@@ -36,8 +40,13 @@ def show(instruction: Instruction) -> tuple[str, str]:
         name, operands = "rsb" + name[3:], (*operands, 0)
     elif name in ("add", "sub") and size == 4 and isinstance(operands[2], int):
         name += "w" * (not is_modified_immediate(operands[2]))
-    elif size == 2 and (name in EITHER_ORDER and operands[0] == operands[2]
-                        and operands[1] != STACK or name == "muls" and operands[0] != operands[2]):
+    elif size == 2 and (
+        name in EITHER_ORDER
+        and operands[0] == operands[2]
+        and operands[1] != STACK
+        or name == "muls"
+        and operands[0] != operands[2]
+    ):
         operands = (operands[0], operands[2], operands[1])
     texts = [_show(operand) for operand in operands]
     if name in ("ldm", "stm"):
@@ -60,7 +69,8 @@ def _could_narrow(name: str, operands: tuple[Operand, ...]) -> bool:
     if name in ("ldm", "stm", "b") or name[1:] in CONDITIONS:
         return True
     return name in ("add", "sub", "adds", "subs", "cmp", "cmn") and any(
-        isinstance(operand, int) and operand & WORD >= 0xFFFFFF00 for operand in operands)
+        isinstance(operand, int) and operand & WORD >= 0xFFFFFF00 for operand in operands
+    )
 
 
 def _show(operand: object) -> str:

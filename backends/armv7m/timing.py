@@ -61,8 +61,13 @@ def _refill(instruction: Instruction, is_access: bool) -> int:
     return 2 + is_access if Reg(PC) in written(instruction) else 0
 
 
-def cycles(core: str, run: Sequence[Instruction], address: int = 0, taken: bool = False,
-           straddles: bool = False) -> int:
+def cycles(
+    core: str,
+    run: Sequence[Instruction],
+    address: int = 0,
+    taken: bool = False,
+    straddles: bool = False,
+) -> int:
     """`straddles`: the branch lands on a 32-bit instruction that is off a word boundary."""
     total = misaligned = refill = last_size = 0
     last: Instruction | None = None
@@ -88,7 +93,8 @@ def cycles(core: str, run: Sequence[Instruction], address: int = 0, taken: bool 
         misaligned = misaligned + 1 if crosses and alone + refill == 1 else 0
         last, last_size, last_is_access = instruction, size, bool(addressing)
         address += size
-    if refill and (taken or last is not None and last.record.control != "branch"
-                   and not last.condition):
+    if refill and (
+        taken or last is not None and last.record.control != "branch" and not last.condition
+    ):
         total += min(refill + straddles, 3)
     return total

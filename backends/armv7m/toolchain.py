@@ -6,10 +6,14 @@ from pathlib import Path
 from codegen.target import Target
 from codegen.verify.tools import Tool
 
-GCC = Tool("arm-none-eabi-gcc", "assembles and links for the Cortex-M",
-           "apt-get install gcc-arm-none-eabi libnewlib-arm-none-eabi")
-OBJDUMP = Tool("arm-none-eabi-objdump", "reads Cortex-M objects back",
-               "apt-get install binutils-arm-none-eabi")
+GCC = Tool(
+    "arm-none-eabi-gcc",
+    "assembles and links for the Cortex-M",
+    "apt-get install gcc-arm-none-eabi libnewlib-arm-none-eabi",
+)
+OBJDUMP = Tool(
+    "arm-none-eabi-objdump", "reads Cortex-M objects back", "apt-get install binutils-arm-none-eabi"
+)
 TOOLS = (GCC, OBJDUMP)
 
 CODE = 0x10000
@@ -25,5 +29,11 @@ def translate(target: Target, source: Path, output: Path, flags: Sequence[str]) 
 
 
 def link(target: Target, objects: Sequence[Path], output: Path) -> None:
-    GCC.run(*machine_flags(target), "-nostartfiles",
-            f"-Wl,-Ttext={CODE:#x},-Tdata={STATICS:#x},--entry={CODE:#x}", *objects, "-o", output)
+    GCC.run(
+        *machine_flags(target),
+        "-nostartfiles",
+        f"-Wl,-Ttext={CODE:#x},-Tdata={STATICS:#x},--entry={CODE:#x}",
+        *objects,
+        "-o",
+        output,
+    )

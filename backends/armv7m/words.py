@@ -117,8 +117,12 @@ class Tiles(WordTiles):
     def step(self, op: str, a: Limb, b: Limb, bits: int) -> Node:
         if op in ("add", "adc") and _shift_of(a)[1] and not _shift_of(b)[1]:
             a, b = (b, a) if isinstance(b, Node) else (a, b)
-        elif op == "sub" and isinstance(b, Node) and not _shift_of(b)[1] and (
-                isinstance(a, int) or _shift_of(a)[1]):
+        elif (
+            op == "sub"
+            and isinstance(b, Node)
+            and not _shift_of(b)[1]
+            and (isinstance(a, int) or _shift_of(a)[1])
+        ):
             op, a, b = "rsb", b, a
         return self._flexible(op, a, b, bits)
 
@@ -141,8 +145,9 @@ class Tiles(WordTiles):
         bits = WORD if left else (1 << ones(source).bit_length()) - 1
         return [self.graph.node("lsl" if left else "lsr", source, amount[0], bits=bits)]
 
-    def rotate_by(self, word: Limbs, width: int, amount: Limbs, left: bool,
-                  first_bit: int = 0) -> list[Limb]:
+    def rotate_by(
+        self, word: Limbs, width: int, amount: Limbs, left: bool, first_bit: int = 0
+    ) -> list[Limb]:
         if width not in (8, 16, 32):
             return super().rotate_by(word, width, amount, left)
         (limb,) = self.clean(word, width)
@@ -183,14 +188,16 @@ class Tiles(WordTiles):
 
     def read_plane(self, name: str, entries: tuple[int, ...], index: Limbs) -> Limb:
         """A plane that is a rotation of one in the unit, or of a narrower one, is read as that."""
-        turns = {amount: tuple(_rotated(entry, amount) for entry in entries)
-                 for amount in (0, 8, 16, 24)}
+        turns = {
+            amount: tuple(_rotated(entry, amount) for entry in entries) for amount in (0, 8, 16, 24)
+        }
 
         def size(amount: int) -> int:
             return self.plane_size(turns[amount])
 
-        best = min(turns, key=lambda each: (not self.stored_plane(turns[each], size(each)),
-                                            size(each)))
+        best = min(
+            turns, key=lambda each: (not self.stored_plane(turns[each], size(each)), size(each))
+        )
         return self.rotated_right(super().read_plane(name, turns[best], index), -best)
 
 

@@ -27,8 +27,12 @@ class Emitter(WordEmitter):
         lone, absorbed = lone_nodes(nodes, self.escapes), set()
         for node in nodes:
             for product, total in (node.args, node.args[::-1]) if is_op(node, "add") else ():
-                if isinstance(product, Node) and product.op == "mul" and product in lone and (
-                        not node.chain and isinstance(total, Node)):
+                if (
+                    isinstance(product, Node)
+                    and product.op == "mul"
+                    and product in lone
+                    and (not node.chain and isinstance(total, Node))
+                ):
                     node.op, node.args = "mla", (*product.args, total)
                     absorbed.add(product)
                     break
@@ -118,8 +122,9 @@ class Emitter(WordEmitter):
         assert place
         step = 0
         if place.index:
-            memory = Mem(self.value(place.base[0]), index=self.value(place.index),
-                         shift=place.shift)
+            memory = Mem(
+                self.value(place.base[0]), index=self.value(place.index), shift=place.shift
+            )
         elif not place.base:
             memory = Mem(self.frame, place.offset, exact=place.aligned)
         else:
@@ -131,8 +136,9 @@ class Emitter(WordEmitter):
                 step *= len(upcoming) == 2 and 0 < step < 256
             memory = Mem(cursor.values[0], place.offset - cursor.offset, step, exact=place.aligned)
         if node.op == "store":
-            made = self.builder.emit_all("str" + _SUFFIXES[place.size], self.value(node.args[-1]),
-                                         memory)
+            made = self.builder.emit_all(
+                "str" + _SUFFIXES[place.size], self.value(node.args[-1]), memory
+            )
         else:
             made = self.builder.emit_all("ldr" + _SUFFIXES[place.size], memory)
         if step:
@@ -161,8 +167,10 @@ class Emitter(WordEmitter):
             merged = self.builder.emit("orrs", merged, value)
 
     def count_down(self, counter: Sequence[Value]) -> Sequence[Value]:
-        less = [self.builder.emit("sbcs" if i else "subs", limb, int(i == 0))
-                for i, limb in enumerate(counter)]
+        less = [
+            self.builder.emit("sbcs" if i else "subs", limb, int(i == 0))
+            for i, limb in enumerate(counter)
+        ]
         self._any_set(less)
         return less
 

@@ -29,10 +29,15 @@ def cluster_loads(order: list[Node], escapes: set[Node], largest: int) -> list[N
         if moved is None or max(pressure[start:-1]) >= _REGISTERS:
             start, end = len(result) - 1, len(result)
             continue
-        passed = [(each, count + 1) for each, count in zip(result[end:-1], pressure[end:-1],
-                                                           strict=True) if each not in moved]
-        cluster = [(each, count + bool(moved)) for each, count in zip(
-            result[start:end], pressure[start:end], strict=True)]
+        passed = [
+            (each, count + 1)
+            for each, count in zip(result[end:-1], pressure[end:-1], strict=True)
+            if each not in moved
+        ]
+        cluster = [
+            (each, count + bool(moved))
+            for each, count in zip(result[start:end], pressure[start:end], strict=True)
+        ]
         top = pressure[end - 1] + 1
         entries = [*((each, top) for each in moved), *cluster, (node, top), *passed]
         result[start:], pressure[start:] = (list(column) for column in zip(*entries, strict=True))
@@ -45,8 +50,10 @@ def _movable(result: list[Node], start: int, end: int) -> list[Node] | None:
     load, cluster, between = result[-1], result[start:end], result[end:-1]
     assert load.place
     if len(between) > _LONGEST_MOVE or any(
-            each.op == "address" or (each.op == "store" and each.place
-                                     and each.place.may_overlap(load.place)) for each in between):
+        each.op == "address"
+        or (each.op == "store" and each.place and each.place.may_overlap(load.place))
+        for each in between
+    ):
         return None
     needed = set(load.inputs)
     moved: list[Node] = []

@@ -55,15 +55,19 @@ class Tiles(tiles.Tiles):
         mask, row = self.mask_of_carry(), list[Value]()
         for k in range(0, len(a) - 1, 2):
             copies = self.builder.emit_all("movw", Pair(a[k], a[k + 1]))
-            row += [self.added(total[k + half], self.and_(copy, mask))
-                    for half, copy in enumerate(copies)]
+            row += [
+                self.added(total[k + half], self.and_(copy, mask))
+                for half, copy in enumerate(copies)
+            ]
         if len(a) % 2:
             row.append(self.added(total[-1], self.and_(mask, a[-1])))
         return row
 
-    def branching_rows(self, total: list[Value], a: Sequence[Value], rows: Sequence[Row],
-                       garbage: Value) -> Value:
+    def branching_rows(
+        self, total: list[Value], a: Sequence[Value], rows: Sequence[Row], garbage: Value
+    ) -> Value:
         """A branch takes two cycles if taken, and else one, so a `nop` follows each."""
+
         def fork(flag: str, value: bool, label: Label) -> None:
             self.builder.emit_all(_BRANCHES[flag, value], label)
             self.builder.emit_all("nop")
@@ -71,7 +75,7 @@ class Tiles(tiles.Tiles):
         groups = -(-len(rows) // (_BRANCH_WORDS // (len(a) + 3)))
         size = -(-len(rows) // groups)
         for start in range(0, len(rows), size):
-            group = rows[start:start + size]
+            group = rows[start : start + size]
             shifts = sum(row.shift is not None for row in group)
             with self.builder.atomic(len(group) * (len(a) + 2) + shifts + 2):
                 garbage = two_lanes(self, total, a, group, garbage, fork, "rjmp")
@@ -79,14 +83,21 @@ class Tiles(tiles.Tiles):
 
     def encoded_rows(self, byte: Value) -> list[Row]:
         """One shift tests two bits: bit 7 goes to the carry, and bit 3 to the half-carry."""
+
         def shift() -> None:
             nonlocal byte
             (byte,) = self.shift_once([byte], False)
 
         return [row for k in range(4) for row in (Row(7 - k, shift), Row(3 - k, None, "H"))]
 
-    def paired_rows(self, total: list[Value], a: Sequence[Value], both: Sequence[Value],
-                    byte: Value, garbage: Value) -> Value:
+    def paired_rows(
+        self,
+        total: list[Value],
+        a: Sequence[Value],
+        both: Sequence[Value],
+        byte: Value,
+        garbage: Value,
+    ) -> Value:
         """Twelve XORs for two bits, in one of four arms. Each arm ends with the next test."""
         builder, low, high = self.builder, a[:4], a[4:]
 
@@ -132,12 +143,13 @@ class Tiles(tiles.Tiles):
         """Exchanges the corners of the matrix, then those of its quarters, then of theirs."""
         emit, rows = self.builder.emit, list(rows)
         for distance, mask in ((4, 0x0F), (2, 0x33), (1, 0x55)):
-            right, left = (["swap"],) * 2 if distance == 4 else (["lsr"] * distance,
-                                                                 ["lsl"] * distance)
+            right, left = (
+                (["swap"],) * 2 if distance == 4 else (["lsr"] * distance, ["lsl"] * distance)
+            )
             copies = list(rows)
             for k in (k for k in range(8) if not k & distance):
                 if distance > 1 and k % 2 == 0:
-                    copies[k:k + 2] = self.builder.emit_all("movw", Pair(*rows[k:k + 2]))
+                    copies[k : k + 2] = self.builder.emit_all("movw", Pair(*rows[k : k + 2]))
                 changes = copies[k]
                 for name in right:
                     changes = emit(name, changes)
@@ -153,16 +165,20 @@ class Tiles(tiles.Tiles):
         for power in range(8):
             source, target = power, 2 * power % 8
             self.builder.emit_all("bst", value, 7 - source if self.mirrored else source)
-            halves[power // 4] = self.builder.emit("bld", halves[power // 4],
-                                                   7 - target if self.mirrored else target)
+            halves[power // 4] = self.builder.emit(
+                "bld", halves[power // 4], 7 - target if self.mirrored else target
+            )
         return halves[0], halves[1]
 
     def moved(self, pointer: Limbs, distance: int) -> Limbs:
         if abs(distance) < 64:
-            return self.builder.emit_all("adiw" if distance > 0 else "sbiw", Pair(*pointer),
-                                         abs(distance))
-        return (self.builder.emit("subi", pointer[0], -distance & 255),
-                self.builder.emit("sbci", pointer[1], -distance >> 8 & 255))
+            return self.builder.emit_all(
+                "adiw" if distance > 0 else "sbiw", Pair(*pointer), abs(distance)
+            )
+        return (
+            self.builder.emit("subi", pointer[0], -distance & 255),
+            self.builder.emit("sbci", pointer[1], -distance >> 8 & 255),
+        )
 
     def indexed(self, pointer: Limbs, byte: Value, shift: int, width: int, stride: int) -> Limbs:
         emit, zero = self.builder.emit, self.builder.const(0)

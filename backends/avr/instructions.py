@@ -41,18 +41,38 @@ TARGET = Role(target=True)
 ARITHMETIC, SHIFT, LOGIC = "CZNVSH", "CZNVS", "ZNVS"
 
 BRANCHES = {
-    "brcs": ("C", 1), "brcc": ("C", 0), "brlo": ("C", 1), "brsh": ("C", 0),
-    "breq": ("Z", 1), "brne": ("Z", 0), "brmi": ("N", 1), "brpl": ("N", 0),
-    "brvs": ("V", 1), "brvc": ("V", 0), "brlt": ("S", 1), "brge": ("S", 0),
-    "brhs": ("H", 1), "brhc": ("H", 0), "brts": ("T", 1), "brtc": ("T", 0),
-    "brie": ("I", 1), "brid": ("I", 0),
+    "brcs": ("C", 1),
+    "brcc": ("C", 0),
+    "brlo": ("C", 1),
+    "brsh": ("C", 0),
+    "breq": ("Z", 1),
+    "brne": ("Z", 0),
+    "brmi": ("N", 1),
+    "brpl": ("N", 0),
+    "brvs": ("V", 1),
+    "brvc": ("V", 0),
+    "brlt": ("S", 1),
+    "brge": ("S", 0),
+    "brhs": ("H", 1),
+    "brhc": ("H", 0),
+    "brts": ("T", 1),
+    "brtc": ("T", 0),
+    "brie": ("I", 1),
+    "brid": ("I", 0),
 }
 
 RECORDS: dict[str, Record] = {"declassify": declassify(ALL)}
 
 
-def _define(name: str, roles: tuple[Role, ...], semantics: does.Semantics, reads: str = "",
-            writes: str = "", size: int = 2, **rest: Any) -> None:
+def _define(
+    name: str,
+    roles: tuple[Role, ...],
+    semantics: does.Semantics,
+    reads: str = "",
+    writes: str = "",
+    size: int = 2,
+    **rest: Any,
+) -> None:
     rest.setdefault("effect", "control" in rest)
     RECORDS[name] = Record(name, roles, fixed(size), reads, writes, semantics=semantics, **rest)
 
@@ -73,8 +93,13 @@ _define("neg", (UPDATE,), does.negate, "", ARITHMETIC)
 _define("inc", (UPDATE,), does.count(1), "", LOGIC)
 _define("dec", (UPDATE,), does.count(-1), "", LOGIC)
 for _name, _subtracts in (("adiw", False), ("sbiw", True)):
-    _define(_name, (Role(True, True, (24, X, Y, Z), pair=True), PORT),
-            does.add_to_pair(_subtracts), "", SHIFT)
+    _define(
+        _name,
+        (Role(True, True, (24, X, Y, Z), pair=True), PORT),
+        does.add_to_pair(_subtracts),
+        "",
+        SHIFT,
+    )
 
 for _name, _operation in (("and", and_), ("or", or_), ("eor", xor)):
     _define(_name, (UPDATE, READ), does.logic(_operation), "", LOGIC, commutes=(0, 1))
@@ -91,25 +116,38 @@ _define("bst", (READ, BIT), does.store_bit, "", "T")
 _define("bld", (UPDATE, BIT), does.load_bit, "T")
 
 for _name, _role, _left, _right, _shift in (
-    ("mul", READ, False, False, 0), ("muls", READ_UPPER, True, True, 0),
-    ("mulsu", READ_MIDDLE, True, False, 0), ("fmul", READ_MIDDLE, False, False, 1),
-    ("fmuls", READ_MIDDLE, True, True, 1), ("fmulsu", READ_MIDDLE, True, False, 1),
+    ("mul", READ, False, False, 0),
+    ("muls", READ_UPPER, True, True, 0),
+    ("mulsu", READ_MIDDLE, True, False, 0),
+    ("fmul", READ_MIDDLE, False, False, 1),
+    ("fmuls", READ_MIDDLE, True, True, 1),
+    ("fmulsu", READ_MIDDLE, True, False, 1),
 ):
-    _define(_name, (_role, _role, *PRODUCT), does.multiply(_left, _right, _shift), "", "CZ",
-            commutes=(0, 1) if _left == _right else None, feature="mul")
+    _define(
+        _name,
+        (_role, _role, *PRODUCT),
+        does.multiply(_left, _right, _shift),
+        "",
+        "CZ",
+        commutes=(0, 1) if _left == _right else None,
+        feature="mul",
+    )
 
 _define("mov", (WRITE, READ), does.move)
-_define("movw", (Role(False, True, EVEN, pair=True), Role(True, False, EVEN, pair=True)),
-        does.move_pair)
+_define(
+    "movw", (Role(False, True, EVEN, pair=True), Role(True, False, EVEN, pair=True)), does.move_pair
+)
 _define("ldi", (WRITE_UPPER, BYTE), does.move)
 _define("ser", (WRITE_UPPER,), does.move)
 for _name in ("ld", "ldd"):
-    _define(_name, (WRITE, Role(reads=True, pair=True, memory=pointers)), does.load("data"),
-            access=1)
+    _define(
+        _name, (WRITE, Role(reads=True, pair=True, memory=pointers)), does.load("data"), access=1
+    )
 for _name in ("st", "std"):
     _define(_name, (Role(writes=True, pair=True, memory=pointers), READ), does.store, access=1)
-_define("lds", (WRITE, Role(reads=True, memory=lambda memory: ())), does.load("data"),
-        size=4, access=1)
+_define(
+    "lds", (WRITE, Role(reads=True, memory=lambda memory: ())), does.load("data"), size=4, access=1
+)
 _define("sts", (Role(writes=True, memory=lambda memory: ()), READ), does.store, size=4, access=1)
 _FLASH = Role(reads=True, pair=True, memory=flash_pointers)
 _define("lpm", (WRITE, _FLASH), does.load("flash"), access=1)

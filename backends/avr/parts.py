@@ -27,19 +27,35 @@ _WITHOUT_MULTIPLIER = (
 
 
 def _part(name: str, kilobytes: int, ram: int, multiplies: bool) -> Part:
-    present = {"mul": multiplies, "call": kilobytes > 8, "elpm": kilobytes > 64,
-               "pc3": kilobytes > 128}
-    return Part(name, "avr", "avr6" if present["pc3"] else "avr", 1024 * kilobytes, ram,
-                frozenset(feature for feature in present if present[feature]))
+    present = {
+        "mul": multiplies,
+        "call": kilobytes > 8,
+        "elpm": kilobytes > 64,
+        "pc3": kilobytes > 128,
+    }
+    return Part(
+        name,
+        "avr",
+        "avr6" if present["pc3"] else "avr",
+        1024 * kilobytes,
+        ram,
+        frozenset(feature for feature in present if present[feature]),
+    )
 
 
-PARTS = [_part(name, kilobytes, ram, table is _WITH_MULTIPLIER)
-         for table in (_WITH_MULTIPLIER, _WITHOUT_MULTIPLIER)
-         for names, kilobytes, ram in table for name in names.split()]
+PARTS = [
+    _part(name, kilobytes, ram, table is _WITH_MULTIPLIER)
+    for table in (_WITH_MULTIPLIER, _WITHOUT_MULTIPLIER)
+    for names, kilobytes, ram in table
+    for name in names.split()
+]
 DEFAULTS = {"avr": "atmega1284p"}
 
-FEATURES = {"mul": "the `mul` instruction", "call": "the `call` and `jmp` instructions",
-            "elpm": "the `elpm` instruction"}
+FEATURES = {
+    "mul": "the `mul` instruction",
+    "call": "the `call` and `jmp` instructions",
+    "elpm": "the `elpm` instruction",
+}
 ALWAYS_NEEDED: tuple[str, ...] = ()
 _MACROS = {"mul": "__AVR_HAVE_MUL__", "call": "__AVR_HAVE_JMP_CALL__", "elpm": "__AVR_HAVE_ELPM__"}
 
@@ -53,6 +69,8 @@ def guards(part: Part, needed: Collection[str]) -> list[tuple[str, str]]:
     return [
         ("!defined(__AVR__) || !defined(__AVR_HAVE_MOVW__)", "an AVR with movw"),
         *((f"!defined({_MACROS[each]})", f"an AVR with {each}") for each in sorted(needed)),
-        ("!" * wide + "defined(__AVR_3_BYTE_PC__)",
-         f"an AVR whose return addresses take {2 + wide} bytes"),
+        (
+            "!" * wide + "defined(__AVR_3_BYTE_PC__)",
+            f"an AVR whose return addresses take {2 + wide} bytes",
+        ),
     ]

@@ -1,10 +1,10 @@
 """Multi-precision arithmetic on AVR: which plans to try, and how a program becomes code.
 
-    products_lower, _heap, _rows, _squares         bounded integers -> steps on bytes (_graph)
-    products_units, _order                         the order of the steps
-    products_place, _registers, _lives, _lending   registers and spills
-    products_frame                                 frame slots, and the instructions themselves
-    products_loops                                 instead of those, a product as two loops
+products_lower, _heap, _rows, _squares         bounded integers -> steps on bytes (_graph)
+products_units, _order                         the order of the steps
+products_place, _registers, _lives, _lending   registers and spills
+products_frame                                 frame slots, and the instructions themselves
+products_loops                                 instead of those, a product as two loops
 """
 
 from collections.abc import Sequence
@@ -42,8 +42,15 @@ _SETTINGS = {"order": range(len(ORDERS) + 1), "beam": range(33)}
 
 def traits(target: Target, options: Options) -> Traits:
     # An addition is one cycle, but each term of a sum also has its loads and its carry to move on.
-    return Traits(product_cycles=5, add_cycles=2.5, shift_cycles=1, product_bytes=6.7, add_bytes=6,
-                  fuse_bytes=6700 if options.opt == "speed" else 1000, settings=_SETTINGS)
+    return Traits(
+        product_cycles=5,
+        add_cycles=2.5,
+        shift_cycles=1,
+        product_bytes=6.7,
+        add_bytes=6,
+        fuse_bytes=6700 if options.opt == "speed" else 1000,
+        settings=_SETTINGS,
+    )
 
 
 def _levels(size: int, longest: int) -> int:
@@ -56,12 +63,19 @@ def plans(work: Workload, target: Target, options: Options) -> Sequence[Plan]:
         return [Plan(looped=size, extension="karatsuba")]
     # One level pays a little sooner than further ones.
     squares = max(_levels(size, _LONGEST_SQUARE), size > _LONGEST_SQUARE - 4)
-    return [Plan(levels=_levels(size, _LONGEST_PRODUCT), square_levels=int(squares),
-                 extension="karatsuba", top_first=True)]
+    return [
+        Plan(
+            levels=_levels(size, _LONGEST_PRODUCT),
+            square_levels=int(squares),
+            extension="karatsuba",
+            top_first=True,
+        )
+    ]
 
 
-def multiply(builder: Builder, x: Value, y: Value, plan: Plan,
-             field: Representation | None) -> list[Term]:
+def multiply(
+    builder: Builder, x: Value, y: Value, plan: Plan, field: Representation | None
+) -> list[Term]:
     levels = plan.square_levels if x is y else plan.levels
     order = ""
     if chosen := plan.settings.get("order"):
@@ -73,8 +87,13 @@ def multiply(builder: Builder, x: Value, y: Value, plan: Plan,
     return karatsuba(builder, x, y, levels, plan.kind, field, order)
 
 
-def lower(program: Program, machine: MachineBuilder, parameters: Sequence[Mem], plan: Plan,
-          options: Options) -> None:
+def lower(
+    program: Program,
+    machine: MachineBuilder,
+    parameters: Sequence[Mem],
+    plan: Plan,
+    options: Options,
+) -> None:
     function = machine.function
     if plan.looped and (operands := products_loops.match(program)):
         if not function.exported:
@@ -85,18 +104,27 @@ def lower(program: Program, machine: MachineBuilder, parameters: Sequence[Mem], 
     orders = order(Lowering(plan).run(program), program.aliasing, len(parameters))
     if not function.exported:
         function.parameter_registers = {
-            index: (low, low + 1) for index, low in enumerate(_ARGUMENTS[:len(parameters)])}
+            index: (low, low + 1) for index, low in enumerate(_ARGUMENTS[: len(parameters)])
+        }
 
     def placer(usable: tuple[int, ...], signature: Signature) -> Placed:
-        arguments = [[register for register in each if register is not None]
-                     for each in signature.parameters]
+        arguments = [
+            [register for register in each if register is not None] for each in signature.parameters
+        ]
         if not all(arguments):
-            raise InputError(f"{function.name} has too many parameters for the registers",
-                             hint="pass some of them in a struct")
-        costly = frozenset(conventions.PRESERVED if function.exported
-                           else conventions.FRAME_POINTER)
-        lines = place(orders, Resources(usable, costly, arguments),
-                      plan.settings.get("beam", _BEAM), plan.seed)
+            raise InputError(
+                f"{function.name} has too many parameters for the registers",
+                hint="pass some of them in a struct",
+            )
+        costly = frozenset(
+            conventions.PRESERVED if function.exported else conventions.FRAME_POINTER
+        )
+        lines = place(
+            orders,
+            Resources(usable, costly, arguments),
+            plan.settings.get("beam", _BEAM),
+            plan.seed,
+        )
         return Placed(list(Frame(lines).items))
 
     function.placer = placer

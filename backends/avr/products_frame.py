@@ -41,9 +41,11 @@ def without_dead_spills(lines: list[Line]) -> list[Line]:
 def cycles_of(lines: Sequence[Line], costly: frozenset[int], framed: bool = False) -> int:
     """Near enough to rank trials."""
     changed = {register for line in lines for register in written(line)}
-    return (sum(1 + (line[0] in _TWO_CYCLES) for line in lines if line[0] not in ("note", "lend"))
-            + 4 * len(changed & costly)
-            + FRAME_CYCLES * (framed or any(line[0] == "spill" for line in lines)))
+    return (
+        sum(1 + (line[0] in _TWO_CYCLES) for line in lines if line[0] not in ("note", "lend"))
+        + 4 * len(changed & costly)
+        + FRAME_CYCLES * (framed or any(line[0] == "spill" for line in lines))
+    )
 
 
 def written(line: Line) -> tuple[int, ...]:
@@ -60,7 +62,7 @@ def _read(line: Line) -> tuple[int, ...]:
         return (Z, Z + 1, *(line[1:2] if name != "load" else ()))
     if name == "movw":
         return line[2], line[2] + 1
-    return line[1 + (name in _WRITE_ONLY):2 if name in (*_IMMEDIATE, "spill") else 3]
+    return line[1 + (name in _WRITE_ONLY) : 2 if name in (*_IMMEDIATE, "spill") else 3]
 
 
 def _liveness(lines: Sequence[Line]) -> list[tuple[bool, int]]:
@@ -86,19 +88,22 @@ class Frame:
 
     def __init__(self, lines: Sequence[Line]) -> None:
         self.lines, self.live = lines, _liveness(lines)
-        self.last_reload = {line[2]: index for index, line in enumerate(lines)
-                            if line[0] == "reload"}
-        self.scratch = sorted({register for line in lines for register in written(line)
-                               if register < Y} | {0})
-        self.accesses = [index for index, line in enumerate(lines)
-                         if line[0] in ("spill", "reload", "frame")]
+        self.last_reload = {
+            line[2]: index for index, line in enumerate(lines) if line[0] == "reload"
+        }
+        self.scratch = sorted(
+            {register for line in lines for register in written(line) if register < Y} | {0}
+        )
+        self.accesses = [
+            index for index, line in enumerate(lines) if line[0] in ("spill", "reload", "frame")
+        ]
         self.slots: dict[Byte, int] = {}
         self.free: set[int] = set()
         self.depth, self.lent = 0, False
         self.base: int | None = None
         self.items: list[Instruction | Note] = []
         for index, line in enumerate(lines):
-            if self.live[index + 1:index + 2] and self.live[index + 1][0] > self.live[index][0]:
+            if self.live[index + 1 : index + 2] and self.live[index + 1][0] > self.live[index][0]:
                 self._prepare_chain(index)
             self._translate(index, line)
         self._unwind()
@@ -174,18 +179,22 @@ class Frame:
         """Slides Y before a chain of carries, where that is cheaper than inside it."""
         if self.depth < REACH:
             return
-        end = next(index for index in range(start + 1, len(self.lines) + 1)
-                   if index == len(self.lines) or not self.live[index][0])
+        end = next(
+            index
+            for index in range(start + 1, len(self.lines) + 1)
+            if index == len(self.lines) or not self.live[index][0]
+        )
         now = self._base_at_sp if self.base is None else self.base
         if max(self._lasts(base, start, end) for base in (now, self._base_at_sp)) < end:
-            bases = [base for base in range(1, self._base_at_sp)
-                     if self._lasts(base, start, end) == end]
+            bases = [
+                base for base in range(1, self._base_at_sp) if self._lasts(base, start, end) == end
+            ]
             if bases:
                 self._slide(start, bases)
 
     def _lasts(self, base: int, start: int, end: int) -> int:
         """The first line, before SP is read again, whose slot Y would not reach from `base`."""
-        for index in self.accesses[bisect_left(self.accesses, start):]:
+        for index in self.accesses[bisect_left(self.accesses, start) :]:
             line = self.lines[index]
             if index >= end or line[0] == "frame":
                 break
@@ -198,9 +207,14 @@ class Frame:
         if self.base is None:
             self._read_sp(Y)
         assert self.base is not None
-        base = max(bases, key=lambda base: (
-            self._lasts(base, index, len(self.lines)),
-            sum(base <= slot <= base + REACH for slot in self.free), base))
+        base = max(
+            bases,
+            key=lambda base: (
+                self._lasts(base, index, len(self.lines)),
+                sum(base <= slot <= base + REACH for slot in self.free),
+                base,
+            ),
+        )
         self._shift(Y, self.base - base, index)
         self.base = base
 

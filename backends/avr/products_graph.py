@@ -22,8 +22,9 @@ class Byte:
 
     __slots__ = ("constant", "flag", "high", "mate", "place")
 
-    def __init__(self, high: int = 255, constant: int | None = None,
-                 place: Place | None = None) -> None:
+    def __init__(
+        self, high: int = 255, constant: int | None = None, place: Place | None = None
+    ) -> None:
         self.high, self.constant, self.place = high, constant, place
         self.mate: Byte | None = None
         """Its neighbour in a number. Mates that share a pair of registers free it together."""
@@ -89,11 +90,18 @@ class Graph:
         if index % WINDOW == 0 and (index == 0 or length - index > 2):
             self.cut()
 
-    def step(self, name: str, operands: tuple[Byte, ...], high: int = 255,
-             carry_in: Flag | None = None, carry_out: Flag | None = None) -> Byte:
+    def step(
+        self,
+        name: str,
+        operands: tuple[Byte, ...],
+        high: int = 255,
+        carry_in: Flag | None = None,
+        carry_out: Flag | None = None,
+    ) -> Byte:
         result = Byte(min(high, 255))
         self.blocks[-1].steps.append(
-            Step(name, (result,), operands, carry_in, carry_out, note=self.note))
+            Step(name, (result,), operands, carry_in, carry_out, note=self.note)
+        )
         return result
 
     def store(self, byte: Byte, place: Place) -> None:
@@ -112,8 +120,11 @@ class Graph:
         if flag is None or flag is SET:
             return ZERO if flag is None else constant(1)
         if flag.bit is None:
-            flag.bit = (self.step("add", (ZERO, ZERO), 1, flag) if flag.copy is None
-                        else self.step("neg", (flag.copy,), 1))
+            flag.bit = (
+                self.step("add", (ZERO, ZERO), 1, flag)
+                if flag.copy is None
+                else self.step("neg", (flag.copy,), 1)
+            )
             flag.bit.flag = flag
         return flag.bit
 
@@ -236,7 +247,7 @@ def size_of(low: int, high: int) -> int:
 def unsigned(parts: Sequence[Byte]) -> Number:
     """Bytes of which only their own bounds are known."""
     high = sum(byte.high << 8 * index for index, byte in enumerate(parts))
-    return Number(parts[:size_of(0, high)], 0, high)
+    return Number(parts[: size_of(0, high)], 0, high)
 
 
 def literal(number: int) -> Number:

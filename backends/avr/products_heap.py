@@ -111,16 +111,29 @@ class Heap:
         else:
             beside_x, beside_y = self._addend(row, len(x.bytes)), self._addend(row, len(y.bytes))
             high += beside_x.high + beside_y.high
-            parts = rows.multiply(self.graph, x.bytes, y.bytes, beside_x.bytes, beside_y.bytes,
-                                  min(room, size_of(0, high)), self.strip)
+            parts = rows.multiply(
+                self.graph,
+                x.bytes,
+                y.bytes,
+                beside_x.bytes,
+                beside_y.bytes,
+                min(room, size_of(0, high)),
+                self.strip,
+            )
         size = size_of(0, high)
         parts = [*parts, *[ZERO] * size][:size]
         return replace(row, number=self._clipped(Number(parts, 0, high), row.start))
 
     def _addend(self, product: Row, length: int) -> Number:
         """Takes the longest row that lies within the low `length` bytes of a product."""
-        fitting = [row for row in self.rows if row.sign == product.sign and row.number.low >= 0
-                   and product.start <= row.start and row.end <= product.start + length]
+        fitting = [
+            row
+            for row in self.rows
+            if row.sign == product.sign
+            and row.number.low >= 0
+            and product.start <= row.start
+            and row.end <= product.start + length
+        ]
         if not fitting:
             return literal(0)
         best = max(fitting, key=lambda row: row.end - row.start)
@@ -132,8 +145,9 @@ class Heap:
         kept: list[Carry] = []
         for carry in self.carries:
             near = [row for row in self.rows if row.start <= carry.start + 2 < row.end + 2]
-            starting = sum(row.start >= carry.start and (carry.sign > 0 or row.sign < 0)
-                           for row in near)
+            starting = sum(
+                row.start >= carry.start and (carry.sign > 0 or row.sign < 0) for row in near
+            )
             if sum(other.start == carry.start for other in kept) < min(starting, len(near) - 1):
                 kept.append(carry)
             else:
@@ -144,15 +158,18 @@ class Heap:
         """Joins rows that do not overlap, and puts those that end first ahead."""
         packed: list[Row] = []
         for row in sorted(loose, key=lambda row: row.start):
-            below = [index for index, other in enumerate(packed) if other.sign == row.sign
-                     and other.number.low >= 0 and other.end <= row.start]
+            below = [
+                index
+                for index, other in enumerate(packed)
+                if other.sign == row.sign and other.number.low >= 0 and other.end <= row.start
+            ]
             if not below:
                 packed.append(row)
                 continue
             index = max(below, key=lambda index: packed[index].end)
             lower = packed[index]
             upper = row.number_from(lower.start)
-            parts = [*lower.number.bytes, *upper.bytes[len(lower.number.bytes):]]
+            parts = [*lower.number.bytes, *upper.bytes[len(lower.number.bytes) :]]
             number = Number(parts, lower.number.low + upper.low, lower.number.high + upper.high)
             packed[index] = Row(number, lower.start, row.sign, min(lower.rank, row.rank))
         ordered: list[Row] = []
@@ -160,7 +177,7 @@ class Heap:
         while packed:
             alike = [row for row in packed if row.end <= packed[0].end + 2]
             ordered += sorted(alike, key=lambda row: row.rank)
-            packed = packed[len(alike):]
+            packed = packed[len(alike) :]
         return ordered
 
     def _accumulate(self, ordered: list[Row], total: Row | None) -> Row | None:
@@ -173,8 +190,13 @@ class Heap:
         if not adding and left.sign < 0:
             left, right = right, left
         begins = max(left.start, right.start) if adding else right.start
-        usable = [carry for carry in self.carries if carry.sign == right.sign
-                  and carry.start <= begins and (last or carry.start >= begins - 2)]
+        usable = [
+            carry
+            for carry in self.carries
+            if carry.sign == right.sign
+            and carry.start <= begins
+            and (last or carry.start >= begins - 2)
+        ]
         carry = max(usable, key=lambda carry: carry.start, default=None)
         start = min(left.start, right.start, carry.start if carry else begins)
         x, y = left.number_from(start), right.number_from(start)
@@ -182,8 +204,11 @@ class Heap:
         if carry:
             self.carries.remove(carry)
             begins, extra = carry.start, 1 << 8 * (carry.start - start)
-        low, high = ((x.low + y.low, x.high + y.high + extra) if adding
-                     else (x.low - y.high - extra, x.high - y.low))
+        low, high = (
+            (x.low + y.low, x.high + y.high + extra)
+            if adding
+            else (x.low - y.high - extra, x.high - y.low)
+        )
         size = min(size_of(low, high), self.length - start)
         graph = self.graph
         graph.cut()

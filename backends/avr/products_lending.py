@@ -37,11 +37,16 @@ def lend_if_it_pays(steps: Sequence[Step], registers: Registers) -> None:
     registers.pinned.update(loan.needed)
     aim = registers.aim.parameter if registers.aim else None
     absent = [byte for byte in loan.needed if byte not in registers.where]
-    for byte in sorted(absent, key=lambda byte: (
-            -1 if byte.place is None or byte.place.parameter == aim else byte.place.parameter)):
+    for byte in sorted(
+        absent,
+        key=lambda byte: (
+            -1 if byte.place is None or byte.place.parameter == aim else byte.place.parameter
+        ),
+    ):
         registers.fetch(byte)
-    idle = sorted((byte for byte in registers.where if byte not in loan.needed),
-                  key=registers.remoteness)
+    idle = sorted(
+        (byte for byte in registers.where if byte not in loan.needed), key=registers.remoteness
+    )
     while idle and (loan.peak + len(idle) >= room or loan.last + len(idle) > room - 4):
         registers.evict(idle.pop())
     for _, byte in loan.parting:
@@ -60,8 +65,9 @@ def _lend_until_reload(steps: Sequence[Step], registers: Registers) -> None:
         step = steps[index]
         places = [step.place, *(byte.place for byte in step.operands)]
         absent = [byte for byte in step.operands if byte not in registers.where]
-        if (any(place and place.parameter != aim for place in places)
-                or any(byte in registers.spilled or byte in registers.stored for byte in absent)):
+        if any(place and place.parameter != aim for place in places) or any(
+            byte in registers.spilled or byte in registers.stored for byte in absent
+        ):
             break
         if step.name == "mul":
             products, end = products + 1, index + 1
@@ -94,8 +100,9 @@ def _longest_loan(steps: Sequence[Step], registers: Registers, room: int) -> _Lo
                 ending.append(byte)
                 parting += [] if due is None else [(index, byte)]
         in_place = ending and (step.name in COMMUTATIVE or ending[0] is step.operands[0])
-        extra = (sum(bool(byte.constant) for byte in step.operands)
-                 + (step.name != "mul" and not in_place))
+        extra = sum(bool(byte.constant) for byte in step.operands) + (
+            step.name != "mul" and not in_place
+        )
         if extra or step.name == "mul":
             peak = max(peak, len(live) + extra)
         if peak >= room or len(needed) > room - 4:

@@ -26,8 +26,12 @@ def _takes_immediate(step: Step) -> bool:
 
 
 class Lives:
-    def __init__(self, steps: Sequence[Step], pointers: Sequence[tuple[Byte, Byte]],
-                 hindsight: Hindsight | None) -> None:
+    def __init__(
+        self,
+        steps: Sequence[Step],
+        pointers: Sequence[tuple[Byte, Byte]],
+        hindsight: Hindsight | None,
+    ) -> None:
         self.dropped = hindsight.dropped if hindsight else set()
         self.uses: dict[Byte, list[int]] = defaultdict(list)
         """The steps that read each byte, in order."""
@@ -49,14 +53,17 @@ class Lives:
             operands = dict.fromkeys(step.operands)
             if step.name == "restore":
                 operands[ZERO] = None
-            ending = [byte for byte in operands
-                      if byte not in until or (index, byte) in self.dropped]
+            ending = [
+                byte for byte in operands if byte not in until or (index, byte) in self.dropped
+            ]
             for byte in ending:
                 inherits = len(step.results) == 1 and (
-                    byte is (ending[0] if step.name in COMMUTATIVE else step.operands[0]))
+                    byte is (ending[0] if step.name in COMMUTATIVE else step.operands[0])
+                )
                 until[byte] = until.get(step.results[0], index) if inherits else index
             if step.name in ("add", "sub", "and") and (
-                    step.results[0] in self.upper or _takes_immediate(step)):
+                step.results[0] in self.upper or _takes_immediate(step)
+            ):
                 self.upper.update(ending if step.name in COMMUTATIVE else step.operands[:1])
             for byte in operands:
                 self.released[index, byte] = until[byte]

@@ -23,13 +23,19 @@ _ROWS = (4, 3, 2)
 def match(program: Program) -> tuple[Input, Input, Input] | None:
     """t, x and y, if the program only adds a whole product to a t as long as y, in place."""
     *inputs, total, output = program.values if len(program.values) == 5 else [None, None]
-    if not (isinstance(total, Sum) and isinstance(output, Output) and output.source is total
-            and total.wrap is None and program.aliasing == Aliasing()):
+    if not (
+        isinstance(total, Sum)
+        and isinstance(output, Output)
+        and output.source is total
+        and total.wrap is None
+        and program.aliasing == Aliasing()
+    ):
         return None
     terms = sorted(total.terms, key=lambda term: len(term.factors))
     factors = [factor for term in terms for factor in term.factors if isinstance(factor, Input)]
     if [(term.coefficient, len(term.factors)) for term in terms] != [(1, 1), (1, 2)] or len(
-            {factor.place.parameter for factor in factors}) != 3:
+        {factor.place.parameter for factor in factors}
+    ) != 3:
         return None
     t, x, y = factors
     fits = t.place == output.place and t.size == y.size and output.size == x.size + y.size
@@ -38,14 +44,16 @@ def match(program: Program) -> tuple[Input, Input, Input] | None:
     return (t, x, y) if fits and plain and countable else None
 
 
-def multiply_add(machine: Builder, parameters: Sequence[Mem],
-                 operands: tuple[Input, Input, Input]) -> None:
+def multiply_add(
+    machine: Builder, parameters: Sequence[Mem], operands: tuple[Input, Input, Input]
+) -> None:
     t, x, y = (values_of(parameters[each.place.parameter].base) for each in operands)
     x_size, y_size = operands[1].size, operands[2].size
     most = min(_STRIP, x_size)
     # A shorter last strip takes loops of its own, so prefer a length that divides.
-    width = next((each for each in range(most, most // 2 - 1, -1) if each and x_size % each == 0),
-                 most)
+    width = next(
+        (each for each in range(most, most // 2 - 1, -1) if each and x_size % each == 0), most
+    )
     machine.note(f"t += x * y, {width} bytes of x at a time")
     pointers = (*t, *x, *y)
     if x_size // width == 1:
@@ -105,11 +113,13 @@ def _row(machine: Builder, factors: Sequence[Value], state: Limbs) -> Limbs:
     parts = [Byte() for _ in given]
     values = dict(zip(parts, given, strict=True))
     graph, width = Graph(), len(factors)
-    total = rows.row(graph, parts[2:2 + width], parts[0], parts[2 + width:], parts[1])
+    total = rows.row(graph, parts[2 : 2 + width], parts[0], parts[2 + width :], parts[1])
     steps = [step for block in graph.blocks for step in block.steps]
     for index, step in enumerate(steps):
-        operands = [values[byte] if byte.constant is None else machine.const(byte.constant)
-                    for byte in step.operands]
+        operands = [
+            values[byte] if byte.constant is None else machine.const(byte.constant)
+            for byte in step.operands
+        ]
         made = machine.emit_all("adc" if step.carry_in else step.name, *operands)
         if step.name == "mul" and steps[index + 1].name == "mul":
             made = machine.emit_all("movw", Pair(*made))

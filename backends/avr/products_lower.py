@@ -19,8 +19,11 @@ class Lowering:
         self.doubled: dict[Byte, Byte] = {}
 
     def run(self, program: Program) -> Graph:
-        self.tops = {(value.source, value.start): value for value in program.values
-                     if isinstance(value, Bits) and value.bits > 1}
+        self.tops = {
+            (value.source, value.start): value
+            for value in program.values
+            if isinstance(value, Bits) and value.bits > 1
+        }
         for value in program.values:
             self.graph.note = value.note
             if isinstance(value, Output):
@@ -44,8 +47,10 @@ class Lowering:
     def _bytes(self, value: Value, size: int) -> list[Byte]:
         match value:
             case Input():
-                return [self._input(value.place.at(index), value.high >> 8 * index)
-                        for index in range(size)]
+                return [
+                    self._input(value.place.at(index), value.high >> 8 * index)
+                    for index in range(size)
+                ]
             case Const():
                 return list(literal(value.value).bytes)
             case Sum():
@@ -130,12 +135,12 @@ class Lowering:
         arithmetic = source.low < 0 and end > len(source.bytes) >= first + size
         right = down and (down < 4 or (down < 6 and end - first <= 2))
         whole = source.extended(graph, len(source.bytes) if right and arithmetic else max(end, 0))
-        parts = [*[ZERO] * -first, *whole[max(first, 0):]]
+        parts = [*[ZERO] * -first, *whole[max(first, 0) :]]
         if right:
             return self._right(parts, down, arithmetic)[:size]
         if not down:
             return parts[:size]
-        shifted, carry = self._left([*parts, ZERO][:size + 1], 8 - down)
+        shifted, carry = self._left([*parts, ZERO][: size + 1], 8 - down)
         if carry and value.low < 0 and len(parts) > size:  # what fell out was a copy of the sign
             graph.signs[shifted[-1]] = carry
         return shifted[1:]

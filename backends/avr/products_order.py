@@ -33,8 +33,11 @@ def order(graph: Graph, aliasing: Aliasing, pointers: int) -> list[list[Step]]:
     """A few orders for the placer to choose from, since the model is rough."""
     units = units_of(graph.blocks, aliasing)
     # Products drive the pointers out to the frame. Without any, they are better kept.
-    capacities = ([_HELD] if any(unit.peak for unit in units)
-                  else [max(_HELD - 2 * pointers - spare, WINDOW) for spare in (0, WINDOW)])
+    capacities = (
+        [_HELD]
+        if any(unit.peak for unit in units)
+        else [max(_HELD - 2 * pointers - spare, WINDOW) for spare in (0, WINDOW)]
+    )
     orders: list[list[Unit]] = []
     for capacity in capacities:
         search = _Search(units[:], capacity)
@@ -55,12 +58,13 @@ class _Search:
         self.known: dict[tuple[int, int], float] = {}
 
     def _arrange(self, start: int, units: Sequence[Unit]) -> None:
-        self.units[start:start + len(units)] = units
+        self.units[start : start + len(units)] = units
         for position, unit in enumerate(units, start):
             unit.position = position
 
     def try_on_demand(self) -> None:
         """Between products, tries each unit as late as can be. No single move would get there."""
+
         def pull(unit: Unit) -> None:
             if unit in waiting:
                 waiting.remove(unit)
@@ -87,7 +91,9 @@ class _Search:
                 continue
             gain, start, moved = max(
                 ((self._gain(start, moved), start, moved) for start, moved in self._moves(unit)),
-                key=lambda move: move[0], default=(0, 0, []))
+                key=lambda move: move[0],
+                default=(0, 0, []),
+            )
             if gain > least:
                 self._arrange(start, moved)
                 self.known.clear()
@@ -105,7 +111,7 @@ class _Search:
                 continue
             group = {unit: None}
             if there < here:
-                between, wanted = self.units[there + 1:here + 1], set(unit.needs)
+                between, wanted = self.units[there + 1 : here + 1], set(unit.needs)
                 for other in reversed(between):
                     if other in wanted:
                         group[other] = None
@@ -116,8 +122,10 @@ class _Search:
                     if any(need in group for need in other.needs):
                         group[other] = None
             if len(group) < len(between) and not any(other.peak for other in group):
-                yield min(there + 1, here), sorted(
-                    between, key=lambda other: (other in group) == (there > here))
+                yield (
+                    min(there + 1, here),
+                    sorted(between, key=lambda other: (other in group) == (there > here)),
+                )
 
     def _gain(self, start: int, moved: list[Unit]) -> float:
         units, low, high = self.units, start, start + len(moved)

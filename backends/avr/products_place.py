@@ -23,8 +23,9 @@ IMMEDIATE = {"add": "subi", "sub": "subi", "sbc": "sbci", "and": "andi"}
 DOUBLING = {"add": "lsl", "adc": "rol"}
 
 
-def place(orders: Sequence[Sequence[Step]], resources: Resources, width: int,
-          seed: int) -> list[Line]:
+def place(
+    orders: Sequence[Sequence[Step]], resources: Resources, width: int, seed: int
+) -> list[Line]:
     """Tries each order twice, and the best of those again with a beam of `width` placements."""
     pointers = [(Byte(), Byte()) for _ in resources.arguments]
 
@@ -35,8 +36,10 @@ def place(orders: Sequence[Sequence[Step]], resources: Resources, width: int,
         if states[-1].where.get(ZERO) != 1 and any(1 in written(line) for line in lines):
             lines.append(("clr", 1))
         lines = without_dead_spills(lines)
-        learnt = Hindsight({each for state in states for each in state.learnt.dropped},
-                           [each for state in states for each in state.learnt.accesses])
+        learnt = Hindsight(
+            {each for state in states for each in state.learnt.dropped},
+            [each for state in states for each in state.learnt.accesses],
+        )
         return _Trial(steps, lines, cycles_of(lines, resources.costly), learnt)
 
     trials = []
@@ -122,7 +125,8 @@ class _Placer:
     def _ends_here(self, byte: Byte) -> bool:
         now = self.registers.now
         return not self.lives.used_after(byte, now) or (
-            (now, byte) in self.lives.dropped and self.registers.may_evict(byte))
+            (now, byte) in self.lives.dropped and self.registers.may_evict(byte)
+        )
 
     def _finish_with(self, byte: Byte) -> None:
         registers = self.registers
@@ -140,12 +144,22 @@ class _Placer:
             step = self.steps[index]
             if (index > start and step.opens) or step.name == "mul":
                 break
-            absent = [byte for byte in dict.fromkeys(step.operands) if byte not in registers.where
-                      and (byte.place is not None or byte in registers.spilled
-                           or byte in registers.stored)]
+            absent = [
+                byte
+                for byte in dict.fromkeys(step.operands)
+                if byte not in registers.where
+                and (
+                    byte.place is not None or byte in registers.spilled or byte in registers.stored
+                )
+            ]
             if len(absent) == 2:
-                aimed = [byte for byte in absent if byte.place and registers.aim
-                         and byte.place.parameter == registers.aim.parameter]
+                aimed = [
+                    byte
+                    for byte in absent
+                    if byte.place
+                    and registers.aim
+                    and byte.place.parameter == registers.aim.parameter
+                ]
                 registers.fetch(aimed[0] if aimed and step.name in COMMUTATIVE else absent[0])
                 registers.pinned.clear()
 
@@ -173,8 +187,10 @@ class _Placer:
         registers.pinned.update(step.operands)
         for byte in step.operands:
             registers.fetch(byte)
-        if any(byte is not None and self.lives.used_after(byte, registers.now)
-               for byte in registers.holder[:2]):
+        if any(
+            byte is not None and self.lives.used_after(byte, registers.now)
+            for byte in registers.holder[:2]
+        ):
             registers.vacate(0)
         registers.emit("mul", *(registers.where[byte] for byte in step.operands))
         for register in (0, 1):
@@ -249,8 +265,9 @@ class _Placer:
             registers.emit("ldi", register, byte.constant)
         else:
             register = registers.take(until)
-            registers.emit(*(("clr", register) if byte is ZERO
-                             else ("mov", register, registers.where[byte])))
+            registers.emit(
+                *(("clr", register) if byte is ZERO else ("mov", register, registers.where[byte]))
+            )
         return register
 
     def _reluctance(self, byte: Byte) -> tuple[int, float]:
@@ -258,8 +275,9 @@ class _Placer:
         registers = self.registers
         if byte not in registers.where or not self._ends_here(byte):
             # A copy is needed. Zero is best made in the result's register, unless one holds it.
-            return (3 if byte.constant is None else 4 if byte.constant or byte in registers.where
-                    else 2), 0
+            return (
+                3 if byte.constant is None else 4 if byte.constant or byte in registers.where else 2
+            ), 0
         register = registers.where[byte]
         result = self.steps[registers.now].results[0]
         until = registers.release_of(result)

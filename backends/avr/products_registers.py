@@ -37,8 +37,9 @@ class Resources:
 
 
 class Registers:
-    def __init__(self, resources: Resources, pointers: Sequence[tuple[Byte, Byte]],
-                 lives: Lives) -> None:
+    def __init__(
+        self, resources: Resources, pointers: Sequence[tuple[Byte, Byte]], lives: Lives
+    ) -> None:
         self.usable, self.unsaved = resources.usable, set(resources.costly)
         self.pairs = [low for low in self.usable if low and low % 2 == 0 and low + 1 in self.usable]
         self.pointers, self.lives = pointers, lives
@@ -84,12 +85,12 @@ class Registers:
 
     def pairing(self) -> object:
         """Equal for files that differ only in which ordinary pair is which."""
-        pairs = [frozenset(self.holder[low:low + 2]) for low in range(0, 32, 2)]
-        return pairs[0], frozenset(pairs[1:Y // 2]), *pairs[Y // 2:]
+        pairs = [frozenset(self.holder[low : low + 2]) for low in range(0, 32, 2)]
+        return pairs[0], frozenset(pairs[1 : Y // 2]), *pairs[Y // 2 :]
 
     def disorder(self) -> int:
         """The half-empty pairs."""
-        return sum(self.holder[low:low + 2].count(None) == 1 for low in self.pairs)
+        return sum(self.holder[low : low + 2].count(None) == 1 for low in self.pairs)
 
     def jitter(self) -> float:
         return NOISE * self.noise.random() ** 2 if self.noise else 0
@@ -112,8 +113,12 @@ class Registers:
             self.holder[register] = None
 
     def is_clean(self, byte: Byte) -> bool:
-        return (byte.constant is not None or byte.place is not None or byte in self.spilled
-                or byte in self.stored)
+        return (
+            byte.constant is not None
+            or byte.place is not None
+            or byte in self.spilled
+            or byte in self.stored
+        )
 
     def save(self, byte: Byte) -> None:
         if not self.is_clean(byte):
@@ -200,17 +205,26 @@ class Registers:
         return (due - self.now + 1) * (2 if self.is_clean(byte) else 1)
 
     def _victim(self, banned: Sequence[int]) -> Byte | None:
-        candidates = [byte for byte, register in self.where.items()
-                      if byte not in self.pinned and register not in banned]
-        return max([byte for byte in candidates if self.may_evict(byte)] or candidates,
-                   key=self.remoteness, default=None)
+        candidates = [
+            byte
+            for byte, register in self.where.items()
+            if byte not in self.pinned and register not in banned
+        ]
+        return max(
+            [byte for byte in candidates if self.may_evict(byte)] or candidates,
+            key=self.remoteness,
+            default=None,
+        )
 
     def _make_room(self, banned: Sequence[int]) -> None:
         victim = self._victim(banned)
         if self.aim is not None and POINTER not in self.pinned and Z not in banned:
             due, parameter = self.lives.next_access(self.now)
-            if (victim is None or parameter != self.aim.parameter
-                    or 2 * (due - self.now) > self.remoteness(victim)):
+            if (
+                victim is None
+                or parameter != self.aim.parameter
+                or 2 * (due - self.now) > self.remoteness(victim)
+            ):
                 self._drop_aim()
                 return
         assert victim is not None, "too few registers"
@@ -229,7 +243,8 @@ class Registers:
                 if self.holder[beside] is None and beside > 1 and beside in self.usable:
                     return beside
             elif (self.lives.next_use(byte.mate, self.now) or NEVER) < until + SOON and (
-                    pair := self._free_pair(until, (Z,))):
+                pair := self._free_pair(until, (Z,))
+            ):
                 return pair
         upper = self._free(until, banned, upper=True) if byte in self.lives.upper else None
         return self.take(until, banned) if upper is None or upper >= Y else upper
@@ -249,7 +264,7 @@ class Registers:
         """Empties a pair of registers."""
         banned = (0, 1, low, low + 1)
         while True:
-            inside = [byte for byte in self.holder[low:low + 2] if byte is not None]
+            inside = [byte for byte in self.holder[low : low + 2] if byte is not None]
             if not inside:
                 return
             cheap = [byte for byte in inside if byte is ZERO and byte not in self.pinned]
@@ -276,10 +291,18 @@ class Registers:
     def _made_pair(self, banned: Sequence[int]) -> int | None:
         """Puts two lone bytes together. That costs no more than doing without `movw` once."""
         holes = [hole for hole in self.usable if self.holder[hole] is None and hole not in banned]
-        choices = [(abs(self.free_at[hole ^ 1] - self.free_at[other ^ 1]) + self.jitter()
-                    + 1000 * (other >= Z),
-                    hole, other) for hole in holes for other in holes
-                   if hole != other and hole & ~1 in self.pairs]
+        choices = [
+            (
+                abs(self.free_at[hole ^ 1] - self.free_at[other ^ 1])
+                + self.jitter()
+                + 1000 * (other >= Z),
+                hole,
+                other,
+            )
+            for hole in holes
+            for other in holes
+            if hole != other and hole & ~1 in self.pairs
+        ]
         if not choices:
             return None
         _, hole, other = min(choices)
@@ -293,17 +316,28 @@ class Registers:
         if self.aim is not None and self.lives.next_access(self.now)[1] != self.aim.parameter:
             self.leave()
         for byte in self.loosened:
-            if byte in self.where and (self.lives.next_use(byte, self.now) == NEVER
-                                       or (self.last_use[byte], byte) in self.lives.dropped):
+            if byte in self.where and (
+                self.lives.next_use(byte, self.now) == NEVER
+                or (self.last_use[byte], byte) in self.lives.dropped
+            ):
                 self.evict_soon(byte)
         self.loosened = []
 
     def _free_pair(self, until: int, banned: Sequence[int]) -> int | None:
-        free = [low for low in self.pairs
-                if low not in banned and self.holder[low] is None and self.holder[low + 1] is None]
-        return min(free, default=None, key=lambda low: (
-            UNSAVED * len(self.unsaved & {low, low + 1}) + self.jitter()
-            + (0 if low < Y else 1000 if until >= self.deadline(low) else -1000)))
+        free = [
+            low
+            for low in self.pairs
+            if low not in banned and self.holder[low] is None and self.holder[low + 1] is None
+        ]
+        return min(
+            free,
+            default=None,
+            key=lambda low: (
+                UNSAVED * len(self.unsaved & {low, low + 1})
+                + self.jitter()
+                + (0 if low < Y else 1000 if until >= self.deadline(low) else -1000)
+            ),
+        )
 
     def fetch(self, byte: Byte, until: int | None = None) -> int:
         """Brings a byte into a register, where it stays for the rest of the step."""
@@ -358,8 +392,13 @@ class Registers:
                 self.emit("movw", Z, low)
             else:
                 for register, byte, source in zip((Z, Z + 1), pointer, (low, high), strict=True):
-                    self.emit(*(("reload", register, byte) if source is None
-                                else ("mov", register, source)))
+                    self.emit(
+                        *(
+                            ("reload", register, byte)
+                            if source is None
+                            else ("mov", register, source)
+                        )
+                    )
         for byte in pointer:
             if byte in self.where:
                 self.last_use[byte] = self.now

@@ -35,8 +35,9 @@ def chain(graph: Graph, sums: Sequence[Byte], addend: Sequence[Byte]) -> list[By
     return total
 
 
-def _group(graph: Graph, xs: Sequence[Byte], y: Byte, sums: Sequence[Byte],
-           extra: Byte) -> list[Byte]:
+def _group(
+    graph: Graph, xs: Sequence[Byte], y: Byte, sums: Sequence[Byte], extra: Byte
+) -> list[Byte]:
     """xs * y + sums + extra, which always fits one byte more than xs."""
     count = len(xs)
     empty = all(byte is ZERO for byte in sums)
@@ -45,13 +46,19 @@ def _group(graph: Graph, xs: Sequence[Byte], y: Byte, sums: Sequence[Byte],
     for parity in (first, 1 - first):
         addend = [extra if parity else ZERO, *[ZERO] * count]
         for index in reversed(range(parity, count, 2)):
-            addend[index:index + 2] = graph.multiply(xs[index], y)
+            addend[index : index + 2] = graph.multiply(xs[index], y)
         total = chain(graph, total, addend)
     return total
 
 
-def row(graph: Graph, xs: Sequence[Byte], y: Byte, sums: Sequence[Byte],
-        extra: Byte = ZERO, whole: int = GROUP) -> list[Byte]:
+def row(
+    graph: Graph,
+    xs: Sequence[Byte],
+    y: Byte,
+    sums: Sequence[Byte],
+    extra: Byte = ZERO,
+    whole: int = GROUP,
+) -> list[Byte]:
     """xs * y + sums + extra. Up to `whole` bytes make one group, which parks more products."""
     total: list[Byte] = []
     ends = [*range(GROUP, len(xs), GROUP), len(xs)] if len(xs) > whole else [len(xs)]
@@ -65,8 +72,15 @@ def row(graph: Graph, xs: Sequence[Byte], y: Byte, sums: Sequence[Byte],
     return [*total, extra]
 
 
-def multiply(graph: Graph, xs: Sequence[Byte], ys: Sequence[Byte], beside_x: Sequence[Byte],
-             beside_y: Sequence[Byte], length: int, strip: int = STRIP) -> list[Byte]:
+def multiply(
+    graph: Graph,
+    xs: Sequence[Byte],
+    ys: Sequence[Byte],
+    beside_x: Sequence[Byte],
+    beside_y: Sequence[Byte],
+    length: int,
+    strip: int = STRIP,
+) -> list[Byte]:
     """The low `length` bytes of xs * ys plus two addends, each no longer than its factor."""
     xs, ys = xs[:length], ys[:length]
     if not xs or not ys:
@@ -81,15 +95,15 @@ def multiply(graph: Graph, xs: Sequence[Byte], ys: Sequence[Byte], beside_x: Seq
     total: list[Byte] = []
     upper, beside_x = padded(beside_y, len(ys)), padded(beside_x, len(xs))
     for run in pieces(len(xs), strip):
-        sums, done = beside_x[run.start:run.stop], []
+        sums, done = beside_x[run.start : run.stop], []
         for index, (y, extra) in enumerate(zip(ys, upper, strict=True)):
             room = max(length - run.start - index, 0)
             if len(xs) > 3 or index % WINDOW == 0:
                 graph.cut(fixed=len(xs) > 3)
-            held = xs[run.start:run.stop][:room]
+            held = xs[run.start : run.stop][:room]
             lowest, *sums = padded(row(graph, held, y, sums[:room], extra), len(run) + 1)
             done.append(lowest)
         done += sums
-        total += done[:len(run)]
-        upper = done[len(run):]
+        total += done[: len(run)]
+        upper = done[len(run) :]
     return [*total, *upper][:length]

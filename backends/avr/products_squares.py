@@ -17,7 +17,7 @@ def square(graph: Graph, xs: Sequence[Byte], strip: int) -> list[Byte]:
     for piece in pieces:
         graph.cut(fixed=True)
         start = len(total)
-        piece, last = piece[:2 * len(xs) - start], tuple[Byte, ...]()
+        piece, last = piece[: 2 * len(xs) - start], tuple[Byte, ...]()
         if start + len(piece) == 2 * len(xs) and piece[-1] is ZERO and len(xs) % 2 == 0:
             last = graph.multiply(xs[-1], xs[-1])  # its high byte takes the doubling's last carry
         for byte in piece[:-1] if last else piece:
@@ -36,7 +36,7 @@ def square(graph: Graph, xs: Sequence[Byte], strip: int) -> list[Byte]:
             if end == 2 * len(xs):
                 total[done:] = chain(graph, total[done:], addend)
             else:
-                *total[done:end - 1], top = chain(graph, [*total[done:end - 1], ZERO], addend)
+                *total[done : end - 1], top = chain(graph, [*total[done : end - 1], ZERO], addend)
                 done, pending = end - 1, [top]
     return total
 
@@ -47,8 +47,9 @@ def _triangle(graph: Graph, xs: Sequence[Byte]) -> list[Byte]:
     for index in range(len(xs) - 1):
         graph.cut(fixed=True)
         start, end = 2 * index + 1, index + len(xs)
-        total[start:end + 1] = row(graph, xs[index + 1:], xs[index], total[start:end],
-                                   whole=_WHOLE_ROW)
+        total[start : end + 1] = row(
+            graph, xs[index + 1 :], xs[index], total[start:end], whole=_WHOLE_ROW
+        )
     return total
 
 
@@ -57,7 +58,7 @@ def _columns(graph: Graph, xs: Sequence[Byte]) -> Iterator[list[Byte]]:
 
     A product of words takes two addends and gives back two, so no carry leaves a column.
     """
-    words = [padded(xs[start:start + GROUP], GROUP) for start in range(0, len(xs), GROUP)]
+    words = [padded(xs[start : start + GROUP], GROUP) for start in range(0, len(xs), GROUP)]
     addends: list[list[Byte]] = []
     held: list[Byte] = []
     for column in range(2 * len(words)):

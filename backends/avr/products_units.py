@@ -62,8 +62,14 @@ def units_of(blocks: Sequence[Block], aliasing: Aliasing) -> list[Unit]:
     for position, unit in enumerate(units):
         unit.position = position
     # A store goes as early as it may, since what is stored can be loaded again.
-    return sorted(units, key=lambda unit: (unit.position, 0) if unit.stores_to is None else (
-        max((need.position for need in unit.needs), default=-1), 1))
+    return sorted(
+        units,
+        key=lambda unit: (
+            (unit.position, 0)
+            if unit.stores_to is None
+            else (max((need.position for need in unit.needs), default=-1), 1)
+        ),
+    )
 
 
 def _without_dead_steps(blocks: Sequence[Block]) -> list[Block]:
@@ -83,8 +89,12 @@ def _without_dead_steps(blocks: Sequence[Block]) -> list[Block]:
 
 def _gathered(blocks: list[Block]) -> list[Unit]:
     """Products, and what lies between them, stay together for as long as they fit the registers."""
-    last_read = {datum: index for index, block in enumerate(blocks)
-                 for step in block.steps for datum in _reads(step)}
+    last_read = {
+        datum: index
+        for index, block in enumerate(blocks)
+        for step in block.steps
+        for datum in _reads(step)
+    }
     units: list[Unit] = []
     start = 0
     while start < len(blocks):
@@ -99,8 +109,12 @@ def _gathered(blocks: list[Block]) -> list[Unit]:
                     if (more := _peak(blocks, start, index + 1, last_read)) > ROOM:
                         break
                     end, peak = index + 1, more
-            made = {datum for block in blocks[start:end] for step in block.steps
-                    for datum in _writes(step)}
+            made = {
+                datum
+                for block in blocks[start:end]
+                for step in block.steps
+                for datum in _writes(step)
+            }
             while end < len(blocks) and not blocks[end].fixed and _only_updates(blocks[end], made):
                 end += 1
         units.append(Unit(blocks[start:end], peak))

@@ -61,6 +61,7 @@ def add(carries: bool) -> Semantics:
         cpu.set_flag("C", carry)
         cpu.set_flag("H", ((a & 15) + (b & 15) + carry_in) >> 4)
         put(cpu, left, result)
+
     return run
 
 
@@ -80,6 +81,7 @@ def subtract(borrows: bool, keeps: bool = True) -> Semantics:
         result = difference(cpu, get(cpu, left), get(cpu, right), borrows)
         if keeps:
             put(cpu, left, result)
+
     return run
 
 
@@ -96,6 +98,7 @@ def logic(operation: Callable[[Value, Value], Value]) -> Semantics:
         result = operation(get(cpu, left), get(cpu, left if right is None else right))
         set_flags(cpu, result, 0)
         put(cpu, left, result)
+
     return run
 
 
@@ -116,6 +119,7 @@ def count(step: int) -> Semantics:
         result, _, overflow = add_with_carry(get(cpu, target), step & 0xFF, 0, 8)
         set_flags(cpu, result, overflow)
         put(cpu, target, result)
+
     return run
 
 
@@ -127,6 +131,7 @@ def shift_right(fill: Callable[[Cpu, Value], Value]) -> Semantics:
         set_flags(cpu, result, top ^ carry)
         cpu.set_flag("C", carry)
         put(cpu, target, result)
+
     return run
 
 
@@ -151,6 +156,7 @@ def add_to_pair(subtracts: bool) -> Semantics:
         set_flags(cpu, result, overflow, 16)
         cpu.set_flag("C", 1 - carry if subtracts else carry)
         put(cpu, target, result)
+
     return run
 
 
@@ -163,6 +169,7 @@ def multiply(left_signed: bool, right_signed: bool, shift: int = 0) -> Semantics
         cpu.set_flag("C", product >> 15)
         cpu.set_flag("Z", cpu.is_zero(result))
         put(cpu, PRODUCT, result)
+
     return run
 
 
@@ -178,14 +185,17 @@ def address_of(cpu: Cpu, memory: Mem) -> Value:
 
 def require_apart(cpu: Cpu, register: Reg, memory: Mem) -> None:
     if memory.step and isinstance(memory.base, Pair):
-        cpu.require(int(register not in (memory.base.low, memory.base.high)),
-                    "the result is undefined when a stepped pointer is also the data")
+        cpu.require(
+            int(register not in (memory.base.low, memory.base.high)),
+            "the result is undefined when a stepped pointer is also the data",
+        )
 
 
 def load(space: str) -> Semantics:
     def run(cpu: Cpu, target: Reg, memory: Mem) -> None:
         require_apart(cpu, target, memory)
         put(cpu, target, cpu.load(address_of(cpu, memory), 1, space=space))
+
     return run
 
 
@@ -258,6 +268,7 @@ def write_flag(name: str, value: int) -> Semantics:
 def branch(flag: str, value: int) -> Semantics:
     def run(cpu: Cpu, target: Label | Symbol) -> None:
         cpu.jump(cpu.symbol(target), cpu.flag(flag) if value else 1 - cpu.flag(flag))
+
     return run
 
 
@@ -265,6 +276,7 @@ def skip_on_bit(value: int) -> Semantics:
     def run(cpu: Cpu, source: Reg, bit: int) -> None:
         found = field(get(cpu, source), bit, 1)
         cpu.skip(found if value else 1 - found)
+
     return run
 
 

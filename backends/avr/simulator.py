@@ -49,7 +49,7 @@ def pass_arguments(arguments: Sequence[tuple[int, int]], registers: list[int]) -
         data = value.to_bytes(bits // 8, "little")
         first -= len(data) + len(data) % 2
         if first >= 8:
-            registers[first:first + len(data)] = data
+            registers[first : first + len(data)] = data
         else:
             stacked += data
     return stacked
@@ -57,25 +57,34 @@ def pass_arguments(arguments: Sequence[tuple[int, int]], registers: list[int]) -
 
 def result(registers: Sequence[int], bits: int) -> int:
     first = 26 - max(bits // 8, 2)
-    return int.from_bytes(registers[first:first + bits // 8], "little")
+    return int.from_bytes(registers[first : first + bits // 8], "little")
 
 
 def prepare() -> Path:
     source = Path(__file__).with_suffix(".c")
     try:
-        return built_once("simavr-driver", [source, WIRE_HEADER], lambda output: HOST_CC.run(
-            "-O2", f"-I{WIRE_HEADER.parent}", source, "-lsimavr", "-o", output))
+        return built_once(
+            "simavr-driver",
+            [source, WIRE_HEADER],
+            lambda output: HOST_CC.run(
+                "-O2", f"-I{WIRE_HEADER.parent}", source, "-lsimavr", "-o", output
+            ),
+        )
     except InputError as error:
-        raise ToolMissing(f"cannot build the driver for simavr: {error.cause}",
-                          hint=f"{error.hint}\n  its library comes with: {_INSTALL}") from error
+        raise ToolMissing(
+            f"cannot build the driver for simavr: {error.cause}",
+            hint=f"{error.hint}\n  its library comes with: {_INSTALL}",
+        ) from error
 
 
 def execute(image: Image, steps: Sequence[Step], seconds: float) -> list[Return]:
     # To simavr, parts differ only in their peripherals and in the width of the program counter.
     core = "atmega2560" if image.target.has("pc3") else "atmega1284p"
     call = call_cycles(image.target)
-    statics = min((segment.address for segment in image.segments if segment.address >= _RAM),
-                  default=_RAM + 0x200)
+    statics = min(
+        (segment.address for segment in image.segments if segment.address >= _RAM),
+        default=_RAM + 0x200,
+    )
     with tempfile.TemporaryDirectory() as scratch:
         flash, ram = Path(scratch, "flash"), Path(scratch, "ram")
         flash.write_bytes(image.flat(0, _RAM))

@@ -61,8 +61,9 @@ def parse(mnemonic: str, operands: str, address: int, encoding: bytes) -> Instru
         raise ValueError(f"no record describes '{mnemonic}'")
     record = RECORDS[mnemonic]
     roles = [role for role in record.roles if not role.hidden]
-    return Instruction(record, tuple(_parse(role, text, address)
-                                     for role, text in zip(roles, texts, strict=True)))
+    return Instruction(
+        record, tuple(_parse(role, text, address) for role, text in zip(roles, texts, strict=True))
+    )
 
 
 def _parse(role: Role, text: str, address: int) -> Operand:

@@ -6,8 +6,29 @@ from codegen.isa.record import Instruction
 
 CYCLES = {
     "declassify": 0,
-    **dict.fromkeys(("adiw", "sbiw", "mul", "muls", "mulsu", "fmul", "fmuls", "fmulsu", "ld", "ldd",
-                     "st", "std", "lds", "sts", "push", "pop", "rjmp", "ijmp"), 2),
+    **dict.fromkeys(
+        (
+            "adiw",
+            "sbiw",
+            "mul",
+            "muls",
+            "mulsu",
+            "fmul",
+            "fmuls",
+            "fmulsu",
+            "ld",
+            "ldd",
+            "st",
+            "std",
+            "lds",
+            "sts",
+            "push",
+            "pop",
+            "rjmp",
+            "ijmp",
+        ),
+        2,
+    ),
     **dict.fromkeys(("lpm", "elpm", "jmp", "rcall", "icall"), 3),
     **dict.fromkeys(("call", "ret"), 4),
 }

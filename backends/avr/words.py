@@ -43,8 +43,9 @@ class Tiles(StepwiseTiles):
         if not pays or not self.target.has("mul"):
             return super().funnel(run, amount)
         pieces = self._spread_by_products(run, 8 - amount)
-        return [self.or_(lower[1], upper[0])
-                for lower, upper in zip(pieces, pieces[1:], strict=False)]
+        return [
+            self.or_(lower[1], upper[0]) for lower, upper in zip(pieces, pieces[1:], strict=False)
+        ]
 
     def _product_rotation_cost(self, count: int) -> float:
         if not self.target.has("mul"):
@@ -76,8 +77,9 @@ class Tiles(StepwiseTiles):
                 result[at] = self.or_(result[at], half)
         return result
 
-    def rotate_by(self, word: Limbs, width: int, amount: Limbs, left: bool,
-                  first_bit: int = 0) -> list[Limb]:
+    def rotate_by(
+        self, word: Limbs, width: int, amount: Limbs, left: bool, first_bit: int = 0
+    ) -> list[Limb]:
         if width < 16 or width & width - 1 or not self.target.has("mul"):
             return super().rotate_by(word, width, amount, left)
         if not left:
@@ -98,8 +100,12 @@ class Tiles(StepwiseTiles):
     def _rotate_four(self, word: Limbs, by_one: Limb, by_two: Limb) -> list[Limb]:
         """Four bytes left by the masks, in four conditional exchanges."""
         result = list(word)
-        for i, j, mask in ((0, 1, by_one), (2, 3, by_one), (1, 3, by_two),
-                           (0, 2, self.xor(by_one, by_two))):
+        for i, j, mask in (
+            (0, 1, by_one),
+            (2, 3, by_one),
+            (1, 3, by_two),
+            (0, 2, self.xor(by_one, by_two)),
+        ):
             result[i], result[j] = self.select(mask, [result[j], result[i]], [result[i], result[j]])
         return result
 
@@ -143,8 +149,9 @@ class Tiles(StepwiseTiles):
         if not isinstance(low, Node) or low.op != "symbol":
             return super().indexed(place, index)
         assert isinstance(low.data, tuple)
-        base = self.graph.several("add_symbol", self.resized(index, 2), [0xFF, 0xFF],
-                                  (low.data[0], place.offset))
+        base = self.graph.several(
+            "add_symbol", self.resized(index, 2), [0xFF, 0xFF], (low.data[0], place.offset)
+        )
         return Place(base, area=Area.CONSTANT, flash=True)
 
     def read_plane(self, name: str, entries: tuple[int, ...], index: Limbs) -> Limb:

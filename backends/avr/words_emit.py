@@ -33,9 +33,15 @@ class Emitter(WordEmitter):
         if steps[-1].op == "ror":
             sources.reverse()
         for pair in zip(sources[::2], sources[1::2], strict=False):
-            if all(each in self.values and each.chain is not steps
-                   and (self.uses_left(each) > 1 + (steps[0].op == "low_bit" and each is sources[0])
-                        or each in self.escapes) for each in pair):
+            if all(
+                each in self.values
+                and each.chain is not steps
+                and (
+                    self.uses_left(each) > 1 + (steps[0].op == "low_bit" and each is sources[0])
+                    or each in self.escapes
+                )
+                for each in pair
+            ):
                 copies = self.builder.emit_all("movw", Pair(*self.all_values(pair)))
                 self._copies.update(zip(pair, copies, strict=True))
 
@@ -119,8 +125,10 @@ class Emitter(WordEmitter):
         assert isinstance(node.data, tuple)
         name, offset = node.data
         low, high = self.all_values(node.args)
-        return (self.builder.emit("subi", low, Symbol(name, offset, "-lo8")),
-                self.builder.emit("sbci", high, Symbol(name, offset, "-hi8")))
+        return (
+            self.builder.emit("subi", low, Symbol(name, offset, "-lo8")),
+            self.builder.emit("sbci", high, Symbol(name, offset, "-hi8")),
+        )
 
     def compare(self, test: Test) -> str:
         for i, (a, b) in enumerate(zip(test.left, test.right, strict=True)):
@@ -129,8 +137,10 @@ class Emitter(WordEmitter):
 
     def count_down(self, counter: Sequence[Value]) -> Sequence[Value]:
         """By `subi`, not `dec`, to get a register that `ldi` can fill."""
-        return [self.builder.emit("sbci" if i else "subi", limb, int(i == 0))
-                for i, limb in enumerate(counter)]
+        return [
+            self.builder.emit("sbci" if i else "subi", limb, int(i == 0))
+            for i, limb in enumerate(counter)
+        ]
 
     def moved(self, pointer: Sequence[Value], distance: int) -> tuple[Value, ...]:
         builder = self.builder
@@ -139,8 +149,10 @@ class Emitter(WordEmitter):
             name = "adiw" if distance > 0 else "sbiw"
             result = builder.emit_all(name, Pair(*pointer), abs(distance))
         else:
-            result = (builder.emit("subi", pointer[0], -distance & 0xFF),
-                      builder.emit("sbci", pointer[1], -distance >> 8 & 0xFF))
+            result = (
+                builder.emit("subi", pointer[0], -distance & 0xFF),
+                builder.emit("sbci", pointer[1], -distance >> 8 & 0xFF),
+            )
         if saved:
             builder.emit("lsl", saved)
         return result

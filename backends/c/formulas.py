@@ -59,15 +59,18 @@ class Formulas:
     def _leaf(self, name: str, exported: bool, formula: Formula) -> None:
         tables = Tables()
         b = Builder(self.traits, tables)
-        params = [ir.Value(self.traits.pointer_bits, pointer=True, referent=ir.Referent(None, 1))
-                  for _ in range(formula.parameters)]
+        params = [
+            ir.Value(self.traits.pointer_bits, pointer=True, referent=ir.Referent(None, 1))
+            for _ in range(formula.parameters)
+        ]
         starts = [b.start(each) for each in params]
         if polynomials.is_binary(formula):
             polynomials.build(b, formula, starts)
         else:
             _build(b, expand(formula, self.traits.target, _PLAN, multiply), starts)
-        self.functions[name] = finish(ir.Function(name, exported, params, b.body), self.traits,
-                                      tables, Budget(0, 0))
+        self.functions[name] = finish(
+            ir.Function(name, exported, params, b.body), self.traits, tables, Budget(0, 0)
+        )
 
 
 def _build(b: Builder, program: bounded.Program, starts: list[ir.Address]) -> None:
@@ -85,8 +88,9 @@ def _build(b: Builder, program: bounded.Program, starts: list[ir.Address]) -> No
         word = words[value]
         if not value.signed or width <= word.width:
             return b.resize(word, width)
-        return b.concat([word, b.op(Kind.MASK, width - word.width,
-                                    b.extract(word, word.width - 1, 1))])
+        return b.concat(
+            [word, b.op(Kind.MASK, width - word.width, b.extract(word, word.width - 1, 1))]
+        )
 
     def kept(word: Operand, count: int | None) -> Operand:
         if count is None or count >= word.width:
@@ -112,18 +116,26 @@ def _build(b: Builder, program: bounded.Program, starts: list[ir.Address]) -> No
                 for term in sorted(value.terms, key=lambda term: term.coefficient < 0):
                     low = term.shift // 32 * 32
                     if term.coefficient and low < width:
-                        high = b.op(Kind.ADD if term.coefficient > 0 else Kind.SUB, width - low,
-                                    b.extract(total, low, width - low), product(term, width - low))
+                        high = b.op(
+                            Kind.ADD if term.coefficient > 0 else Kind.SUB,
+                            width - low,
+                            b.extract(total, low, width - low),
+                            product(term, width - low),
+                        )
                         total = b.concat([b.extract(total, 0, low), high]) if low else high
                 words[value] = kept(total, value.wrap)
             case bounded.Bits(source, start, count):
-                word = (b.extract(at(source, start + width), start, width) if start >= 0
-                        else b.shift(Kind.SHL, at(source, width), -start))
+                word = (
+                    b.extract(at(source, start + width), start, width)
+                    if start >= 0
+                    else b.shift(Kind.SHL, at(source, width), -start)
+                )
                 words[value] = kept(word, count)
             case bounded.Mask(condition, source):
                 words[value] = b.op(Kind.AND, width, at(source, width), at(condition, width))
             case bounded.Flip(condition, source, count):
-                words[value] = kept(b.op(Kind.XOR, width, at(source, width), at(condition, width)),
-                                    count)
+                words[value] = kept(
+                    b.op(Kind.XOR, width, at(source, width), at(condition, width)), count
+                )
             case bounded.Output(source, place, size):
                 b.store(b.moved(starts[place.parameter], place.offset), at(source, 8 * size))

@@ -9,8 +9,10 @@ from codegen.typed.types import BinaryField, Type, Word
 
 
 def is_binary(formula: Formula) -> bool:
-    return any(isinstance(node.type, BinaryField) or str(node.operation) == "clmul"
-               for node in formula.nodes)
+    return any(
+        isinstance(node.type, BinaryField) or str(node.operation) == "clmul"
+        for node in formula.nodes
+    )
 
 
 def build(b: Builder, formula: Formula, starts: list[Address]) -> None:
@@ -22,15 +24,20 @@ def build(b: Builder, formula: Formula, starts: list[Address]) -> None:
         if isinstance(node.value, Place):
             address = b.moved(starts[node.value.parameter], node.value.offset)
             word = _ordered(b, b.load(address, size(node.type), True), node.type)
-            words.append(b.resize(word, node.type.bits)
-                         if isinstance(node.type, BinaryField | Word) else word)
+            words.append(
+                b.resize(word, node.type.bits)
+                if isinstance(node.type, BinaryField | Word)
+                else word
+            )
         else:
             source = formula.nodes[node.operands[0]].type if node.operands else node.type
             words.append(_apply(b, node, source, [words[each] for each in node.operands]))
     for place, index in formula.outputs:
         type_ = formula.nodes[index].type
-        b.store(b.moved(starts[place.parameter], place.offset),
-                _ordered(b, b.resize(words[index], size(type_)), type_))
+        b.store(
+            b.moved(starts[place.parameter], place.offset),
+            _ordered(b, b.resize(words[index], size(type_)), type_),
+        )
 
 
 def _ordered(b: Builder, word: Operand, type_: Type) -> Operand:
@@ -39,9 +46,12 @@ def _ordered(b: Builder, word: Operand, type_: Type) -> Operand:
         width = word.width
         for distance, pattern in ((4, 0x0F), (2, 0x33), (1, 0x55)):
             mask = Const(width, ones(width) // 0xFF * pattern)
-            word = b.op(Kind.OR, width,
-                        b.shift(Kind.SHL, b.op(Kind.AND, width, word, mask), distance),
-                        b.op(Kind.AND, width, b.shift(Kind.SHR, word, distance), mask))
+            word = b.op(
+                Kind.OR,
+                width,
+                b.shift(Kind.SHL, b.op(Kind.AND, width, word, mask), distance),
+                b.op(Kind.AND, width, b.shift(Kind.SHR, word, distance), mask),
+            )
     return word
 
 
@@ -97,6 +107,8 @@ def _power(b: Builder, x: Operand, exponent: int, modulus: int) -> Operand:
     state: list[Operand] = [one, Const(bits, exponent)]
     with b.repeat(bits, state):
         factor = b.select(_top_mask(b, state[1], x.width), x, one)
-        state[:] = [_multiply(b, _multiply(b, state[0], state[0], modulus), factor, modulus),
-                    b.shift(Kind.SHL, state[1], 1)]
+        state[:] = [
+            _multiply(b, _multiply(b, state[0], state[0], modulus), factor, modulus),
+            b.shift(Kind.SHL, state[1], 1),
+        ]
     return state[0]

@@ -37,7 +37,7 @@ def free_flash(image: Image) -> None:
 def pass_arguments(arguments: Sequence[tuple[int, int]], registers: list[int]) -> bytes:
     if len(arguments) > REGISTERS:
         raise InputError(f"on the host, an op can be run with at most {REGISTERS} arguments")
-    registers[:len(arguments)] = [value for value, _ in arguments]
+    registers[: len(arguments)] = [value for value, _ in arguments]
     return b""
 
 

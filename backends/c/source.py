@@ -24,8 +24,14 @@ _CALL_BYTES = 256  # a guess at what a C compiler adds to a frame, for wiping
 _ENTRIES_A_LINE = {8: 16, 16: 10, 32: 6, 64: 4}
 
 
-def render_source(name: str, banner: Sequence[str], program: nodes.Program, unit: ir.Unit,
-                  target: Target, options: Options) -> str:
+def render_source(
+    name: str,
+    banner: Sequence[str],
+    program: nodes.Program,
+    unit: ir.Unit,
+    target: Target,
+    options: Options,
+) -> str:
     formulas = Formulas(Traits.of(target, options))
     for each in unit.functions:
         if isinstance(each, FormulaFunction):
@@ -34,8 +40,10 @@ def render_source(name: str, banner: Sequence[str], program: nodes.Program, unit
             formulas.functions[each.name] = each
     needs, depths, functions = Needs(), dict[str, int](), []
     for function in formulas.functions.values():
-        below = max((depths[each.callee] for each in ir.walk(function.body)
-                     if isinstance(each, ir.Call)), default=0)
+        below = max(
+            (depths[each.callee] for each in ir.walk(function.body) if isinstance(each, ir.Call)),
+            default=0,
+        )
         depths[function.name] = below + function.frame_size + _CALL_BYTES
         body = Body(function, needs, "lookups" in options.allow, below)
         if function.exported:
@@ -46,20 +54,32 @@ def render_source(name: str, banner: Sequence[str], program: nodes.Program, unit
             returns = type_of(function.result) if function.result else "void "
             head, group = f"static {returns}{private(function.name)}({params or 'void'})", None
         functions.append({"head": head, "lines": body.run(), "group": group})
-    environment = Environment(loader=FileSystemLoader(Path(__file__).parent), trim_blocks=True,
-                              undefined=StrictUndefined, keep_trailing_newline=True)
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).parent),
+        trim_blocks=True,
+        undefined=StrictUndefined,
+        keep_trailing_newline=True,
+    )
     return environment.get_template("unit.c.j2").render(
-        name=name, banner=list(map(comment_safe, banner)), functions=functions, wipe=needs.wipe,
+        name=name,
+        banner=list(map(comment_safe, banner)),
+        functions=functions,
+        wipe=needs.wipe,
         loads=[(width, container(width)) for width in sorted(needs.loads)],
         stores=[(width, container(width)) for width in sorted(needs.stores)],
-        tables=[(symbol, bits, len(entries), _rows(bits, entries))
-                for symbol, (bits, entries) in needs.tables.items()])
+        tables=[
+            (symbol, bits, len(entries), _rows(bits, entries))
+            for symbol, (bits, entries) in needs.tables.items()
+        ],
+    )
 
 
 def _rows(bits: int, entries: Sequence[int]) -> list[str]:
     step, suffix = _ENTRIES_A_LINE[bits], "u" * (bits > 8)
-    return [" ".join(f"{entry:#0{2 + bits // 4}x}{suffix}," for entry in entries[at:at + step])
-            for at in range(0, len(entries), step)]
+    return [
+        " ".join(f"{entry:#0{2 + bits // 4}x}{suffix}," for entry in entries[at : at + step])
+        for at in range(0, len(entries), step)
+    ]
 
 
 def _export(source: nodes.Function, body: Body, target: Target, options: Options) -> str:

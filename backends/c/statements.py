@@ -119,8 +119,9 @@ class Body:
                     self.define(result, f"codegen_load{result.width}({self.address(address)})")
                 case ir.Store(value, address):
                     self.needs.stores.add(value.width)
-                    self.write(f"codegen_store{value.width}({self.address(address)}, "
-                               f"{self.word(value)});")
+                    self.write(
+                        f"codegen_store{value.width}({self.address(address)}, {self.word(value)});"
+                    )
                 case ir.Lookup():
                     self.lookup(statement)
                 case ir.Call():
@@ -135,8 +136,16 @@ class Body:
     def operation(self, op: ir.Op) -> str:
         width = op.result.width
         text = self._unreduced(op)
-        exact = op.kind in (Kind.AND, Kind.OR, Kind.XOR, Kind.SHR, Kind.CONCAT, Kind.EQ, Kind.NE,
-                            Kind.LT)
+        exact = op.kind in (
+            Kind.AND,
+            Kind.OR,
+            Kind.XOR,
+            Kind.SHR,
+            Kind.CONCAT,
+            Kind.EQ,
+            Kind.NE,
+            Kind.LT,
+        )
         if width != container(width) and not exact:
             text = f"({text}) & {self.word(Const(width, ones(width)))}"
         same = width > 16 and all(arg.width <= container(width) for arg in op.args)
@@ -190,13 +199,17 @@ class Body:
         self.define(result, "0")
         self.write(f"for (uint32_t n_ = 0; n_ < {len(lookup.entries)}u; n_++) {{")
         self.write(f"    uint32_t hit_ = ((n_ ^ (uint32_t){self.name(lookup.index)}) - 1u) >> 31u;")
-        self.write(f"    {self.name(result)} |= {table}[n_] & (uint{bits}_t)(0u - "
-                   f"(uint{max(bits, 32)}_t)hit_);")
+        self.write(
+            f"    {self.name(result)} |= {table}[n_] & (uint{bits}_t)(0u - "
+            f"(uint{max(bits, 32)}_t)hit_);"
+        )
         self.write("}")
 
     def call(self, call: ir.Call) -> None:
-        args = (self.address(arg) if isinstance(arg, ir.Address) else self.word(arg)
-                for arg in call.args)
+        args = (
+            self.address(arg) if isinstance(arg, ir.Address) else self.word(arg)
+            for arg in call.args
+        )
         text = f"{private(call.callee)}({', '.join(args)})"
         if call.result and call.result in self.used:
             self.define(call.result, text)
@@ -240,5 +253,7 @@ class Body:
 
     def wipe(self) -> None:
         self.needs.wipe = True
-        self.write(f"codegen_wipe({'frame_' if self.function.frame_size else '0'}, "
-                   f"{self.function.frame_size}u, {self.below}u);")
+        self.write(
+            f"codegen_wipe({'frame_' if self.function.frame_size else '0'}, "
+            f"{self.function.frame_size}u, {self.below}u);"
+        )

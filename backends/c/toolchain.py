@@ -17,5 +17,11 @@ def translate(target: Target, source: Path, output: Path, flags: Sequence[str]) 
 
 def link(target: Target, objects: Sequence[Path], output: Path) -> None:
     """With the driver, at fixed addresses, so that the symbol table says where each op is."""
-    CC.run("-no-pie", f"-I{WIRE_HEADER.parent}", Path(__file__).with_name("simulator.c"), *objects,
-           "-o", output)
+    CC.run(
+        "-no-pie",
+        f"-I{WIRE_HEADER.parent}",
+        Path(__file__).with_name("simulator.c"),
+        *objects,
+        "-o",
+        output,
+    )

@@ -33,12 +33,16 @@ def multiply(mode: int) -> Callable[[Cpu], None]:
         cpu.set_register(RESLO, total & 0xFFFF)
         cpu.set_register(RESHI, field(total, 16, 16))
         cpu.set_register(SUMEXT, field(total, 31, 1) * 0xFFFF if is_signed else total >> 32)
+
     return run
 
 
 PORTS = {
     **dict.fromkeys((0, 2, 4, 6), (OP1, None)),
-    8: (OP2, multiply), 10: (RESLO, None), 12: (RESHI, None), 14: (SUMEXT, None),
+    8: (OP2, multiply),
+    10: (RESLO, None),
+    12: (RESHI, None),
+    14: (SUMEXT, None),
 }
 
 
@@ -69,4 +73,4 @@ def place_arguments(sizes: Sequence[int]) -> list[tuple[int, ...] | int]:
 
 
 def place_result(size: int) -> tuple[int, ...]:
-    return (12, 13)[:(size + 1) // 2]
+    return (12, 13)[: (size + 1) // 2]

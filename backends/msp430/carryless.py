@@ -34,8 +34,10 @@ class Tiles(tiles.Tiles):
     def shift_once(self, chain: Sequence[Value], right: bool) -> list[Value]:
         if right:
             self.builder.emit_all("clrc")
-        return [self.builder.emit("rrc" if right else "rlc" if k else "rla", limb)
-                for k, limb in enumerate(chain)]
+        return [
+            self.builder.emit("rrc" if right else "rlc" if k else "rla", limb)
+            for k, limb in enumerate(chain)
+        ]
 
     def mask_of_carry(self) -> Value:
         return self.builder.emit("borrowmask")
@@ -44,9 +46,11 @@ class Tiles(tiles.Tiles):
         self.builder.emit_all("cmp", 1, value)
         return self.builder.emit("inv", self.mask_of_carry())
 
-    def branching_rows(self, total: list[Value], a: Sequence[Value], rows: Sequence[Row],
-                       garbage: Value) -> Value:
+    def branching_rows(
+        self, total: list[Value], a: Sequence[Value], rows: Sequence[Row], garbage: Value
+    ) -> Value:
         """A jump takes two cycles whether or not it is taken."""
+
         def fork(flag: str, value: bool, label: Label) -> None:
             self.builder.emit_all("jc" if value else "jnc", label)
 

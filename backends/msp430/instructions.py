@@ -49,6 +49,7 @@ def _sources(size: int) -> Callable[[Mem], tuple[int, ...]]:
             stepped = BASES if size == 2 else GENERAL
             return stepped if memory.step == size and not memory.offset else ()
         return _targets(memory)
+
     return bases
 
 
@@ -57,12 +58,22 @@ def _targets(memory: Mem) -> tuple[int, ...]:
     return () if memory.step or indexed else BASES
 
 
-READ, WRITE, UPDATE = (Role(reads, writes, GENERAL, memory=_targets)
-                       for reads, writes in ((True, False), (False, True), (True, True)))
+READ, WRITE, UPDATE = (
+    Role(reads, writes, GENERAL, memory=_targets)
+    for reads, writes in ((True, False), (False, True), (True, True))
+)
 TARGET = Role(target=True)
 BRANCHES = {
-    "jeq": ("Z", 1), "jz": ("Z", 1), "jne": ("Z", 0), "jnz": ("Z", 0), "jc": ("C", 1),
-    "jhs": ("C", 1), "jnc": ("C", 0), "jlo": ("C", 0), "jn": ("N", 1), "jl": ("NV", 1),
+    "jeq": ("Z", 1),
+    "jz": ("Z", 1),
+    "jne": ("Z", 0),
+    "jnz": ("Z", 0),
+    "jc": ("C", 1),
+    "jhs": ("C", 1),
+    "jnc": ("C", 0),
+    "jlo": ("C", 0),
+    "jn": ("N", 1),
+    "jl": ("NV", 1),
     "jge": ("NV", 0),
 }
 
@@ -71,24 +82,38 @@ EMULATED: dict[str, tuple[str, Expansion]] = {}
 """For a mnemonic that stands for a two-operand instruction: that one, and its operands."""
 
 
-def _define(name: str, roles: tuple[Role, ...], size: Callable[[Sequence[Operand]], int],
-            semantics: does.Semantics, reads: str = "", writes: str = "", **rest: Any) -> None:
+def _define(
+    name: str,
+    roles: tuple[Role, ...],
+    size: Callable[[Sequence[Operand]], int],
+    semantics: does.Semantics,
+    reads: str = "",
+    writes: str = "",
+    **rest: Any,
+) -> None:
     rest.setdefault("effect", "control" in rest)
     RECORDS[name] = Record(name, roles, size, reads, writes, semantics=semantics, **rest)
 
 
-def _emulate(name: str, real: str, expand: Expansion, roles: tuple[Role, ...] | None = None,
-             **changes: Any) -> None:
+def _emulate(
+    name: str, real: str, expand: Expansion, roles: tuple[Role, ...] | None = None, **changes: Any
+) -> None:
     record = RECORDS[real]
     run = record.semantics
     assert run is not None
     EMULATED[name] = (real, expand)
     settings: dict[str, Any] = {
-        "reads": record.flags_read, "writes": record.flags_written, "access": record.access,
+        "reads": record.flags_read,
+        "writes": record.flags_written,
+        "access": record.access,
         "semantics": lambda cpu, *operands: run(cpu, *expand(*operands)),
     }
-    _define(name, record.roles[1:] if roles is None else roles,
-            lambda operands: record.size(expand(*operands)), **settings | changes)
+    _define(
+        name,
+        record.roles[1:] if roles is None else roles,
+        lambda operands: record.size(expand(*operands)),
+        **settings | changes,
+    )
 
 
 def _with_source(source: Operand) -> Expansion:
@@ -103,11 +128,24 @@ def _define_width(suffix: str, bits: int) -> None:
     fits, access, byte = between(-(1 << bits - 1), (1 << bits) - 1), bits // 8, bits == 8
     source = Role(True, False, GENERAL, immediate=fits, memory=_sources(access))
 
-    def two(name: str, target: Role, semantics: does.Semantics, reads: str = "",
-            writes: str = FLAGS, commutes: bool = False) -> None:
-        _define(name + suffix, (source, target),
-                lambda operands: _source_size(operands[0], byte) + 2 * isinstance(operands[1], Mem),
-                semantics, reads, writes, access=access, commutes=(0, 1) if commutes else None)
+    def two(
+        name: str,
+        target: Role,
+        semantics: does.Semantics,
+        reads: str = "",
+        writes: str = FLAGS,
+        commutes: bool = False,
+    ) -> None:
+        _define(
+            name + suffix,
+            (source, target),
+            lambda operands: _source_size(operands[0], byte) + 2 * isinstance(operands[1], Mem),
+            semantics,
+            reads,
+            writes,
+            access=access,
+            commutes=(0, 1) if commutes else None,
+        )
 
     two("mov", WRITE, does.move(bits), writes="")
     two("add", UPDATE, does.combine(does.adder(False, False), bits), commutes=True)
@@ -121,8 +159,14 @@ def _define_width(suffix: str, bits: int) -> None:
     two("bis", UPDATE, does.combine(does.set_bits, bits), writes="", commutes=True)
     two("bic", UPDATE, does.combine(does.clear_bits, bits), writes="")
     for name, real, number in (
-        ("clr", "mov", 0), ("adc", "addc", 0), ("sbc", "subc", 0), ("inc", "add", 1),
-        ("incd", "add", 2), ("dec", "sub", 1), ("decd", "sub", 2), ("inv", "xor", -1),
+        ("clr", "mov", 0),
+        ("adc", "addc", 0),
+        ("sbc", "subc", 0),
+        ("inc", "add", 1),
+        ("incd", "add", 2),
+        ("dec", "sub", 1),
+        ("decd", "sub", 2),
+        ("inv", "xor", -1),
         ("tst", "cmp", 0),
     ):
         _emulate(name + suffix, real + suffix, _with_source(number))
@@ -130,12 +174,25 @@ def _define_width(suffix: str, bits: int) -> None:
     _emulate("rlc" + suffix, "addc" + suffix, lambda target: (target, target))
     _emulate("pop" + suffix, "mov" + suffix, _with_source(does.TOP_OF_STACK), effect=True)
     for name, fill, reads in (("rrc", "carry", "C"), ("rra", "sign", "")):
-        _define(name + suffix, (UPDATE,), _one_size, does.shift_right(bits, fill), reads, FLAGS,
-                access=access)
+        _define(
+            name + suffix,
+            (UPDATE,),
+            _one_size,
+            does.shift_right(bits, fill),
+            reads,
+            FLAGS,
+            access=access,
+        )
     # GNU as gives `push #4` and `push #8` a second word on some cores, so their size is not known.
     pushed = replace(source, immediate=lambda number: fits(number) and number not in (4, 8))
-    _define("push" + suffix, (pushed,), lambda operands: _source_size(operands[0], byte),
-            does.push(bits), access=access, effect=True)
+    _define(
+        "push" + suffix,
+        (pushed,),
+        lambda operands: _source_size(operands[0], byte),
+        does.push(bits),
+        access=access,
+        effect=True,
+    )
 
 
 def _one_size(operands: Sequence[Operand]) -> int:
@@ -146,14 +203,26 @@ _define_width("", 16)
 _define_width(".b", 8)
 _define("swpb", (UPDATE,), _one_size, does.swap_bytes, access=2)
 _define("sxt", (UPDATE,), _one_size, does.extend_sign, "", FLAGS, access=2)
-_emulate("borrowmask", "subc", lambda target: (target, target), (Role(False, True, GENERAL),),
-         semantics=does.borrow_mask)
+_emulate(
+    "borrowmask",
+    "subc",
+    lambda target: (target, target),
+    (Role(False, True, GENERAL),),
+    semantics=does.borrow_mask,
+)
 
 for _flag, _bit in (("C", 1), ("Z", 2), ("N", 4), ("I", 8)):
     _names = ("eint", "dint") if _flag == "I" else (f"set{_flag.lower()}", f"clr{_flag.lower()}")
     for _name, _real, _value in zip(_names, ("bis", "bic"), (1, 0), strict=True):
-        _emulate(_name, _real, _always(_bit, SR), (), writes=_flag, effect=_flag == "I",
-                 semantics=does.write_flag(_flag, _value))
+        _emulate(
+            _name,
+            _real,
+            _always(_bit, SR),
+            (),
+            writes=_flag,
+            effect=_flag == "I",
+            semantics=does.write_flag(_flag, _value),
+        )
 _emulate("nop", "mov", _always(Reg(ZERO), ZERO), (), effect=True)
 _emulate("ret", "mov", _always(does.TOP_OF_STACK, PC), (), control="return")
 _CODE = Role(True, False, GENERAL, memory=_sources(2), target=True)
@@ -165,20 +234,43 @@ for _name, (_flags, _value) in BRANCHES.items():
 
 _COUNT = Role(immediate=between(1, 4))
 for _name, _once, _reads in (
-    ("rrcm", does.shift_right(16, "carry"), "C"), ("rram", does.shift_right(16, "sign"), ""),
-    ("rrum", does.shift_right(16, "zero"), ""), ("rlam", does.shift_left, ""),
+    ("rrcm", does.shift_right(16, "carry"), "C"),
+    ("rram", does.shift_right(16, "sign"), ""),
+    ("rrum", does.shift_right(16, "zero"), ""),
+    ("rlam", does.shift_left, ""),
 ):
-    _define(_name, (_COUNT, Role(True, True, GENERAL)), fixed(2), does.repeated(_once), _reads,
-            FLAGS, feature="msp430x")
+    _define(
+        _name,
+        (_COUNT, Role(True, True, GENERAL)),
+        fixed(2),
+        does.repeated(_once),
+        _reads,
+        FLAGS,
+        feature="msp430x",
+    )
 _MANY = Role(immediate=between(1, 12))
-_define("pushm", (_MANY, Role(True, False, GENERAL)), fixed(2), does.push_many, effect=True,
-        feature="msp430x")
-_define("popm", (_MANY, Role(False, True, GENERAL)), fixed(2), does.pop_many, effect=True,
-        feature="msp430x")
+_define(
+    "pushm",
+    (_MANY, Role(True, False, GENERAL)),
+    fixed(2),
+    does.push_many,
+    effect=True,
+    feature="msp430x",
+)
+_define(
+    "popm",
+    (_MANY, Role(False, True, GENERAL)),
+    fixed(2),
+    does.pop_many,
+    effect=True,
+    feature="msp430x",
+)
 _define("calla", (TARGET,), fixed(4), does.call(True), control="call", feature="msp430x")
 _define("reta", (), fixed(2), does.leave_far, control="return", feature="msp430x")
 _define("bra", (TARGET,), fixed(4), does.branch("", 0), control="jump", feature="msp430x")
-_define("pushm.a", RECORDS["pushm"].roles, fixed(2), does.push_addresses, effect=True,
-        feature="msp430x")
-_define("popm.a", RECORDS["popm"].roles, fixed(2), does.pop_addresses, effect=True,
-        feature="msp430x")
+_define(
+    "pushm.a", RECORDS["pushm"].roles, fixed(2), does.push_addresses, effect=True, feature="msp430x"
+)
+_define(
+    "popm.a", RECORDS["popm"].roles, fixed(2), does.pop_addresses, effect=True, feature="msp430x"
+)

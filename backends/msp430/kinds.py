@@ -9,8 +9,10 @@ _SP = Reg(1)
 def kind(instruction: Instruction) -> str:
     name, operands = instruction.record.name.partition(".")[0], instruction.operands
     memories = [operand for operand in operands if isinstance(operand, Mem)]
-    if any(isinstance(each.base, Symbol) and each.base.name == "CODEGEN_MULTIPLIER"
-           for each in memories):
+    if any(
+        isinstance(each.base, Symbol) and each.base.name == "CODEGEN_MULTIPLIER"
+        for each in memories
+    ):
         return "multiply"
     if name.startswith(("push", "pop")) or name in ("dint", "eint", "nop") or _SP in operands[-1:]:
         return "frame"

@@ -16,8 +16,9 @@ _NUMBERS = {"pc": PC, "sp": SP, "sr": SR, **{f"r{number}": number for number in 
 def read(mnemonic: str, operands: str) -> Instruction:
     record = RECORDS[mnemonic.removesuffix(".w")]
     texts = operands.split(", ") if operands else []
-    return Instruction(record, tuple(_operand(text) for text, _ in zip(texts, record.roles,
-                                                                      strict=True)))
+    return Instruction(
+        record, tuple(_operand(text) for text, _ in zip(texts, record.roles, strict=True))
+    )
 
 
 def _operand(text: str) -> Operand:

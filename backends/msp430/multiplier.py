@@ -28,9 +28,10 @@ def port(offset: int) -> Mem:
 
 
 def _touches(instruction: Instruction) -> bool:
-    return any(isinstance(operand, Mem) and (operand.alias in (PORT, HIGH)
-                                             or operand.base == Symbol(PORT))
-               for operand in instruction.operands)
+    return any(
+        isinstance(operand, Mem) and (operand.alias in (PORT, HIGH) or operand.base == Symbol(PORT))
+        for operand in instruction.operands
+    )
 
 
 def await_results(items: list[Item], rearrange: bool) -> list[Item]:
@@ -42,12 +43,18 @@ def await_results(items: list[Item], rearrange: bool) -> list[Item]:
     pending = deque(items)
     while pending:
         item = pending.popleft()
-        last = next((k for k in range(len(result) - 1, -1, -1)
-                     if not isinstance(result[k], Note)), 0)
+        last = next(
+            (k for k in range(len(result) - 1, -1, -1) if not isinstance(result[k], Note)), 0
+        )
         start = result[last] if result else None
-        if (isinstance(item, Instruction) and isinstance(start, Instruction)
-                and _starts(start) and _touches(item)
-                and isinstance(read := item.operands[0], Mem) and isinstance(read.base, Reg)):
+        if (
+            isinstance(item, Instruction)
+            and isinstance(start, Instruction)
+            and _starts(start)
+            and _touches(item)
+            and isinstance(read := item.operands[0], Mem)
+            and isinstance(read.base, Reg)
+        ):
             if last and _may_follow(result[last - 1], start):
                 result[last - 1], result[last] = start, result[last - 1]
             elif rearrange and (at := _spare_move([item, *islice(pending, _REACH)])):
@@ -73,8 +80,13 @@ def _spare_move(items: list[Item]) -> int | None:
         if not isinstance(item, Instruction) or item.record.effect or Reg(SR) in item.operands:
             return None
         latches = item.operands[1:] == (port(MPY),) and not any(map(_starts, passed))
-        if (passed and item.record.name in ("mov", "clr") and (latches or not _touches(item))
-                and not _starts(passed[-1]) and all(_commute(item, each) for each in passed)):
+        if (
+            passed
+            and item.record.name in ("mov", "clr")
+            and (latches or not _touches(item))
+            and not _starts(passed[-1])
+            and all(_commute(item, each) for each in passed)
+        ):
             return index
         passed.append(item)
     return None
@@ -84,10 +96,19 @@ def _commute(move: Instruction, other: Instruction) -> bool:
     (read, written), (other_read, other_written) = effects(move), effects(other)
     if set(written) & {*other_read, *other_written} or set(read) & set(other_written):
         return False
-    here, there = ([operand for operand in each.operands if isinstance(operand, Mem)
-                    and operand.alias not in (PORT, HIGH)] for each in (move, other))
-    return all(a.base == b.base and abs(a.offset - b.offset) > 1 and not (a.index or b.index)
-               for a in here for b in there)
+    here, there = (
+        [
+            operand
+            for operand in each.operands
+            if isinstance(operand, Mem) and operand.alias not in (PORT, HIGH)
+        ]
+        for each in (move, other)
+    )
+    return all(
+        a.base == b.base and abs(a.offset - b.offset) > 1 and not (a.index or b.index)
+        for a in here
+        for b in there
+    )
 
 
 def _may_follow(item: Item, start: Instruction) -> bool:

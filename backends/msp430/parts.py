@@ -27,8 +27,15 @@ _EXTENDED = {
 
 def _parts() -> Iterator[Part]:
     for name, (flash, ram, multiplier) in _CLASSIC.items():
-        yield Part(name, "msp430", "classic", flash, ram,
-                   frozenset({"mul"} if multiplier else ()), multiplier)
+        yield Part(
+            name,
+            "msp430",
+            "classic",
+            flash,
+            ram,
+            frozenset({"mul"} if multiplier else ()),
+            multiplier,
+        )
     for name, (low, flash, ram) in _EXTENDED.items():
         features = frozenset({"mul", "msp430x", *(["fram"] if name[6:8] == "fr" else [])})
         yield Part(name, "msp430", "cpux", low, ram, features, 0x4C0)
@@ -52,6 +59,10 @@ def needs(instruction: Instruction) -> str:
 
 def guards(part: Part, needed: Collection[str]) -> list[tuple[str, str]]:
     large = "large" in part.features
-    return [("!defined(__MSP430__)", "an MSP430"),
-            ("!" * large + "defined(__MSP430X_LARGE__)",
-             "the large memory model (-mlarge)" if large else "the small memory model")]
+    return [
+        ("!defined(__MSP430__)", "an MSP430"),
+        (
+            "!" * large + "defined(__MSP430X_LARGE__)",
+            "the large memory model (-mlarge)" if large else "the small memory model",
+        ),
+    ]

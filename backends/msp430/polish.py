@@ -38,8 +38,12 @@ def align(items: list[Item], sizes: list[int], compact: bool) -> list[Item]:
 
 
 def _is_idle(item: Item) -> bool:
-    return (isinstance(item, Instruction) and item.record.name == "mov"
-            and isinstance(item.operands[0], Reg) and item.operands[0] == item.operands[1])
+    return (
+        isinstance(item, Instruction)
+        and item.record.name == "mov"
+        and isinstance(item.operands[0], Reg)
+        and item.operands[0] == item.operands[1]
+    )
 
 
 def _forward(load: Instruction, use: Instruction) -> Instruction | None:

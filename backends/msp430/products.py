@@ -29,8 +29,15 @@ _GAP_WORDS = 8
 
 
 def traits(target: Target, options: Options) -> Traits:
-    return Traits(product_cycles=11, add_cycles=4, shift_cycles=2, product_bytes=13, add_bytes=6,
-                  fuse_bytes=8000, stored_words=8)
+    return Traits(
+        product_cycles=11,
+        add_cycles=4,
+        shift_cycles=2,
+        product_bytes=13,
+        add_bytes=6,
+        fuse_bytes=8000,
+        stored_words=8,
+    )
 
 
 def plans(work: Workload, target: Target, options: Options) -> Sequence[Plan]:
@@ -46,14 +53,18 @@ def plans(work: Workload, target: Target, options: Options) -> Sequence[Plan]:
         # A fifth word in a strip crowds the registers, and pays only where it saves a whole strip.
         words = -(-work.bits // (16 << depth))
         blocks = (0, 5) if len(widths(words, 5)) < len(widths(words, 4)) else (0,)
-        found += [replace(plan, levels=depth, top_first=top_first, block=block)
-                  for top_first in (False, True) for block in blocks]
+        found += [
+            replace(plan, levels=depth, top_first=top_first, block=block)
+            for top_first in (False, True)
+            for block in blocks
+        ]
     # Reduced factors make a product's own reduction shorter, which can be worth more.
     return found + [replace(plan, lazy=False)] * (work.extension and work.squares > 0)
 
 
-def lower(program: Program, machine: Builder, parameters: Sequence[Mem], plan: Plan,
-          options: Options) -> None:
+def lower(
+    program: Program, machine: Builder, parameters: Sequence[Mem], plan: Plan, options: Options
+) -> None:
     program = eager_outputs(late_sums(program))
     _Lowering(program, machine, parameters, plan).run()
 
@@ -63,7 +74,8 @@ def _multipliers(value: Sum) -> list[Value]:
     factors = [each.factors[1] for each in value.terms if len(each.factors) == 2]
     by_additions = value.words(16) == 1 and all(
         isinstance(each, Const) and each.bits + each.value.bit_count() <= _MOST_ADDITIONS
-        for each in factors)
+        for each in factors
+    )
     return [] if by_additions else factors
 
 
@@ -79,8 +91,9 @@ class _Lowering(StripLowering):
     adds_to_memory = True
     _in_hand: Sum
 
-    def __init__(self, program: Program, machine: Builder, parameters: Sequence[Mem],
-                 plan: Plan) -> None:
+    def __init__(
+        self, program: Program, machine: Builder, parameters: Sequence[Mem], plan: Plan
+    ) -> None:
         super().__init__(program, machine, parameters)
         self.strip_words = plan.block or 4
         self._latched: Word | None = None
@@ -95,15 +108,23 @@ class _Lowering(StripLowering):
         self._sum_by_pointers(value)
 
     def _only_summed(self, value: Value) -> bool:
-        return all(isinstance(user, Sum) or _whole(user) is not user and self._only_summed(user)
-                   for user in self.users[value])
+        return all(
+            isinstance(user, Sum) or _whole(user) is not user and self._only_summed(user)
+            for user in self.users[value]
+        )
 
     def _sum_by_pointers(self, value: Sum) -> None:
         """Two long inputs behind one pointer are read through a pointer each, so that both step."""
-        inputs = {each.factors[0]: place for each in value.terms
-                  if len(each.factors) == 1 and (place := self.input_memory(each.factors[0]))}
-        if not (len(inputs) == len(value.terms) == 2 and value.words(16) >= _STEPPED_WORDS
-                and len({place.base for place in inputs.values()}) == 1):
+        inputs = {
+            each.factors[0]: place
+            for each in value.terms
+            if len(each.factors) == 1 and (place := self.input_memory(each.factors[0]))
+        }
+        if not (
+            len(inputs) == len(value.terms) == 2
+            and value.words(16) >= _STEPPED_WORDS
+            and len({place.base for place in inputs.values()}) == 1
+        ):
             return super().sum(value)
         bound, lower = dict(self.made), min(place.offset for place in inputs.values())
         for source, place in inputs.items():
@@ -137,7 +158,7 @@ class _Lowering(StripLowering):
     def _scaling_follows(self) -> bool:
         """Whether the multiplier's next work is by constants, after sums of only a few words."""
         words = 0
-        for value in self.program.values[self.program.values.index(self._in_hand) + 1:]:
+        for value in self.program.values[self.program.values.index(self._in_hand) + 1 :]:
             if isinstance(value, Sum):
                 if factors := _multipliers(value):
                     return words <= _GAP_WORDS and all(isinstance(each, Const) for each in factors)
@@ -210,8 +231,11 @@ class _Lowering(StripLowering):
         if isinstance(value, Mask):
             condition = self.word(value.condition, 0)
             self._inverses[condition] = self.machine.emit("inv", condition)
-        elif isinstance(value, Bits) and value.start % 16 and not (
-                value.source.signed and value.start >= value.source.bits - 1):
+        elif (
+            isinstance(value, Bits)
+            and value.start % 16
+            and not (value.source.signed and value.start >= value.source.bits - 1)
+        ):
             first, amount = divmod(value.start, 16)
             span = range(first, first + value.words(16) + 1)
             words = self._shift([self.word(value.source, index) for index in span], amount)
@@ -220,8 +244,12 @@ class _Lowering(StripLowering):
             if value.signed and amount >= 12:
                 # The shift went left, and its last carry is a copy of the sign.
                 self.made[value, len(words)] = self._carry_mask()
-        elif (isinstance(value, Flip) and not self._only_summed(value)
-              or isinstance(value, Bits) and value.source.signed):
+        elif (
+            isinstance(value, Flip)
+            and not self._only_summed(value)
+            or isinstance(value, Bits)
+            and value.source.signed
+        ):
             self.words(value)
 
     def funnel(self, low: Word, high: Word, amount: int) -> Word:
@@ -232,7 +260,7 @@ class _Lowering(StripLowering):
         zero, count = self.machine.const(0), len(words) - 1
         if 4 < amount < 12:
             padded = [zero, *words, zero]
-            words = [self._straddle(*padded[k:k + 2]) for k in range(count + 2)]
+            words = [self._straddle(*padded[k : k + 2]) for k in range(count + 2)]
             words, amount = (words[1:], amount - 8) if amount >= 8 else (words[:-1], amount + 8)
         for _ in range(amount if amount <= 4 else 16 - amount):
             words = self._right(words) if amount <= 4 else self._left(words)
@@ -250,14 +278,16 @@ class _Lowering(StripLowering):
 
     def _left(self, words: list[Word]) -> list[Word]:
         first = next((k for k, word in enumerate(words) if word.constant != 0), len(words))
-        return [word if k < first else self.machine.emit("rlc" if k > first else "rla", word)
-                for k, word in enumerate(words)]
+        return [
+            word if k < first else self.machine.emit("rlc" if k > first else "rla", word)
+            for k, word in enumerate(words)
+        ]
 
     def _right(self, words: list[Word]) -> list[Word]:
         self.machine.emit_all("clrc")
         top = max((k for k, word in enumerate(words) if word.constant != 0), default=-1)
-        shifted = [self.machine.emit("rrc", word) for word in reversed(words[:top + 1])]
-        return [*reversed(shifted), *words[top + 1:]]
+        shifted = [self.machine.emit("rrc", word) for word in reversed(words[: top + 1])]
+        return [*reversed(shifted), *words[top + 1 :]]
 
     def load_bytes(self, memory: Mem, count: int) -> Word:
         low, *high = (self.machine.emit("mov.b", memory.at(k)) for k in range(count))

@@ -75,6 +75,7 @@ def adder(subtracts: bool, carries: bool) -> Operation:
         carry_in = cpu.flag("C") if carries else int(subtracts)
         result, carry, overflow = add_with_carry(target, addend, carry_in, bits)
         return set_flags(cpu, result, bits, carry, overflow)
+
     return run
 
 
@@ -102,6 +103,7 @@ def combine(operation: Operation, bits: int, keeps: bool = True) -> Semantics:
         result = operation(cpu, value, read(cpu, target, bits), bits)
         if keeps:
             write(cpu, target, bits, result)
+
     return run
 
 
@@ -115,11 +117,13 @@ def borrow_mask(cpu: Cpu, target: Reg) -> None:
 
 def shift_right(bits: int, fill: str) -> Semantics:
     """`fill` is what enters at the top: the carry, the sign or zero."""
+
     def run(cpu: Cpu, target: Any) -> None:
         value = read(cpu, target, bits)
         top = cpu.flag("C") if fill == "carry" else value >> (bits - 1) if fill == "sign" else 0
         result = (value >> 1) + (top << (bits - 1))
         write(cpu, target, bits, set_flags(cpu, result, bits, value & 1))
+
     return run
 
 
@@ -134,6 +138,7 @@ def repeated(semantics: Semantics) -> Semantics:
     def run(cpu: Cpu, count: int, target: Reg) -> None:
         for _ in range(count):
             semantics(cpu, target)
+
     return run
 
 
@@ -160,6 +165,7 @@ def push(bits: int) -> Semantics:
         base = source.base if isinstance(source, Mem) else source
         cpu.require(int(base != Reg(SP)), "the cores differ on pushing through the stack pointer")
         push_value(cpu, read(cpu, source, bits), bits)
+
     return run
 
 
@@ -201,6 +207,7 @@ def call(far: bool) -> Semantics:
             push_value(cpu, cpu.next_address() >> 16)
         push_value(cpu, cpu.next_address() & 0xFFFF)
         cpu.jump(address)
+
     return run
 
 
@@ -216,9 +223,11 @@ def write_flag(name: str, value: int) -> Semantics:
 
 def branch(flags: str, value: int) -> Semantics:
     """Jump if the XOR of the flags has this value."""
+
     def run(cpu: Cpu, target: Label | Symbol) -> None:
         differs = 1 - value
         for name in flags:
             differs = differs ^ cpu.flag(name)
         cpu.jump(cpu.symbol(target), differs)
+
     return run

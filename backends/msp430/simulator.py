@@ -38,7 +38,8 @@ _STUB, _CODE, _TOP = 0x220, 0x400, 0xFFC0
 _STACK = 0x2000
 _STEPS_A_PROCESS = 256
 _BEYOND_MSPDEBUG = re.compile(
-    r"&0x04c\w|\t(pushm|popm|r[rl][acu]m|calla|reta|bra|(mov|add|sub|cmp)a|(?!sxt)[a-z]{3,}x)\b")
+    r"&0x04c\w|\t(pushm|popm|r[rl][acu]m|calla|reta|bra|(mov|add|sub|cmp)a|(?!sxt)[a-z]{3,}x)\b"
+)
 
 
 def _stub() -> bytes:
@@ -81,7 +82,7 @@ def pass_arguments(arguments: Sequence[tuple[int, int]], registers: list[int]) -
     for value, bits in arguments:
         size = 16 if bits == 20 and len(words) < 4 else bits
         words += [value >> shift & 0xFFFF for shift in range(0, size, 16)]
-    registers[12:12 + len(words[:4])] = words[:4]
+    registers[12 : 12 + len(words[:4])] = words[:4]
     return b"".join(word.to_bytes(2, "little") for word in words[4:])
 
 
@@ -92,11 +93,11 @@ def result(registers: Sequence[int], bits: int) -> int:
 def execute(image: Image, steps: Sequence[Step], seconds: float) -> list[Return]:
     memory = bytearray([PAINT]) * 0x10000
     code, stub = image.flat(_CODE, _TOP), _stub()
-    memory[_CODE:_CODE + len(code)] = code
-    memory[_STUB:_STUB + len(stub)] = stub
+    memory[_CODE : _CODE + len(code)] = code
+    memory[_STUB : _STUB + len(stub)] = stub
     returns: list[Return] = []
     for first in range(0, len(steps), _STEPS_A_PROCESS):
-        batch = steps[first:first + _STEPS_A_PROCESS]
+        batch = steps[first : first + _STEPS_A_PROCESS]
         with tempfile.TemporaryDirectory() as scratch:
             _run(Path(scratch), bytes(memory), batch, _stack_bottom(image), seconds)
             for index, step in enumerate(batch):
@@ -111,20 +112,32 @@ def execute(image: Image, steps: Sequence[Step], seconds: float) -> list[Return]
 
 def _run(folder: Path, memory: bytes, steps: Sequence[Step], bottom: int, seconds: float) -> None:
     (folder / "memory").write_bytes(memory[_STATE:_TOP])
-    script = ["simio add hwmult multiplier", f"load_raw memory {_STATE:#x}",
-              f"setbreak {_STUB + len(_stub()):#x}"]
+    script = [
+        "simio add hwmult multiplier",
+        f"load_raw memory {_STATE:#x}",
+        f"setbreak {_STUB + len(_stub()):#x}",
+    ]
     for index, step in enumerate(steps):
         status = step.registers[_SR] & _FLAGS | _GIE * step.interrupts
         state = struct.pack("<16H", step.entry, step.base, status, *step.registers[3:])
         (folder / f"before{index}").write_bytes(bytes([PAINT]) * (step.base - bottom) + step.load)
-        script += [f"load_raw before{index} {bottom:#x}", f"mw {_STATE:#x} {state.hex(' ')}",
-                   f"set 0 {_STUB:#x}", "run",
-                   f"save_raw {_STATE:#x} {_TOP - _STATE:#x} after{index}"]
+        script += [
+            f"load_raw before{index} {bottom:#x}",
+            f"mw {_STATE:#x} {state.hex(' ')}",
+            f"set 0 {_STUB:#x}",
+            "run",
+            f"save_raw {_STATE:#x} {_TOP - _STATE:#x} after{index}",
+        ]
     (folder / "script").write_text("\n".join(script) + "\n")
     with suppress(subprocess.TimeoutExpired):
-        subprocess.run([MSPDEBUG.path, "-q", "-n", "sim", "read script"], cwd=folder,
-                       timeout=seconds, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL,
-                       stderr=subprocess.DEVNULL)
+        subprocess.run(
+            [MSPDEBUG.path, "-q", "-n", "sim", "read script"],
+            cwd=folder,
+            timeout=seconds,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
 
 
 def _compare(image: Image, step: Step, before: bytearray, after: bytes) -> Return:
@@ -134,8 +147,19 @@ def _compare(image: Image, step: Step, before: bytearray, after: bytes) -> Retur
     statics = [(each.address, each.end) for each in image.segments if each.writable]
     for start, stop in (0, _STUB), (bottom, end), *statics:
         allowed[start:stop] = after[start:stop]
-    stray = None if allowed == after else next(
-        address for address, byte in enumerate(after) if byte != allowed[address])
-    depth = len(after[bottom:step.base].lstrip(bytes([PAINT])))
-    return Return("", registers, bool(registers[_SR] & _GIE), registers[_SP] - step.base, None,
-                  stray, after[step.base - depth - depth % 2:step.base], after[step.base:end])
+    stray = (
+        None
+        if allowed == after
+        else next(address for address, byte in enumerate(after) if byte != allowed[address])
+    )
+    depth = len(after[bottom : step.base].lstrip(bytes([PAINT])))
+    return Return(
+        "",
+        registers,
+        bool(registers[_SR] & _GIE),
+        registers[_SP] - step.base,
+        None,
+        stray,
+        after[step.base - depth - depth % 2 : step.base],
+        after[step.base : end],
+    )

@@ -31,8 +31,9 @@ class _Way:
 
 
 def step_pointers(items: list[Item]) -> list[Item]:
-    bases = {source.base for item in items
-             if isinstance(item, Instruction) and (source := _source(item))}
+    bases = {
+        source.base for item in items if isinstance(item, Instruction) and (source := _source(item))
+    }
     for register in GENERAL:
         if Reg(register) in bases:
             items = _changed(items, _cheapest(items, Reg(register)))
@@ -52,7 +53,7 @@ def _source(instruction: Instruction) -> Mem | None:
 def _changed(items: list[Item], way: _Way) -> list[Item]:
     places = [[item] for item in items]
     while way.earlier and way.instruction:
-        places[way.index][:not way.before] = [way.instruction]
+        places[way.index][: not way.before] = [way.instruction]
         way = way.earlier
     return [item for place in places for item in place]
 
@@ -66,8 +67,9 @@ def _cheapest(items: list[Item], pointer: Reg) -> _Way:
         if isinstance(item, Note):
             continue
         straight = isinstance(item, Instruction) and not item.record.control
-        read, written = (effects(item) if isinstance(item, Instruction) and straight
-                         else ([pointer.number], []))
+        read, written = (
+            effects(item) if isinstance(item, Instruction) and straight else ([pointer.number], [])
+        )
         if pointer.number not in read:
             if pointer.number in written:
                 ways, gap = {0: min(ways.values(), key=lambda way: way.cycles)}, None
@@ -77,15 +79,19 @@ def _cheapest(items: list[Item], pointer: Reg) -> _Way:
         source = _source(item) if isinstance(item, Instruction) and addresses else None
         wanted = source.offset if source and source.base == pointer else 0
         for lead, way in _moved(ways, wanted, pointer, gap):
-            choices = (_accesses(item, index, pointer, lead, way)
-                       if isinstance(item, Instruction) and addresses else [(0, way)] * (lead == 0))
+            choices = (
+                _accesses(item, index, pointer, lead, way)
+                if isinstance(item, Instruction) and addresses
+                else [(0, way)] * (lead == 0)
+            )
             for after, further in choices:
                 after = 0 if pointer.number in written else after
                 if after not in found or further.cycles < found[after].cycles:
                     found[after] = further
         # The way with no lead is there to end on, and one that has just stepped may soon be ahead.
-        leads = sorted(found, key=lambda lead: (lead not in (0, wanted + 1, wanted + 2),
-                                                found[lead].cycles))
+        leads = sorted(
+            found, key=lambda lead: (lead not in (0, wanted + 1, wanted + 2), found[lead].cycles)
+        )
         ways, gap = {lead: found[lead] for lead in leads[:_MOST_LEADS]}, None
     return ways[0]
 
@@ -95,11 +101,13 @@ def _only_addresses(instruction: Instruction, pointer: Reg) -> bool:
     return not instruction.record.feature and all(
         operand.base == pointer and not operand.step if isinstance(operand, Mem) else not role.reads
         for role, operand in zip(instruction.record.roles, instruction.operands, strict=True)
-        if pointer.number in numbers(operand))
+        if pointer.number in numbers(operand)
+    )
 
 
-def _moved(ways: dict[int, _Way], wanted: int, pointer: Reg,
-           gap: int | None) -> Iterator[tuple[int, _Way]]:
+def _moved(
+    ways: dict[int, _Way], wanted: int, pointer: Reg, gap: int | None
+) -> Iterator[tuple[int, _Way]]:
     yield from ways.items()
     for lead, way in ways.items():
         if gap is not None and lead != wanted:
@@ -108,11 +116,14 @@ def _moved(ways: dict[int, _Way], wanted: int, pointer: Reg,
             yield wanted, _Way(way.cycles + 2 - is_generated(distance), way, gap, move, before=True)
 
 
-def _accesses(instruction: Instruction, index: int, pointer: Reg, lead: int,
-              way: _Way) -> Iterator[tuple[int, _Way]]:
+def _accesses(
+    instruction: Instruction, index: int, pointer: Reg, lead: int, way: _Way
+) -> Iterator[tuple[int, _Way]]:
     """The instruction under a lead, and then stepping if it can, each with the lead after it."""
-    operands = [each.at(-lead) if isinstance(each, Mem) and each.base == pointer else each
-                for each in instruction.operands]
+    operands = [
+        each.at(-lead) if isinstance(each, Mem) and each.base == pointer else each
+        for each in instruction.operands
+    ]
     first = operands[0]
     indexed = isinstance(first, Mem) and first.base == pointer and first.offset != 0
     moved = replace(instruction, operands=tuple(operands))

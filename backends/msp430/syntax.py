@@ -14,8 +14,20 @@ from .instructions import EMULATED, RECORDS, is_generated
 from .semantics import PC, SP, SR, TOP_OF_STACK, ZERO
 
 COMMENT = ";"
-TWO_OPERANDS = ("mov", "add", "addc", "subc", "sub", "cmp", "dadd", "bit", "bic", "bis", "xor",
-                "and")
+TWO_OPERANDS = (
+    "mov",
+    "add",
+    "addc",
+    "subc",
+    "sub",
+    "cmp",
+    "dadd",
+    "bit",
+    "bic",
+    "bis",
+    "xor",
+    "and",
+)
 ONE_OPERAND = ("rrc", "swpb", "rra", "sxt", "push", "call")
 JUMPS = ("jne", "jeq", "jnc", "jc", "jn", "jge", "jl", "jmp")
 SHIFTS = ("rrcm", "rram", "rlam", "rrum")
@@ -30,8 +42,9 @@ def show(instruction: Instruction) -> tuple[str, str]:
     if name == "borrowmask" or name[:3] in ("rla", "rlc") and isinstance(operands[0], Mem):
         name, operands = EMULATED[name][0], operands * 2
     # GNU as uses the constant generator for a byte of ones only if it is written as -1.
-    texts = [_show(-1 if operand == 0xFF and name.endswith(".b") else operand)
-             for operand in operands]
+    texts = [
+        _show(-1 if operand == 0xFF and name.endswith(".b") else operand) for operand in operands
+    ]
     if name.startswith("j"):
         return name, texts[0].removeprefix("#")
     last = operands[-1] if operands else None
@@ -69,7 +82,7 @@ def register(text: str) -> Reg:
 
 
 def parse(mnemonic: str, operands: str, address: int, encoding: bytes) -> Instruction:
-    words = [int.from_bytes(encoding[at:at + 2], "little") for at in range(0, len(encoding), 2)]
+    words = [int.from_bytes(encoding[at : at + 2], "little") for at in range(0, len(encoding), 2)]
     rest = iter(enumerate(words[1:], 1))
     name, decoded = _decode(words[0], rest, address)
     if name not in RECORDS or next(rest, None):
@@ -77,8 +90,9 @@ def parse(mnemonic: str, operands: str, address: int, encoding: bytes) -> Instru
     return Instruction(RECORDS[name], decoded)
 
 
-def _decode(word: int, rest: Iterator[tuple[int, int]],
-            address: int) -> tuple[str, tuple[Operand, ...]]:
+def _decode(
+    word: int, rest: Iterator[tuple[int, int]], address: int
+) -> tuple[str, tuple[Operand, ...]]:
     byte, low = bool(word & 0x40), word & 15
 
     def extension() -> tuple[int, int]:

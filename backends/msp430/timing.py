@@ -15,8 +15,7 @@ BY_CORE = {
     "classic": {"jump": (2, 3, 2, 3, 3), "push": (3, 5, 4, 5, 4), "call": (4, 5, 4, 5, 5)},
     "cpux": {"jump": (3, 5, 4, 4, 3), "push": (3, 4, 3, 3, 3), "call": (4, 5, 4, 4, 4)},
 }
-FIXED = {"declassify": 0, "calla": 5, "reta": 4, "bra": 3,
-         **dict.fromkeys((*BRANCHES, "jmp"), 2)}
+FIXED = {"declassify": 0, "calla": 5, "reta": 4, "bra": 3, **dict.fromkeys((*BRANCHES, "jmp"), 2)}
 
 
 def cycles(core: str, run: Sequence[Instruction], address: int = 0, taken: bool = False) -> int:

@@ -17,8 +17,9 @@ class Tiles(StepwiseTiles):
     SHIFTS_FOR_A_PRODUCT = 4
 
     def _byte(self, op: str, *args: Limb, bits: int = 0xFF) -> Node:
-        return self.graph.node(op, *(self.low_bits(arg, 8) for arg in args), bits=bits & 0xFF,
-                               data=BYTE)
+        return self.graph.node(
+            op, *(self.low_bits(arg, 8) for arg in args), bits=bits & 0xFF, data=BYTE
+        )
 
     def bitwise(self, op: str, a: Node, b: Limb, bits: int) -> Limb:
         if op == "and":
@@ -48,8 +49,11 @@ class Tiles(StepwiseTiles):
     def rotate_odd(self, word: Limbs, width: int, amount: int) -> list[Limb]:
         if width != 8 or isinstance(word[0], int):
             return super().rotate_odd(word, width, amount)
-        known = {0: word[0]} | {done: self.graph.memo[key][0] for done in range(1, 8)
-                                if (key := ("rotated byte", word[0], done)) in self.graph.memo}
+        known = {0: word[0]} | {
+            done: self.graph.memo[key][0]
+            for done in range(1, 8)
+            if (key := ("rotated byte", word[0], done)) in self.graph.memo
+        }
         start = min(known, key=lambda done: min((amount - done) % 8, (done - amount) % 8))
         limb, steps = known[start], (amount - start) % 8
         for _ in range(min(steps, 8 - steps)):

@@ -15,8 +15,16 @@ BYTE = "byte"
 _MPY, _OP2, _RESLO, _RESHI = 0, 8, 10, 12
 _SHORT_RUN, _LONG_RUN = 3, 5
 """Runs of neighbouring loads that repay a copy of the pointer, and moving it."""
-_NAMES = {"and": "and", "or": "bis", "xor": "xor", "bic": "bic", "add": "add", "adc": "addc",
-          "sub": "sub", "sbc": "subc"}
+_NAMES = {
+    "and": "and",
+    "or": "bis",
+    "xor": "xor",
+    "bic": "bic",
+    "add": "add",
+    "adc": "addc",
+    "sub": "sub",
+    "sbc": "subc",
+}
 _COMMUTATIVE = ("and", "or", "xor", "add", "adc")
 _CONDITIONS = {"eq": "eq", "ne": "ne", "lt": "cc", "ge": "cs"}
 
@@ -69,15 +77,17 @@ class Emitter(WordEmitter):
         run = self.run_length(place, ("load", "address")) if may_step else 0
         if run >= _LONG_RUN and not self.carry_is_live:
             self.seek(place, place.offset)
-        if (cursor.offset == place.offset
-                and run >= (_SHORT_RUN if base in self.escapes and not cursor.offset else 2)):
+        if cursor.offset == place.offset and run >= (
+            _SHORT_RUN if base in self.escapes and not cursor.offset else 2
+        ):
             return Mem(cursor.values[0], step=place.size)
         if isinstance(symbol := cursor.values[0].constant, Symbol):
             return Mem(Symbol(symbol.name, place.offset))
         return Mem(cursor.values[0], place.offset - cursor.offset)
 
-    def _with_source(self, name: str, source: Operand, place: Place | None,
-                     *rest: Operand) -> Sequence[Value]:
+    def _with_source(
+        self, name: str, source: Operand, place: Place | None, *rest: Operand
+    ) -> Sequence[Value]:
         made = self.builder.emit_all(name, source, *rest)
         if isinstance(source, Mem) and source.step and place:
             cursor = self.cursor(place)
@@ -89,9 +99,15 @@ class Emitter(WordEmitter):
         assert node.place
         assert not self._folded, "a load was left for an instruction that did not take it"
         memory, user = self._memory(node, True), self.following
-        if (user and not self.spares(user) and self.uses_left(node) == 1 and node in user.args
-                and node not in self.escapes and self._suffix(user, node) is not None
-                and not (user.place and user.place.base == node.place.base and memory.step)):
+        if (
+            user
+            and not self.spares(user)
+            and self.uses_left(node) == 1
+            and node in user.args
+            and node not in self.escapes
+            and self._suffix(user, node) is not None
+            and not (user.place and user.place.base == node.place.base and memory.step)
+        ):
             self._folded = node, memory
             return None
         return self._with_source("mov.b" if node.place.size == 1 else "mov", memory, node.place)[0]
@@ -179,8 +195,10 @@ class Emitter(WordEmitter):
         builder.emit_all("nop")
         builder.emit_all("mov", a, port(_MPY), volatile=True)
         builder.emit_all("mov", b, port(_OP2), volatile=True)
-        halves = [builder.emit("mov", port(offset), volatile=True)
-                  for offset in (_RESLO, _RESHI)[:len(node.parts)]]
+        halves = [
+            builder.emit("mov", port(offset), volatile=True)
+            for offset in (_RESLO, _RESHI)[: len(node.parts)]
+        ]
         builder.emit_all("mov", status, Reg(SR), volatile=True)
         builder.emit_all("nop")
         return halves

@@ -26,8 +26,10 @@ def find_entries(paths: Sequence[Path], ops: Sequence[str], library: bool) -> li
     for op in ops:
         if all(op != entry.name for entry in entries):
             if op not in bundled and op not in library_ops():
-                raise InputError(f"unknown cipher or op '{op}'",
-                                 hint=alternatives(op, [*bundled, *library_ops()]))
+                raise InputError(
+                    f"unknown cipher or op '{op}'",
+                    hint=alternatives(op, [*bundled, *library_ops()]),
+                )
             entries.append(bundled.get(op, Entry(op, "op")))
     names = [entry.name for entry in entries]
     if twice := next((name for name in names if names.count(name) > 1), None):
@@ -35,11 +37,15 @@ def find_entries(paths: Sequence[Path], ops: Sequence[str], library: bool) -> li
     return entries
 
 
-def _ciphers(ops: Collection[str], sources: tuple[Path, ...] = (),
-             digest: str = "") -> dict[str, Entry]:
-    return {name: Entry(name, kind, sources, digest=digest) for kind, parts in _PARTS.items()
-            for name in (op.removesuffix(parts[0]) for op in ops if op.endswith(parts[0]))
-            if all(name + part in ops for part in parts) and not name.endswith("_masked")}
+def _ciphers(
+    ops: Collection[str], sources: tuple[Path, ...] = (), digest: str = ""
+) -> dict[str, Entry]:
+    return {
+        name: Entry(name, kind, sources, digest=digest)
+        for kind, parts in _PARTS.items()
+        for name in (op.removesuffix(parts[0]) for op in ops if op.endswith(parts[0]))
+        if all(name + part in ops for part in parts) and not name.endswith("_masked")
+    }
 
 
 def _digest(paths: Iterable[Path]) -> str:
@@ -65,24 +71,30 @@ def _files(folder: Path) -> list[Path]:
     inner = folder / "source" if (folder / "source").is_dir() else folder
     found = sorted(path for path in inner.iterdir() if path.suffix in _FOREIGN)
     if not found:
-        raise InputError(f"{folder} holds no C or assembly file",
-                         hint="give a .cg file, or a folder with .c or .S files and constants.h")
+        raise InputError(
+            f"{folder} holds no C or assembly file",
+            hint="give a .cg file, or a folder with .c or .S files and constants.h",
+        )
     return found
 
 
 def _foreign(name: str, files: list[Path]) -> Entry:
     for path in files:
         if path.suffix not in _FOREIGN:
-            raise InputError(f"cannot measure {path}",
-                             hint="give a .cg, .c, .S or .s file, or a folder")
+            raise InputError(
+                f"cannot measure {path}", hint="give a .cg, .c, .S or .s file, or a folder"
+            )
     folders = list(dict.fromkeys(path.parent for path in files))
     digest = _digest([*files, *sorted(path for folder in folders for path in folder.rglob("*.h"))])
-    constants = next((each / "constants.h" for each in folders if (each / "constants.h").is_file()),
-                     None)
+    constants = next(
+        (each / "constants.h" for each in folders if (each / "constants.h").is_file()), None
+    )
     if constants is None:
-        raise InputError(f"there is no constants.h beside {files[0]}",
-                         hint="it must define BLOCK_SIZE, KEY_SIZE and ROUND_KEYS_SIZE, or for a "
-                              "stream cipher STATE_SIZE, KEY_SIZE and IV_SIZE, in bytes")
+        raise InputError(
+            f"there is no constants.h beside {files[0]}",
+            hint="it must define BLOCK_SIZE, KEY_SIZE and ROUND_KEYS_SIZE, or for a "
+            "stream cipher STATE_SIZE, KEY_SIZE and IV_SIZE, in bytes",
+        )
     block = re.search(rb"#\s*define\s+ROUND_KEYS_SIZE\b", constants.read_bytes())
     return Entry(
         name, "block" if block else "stream", tuple(path.resolve() for path in files), True, digest

@@ -45,8 +45,10 @@ class _Build:
             *["-DBENCH_STREAM"] * (job.entry.kind == "stream"),
             *(f"-I{path}" for path in includes),
         ]
-        paths = [assemble(target, source, folder / f"{n}.o", flags)
-                 for n, source in enumerate([*job.entry.sources, _FRAMEWORK / "modes.c"])]
+        paths = [
+            assemble(target, source, folder / f"{n}.o", flags)
+            for n, source in enumerate([*job.entry.sources, _FRAMEWORK / "modes.c"])
+        ]
         self.objects = Objects(paths, target)
         self.image: Image = build_image(target, paths, folder)
 
@@ -56,8 +58,10 @@ class _Build:
     def vector(self, name: str, size: int | None = None) -> bytes:
         data = self.objects.content(f"expected{name}")
         if data is None or size not in (None, len(data)):
-            raise InputError(f"there is no array expected{name}" + f" of {size} bytes" * bool(size),
-                             hint="define the test vector in test_vectors.c, as for FELICS")
+            raise InputError(
+                f"there is no array expected{name}" + f" of {size} bytes" * bool(size),
+                hint="define the test vector in test_vectors.c, as for FELICS",
+            )
         return data
 
 
@@ -85,8 +89,9 @@ def _aligned(run: Run) -> Run:
 
 def _block_cipher(build: _Build) -> BlockCipher:
     key = build.vector("Key", build.size("KEY_SIZE"))
-    block, hidden = (build.vector(name, build.size("BLOCK_SIZE"))
-                     for name in ("Plaintext", "Ciphertext"))
+    block, hidden = (
+        build.vector(name, build.size("BLOCK_SIZE")) for name in ("Plaintext", "Ciphertext")
+    )
     size = build.size("ROUND_KEYS_SIZE")
     expand, expand_decrypt = (
         Call(f"Run{way}cryptionKeySchedule", ["key", "keys"], writes=["keys"])
@@ -103,26 +108,40 @@ def _block_cipher(build: _Build) -> BlockCipher:
         return perform(build.image, Script(_aligned(run), [{}]), False)[0].buffers["block"]
 
     if encrypted(block) != hidden:
-        raise CheckFailed("Encrypt does not give the test vector",
-                          hint=f"expected {hidden.hex()}, got {encrypted(block).hex()}")
-    return BlockCipher(key, block, keys, expand if size else None, expand_decrypt if size else None,
-                       "Encrypt", "Decrypt", encrypted)
+        raise CheckFailed(
+            "Encrypt does not give the test vector",
+            hint=f"expected {hidden.hex()}, got {encrypted(block).hex()}",
+        )
+    return BlockCipher(
+        key,
+        block,
+        keys,
+        expand if size else None,
+        expand_decrypt if size else None,
+        "Encrypt",
+        "Decrypt",
+        encrypted,
+    )
 
 
 def _stream(scenario: str, build: _Build) -> Script:
     plain = build.vector("Plaintext")
     stream = xor(plain, build.vector("Ciphertext", len(plain)))
-    buffers = {"state": bytes(build.size("STATE_SIZE")),
-               "key": build.vector("Key", build.size("KEY_SIZE")),
-               "iv": build.vector("IV", build.size("IV_SIZE"))}
+    buffers = {
+        "state": bytes(build.size("STATE_SIZE")),
+        "key": build.vector("Key", build.size("KEY_SIZE")),
+        "iv": build.vector("IV", build.size("IV_SIZE")),
+    }
 
     def script(data: bytes, expected: dict[str, bytes]) -> Script:
-        calls = [Call("Setup", ["state", "key", "iv"], writes=["state"]),
-                 Call("Encrypt", ["state", "data", Integer(len(data), 16)], 0, ["state", "data"])]
+        calls = [
+            Call("Setup", ["state", "key", "iv"], writes=["state"]),
+            Call("Encrypt", ["state", "data", Integer(len(data), 16)], 0, ["state", "data"]),
+        ]
         return Script(_aligned(Run(buffers | {"data": data}, calls)), [{}, expected])
 
     if scenario == "stream0":
         return script(plain, {"data": xor(plain, stream)})
     # Beyond the test vector, the key stream is what encrypting zeros gives.
     longer = perform(build.image, script(bytes(128), {}), False)[1].buffers["data"]
-    return script(message(128), {"data": xor(message(128), (stream + longer[len(stream):])[:128])})
+    return script(message(128), {"data": xor(message(128), (stream + longer[len(stream) :])[:128])})

@@ -40,9 +40,16 @@ def _cell(result: Result | None) -> str:
 def _grid(report: Report, ranking: Ranking) -> list[list[str]]:
     compared = any(row.felics for row in ranking.rows)
     return [["name", *report.cpus, "FOM", *["FELICS"] * compared]] + [
-        [printable(row.name), *(_cell(row.best.get(cpu)) for cpu in report.cpus),
-         *(f"{merit:.1f}" if merit is not None else "-"
-           for merit in [row.merit, *[row.felics] * compared])] for row in ranking.rows]
+        [
+            printable(row.name),
+            *(_cell(row.best.get(cpu)) for cpu in report.cpus),
+            *(
+                f"{merit:.1f}" if merit is not None else "-"
+                for merit in [row.merit, *[row.felics] * compared]
+            ),
+        ]
+        for row in ranking.rows
+    ]
 
 
 def as_table(report: Report) -> str:
@@ -51,9 +58,18 @@ def as_table(report: Report) -> str:
         grid = _grid(report, ranking)
         widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
         grid.insert(1, ["-" * width for width in widths])
-        lines += [title(ranking), "", *("  ".join(
-            cell.rjust(width) if n > len(report.cpus) else cell.ljust(width)
-            for n, (cell, width) in enumerate(zip(row, widths, strict=True))) for row in grid), ""]
+        lines += [
+            title(ranking),
+            "",
+            *(
+                "  ".join(
+                    cell.rjust(width) if n > len(report.cpus) else cell.ljust(width)
+                    for n, (cell, width) in enumerate(zip(row, widths, strict=True))
+                )
+                for row in grid
+            ),
+            "",
+        ]
     return "\n".join([*lines, METHOD.replace(". ", ".\n")]) + "\n"
 
 
@@ -67,11 +83,22 @@ def as_markdown(report: Report) -> str:
     for ranking in report.rankings:
         head, *rows = _grid(report, ranking)
         rule = ["---"] * (1 + len(report.cpus)) + ["--:"] * (len(head) - 1 - len(report.cpus))
-        lines += [f"### {title(ranking)}", "", *(f"| {' | '.join(row)} |" for row in (
-            head, rule, *([_literal(row[0]), *row[1:]] for row in rows))), ""]
+        lines += [
+            f"### {title(ranking)}",
+            "",
+            *(
+                f"| {' | '.join(row)} |"
+                for row in (head, rule, *([_literal(row[0]), *row[1:]] for row in rows))
+            ),
+            "",
+        ]
     if report.failures:
-        lines += ["### Failures", "", *(f"- {_literal(describe_failure(each))}"
-                                        for each in report.failures), ""]
+        lines += [
+            "### Failures",
+            "",
+            *(f"- {_literal(describe_failure(each))}" for each in report.failures),
+            "",
+        ]
     return "\n".join(lines)
 
 
@@ -84,11 +111,19 @@ def _records(report: Report) -> list[dict[str, object]]:
         figures = (
             asdict(result.figures) if result.figures else dict.fromkeys(("code", "ram", "cycles"))
         )
-        records.append({
-            "name": job.entry.name, "scenario": job.scenario, "cpu": job.cpu, "build": job.build,
-            **figures, "score": _rounded(ranking.scores.get(result)),
-            "best": row.best.get(job.cpu) == result, "merit": _rounded(row.merit),
-            "error": result.error})
+        records.append(
+            {
+                "name": job.entry.name,
+                "scenario": job.scenario,
+                "cpu": job.cpu,
+                "build": job.build,
+                **figures,
+                "score": _rounded(ranking.scores.get(result)),
+                "best": row.best.get(job.cpu) == result,
+                "merit": _rounded(row.merit),
+                "error": result.error,
+            }
+        )
     return records
 
 
@@ -102,16 +137,31 @@ def as_csv(report: Report) -> str:
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(records[0])
     for record in records:
-        writer.writerow("'" * cell.lstrip().startswith(tuple("=+-@")) + printable(cell)
-                        if isinstance(cell, str) else cell for cell in record.values())
+        writer.writerow(
+            "'" * cell.lstrip().startswith(tuple("=+-@")) + printable(cell)
+            if isinstance(cell, str)
+            else cell
+            for cell in record.values()
+        )
     return text.getvalue()
 
 
 def as_json(report: Report) -> str:
-    rankings = {ranking.scenario: {
-        "frozen": ranking.frozen,
-        "minima": {cpu: asdict(least) for cpu, least in ranking.minima.items()},
-        "ranking": [{"name": row.name, "merit": _rounded(row.merit), "felics": row.felics}
-                    for row in ranking.rows]} for ranking in report.rankings}
-    return json.dumps({"weights": asdict(report.weights), "scenarios": rankings,
-                       "runs": _records(report)}, indent=1) + "\n"
+    rankings = {
+        ranking.scenario: {
+            "frozen": ranking.frozen,
+            "minima": {cpu: asdict(least) for cpu, least in ranking.minima.items()},
+            "ranking": [
+                {"name": row.name, "merit": _rounded(row.merit), "felics": row.felics}
+                for row in ranking.rows
+            ],
+        }
+        for ranking in report.rankings
+    }
+    return (
+        json.dumps(
+            {"weights": asdict(report.weights), "scenarios": rankings, "runs": _records(report)},
+            indent=1,
+        )
+        + "\n"
+    )

@@ -66,35 +66,59 @@ def _frozen(scenario: str, cpus: Sequence[str]) -> dict[str, Figures] | None:
     return {cpu: Figures(*known[isa]) for cpu, isa in isas.items()}
 
 
-def make_report(results: Sequence[Result], cpus: Sequence[str], weights: Weights,
-                frozen: bool) -> Report:
+def make_report(
+    results: Sequence[Result], cpus: Sequence[str], weights: Weights, frozen: bool
+) -> Report:
     """With `frozen`, FELICS's minima stand in for the pool's wherever it published them."""
-    groups = {scenario: [each for each in results if each.job.scenario == scenario]
-              for scenario in SCENARIOS}
-    return Report(cpus, weights, [_rank(scenario, group, cpus, weights, frozen)
-                                  for scenario, group in groups.items() if group], results)
+    groups = {
+        scenario: [each for each in results if each.job.scenario == scenario]
+        for scenario in SCENARIOS
+    }
+    return Report(
+        cpus,
+        weights,
+        [
+            _rank(scenario, group, cpus, weights, frozen)
+            for scenario, group in groups.items()
+            if group
+        ],
+        results,
+    )
 
 
-def _rank(scenario: str, results: Sequence[Result], cpus: Sequence[str], weights: Weights,
-          frozen: bool) -> Ranking:
+def _rank(
+    scenario: str, results: Sequence[Result], cpus: Sequence[str], weights: Weights, frozen: bool
+) -> Ranking:
     published = _frozen(scenario, cpus) if frozen else None
     pools = {
         cpu: [astuple(each.figures) for each in results if each.figures and each.job.cpu == cpu]
         for cpu in cpus
     }
-    minima = published or {cpu: Figures(*map(min, zip(*pool, strict=True)))
-                           for cpu, pool in pools.items() if pool}
-    scores = {each: sum(weight * figure / max(least, 1) for weight, figure, least in zip(
-        astuple(weights), astuple(each.figures), astuple(minima[each.job.cpu]), strict=True))
-        for each in results if each.figures}
+    minima = published or {
+        cpu: Figures(*map(min, zip(*pool, strict=True))) for cpu, pool in pools.items() if pool
+    }
+    scores = {
+        each: sum(
+            weight * figure / max(least, 1)
+            for weight, figure, least in zip(
+                astuple(weights), astuple(each.figures), astuple(minima[each.job.cpu]), strict=True
+            )
+        )
+        for each in results
+        if each.figures
+    }
     # FELICS's own figure compares only on its terms: its minima, its devices and equal weights.
-    comparable = published and weights == Weights() and len(
-        {find_target(cpu=cpu).isa for cpu in cpus}) == len(cpus) == 3
+    comparable = (
+        published
+        and weights == Weights()
+        and len({find_target(cpu=cpu).isa for cpu in cpus}) == len(cpus) == 3
+    )
     rows = []
     for entry in dict.fromkeys(each.job.entry for each in results):
         best: dict[str, Result] = {}
-        for each in sorted((each for each in scores if each.job.entry == entry),
-                           key=scores.__getitem__):
+        for each in sorted(
+            (each for each in scores if each.job.entry == entry), key=scores.__getitem__
+        ):
             best.setdefault(each.job.cpu, each)
         merit = fmean(map(scores.__getitem__, best.values())) if len(best) == len(cpus) else None
         theirs = _felics()[scenario]["merit"] if comparable and not entry.sources else {}

@@ -56,24 +56,35 @@ def _image(unit: CompiledUnit, folder: Path) -> Image:
 def _oracle(function: nodes.Function, target: Target, *inputs: bytes) -> list[bytes]:
     """The bytes of each parameter that the function writes."""
     taken = [each for each in function.parameters if each.mode != "out"]
-    outputs = run(function, [layout.decode(each.type, data, target)
-                             for each, data in zip(taken, inputs, strict=True)])
-    return [layout.encode(each.type, outputs[each.name], target)
-            for each in function.parameters if each.mode != "in"]
+    outputs = run(
+        function,
+        [layout.decode(each.type, data, target) for each, data in zip(taken, inputs, strict=True)],
+    )
+    return [
+        layout.encode(each.type, outputs[each.name], target)
+        for each in function.parameters
+        if each.mode != "in"
+    ]
 
 
 def _shaped(function: nodes.Function, modes: Sequence[str], shape: str) -> list[types.Type]:
     if [each.mode for each in function.parameters] != list(modes) or function.result:
-        raise InputError(f"{function.name} does not fit the benchmark", function.location,
-                         f"it must be {function.name}({shape})")
+        raise InputError(
+            f"{function.name} does not fit the benchmark",
+            function.location,
+            f"it must be {function.name}({shape})",
+        )
     return [each.type for each in function.parameters]
 
 
 def _block(job: Job, target: Target, options: Options, folder: Path) -> tuple[CompiledUnit, Script]:
     name, sources = job.entry.name, list(job.entry.sources)
     exports = load_program(sources, [], target, options).ops if sources else library_ops()
-    ops = [name + part for part in ("_expand", "_encrypt", "_decrypt", "_expand_decrypt")
-           if name + part in exports]
+    ops = [
+        name + part
+        for part in ("_expand", "_encrypt", "_decrypt", "_expand_decrypt")
+        if name + part in exports
+    ]
     program = load_program(sources, ops, target, options)
     expand, encrypt, decrypt, *_ = program.exports
     keys, key = _shaped(expand, ["out", "in"], "keys: out Keys, key: [u8; N]")
@@ -90,20 +101,37 @@ def _block(job: Job, target: Target, options: Options, folder: Path) -> tuple[Co
         schedules += [op] * (made != held)
         held = made
     schedules = [ops[0], *ops[3:]] if schedules == ops[3:] != [] else schedules
-    wanted = {"block0": [*schedules, *ops[1:3]], "block2": ["bench_ctr"],
-              "block1": [*schedules, "bench_cbc_encrypt", "bench_cbc_decrypt"]}[job.scenario]
+    wanted = {
+        "block0": [*schedules, *ops[1:3]],
+        "block2": ["bench_ctr"],
+        "block1": [*schedules, "bench_cbc_encrypt", "bench_cbc_decrypt"],
+    }[job.scenario]
     if job.scenario != "block0":
-        home = (json.dumps(sources[0].as_posix(), ensure_ascii=False) if sources
-                else library_ops()[ops[0]].module)
+        home = (
+            json.dumps(sources[0].as_posix(), ensure_ascii=False)
+            if sources
+            else library_ops()[ops[0]].module
+        )
         path = sources[0] if sources else library_ops()[ops[0]].path
         spelt = _keys_type(home, path, ops[1], keys)
         sources = [folder / "scenarios.cg"]
-        sources[0].write_text("".join(f"from {home} import {op}\n" for op in schedules)
-                              + _modes(home, name, block, spelt, size), encoding="utf-8")
+        sources[0].write_text(
+            "".join(f"from {home} import {op}\n" for op in schedules)
+            + _modes(home, name, block, spelt, size),
+            encoding="utf-8",
+        )
     [expanded] = _oracle(expand, target, secret)
     calls = [*(Call(op, ["keys", "key"], writes=["keys"]) for op in schedules), None, None]
-    cipher = BlockCipher(secret, Random(1).randbytes(size), expanded, calls[0], calls[1], ops[1],
-                         ops[2], lambda data: _oracle(encrypt, target, data, expanded)[0])
+    cipher = BlockCipher(
+        secret,
+        Random(1).randbytes(size),
+        expanded,
+        calls[0],
+        calls[1],
+        ops[1],
+        ops[2],
+        lambda data: _oracle(encrypt, target, data, expanded)[0],
+    )
     unit = compile_unit(sources, wanted, target, options, "unit")
     return unit, block_script(job.scenario, cipher)
 
@@ -117,25 +145,36 @@ def _keys_type(home: str, path: Path, op: str, keys: types.Type) -> str:
     found = re.search(rf"(?s)fn\s+{op}\s*\(.*?,\s*\w+\s*:(?:\s*flash\b)?(.*?),?\s*\)\s*{{", text)
     if isinstance(element, types.Word) or not found:
         return f"type Keys = {keys}"
-    declared = [name for name in dict.fromkeys(re.findall(r"[^\W\d]\w*", found[1]))
-                if re.search(rf"\b(type|struct|const|field|fn|import.*)\s+{name}\b", text)]
+    declared = [
+        name
+        for name in dict.fromkeys(re.findall(r"[^\W\d]\w*", found[1]))
+        if re.search(rf"\b(type|struct|const|field|fn|import.*)\s+{name}\b", text)
+    ]
     spelt = re.sub(r"\w+", lambda word: "their_" * (word[0] in declared) + word[0], found[1])
-    return "".join([*(f"from {home} import {name} as their_{name}\n" for name in declared),
-                    f"type Keys = {' '.join(spelt.split())}"])
+    return "".join(
+        [
+            *(f"from {home} import {name} as their_{name}\n" for name in declared),
+            f"type Keys = {' '.join(spelt.split())}",
+        ]
+    )
 
 
 def _modes(home: str, name: str, block: types.Type, keys: str, size: int) -> str:
     """The scenarios' source, for one cipher."""
     word = block.element if isinstance(block, types.Array) else block
     if not isinstance(word, types.Word) or word.bits % 8:
-        raise InputError(f"the block of {name} is {block}",
-                         hint="the modes take a word of whole bytes, or an array of them")
+        raise InputError(
+            f"the block of {name} is {block}",
+            hint="the modes take a word of whole bytes, or an array of them",
+        )
     last = f"counter[{block.length - 1}]" if isinstance(block, types.Array) else "counter"
-    return (f"from {home} import {name}_encrypt as encrypt, {name}_decrypt as decrypt\n"
-            f"type Block = {block}\n{keys}\n"
-            f"const BYTES = {size}\n"
-            f"fn count(counter: inout Block) {{ {last} += 1 << {word.bits - 8} }}\n"
-            + Path(__file__).with_name("scenarios.cg").read_text())
+    return (
+        f"from {home} import {name}_encrypt as encrypt, {name}_decrypt as decrypt\n"
+        f"type Block = {block}\n{keys}\n"
+        f"const BYTES = {size}\n"
+        f"fn count(counter: inout Block) {{ {last} += 1 << {word.bits - 8} }}\n"
+        + Path(__file__).with_name("scenarios.cg").read_text()
+    )
 
 
 def _stream(
@@ -148,20 +187,25 @@ def _stream(
     _shaped(encrypt, ["inout", "inout"], "state: inout State, data: inout [u8]")
     source, inputs = Random(0), []
     arguments: list[Argument] = ["state"]
-    buffers = {"state": bytes(layout.size_of(init.parameters[0].type, target)),
-               "data": message(128 if job.scenario == "stream1" else _TEST_STREAM)}
+    buffers = {
+        "state": bytes(layout.size_of(init.parameters[0].type, target)),
+        "data": message(128 if job.scenario == "stream1" else _TEST_STREAM),
+    }
     for n, each in enumerate(signature_of(init).parameters[1:]):
         inputs.append(source.randbytes(layout.size_of(each.type, target)))
         if each.by_value and isinstance(each.type, types.Word):
-            arguments.append(Integer(int.from_bytes(inputs[-1], "little"),
-                                     register_bits(each.type, target)))
+            arguments.append(
+                Integer(int.from_bytes(inputs[-1], "little"), register_bits(each.type, target))
+            )
         else:
             arguments.append(f"input{n}")
             buffers[f"input{n}"] = inputs[-1]
     [state] = _oracle(init, target, *inputs)
     _, hidden = _oracle(encrypt, target, state, buffers["data"])
-    calls = [Call(init.name, arguments, writes=["state"]),
-             Call(encrypt.name, ["state", "data", len(hidden)], writes=["state", "data"])]
+    calls = [
+        Call(init.name, arguments, writes=["state"]),
+        Call(encrypt.name, ["state", "data", len(hidden)], writes=["state", "data"]),
+    ]
     return unit, Script(Run(buffers, calls), [{}, {"data": hidden}])
 
 

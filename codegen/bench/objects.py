@@ -32,27 +32,41 @@ class Objects:
         with path.open("rb") as stream:
             found = list(ELFFile(stream).iter_sections())
             sections = {
-                n: _Section(each.data(), each["sh_type"] != "SHT_NOBITS",
-                            bool(each["sh_flags"] & SH_FLAGS.SHF_WRITE)
-                            or self.constants_in_ram and each.name.startswith(".rodata"))
-                for n, each in enumerate(found) if each["sh_flags"] & SH_FLAGS.SHF_ALLOC}
-            symbols = [symbol for each in found if isinstance(each, SymbolTableSection)
-                       for symbol in each.iter_symbols()]
+                n: _Section(
+                    each.data(),
+                    each["sh_type"] != "SHT_NOBITS",
+                    bool(each["sh_flags"] & SH_FLAGS.SHF_WRITE)
+                    or self.constants_in_ram
+                    and each.name.startswith(".rodata"),
+                )
+                for n, each in enumerate(found)
+                if each["sh_flags"] & SH_FLAGS.SHF_ALLOC
+            }
+            symbols = [
+                symbol
+                for each in found
+                if isinstance(each, SymbolTableSection)
+                for symbol in each.iter_symbols()
+            ]
             for symbol in symbols:
                 if symbol["st_shndx"] in sections and symbol["st_info"]["bind"] != "STB_LOCAL":
-                    self.symbols[symbol.name] = (sections[symbol["st_shndx"]], symbol["st_value"],
-                                                 symbol["st_size"])
+                    self.symbols[symbol.name] = (
+                        sections[symbol["st_shndx"]],
+                        symbol["st_value"],
+                        symbol["st_size"],
+                    )
             for each in found:
                 if isinstance(each, RelocationSection) and each["sh_info"] in sections:
                     targets = (symbols[entry["r_info_sym"]] for entry in each.iter_relocations())
                     sections[each["sh_info"]].needs += [
-                        sections.get(symbol["st_shndx"], symbol.name) for symbol in targets]
+                        sections.get(symbol["st_shndx"], symbol.name) for symbol in targets
+                    ]
 
     def content(self, name: str) -> bytes | None:
         if name not in self.symbols:
             return None
         section, start, size = self.symbols[name]
-        return section.data[start:start + size]
+        return section.data[start : start + size]
 
     def reached(self, functions: Sequence[str], image: Image) -> tuple[int, int]:
         """Flash and static RAM, counting each section once, and the run-time helpers called."""
@@ -65,10 +79,13 @@ class Objects:
                 seen.add(item)
                 pending += [] if isinstance(item, str) else item.needs
         sections = [each for each in seen if isinstance(each, _Section)]
-        helpers = {image.symbols[each] for each in seen
-                   if isinstance(each, str) and each in image.symbols}
-        return (sum(len(each.data) for each in sections if each.in_flash) + _sizes(image, helpers),
-                sum(len(each.data) for each in sections if each.in_ram))
+        helpers = {
+            image.symbols[each] for each in seen if isinstance(each, str) and each in image.symbols
+        }
+        return (
+            sum(len(each.data) for each in sections if each.in_flash) + _sizes(image, helpers),
+            sum(len(each.data) for each in sections if each.in_ram),
+        )
 
 
 def _sizes(image: Image, addresses: set[int]) -> int:
@@ -76,7 +93,11 @@ def _sizes(image: Image, addresses: set[int]) -> int:
     from elftools.elf.sections import SymbolTableSection
 
     with image.path.open("rb") as stream:
-        sizes = {symbol["st_value"]: symbol["st_size"] for each in ELFFile(stream).iter_sections()
-                 if isinstance(each, SymbolTableSection) for symbol in each.iter_symbols()
-                 if symbol["st_size"]}
+        sizes = {
+            symbol["st_value"]: symbol["st_size"]
+            for each in ELFFile(stream).iter_sections()
+            if isinstance(each, SymbolTableSection)
+            for symbol in each.iter_symbols()
+            if symbol["st_size"]
+        }
     return sum(sizes.get(address, 0) for address in addresses)

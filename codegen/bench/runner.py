@@ -27,13 +27,23 @@ from .model import SCENARIOS, Entry, Figures, Job, Result
 from .native import measure_native
 
 
-def plan(entries: Sequence[Entry], scenarios: Sequence[str], cpus: Sequence[str],
-         opts: Sequence[str], policies: Sequence[tuple[str, ...]]) -> list[Job]:
+def plan(
+    entries: Sequence[Entry],
+    scenarios: Sequence[str],
+    cpus: Sequence[str],
+    opts: Sequence[str],
+    policies: Sequence[tuple[str, ...]],
+) -> list[Job]:
     """Of several `policies`, the later ones are tried only on entries that could gain by them."""
-    return [Job(entry, scenario, cpu, opt, allow) for entry in entries
-            for allow in (policies if len(policies) > 1 and _uses_tables(entry) else policies[:1])
-            for scenario in scenarios or SCENARIOS if scenario.startswith(entry.kind)
-            for cpu in cpus for opt in opts]
+    return [
+        Job(entry, scenario, cpu, opt, allow)
+        for entry in entries
+        for allow in (policies if len(policies) > 1 and _uses_tables(entry) else policies[:1])
+        for scenario in scenarios or SCENARIOS
+        if scenario.startswith(entry.kind)
+        for cpu in cpus
+        for opt in opts
+    ]
 
 
 def _uses_tables(entry: Entry) -> bool:
@@ -56,15 +66,22 @@ def _uses_tables(entry: Entry) -> bool:
         ]
     )
     try:
-        strict, loose = (load_program(entry.sources, ops, find_target("avr"), Options(allow=allow))
-                         for allow in (frozenset[str](), frozenset({"lookups"})))
+        strict, loose = (
+            load_program(entry.sources, ops, find_target("avr"), Options(allow=allow))
+            for allow in (frozenset[str](), frozenset({"lookups"}))
+        )
     except InputError:
         return True
     return show_program(strict) != show_program(loose) or any(
-        function.schedule.get("tabulate") or any(
+        function.schedule.get("tabulate")
+        or any(
             isinstance(expr, nodes.Op) and expr.op == "lookup"
-            for statement in nodes.walk(function.body) for top in nodes.expressions(statement)
-            for expr in nodes.subexpressions(top)) for function in strict.functions.values())
+            for statement in nodes.walk(function.body)
+            for top in nodes.expressions(statement)
+            for expr in nodes.subexpressions(top)
+        )
+        for function in strict.functions.values()
+    )
 
 
 def measure(job: Job) -> Result:
@@ -84,8 +101,10 @@ def measure(job: Job) -> Result:
 def _compiler_digest(cpu: str) -> str:
     """Of the compiler, its library, and the backend for one CPU."""
     grammars, package = import_module("codegen.grammars"), find_target(cpu=cpu).module("")
-    roots = [Path(__file__).parents[1], *(Path(each.__file__ or "").parent
-                                          for each in (grammars, package))]
+    roots = [
+        Path(__file__).parents[1],
+        *(Path(each.__file__ or "").parent for each in (grammars, package)),
+    ]
     digest = hashlib.sha256()
     for root in roots:
         for path in sorted(root.rglob("*")):
@@ -110,8 +129,9 @@ def _remembered(job: Job) -> Result | None:
         return None
 
 
-def run_jobs(jobs: Sequence[Job], workers: int | None = None,
-             cached: bool = True) -> Iterator[Result]:
+def run_jobs(
+    jobs: Sequence[Job], workers: int | None = None, cached: bool = True
+) -> Iterator[Result]:
     """Results as they come. A failure is not remembered."""
     pending = []
     for job in jobs:
@@ -119,8 +139,9 @@ def run_jobs(jobs: Sequence[Job], workers: int | None = None,
             yield result
         else:
             pending.append(job)
-    pool = ProcessPoolExecutor(workers, initializer=signal.signal,
-                               initargs=(signal.SIGINT, signal.SIG_IGN))
+    pool = ProcessPoolExecutor(
+        workers, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN)
+    )
     try:
         for future in as_completed([pool.submit(measure, job) for job in pending]):
             result = future.result()

@@ -62,15 +62,19 @@ def block_script(scenario: str, cipher: BlockCipher) -> Script:
             stream += cipher.encrypted(counter)
             counter = counter[:-1] + bytes([counter[-1] + 1 & 255])
         call = Call("bench_ctr", ["data", "counter", "keys"], writes=["data", "counter"])
-        return Script(Run({"data": data, "counter": cipher.block, "keys": cipher.keys}, [call],
-                          flash=["keys"]), [{"data": xor(data, stream), "counter": counter}])
+        return Script(
+            Run(
+                {"data": data, "counter": cipher.block, "keys": cipher.keys}, [call], flash=["keys"]
+            ),
+            [{"data": xor(data, stream), "counter": counter}],
+        )
     if scenario == "block0":
         plain, hidden = cipher.block, cipher.encrypted(cipher.block)
         forward, backward = cipher.encrypt, cipher.decrypt
     else:
         plain, hidden = cipher.block + message(128), cipher.block
         for at in range(size, len(plain), size):
-            hidden += cipher.encrypted(xor(plain[at:at + size], hidden[-size:]))
+            hidden += cipher.encrypted(xor(plain[at : at + size], hidden[-size:]))
         forward, backward = "bench_cbc_encrypt", "bench_cbc_decrypt"
     steps: list[tuple[Call | None, dict[str, bytes]]] = [
         (cipher.expand, {}),
@@ -78,10 +82,15 @@ def block_script(scenario: str, cipher: BlockCipher) -> Script:
         (cipher.expand_decrypt, {}),
         (Call(backward, ["block", "keys"], writes=["block"]), {"block": plain}),
     ]
-    buffers = {"block": plain} | ({"key": cipher.key, "keys": bytes(len(cipher.keys))}
-                                  if cipher.expand else {"keys": cipher.key})
-    return Script(Run(buffers, [call for call, _ in steps if call]),
-                  [expected for call, expected in steps if call])
+    buffers = {"block": plain} | (
+        {"key": cipher.key, "keys": bytes(len(cipher.keys))}
+        if cipher.expand
+        else {"keys": cipher.key}
+    )
+    return Script(
+        Run(buffers, [call for call, _ in steps if call]),
+        [expected for call, expected in steps if call],
+    )
 
 
 def perform(image: Image, script: Script, modelled: bool) -> list[Outcome]:
@@ -92,8 +101,10 @@ def perform(image: Image, script: Script, modelled: bool) -> list[Outcome]:
             raise CheckFailed(f"{call.function}: {outcome.faults[0]}")
         for name, data in expected.items():
             if outcome.buffers[name] != data:
-                raise CheckFailed(f"{call.function} gave a wrong answer",
-                                  hint=f"expected {data.hex()}, got {outcome.buffers[name].hex()}")
+                raise CheckFailed(
+                    f"{call.function} gave a wrong answer",
+                    hint=f"expected {data.hex()}, got {outcome.buffers[name].hex()}",
+                )
     return outcomes
 
 

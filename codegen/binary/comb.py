@@ -84,8 +84,15 @@ def encoded_comb(emitter: Emitter, a: Sequence[Value], b: Cell, paired: bool) ->
     return total
 
 
-def two_lanes(tiles: Tiles, total: list[Value], a: Sequence[Value], rows: Sequence[Row],
-              garbage: Value, fork: Callable[[str, bool, Label], None], jump: str) -> Value:
+def two_lanes(
+    tiles: Tiles,
+    total: list[Value],
+    a: Sequence[Value],
+    rows: Sequence[Row],
+    garbage: Value,
+    fork: Callable[[str, bool, Label], None],
+    jump: str,
+) -> Value:
     """Rows with real XORs in one lane, and as many dummy XORs in another, for an atomic block.
 
     Each row ends with the next one's test, and changes lane only if that bit differs from its own,

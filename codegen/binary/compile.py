@@ -28,8 +28,10 @@ _MOST_PARAMETERS = 4
 
 
 def is_binary(function: FormulaFunction) -> bool:
-    return any(isinstance(node.type, BinaryField) or node.operation is Operation.CLMUL
-               for node in function.formula.nodes)
+    return any(
+        isinstance(node.type, BinaryField) or node.operation is Operation.CLMUL
+        for node in function.formula.nodes
+    )
 
 
 def knobs(function: FormulaFunction, context: Context) -> dict[str, list[Directive]]:
@@ -37,8 +39,11 @@ def knobs(function: FormulaFunction, context: Context) -> dict[str, list[Directi
     tiles = context.target.module("carryless").Tiles
     found = {
         "multiply": [Directive("multiply", ("karatsuba",), {"levels": k}) for k in range(1, 6)],
-        "base": [Directive("base", (base,), {"block": block})
-                 for base in tiles.BLOCKS for block in range(1, prepared.BLOCK + 1)],
+        "base": [
+            Directive("base", (base,), {"block": block})
+            for base in tiles.BLOCKS
+            for block in range(1, prepared.BLOCK + 1)
+        ],
         "reduce": [Directive("reduce", (method,)) for method in ("fold", "barrett")],
         "fuse": [Directive("fuse", (kind,)) for kind in ("always", "never")],
     }
@@ -62,11 +67,17 @@ class _Compilation:
     def __init__(self, function: FormulaFunction, context: Context) -> None:
         self.function, self.context, self.target = function, context, context.target
         self.schedule = function.schedule or Schedule()
-        self.reserved = tuple(str(name) for directive in self.schedule.all("reserve")
-                              for name in directive.arguments)
+        self.reserved = tuple(
+            str(name) for directive in self.schedule.all("reserve") for name in directive.arguments
+        )
         self.field = field_of(function.formula)
-        bits = self.field.bits if self.field else min(
-            node.type.bits for node in function.formula.nodes if isinstance(node.type, Word))
+        bits = (
+            self.field.bits
+            if self.field
+            else min(
+                node.type.bits for node in function.formula.nodes if isinstance(node.type, Word)
+            )
+        )
         kept = reserved_registers(self.target, (*context.options.reserve, *self.reserved))
         self.plan = make_plan(self.schedule, -(-bits // self.target.word_bits), context, len(kept))
 
@@ -76,18 +87,27 @@ class _Compilation:
         self.context.dumps.setdefault(function.name, {})["formula"] = partial(str, formula)
         if self._fuses(formula):
             return self._fused(function.name, function.exported, formula)
-        return self._calls(FormulaFunction(function.name, function.exported, formula,
-                                           location=function.location))
+        return self._calls(
+            FormulaFunction(function.name, function.exported, formula, location=function.location)
+        )
 
     def _makes_tables(self, node: Node) -> bool:
-        return (node.operation is Operation.CONVERT and isinstance(node.type, BinaryField)
-                and prepared.form_of(node.type, self.target.word_bits) is prepared.Form.TABLES)
+        return (
+            node.operation is Operation.CONVERT
+            and isinstance(node.type, BinaryField)
+            and prepared.form_of(node.type, self.target.word_bits) is prepared.Form.TABLES
+        )
 
     def _fuses(self, formula: Formula) -> bool:
         products = sum(is_product(formula, node) for node in formula.nodes)
-        if len(formula.outputs) > 1 or formula.parameters > _MOST_PARAMETERS or any(
+        if (
+            len(formula.outputs) > 1
+            or formula.parameters > _MOST_PARAMETERS
+            or any(
                 node.operation is Operation.POWER or self._makes_tables(node)
-                for node in formula.nodes):
+                for node in formula.nodes
+            )
+        ):
             return False
         if self.plan.fuse is not None:
             return self.plan.fuse
@@ -110,9 +130,11 @@ class _Compilation:
             return self.context.functions[callee]
         caller.function.schedule = Schedule(self.schedule.all("reserve"))
         self.context.choices.setdefault(function.name, []).append(
-            f"split into {sum(step.repeat for step in steps)} call(s) of shared kernels")
-        self.context.dumps.setdefault(function.name, {})["calls"] = partial(show_function,
-                                                                            caller.function)
+            f"split into {sum(step.repeat for step in steps)} call(s) of shared kernels"
+        )
+        self.context.dumps.setdefault(function.name, {})["calls"] = partial(
+            show_function, caller.function
+        )
         return select_function(caller.function, self.context)
 
     def table(self, constant: Node) -> None:
@@ -120,11 +142,14 @@ class _Compilation:
 
     def kernel(self, formula: Formula, repeat: int) -> str:
         last = formula.nodes[-1]
-        multiplies = last.operation in (Operation.MUL, Operation.CLMUL, Operation.FROM_BYTES,
-                                        Operation.CONVERT)
+        multiplies = last.operation in (
+            Operation.MUL,
+            Operation.CLMUL,
+            Operation.FROM_BYTES,
+            Operation.CONVERT,
+        )
         content = (formula.nodes, self.plan if multiplies else None, self.reserved)
-        name = (f"{self.field or 'polynomial'}_{_verb(formula)}_"
-                f"{tag(content)}")
+        name = f"{self.field or 'polynomial'}_{_verb(formula)}_{tag(content)}"
         if name in self.context.functions:
             return name
         if self._makes_tables(last):

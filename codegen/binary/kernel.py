@@ -21,8 +21,15 @@ from .tables import table_product
 class Kernel:
     """Between nodes, limbs are in the order in which the plain field stores them."""
 
-    def __init__(self, name: str, exported: bool, reserved: Sequence[str], formula: Formula,
-                 plan: Plan, context: Context) -> None:
+    def __init__(
+        self,
+        name: str,
+        exported: bool,
+        reserved: Sequence[str],
+        formula: Formula,
+        plan: Plan,
+        context: Context,
+    ) -> None:
         self.formula, self.plan, self.target = formula, plan, context.target
         self.field = field_of(formula)
         reflected = bool(self.field and self.field.reflected)
@@ -54,9 +61,11 @@ class Kernel:
         """Whether writing in order might destroy an input that a later limb still reads."""
         aliasing = self.formula.aliasing
         nodes = self.formula.nodes
-        loose = any(isinstance(node.value, Place) and not isinstance(node.type, BinaryField)
-                    for node in nodes) and not isinstance(nodes[-1].type, BinaryField)
-        for k, limb in enumerate(limbs[:len(cells)]):
+        loose = any(
+            isinstance(node.value, Place) and not isinstance(node.type, BinaryField)
+            for node in nodes
+        ) and not isinstance(nodes[-1].type, BinaryField)
+        for k, limb in enumerate(limbs[: len(cells)]):
             for cell in (each for each in cells_of(limb) if each.base in self.pointers):
                 read = Place([each is cell.base for each in self.pointers].index(True), cell.offset)
                 pair = (min(place.parameter, read.parameter), max(place.parameter, read.parameter))
@@ -69,12 +78,19 @@ class Kernel:
 
     def _cells(self, place: Place, type_: Type) -> list[Cell]:
         aligned = layout.align_of(type_, self.target) == self.target.word_bytes
-        return self.emitter.cells(self.pointers[place.parameter], place.offset,
-                                  layout.size_of(type_, self.target), aligned)
+        return self.emitter.cells(
+            self.pointers[place.parameter],
+            place.offset,
+            layout.size_of(type_, self.target),
+            aligned,
+        )
 
     def _form(self, type_: Type) -> Form:
-        return (prepared.form_of(type_, self.target.word_bits) if isinstance(type_, BinaryField)
-                else Form.PLAIN)
+        return (
+            prepared.form_of(type_, self.target.word_bits)
+            if isinstance(type_, BinaryField)
+            else Form.PLAIN
+        )
 
     def _turned(self, limbs: Sequence[Limb]) -> Polynomial:
         return [turned(limb) if self.turns else limb for limb in limbs]
@@ -91,8 +107,10 @@ class Kernel:
             case Operation.CONSTANT:
                 assert isinstance(node.value, int)
                 data, size = layout.encode(node.type, node.value, self.target), self.emitter.bytes
-                return [xor((int.from_bytes(data[at:at + size], "little"),))
-                        for at in range(0, len(data), size)]
+                return [
+                    xor((int.from_bytes(data[at : at + size], "little"),))
+                    for at in range(0, len(data), size)
+                ]
             case Operation.MUL:
                 return self._multiply(index, node)
         operands = [self._limbs(operand) for operand in node.operands]
@@ -106,8 +124,11 @@ class Kernel:
                 return self.products.product(operands[0], operands[1])
             case Operation.FROM_BYTES:
                 source = self.formula.nodes[node.operands[0]].type
-                length = (source.bits if isinstance(source, Word)
-                          else 8 * layout.size_of(source, self.target))
+                length = (
+                    source.bits
+                    if isinstance(source, Word)
+                    else 8 * layout.size_of(source, self.target)
+                )
                 return self._reduced(self._turned(operands[0]), length)
             case Operation.IS_ZERO:
                 return [self._is_zero(operands[0])]
@@ -141,9 +162,12 @@ class Kernel:
         count = self.emitter.count(self.field.bits)
         if form is Form.TABLES:
             first = count * prepared.factors_of(self.field, count * self.emitter.bytes).index(1)
-            return limbs[first:first + count]
-        return self.products.transposed(limbs)[:count] if form is Form.TRANSPOSED else (
-            self._turned(limbs))
+            return limbs[first : first + count]
+        return (
+            self.products.transposed(limbs)[:count]
+            if form is Form.TRANSPOSED
+            else (self._turned(limbs))
+        )
 
     def _multiply(self, index: int, node: Node) -> Polynomial:
         assert self.field
@@ -155,8 +179,9 @@ class Kernel:
         b = a if ready or factor else self._limbs(right)
         self.builder.note(self._labels[index])
         if factor:
-            return self._reduced(scaled(self.emitter, self._turned(a), bits, factor),
-                                 bits + factor.bit_length() - 1)
+            return self._reduced(
+                scaled(self.emitter, self._turned(a), bits, factor), bits + factor.bit_length() - 1
+            )
         if form is Form.TABLES:
             assert isinstance(other.value, Place)
             whole = table_product(self.emitter, a, self._cells(other.value, other.type)[0])
@@ -182,7 +207,7 @@ class Kernel:
         emitter, tiles = self.emitter, self.tiles
         seen = None
         for start in range(0, len(limbs), tiles.BATCH):
-            for value in emitter.values(limbs[start:start + tiles.BATCH]):
+            for value in emitter.values(limbs[start : start + tiles.BATCH]):
                 seen = value if seen is None else tiles.or_(seen, value)
         assert seen is not None
         return (tiles.and_(tiles.mask_of_nonzero(seen), self.builder.const(1)), 1)

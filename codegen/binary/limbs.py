@@ -70,8 +70,9 @@ def padded(limbs: Sequence[Limb], count: int) -> Polynomial:
 
 def add(*polynomials: Sequence[Limb]) -> Polynomial:
     count = max(map(len, polynomials))
-    return [xor(*column) for column in zip(*(padded(each, count) for each in polynomials),
-                                           strict=True)]
+    return [
+        xor(*column) for column in zip(*(padded(each, count) for each in polynomials), strict=True)
+    ]
 
 
 def of_values(values: Sequence[Value]) -> Polynomial:
@@ -84,8 +85,9 @@ def of_cells(cells: Sequence[Cell]) -> Polynomial:
 
 def turned(limb: Limb) -> Limb:
     rest = tuple(atom for atom in limb if not isinstance(atom, Turned))
-    return xor(*(atom.limb for atom in limb if isinstance(atom, Turned)),
-               (Turned(rest),) if rest else ())
+    return xor(
+        *(atom.limb for atom in limb if isinstance(atom, Turned)), (Turned(rest),) if rest else ()
+    )
 
 
 def cells_of(limb: Limb) -> Iterator[Cell]:
@@ -129,19 +131,24 @@ class Emitter:
 
     def constant(self, polynomial: int, count: int) -> Polynomial:
         """In working order."""
-        return [xor((self.tiles.working(polynomial >> self.bits * k & self.tiles.full),))
-                for k in range(count)]
+        return [
+            xor((self.tiles.working(polynomial >> self.bits * k & self.tiles.full),))
+            for k in range(count)
+        ]
 
     def parameter(self) -> Pointer:
         base = self.builder.parameter(self.builder.pointer_limbs)
         self.builder.function.pointers.update(base)
         return Pointer(base)
 
-    def cells(self, base: Pointer | FrameSlot, offset: int, size: int,
-              aligned: bool = True) -> list[Cell]:
+    def cells(
+        self, base: Pointer | FrameSlot, offset: int, size: int, aligned: bool = True
+    ) -> list[Cell]:
         """`size` bytes, limb by limb."""
-        return [Cell(base, offset + at, min(self.bytes, size - at), aligned)
-                for at in range(0, size, self.bytes)]
+        return [
+            Cell(base, offset + at, min(self.bytes, size - at), aligned)
+            for at in range(0, size, self.bytes)
+        ]
 
     def row(self, first: Cell, count: int) -> list[Cell]:
         return [first.at(k * self.bytes) for k in range(count)]
@@ -187,13 +194,17 @@ class Emitter:
 
     def values(self, limbs: Sequence[Limb]) -> list[Value]:
         size = self.tiles.BATCH
-        return [value for start in range(0, len(limbs), size)
-                for value in self._batch(limbs[start:start + size])]
+        return [
+            value
+            for start in range(0, len(limbs), size)
+            for value in self._batch(limbs[start : start + size])
+        ]
 
     def forced(self, limbs: Sequence[Limb]) -> Polynomial:
         """Worked out now. Constants stay as they are."""
-        open_ones = [k for k, limb in enumerate(limbs)
-                     if not all(isinstance(atom, int) for atom in limb)]
+        open_ones = [
+            k for k, limb in enumerate(limbs) if not all(isinstance(atom, int) for atom in limb)
+        ]
         made = dict(zip(open_ones, self.values([limbs[k] for k in open_ones]), strict=True))
         return [(made[k],) if k in made else limb for k, limb in enumerate(limbs)]
 
@@ -204,9 +215,13 @@ class Emitter:
 
         def settle(k: int) -> None:
             for atom in sorted(waiting[k], key=lambda each: isinstance(each, Shifted | int)):
-                term = (self.builder.const(atom) if isinstance(atom, int)
-                        else self.tiles.turn(self.value(atom.limb)) if isinstance(atom, Turned)
-                        else atom)
+                term = (
+                    self.builder.const(atom)
+                    if isinstance(atom, int)
+                    else self.tiles.turn(self.value(atom.limb))
+                    if isinstance(atom, Turned)
+                    else atom
+                )
                 totals[k] = self.tiles.added(totals[k], term)
             waiting[k] = []
 
@@ -235,8 +250,11 @@ class Emitter:
             else:
                 count = 1 if self.compact else self.tiles.BATCH
                 part = slice(start, start + count)
-                changed = [(cell, limb) for cell, limb in zip(cells[part], limbs[part], strict=True)
-                           if limb != (cell,)]
+                changed = [
+                    (cell, limb)
+                    for cell, limb in zip(cells[part], limbs[part], strict=True)
+                    if limb != (cell,)
+                ]
                 made = self.values([limb for _, limb in changed])
                 for (cell, _), value in zip(changed, made, strict=True):
                     self.store(cell, value)
@@ -271,20 +289,32 @@ class Emitter:
         return cells
 
     @contextmanager
-    def walk(self, trips: int, starts: Sequence[Cell], steps: Sequence[int],
-             carried: Sequence[Value] = ()) -> Iterator[Walk]:
+    def walk(
+        self,
+        trips: int,
+        starts: Sequence[Cell],
+        steps: Sequence[int],
+        carried: Sequence[Value] = (),
+    ) -> Iterator[Walk]:
         """A loop in which each of `starts` moves by its step. Afterwards `carried` is final."""
         builder, width, left = self.builder, self.builder.pointer_limbs, trips
         assert 0 < trips <= self.tiles.full + 1
         pointers = [value for cell in starts for value in self.address(cell)]
         with builder.loop([builder.const(left), *pointers, *carried], trips) as loop:
-            bases = [loop.carried[1 + k * width:1 + (k + 1) * width] for k in range(len(starts))]
-            walk = Walk([replace(cell, base=Pointer(base), offset=0)
-                         for cell, base in zip(starts, bases, strict=True)],
-                        list(loop.carried[1 + len(pointers):]))
+            bases = [loop.carried[1 + k * width : 1 + (k + 1) * width] for k in range(len(starts))]
+            walk = Walk(
+                [
+                    replace(cell, base=Pointer(base), offset=0)
+                    for cell, base in zip(starts, bases, strict=True)
+                ],
+                list(loop.carried[1 + len(pointers) :]),
+            )
             yield walk
-            moved = [value for base, step in zip(bases, steps, strict=True)
-                     for value in self.tiles.moved(base, step)]
+            moved = [
+                value
+                for base, step in zip(bases, steps, strict=True)
+                for value in self.tiles.moved(base, step)
+            ]
             counter = self.tiles.count_down(loop.carried[0])
             builder.repeat(loop, [counter, *moved, *walk.carried], "ne")
-        walk.carried = list(loop.results[1 + len(pointers):])
+        walk.carried = list(loop.results[1 + len(pointers) :])

@@ -44,9 +44,12 @@ class Plan:
         """Those that ask for this plan."""
         levels = {"levels": self.levels} if self.levels else {}
         block = {} if self.halves else {"block": self.block}
-        return [Directive("multiply", ("schoolbook" if self.levels == 0 else "karatsuba",), levels),
-                Directive("base", ("tables",)) if self.tables
-                else Directive("base", (self.base,), block)]
+        return [
+            Directive("multiply", ("schoolbook" if self.levels == 0 else "karatsuba",), levels),
+            Directive("base", ("tables",))
+            if self.tables
+            else Directive("base", (self.base,), block),
+        ]
 
 
 def make_plan(schedule: Schedule, limbs: int, context: Context, reserved: int) -> Plan:
@@ -72,12 +75,17 @@ def make_plan(schedule: Schedule, limbs: int, context: Context, reserved: int) -
         base = "masks"
     plan, block = Plan(base, 0, 0 if compact else None), None
     if directive := schedule.get("base"):
-        kind, settings = checked(directive, {name: {"block": blocks(name)} for name in bases}
-                                 | {"tables": {}})
+        kind, settings = checked(
+            directive, {name: {"block": blocks(name)} for name in bases} | {"tables": {}}
+        )
         if (needs := {"branches": "branches", "tables": "lookups"}.get(kind)) and (
-                needs not in options.allow):
-            raise InputError(f"base {kind} breaks the default timing policy", directive.location,
-                             f"build with --allow {needs}, or write base {bases[0]}")
+            needs not in options.allow
+        ):
+            raise InputError(
+                f"base {kind} breaks the default timing policy",
+                directive.location,
+                f"build with --allow {needs}, or write base {bases[0]}",
+            )
         plan = replace(plan, tables=True) if kind == "tables" else replace(plan, base=kind)
         block = settings.get("block")
     if directive := schedule.get("multiply"):
@@ -94,22 +102,27 @@ def make_plan(schedule: Schedule, limbs: int, context: Context, reserved: int) -
             most = min(block, max(_COMPACT_BYTES // target.word_bytes, 1)) if compact else block
             block = max(each for each in range(1, most + 1) if part % each == 0 or not compact)
     plan = replace(plan, block=block)
-    return _with_others(replace(plan, paired=plan.encoded and not reserved and not compact),
-                        schedule)
+    return _with_others(
+        replace(plan, paired=plan.encoded and not reserved and not compact), schedule
+    )
 
 
 def _levels(directive: Directive, limbs: int, block: int | None) -> int | None:
-    kind, settings = checked(directive, {"schoolbook": {},
-                                         "karatsuba": {"levels": range(1, _MOST_LEVELS + 1)}})
+    kind, settings = checked(
+        directive, {"schoolbook": {}, "karatsuba": {"levels": range(1, _MOST_LEVELS + 1)}}
+    )
     if kind == "schoolbook":
         return 0
     levels: int | None = settings.get("levels")
     parts = -(-limbs // BLOCK) if block == BLOCK else limbs
     if levels and levels > (most := (parts - 1).bit_length()):
         hint = f"give levels from 1 to {most}" if most else "use multiply schoolbook"
-        raise InputError(f"the factors have {parts} {'block' if block == BLOCK else 'word'}(s) on "
-                         f"this core, too few for {levels} level(s) of Karatsuba",
-                         directive.location, hint)
+        raise InputError(
+            f"the factors have {parts} {'block' if block == BLOCK else 'word'}(s) on "
+            f"this core, too few for {levels} level(s) of Karatsuba",
+            directive.location,
+            hint,
+        )
     return levels
 
 
@@ -120,6 +133,9 @@ def _with_others(plan: Plan, schedule: Schedule) -> Plan:
 
     choice("invert", "chain")
     fuse = choice("fuse", "always", "never")
-    return replace(plan, reduce=choice("reduce", *REDUCTIONS),
-                   fuse=fuse == "always" if fuse else None,
-                   squares=choice("square", "dedicated", "product") != "product")
+    return replace(
+        plan,
+        reduce=choice("reduce", *REDUCTIONS),
+        fuse=fuse == "always" if fuse else None,
+        squares=choice("square", "dedicated", "product") != "product",
+    )

@@ -19,10 +19,12 @@ _LEAST_SPREAD_LOOP = 5
 _ENCODING = "encode the multiplier: transpose each 8 by 8 block of bits"
 
 
-def new_emitter(context: Context, name: str, exported: bool, reserved: Sequence[str],
-                mirrored: bool) -> Emitter:
-    tiles = context.target.module("carryless").Tiles(context.builder(name, exported, reserved),
-                                                     mirrored)
+def new_emitter(
+    context: Context, name: str, exported: bool, reserved: Sequence[str], mirrored: bool
+) -> Emitter:
+    tiles = context.target.module("carryless").Tiles(
+        context.builder(name, exported, reserved), mirrored
+    )
     return Emitter(tiles, context.options.opt == "size")
 
 
@@ -36,8 +38,9 @@ class Products:
         """Sums of limbs that lie in memory already."""
         self._in_block = False
 
-    def product(self, a: Sequence[Limb], b: Sequence[Limb], transposed: bool = False,
-                shared: bool = False) -> Polynomial:
+    def product(
+        self, a: Sequence[Limb], b: Sequence[Limb], transposed: bool = False, shared: bool = False
+    ) -> Polynomial:
         """`transposed` says that `b` is so already, which only an encoded plan can use.
 
         A `shared` product is one call, for where there are several.
@@ -46,9 +49,10 @@ class Products:
         if self.plan.encoded:
             count += -count % BLOCK
             b = b if transposed else self._encoded(b)
-        whole = self._product(self._held(padded(a, count)), self._held(padded(b, count)),
-                              self.plan.levels, not shared)
-        return whole[:len(a) + len(b)]
+        whole = self._product(
+            self._held(padded(a, count)), self._held(padded(b, count)), self.plan.levels, not shared
+        )
+        return whole[: len(a) + len(b)]
 
     def square(self, a: Sequence[Limb]) -> Polynomial:
         emitter = self.emitter
@@ -63,6 +67,7 @@ class Products:
 
     def transposed(self, limbs: Sequence[Limb]) -> Polynomial:
         """Each block of eight bytes, as a bit matrix. Doing it twice changes nothing."""
+
         def body(inner: Products) -> Sequence[Value]:
             out, rows = (inner._cells(BLOCK) for _ in range(2))
             values = inner.tiles.transposed(inner.emitter.values(of_cells(rows)))
@@ -73,8 +78,11 @@ class Products:
         result = self.emitter.temporary(len(limbs))
         self.builder.note(_ENCODING)
         for start in range(0, len(limbs), BLOCK):
-            self._call(self._function("transpose", (), body), result[start],
-                       self.emitter.placed(limbs[start:start + BLOCK])[0])
+            self._call(
+                self._function("transpose", (), body),
+                result[start],
+                self.emitter.placed(limbs[start : start + BLOCK])[0],
+            )
         return of_cells(result)
 
     def _encoded(self, limbs: Sequence[Limb]) -> Polynomial:
@@ -84,23 +92,32 @@ class Products:
             return self.transposed(limbs)
         self.builder.note(_ENCODING)
         values = emitter.values(padded(limbs, 2 * BLOCK))
-        low, high = (of_values(self.tiles.transposed(values[at:at + BLOCK])) for at in (0, BLOCK))
+        low, high = (of_values(self.tiles.transposed(values[at : at + BLOCK])) for at in (0, BLOCK))
         cells = of_cells(emitter.copied([*low, *high, *add(low, high)]))
-        sums = add(cells[:BLOCK], cells[BLOCK:2 * BLOCK])
-        self.ready.update(zip(map(frozenset, sums), cells[2 * BLOCK:], strict=True))
-        return cells[:2 * BLOCK]
+        sums = add(cells[:BLOCK], cells[BLOCK : 2 * BLOCK])
+        self.ready.update(zip(map(frozenset, sums), cells[2 * BLOCK :], strict=True))
+        return cells[: 2 * BLOCK]
 
     def _held(self, limbs: Polynomial) -> Polynomial:
         """Karatsuba reads a factor often, so work out once any that is more than a load."""
-        if all(len(limb) <= 1 and all(isinstance(atom, int | Value) or isinstance(atom, Cell) and (
-                atom.aligned or self.emitter.bytes == 1) for atom in limb) for limb in limbs):
+        if all(
+            len(limb) <= 1
+            and all(
+                isinstance(atom, int | Value)
+                or isinstance(atom, Cell)
+                and (atom.aligned or self.emitter.bytes == 1)
+                for atom in limb
+            )
+            for limb in limbs
+        ):
             return limbs
         if len(limbs) <= self.tiles.IN_REGISTERS and not self.emitter.compact:
             return self.emitter.forced(limbs)
         return of_cells(self.emitter.copied(limbs))
 
-    def _product(self, a: Polynomial, b: Polynomial, levels: int | None,
-                 inline: bool = False) -> Polynomial:
+    def _product(
+        self, a: Polynomial, b: Polynomial, levels: int | None, inline: bool = False
+    ) -> Polynomial:
         count, unit = len(a), BLOCK if self.plan.encoded else 1
         if not any(a) or not any(b):
             return padded([], 2 * count)
@@ -114,7 +131,7 @@ class Products:
         factors = [self.emitter.placed(padded(each, count))[0] for each in (a, self._shortened(b))]
         result = self.emitter.temporary(2 * count)
         self._call(self._in_memory(count, levels), result[0], *factors)
-        return of_cells(result[:2 * len(a)])
+        return of_cells(result[: 2 * len(a)])
 
     def _shortened(self, limbs: Polynomial) -> Polynomial:
         return [self.ready.get(frozenset(limb), limb) for limb in limbs]
@@ -128,7 +145,7 @@ class Products:
         high = self._product(a[half:], b[half:], levels)
         both = add(low, [*padded([], half), *high])
         if all(isinstance(atom, Value) for limb in high[:half] for atom in limb):
-            both[half:2 * half] = self.emitter.forced(both[half:2 * half])
+            both[half : 2 * half] = self.emitter.forced(both[half : 2 * half])
         self.builder.note(f"{bits}-bit Karatsuba: the sums of the halves")
         middle = self._product(add(a[:half], a[half:]), add(b[:half], b[half:]), levels)
         total = padded(add(both, [*padded([], half), *add(both, middle)]), 2 * len(a))
@@ -151,11 +168,14 @@ class Products:
         emitter, block = self.emitter, self.plan.block
         blocks, steps = len(a) // block, [block * emitter.bytes] * 2
         emitter.write(out, [])
-        with (emitter.walk(blocks, [out[0], b[0]], steps) as outer,
-              emitter.walk(blocks, [outer.cells[0], a[0]], steps) as inner):
+        with (
+            emitter.walk(blocks, [out[0], b[0]], steps) as outer,
+            emitter.walk(blocks, [outer.cells[0], a[0]], steps) as inner,
+        ):
             total = emitter.row(inner.cells[0], 2 * block)
-            product = self._block(*(of_cells(emitter.row(each.cells[1], block))
-                                    for each in (inner, outer)))
+            product = self._block(
+                *(of_cells(emitter.row(each.cells[1], block)) for each in (inner, outer))
+            )
             emitter.write(total, add(of_cells(total), product))
 
     def _block(self, a: Polynomial, b: Polynomial) -> Polynomial:
@@ -165,19 +185,20 @@ class Products:
         if self._in_block and plan.halves and count % 2 == 0:
             return self._karatsuba(a, b, count // 2, None)
         if self._in_block:
-            return of_values(comb(emitter, emitter.values(a), emitter.values(b),
-                                  plan.base == "branches"))
+            return of_values(
+                comb(emitter, emitter.values(a), emitter.values(b), plan.base == "branches")
+            )
 
         def body(inner: Products) -> Sequence[Value]:
             # The factors keep clear of the registers that the result comes back in.
             order = self.context.target.module("conventions").private_registers()
             width = count + count % 2
             fits = len(order) >= 2 * count + (2 - plan.encoded) * width
-            spare = order[2 * count:] if fits else ()
+            spare = order[2 * count :] if fits else ()
             first = inner.builder.parameter(count, spare[:count])
             if plan.encoded:
                 return encoded_comb(inner.emitter, first, inner._cells(count)[0], plan.paired)
-            second = inner.builder.parameter(count, spare[width:width + count])
+            second = inner.builder.parameter(count, spare[width : width + count])
             inner._in_block = True
             return inner.emitter.values(inner._block(of_values(first), of_values(second)))
 
@@ -193,8 +214,9 @@ class Products:
     def _call(self, name: str, *cells: Cell) -> None:
         self.builder.call(name, [self.emitter.address(cell) for cell in cells])
 
-    def _function(self, stem: str, content: object,
-                  body: Callable[["Products"], Sequence[Value]]) -> str:
+    def _function(
+        self, stem: str, content: object, body: Callable[["Products"], Sequence[Value]]
+    ) -> str:
         reserved, mirrored = self.builder.function.reserved, self.tiles.mirrored
         plan = self.plan
         choices = (plan.base, plan.encoded, plan.paired, plan.halves, mirrored, reserved)

@@ -23,16 +23,20 @@ def exponents(polynomial: int) -> list[int]:
     return [k for k in range(polynomial.bit_length()) if polynomial >> k & 1]
 
 
-def add_multiple(emitter: Emitter, total: Polynomial, values: Sequence[Value], possible: int,
-                 factor: int) -> None:
+def add_multiple(
+    emitter: Emitter, total: Polynomial, values: Sequence[Value], possible: int, factor: int
+) -> None:
     """total += values * factor, where only the `possible` bits of the values can be set."""
     bits, tiles = emitter.bits, emitter.tiles
     powers = exponents(factor)
 
     def join(amount: int, multiple: Sequence[Limb]) -> None:
         for first in (power // bits for power in powers if power % bits == amount):
-            places = [k for k in range(len(multiple)) if first + k < len(total)
-                      and possible << amount >> bits * k & tiles.full]
+            places = [
+                k
+                for k in range(len(multiple))
+                if first + k < len(total) and possible << amount >> bits * k & tiles.full
+            ]
             sums = [xor(total[first + k], multiple[k]) for k in places]
             # A shifted copy that waited for its use would crowd the registers.
             sums = emitter.forced(sums) if tiles.CHUNK > 1 else sums
@@ -48,7 +52,7 @@ def scaled(emitter: Emitter, limbs: Sequence[Limb], length: int, factor: int) ->
     """The product of a polynomial of `length` bits and a constant with few terms."""
     total = padded([], emitter.count(length + factor.bit_length() - 1))
     for start in range(0, emitter.count(length), chunk := emitter.tiles.CHUNK):
-        values = emitter.values(limbs[start:start + chunk])
+        values = emitter.values(limbs[start : start + chunk])
         possible = (1 << min(length - start * emitter.bits, chunk * emitter.bits)) - 1
         add_multiple(emitter, total, values, possible, factor << start * emitter.bits)
     return total
@@ -75,9 +79,11 @@ class Reducer:
             return asked
         folds = list(islice(self._folds(length), _MOST_FOLDS))
         limbs = sum(self.emitter.count(fold.possible.bit_length()) + 1 for fold in folds)
-        costs = {"fold": 2 * limbs * self.rest.bit_count(),
-                 "bits": (length - self.degree) * (3 * self.count + 3),
-                 "barrett": min(40 * self.count * self.count, 80 * self.count) + 100}
+        costs = {
+            "fold": 2 * limbs * self.rest.bit_count(),
+            "bits": (length - self.degree) * (3 * self.count + 3),
+            "barrett": min(40 * self.count * self.count, 80 * self.count) + 100,
+        }
         return min(costs, key=costs.__getitem__)
 
     def reduced(self, limbs: Sequence[Limb], length: int) -> Polynomial:
@@ -93,8 +99,11 @@ class Reducer:
         possible = (1 << length) - 1
         while possible >> self.degree:
             top = self.emitter.count(possible.bit_length())
-            start = (max(self.count, top - self.tiles.CHUNK) * self.bits if top > self.count
-                     else self.degree)
+            start = (
+                max(self.count, top - self.tiles.CHUNK) * self.bits
+                if top > self.count
+                else self.degree
+            )
             yield (fold := _Fold(start, possible >> start))
             possible &= (1 << start) - 1
             for power in exponents(self.rest):
@@ -102,8 +111,11 @@ class Reducer:
 
     def _folded(self, limbs: Polynomial, length: int) -> Polynomial:
         emitter = self.emitter
-        if (emitter.compact and len(limbs) - self.count >= _LEAST_LOOP
-                and self.rest.bit_length() + self.bits <= self.degree + 1):
+        if (
+            emitter.compact
+            and len(limbs) - self.count >= _LEAST_LOOP
+            and self.rest.bit_length() + self.bits <= self.degree + 1
+        ):
             limbs, length = self._folded_in_loop(limbs), self.count * self.bits
         for fold in self._folds(length):
             first, size = fold.start // self.bits, emitter.count(fold.possible.bit_length())
@@ -112,10 +124,11 @@ class Reducer:
                 values = emitter.values(self._lowered([(value,)], fold.start % self.bits))
                 limbs[first] = self._cut((value,))
             else:
-                values = emitter.values(limbs[first:first + size])
-                limbs[first:first + size] = padded([], size)
-            add_multiple(emitter, limbs, values, fold.possible,
-                         self.rest << fold.start - self.degree)
+                values = emitter.values(limbs[first : first + size])
+                limbs[first : first + size] = padded([], size)
+            add_multiple(
+                emitter, limbs, values, fold.possible, self.rest << fold.start - self.degree
+            )
         return limbs
 
     def _folded_in_loop(self, limbs: Polynomial) -> Polynomial:
@@ -125,8 +138,13 @@ class Reducer:
         with emitter.walk(len(cells) - count, [cells[-1 - count]], [-emitter.bytes]) as walk:
             *window, top = emitter.row(walk.cells[0], count + 1)
             total = of_cells(window)
-            add_multiple(emitter, total, [emitter.load(top)], self.tiles.full,
-                         self.rest << count * self.bits - self.degree)
+            add_multiple(
+                emitter,
+                total,
+                [emitter.load(top)],
+                self.tiles.full,
+                self.rest << count * self.bits - self.degree,
+            )
             for cell, limb in zip(window, total, strict=True):
                 emitter.write([cell], [limb])
         return of_cells(cells[:count])
@@ -156,8 +174,9 @@ class Reducer:
         high = self._high(limbs)
         reciprocal ^= 1 << self.degree
         product = self.products.product(high, emitter.constant(reciprocal, count), shared=True)
-        product = self.products.product(add(high, self._high(product)),
-                                        emitter.constant(self.rest, count), shared=True)
+        product = self.products.product(
+            add(high, self._high(product)), emitter.constant(self.rest, count), shared=True
+        )
         return self._low(add(limbs[:count], product[:count]))
 
     def _high(self, limbs: Polynomial) -> Polynomial:
@@ -168,8 +187,9 @@ class Reducer:
             return limbs[:-1]
         cells, size = emitter.temporary(self.count), max(self.tiles.CHUNK, 4)
         for start in range(0, self.count, size):
-            emitter.write(cells[start:start + size],
-                          self._lowered(limbs[start:start + size + 1], amount))
+            emitter.write(
+                cells[start : start + size], self._lowered(limbs[start : start + size + 1], amount)
+            )
         return of_cells(cells)
 
     def _lowered(self, limbs: Sequence[Limb], amount: int) -> Polynomial:

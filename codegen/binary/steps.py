@@ -13,8 +13,9 @@ _MOST_TERMS = 5  # of a constant factor that is cheaper as shifts than as a prod
 
 
 def field_of(formula: Formula) -> BinaryField | None:
-    return next((node.type.plain for node in formula.nodes if isinstance(node.type, BinaryField)),
-                None)
+    return next(
+        (node.type.plain for node in formula.nodes if isinstance(node.type, BinaryField)), None
+    )
 
 
 def sparse_factor(formula: Formula, node: Node) -> int:
@@ -26,8 +27,9 @@ def sparse_factor(formula: Formula, node: Node) -> int:
 
 
 def is_product(formula: Formula, node: Node) -> bool:
-    return node.operation is Operation.CLMUL or (node.operation is Operation.MUL
-                                                 and not sparse_factor(formula, node))
+    return node.operation is Operation.CLMUL or (
+        node.operation is Operation.MUL and not sparse_factor(formula, node)
+    )
 
 
 class _Rewriter:
@@ -53,6 +55,7 @@ class _Rewriter:
 
     def _multiply(self, field: BinaryField, *operands: int) -> int:
         """A constant or prepared factor comes second."""
+
         def readiness(index: int) -> int:
             node = self.graph.nodes[index]
             return 2 * (node.operation is Operation.CONSTANT) + (node.type != field)
@@ -94,8 +97,9 @@ class _Rewriter:
         powers = {1: element}
         for link in addition_chain(exponent):
             index = self._squared(field, powers[link.base], link.doublings)
-            powers[link.exponent] = (self._multiply(field, index, powers[link.addend])
-                                     if link.addend else index)
+            powers[link.exponent] = (
+                self._multiply(field, index, powers[link.addend]) if link.addend else index
+            )
         return powers[exponent]
 
 
@@ -120,9 +124,12 @@ def rewritten(formula: Formula, tables: bool) -> Formula:
 def split(formula: Formula, squares: bool) -> list[Step]:
     """A constant that is not an output goes into the steps that use it."""
     outputs = {index for _, index in formula.outputs}
-    return [_step(formula, index, squares, label) for index, label in enumerate(labels(formula))
-            if (operation := formula.nodes[index].operation) is not Operation.INPUT
-            and (operation is not Operation.CONSTANT or index in outputs)]
+    return [
+        _step(formula, index, squares, label)
+        for index, label in enumerate(labels(formula))
+        if (operation := formula.nodes[index].operation) is not Operation.INPUT
+        and (operation is not Operation.CONSTANT or index in outputs)
+    ]
 
 
 def _step(formula: Formula, index: int, squares: bool, label: str) -> Step:

@@ -31,12 +31,18 @@ def table_product(emitter: Emitter, limbs: Sequence[Limb], tables: Cell) -> Poly
         byte, pointer = tiles.load_below(pointer)
         emitter.store(Cell(Pointer(pointer), 0, 1), leaving)
         for index, digit in enumerate(digits):
-            start, offset = ((tables.base.values, tables.offset + digit.first * size) if near
-                             else (starts[index], 0))
+            start, offset = (
+                (tables.base.values, tables.offset + digit.first * size)
+                if near
+                else (starts[index], 0)
+            )
             chosen = Pointer(tiles.indexed(start, byte, digit.shift, digit.width, size))
             for k, cell in reversed(list(enumerate(emitter.cells(chosen, offset, size)))):
-                total[k] = (tiles.xor(total[k], emitter.load(cell, True)) if index
-                            else emitter.value((cell, *shifted[k])))
+                total[k] = (
+                    tiles.xor(total[k], emitter.load(cell, True))
+                    if index
+                    else emitter.value((cell, *shifted[k]))
+                )
         walk.carried = [*total, *pointer]
     return [*of_values(walk.carried[:count]), *of_cells(factor)]
 
@@ -48,8 +54,9 @@ def table_formula(field: BinaryField, size: int) -> Formula:
     made = {1: graph.name(graph.apply(Operation.CANONICAL, field, element), "h")}
     x = graph.apply(Operation.CONSTANT, field, value=2)
     for power in range(1, 8):
-        made[1 << power] = graph.name(graph.apply(Operation.MUL, field, made[1 << power - 1], x),
-                                      f"h x^{power}")
+        made[1 << power] = graph.name(
+            graph.apply(Operation.MUL, field, made[1 << power - 1], x), f"h x^{power}"
+        )
     made[0] = graph.apply(Operation.CONSTANT, field, value=0)
     factors = factors_of(field, size)
     for factor in sorted(set(factors) - set(made)):

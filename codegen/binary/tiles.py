@@ -98,8 +98,9 @@ class Tiles(ABC):
         """The square of a limb, low limb first."""
 
     @abstractmethod
-    def branching_rows(self, total: list[Value], a: Sequence[Value], rows: Sequence[Row],
-                       garbage: Value) -> Value:
+    def branching_rows(
+        self, total: list[Value], a: Sequence[Value], rows: Sequence[Row], garbage: Value
+    ) -> Value:
         """For each row XORs `a` into `total` if its bit is set, and else into `garbage`."""
 
     def zeros(self, count: int) -> list[Value]:
@@ -130,23 +131,29 @@ class Tiles(ABC):
     def added(self, total: Value | None, term: Term) -> Value:
         return self.plain(term) if total is None else self.xor(total, term)
 
-    def multiples(self, limbs: Sequence[Value],
-                  amounts: Sequence[int]) -> Iterator[tuple[int, list[tuple[Term, ...]]]]:
+    def multiples(
+        self, limbs: Sequence[Value], amounts: Sequence[int]
+    ) -> Iterator[tuple[int, list[tuple[Term, ...]]]]:
         """limbs * x^amount, one limb longer, for some amounts from 1 to the width less 1.
 
         Each comes from the one before by single shifts, from whichever end is nearer.
         """
         for upwards in (True, False):
-            steps = sorted(each if upwards else self.bits - each for each in amounts
-                           if (2 * each <= self.bits) == upwards)
+            steps = sorted(
+                each if upwards else self.bits - each
+                for each in amounts
+                if (2 * each <= self.bits) == upwards
+            )
             if not steps:
                 continue
             chain = [*(limbs if upwards else reversed(limbs)), self.zero()]
             for step in range(1, steps[-1] + 1):
                 chain = self.shift_once(chain, self.mirrored == upwards)
                 if step in steps:
-                    yield (step if upwards else self.bits - step,
-                           [(each,) for each in (chain if upwards else reversed(chain))])
+                    yield (
+                        step if upwards else self.bits - step,
+                        [(each,) for each in (chain if upwards else reversed(chain))],
+                    )
 
     def holes(self, a: Value, b: Value) -> list[Value]:
         """The product of two limbs by integer multiplies, if BLOCKS names `holes`."""
@@ -160,8 +167,14 @@ class Tiles(ABC):
         """The rows of one byte of a transposed multiplier, likewise."""
         raise NotImplementedError
 
-    def paired_rows(self, total: list[Value], a: Sequence[Value], both: Sequence[Value],
-                    byte: Value, garbage: Value) -> Value:
+    def paired_rows(
+        self,
+        total: list[Value],
+        a: Sequence[Value],
+        both: Sequence[Value],
+        byte: Value,
+        garbage: Value,
+    ) -> Value:
         """The same rows, two at a time. Rows half a block apart overlap in `both` halves of `a`."""
         raise NotImplementedError
 

@@ -12,8 +12,12 @@ def stored_in_blocks(program: Program, word_bits: int, block_words: int) -> Prog
     stored_only = {output.place for output in program.outputs if len(users[output.source]) == 1}
 
     def rule(builder: Builder, value: Value) -> Value | None:
-        if not (isinstance(value, Output) and value.aligned and value.place in stored_only
-                and _waits(value.source)):
+        if not (
+            isinstance(value, Output)
+            and value.aligned
+            and value.place in stored_only
+            and _waits(value.source)
+        ):
             return None
         rest, place, size = value.source, value.place, value.size
         while isinstance(rest, Sum) and rest.bits > cut + 2 * word_bits:
@@ -33,12 +37,18 @@ def _waits(value: Value) -> bool:
 
     The words of any other linear sum are stored as they are made.
     """
-    if not isinstance(value, Sum) or value.wrap is not None or any(
-            len(each.factors) == 2 for each in value.terms):
+    if (
+        not isinstance(value, Sum)
+        or value.wrap is not None
+        or any(len(each.factors) == 2 for each in value.terms)
+    ):
         return False
-    return any(abs(each.coefficient).bit_count() > 1
-               or isinstance(factor.source if isinstance(factor, Bits) else factor, Input)
-               for each in value.terms for factor in each.factors)
+    return any(
+        abs(each.coefficient).bit_count() > 1
+        or isinstance(factor.source if isinstance(factor, Bits) else factor, Input)
+        for each in value.terms
+        for factor in each.factors
+    )
 
 
 def _parted(builder: Builder, terms: Iterable[Term], cut: int) -> tuple[list[Term], list[Term]]:

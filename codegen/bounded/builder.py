@@ -71,8 +71,9 @@ class Builder:
         assert not source.signed and source.bits <= 8 * size
         self.append(Output(source, place, size, aligned))
 
-    def sum(self, terms: Iterable[Term], wrap: int | None = None,
-            within: tuple[int, int] | None = None) -> Value:
+    def sum(
+        self, terms: Iterable[Term], wrap: int | None = None, within: tuple[int, int] | None = None
+    ) -> Value:
         """The sum of `terms`. `within` is a range that the caller knows it to lie in."""
         heap = merged(terms)
         if wrap is not None:
@@ -173,8 +174,9 @@ class Builder:
         return Program([value for value in self._values if value in needed], self.aliasing)
 
 
-def rewrite(program: Program, word_bits: int,
-            rule: Callable[[Builder, Value], Value | None]) -> Program:
+def rewrite(
+    program: Program, word_bits: int, rule: Callable[[Builder, Value], Value | None]
+) -> Program:
     """Copies a program. `rule` sees each copy first, and may build an equal value in its place."""
     builder = Builder(word_bits, program.aliasing)
     new: dict[Value, Value] = {}

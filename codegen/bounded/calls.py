@@ -18,8 +18,9 @@ class Caller:
     def __init__(self, function: FormulaFunction, target: Target) -> None:
         self.target = target
         pointers = [self.pointer() for _ in range(function.formula.parameters)]
-        self.function = flow.Function(function.name, function.exported, pointers, [],
-                                      location=function.location)
+        self.function = flow.Function(
+            function.name, function.exported, pointers, [], location=function.location
+        )
         self._body = self.function.body
 
     def pointer(self) -> flow.Value:
@@ -39,8 +40,13 @@ class Caller:
         self._body.append(flow.Call(callee, tuple(arguments), note=flow.Note(label)))
 
     @contextmanager
-    def loop(self, count: int, addresses: Sequence[flow.Address],
-             following: Sequence[flow.Address | int], label: str) -> Iterator[list[flow.Address]]:
+    def loop(
+        self,
+        count: int,
+        addresses: Sequence[flow.Address],
+        following: Sequence[flow.Address | int],
+        label: str,
+    ) -> Iterator[list[flow.Address]]:
         """Runs the block `count` times. An address then moves to its `following`, or by it."""
         passed = list(addresses)
         if count == 1:
@@ -62,8 +68,14 @@ class Caller:
         self._body = outer
         outer.append(loop)
 
-    def repeat(self, count: int, callee: str, arguments: Sequence[flow.Address],
-               following: Sequence[flow.Address | int], label: str) -> None:
+    def repeat(
+        self,
+        count: int,
+        callee: str,
+        arguments: Sequence[flow.Address],
+        following: Sequence[flow.Address | int],
+        label: str,
+    ) -> None:
         with self.loop(count, arguments, following, label) as passed:
             self.call(callee, passed, label)
 
@@ -80,6 +92,7 @@ def moved(address: flow.Address, offset: int) -> flow.Address:
 
 def flash_reader(name: str, size: int, target: Target) -> flow.Function:
     """Copies `size` bytes of a table to RAM, on a core where flash is a space of its own."""
+
     def pointer() -> flow.Value:
         return flow.Value(target.pointer_bits, pointer=True)
 
@@ -89,7 +102,9 @@ def flash_reader(name: str, size: int, target: Target) -> flow.Function:
     word, note = flow.Value(target.word_bits), flow.Note("copy a constant from flash")
     body: list[flow.Statement] = [
         flow.Load(word, flow.Address(table.inside, flash=True), table.next, note),
-        flow.Store(word, flow.Address(to.inside), to.next, note)]
+        flow.Store(word, flow.Address(to.inside), to.next, note),
+    ]
     count = flow.Const(_COUNT_BITS, size // target.word_bytes)
-    return flow.Function(name, False, [to.initial, table.initial],
-                         [flow.Loop([to, table], body, count, note=note)])
+    return flow.Function(
+        name, False, [to.initial, table.initial], [flow.Loop([to, table], body, count, note=note)]
+    )

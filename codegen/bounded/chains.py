@@ -62,16 +62,20 @@ def _dictionaries(exponent: int, widest: int) -> Iterator[dict[int, Link]]:
     """Ways to make the windows' powers, by exponent."""
     runs = [len(list(run)) for bit, run in groupby(f"{exponent:b}") if bit == "1"]
     longest = sorted(set(runs), reverse=True)[:_MOST_RUNS]
-    subsets = {tuple(sorted({runs[0], *(each for index, each in enumerate(longest)
-                                        if choice >> index & 1)}))
-               for choice in range(1 << len(longest))}
+    subsets = {
+        tuple(
+            sorted({runs[0], *(each for index, each in enumerate(longest) if choice >> index & 1)})
+        )
+        for choice in range(1 << len(longest))
+    }
     for lengths in [(1,), *(chain for subset in sorted(subsets) for chain in _run_lengths(subset))]:
         for top in range(1, (1 << widest) + 1, 2):
             links = {2: Link(1, 1, 0)}
             links |= {odd: Link(odd - 2, 0, 2) for odd in range(3, top + 1, 2)}
             for last, length in zip(lengths, lengths[1:], strict=False):
-                links.setdefault(_ones(length), Link(_ones(last), length - last,
-                                                     _ones(length - last)))
+                links.setdefault(
+                    _ones(length), Link(_ones(last), length - last, _ones(length - last))
+                )
             links[3] = Link(1, 0, 2)
             yield links
 
@@ -82,9 +86,18 @@ def _windows(exponent: int, powers: list[int]) -> list[tuple[int, int]]:
     patterns = [(f"{power:b}", power) for power in sorted(powers, reverse=True) if power & 1]
     best: list[tuple[int, int]] = [(0, 0)] * (len(text) + 1)  # windows left, and the first's power
     for at in reversed(range(len(text))):
-        best[at] = (best[at + 1][0], 0) if text[at] == "0" else min(
-            ((best[at + len(pattern)][0] + 1, power) for pattern, power in patterns
-             if text.startswith(pattern, at)), key=lambda choice: choice[0])
+        best[at] = (
+            (best[at + 1][0], 0)
+            if text[at] == "0"
+            else min(
+                (
+                    (best[at + len(pattern)][0] + 1, power)
+                    for pattern, power in patterns
+                    if text.startswith(pattern, at)
+                ),
+                key=lambda choice: choice[0],
+            )
+        )
     found, at = [], 0
     while at < len(text):
         power = best[at][1]
@@ -110,19 +123,27 @@ def _chain(exponent: int, dictionary: dict[int, Link]) -> list[Link]:
 
 
 def _most_live(links: list[Link]) -> int:
-    last_use = {power: index for index, link in enumerate(links)
-                for power in (link.base, link.addend)}
-    return max((sum(last_use.get(link.exponent, 0) > index for link in links[:index + 1])
-                for index in range(len(links))), default=0)
+    last_use = {
+        power: index for index, link in enumerate(links) for power in (link.base, link.addend)
+    }
+    return max(
+        (
+            sum(last_use.get(link.exponent, 0) > index for link in links[: index + 1])
+            for index in range(len(links))
+        ),
+        default=0,
+    )
 
 
 @cache
-def addition_chain(exponent: int, square_cost: float = 0.8, widest: int = 4,
-                   most_live: int = 10) -> tuple[Link, ...]:
+def addition_chain(
+    exponent: int, square_cost: float = 0.8, widest: int = 4, most_live: int = 10
+) -> tuple[Link, ...]:
     """The cheapest chain found, with a product as the unit of cost, for an exponent of 1 or more.
 
     No window but a run of ones is wider than `widest` bits, which bounds the powers in memory.
     """
+
     def cost(links: list[Link]) -> float:
         return sum(link.doublings * square_cost + (link.addend > 0) for link in links)
 

@@ -122,12 +122,19 @@ class ColumnLowering(Lowering):
 
     def _adds_a_top_bit(self, value: Sum) -> bool:
         """Emits the sum if it is one value and the top bit of a word, which enters as a carry."""
-        if len(value.terms) != 2 or any(each.coefficient != 1 or len(each.factors) != 1
-                                        or each.factors[0].signed for each in value.terms):
+        if len(value.terms) != 2 or any(
+            each.coefficient != 1 or len(each.factors) != 1 or each.factors[0].signed
+            for each in value.terms
+        ):
             return False
         bit, rest = sorted((each.factors[0] for each in value.terms), key=lambda each: each.bits)
-        if not (isinstance(bit, Bits) and bit.bits == 1 and (bit.start + 1) % self.word_bits == 0
-                and bit.start > 0 and rest.words(self.word_bits) == self.count):
+        if not (
+            isinstance(bit, Bits)
+            and bit.bits == 1
+            and (bit.start + 1) % self.word_bits == 0
+            and bit.start > 0
+            and rest.words(self.word_bits) == self.count
+        ):
             return False
         if not self.carry_top_bit(self.word(bit.source, bit.start // self.word_bits)):
             return False
@@ -171,15 +178,23 @@ class ColumnLowering(Lowering):
             if pushed := most >> self.word_bits - shift:
                 columns[column + 1].insert(0, Entry.of(high, pushed))
 
-    def chain(self, window: Window, entries: dict[int, Entry], end: int, subtract: bool = False,
-              carry: bool = False, in_place: int = -1) -> bool:
+    def chain(
+        self,
+        window: Window,
+        entries: dict[int, Entry],
+        end: int,
+        subtract: bool = False,
+        carry: bool = False,
+        in_place: int = -1,
+    ) -> bool:
         """Add a row to the window, up to column `end`. Return whether a carry is left.
 
         The sum in column `in_place` goes to the frame, if that is where its entry waits.
         """
         bits, zero = self.word_bits, self.machine.const(0)
-        most = carry + sum(entry.most << (column - window.start) * bits
-                           for column, entry in entries.items())
+        most = carry + sum(
+            entry.most << (column - window.start) * bits for column, entry in entries.items()
+        )
         if subtract:
             window.low -= most
         else:
@@ -266,13 +281,20 @@ class ColumnLowering(Lowering):
 
 def _is_even(value: Value) -> bool:
     return isinstance(value, Bits) and (
-        value.start < 0 or value.start == 0 and _is_even(value.source))
+        value.start < 0 or value.start == 0 and _is_even(value.source)
+    )
 
 
 def _rows(columns: Columns, start: int, end: int) -> list[dict[int, Entry]]:
     depth = max((len(columns[column]) for column in range(start, end)), default=0)
-    return [{column: columns[column][-level] for column in range(start, end)
-             if len(columns[column]) >= level} for level in range(1, depth + 1)]
+    return [
+        {
+            column: columns[column][-level]
+            for column in range(start, end)
+            if len(columns[column]) >= level
+        }
+        for level in range(1, depth + 1)
+    ]
 
 
 def widths(words: int, most: int) -> list[range]:

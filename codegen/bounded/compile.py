@@ -54,8 +54,9 @@ class _Compilation:
         self.products: Products = self.target.module("products")
         self.traits: Traits = self.products.traits(self.target, self.options)
         self.schedule = function.schedule or Schedule()
-        self.reserved = tuple(str(name) for directive in self.schedule.all("reserve")
-                              for name in directive.arguments)
+        self.reserved = tuple(
+            str(name) for directive in self.schedule.all("reserve") for name in directive.arguments
+        )
         self.choices = context.choices.setdefault(function.name, [])
         self.dumps = context.dumps.setdefault(function.name, {})
         window = self._plans(function.formula)[0].window
@@ -113,8 +114,11 @@ class _Compilation:
             return False
         size = fused_bytes(self.formula, self.target, plan, self.traits)
         if not (function.exported or self.is_kernel):
-            return (function.runs >= HOT and size <= self.traits.fuse_bytes
-                    and not (whole and multiplies))
+            return (
+                function.runs >= HOT
+                and size <= self.traits.fuse_bytes
+                and not (whole and multiplies)
+            )
         return size <= self.traits.fuse_bytes
 
     def _looped(self, caller: Caller) -> machine.Function:
@@ -143,17 +147,22 @@ class _Compilation:
         candidates = []
         for plan in self.plans:
             program = expand(formula, self.target, plan, self.products.multiply)
-            program, code = self._lowered(function.name, function.exported, formula.parameters,
-                                          program, plan)
+            program, code = self._lowered(
+                function.name, function.exported, formula.parameters, program, plan
+            )
             candidates.append((plan, program, code))
         best = candidates[0]
         if len(candidates) > 1:
             costs = [self.context.cost(code) for _, _, code in candidates]
-            prices = [(cost.flash, cost.cycles) if self.compact else (cost.cycles, cost.flash)
-                      for cost in costs]
+            prices = [
+                (cost.flash, cost.cycles) if self.compact else (cost.cycles, cost.flash)
+                for cost in costs
+            ]
             best = candidates[prices.index(min(prices))]
-            self.choices.append(f"the best of {len(costs)} candidates, at "
-                                f"{', '.join(str(cost.cycles) for cost in costs)} cycles")
+            self.choices.append(
+                f"the best of {len(costs)} candidates, at "
+                f"{', '.join(str(cost.cycles) for cost in costs)} cycles"
+            )
         plan, program, code = best
         self._record(plan)
         self.dumps["bounded"] = partial(show_program, program, formula.describe)
@@ -164,31 +173,44 @@ class _Compilation:
             self.choices.append(f"a {field.shape} prime of {field.bits} bits")
         self.choices += map(str, directives.describe(plan, self.work, self.traits))
 
-    def _lowered(self, name: str, exported: bool, parameters: int, program: Program,
-                 plan: Plan) -> tuple[Program, machine.Function]:
+    def _lowered(
+        self, name: str, exported: bool, parameters: int, program: Program, plan: Plan
+    ) -> tuple[Program, machine.Function]:
         if self.traits.stored_words:
             program = stored_in_blocks(program, self.target.word_bits, self.traits.stored_words)
         program = normalize(program, self.target.word_bits, self.traits, plan.sparse)
         if self.traits.shares_products:
             program = share_products(program, self.target.word_bits, self._program_kernel)
         builder = self.context.builder(name, exported, self.reserved)
-        memories = [Mem(builder.pointer_parameter(), alias=alias, exact=exact)
-                    for alias, exact in alias_keys(program.aliasing, parameters)]
+        memories = [
+            Mem(builder.pointer_parameter(), alias=alias, exact=exact)
+            for alias, exact in alias_keys(program.aliasing, parameters)
+        ]
         self.products.lower(program, builder, memories, plan, self.options)
         return program, builder.finish()
 
     def _name(self, stem: str, content: str) -> str:
         """A name that follows from all that the code depends on."""
-        asked = [str(each) for each in directives.own_directives(self.schedule)
-                 if each.name not in ("fuse", "invert")]
+        asked = [
+            str(each)
+            for each in directives.own_directives(self.schedule)
+            if each.name not in ("fuse", "invert")
+        ]
         return _hashed(stem, (content, asked, self.reserved, self.compact))
 
     def kernel(self, formula: Formula, repeat: int) -> str:
         content = repr((formula.nodes, sorted(formula.aliasing.same)))
         name = self._name(self._stem(formula), content)
         if name not in self.context.functions:
-            kernel = FormulaFunction(name, False, formula, self.schedule, self.function.location,
-                                     self.function.runs * repeat, self.function.cold)
+            kernel = FormulaFunction(
+                name,
+                False,
+                formula,
+                self.schedule,
+                self.function.location,
+                self.function.runs * repeat,
+                self.function.cold,
+            )
             self.context.define(_Compilation(kernel, self.context, is_kernel=True).run())
         return name
 
@@ -207,22 +229,30 @@ class _Compilation:
 
     def _stem(self, formula: Formula) -> str:
         last = formula.nodes[-1]
-        verb = {Operation.INPUT: "copy", Operation.WIDE_MUL: "mul"}.get(last.operation,
-                                                                        str(last.operation))
+        verb = {Operation.INPUT: "copy", Operation.WIDE_MUL: "mul"}.get(
+            last.operation, str(last.operation)
+        )
         if is_product(formula, last, self.target) and len(set(last.operands)) == 1:
             verb = "sqr"
         elif last.operation is Operation.MUL and not is_product(formula, last, self.target):
             verb = "scale"
-        type_ = next((node.type for node in reversed(formula.nodes)
-                      if str(node.type).isidentifier() and not isinstance(node.type, Word)), "wide")
+        type_ = next(
+            (
+                node.type
+                for node in reversed(formula.nodes)
+                if str(node.type).isidentifier() and not isinstance(node.type, Word)
+            ),
+            "wide",
+        )
         return f"{type_}_{verb}"
 
     def _program_kernel(self, verb: str, parameters: Sequence[str], program: Program) -> str:
         exact = [(each.high, getattr(each, "size", 0)) for each in program.values]
         name = self._name(f"product_{verb}", f"{show_program(program)} {exact}")
         if name not in self.context.functions:
-            program, code = self._lowered(name, False, len(parameters), program,
-                                          replace(self.plans[0], block=0))
+            program, code = self._lowered(
+                name, False, len(parameters), program, replace(self.plans[0], block=0)
+            )
             self.context.dumps[name] = {"bounded": partial(show_program, program)}
             self.context.define(code)
         return name

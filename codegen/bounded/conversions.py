@@ -34,8 +34,9 @@ def _from_bytes(graph: Graph, field: PrimeField, source: Node, target: Target) -
     form, size = representation(field, target), size_of(source.type, target)
     step, total = ((form.limit + 1).bit_length() - 1) // 8, graph.constant(field, 0)
     for at in range(0, size, step):
-        piece = graph.apply(Operation.INPUT, Array(U8, min(step, size - at)),
-                            value=source.value.at(at))
+        piece = graph.apply(
+            Operation.INPUT, Array(U8, min(step, size - at)), value=source.value.at(at)
+        )
         stored = graph.apply(Operation.FROM_STORED, field, piece)
         total = graph.add(total, graph.scale(stored, form.scale << 8 * at))
     return total

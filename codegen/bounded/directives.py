@@ -28,10 +28,17 @@ class _Reader:
         return -(-self.work.bits // self.word_bits)
 
     def multiply(self, directive: Directive) -> Changes:
-        kind, options = _checked(directive, {
-            "schoolbook": {"products": (3, 4)},
-            "karatsuba": {"levels": range(1, _MOST_LEVELS + 1), "kind": KARATSUBA_KINDS,
-                          "products": (3, 4)}})
+        kind, options = _checked(
+            directive,
+            {
+                "schoolbook": {"products": (3, 4)},
+                "karatsuba": {
+                    "levels": range(1, _MOST_LEVELS + 1),
+                    "kind": KARATSUBA_KINDS,
+                    "products": (3, 4),
+                },
+            },
+        )
         levels = self._levels(directive, options.get("levels", int(kind == "karatsuba")))
         changes: Changes = {"levels": levels, "square_levels": levels, "looped": 0}
         if "kind" in options:
@@ -44,14 +51,17 @@ class _Reader:
         most = max(self.words - 1, 0).bit_length()
         if levels > most and self.work.products + self.work.squares:
             hint = f"give levels from 1 to {most}" if most else "use multiply schoolbook"
-            cause = (f"{self.work.bits}-bit factors have {self.words} word(s) on this core, "
-                     f"too few for {levels} level(s) of Karatsuba")
+            cause = (
+                f"{self.work.bits}-bit factors have {self.words} word(s) on this core, "
+                f"too few for {levels} level(s) of Karatsuba"
+            )
             raise InputError(cause, directive.location, hint)
         return levels
 
     def square(self, directive: Directive) -> Changes:
-        kind, options = _checked(directive, {"dedicated": {"levels": range(_MOST_LEVELS + 1)},
-                                             "product": {}})
+        kind, options = _checked(
+            directive, {"dedicated": {"levels": range(_MOST_LEVELS + 1)}, "product": {}}
+        )
         changes: Changes = {"dedicated_square": kind == "dedicated"}
         if "levels" in options:
             changes["square_levels"] = self._levels(directive, options["levels"])
@@ -59,8 +69,10 @@ class _Reader:
 
     def base(self, directive: Directive) -> Changes:
         tiles: Legal = {"block": _WORDS, **self.traits.settings}
-        kind, options = _checked(directive, dict.fromkeys(self.traits.bases, tiles)
-                                 | {"loop": {"words": _WORDS, "block": _WORDS}})
+        kind, options = _checked(
+            directive,
+            dict.fromkeys(self.traits.bases, tiles) | {"loop": {"words": _WORDS, "block": _WORDS}},
+        )
         if kind == "loop":
             return {"looped": options.get("words", 1), "block": options.get("block", 0)}
         block = {"block": options.pop("block")} if "block" in options else {}
@@ -68,17 +80,28 @@ class _Reader:
 
     def reduce(self, directive: Directive) -> Changes:
         digits = range(self.word_bits, 257, self.word_bits)
-        kind, options = _checked(directive, {
-            "lazy": {}, "eager": {}, "fold": {"chain": _FLAG, "top_first": _FLAG},
-            "sparse": {"digit": digits}, "montgomery": {"digit": digits}})
+        kind, options = _checked(
+            directive,
+            {
+                "lazy": {},
+                "eager": {},
+                "fold": {"chain": _FLAG, "top_first": _FLAG},
+                "sparse": {"digit": digits},
+                "montgomery": {"digit": digits},
+            },
+        )
         if kind in ("lazy", "eager"):
             return {"lazy": kind == "lazy"}
         if field := self.work.field:
-            legal = {Shape.SPARSE: ("sparse", "montgomery"),
-                     Shape.GENERAL: ("montgomery",)}.get(field.shape, ("fold",))
+            legal = {Shape.SPARSE: ("sparse", "montgomery"), Shape.GENERAL: ("montgomery",)}.get(
+                field.shape, ("fold",)
+            )
             if kind not in legal:
-                raise InputError(f"reduce {kind} does not suit a {field.shape} prime",
-                                 directive.location, f"choose from {', '.join(legal)}, lazy, eager")
+                raise InputError(
+                    f"reduce {kind} does not suit a {field.shape} prime",
+                    directive.location,
+                    f"choose from {', '.join(legal)}, lazy, eager",
+                )
         if kind == "fold":
             return {name: bool(value) for name, value in options.items()}
         dense = kind == "montgomery" and field is not None and field.shape is Shape.SPARSE
@@ -104,15 +127,22 @@ def _checked(directive: Directive, kinds: Mapping[str, Legal]) -> tuple[str, dic
     if len(directive.arguments) != 1:
         raise InputError(f"{name} takes one method", location, f"choose from {', '.join(kinds)}")
     if kind not in kinds:
-        raise InputError(f"unknown method '{kind}' for {name}", location,
-                         f"choose from {', '.join(kinds)}")
+        raise InputError(
+            f"unknown method '{kind}' for {name}", location, f"choose from {', '.join(kinds)}"
+        )
     for option, value in directive.options.items():
         if option not in kinds[kind]:
-            raise InputError(f"{name} {kind} has no option '{option}'", location,
-                             alternatives(option, kinds[kind]) or "it takes none")
+            raise InputError(
+                f"{name} {kind} has no option '{option}'",
+                location,
+                alternatives(option, kinds[kind]) or "it takes none",
+            )
         if value not in (legal := kinds[kind][option]):
-            raise InputError(f"{option} cannot be {value} in {name} {kind}", location,
-                             f"choose from {_show_values(legal)}")
+            raise InputError(
+                f"{option} cannot be {value} in {name} {kind}",
+                location,
+                f"choose from {_show_values(legal)}",
+            )
     return kind, dict(directive.options)
 
 
@@ -125,8 +155,9 @@ def own_directives(schedule: Schedule | None) -> list[Directive]:
     return [each for each in (schedule or Schedule()).directives if each.name in NAMES]
 
 
-def overrides(schedule: Schedule | None, work: Workload, traits: Traits,
-              word_bits: int) -> Callable[[Plan], Plan]:
+def overrides(
+    schedule: Schedule | None, work: Workload, traits: Traits, word_bits: int
+) -> Callable[[Plan], Plan]:
     """Checks a schedule, and returns what it does to a plan."""
     reader, changes = _Reader(work, traits, word_bits), Changes()
     for directive in own_directives(schedule):
@@ -137,6 +168,7 @@ def overrides(schedule: Schedule | None, work: Workload, traits: Traits,
 
 def describe(plan: Plan, work: Workload, traits: Traits) -> list[Directive]:
     """The directives that ask for this plan, as far as it matters to this work."""
+
     def line(name: str, kind: str | int, /, **options: int | str) -> None:
         lines.append(Directive(name, (kind,), options))
 
@@ -158,8 +190,11 @@ def describe(plan: Plan, work: Workload, traits: Traits) -> list[Directive]:
         line("base", plan.base or traits.bases[0], **block, **plan.settings)
     if work.field and work.field.montgomery:
         sparse = plan.sparse and work.field.shape is Shape.SPARSE
-        line("reduce", "sparse" if sparse else "montgomery",
-             **({"digit": plan.digit} if plan.digit else {}))
+        line(
+            "reduce",
+            "sparse" if sparse else "montgomery",
+            **({"digit": plan.digit} if plan.digit else {}),
+        )
     elif work.field:
         line("reduce", "fold", chain=int(plan.chain), top_first=int(plan.top_first))
     if work.field and not plan.lazy:

@@ -23,7 +23,9 @@ def evaluate(program: Program, read: Callable[[Place, int], int]) -> dict[Place,
         else:
             number = value.evaluate(numbers.__getitem__)
         if not value.low <= number <= value.high:
-            raise RangeError(f"{type(value).__name__} in '{value.note}' is {number:#x}, "
-                             f"outside [{value.low:#x}, {value.high:#x}]")
+            raise RangeError(
+                f"{type(value).__name__} in '{value.note}' is {number:#x}, "
+                f"outside [{value.low:#x}, {value.high:#x}]"
+            )
         numbers[value] = number
     return outputs

@@ -42,8 +42,9 @@ def small_factor(formula: Formula, node: Node, target: Target) -> tuple[int, int
     return None
 
 
-def make_reducer(builder: Builder, field: Representation, plan: Plan,
-                 multiply: Multiplier) -> Reducer:
+def make_reducer(
+    builder: Builder, field: Representation, plan: Plan, multiply: Multiplier
+) -> Reducer:
     if field.montgomery:
         return Montgomery(builder, field, plan, multiply)
     halves = plan.halves and (plan.levels or plan.square_levels)
@@ -81,14 +82,19 @@ class _Expansion:
                 self.values[index] = self._integer(nodes[index])
         for place, index in self.formula.outputs:
             type_, builder.note = nodes[index].type, self.values[index].note
-            builder.output(self.values[index], place, size_of(type_, self.target),
-                           is_aligned(type_, self.target))
+            builder.output(
+                self.values[index],
+                place,
+                size_of(type_, self.target),
+                is_aligned(type_, self.target),
+            )
         return builder.finish()
 
     def _reducer(self, field: Type) -> Reducer:
         assert isinstance(field, PrimeField)
-        return make_reducer(self.builder, representation(field, self.target), self.plan,
-                            self.multiply)
+        return make_reducer(
+            self.builder, representation(field, self.target), self.plan, self.multiply
+        )
 
     def _input(self, node: Node) -> Value:
         assert isinstance(node.value, Place)
@@ -103,17 +109,23 @@ class _Expansion:
         """Reduces an element as far as its readers need."""
         nodes, element, field = self.formula.nodes, self.elements[index], reducer.field
         users = [nodes[user] for user in self.readers[index]]
-        factor = [user.operation is Operation.MUL
-                  and not small_factor(self.formula, user, self.target) for user in users]
+        factor = [
+            user.operation is Operation.MUL and not small_factor(self.formula, user, self.target)
+            for user in users
+        ]
         stored = any(index == output for _, output in self.formula.outputs)
         if stored or not self.plan.lazy or any(factor):
             # Where sums read it too, a tighter form often spares them their own reduction.
             loose = self.plan.lazy and all(factor) and not stored
             value = reducer.reduce(element, reducer.operand_limit if loose else field.limit)
             self.values[index], self.elements[index] = value, Lazy.of(value)
-        elif (len(users) > 1 and (element.wide or len(element.narrow) > 1)
-              or element.wide and isinstance(reducer, HalvesFolder)
-              and not all(small_factor(self.formula, user, self.target) for user in users)):
+        elif (
+            len(users) > 1
+            and (element.wide or len(element.narrow) > 1)
+            or element.wide
+            and isinstance(reducer, HalvesFolder)
+            and not all(small_factor(self.formula, user, self.target) for user in users)
+        ):
             self.elements[index] = reducer.settle(element)
 
     def _element(self, node: Node, reducer: Reducer) -> Lazy:
@@ -182,9 +194,14 @@ def early_outputs(program: Program) -> Program:
     after: dict[int, list[Output]] = {}
     # An output that only copies goes first, before another can overwrite what it reads.
     for output in sorted(program.outputs, key=lambda output: isinstance(output.source, Sum)):
-        hit = [last_read[value] for value in values if isinstance(value, Input)
-               and program.aliasing.overlap(output.place, output.size, value.place, value.size)]
+        hit = [
+            last_read[value]
+            for value in values
+            if isinstance(value, Input)
+            and program.aliasing.overlap(output.place, output.size, value.place, value.size)
+        ]
         after.setdefault(max([position[output.source], *hit]), []).append(output)
-    ordered = [each for index, value in enumerate(values)
-               for each in (value, *after.get(index, ()))]
+    ordered = [
+        each for index, value in enumerate(values) for each in (value, *after.get(index, ()))
+    ]
     return Program(ordered, program.aliasing)

@@ -26,8 +26,9 @@ def _product(graph: Graph, field: ExtensionField, a: Pair, b: Pair, karatsuba: b
         return tuple(graph.multiply(x, y) for x in a for y in b)
     if a == b:
         return _square(graph, field, a)
-    dense = all(graph.number(each) is None or abs(graph.number(each) or 0) > 1 << 32
-                for each in (*a, *b))
+    dense = all(
+        graph.number(each) is None or abs(graph.number(each) or 0) > 1 << 32 for each in (*a, *b)
+    )
     # The sums come first, so that every input has been read by the time there is a result to store.
     both = graph.multiply(graph.add(*a), graph.add(*b)) if karatsuba and dense else None
     low, high = graph.multiply(a[0], b[0]), graph.multiply(a[1], b[1])
@@ -42,20 +43,24 @@ def _product(graph: Graph, field: ExtensionField, a: Pair, b: Pair, karatsuba: b
 def _square(graph: Graph, field: ExtensionField, a: Pair) -> Pair:
     if field.linear == 0 and abs(centred(field.constant, field.base.modulus)) <= _SMALL:
         second = graph.scale(graph.multiply(*a), 2)
-        both = graph.multiply(graph.add(*a),
-                              graph.subtract(a[0], graph.scale(a[1], field.constant)))
+        both = graph.multiply(
+            graph.add(*a), graph.subtract(a[0], graph.scale(a[1], field.constant))
+        )
         first = graph.add(both, graph.scale(graph.multiply(*a), field.constant - 1))
         return first, second
     high = graph.multiply(a[1], a[1])
-    return (graph.subtract(graph.multiply(a[0], a[0]), graph.scale(high, field.constant)),
-            graph.subtract(graph.scale(graph.multiply(*a), 2), graph.scale(high, field.linear)))
+    return (
+        graph.subtract(graph.multiply(a[0], a[0]), graph.scale(high, field.constant)),
+        graph.subtract(graph.scale(graph.multiply(*a), 2), graph.scale(high, field.linear)),
+    )
 
 
 def _inverse(graph: Graph, field: ExtensionField, a: Pair) -> tuple[Pair, int]:
     """The conjugate, and the inverse of the norm."""
     conjugate = graph.subtract(a[0], graph.scale(a[1], field.linear)), graph.negate(a[1])
-    norm = graph.add(graph.multiply(a[0], conjugate[0]),
-                     graph.scale(graph.multiply(a[1], a[1]), field.constant))
+    norm = graph.add(
+        graph.multiply(a[0], conjugate[0]), graph.scale(graph.multiply(a[1], a[1]), field.constant)
+    )
     inverse = graph.apply(Operation.INVERSE, field.base, graph.name(norm, "norm"))
     return conjugate, graph.name(inverse, "1/norm")
 
@@ -66,8 +71,10 @@ def without_extension_inverses(formula: Formula) -> Formula:
     for node in formula.nodes:
         operands = tuple(new[operand] for operand in node.operands)
         if node.operation is Operation.INVERSE and isinstance(field := node.type, ExtensionField):
-            pair = tuple(graph.apply(Operation.COEFFICIENT, field.base, *operands, value=index)
-                         for index in range(2))
+            pair = tuple(
+                graph.apply(Operation.COEFFICIENT, field.base, *operands, value=index)
+                for index in range(2)
+            )
             conjugate, inverse = _inverse(graph, field, pair)
             scaled = (graph.multiply(each, inverse) for each in conjugate)
             new.append(graph.name(graph.apply(Operation.CONSTRUCT, field, *scaled), node.name))
@@ -98,12 +105,15 @@ def in_base_field(formula: Formula, target: Target, karatsuba: bool) -> Formula:
 def _halves(graph: Graph, node: Node, target: Target) -> Pair:
     assert isinstance(node.value, Place)
     half = _half(node.type)
-    return tuple(graph.apply(Operation.INPUT, half, value=node.value.at(at))
-                 for at in (0, size_of(half, target)))
+    return tuple(
+        graph.apply(Operation.INPUT, half, value=node.value.at(at))
+        for at in (0, size_of(half, target))
+    )
 
 
-def _expand(graph: Graph, node: Node, operands: list[Pair], target: Target,
-            karatsuba: bool) -> Pair:
+def _expand(
+    graph: Graph, node: Node, operands: list[Pair], target: Target, karatsuba: bool
+) -> Pair:
     field = node.type if isinstance(node.type, ExtensionField) else None
     match node.operation:
         case Operation.INPUT if field:
@@ -130,8 +140,9 @@ def _expand(graph: Graph, node: Node, operands: list[Pair], target: Target,
             halves = _halves(graph, graph.nodes[operands[0][0]], target)
             return tuple(graph.apply(node.operation, field.base, half) for half in halves)
         case Operation.CANONICAL | Operation.TO_BYTES if len(operands[0]) == 2:
-            return tuple(graph.apply(node.operation, _half(node.type), part)
-                         for part in operands[0])
+            return tuple(
+                graph.apply(node.operation, _half(node.type), part) for part in operands[0]
+            )
     assert field is None, f"{node.operation} of an extension element is split off beforehand"
     flat = tuple(part for operand in operands for part in operand)
     return (graph.node(replace(node, operands=flat)),)

@@ -85,8 +85,10 @@ class Folder(Reducer):
         """Forms the products and folds each once, which leaves terms about as long as p."""
         builder, plan = self.builder, self.plan
         negate = len(element.wide) > 1 and plan.levels == 0
-        linear = [each if each.factors else Term(each.coefficient % self.modulus)
-                  for each in element.narrow]
+        linear = [
+            each if each.factors else Term(each.coefficient % self.modulus)
+            for each in element.narrow
+        ]
         together: list[Term] = []
         products = sorted(element.wide, key=lambda each: plan.chain and each.coefficient > 0)
         for product in products:

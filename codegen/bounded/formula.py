@@ -75,8 +75,9 @@ class Aliasing:
             return True
         if low != high and (low, high) not in self.same:
             return False
-        return (first.offset < second.offset + second_size
-                and second.offset < first.offset + first_size)
+        return (
+            first.offset < second.offset + second_size and second.offset < first.offset + first_size
+        )
 
 
 @dataclass(frozen=True)

@@ -36,8 +36,13 @@ class Graph:
             self.nodes.append(node)
         return self._known[node]
 
-    def apply(self, operation: Operation, type_: Type, *operands: int,
-              value: Place | int | tuple[int, ...] | None = None) -> int:
+    def apply(
+        self,
+        operation: Operation,
+        type_: Type,
+        *operands: int,
+        value: Place | int | tuple[int, ...] | None = None,
+    ) -> int:
         return self.node(Node(operation, type_, operands, value))
 
     def name(self, index: int, name: str) -> int:
@@ -103,8 +108,13 @@ class Graph:
     def scale(self, operand: int, number: int) -> int:
         return self.multiply(operand, self.constant(self._field(operand), number))
 
-    def finish(self, parameters: int, outputs: Iterable[tuple[Place, int]], aliasing: Aliasing,
-               names: tuple[str, ...] = ()) -> Formula:
+    def finish(
+        self,
+        parameters: int,
+        outputs: Iterable[tuple[Place, int]],
+        aliasing: Aliasing,
+        names: tuple[str, ...] = (),
+    ) -> Formula:
         """The formula, without the nodes that no output needs."""
         outputs = list(outputs)
         needed = {index for _, index in outputs}
@@ -112,11 +122,20 @@ class Graph:
             if index in needed:
                 needed.update(self.nodes[index].operands)
         new = {old: index for index, old in enumerate(sorted(needed))}
-        nodes = tuple(replace(self.nodes[old], operands=tuple(new[operand] for operand
-                                                              in self.nodes[old].operands))
-                      for old in new)
-        return Formula(parameters, nodes, tuple((place, new[index]) for place, index in outputs),
-                       aliasing, names)
+        nodes = tuple(
+            replace(
+                self.nodes[old],
+                operands=tuple(new[operand] for operand in self.nodes[old].operands),
+            )
+            for old in new
+        )
+        return Formula(
+            parameters,
+            nodes,
+            tuple((place, new[index]) for place, index in outputs),
+            aliasing,
+            names,
+        )
 
 
 def readers(nodes: Sequence[Node]) -> list[list[int]]:

@@ -32,4 +32,5 @@ def mark_cold(functions: Sequence[FormulaFunction], target: Target) -> None:
     for function in functions:
         fields = {field for node in function.formula.nodes if (field := base_field(node.type))}
         function.cold = bool(fields) and all(
-            field not in exported and products[field] < most for field in fields)
+            field not in exported and products[field] < most for field in fields
+        )

@@ -32,16 +32,21 @@ def call_steps(caller: Caller, formula: Formula, steps: Sequence[Step], kernels:
 class _Homes:
     """A value lies in its output if it can, else where a dead one lay, else in a new frame slot."""
 
-    def __init__(self, caller: Caller, formula: Formula, steps: Sequence[Step],
-                 kernels: Kernels) -> None:
+    def __init__(
+        self, caller: Caller, formula: Formula, steps: Sequence[Step], kernels: Kernels
+    ) -> None:
         self.caller, self.formula, self.kernels, nodes = caller, formula, kernels, formula.nodes
         self.holder = [view_of(formula, index, caller.target) for index in range(len(nodes))]
         self.made_at = {step.node: when for when, step in enumerate(steps)}
-        self.last_use = {self.holder[operand][0]: when for when, step in enumerate(steps)
-                         for operand in step.operands}
+        self.last_use = {
+            self.holder[operand][0]: when
+            for when, step in enumerate(steps)
+            for operand in step.operands
+        }
         self.last_use |= {self.holder[index][0]: len(steps) for _, index in formula.outputs}
-        self.inputs = {index: node.value for index, node in enumerate(nodes)
-                       if isinstance(node.value, Place)}
+        self.inputs = {
+            index: node.value for index, node in enumerate(nodes) if isinstance(node.value, Place)
+        }
         self.homes = {index: caller.address(place) for index, place in self.inputs.items()}
         self.pending = list(formula.outputs)
         self.slots: list[tuple[flow.Address, int]] = []
@@ -60,7 +65,8 @@ class _Homes:
         return self.busy.get(self.caller.address(place), -1) <= when and not any(
             self.last_use.get(each, -1) > when
             and self.formula.aliasing.overlap(place, size, source, self._size(each))
-            for each, source in self.inputs.items())
+            for each, source in self.inputs.items()
+        )
 
     def _place(self, index: int, when: int) -> flow.Address:
         size, nodes = self._size(index), self.formula.nodes
@@ -84,7 +90,8 @@ class _Homes:
     def call(self, when: int, step: Step) -> None:
         node = self.formula.nodes[step.node]
         is_read = node.operation is Operation.CONSTANT and any(
-            step.node in each.operands for each in self.formula.nodes)
+            step.node in each.operands for each in self.formula.nodes
+        )
         table, reader = (self.kernels.table(node) if is_read else None) or (None, None)
         if table and not reader:
             self.homes[step.node] = table
@@ -95,8 +102,13 @@ class _Homes:
         if table and reader:
             self.caller.call(reader, [result, table], step.label)
         else:
-            self.caller.repeat(step.repeat, self.kernels.kernel(step.kernel, step.repeat),
-                               [result, *arguments], [result] * (1 + len(arguments)), step.label)
+            self.caller.repeat(
+                step.repeat,
+                self.kernels.kernel(step.kernel, step.repeat),
+                [result, *arguments],
+                [result] * (1 + len(arguments)),
+                step.label,
+            )
 
     def store_the_rest(self) -> None:
         """Copies the outputs that could not be made in place."""
@@ -104,15 +116,18 @@ class _Homes:
         for position, (_, index) in enumerate(self.pending):
             holder = self.holder[index][0]
             if holder in self.inputs and any(
-                    formula.aliasing.overlap(place, self._size(other), self.inputs[holder],
-                                             self._size(holder))
-                    for place, other in self.pending[:position]):
+                formula.aliasing.overlap(
+                    place, self._size(other), self.inputs[holder], self._size(holder)
+                )
+                for place, other in self.pending[:position]
+            ):
                 kept = self.caller.slot(self._size(index))
                 self._copy(kept, sources[position], index, "keep an input that is overwritten")
                 sources[position] = kept
         for (place, index), source in zip(self.pending, sources, strict=True):
-            self._copy(self.caller.address(place), source, index,
-                       f"store {formula.describe(place)}")
+            self._copy(
+                self.caller.address(place), source, index, f"store {formula.describe(place)}"
+            )
 
     def _copy(self, to: flow.Address, source: flow.Address, index: int, label: str) -> None:
         kernel = self.kernels.kernel(copy_formula(self.formula.nodes[index].type), 1)

@@ -20,9 +20,16 @@ ORDERS = ("LHM", "MLH", "MHL", "LMH")
 """In which the low, high and middle products may be made."""
 
 
-def karatsuba(builder: Builder, x: Value, y: Value, levels: int, kind: str,
-              field: Representation | None = None, order: str = "",
-              halves: bool = True) -> list[Term]:
+def karatsuba(
+    builder: Builder,
+    x: Value,
+    y: Value,
+    levels: int,
+    kind: str,
+    field: Representation | None = None,
+    order: str = "",
+    halves: bool = True,
+) -> list[Term]:
     """Terms that add up to x * y, or if `field` is given to something congruent to it.
 
     The factors are not negative. `order`, one of ORDERS, is for the outermost level. Without
@@ -52,8 +59,9 @@ class _Karatsuba:
     kind: str
     forms_halves: bool
 
-    def product(self, x: Value, y: Value, levels: int, field: Representation | None = None,
-                order: str = "") -> list[Term]:
+    def product(
+        self, x: Value, y: Value, levels: int, field: Representation | None = None, order: str = ""
+    ) -> list[Term]:
         builder, word_bits = self.builder, self.builder.word_bits
         shorter, longer = sorted((x.words(word_bits), y.words(word_bits)))
         if levels <= 0 or shorter < LEAST_WORDS:
@@ -106,21 +114,27 @@ class _Karatsuba:
     def _lopsided(self, x: Value, y: Value, levels: int, at: int) -> list[Term]:
         shorter, longer = (x, y) if x.bits < y.bits else (y, x)
         low, high = self.builder.split(longer, at)
-        return [*self.product(low, shorter, levels),
-                *scaled(self.product(high, shorter, levels), 1 << at)]
+        return [
+            *self.product(low, shorter, levels),
+            *scaled(self.product(high, shorter, levels), 1 << at),
+        ]
 
-    def _operands(self, halves: tuple[Value, ...],
-                  at: int) -> tuple[Value, Value, Value, list[Term]]:
+    def _operands(
+        self, halves: tuple[Value, ...], at: int
+    ) -> tuple[Value, Value, Value, list[Term]]:
         """The factors of the middle product, when it is negated, and terms to add to it."""
         builder = self.builder
         x0, x1, y0, y1 = halves
         if self.sense < 0:
-            (s, s_carry), (t, t_carry) = (builder.split(builder.add(*pair), at)
-                                          for pair in ((x0, x1), (y0, y1)))
+            (s, s_carry), (t, t_carry) = (
+                builder.split(builder.add(*pair), at) for pair in ((x0, x1), (y0, y1))
+            )
             s_mask, t_mask = (builder.sum([term(bit, times=-1)]) for bit in (s_carry, t_carry))
-            extra = [term(builder.mask(s_mask, t), shift=at),
-                     term(builder.mask(t_mask, s), shift=at),
-                     term(builder.mask(s_mask, t_carry), shift=2 * at)]
+            extra = [
+                term(builder.mask(s_mask, t), shift=at),
+                term(builder.mask(t_mask, s), shift=at),
+                term(builder.mask(s_mask, t_carry), shift=2 * at),
+            ]
             return s, t, builder.const(0), extra
         if x0 is y0 and x1 is y1:
             difference, _ = builder.absolute(builder.subtract(x0, x1))
@@ -139,29 +153,47 @@ class _Karatsuba:
             return [term(middle.product, times=1 + 2 * negative.low), *middle.extra]
         return self.builder.negated_if(negative, middle.product)
 
-    def _joined(self, l0: Value, upper: Value, middle: _Middle, at: int,
-                within: tuple[int, int]) -> Value:
+    def _joined(
+        self, l0: Value, upper: Value, middle: _Middle, at: int, within: tuple[int, int]
+    ) -> Value:
         """l0 + T (sense l0 + middle + sense upper) + T^2 upper, where upper = H + sense l1."""
         builder, sense = self.builder, self.sense
         if sense < 0:
-            return builder.sum([term(l0), *scaled([*self._signed(middle), term(l0, times=-1),
-                                                   term(upper, times=-1)], 1 << at),
-                                term(upper, shift=2 * at)], within=within)
+            return builder.sum(
+                [
+                    term(l0),
+                    *scaled(
+                        [*self._signed(middle), term(l0, times=-1), term(upper, times=-1)], 1 << at
+                    ),
+                    term(upper, shift=2 * at),
+                ],
+                within=within,
+            )
         u0, u1 = builder.split(upper, at)
         # The middle product is used only once, so the sum takes its place, whatever its sign.
         sign = -1 if middle.negative.high < 0 else 1
         centre = builder.sum(scaled([*self._signed(middle), term(upper)], sign))
-        return builder.sum([term(l0), term(centre, times=sign, shift=at), term(l0, shift=at),
-                            term(u0, shift=2 * at), term(u1, shift=3 * at)], within=within)
+        return builder.sum(
+            [
+                term(l0),
+                term(centre, times=sign, shift=at),
+                term(l0, shift=at),
+                term(u0, shift=2 * at),
+                term(u1, shift=3 * at),
+            ],
+            within=within,
+        )
 
-    def _folded_terms(self, halves: tuple[Value, ...], at: int, levels: int,
-                      square: int) -> list[Term]:
+    def _folded_terms(
+        self, halves: tuple[Value, ...], at: int, levels: int, square: int
+    ) -> list[Term]:
         """As `_folded`, with as few sums formed as can be. L's high half rides in H."""
         builder, (x0, x1, y0, y1) = self.builder, halves
         l0, l1 = builder.split(self._whole(x0, y0, levels), at)
         low, high = _range(x1, y1)
-        v, h1 = builder.split(builder.sum([*self.product(x1, y1, levels), term(l1)],
-                                          within=(low, high + l1.high)), at)
+        v, h1 = builder.split(
+            builder.sum([*self.product(x1, y1, levels), term(l1)], within=(low, high + l1.high)), at
+        )
         u = builder.sum([term(l0), term(h1, times=square)])
         middle = self._middle(halves, at, levels)
         negative = middle.negative
@@ -169,8 +201,12 @@ class _Karatsuba:
         # -M is its complement, plus 1, less T^2.
         excess = builder.mask(negative, builder.const(square - 1))
         u0, u1 = builder.split(u, at)
-        return [term(u), term(builder.add(m1, v), times=square), term(u1, shift=2 * at),
-                *scaled([term(m0), term(v), term(u0), term(excess, times=-1)], 1 << at)]
+        return [
+            term(u),
+            term(builder.add(m1, v), times=square),
+            term(u1, shift=2 * at),
+            *scaled([term(m0), term(v), term(u0), term(excess, times=-1)], 1 << at),
+        ]
 
     def _folded(self, u: Value, v: Value, middle: _Middle, at: int, square: int) -> list[Term]:
         """(1 + sense T)(u + T v) + T middle, modulo T^2 - square, as two halves."""
@@ -186,8 +222,11 @@ class _Karatsuba:
         lower = builder.sum([term(u), term(wrapped, times=square * sign)])
         if negative.low < negative.high:
             # -M is its complement, plus 1, less T^2. That costs least in the lower half's top word.
-            excess = (term(negative) if square == 2
-                      else term(builder.mask(negative, builder.const(square - 1)), times=-1))
+            excess = (
+                term(negative)
+                if square == 2
+                else term(builder.mask(negative, builder.const(square - 1)), times=-1)
+            )
             lower = builder.sum([term(lower), excess.times(1 << at)])
         return [term(lower), term(upper, shift=at)]
 

@@ -46,5 +46,11 @@ class HalvesFolder(Folder):
         least = min(low.low, 0) + ((top.low >> self.bits - cut) - 2) * self.excess
         lent = 0 if min(low.low, high.low) >= 0 else max(-(least >> cut), 1)
         kept, beyond = builder.split(builder.sum([term(top), Term(-lent)]), self.bits - cut)
-        return merged([self._wrapped(beyond), term(low), term(middle, shift=at),
-                       term(builder.sum([term(kept), Term(lent)]), shift=cut)])
+        return merged(
+            [
+                self._wrapped(beyond),
+                term(low),
+                term(middle, shift=at),
+                term(builder.sum([term(kept), Term(lent)]), shift=cut),
+            ]
+        )

@@ -30,11 +30,13 @@ def can_loop(formula: Formula, target: Target) -> bool:
     if product.operation is Operation.MUL:
         return isinstance(product.type, PrimeField)
     return product.operation is Operation.WIDE_MUL and all(
-        is_aligned(node.type, target) for node in formula.nodes)
+        is_aligned(node.type, target) for node in formula.nodes
+    )
 
 
-def looped_product(caller: Caller, formula: Formula, plan: Plan, compact: bool,
-                   define: Define) -> None:
+def looped_product(
+    caller: Caller, formula: Formula, plan: Plan, compact: bool, define: Define
+) -> None:
     target, product = caller.target, formula.nodes[-1]
     factors = [formula.nodes[operand] for operand in product.operands]
     x, y = (caller.address(node.value) for node in factors if isinstance(node.value, Place))
@@ -55,12 +57,18 @@ def looped_product(caller: Caller, formula: Formula, plan: Plan, compact: bool,
         starts = [moved(wide, done), moved(x, done)]
         with caller.loop(count, starts, [size, size], label) as (t, row):
             if block == y_size:
-                caller.call(define("row", ("t", "x", "y"), _row(bits, size, y_size)), [t, row, y],
-                            label)
+                caller.call(
+                    define("row", ("t", "x", "y"), _row(bits, size, y_size)), [t, row, y], label
+                )
             else:
                 kernel = define("block", ("t", "x", "y", "carry"), _block(bits, size, block))
-                caller.repeat(y_size // block, kernel, [t, row, y, moved(t, y_size)],
-                              [block, 0, block, 0], label)
+                caller.repeat(
+                    y_size // block,
+                    kernel,
+                    [t, row, y, moved(t, y_size)],
+                    [block, 0, block, 0],
+                    label,
+                )
         done += count * size
 
     builder = Builder(target.word_bits)
@@ -77,8 +85,12 @@ def looped_product(caller: Caller, formula: Formula, plan: Plan, compact: bool,
             for count, size in _pieces(x_size, max(digit, target.word_bytes), step):
                 kernel = define("divide", ("t",), _step(target.word_bits, field, plan, size))
                 caller.repeat(count, kernel, [wide], [0], f"low half /= 2^{8 * size}, modulo p")
-            element = Lazy((term(builder.input(Place(1), field.size, field.modulus)), term(
-                builder.input(Place(1, field.size), field.size, high >> 8 * field.size))))
+            element = Lazy(
+                (
+                    term(builder.input(Place(1), field.size, field.modulus)),
+                    term(builder.input(Place(1, field.size), field.size, high >> 8 * field.size)),
+                )
+            )
         result = make_reducer(builder, field, plan, multiply).reduce(element, field.limit)
     builder.output(result, Place(0), size_of(product.type, target))
     finish = define("finish", ("r", "t"), builder.finish())
@@ -107,8 +119,9 @@ def _clear(word_bits: int, size: int) -> Program:
 def _row(word_bits: int, x_size: int, y_size: int) -> Program:
     builder = Builder(word_bits)
     builder.note = "t += x * y"
-    total = builder.sum([term(_any(builder, 0, y_size)),
-                         term(_any(builder, 1, x_size), _any(builder, 2, y_size))])
+    total = builder.sum(
+        [term(_any(builder, 0, y_size)), term(_any(builder, 1, x_size), _any(builder, 2, y_size))]
+    )
     builder.output(total, Place(0), x_size + y_size)
     return builder.finish()
 
@@ -116,8 +129,13 @@ def _row(word_bits: int, x_size: int, y_size: int) -> Program:
 def _block(word_bits: int, x_size: int, y_size: int) -> Program:
     builder = Builder(word_bits)
     builder.note = "(carry, t) = t + x * y + carry"
-    total = builder.sum([term(_any(builder, 0, y_size)), term(_any(builder, 3, x_size)),
-                         term(_any(builder, 1, x_size), _any(builder, 2, y_size))])
+    total = builder.sum(
+        [
+            term(_any(builder, 0, y_size)),
+            term(_any(builder, 3, x_size)),
+            term(_any(builder, 1, x_size), _any(builder, 2, y_size)),
+        ]
+    )
     low, carry = builder.split(total, 8 * y_size)
     builder.output(low, Place(0), y_size)
     builder.output(carry, Place(3), x_size)

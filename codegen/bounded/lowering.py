@@ -19,8 +19,9 @@ class Lowering(ABC):
     methods must leave the flags alone, unless `prepare` has made the words beforehand.
     """
 
-    def __init__(self, program: Program, machine: MachineBuilder,
-                 parameters: Sequence[Mem]) -> None:
+    def __init__(
+        self, program: Program, machine: MachineBuilder, parameters: Sequence[Mem]
+    ) -> None:
         self.program, self.machine, self.parameters = program, machine, parameters
         self.word_bits = machine.target.word_bits
         self.word_bytes = machine.target.word_bytes
@@ -81,12 +82,20 @@ class Lowering(ABC):
     def input_memory(self, value: Value) -> Mem | None:
         """Where whole words of an input still lie, if `value` is such words."""
         source, start, bits = value, 0, self.word_bits
-        if isinstance(value, Bits) and value.start % bits == 0 <= value.start and not (
-                value.count or 0) % bits:
+        if (
+            isinstance(value, Bits)
+            and value.start % bits == 0 <= value.start
+            and not (value.count or 0) % bits
+        ):
             source, start = value.source, value.start // bits
-        if isinstance(source, Input) and source.aligned and not any(
+        if (
+            isinstance(source, Input)
+            and source.aligned
+            and not any(
                 self.program.aliasing.overlap(output.place, output.size, source.place, source.size)
-                for output, _ in self._stored):
+                for output, _ in self._stored
+            )
+        ):
             return self.memory(source.place, start)
         return None
 
@@ -114,7 +123,7 @@ class Lowering(ABC):
     def streams(self, value: Value) -> bool:
         """Whether `value` is an output, and no input that is still needed may lie there."""
         outputs = [user for user in self.users[value] if isinstance(user, Output)]
-        later = self.program.values[self.program.values.index(value):]
+        later = self.program.values[self.program.values.index(value) :]
         pending = [operand for each in later for operand in each.operands]
         inputs = set()
         while pending:
@@ -124,8 +133,11 @@ class Lowering(ABC):
             elif not isinstance(operand, Sum):
                 pending += operand.operands
         overlap = self.program.aliasing.overlap
-        return bool(outputs) and not any(overlap(output.place, output.size, each.place, each.size)
-                                         for output in outputs for each in inputs)
+        return bool(outputs) and not any(
+            overlap(output.place, output.size, each.place, each.size)
+            for output in outputs
+            for each in inputs
+        )
 
     def _store(self, output: Output, index: int) -> None:
         if (output, index) in self._stored:
@@ -179,8 +191,12 @@ class Lowering(ABC):
     @staticmethod
     def _flips_ones(value: Value) -> bool:
         """Whether this is a complement that one XOR a word gives exactly."""
-        return (isinstance(value, Flip) and isinstance(value.condition, Const)
-                and not value.source.signed and value.source.bits <= (value.count or 0))
+        return (
+            isinstance(value, Flip)
+            and isinstance(value.condition, Const)
+            and not value.source.signed
+            and value.source.bits <= (value.count or 0)
+        )
 
     def _and(self, left: Word, right: Word) -> Word:
         for one, other in ((left, right), (right, left)):

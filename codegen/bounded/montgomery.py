@@ -19,10 +19,15 @@ class Montgomery(Reducer):
 
     def from_integer(self, number: Value) -> Lazy:
         builder, radix, width = self.builder, self.field.scale, 8 * self.field.size
-        return Lazy(wide=tuple(
-            term(builder.bits(number, index * width, width),
-                 builder.const(pow(radix, index + 2, self.modulus)))
-            for index in range(-(-number.bits // width))))
+        return Lazy(
+            wide=tuple(
+                term(
+                    builder.bits(number, index * width, width),
+                    builder.const(pow(radix, index + 2, self.modulus)),
+                )
+                for index in range(-(-number.bits // width))
+            )
+        )
 
     def to_integer(self, element: Lazy) -> Value:
         stored = self.reduce(element, self.field.scale - 1)
@@ -33,8 +38,10 @@ class Montgomery(Reducer):
         return Lazy(tuple(merged([term(narrow)])), tuple(merged([term(wide)])))
 
     def reduce(self, element: Lazy, limit: int) -> Value:
-        terms = [each if each.factors else Term(each.coefficient % self.modulus)
-                 for each in element.narrow]
+        terms = [
+            each if each.factors else Term(each.coefficient % self.modulus)
+            for each in element.narrow
+        ]
         if element.wide:
             terms += self.divided(self.builder.sum(self._wide(element)))
         low, high = span(terms := merged(terms))

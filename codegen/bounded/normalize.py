@@ -19,9 +19,12 @@ def normalize(program: Program, word_bits: int, traits: Traits, sparse: bool = T
     def rule(builder: Builder, value: Value) -> Value | None:
         if not isinstance(value, Sum):
             return None
-        terms = [plain for each in merged(value.terms)
-                 for plain in _plain_terms(builder, each, traits, sparse)
-                 if value.wrap is None or plain.shift < value.wrap]
+        terms = [
+            plain
+            for each in merged(value.terms)
+            for plain in _plain_terms(builder, each, traits, sparse)
+            if value.wrap is None or plain.shift < value.wrap
+        ]
         constant = sum(each.coefficient for each in terms if not each.factors)
         terms = [each for each in terms if each.factors] + [Term(constant)] * (constant != 0)
         return builder.append(replace(value, terms=tuple(terms)))
@@ -48,8 +51,12 @@ def _plain_terms(builder: Builder, term: Term, traits: Traits, sparse: bool) -> 
     if (factor.low, factor.high) == (-1, 0):
         return [Term(-sign << shift, (builder.mask(factor, builder.const(scale)),))]
     added, multiplier = _cheapest(scale, factor, word_bits, traits) if sparse else ([], scale)
-    terms = [Term(sign * digit << shift + at - at % word_bits,
-                  (builder.bits(factor, -(at % word_bits)),)) for digit, at in added]
+    terms = [
+        Term(
+            sign * digit << shift + at - at % word_bits, (builder.bits(factor, -(at % word_bits)),)
+        )
+        for digit, at in added
+    ]
     if multiplier and factor.signed:
         offset = 1 << factor.bits - 1
         terms.append(Term(-sign * offset * multiplier << shift))
@@ -61,25 +68,33 @@ def _plain_terms(builder: Builder, term: Term, traits: Traits, sparse: bool) -> 
     return terms
 
 
-def _cheapest(scale: int, factor: Value, word_bits: int,
-              traits: Traits) -> tuple[list[tuple[int, int]], int]:
+def _cheapest(
+    scale: int, factor: Value, word_bits: int, traits: Traits
+) -> tuple[list[tuple[int, int]], int]:
     """Splits a constant into signed powers of two, to add, and a rest to multiply by."""
+
     def words_of(number: int) -> list[int]:
-        return [number >> at & (1 << word_bits) - 1
-                for at in range(0, number.bit_length(), word_bits)]
+        return [
+            number >> at & (1 << word_bits) - 1 for at in range(0, number.bit_length(), word_bits)
+        ]
 
     def price(choice: tuple[list[tuple[int, int]], int]) -> float:
         added, multiplier = choice
         shifts = {at % word_bits for _, at in added} - {0}
         steps = len(shifts) if traits.barrel_shifter else sum(min(by, 9 - by % 8) for by in shifts)
         products = sum(word != 0 for word in words_of(abs(multiplier)))
-        return (len(added) * traits.add_cycles + steps * traits.shift_cycles
-                + products * traits.product_cycles)
+        return (
+            len(added) * traits.add_cycles
+            + steps * traits.shift_cycles
+            + products * traits.product_cycles
+        )
 
     digits = signed_digits(scale)
     binary = [(1, at) for at in range(scale.bit_length()) if scale >> at & 1]
     aligned = [(sign, at) for sign, at in digits if at % word_bits == 0]
     ones = [(1, index * word_bits) for index, word in enumerate(words_of(scale)) if word == 1]
-    choices = [(added, scale - sum(sign << at for sign, at in added))
-               for added in ([], binary, digits, aligned, ones)]
+    choices = [
+        (added, scale - sum(sign << at for sign, at in added))
+        for added in ([], binary, digits, aligned, ones)
+    ]
     return min(choices, key=price)

@@ -37,8 +37,10 @@ def eager_outputs(program: Program) -> Program:
     for value in program.values:
         at = len(ordered)
         while isinstance(value, Output) and not (
-                (before := ordered[at - 1]) is value.source or _multiplies(before)
-                or isinstance(before, Input | Output)):
+            (before := ordered[at - 1]) is value.source
+            or _multiplies(before)
+            or isinstance(before, Input | Output)
+        ):
             at -= 1
         arrives = isinstance(value, Output) and ordered[at - 1] is value.source
         ordered.insert(at if arrives else len(ordered), value)

@@ -104,16 +104,23 @@ class Products(Protocol):
     def plans(self, work: Workload, target: Target, options: Options) -> Sequence[Plan]:
         """The few candidates worth building and pricing, the likeliest first."""
 
-    def multiply(self, builder: Builder, x: Value, y: Value, plan: Plan,
-                 field: Representation | None) -> list[Term]:
+    def multiply(
+        self, builder: Builder, x: Value, y: Value, plan: Plan, field: Representation | None
+    ) -> list[Term]:
         """Terms that add up to x * y, for x and y not negative; x is y in a square.
 
         If `field` is given, they need only be congruent to it, and may add up to less than 0.
         Only Mersenne and pseudo-Mersenne fields are given. `multiply.multiply` is the default.
         """
 
-    def lower(self, program: Program, machine: MachineBuilder, parameters: Sequence[Mem],
-              plan: Plan, options: Options) -> None:
+    def lower(
+        self,
+        program: Program,
+        machine: MachineBuilder,
+        parameters: Sequence[Mem],
+        plan: Plan,
+        options: Options,
+    ) -> None:
         """Emit a program in normal form (see `normalize`), given each parameter's memory.
 
         `lowering.Lowering` does the part that is the same on every core.

@@ -28,8 +28,9 @@ class Lazy:
         return Lazy((term(value),))
 
     def plus(self, other: "Lazy") -> "Lazy":
-        return Lazy(tuple(merged(self.narrow + other.narrow)),
-                    tuple(merged(self.wide + other.wide)))
+        return Lazy(
+            tuple(merged(self.narrow + other.narrow)), tuple(merged(self.wide + other.wide))
+        )
 
     def times(self, scale: int) -> "Lazy":
         return Lazy(tuple(scaled(self.narrow, scale)), tuple(scaled(self.wide, scale)))
@@ -40,24 +41,32 @@ class Lazy:
         return sum(abs(each.coefficient) for each in self.narrow + self.wide if each.factors)
 
 
-def exact_product(builder: Builder, x: Value, y: Value, plan: Plan,
-                  multiply: Multiplier) -> list[Term]:
+def exact_product(
+    builder: Builder, x: Value, y: Value, plan: Plan, multiply: Multiplier
+) -> list[Term]:
     """Terms for x * y whose intervals add up to its true range."""
     terms = expand_product(builder, x, y, plan, multiply, None)
     within = term(x, y).range
     return terms if span(terms) == within else [term(builder.sum(terms, within=within))]
 
 
-def expand_product(builder: Builder, x: Value, y: Value, plan: Plan, multiply: Multiplier,
-                   field: Representation | None) -> list[Term]:
+def expand_product(
+    builder: Builder,
+    x: Value,
+    y: Value,
+    plan: Plan,
+    multiply: Multiplier,
+    field: Representation | None,
+) -> list[Term]:
     if x is y and not plan.dedicated_square:
         y = builder.twin(x)
     return multiply(builder, x, y, plan, field)
 
 
 class Reducer(ABC):
-    def __init__(self, builder: Builder, field: Representation, plan: Plan,
-                 multiply: Multiplier) -> None:
+    def __init__(
+        self, builder: Builder, field: Representation, plan: Plan, multiply: Multiplier
+    ) -> None:
         self.builder, self.field, self.plan, self.multiply = builder, field, plan, multiply
         self.modulus, self.bits = field.modulus, field.bits
         self.excess = (1 << self.bits) - self.modulus

@@ -37,15 +37,21 @@ class Called(Value):
 
 def share_products(program: Program, word_bits: int, define: Define) -> Program:
     """Calls a kernel for each size of product that a program in normal form has more than once."""
+
     def shape(each: Term) -> tuple[int, ...]:
-        words = tuple(factor.words(word_bits) for factor in each.factors
-                      if not isinstance(factor, Const))
+        words = tuple(
+            factor.words(word_bits) for factor in each.factors if not isinstance(factor, Const)
+        )
         return words if len(words) == 2 and min(words) >= _LEAST_WORDS else ()
 
-    counts = Counter(shape(each) for value in program.values if isinstance(value, Sum)
-                     for each in value.terms)
-    kernels = {words: define("part", ("t", "x", "y"), _product(word_bits, *words))
-               for words, count in counts.items() if words and count > 1}
+    counts = Counter(
+        shape(each) for value in program.values if isinstance(value, Sum) for each in value.terms
+    )
+    kernels = {
+        words: define("part", ("t", "x", "y"), _product(word_bits, *words))
+        for words, count in counts.items()
+        if words and count > 1
+    }
 
     def called(builder: Builder, each: Term) -> Term:
         if shape(each) not in kernels:
@@ -68,7 +74,9 @@ def share_products(program: Program, word_bits: int, define: Define) -> Program:
 def _product(word_bits: int, *words: int) -> Program:
     builder = Builder(word_bits)
     builder.note = "t = x * y"
-    x, y = (builder.input(Place(place), count * word_bits // 8, (1 << count * word_bits) - 1)
-            for place, count in enumerate(words, 1))
+    x, y = (
+        builder.input(Place(place), count * word_bits // 8, (1 << count * word_bits) - 1)
+        for place, count in enumerate(words, 1)
+    )
     builder.output(builder.sum([term(x, y)]), Place(0), sum(words) * word_bits // 8)
     return builder.finish()

@@ -29,11 +29,16 @@ class Step:
 
 def kernel_formula(graph: Graph, result: int, inputs: list[Type]) -> Formula:
     """A formula whose result may lie where any of its inputs does."""
-    same = {(0, index) for index, type_ in enumerate(inputs, 1)
-            if type_ == graph.nodes[result].type}
+    same = {
+        (0, index) for index, type_ in enumerate(inputs, 1) if type_ == graph.nodes[result].type
+    }
     others = {(0, index + 1) for index in range(len(inputs))} - same
-    return graph.finish(1 + len(inputs), [(Place(0), result)],
-                        Aliasing(frozenset(same), frozenset(others)), _NAMES[:1 + len(inputs)])
+    return graph.finish(
+        1 + len(inputs),
+        [(Place(0), result)],
+        Aliasing(frozenset(same), frozenset(others)),
+        _NAMES[: 1 + len(inputs)],
+    )
 
 
 def copy_formula(type_: Type) -> Formula:
@@ -69,12 +74,15 @@ def split(formula: Formula, target: Target, merge: bool, squares: bool) -> list[
             continue
         joins = merge or nodes[users[index][0]].operation is Operation.CONSTRUCT
         if node.operation is Operation.CONSTANT or (
-                joins and is_linear(node) and len(users[index]) == 1 and leaves[index] <= 2):
+            joins and is_linear(node) and len(users[index]) == 1 and leaves[index] <= 2
+        ):
             inner.add(index)
     shares = [merge if is_linear(node) else squares for node in nodes]
-    steps = [_step(formula, index, inner, target, shares[index], label)
-             for index, label in enumerate(labels(formula))
-             if index not in inner and nodes[index].operation not in _VIEWS]
+    steps = [
+        _step(formula, index, inner, target, shares[index], label)
+        for index, label in enumerate(labels(formula))
+        if index not in inner and nodes[index].operation not in _VIEWS
+    ]
     return _constants_last(formula, steps)
 
 
@@ -82,15 +90,23 @@ def _constants_last(formula: Formula, steps: list[Step]) -> list[Step]:
     """Each constant comes just before its first reader, so that it holds no slot until then."""
     outputs = {index for _, index in formula.outputs}
     viewed = {node.operands[0] for node in formula.nodes if node.operation is Operation.COEFFICIENT}
-    waiting = {step.node: step for step in steps if step.node not in outputs | viewed
-               and formula.nodes[step.node].operation is Operation.CONSTANT}
+    waiting = {
+        step.node: step
+        for step in steps
+        if step.node not in outputs | viewed
+        and formula.nodes[step.node].operation is Operation.CONSTANT
+    }
     others = [step for step in steps if step.node not in waiting]
-    return [each for step in others
-            for each in (*(waiting.pop(x) for x in step.operands if x in waiting), step)]
+    return [
+        each
+        for step in others
+        for each in (*(waiting.pop(x) for x in step.operands if x in waiting), step)
+    ]
 
 
-def _step(formula: Formula, root: int, inner: set[int], target: Target, shares: bool,
-          label: str) -> Step:
+def _step(
+    formula: Formula, root: int, inner: set[int], target: Target, shares: bool, label: str
+) -> Step:
     """With `shares`, an operand that is read twice is one parameter."""
     graph, operands = Graph(), list[int]()
     node, repeat = formula.nodes[root], 1
@@ -109,8 +125,9 @@ def _step(formula: Formula, root: int, inner: set[int], target: Target, shares: 
             if operand not in operands or not shares:
                 operands.append(operand)
             position = operands.index(operand) + 1 if shares else len(operands)
-            made.append(graph.apply(Operation.INPUT, formula.nodes[operand].type,
-                                    value=Place(position)))
+            made.append(
+                graph.apply(Operation.INPUT, formula.nodes[operand].type, value=Place(position))
+            )
         return graph.node(replace(node, operands=tuple(made), name=""))
 
     result = copy(node)

@@ -60,11 +60,18 @@ class StripLowering(ColumnLowering):
                 short, long = sorted((short, long), key=self.age)
             # With few rows nothing is gained by holding the other factor, so the strip is wider.
             few = x is not y and (short.words(self.word_bits) <= 2 or isinstance(short, Const))
-            strips = widths(long.words(self.word_bits),
-                            self.block_words if few else self.strip_words)
+            strips = widths(
+                long.words(self.word_bits), self.block_words if few else self.strip_words
+            )
             for strip in strips:
-                self._strip(short, long, strip, column, self.heap(sign),
-                            not few and self.count > self.block_words)
+                self._strip(
+                    short,
+                    long,
+                    strip,
+                    column,
+                    self.heap(sign),
+                    not few and self.count > self.block_words,
+                )
 
     def _factor(self, value: Value, index: int) -> Factor:
         return Factor(partial(self.word, value, index), self.most(value, index))
@@ -97,24 +104,37 @@ class StripLowering(ColumnLowering):
 
         most = x.most * y.most
         limits = (most & self.ones, most >> self.word_bits) if most else ()
-        return {column + half: Entry(partial(make, half), limit)
-                for half, limit in enumerate(limits) if limit or not half}
+        return {
+            column + half: Entry(partial(make, half), limit)
+            for half, limit in enumerate(limits)
+            if limit or not half
+        }
 
-    def _strip(self, x: Value, y: Value, strip: range, offset: int, columns: Columns,
-               parks: bool) -> None:
+    def _strip(
+        self, x: Value, y: Value, strip: range, offset: int, columns: Columns, parks: bool
+    ) -> None:
         first = strip.start if x is y else 0
         rows = range(first, min(x.words(self.word_bits), self.count - offset - strip.start))
         window = Window(offset + strip.start + first)
         if not rows:
             return
-        held, carried = self._doubled(x, strip) if x is y else (
-            {index: self._factor(y, index) for index in strip}, {})
+        held, carried = (
+            self._doubled(x, strip)
+            if x is y
+            else ({index: self._factor(y, index) for index in strip}, {})
+        )
         if x is not y and parks and self.adds_to_memory and self.input_memory(y):
             held = self._in_registers(held)
         covered = range(window.start, min(window.start + len(strip) * (x is not y), self.count))
-        self.chain(window, {column: columns[column].pop() for column in covered
-                            if len(columns[column]) > (column - window.start < len(rows))},
-                   self.count)
+        self.chain(
+            window,
+            {
+                column: columns[column].pop()
+                for column in covered
+                if len(columns[column]) > (column - window.start < len(rows))
+            },
+            self.count,
+        )
         parking = parks and self.adds_to_memory
         for row in rows:
             chains: tuple[dict[int, Entry], dict[int, Entry]] = ({}, {})
@@ -122,7 +142,8 @@ class StripLowering(ColumnLowering):
             for index in strip if x is not y else range(strip.start, min(row + 1, strip.stop)):
                 other = factor if x is y and index == row else held[index]
                 chains[(index - strip.start) % 2].update(
-                    self._product(factor, other, offset + row + index))
+                    self._product(factor, other, offset + row + index)
+                )
             if row in carried:
                 self.chain(window, {offset + 2 * row: carried[row]}, self.count)
             self._even_chain(window, columns, chains[0], factor, column)
@@ -161,8 +182,14 @@ class StripLowering(ColumnLowering):
         while self._chores:
             self._chores.pop(0)()
 
-    def _even_chain(self, window: Window, columns: Columns, entries: dict[int, Entry],
-                    factor: Factor, column: int) -> None:
+    def _even_chain(
+        self,
+        window: Window,
+        columns: Columns,
+        entries: dict[int, Entry],
+        factor: Factor,
+        column: int,
+    ) -> None:
         """`column` is the row's first. A word of the window below it is added to the heap's."""
         if window.start < column:
             self.latch(factor.make())

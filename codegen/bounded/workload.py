@@ -24,19 +24,28 @@ def workload(formula: Formula, target: Target) -> Workload:
     products = [node for node in formula.nodes if is_product(formula, node, target)]
     fields = [field for node in formula.nodes if (field := base_field(node.type))]
     widest = max(fields, key=lambda field: field.bits, default=None)
-    factors = [type_.bits for node in products for operand in node.operands
-               if isinstance(type_ := formula.nodes[operand].type, Word)]
+    factors = [
+        type_.bits
+        for node in products
+        for operand in node.operands
+        if isinstance(type_ := formula.nodes[operand].type, Word)
+    ]
     squares = sum(len(set(node.operands)) == 1 for node in products)
-    return Workload(max([widest.bits if widest else 0, *factors]),
-                    representation(widest, target) if widest else None,
-                    len(products) - squares, squares,
-                    any(isinstance(node.type, ExtensionField) for node in formula.nodes))
+    return Workload(
+        max([widest.bits if widest else 0, *factors]),
+        representation(widest, target) if widest else None,
+        len(products) - squares,
+        squares,
+        any(isinstance(node.type, ExtensionField) for node in formula.nodes),
+    )
 
 
 def word_products(formula: Formula, node: Node, target: Target) -> float:
     """Of a schoolbook product in a prime field or the integers, with its reduction."""
-    x, y = (-(-size_of(formula.nodes[operand].type, target) // target.word_bytes)
-            for operand in node.operands)
+    x, y = (
+        -(-size_of(formula.nodes[operand].type, target) // target.word_bytes)
+        for operand in node.operands
+    )
     count = x * y * (_SQUARE_SHARE if len(set(node.operands)) == 1 else 1)
     field = base_field(node.type)
     return count + x * y * bool(field and representation(field, target).shape is Shape.GENERAL)

@@ -121,18 +121,36 @@ def command(
     planned = plan(entries, scenarios, cpus, opts, policies)
     if not planned:
         kinds = tuple({entry.kind for entry in entries})
-        raise InputError("there is nothing to measure in these scenarios", hint="choose from "
-                         + ", ".join(each for each in SCENARIOS if each.startswith(kinds)))
+        raise InputError(
+            "there is nothing to measure in these scenarios",
+            hint="choose from " + ", ".join(each for each in SCENARIOS if each.startswith(kinds)),
+        )
     console = Console(stderr=True)
-    results = {each.job: each for each in track(
-        run_jobs(planned, jobs, not no_cache), "Measuring", total=len(planned), console=console,
-        transient=True, disable=not console.is_terminal)}
+    results = {
+        each.job: each
+        for each in track(
+            run_jobs(planned, jobs, not no_cache),
+            "Measuring",
+            total=len(planned),
+            console=console,
+            transient=True,
+            disable=not console.is_terminal,
+        )
+    }
     report = make_report([results[job] for job in planned], cpus, chosen, frozen)
-    writers = dict(zip(_FORMATS, (formats.as_table, formats.as_csv, formats.as_json,
-                                  formats.as_markdown, as_html), strict=True))
+    writers = dict(
+        zip(
+            _FORMATS,
+            (formats.as_table, formats.as_csv, formats.as_json, formats.as_markdown, as_html),
+            strict=True,
+        )
+    )
     write_files({path: writers[name](report) for path, name in files.items()})
-    print(f"wrote {', '.join(map(str, files))}\n" if files else writers[asked or "table"](report),
-          end="", flush=True)
+    print(
+        f"wrote {', '.join(map(str, files))}\n" if files else writers[asked or "table"](report),
+        end="",
+        flush=True,
+    )
     for failure in report.failures:
         print(f"failed: {formats.describe_failure(failure)}", file=sys.stderr)
     if report.failures:
@@ -141,16 +159,20 @@ def command(
 
 def _format_of(path: Path) -> str:
     if path.suffix.lower() not in _SUFFIXES:
-        raise InputError(f"cannot tell the format of {path}",
-                         hint=f"end its name in {', '.join(_SUFFIXES)}, or give --format")
+        raise InputError(
+            f"cannot tell the format of {path}",
+            hint=f"end its name in {', '.join(_SUFFIXES)}, or give --format",
+        )
     return _SUFFIXES[path.suffix.lower()]
 
 
 def _devices(isas: list[str], cpus: list[str]) -> list[str]:
     """An instruction set stands for FELICS's device of that kind, if it has one."""
     usual = {find_target(cpu=cpu).isa: find_target(cpu=cpu) for cpu in DEVICES}
-    targets = [*(usual.get(isa.lower()) or find_target(isa) for isa in isas),
-               *(find_target(cpu=cpu) for cpu in cpus)]
+    targets = [
+        *(usual.get(isa.lower()) or find_target(isa) for isa in isas),
+        *(find_target(cpu=cpu) for cpu in cpus),
+    ]
     if any(target.isa == "c" for target in targets):
         raise InputError(
             "portable C has no cycles to count", hint=f"choose from {', '.join(DEVICES)}"
@@ -171,5 +193,8 @@ def _weights(text: str) -> "Weights":
             return weights
     except (TypeError, ValueError):
         pass
-    raise InputError(f"--weights cannot be '{text}'", hint="give three numbers, none negative and "
-                     "not all 0, as in 1,1,2; or name them, as in code=1,ram=0,cycles=2")
+    raise InputError(
+        f"--weights cannot be '{text}'",
+        hint="give three numbers, none negative and "
+        "not all 0, as in 1,1,2; or name them, as in code=1,ram=0,cycles=2",
+    )

@@ -15,24 +15,49 @@ from .arguments import Allow, Cpu, Isa, Ops, Opt, Prefix, Reserve, Sources, make
 
 
 def command(
-    sources: Sources = None, isa: Isa = None, cpu: Cpu = None, op: Ops = None,
-    opt: Opt = "speed", allow: Allow = None, reserve: Reserve = None,
-    name: Annotated[str | None, typer.Option(
-        "--name", metavar="UNIT", help="By default the one op, or else the source's stem.")] = None,
+    sources: Sources = None,
+    isa: Isa = None,
+    cpu: Cpu = None,
+    op: Ops = None,
+    opt: Opt = "speed",
+    allow: Allow = None,
+    reserve: Reserve = None,
+    name: Annotated[
+        str | None,
+        typer.Option(
+            "--name", metavar="UNIT", help="By default the one op, or else the source's stem."
+        ),
+    ] = None,
     prefix: Prefix = "",
-    output: Annotated[Path | None, typer.Option(
-        "-o", "--output", metavar="DIR", help="By default, generated/CPU.")] = None,
-    check: Annotated[bool, typer.Option(
-        "--check", help="Write nothing, and fail if the files on disk differ.")] = False,
-    self_test: Annotated[bool, typer.Option(
-        "--self-test", help="Add UNIT_selftest.c, with known answers for each op.")] = False,
-    arduino: Annotated[bool, typer.Option(
-        "--arduino", "--platformio",
-        help="Lay out DIR/UNIT as a library for the usual boards, or for --cpu A,B.")] = False,
-    depfile: Annotated[Path | None, typer.Option(
-        "--depfile", metavar="FILE", help="Write the sources that were read, for Make.")] = None,
-    deptarget: Annotated[Path | None, typer.Option(
-        "--deptarget", metavar="FILE", help="The target that --depfile names.")] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("-o", "--output", metavar="DIR", help="By default, generated/CPU."),
+    ] = None,
+    check: Annotated[
+        bool, typer.Option("--check", help="Write nothing, and fail if the files on disk differ.")
+    ] = False,
+    self_test: Annotated[
+        bool,
+        typer.Option("--self-test", help="Add UNIT_selftest.c, with known answers for each op."),
+    ] = False,
+    arduino: Annotated[
+        bool,
+        typer.Option(
+            "--arduino",
+            "--platformio",
+            help="Lay out DIR/UNIT as a library for the usual boards, or for --cpu A,B.",
+        ),
+    ] = False,
+    depfile: Annotated[
+        Path | None,
+        typer.Option(
+            "--depfile", metavar="FILE", help="Write the sources that were read, for Make."
+        ),
+    ] = None,
+    deptarget: Annotated[
+        Path | None,
+        typer.Option("--deptarget", metavar="FILE", help="The target that --depfile names."),
+    ] = None,
 ) -> None:
     """Compile ops to DIR/UNIT.S and DIR/UNIT.h. It needs no cross toolchain."""
     options = make_options(opt, allow, reserve, prefix)
@@ -49,14 +74,21 @@ def command(
     written = [folder / builder.name] if arduino else list(files)
     if depfile:
         from ..integration.depfile import render_depfile
+
         files[depfile] = render_depfile([deptarget] if deptarget else list(files), builder.read)
     write_files(files)
     print("\n".join([f"wrote {', '.join(map(str, written))}", *builder.summary]))
 
 
 class _Builder:
-    def __init__(self, sources: Sequence[Path], ops: Sequence[str], options: Options,
-                 name: str | None, self_test: bool) -> None:
+    def __init__(
+        self,
+        sources: Sequence[Path],
+        ops: Sequence[str],
+        options: Options,
+        name: str | None,
+        self_test: bool,
+    ) -> None:
         self.sources, self.ops, self.options = sources, ops, options
         self.asked_name, self.self_test = name, self_test
         self.name = ""
@@ -65,23 +97,28 @@ class _Builder:
 
     def unit(self, target: Target) -> dict[str, str]:
         from ..pipeline import compile_unit
+
         unit = compile_unit(self.sources, self.ops, target, self.options, self.asked_name)
         self.name = unit.name
         self.read += map(Path, unit.program.files)
         for op, cost in unit.costs.items():
-            self.summary.append(f"  {self.options.prefix}{op}: {cost.cycles:,} cycles"
-                                f"{'' if cost.exact else ' on one path'}, "
-                                f"{cost.stack:,} bytes of stack")
+            self.summary.append(
+                f"  {self.options.prefix}{op}: {cost.cycles:,} cycles"
+                f"{'' if cost.exact else ' on one path'}, "
+                f"{cost.stack:,} bytes of stack"
+            )
         if unit.costs:
             self.summary.append(f"  {unit.flash:,} bytes of flash on the {target.cpu}")
         if not self.self_test:
             return dict(unit.files)
         from ..integration.selftest import add_selftest
+
         return add_selftest(dict(unit.files), unit.name, unit.program, target, self.options)
 
     def library(self, isa: str | None, cpus: str | None) -> dict[str, str]:
         """A usual board that cannot take the unit is left out; one that was asked for is not."""
         from ..integration.arduino import BOARDS, library_files
+
         if isa or cpus:
             targets = [find_target(isa, cpu) for cpu in split([cpus or ""])] or [find_target(isa)]
             if any(target.isa == "c" for target in targets):
@@ -102,8 +139,11 @@ class _Builder:
 
 
 def _check(files: Mapping[Path, str]) -> None:
-    stale = [f"{path} is {_staleness(path, text)}" for path, text in files.items()
-             if not is_current(path, text)]
+    stale = [
+        f"{path} is {_staleness(path, text)}"
+        for path, text in files.items()
+        if not is_current(path, text)
+    ]
     if stale:
         raise CheckFailed("; ".join(stale), hint="run the same command without --check")
     print(f"up to date: {', '.join(map(str, files))}")
@@ -113,6 +153,7 @@ def _staleness(path: Path, text: str) -> str:
     if not path.is_file():
         return "missing"
     from ..review.listing import function_texts
+
     old, new = function_texts(path.read_text(errors="replace")), function_texts(text)
     changed = [name for name in old | new if old.get(name) != new.get(name)]
     return f"stale (in {', '.join(changed)})" if changed else "stale"

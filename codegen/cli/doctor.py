@@ -27,12 +27,16 @@ class _Finding:
 
 def command(isa: Isa = None, cpu: Cpu = None) -> None:
     """Show which tools are there, and how to get the rest. `build` needs none of them."""
-    targets = ([find_target(isa, cpu)] if isa or cpu
-               else [find_target(each) for each in default_cpus()])
+    targets = (
+        [find_target(isa, cpu)] if isa or cpu else [find_target(each) for each in default_cpus()]
+    )
     groups = {target.backend: list(_tools(target)) for target in targets}
-    groups["python"] = [_Finding(package, "installed" if find_spec(module) else None, purpose,
-                                 f"pip install {package}")
-                        for module, package, purpose in _PACKAGES[:2 if isa or cpu else None]]
+    groups["python"] = [
+        _Finding(
+            package, "installed" if find_spec(module) else None, purpose, f"pip install {package}"
+        )
+        for module, package, purpose in _PACKAGES[: 2 if isa or cpu else None]
+    ]
     missing = []
     for group, findings in groups.items():
         print(group)
@@ -44,8 +48,9 @@ def command(isa: Isa = None, cpu: Cpu = None) -> None:
     if missing:
         commands = dict.fromkeys(finding.install for finding in missing)
         names = dict.fromkeys(finding.name for finding in missing)
-        raise ToolMissing(f"missing: {', '.join(names)}",
-                          hint="\n    ".join(["on Debian, run:", *commands]))
+        raise ToolMissing(
+            f"missing: {', '.join(names)}", hint="\n    ".join(["on Debian, run:", *commands])
+        )
 
 
 def _tools(target: Target) -> Iterator[_Finding]:

@@ -30,28 +30,38 @@ class _Commands(TyperGroup):
         if cmd_name not in self.list_commands(ctx):
             if ctx.resilient_parsing or cmd_name.startswith("-"):
                 return None
-            raise InputError(f"unknown command '{cmd_name}'",
-                             hint=alternatives(cmd_name, self.list_commands(ctx)))
+            raise InputError(
+                f"unknown command '{cmd_name}'",
+                hint=alternatives(cmd_name, self.list_commands(ctx)),
+            )
         single = typer.Typer(add_completion=False, rich_markup_mode=None)
         single.command(cmd_name)(import_module(f"{__package__}.{cmd_name}").command)
         return typer.main.get_command(single)
 
 
-app = typer.Typer(cls=_Commands, no_args_is_help=True, pretty_exceptions_enable=False,
-                  rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
+app = typer.Typer(
+    cls=_Commands,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 
 
 @app.callback(invoke_without_command=True)
 def _top(
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
-    makefile: Annotated[bool, typer.Option(
-        "--makefile", help="Print the path of the rules for Make to include.")] = False,
-    cmake: Annotated[bool, typer.Option(
-        "--cmake", help="Print the path of the module for CMake to include.")] = False,
+    makefile: Annotated[
+        bool, typer.Option("--makefile", help="Print the path of the rules for Make to include.")
+    ] = False,
+    cmake: Annotated[
+        bool, typer.Option("--cmake", help="Print the path of the module for CMake to include.")
+    ] = False,
 ) -> None:
     """Compile cryptographic kernels to fast, constant-time assembly for microcontrollers."""
     if version:
         from importlib.metadata import version as installed
+
         print(f"codegen {installed('mcu-codegen')}")
     elif makefile:
         print(str(_INTEGRATION / "codegen.mk").replace(" ", "\\ "))

@@ -15,23 +15,48 @@ _MOST_ROUNDS = 128
 
 
 def command(
-    rounds: Annotated[int, typer.Option(
-        "--rounds", metavar="N", min=1, max=_MOST_ROUNDS, help="Search 1 to N rounds.")],
+    rounds: Annotated[
+        int,
+        typer.Option(
+            "--rounds", metavar="N", min=1, max=_MOST_ROUNDS, help="Search 1 to N rounds."
+        ),
+    ],
     sources: Sources = None,
     op: Ops = None,
-    linear: Annotated[bool, typer.Option(
-        "--linear", help="Linear trails, not differential ones.")] = False,
+    linear: Annotated[
+        bool, typer.Option("--linear", help="Linear trails, not differential ones.")
+    ] = False,
     count: Annotated[bool, typer.Option("--count", help="Count the best trails.")] = False,
-    cipher_rounds: Annotated[int | None, typer.Option(
-        "--cipher-rounds", metavar="N", min=1, max=10_000,
-        help="Give the bound that follows for a cipher of N rounds.")] = None,
-    time_limit: Annotated[float | None, typer.Option(
-        "--time-limit", metavar="SECONDS", help="Stop then, and print what is proved.")] = None,
-    checkpoint: Annotated[Path | None, typer.Option(
-        "--checkpoint", metavar="FILE",
-        help="Save the search here as it runs, and resume from here.")] = None,
-    threads: Annotated[int | None, typer.Option(
-        "--threads", metavar="N", min=1, max=1024, help="By default, one for each core.")] = None,
+    cipher_rounds: Annotated[
+        int | None,
+        typer.Option(
+            "--cipher-rounds",
+            metavar="N",
+            min=1,
+            max=10_000,
+            help="Give the bound that follows for a cipher of N rounds.",
+        ),
+    ] = None,
+    time_limit: Annotated[
+        float | None,
+        typer.Option(
+            "--time-limit", metavar="SECONDS", help="Stop then, and print what is proved."
+        ),
+    ] = None,
+    checkpoint: Annotated[
+        Path | None,
+        typer.Option(
+            "--checkpoint",
+            metavar="FILE",
+            help="Save the search here as it runs, and resume from here.",
+        ),
+    ] = None,
+    threads: Annotated[
+        int | None,
+        typer.Option(
+            "--threads", metavar="N", min=1, max=1024, help="By default, one for each core."
+        ),
+    ] = None,
     quiet: Annotated[bool, typer.Option("--quiet", help="Show no progress.")] = False,
     as_json: Json = False,
 ) -> None:

@@ -21,19 +21,44 @@ _MARK = "// codegen tune"
 
 
 def command(
-    sources: Sources = None, isa: Isa = None, cpu: Cpu = None, op: Ops = None,
-    opt: Opt = "speed", allow: Allow = None, reserve: Reserve = None, seed: Seed = 1,
-    seconds: Annotated[float | None, typer.Option(
-        "--seconds", "--budget", metavar="S", min=0,
-        help=f"Start no trial after this long; {_DEFAULT_SECONDS} without --trials.")] = None,
-    trials: Annotated[int | None, typer.Option(
-        "--trials", metavar="N", min=0, help="Stop after this many, on any machine.")] = None,
-    flash: Annotated[int | None, typer.Option(
-        "--flash", metavar="BYTES", min=0, help="The most flash that the op may take.")] = None,
-    stack: Annotated[int | None, typer.Option(
-        "--stack", metavar="BYTES", min=0, help="The most stack that the op may take.")] = None,
-    output: Annotated[Path | None, typer.Option(
-        "-o", "--output", metavar="FILE.cg", help="By default, OP_CPU_schedule.cg.")] = None,
+    sources: Sources = None,
+    isa: Isa = None,
+    cpu: Cpu = None,
+    op: Ops = None,
+    opt: Opt = "speed",
+    allow: Allow = None,
+    reserve: Reserve = None,
+    seed: Seed = 1,
+    seconds: Annotated[
+        float | None,
+        typer.Option(
+            "--seconds",
+            "--budget",
+            metavar="S",
+            min=0,
+            help=f"Start no trial after this long; {_DEFAULT_SECONDS} without --trials.",
+        ),
+    ] = None,
+    trials: Annotated[
+        int | None,
+        typer.Option("--trials", metavar="N", min=0, help="Stop after this many, on any machine."),
+    ] = None,
+    flash: Annotated[
+        int | None,
+        typer.Option(
+            "--flash", metavar="BYTES", min=0, help="The most flash that the op may take."
+        ),
+    ] = None,
+    stack: Annotated[
+        int | None,
+        typer.Option(
+            "--stack", metavar="BYTES", min=0, help="The most stack that the op may take."
+        ),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("-o", "--output", metavar="FILE.cg", help="By default, OP_CPU_schedule.cg."),
+    ] = None,
 ) -> None:
     """Search for a better schedule for one op. Ctrl-C stops early, and keeps the best so far."""
     from ..pipeline import load_program
@@ -57,14 +82,25 @@ def command(
     with suppress(KeyboardInterrupt):
         _run(tuner, started, seconds, trials)
     if tuner.goal.excess(tuner.cost):
-        raise CheckFailed(f"no schedule in {tuner.trials} trials fits; the nearest takes "
-                          f"{tuner.cost.flash:,} bytes of flash and {tuner.cost.stack:,} of stack",
-                          hint="search for longer, raise the limit, or give --opt size")
+        raise CheckFailed(
+            f"no schedule in {tuner.trials} trials fits; the nearest takes "
+            f"{tuner.cost.flash:,} bytes of flash and {tuner.cost.stack:,} of stack",
+            hint="search for longer, raise the limit, or give --opt size",
+        )
     write_files({path: tuner.schedule()})
-    words = ["codegen", "build", *map(str, sources or []), str(path), "--cpu", target.cpu,
-             "--op", own[0], *(["--opt", options.opt] if options.opt != "speed" else []),
-             *(["--allow", ",".join(sorted(options.allow))] if options.allow else []),
-             *(["--reserve", ",".join(options.reserve)] if options.reserve else [])]
+    words = [
+        "codegen",
+        "build",
+        *map(str, sources or []),
+        str(path),
+        "--cpu",
+        target.cpu,
+        "--op",
+        own[0],
+        *(["--opt", options.opt] if options.opt != "speed" else []),
+        *(["--allow", ",".join(sorted(options.allow))] if options.allow else []),
+        *(["--reserve", ",".join(options.reserve)] if options.reserve else []),
+    ]
     print(f"{tuner.schedule()}\nwrote {path}; use it with\n  {shlex.join(words)}")
 
 
@@ -77,11 +113,20 @@ def _run(tuner: "Tuner", started: float, seconds: float | None, trials: int | No
         return max(used / most if most else 1 for used, most in limits if most is not None)
 
     console, search = Console(stderr=True), tuner.search()
-    columns = (TextColumn("tuning"), BarColumn(), TimeElapsedColumn(),
-               TextColumn("{task.description}"))
+    columns = (
+        TextColumn("tuning"),
+        BarColumn(),
+        TimeElapsedColumn(),
+        TextColumn("{task.description}"),
+    )
     with Progress(*columns, console=console, transient=console.is_terminal) as progress:
         task = progress.add_task("", total=1)
         while done() < 1 and next(search, False) is None:
-            progress.update(task, completed=done(), description=(
-                f"{tuner.trials} trials, best {tuner.cost.cycles:,} cycles "
-                f"in {tuner.cost.flash:,} bytes"))
+            progress.update(
+                task,
+                completed=done(),
+                description=(
+                    f"{tuner.trials} trials, best {tuner.cost.cycles:,} cycles "
+                    f"in {tuner.cost.flash:,} bytes"
+                ),
+            )

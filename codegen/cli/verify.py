@@ -31,15 +31,29 @@ if TYPE_CHECKING:
 
 
 def command(
-    sources: Sources = None, isa: Isa = None, cpu: Cpu = None, op: Ops = None,
-    opt: Opt = "speed", allow: Allow = None, reserve: Reserve = None, prefix: Prefix = "",
-    prove: Annotated[bool, typer.Option(
-        "--prove", help="Also prove the result, the timing and the conduct.")] = False,
-    asm: Annotated[Path | None, typer.Option(
-        "--asm", metavar="FILE.S", help="Check this assembly, in place of a fresh build.")] = None,
-    count: Annotated[int | None, typer.Option(
-        "--count", metavar="N", min=1, help="Cases for each op; by default 8 to 400.")] = None,
-    seed: Seed = 1, as_json: Json = False,
+    sources: Sources = None,
+    isa: Isa = None,
+    cpu: Cpu = None,
+    op: Ops = None,
+    opt: Opt = "speed",
+    allow: Allow = None,
+    reserve: Reserve = None,
+    prefix: Prefix = "",
+    prove: Annotated[
+        bool, typer.Option("--prove", help="Also prove the result, the timing and the conduct.")
+    ] = False,
+    asm: Annotated[
+        Path | None,
+        typer.Option(
+            "--asm", metavar="FILE.S", help="Check this assembly, in place of a fresh build."
+        ),
+    ] = None,
+    count: Annotated[
+        int | None,
+        typer.Option("--count", metavar="N", min=1, help="Cases for each op; by default 8 to 400."),
+    ] = None,
+    seed: Seed = 1,
+    as_json: Json = False,
 ) -> None:
     """Run the assembled ops in a simulator, and compare them with the source's interpreter."""
     from ..verify.check import check_op, default_count
@@ -48,29 +62,54 @@ def command(
 
     target, options = find_target(isa, cpu), make_options(opt, allow, reserve, prefix)
     if prove and target.isa == "c":
-        raise InputError("--prove reads assembly, and portable C has none",
-                         hint="leave --prove out, or give a CPU")
+        raise InputError(
+            "--prove reads assembly, and portable C has none",
+            hint="leave --prove out, or give a CPU",
+        )
     reports = []
     with tempfile.TemporaryDirectory() as folder:
         subject = prepare(sources or [], split(op), target, options, Path(folder), asm)
         for function in subject.ops:
             promise = subject.promises[function.name]
-            reports.append(check_op(
-                subject.image, function, options, count or default_count(promise.typical), seed,
-                promise, find_producers(subject.program, function, target, options)))
+            reports.append(
+                check_op(
+                    subject.image,
+                    function,
+                    options,
+                    count or default_count(promise.typical),
+                    seed,
+                    promise,
+                    find_producers(subject.program, function, target, options),
+                )
+            )
             if not as_json:
                 print("\n".join(_describe(reports[-1])), flush=True)
         proof = None
         if prove:
             from ..verify.proof import prove_assembly
-            proof = prove_assembly(subject.code, target, options, subject.program,
-                                   [function.name for function in subject.ops])
+
+            proof = prove_assembly(
+                subject.code,
+                target,
+                options,
+                subject.program,
+                [function.name for function in subject.ops],
+            )
 
     failed = [report.op for report in reports if report.failed]
     status = "wrong" if failed else str(proof.status) if proof else "passed"
     if as_json:
-        print(json.dumps({**(proof.as_json() if proof else {}), "cpu": target.cpu, "status": status,
-                          "ops": [asdict(report) for report in reports]}, indent=1))
+        print(
+            json.dumps(
+                {
+                    **(proof.as_json() if proof else {}),
+                    "cpu": target.cpu,
+                    "status": status,
+                    "ops": [asdict(report) for report in reports],
+                },
+                indent=1,
+            )
+        )
     elif proof:
         print(proof)
     if failed:
@@ -82,11 +121,14 @@ def command(
 def _describe(report: "Report") -> Iterator[str]:
     total = sum(report.kinds.values())
     if failure := report.failure:
-        yield (f"{report.op}: wrong on {report.failed} of {total} cases under {report.simulator}, "
-               f"with --seed {report.seed} --count {total}. The first is {failure.kind}:")
+        yield (
+            f"{report.op}: wrong on {report.failed} of {total} cases under {report.simulator}, "
+            f"with --seed {report.seed} --count {total}. The first is {failure.kind}:"
+        )
         yield from (f"  input {name} = {value}" for name, value in failure.inputs.items())
-        yield from (f"  {line}" for text in failure.aliasing + failure.problems
-                    for line in text.split("\n"))
+        yield from (
+            f"  {line}" for text in failure.aliasing + failure.problems for line in text.split("\n")
+        )
         return
     kinds = ", ".join(f"{count} {kind}" for kind, count in report.kinds.items())
     figures = [f"{report.stack} bytes of stack"] * bool(report.stack)
@@ -94,7 +136,11 @@ def _describe(report: "Report") -> Iterator[str]:
         span = " to ".join(f"{each:,}" for each in sorted(set(report.cycles)))
         figures.insert(0, f"{span} cycles")
     if report.refused:
-        figures.insert(0, f"the op refuses {'all' if report.refused == total else report.refused}"
-                          " of them, as its source does")
-    yield "; ".join([f"{report.op}: passed {total} cases under {report.simulator} ({kinds})",
-                     *figures])
+        figures.insert(
+            0,
+            f"the op refuses {'all' if report.refused == total else report.refused}"
+            " of them, as its source does",
+        )
+    yield "; ".join(
+        [f"{report.op}: passed {total} cases under {report.simulator} ({kinds})", *figures]
+    )

@@ -74,8 +74,9 @@ class Declarations:
     prefix: str
     typedefs: dict[str, Typedef] = field(default_factory=dict)
 
-    def name(self, type_: Type, location: Location, in_memory: bool = False,
-             in_struct: bool = False) -> str:
+    def name(
+        self, type_: Type, location: Location, in_memory: bool = False, in_struct: bool = False
+    ) -> str:
         """`type_` is no array. A compiler may align a uint64_t member more than the layout does."""
         if isinstance(type_, Word):
             if type_.role == "bool" or type_.role and not (in_memory and self._is_wider):
@@ -89,17 +90,26 @@ class Declarations:
         elif isinstance(type_, Struct) and not type_.name:
             name = f"{self.prefix}codegen_tuple_{mark >> 31:08x}"
         else:
-            name = self.prefix + (str(type_) if str(type_).isidentifier()
-                                  else identifier(str(type_)))
+            name = self.prefix + (
+                str(type_) if str(type_).isidentifier() else identifier(str(type_))
+            )
             check_c_name(name, location)
         if name not in self.typedefs:
             members = self._members(type_, location)
             self.typedefs[name] = Typedef(
-                name, mark, self._comment(type_), members, size_of(type_, self.target),
-                align_of(type_, self.target))
+                name,
+                mark,
+                self._comment(type_),
+                members,
+                size_of(type_, self.target),
+                align_of(type_, self.target),
+            )
         if self.typedefs[name].fingerprint != mark:
-            raise InputError(f"two different types are both called {name} in C", location,
-                             "rename one, or build their ops as separate units with --prefix")
+            raise InputError(
+                f"two different types are both called {name} in C",
+                location,
+                "rename one, or build their ops as separate units with --prefix",
+            )
         return name
 
     @property
@@ -117,7 +127,8 @@ class Declarations:
         names: list[str] = []
         lines = []
         for index, (member, offset) in enumerate(
-                zip(type_.members, offsets_of(type_, target), strict=True)):
+            zip(type_.members, offsets_of(type_, target), strict=True)
+        ):
             element, count = flattened(member.type)
             declared = self.name(element, location, in_memory=True, in_struct=True)
             own = member.name if member.name.isidentifier() else f"item{index}"
@@ -129,20 +140,32 @@ class Declarations:
     def _comment(self, type_: Type) -> list[str]:
         match type_:
             case PrimeField(_, modulus):
-                return [f"An element x modulo p = {modulus:#x}:",
-                        f"{representation(type_, self.target)}."]
+                return [
+                    f"An element x modulo p = {modulus:#x}:",
+                    f"{representation(type_, self.target)}.",
+                ]
             case ExtensionField(_, base, linear, constant, x):
                 signed = [min(each, each - base.modulus, key=abs) for each in (linear, constant)]
-                return [f"An element c0 + c1 {x} over {base}, where {x}^2"
-                        + (f" {signed[0]:+} {x}" if linear else "") + f" {signed[1]:+} = 0."]
+                return [
+                    f"An element c0 + c1 {x} over {base}, where {x}^2"
+                    + (f" {signed[0]:+} {x}" if linear else "")
+                    + f" {signed[1]:+} = 0."
+                ]
             case BinaryField() if type_.prepared:
-                return [f"{prepared.describe(type_, self.target.word_bits)}.",
-                        "Its form depends on --allow."]
+                return [
+                    f"{prepared.describe(type_, self.target.word_bits)}.",
+                    "Its form depends on --allow.",
+                ]
             case BinaryField(_, polynomial, reflected):
-                terms = [f"x^{power}" if power else "1"
-                         for power in range(type_.bits, -1, -1) if polynomial >> power & 1]
-                return [f"A polynomial modulo {' + '.join(terms)};",
-                        f"x^0 is the {'top' if reflected else 'lowest'} bit of the first byte."]
+                terms = [
+                    f"x^{power}" if power else "1"
+                    for power in range(type_.bits, -1, -1)
+                    if polynomial >> power & 1
+                ]
+                return [
+                    f"A polynomial modulo {' + '.join(terms)};",
+                    f"x^0 is the {'top' if reflected else 'lowest'} bit of the first byte.",
+                ]
             case Word(bits):
                 return [f"An integer below 2^{bits}, little-endian."]
         return ["It holds no pointers, so it may be copied."]

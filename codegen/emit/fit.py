@@ -29,12 +29,17 @@ def check_instructions(target: Target, instructions: Iterable[Instruction] = ())
     needed = {*parts.ALWAYS_NEEDED, *filter(None, map(parts.needs, instructions))}
     for feature in sorted(needed - target.part.features):
         able = [part.name for part in parts.PARTS if feature in part.features]
-        raise InputError(f"this code needs {parts.FEATURES[feature]}, which the {target.cpu} lacks",
-                         hint=alternatives("", able, most=6) + " (see `codegen list cpus`)")
+        raise InputError(
+            f"this code needs {parts.FEATURES[feature]}, which the {target.cpu} lacks",
+            hint=alternatives("", able, most=6) + " (see `codegen list cpus`)",
+        )
     lines = []
     for condition, need in parts.guards(target.part, needed):
-        lines += [f"#if {condition}",
-                  f'#error "generated for the {target.cpu}: this file needs {need}"', "#endif"]
+        lines += [
+            f"#if {condition}",
+            f'#error "generated for the {target.cpu}: this file needs {need}"',
+            "#endif",
+        ]
     return lines
 
 
@@ -42,13 +47,18 @@ def check_fit(target: Target, flash: int, stacks: Mapping[str, int]) -> None:
     """`flash` is the whole unit's, and `stacks` has the bytes for each op."""
     part = target.part
     if part.flash is not None and flash > part.flash:
-        raise InputError(f"the unit takes {flash:,} bytes of flash, and the {part.name} has "
-                         f"{part.flash:,}", hint="try --opt size, fewer ops, or a larger part")
+        raise InputError(
+            f"the unit takes {flash:,} bytes of flash, and the {part.name} has {part.flash:,}",
+            hint="try --opt size, fewer ops, or a larger part",
+        )
     if part.ram is None:
         return
     # FRAM is writable, so a stack may be put in what the code leaves of it.
     room = max(part.ram, (part.flash or 0) - flash) if target.has("fram") else part.ram
     for op, stack in stacks.items():
         if stack > room:
-            raise InputError(f"{op} takes {stack:,} bytes of stack, and the {part.name} has "
-                             f"{room:,} bytes of RAM", hint="try --opt size, or a larger part")
+            raise InputError(
+                f"{op} takes {stack:,} bytes of stack, and the {part.name} has "
+                f"{room:,} bytes of RAM",
+                hint="try --opt size, or a larger part",
+            )

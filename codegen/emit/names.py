@@ -48,16 +48,19 @@ def unit_name(sources: Sequence[Path], ops: Sequence[str], name: str | None = No
         else:
             name = "_".join(ops) if len("_".join(ops)) <= 60 else f"{ops[0]}_and_more"
     if not _UNIT.fullmatch(name):
-        raise InputError(f"{name!r} cannot name a unit: it would break a path, Make or an #include",
-                         hint="give --name up to 100 letters, digits and _ . + -, "
-                              "with none of . + - first")
+        raise InputError(
+            f"{name!r} cannot name a unit: it would break a path, Make or an #include",
+            hint="give --name up to 100 letters, digits and _ . + -, with none of . + - first",
+        )
     return name
 
 
 def check_names(program: Program, options: Options) -> None:
     if options.prefix and not _IDENTIFIER.fullmatch(options.prefix):
-        raise InputError(f"the prefix {options.prefix!r} cannot start a C identifier",
-                         hint="use letters, digits and _, with no digit first")
+        raise InputError(
+            f"the prefix {options.prefix!r} cannot start a C identifier",
+            hint="use letters, digits and _, with no digit first",
+        )
     types = {field.name for field in program.fields}
     for op in program.exports:
         symbol = options.prefix + op.name
@@ -76,5 +79,6 @@ def check_c_name(name: str, location: Location | None) -> None:
 
 
 def _refuse(name: str, why: str, location: Location | None) -> None:
-    raise InputError(f"'{name}' cannot be exported: {why}", location,
-                     "rename it, or choose another --prefix")
+    raise InputError(
+        f"'{name}' cannot be exported: {why}", location, "rename it, or choose another --prefix"
+    )

@@ -54,9 +54,15 @@ class Signature:
 
     def may_alias(self, output: Parameter) -> list[Parameter]:
         """The inputs that may be the same object as this output."""
-        return [each for each in self.parameters
-                if each.mode == "in" and not each.by_value and each.type == output.type
-                and not isinstance(each.type, Slice) and not each.variable.flash]
+        return [
+            each
+            for each in self.parameters
+            if each.mode == "in"
+            and not each.by_value
+            and each.type == output.type
+            and not isinstance(each.type, Slice)
+            and not each.variable.flash
+        ]
 
 
 def signature_of(function: Function) -> Signature:
@@ -87,5 +93,6 @@ def address_bits(target: Target) -> int:
 
 def register_bits(word: Word, target: Target) -> int:
     """The width of the C type of a word that passes by value."""
-    return {"bool": 8, "usize": address_bits(target),
-            "int": max(16, target.word_bits)}.get(word.role, word.bits)
+    return {"bool": 8, "usize": address_bits(target), "int": max(16, target.word_bits)}.get(
+        word.role, word.bits
+    )

@@ -32,8 +32,10 @@ def accesses(statement: ir.Statement) -> list[Access]:
         case ir.Store(value, address):
             return [Access(address, value.width // 8, False, True)]
         case ir.Call():
-            return [Access(address, effect.size, effect.reads, effect.writes) for address, effect
-                    in zip(ir.addresses(statement), statement.effects, strict=True)]
+            return [
+                Access(address, effect.size, effect.reads, effect.writes)
+                for address, effect in zip(ir.addresses(statement), statement.effects, strict=True)
+            ]
     return []
 
 

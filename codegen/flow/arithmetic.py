@@ -71,8 +71,10 @@ def known_bits(kind: Kind, width: int, args: Sequence[Operand], known: Sequence[
     x, y, full = known[0], known[-1], ones(width)
     moves = kind in (Kind.SHL, Kind.SHR, Kind.ROTL, Kind.EXTRACT) and isinstance(args[1], Const)
     if moves or kind in (Kind.AND, Kind.OR, Kind.CONCAT):
-        return Bits(evaluate(kind, width, args, [each.must for each in known]),
-                    evaluate(kind, width, args, [each.may for each in known]))
+        return Bits(
+            evaluate(kind, width, args, [each.must for each in known]),
+            evaluate(kind, width, args, [each.may for each in known]),
+        )
     match kind:
         case Kind.XOR:
             return Bits(x.must & ~y.may | y.must & ~x.may, (x.may | y.may) & ~(x.must & y.must))

@@ -142,8 +142,9 @@ class Builder:
         flash = isinstance(root, ir.Table) and self.traits.separate_flash
         return Address(root, align=root.align, flash=flash)
 
-    def moved(self, address: Address, offset: int, index: Operand | None = None,
-              align: int = 1) -> Address:
+    def moved(
+        self, address: Address, offset: int, index: Operand | None = None, align: int = 1
+    ) -> Address:
         """address + offset + index. Whatever is constant ends up in the offset."""
         width = self.traits.pointer_bits
         total: Operand = address.index or Const(width, 0)
@@ -163,8 +164,9 @@ class Builder:
         )
         from_here = address.align | step
         align = max(align, from_root & -from_root, from_here & -from_here)
-        return Address(address.base, offset, variable, min(align, self.traits.word_bytes),
-                       address.flash)
+        return Address(
+            address.base, offset, variable, min(align, self.traits.word_bytes), address.flash
+        )
 
     def slot(self, name: str, size: int) -> Address:
         slot = ir.Slot(name, size, self.traits.word_bytes)
@@ -177,7 +179,7 @@ class Builder:
     def load(self, address: Address, width: int, secret: bool, name: str = "") -> Operand:
         if isinstance(address.base, ir.Table):
             if address.index is None:
-                data = address.base.data[address.offset:address.offset + width // 8]
+                data = address.base.data[address.offset : address.offset + width // 8]
                 return Const(width, int.from_bytes(data, "little"))
             secret = address.index.secret
         result = Value(width, secret, name)
@@ -187,8 +189,9 @@ class Builder:
     def store(self, address: Address, word: Operand) -> None:
         self.add(ir.Store(word, address))
 
-    def lookup(self, name: str, entries: tuple[int, ...], index: Operand, width: int,
-               method: str = "") -> Operand:
+    def lookup(
+        self, name: str, entries: tuple[int, ...], index: Operand, width: int, method: str = ""
+    ) -> Operand:
         """entries[index], with only the entries that the index can reach."""
         if isinstance(index, Const):
             return Const(width, entries[min(index.value, len(entries) - 1)])
@@ -198,7 +201,7 @@ class Builder:
             if skipped < len(entries) and skipped + self.bits(added[0]).may <= ones(index.width):
                 entries, index = entries[skipped:], added[0]
         index = self.unextended(index)
-        entries = entries[:self.bits(index).may + 1]
+        entries = entries[: self.bits(index).may + 1]
         if len(set(entries)) == 1:
             return Const(width, entries[0])
         if not index.secret:
@@ -211,16 +214,18 @@ class Builder:
             self.add(ir.Lookup(result, name, entries, index, method=method))
         return self._common[key]
 
-    def _public_lookup(self, name: str, entries: tuple[int, ...], index: Operand,
-                       width: int) -> Operand:
+    def _public_lookup(
+        self, name: str, entries: tuple[int, ...], index: Operand, width: int
+    ) -> Operand:
         size, bits = 1 << ((width - 1) // 8).bit_length(), self.traits.pointer_bits
         table = self.table(name, b"".join(entry.to_bytes(size, "little") for entry in entries))
         offset = self.op(Kind.MUL, bits, self.resize(index, bits), Const(bits, size))
         return self.resize(self.load(self.moved(table, 0, offset), 8 * size, False), width)
 
     @contextmanager
-    def repeat(self, count: int, state: list[Operand] | None = None,
-               unroll: int | None = None) -> Iterator[Operand]:
+    def repeat(
+        self, count: int, state: list[Operand] | None = None, unroll: int | None = None
+    ) -> Iterator[Operand]:
         """A loop that yields 0, 1, ... as a pointer-wide word. It carries the items of `state`."""
         state = [] if state is None else state
         narrow = self.traits.word_bits
@@ -233,8 +238,10 @@ class Builder:
         with self.nested() as body:
             yield self.resize(inside[0], self.traits.pointer_bits)
             following = [self.op(Kind.ADD, width, inside[0], Const(width, 1)), *state]
-        carried = [ir.Carried(each, first, then, like(each))
-                   for each, first, then in zip(inside, initial, following, strict=True)]
+        carried = [
+            ir.Carried(each, first, then, like(each))
+            for each, first, then in zip(inside, initial, following, strict=True)
+        ]
         self.add(ir.Loop(carried, body, trips, unroll=unroll))
         state[:] = [each.result for each in carried[1:]]
 

@@ -40,8 +40,13 @@ class Bulk(ir.Call):
         return self.effects[0].size or 0
 
 
-def bulk(action: Action, type_: Type | None, size: int, args: Sequence[Operand | Address],
-         entries: int = 1) -> Bulk:
+def bulk(
+    action: Action,
+    type_: Type | None,
+    size: int,
+    args: Sequence[Operand | Address],
+    entries: int = 1,
+) -> Bulk:
     target = Effect(size, action is Action.SWAP, True)
     other = target if action is Action.SWAP else Effect(size * entries, True, False)
     others = sum(isinstance(arg, Address) for arg in args) - 1
@@ -85,8 +90,13 @@ def _unit(b: Builder, places: Sequence[Address]) -> int:
     return min(b.traits.word_bytes, *(each.align for each in places))
 
 
-def _each_piece(b: Builder, places: Sequence[Address], size: int, unit: int,
-                work: Callable[[list[Address], int], None]) -> None:
+def _each_piece(
+    b: Builder,
+    places: Sequence[Address],
+    size: int,
+    unit: int,
+    work: Callable[[list[Address], int], None],
+) -> None:
     whole, rest = divmod(size, unit)
     if whole > 1:
         with b.repeat(whole) as counter:
@@ -98,8 +108,9 @@ def _each_piece(b: Builder, places: Sequence[Address], size: int, unit: int,
         work([b.moved(each, size - rest) for each in places], rest)
 
 
-def _scan(b: Builder, target: Address, array: Address, index: Operand, size: int,
-          entries: int) -> None:
+def _scan(
+    b: Builder, target: Address, array: Address, index: Operand, size: int, entries: int
+) -> None:
     """Reads every entry. A stripe of the result stays in registers while the entries go by."""
     unit = _unit(b, [target, array, b.moved(array, size)])
     index = b.resize(index, 8 if entries <= 256 else b.traits.pointer_bits)
@@ -123,8 +134,9 @@ def _scan(b: Builder, target: Address, array: Address, index: Operand, size: int
                 wanted = b.op(Kind.EQ, 1, state[0], Const(index.width, 0))
                 state[0] = b.op(Kind.SUB, index.width, state[0], Const(index.width, 1))
             mask = b.op(Kind.MASK, 8 * unit, wanted)
-            entry = b.moved(at[1], 0, b.op(Kind.MUL, counter.width, counter,
-                                           Const(counter.width, size)))
+            entry = b.moved(
+                at[1], 0, b.op(Kind.MUL, counter.width, counter, Const(counter.width, size))
+            )
             words = [
                 b.load(b.moved(entry, n * unit), width, True) for n, width in enumerate(widths)
             ]

@@ -13,8 +13,11 @@ from codegen.flow.traits import may_alias
 
 def remove_copies(function: ir.Function) -> None:
     for body in ir.all_blocks(function.body):
-        copies = [(n, each) for n, each in enumerate(body)
-                  if isinstance(each, Bulk) and each.action is Action.COPY]
+        copies = [
+            (n, each)
+            for n, each in enumerate(body)
+            if isinstance(each, Bulk) and each.action is Action.COPY
+        ]
         if copies:
             block = _Block(body)
             idle = {copy for position, copy in copies if block.removes(position, copy)}
@@ -25,7 +28,8 @@ class _Block:
     def __init__(self, body: list[ir.Statement]) -> None:
         self.body = body
         self.declared: dict[ir.Root, int] = {
-            each.slot: n for n, each in enumerate(body) if isinstance(each, ir.Declare)}
+            each.slot: n for n, each in enumerate(body) if isinstance(each, ir.Declare)
+        }
         self.touched = [_accesses(each) for each in body]
         self.users: dict[ir.Root, list[int]] = defaultdict(list)
         for n, here in enumerate(self.touched):
@@ -45,16 +49,28 @@ class _Block:
         self.touched[position] = []
         return True
 
-    def _can_move(self, position: int, size: int, local: Address, home: Address,
-                  outward: bool) -> bool:
+    def _can_move(
+        self, position: int, size: int, local: Address, home: Address, outward: bool
+    ) -> bool:
         """Whether the slot could lie at `home` unnoticed. An `outward` copy reads the slot."""
         slot, users = local.base, self.users[local.base]
-        if (not isinstance(slot, ir.Slot) or slot not in self.declared or slot is home.base
-                or slot.size != size or home.flash or home.align < slot.align
-                or position != users[-1 if outward else 0]):
+        if (
+            not isinstance(slot, ir.Slot)
+            or slot not in self.declared
+            or slot is home.base
+            or slot.size != size
+            or home.flash
+            or home.align < slot.align
+            or position != users[-1 if outward else 0]
+        ):
             return False
-        own = [access for n in users if n != position for access in self.touched[n]
-               if access.address.base is slot]
+        own = [
+            access
+            for n in users
+            if n != position
+            for access in self.touched[n]
+            if access.address.base is slot
+        ]
         if home.index and (outward or any(access.address.index for access in own)):
             return False
         reach, written = Access(home, size, True, True).mask, any(each.writes for each in own)
@@ -63,20 +79,29 @@ class _Block:
             first = self.body[n] if outward and n == users[0] else None
             reads_first = isinstance(first, Bulk) and first.action is Action.STEP
             if n != position and any(
-                    may_alias(access.address.base, home.base) and access.mask & reach
-                    and (access.writes or (outward or written) and not reads_first)
-                    for access in self.touched[n]):
+                may_alias(access.address.base, home.base)
+                and access.mask & reach
+                and (access.writes or (outward or written) and not reads_first)
+                for access in self.touched[n]
+            ):
                 return False
         # A local that changes may take over its source only if that is a local which is done with.
-        return outward or not written or (
-            home.base in self.declared and self.users[home.base][-1] == position)
+        return (
+            outward
+            or not written
+            or (home.base in self.declared and self.users[home.base][-1] == position)
+        )
 
     def _move(self, slot: ir.Root, home: Address) -> None:
         def moved(address: Address) -> Address:
             if address.base is not slot:
                 return address
-            return replace(address, base=home.base, offset=home.offset + address.offset,
-                           index=address.index or home.index)
+            return replace(
+                address,
+                base=home.base,
+                offset=home.offset + address.offset,
+                index=address.index or home.index,
+            )
 
         for n in self.users.pop(slot):
             for statement in ir.walk([self.body[n]]):

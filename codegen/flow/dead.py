@@ -40,18 +40,27 @@ class _Liveness:
         live, kept = dict(live), []
         for statement in reversed(body):
             if isinstance(statement, ir.Loop):
-                again = live | {root: live_bytes(live, root) | mask
-                                for root, mask in self._exposed(statement).items()}
+                again = live | {
+                    root: live_bytes(live, root) | mask
+                    for root, mask in self._exposed(statement).items()
+                }
                 live = self.block(statement.body, again, prune)
             elif isinstance(statement, ir.If):
-                live = _either(self.block(statement.then, live, prune),
-                               self.block(statement.otherwise, live, prune))
+                live = _either(
+                    self.block(statement.then, live, prune),
+                    self.block(statement.otherwise, live, prune),
+                )
             elif isinstance(statement, ir.Declare):
                 live.pop(statement.slot, None)
             elif touched := accesses(statement):
-                if prune and not ir.results(statement) and not any(
+                if (
+                    prune
+                    and not ir.results(statement)
+                    and not any(
                         each.writes and each.mask & live_bytes(live, each.address.base)
-                        for each in touched):
+                        for each in touched
+                    )
+                ):
                     continue
                 if isinstance(statement, ir.Call):
                     self.after[statement] = dict(live)
@@ -77,12 +86,19 @@ def _either(first: Live, second: Live) -> Live:
 
 def remove_dead_values(function: ir.Function) -> None:
     needed = _Marker(function).needed
-    slots = {address.base for statement in ir.walk(function.body) if statement in needed
-             for address in ir.addresses(statement)}
+    slots = {
+        address.base
+        for statement in ir.walk(function.body)
+        if statement in needed
+        for address in ir.addresses(statement)
+    }
 
     def sweep(body: list[ir.Statement]) -> None:
-        body[:] = [each for each in body
-                   if each in needed or (isinstance(each, ir.Declare) and each.slot in slots)]
+        body[:] = [
+            each
+            for each in body
+            if each in needed or (isinstance(each, ir.Declare) and each.slot in slots)
+        ]
         for statement in body:
             if isinstance(statement, ir.Loop):
                 statement.carried = [each for each in statement.carried if each in needed]

@@ -22,8 +22,11 @@ def _choice(function: nodes.Function, name: str, legal: tuple[str, ...]) -> str 
     if directive is None:
         return None
     if directive.options or len(directive.arguments) > 1 or directive.kind not in ("", *legal):
-        raise InputError(f"'{directive}' is not a form of '{name}'", directive.location,
-                         "write " + " or ".join(f"'{name} {each}'" for each in legal))
+        raise InputError(
+            f"'{directive}' is not a form of '{name}'",
+            directive.location,
+            "write " + " or ".join(f"'{name} {each}'" for each in legal),
+        )
     return directive.kind or legal[0]
 
 
@@ -41,9 +44,11 @@ def lookup_method(function: nodes.Function, traits: Traits) -> str:
     choice = _choice(function, "lookup", ("scan", "direct", "circuit"))
     if choice == "direct" and not traits.lookups:
         directive = function.schedule.get("lookup")
-        raise InputError("'lookup direct' indexes by a secret, which the timing policy forbids",
-                         directive.location if directive else None,
-                         "build with --allow lookups, or write 'lookup scan'")
+        raise InputError(
+            "'lookup direct' indexes by a secret, which the timing policy forbids",
+            directive.location if directive else None,
+            "build with --allow lookups, or write 'lookup scan'",
+        )
     return choice or ""
 
 
@@ -57,14 +62,24 @@ def tabulates(function: nodes.Function, traits: Traits) -> bool:
         or set(directive.options) - {"opt"}
         or opt not in (None, "speed", "size")
     ):
-        raise InputError(f"'{directive}' is not a form of 'tabulate'", directive.location,
-                         "write 'tabulate', 'tabulate(opt = speed)' or 'tabulate(opt = size)'")
+        raise InputError(
+            f"'{directive}' is not a form of 'tabulate'",
+            directive.location,
+            "write 'tabulate', 'tabulate(opt = speed)' or 'tabulate(opt = size)'",
+        )
     types = [each.type for each in function.parameters if each.mode == "in"]
-    if not (len(function.parameters) == len(types) == 1 and isinstance(types[0], Word)
-            and types[0].bits <= 8 and function.result and isinstance(function.result.type, Word)):
-        raise InputError(f"'{function.source_name or function.name}' cannot be tabulated",
-                         directive.location,
-                         "it must take one word of at most 8 bits, and return a word")
+    if not (
+        len(function.parameters) == len(types) == 1
+        and isinstance(types[0], Word)
+        and types[0].bits <= 8
+        and function.result
+        and isinstance(function.result.type, Word)
+    ):
+        raise InputError(
+            f"'{function.source_name or function.name}' cannot be tabulated",
+            directive.location,
+            "it must take one word of at most 8 bits, and return a word",
+        )
     return traits.lookups and opt in (None, "size" if traits.for_size else "speed")
 
 
@@ -76,8 +91,9 @@ def unrolling(function: nodes.Function) -> dict[nodes.Statement, int]:
     factors: dict[nodes.Statement, int] = {}
     for directive in function.schedule.all("unroll"):
         if len(directive.arguments) + bool(directive.options) != 1:
-            raise InputError(f"'{directive}' is not a form of 'unroll'", directive.location,
-                             _UNROLL_FORMS)
+            raise InputError(
+                f"'{directive}' is not a form of 'unroll'", directive.location, _UNROLL_FORMS
+            )
         if directive.arguments:
             factor = _factor(directive.arguments[0], directive)
             if factor != 1 and not counted:
@@ -93,9 +109,11 @@ def unrolling(function: nodes.Function) -> dict[nodes.Statement, int]:
         for name, given in directive.options.items():
             chosen = [loop for loop in counted if loop.counter.name == name]
             if not chosen:
-                raise InputError(f"no loop with a fixed count has the counter '{name}'",
-                                 directive.location,
-                                 alternatives(name, {loop.counter.name for loop in counted}))
+                raise InputError(
+                    f"no loop with a fixed count has the counter '{name}'",
+                    directive.location,
+                    alternatives(name, {loop.counter.name for loop in counted}),
+                )
             factors |= dict.fromkeys(chosen, _factor(given, directive))
     return factors
 

@@ -16,9 +16,22 @@ FIELDS = (types.PrimeField, types.ExtensionField, types.BinaryField)
 WIDEST_WORD = 64
 """Wider integers live in memory, and are multiplied by the layer that multiplies field elements."""
 
-_SAME_WIDTH = {"add": Kind.ADD, "sub": Kind.SUB, "and": Kind.AND, "or": Kind.OR, "xor": Kind.XOR,
-               "not": Kind.NOT, "mul": Kind.MUL, "shl": Kind.SHL, "shr": Kind.SHR,
-               "rotl": Kind.ROTL, "rotr": Kind.ROTR, "eq": Kind.EQ, "ne": Kind.NE, "lt": Kind.LT}
+_SAME_WIDTH = {
+    "add": Kind.ADD,
+    "sub": Kind.SUB,
+    "and": Kind.AND,
+    "or": Kind.OR,
+    "xor": Kind.XOR,
+    "not": Kind.NOT,
+    "mul": Kind.MUL,
+    "shl": Kind.SHL,
+    "shr": Kind.SHR,
+    "rotl": Kind.ROTL,
+    "rotr": Kind.ROTR,
+    "eq": Kind.EQ,
+    "ne": Kind.NE,
+    "lt": Kind.LT,
+}
 
 
 def has_field(type_: Type) -> bool:
@@ -74,8 +87,9 @@ class Expressions:
 
     def element(self, array: Address, type_: Type, index: Operand) -> Address:
         width = self.b.traits.pointer_bits
-        offset = self.b.op(Kind.MUL, width, self.b.resize(index, width),
-                           Const(width, self.size(type_)))
+        offset = self.b.op(
+            Kind.MUL, width, self.b.resize(index, width), Const(width, self.size(type_))
+        )
         return self.b.moved(array, 0, offset)
 
     def length(self, slice_: nodes.Expr) -> Operand:
@@ -154,8 +168,10 @@ class Expressions:
         with b.repeat(y.width, state):
             mask = b.op(Kind.MASK, x.width, b.extract(state[1], y.width - 1, 1))
             term = b.resize(b.op(Kind.AND, x.width, x, mask), width)
-            state[:] = [b.op(Kind.XOR, width, b.shift(Kind.SHL, state[0], 1), term),
-                        b.shift(Kind.SHL, state[1], 1)]
+            state[:] = [
+                b.op(Kind.XOR, width, b.shift(Kind.SHL, state[0], 1), term),
+                b.shift(Kind.SHL, state[1], 1),
+            ]
         return state[0]
 
     def is_dense(self, array: Type) -> bool:
@@ -166,8 +182,12 @@ class Expressions:
         start, element = self.address(array), element_of(array.type)
         if self.is_dense(array.type):
             return self.b.load(start, 8 * self.size(array.type), array.secret)
-        return self.b.concat([self.read(self.b.moved(start, offset), element, array.secret)
-                              for offset in layout.offsets_of(array.type, self.target)])
+        return self.b.concat(
+            [
+                self.read(self.b.moved(start, offset), element, array.secret)
+                for offset in layout.offsets_of(array.type, self.target)
+            ]
+        )
 
     def _lookup(self, expr: nodes.Op) -> Operand:
         array, index = expr.args[0], self.word(expr.args[1])
@@ -191,17 +211,23 @@ class Expressions:
         size, width = self.size(element), self.b.traits.pointer_bits
         if size.bit_count() != 1 or (start.index and self.b.bits(start.index).may % size):
             return None
-        data = layout.encode(table.type, table.value, self.target)[start.offset:]
+        data = layout.encode(table.type, table.value, self.target)[start.offset :]
         row: Operand = Const(width, 0)
         if start.index is None:
-            data = data[:self.size(array.type)]
+            data = data[: self.size(array.type)]
         elif self.b.bits(start.index).may >> width - 1:
             return None  # the index may be negative, or is not known well enough to say
         else:
             row = self.b.shift(Kind.SHR, start.index, size.bit_length() - 1)
         mask = (1 << bits_of(element)) - 1
-        return table.name, tuple(int.from_bytes(data[at:at + size], "little") & mask
-                                 for at in range(0, len(data), size)), row
+        return (
+            table.name,
+            tuple(
+                int.from_bytes(data[at : at + size], "little") & mask
+                for at in range(0, len(data), size)
+            ),
+            row,
+        )
 
     def scan(self, target: Address, array: nodes.Expr, index: Operand) -> None:
         assert isinstance(array.type, types.Array)
@@ -209,8 +235,9 @@ class Expressions:
         index = self.b.resize(index, 8 if array.type.length <= 256 else self.b.traits.pointer_bits)
         self.whole(Action.SCAN, element, [target, self.address(array), index], array.type.length)
 
-    def whole(self, action: Action, type_: Type, args: Sequence[Operand | Address],
-              entries: int = 1) -> None:
+    def whole(
+        self, action: Action, type_: Type, args: Sequence[Operand | Address], entries: int = 1
+    ) -> None:
         """An operation on whole objects. On small ones it is word code from the start, so that
         they can come to live in registers."""
         size = self.size(type_)
@@ -222,8 +249,9 @@ class Expressions:
 
     def is_formula(self, expr: nodes.Expr) -> bool:
         """Whether the expression is work for the layers that compile formulas."""
-        if isinstance(expr, nodes.Place) or (isinstance(expr, nodes.Op)
-                                             and expr.op in ("select", "lookup")):
+        if isinstance(expr, nodes.Place) or (
+            isinstance(expr, nodes.Op) and expr.op in ("select", "lookup")
+        ):
             return False
         if isinstance(expr.type, FIELDS):
             return True
@@ -235,9 +263,16 @@ class Expressions:
             factors = [_factor(arg) for arg in expr.args]
             widths = [bits_of(each.type) for each in factors]
             broad = min(widths) > 16 or max(widths) >= 2 * WIDEST_WORD
-            return sum(widths) > WIDEST_WORD and broad and not any(
-                isinstance(each, nodes.Const) and isinstance(each.value, int)
-                and each.value.bit_count() <= 1 for each in factors)
+            return (
+                sum(widths) > WIDEST_WORD
+                and broad
+                and not any(
+                    isinstance(each, nodes.Const)
+                    and isinstance(each.value, int)
+                    and each.value.bit_count() <= 1
+                    for each in factors
+                )
+            )
         return expr.op in ("is_zero", "to_bytes")
 
     def step(self, target: Address, expr: nodes.Expr, name: str = "") -> None:
@@ -254,27 +289,40 @@ class Expressions:
             source = nodes.operands(operand)[0] if packed else operand
             address = self.address(source) if self.in_memory(source) else None
             if isinstance(operand.type, Word) and not (
-                    address and address.align >= layout.align_of(operand.type, self.target)
-                    and self.size(source.type) == self.size(operand.type)
-                    and (not packed or self.is_dense(source.type))):
+                address
+                and address.align >= layout.align_of(operand.type, self.target)
+                and self.size(source.type) == self.size(operand.type)
+                and (not packed or self.is_dense(source.type))
+            ):
                 address = self.spilled(self.word(operand))
             assert address
             args.append(address)
             effects.append(Effect(self.size(operand.type), True, False))
             label = source.variable.name if isinstance(source, nodes.Var) else ""
-            return add(Node(Operation.INPUT, operand.type, (), Place(len(args) - 1),
-                            "" if label.startswith("%") else label))
+            return add(
+                Node(
+                    Operation.INPUT,
+                    operand.type,
+                    (),
+                    Place(len(args) - 1),
+                    "" if label.startswith("%") else label,
+                )
+            )
 
         def visit(part: nodes.Expr, name: str = "") -> int:
             if isinstance(part, nodes.Place):
                 return given(part)
             if isinstance(part, nodes.Const):
-                value = part.value if isinstance(part.value, int) else tuple(
-                    each for each in part.value if isinstance(each, int))
+                value = (
+                    part.value
+                    if isinstance(part.value, int)
+                    else tuple(each for each in part.value if isinstance(each, int))
+                )
                 return add(Node(Operation.CONSTANT, part.type, (), value, name))
             if isinstance(part, nodes.Aggregate):
-                return add(Node(Operation.CONSTRUCT, part.type, tuple(map(visit, part.items)),
-                                None, name))
+                return add(
+                    Node(Operation.CONSTRUCT, part.type, tuple(map(visit, part.items)), None, name)
+                )
             assert isinstance(part, nodes.Op)
             if part.op in ("mul", "clmul") and isinstance(part.type, Word):
                 wide = part.op == "mul"
@@ -282,24 +330,40 @@ class Expressions:
                 return add(Node(Operation("wide_mul" if wide else part.op), part.type, inputs))
             if part.op == "pow":
                 assert isinstance(part.args[1], nodes.Const) and isinstance(part.args[1].value, int)
-                return add(Node(Operation.POWER, part.type, (visit(part.args[0]),),
-                                part.args[1].value, name))
-            operands = tuple(given(arg) if part.op == "from_bytes" else visit(arg)
-                             for arg in part.args)
+                return add(
+                    Node(
+                        Operation.POWER, part.type, (visit(part.args[0]),), part.args[1].value, name
+                    )
+                )
+            operands = tuple(
+                given(arg) if part.op == "from_bytes" else visit(arg) for arg in part.args
+            )
             return add(Node(Operation(part.op), part.type, operands, None, name))
 
         visit(expr, name)
-        self.b.add(Bulk(Action.STEP, tuple(args), effects=tuple(effects), type=expr.type,
-                        nodes=tuple(built), schedule=self.schedule))
+        self.b.add(
+            Bulk(
+                Action.STEP,
+                tuple(args),
+                effects=tuple(effects),
+                type=expr.type,
+                nodes=tuple(built),
+                schedule=self.schedule,
+            )
+        )
 
 
 def _factor(expr: nodes.Expr) -> nodes.Expr:
     """An operand of a product, without the zeros that only extend it."""
-    while (isinstance(expr, nodes.Op) and expr.op == "cast"
-           and bits_of(expr.args[0].type) <= bits_of(expr.type)):
+    while (
+        isinstance(expr, nodes.Op)
+        and expr.op == "cast"
+        and bits_of(expr.args[0].type) <= bits_of(expr.type)
+    ):
         expr = expr.args[0]
     if isinstance(expr, nodes.Const) and isinstance(expr.value, int):
         bits = max(expr.value.bit_length(), 1)
-        return nodes.Const(Word(min(bits + -bits % 8, bits_of(expr.type))), False, expr.location,
-                           expr.value)
+        return nodes.Const(
+            Word(min(bits + -bits % 8, bits_of(expr.type))), False, expr.location, expr.value
+        )
     return expr

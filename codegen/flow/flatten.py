@@ -20,8 +20,9 @@ def flatten(function: nodes.Function, traits: Traits, tables: Tables, notes: Not
     """
     traits = replace(traits, for_size=True)
     export = _Flat(function, traits, tables, notes, {}).export
-    return optimise(_InPlace(Builder(traits, tables)).function(export.function), traits, tables,
-                    export.budget)
+    return optimise(
+        _InPlace(Builder(traits, tables)).function(export.function), traits, tables, export.budget
+    )
 
 
 class _Flat(Instances):
@@ -37,8 +38,10 @@ class _InPlace(Rewriter):
         if not isinstance(call, bulk.Bulk):
             super().call(call)
         elif call.action is bulk.Action.STEP:
-            raise InputError("field arithmetic and wide products cannot be masked",
-                             call.note.location if call.note else None,
-                             "a masked function works on words")
+            raise InputError(
+                "field arithmetic and wide products cannot be masked",
+                call.note.location if call.note else None,
+                "a masked function works on words",
+            )
         else:
             bulk.expand(self.b, call)

@@ -50,13 +50,16 @@ def _elements(type_: Type | None, target: Target) -> list[tuple[int, Type]] | No
     return found if len(found) <= _MOST_COPIED else None
 
 
-def _joined(body: list[ir.Statement], live: dict[ir.Call, Live],
-            target: Target) -> list[ir.Statement]:
+def _joined(
+    body: list[ir.Statement], live: dict[ir.Call, Live], target: Target
+) -> list[ir.Statement]:
     done: list[ir.Statement] = []
     run: list[Bulk] = []
     for statement in body:
-        if isinstance(statement, Bulk) and (statement.action is Action.STEP or (
-                statement.action is Action.COPY and _elements(statement.type, target))):
+        if isinstance(statement, Bulk) and (
+            statement.action is Action.STEP
+            or (statement.action is Action.COPY and _elements(statement.type, target))
+        ):
             run.append(statement)
             continue
         # Work on words, and declarations, can go ahead of the stretch that they interrupt.
@@ -74,15 +77,21 @@ def _stretches(run: list[Bulk], live: dict[ir.Call, Live], target: Target) -> It
             graph.add(run[length])
             length += 1
         # A copy at either end joins only if that saves it from being made.
-        while length and run[length - 1].action is Action.COPY and not any(
-                _meets(each, run[length - 1]) for each in run[:length - 1]):
+        while (
+            length
+            and run[length - 1].action is Action.COPY
+            and not any(_meets(each, run[length - 1]) for each in run[: length - 1])
+        ):
             length -= 1
         first = accesses(run[0])[0]
         if not any(each.action is Action.STEP for each in run[:length]) or (
-                run[0].action is Action.COPY
-                and first.mask & live_bytes(live[run[length - 1]], first.address.base)
-                and not any(each.action is Action.STEP and accesses(each)[0].address.base
-                            is first.address.base for each in run[:length])):
+            run[0].action is Action.COPY
+            and first.mask & live_bytes(live[run[length - 1]], first.address.base)
+            and not any(
+                each.action is Action.STEP and accesses(each)[0].address.base is first.address.base
+                for each in run[:length]
+            )
+        ):
             yield run[0]
             run = run[1:]
             continue
@@ -127,11 +136,19 @@ class _Graph:
     def _objects(self, each: Bulk) -> list[tuple[Address, Type]]:
         places = ir.addresses(each)
         if each.action is Action.COPY:
-            return [(self._at(place, offset), type_) for place in places
-                    for offset, type_ in _elements(each.type, self.target) or ()]
-        return [(places[0], each.nodes[-1].type),
-                *((places[node.value.parameter], node.type) for node in each.nodes
-                  if isinstance(node.value, Place))]
+            return [
+                (self._at(place, offset), type_)
+                for place in places
+                for offset, type_ in _elements(each.type, self.target) or ()
+            ]
+        return [
+            (places[0], each.nodes[-1].type),
+            *(
+                (places[node.value.parameter], node.type)
+                for node in each.nodes
+                if isinstance(node.value, Place)
+            ),
+        ]
 
     def _domain(self, each: Bulk) -> object:
         """A formula works in one base field, or is one product of integers."""
@@ -152,8 +169,10 @@ class _Graph:
                 if other.base is not address.base:
                     continue
                 other_type = self.nodes[node].type
-                apart = (other.offset + self._size(other_type) <= address.offset
-                         or address.offset + self._size(type_) <= other.offset)
+                apart = (
+                    other.offset + self._size(other_type) <= address.offset
+                    or address.offset + self._size(type_) <= other.offset
+                )
                 if other.index is not address.index or not (
                     apart
                     or (other == address and other_type == type_ and isinstance(type_, FIELDS))
@@ -202,8 +221,9 @@ class _Graph:
         if not any(leaf in self.written for leaf, _ in leaves):
             if address not in self.inputs:
                 self.inputs.append(address)
-            return self._node(Node(Operation.INPUT, type_, (), Place(self.inputs.index(address)),
-                                   name))
+            return self._node(
+                Node(Operation.INPUT, type_, (), Place(self.inputs.index(address)), name)
+            )
         if len(leaves) == 1:
             return self.written[address]
         return self._node(
@@ -213,8 +233,11 @@ class _Graph:
     def _write(self, address: Address, value: int) -> None:
         leaves = self._leaves(address, self.nodes[value].type)
         for n, (leaf, type_) in enumerate(leaves):
-            self.written[leaf] = value if len(leaves) == 1 else self._node(
-                Node(Operation.COEFFICIENT, type_, (value,), n))
+            self.written[leaf] = (
+                value
+                if len(leaves) == 1
+                else self._node(Node(Operation.COEFFICIENT, type_, (value,), n))
+            )
         if len(leaves) == 2:
             self.wholes[leaves[0][0]] = self.nodes[value].type
 
@@ -229,9 +252,13 @@ class _Graph:
             leaves = [leaf for leaf, _ in self._leaves(address, type_)]
             if all(leaf in pending for leaf in leaves):
                 outputs[address] = self._node(
-                    Node(Operation.CONSTRUCT, type_, tuple(pending.pop(leaf) for leaf in leaves)))
-        outputs = {address: node for address, node in (outputs | pending).items()
-                   if not self._unchanged(address, self.nodes[node])}
+                    Node(Operation.CONSTRUCT, type_, tuple(pending.pop(leaf) for leaf in leaves))
+                )
+        outputs = {
+            address: node
+            for address, node in (outputs | pending).items()
+            if not self._unchanged(address, self.nodes[node])
+        }
         if not outputs:
             return None
         needed = set(outputs.values())
@@ -248,28 +275,45 @@ class _Graph:
                 effects.append(Effect(self._size(node.type), True, False))
                 node = replace(node, value=Place(len(args) - 1))
             kept.append(replace(node, operands=tuple(renumbered[each] for each in node.operands)))
-        return Stretch(Action.STEP, tuple(args), effects=tuple(effects), nodes=tuple(kept),
-                       schedule=self.schedule or Schedule(),
-                       outputs=tuple(renumbered[node] for node in outputs.values()))
+        return Stretch(
+            Action.STEP,
+            tuple(args),
+            effects=tuple(effects),
+            nodes=tuple(kept),
+            schedule=self.schedule or Schedule(),
+            outputs=tuple(renumbered[node] for node in outputs.values()),
+        )
 
     def _unchanged(self, address: Address, node: Node) -> bool:
         return isinstance(node.value, Place) and self.inputs[node.value.parameter] == address
 
 
 def _types(stretch: Stretch) -> list[Type]:
-    return [*(stretch.nodes[each].type for each in stretch.outputs),
-            *(node.type for node in stretch.nodes if isinstance(node.value, Place))]
+    return [
+        *(stretch.nodes[each].type for each in stretch.outputs),
+        *(node.type for node in stretch.nodes if isinstance(node.value, Place)),
+    ]
 
 
-def _formula(stretch: Stretch, places: list[Place], names: list[str],
-             relation: Callable[[int, int], str]) -> Formula:
-    written = {place.parameter for place in places[:len(stretch.outputs)]}
-    pairs = {pair: relation(*pair) for pair in combinations(range(len(names)), 2)
-             if written.intersection(pair)}
-    aliasing = Aliasing(*(frozenset(pair for pair, found in pairs.items() if found == kind)
-                          for kind in ("same", "anywhere")))
-    nodes = tuple(replace(node, value=places[node.value.parameter])
-                  if isinstance(node.value, Place) else node for node in stretch.nodes)
+def _formula(
+    stretch: Stretch, places: list[Place], names: list[str], relation: Callable[[int, int], str]
+) -> Formula:
+    written = {place.parameter for place in places[: len(stretch.outputs)]}
+    pairs = {
+        pair: relation(*pair)
+        for pair in combinations(range(len(names)), 2)
+        if written.intersection(pair)
+    }
+    aliasing = Aliasing(
+        *(
+            frozenset(pair for pair, found in pairs.items() if found == kind)
+            for kind in ("same", "anywhere")
+        )
+    )
+    nodes = tuple(
+        replace(node, value=places[node.value.parameter]) if isinstance(node.value, Place) else node
+        for node in stretch.nodes
+    )
     outputs = tuple(zip(places, stretch.outputs, strict=False))
     return Formula(len(names), nodes, outputs, aliasing, tuple(names))
 
@@ -278,14 +322,22 @@ def as_whole_function(function: ir.Function) -> tuple[Formula, Stretch] | None:
     """The function as one formula on its own parameters, if that is all it is."""
     body = [each for each in function.body if not isinstance(each, ir.Declare)]
     params = function.params
-    if (function.result or len(body) != 1 or not isinstance(stretch := body[0], Stretch)
-            or not all(each.referent and not each.referent.flash for each in params)
-            or any(each.index or each.base not in params for each in ir.addresses(stretch))):
+    if (
+        function.result
+        or len(body) != 1
+        or not isinstance(stretch := body[0], Stretch)
+        or not all(each.referent and not each.referent.flash for each in params)
+        or any(each.index or each.base not in params for each in ir.addresses(stretch))
+    ):
         return None
     numbers: dict[ir.Root, int] = {each: number for number, each in enumerate(params)}
     places = [Place(numbers[each.base], each.offset) for each in ir.addresses(stretch)]
-    return _formula(stretch, places, [each.name for each in params],
-                    lambda i, j: "same" if may_alias(params[i], params[j]) else ""), stretch
+    return _formula(
+        stretch,
+        places,
+        [each.name for each in params],
+        lambda i, j: "same" if may_alias(params[i], params[j]) else "",
+    ), stretch
 
 
 def as_call(stretch: Stretch) -> tuple[Formula, list[Address], list[Effect]]:
@@ -308,8 +360,13 @@ def as_call(stretch: Stretch) -> tuple[Formula, list[Address], list[Effect]]:
         for n in group:
             places[n] = Place(parameter, addresses[n].offset - start)
         pointers.append(replace(addresses[group[0]], offset=start))
-        effects.append(Effect(end - start, len(group) > 1 or group[0] >= len(stretch.outputs),
-                              group[0] < len(stretch.outputs)))
+        effects.append(
+            Effect(
+                end - start,
+                len(group) > 1 or group[0] >= len(stretch.outputs),
+                group[0] < len(stretch.outputs),
+            )
+        )
 
     def relation(i: int, j: int) -> str:
         first, second = groups[i], groups[j]
@@ -330,6 +387,9 @@ def as_call(stretch: Stretch) -> tuple[Formula, list[Address], list[Effect]]:
                 return ""
         return "anywhere"
 
-    names = [chr(ord("a") + n - 1) if n else "out" for n in range(len(groups))] if separate else [
-        each.base.name for each in pointers]
+    names = (
+        [chr(ord("a") + n - 1) if n else "out" for n in range(len(groups))]
+        if separate
+        else [each.base.name for each in pointers]
+    )
     return _formula(stretch, places, names, relation), pointers, effects

@@ -45,8 +45,11 @@ class _Region:
 
 def _pinned(body: list[ir.Statement]) -> set[ir.Root]:
     """The objects that must be in memory, because they are indexed or passed on."""
-    return {access.address.base for statement, access in all_accesses(body)
-            if isinstance(statement, ir.Call) or not access.exact}
+    return {
+        access.address.base
+        for statement, access in all_accesses(body)
+        if isinstance(statement, ir.Call) or not access.exact
+    }
 
 
 class Forwarder(Rewriter):
@@ -116,7 +119,8 @@ class Forwarder(Rewriter):
             if byte is None or (byte.loaded and self.statements - byte.time > _RELOAD_DISTANCE):
                 return None
             if not (byte.loaded or lasting or isinstance(byte.word, Const)) and (
-                    self.stored - byte.time > traits.register_bytes * 2 // 3):
+                self.stored - byte.time > traits.register_bytes * 2 // 3
+            ):
                 return None
             if runs and runs[-1][0] is byte.word and sum(runs[-1][1:]) == byte.position:
                 runs[-1] = (byte.word, runs[-1][1], runs[-1][2] + 1)
@@ -140,13 +144,17 @@ class Forwarder(Rewriter):
                 word = statement.result if isinstance(statement, ir.Load) else statement.value
                 first = access.address.offset
                 touched.setdefault(access.address.base, []).append(
-                    (first, first + word.width // 8, access.writes, word.secret))
+                    (first, first + word.width // 8, access.writes, word.secret)
+                )
         region = _Region([], set())
         room = self.b.traits.state_bytes
         for root, spans in touched.items():
             start = self.roots.get(root) or self.b.start(root)
-            cells = [_Cell(self.b.moved(start, first), end - first, secret)
-                     for first, end, written, secret in _united(spans) if written]
+            cells = [
+                _Cell(self.b.moved(start, first), end - first, secret)
+                for first, end, written, secret in _united(spans)
+                if written
+            ]
             size = sum(cell.size for cell in cells)
             if start.base in self.held:
                 region.cells += cells

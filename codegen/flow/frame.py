@@ -30,8 +30,11 @@ def _first_fit(order: list[ir.Slot], lives: dict[ir.Slot, tuple[int, int]]) -> d
     offsets: dict[ir.Slot, int] = {}
     for slot in order:
         first, last = lives[slot]
-        taken = sorted((offset, offset + other.size) for other, offset in offsets.items()
-                       if lives[other][0] <= last and first <= lives[other][1])
+        taken = sorted(
+            (offset, offset + other.size)
+            for other, offset in offsets.items()
+            if lives[other][0] <= last and first <= lives[other][1]
+        )
         offset = 0
         for start, end in taken:
             if offset + slot.size <= start:

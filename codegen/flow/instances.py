@@ -44,8 +44,14 @@ class Instance:
 class Instances:
     """The functions of one export. No choice here depends on the unit's other exports."""
 
-    def __init__(self, export: nodes.Function, traits: Traits, tables: Tables, notes: Notes,
-                 tabulated: dict[nodes.Function, tuple[int, ...]]) -> None:
+    def __init__(
+        self,
+        export: nodes.Function,
+        traits: Traits,
+        tables: Tables,
+        notes: Notes,
+        tabulated: dict[nodes.Function, tuple[int, ...]],
+    ) -> None:
         self.traits, self.tables, self.notes, self.tabulated = traits, tables, notes, tabulated
         self.sites = _call_sites(export)
         self.around_fields = any(map(_multiplies, (export, *self.sites)))
@@ -90,8 +96,11 @@ class Instances:
 
     def _admit(self, source: nodes.Function) -> None:
         if source.kind != "plain":
-            raise InputError(f"'{source.name}' works on shares, and cannot be built as plain code",
-                             source.location, "export it, or call it from a masked function")
+            raise InputError(
+                f"'{source.name}' works on shares, and cannot be built as plain code",
+                source.location,
+                "export it, or call it from a masked function",
+            )
 
     def _must_inline(self, source: nodes.Function) -> bool:
         return bool(directives.inlining(source))
@@ -100,19 +109,38 @@ class Instances:
         """Its operations, with those of the calls that must be inlined. Too many are refused."""
         if source not in self._sizes:
             statements = list(nodes.walk(source.body))
-            inlined = sum(self._size(each.function) for each in statements
-                          if isinstance(each, nodes.Call) and self._must_inline(each.function))
+            inlined = sum(
+                self._size(each.function)
+                for each in statements
+                if isinstance(each, nodes.Call) and self._must_inline(each.function)
+            )
             if inlined > MOST_STATEMENTS:
-                raise InputError(f"inlining gives {inlined:,} operations in '{source.name}'",
-                                 source.location, f"the limit is {MOST_STATEMENTS:,}; use a loop, "
-                                 "or let the compiler choose what to inline")
-            self._sizes[source] = inlined + len(statements) + sum(
-                isinstance(expr, nodes.Op) for statement in statements
-                for top in nodes.expressions(statement) for expr in nodes.subexpressions(top))
+                raise InputError(
+                    f"inlining gives {inlined:,} operations in '{source.name}'",
+                    source.location,
+                    f"the limit is {MOST_STATEMENTS:,}; use a loop, "
+                    "or let the compiler choose what to inline",
+                )
+            self._sizes[source] = (
+                inlined
+                + len(statements)
+                + sum(
+                    isinstance(expr, nodes.Op)
+                    for statement in statements
+                    for top in nodes.expressions(statement)
+                    for expr in nodes.subexpressions(top)
+                )
+            )
         return self._sizes[source]
 
-    def _lower(self, source: nodes.Function, name: str, exported: bool,
-               referents: Sequence[ir.Referent], inherited: Schedule) -> Instance:
+    def _lower(
+        self,
+        source: nodes.Function,
+        name: str,
+        exported: bool,
+        referents: Sequence[ir.Referent],
+        inherited: Schedule,
+    ) -> Instance:
         self._admit(source)
         self._size(source)
         directives.validate(source, self.traits)
@@ -122,14 +150,23 @@ class Instances:
         function = lowering.function(name, exported, referents)
         local = (each for each in source.schedule.directives if each not in own)
         function.schedule, budget = schedule.extended(local), self._budget(source)
-        return Instance(source, optimise(function, self.traits, self.tables, budget), schedule,
-                        budget)
+        return Instance(
+            source, optimise(function, self.traits, self.tables, budget), schedule, budget
+        )
 
-    def call(self, builder: Builder, function: nodes.Function, schedule: Schedule,
-             args: Sequence[Operand | Address], effects: Sequence[Effect]) -> Operand | None:
+    def call(
+        self,
+        builder: Builder,
+        function: nodes.Function,
+        schedule: Schedule,
+        args: Sequence[Operand | Address],
+        effects: Sequence[Effect],
+    ) -> Operand | None:
         addresses = [arg for arg in args if isinstance(arg, Address)]
-        referents = tuple(self._referent(variable, address) for variable, address
-                          in zip(pointed(function, False), addresses, strict=True))
+        referents = tuple(
+            self._referent(variable, address)
+            for variable, address in zip(pointed(function, False), addresses, strict=True)
+        )
         key = (function, referents, schedule)
         if key not in self._names:
             name = self._names[key] = f"{function.name}#{len(self._names)}"
@@ -147,7 +184,8 @@ class Instances:
         if self._must_inline(callee.source) or directives.inlining(callee.source) is False:
             return self._must_inline(callee.source)
         if directives.wipes(callee.source) or (
-                callee.schedule.all("reserve") != schedule.all("reserve")):
+            callee.schedule.all("reserve") != schedule.all("reserve")
+        ):
             return False
         traits, body = self.traits, callee.function.body
         statements = list(ir.walk(body))
@@ -158,11 +196,13 @@ class Instances:
             # A function is a formula's boundary, so that its code is shared; but a mere operator
             # is better fused with what is around it.
             operations = [node.operation for step in steps for node in step.nodes]
-            return (callee.schedule == schedule
-                    and all(isinstance(each, Bulk | ir.Declare) for each in statements)
-                    and sum(isinstance(each, Bulk) for each in statements) <= 4
-                    and sum(map(operations.count, _PRODUCTS)) <= 1
-                    and not {Operation.INVERSE, Operation.POWER}.intersection(operations))
+            return (
+                callee.schedule == schedule
+                and all(isinstance(each, Bulk | ir.Declare) for each in statements)
+                and sum(isinstance(each, Bulk) for each in statements) <= 4
+                and sum(map(operations.count, _PRODUCTS)) <= 1
+                and not {Operation.INVERSE, Operation.POWER}.intersection(operations)
+            )
         frame = sum(each.slot.size for each in statements if isinstance(each, ir.Declare))
         if self.around_fields and frame > _INLINED_FRAME:
             return False  # its locals would lie under all of the caller's other calls
@@ -178,8 +218,13 @@ class Instances:
 
 def _traffic(body: list[ir.Statement], traits: Traits) -> float:
     """The loads and stores that inlining can remove, and twice that for the caller's side."""
-    return 2 * sum(traits.own_cost(each) for each in body if isinstance(each, ir.Load | ir.Store)
-                   and each.address.index is None and traits.is_small(each.address.base))
+    return 2 * sum(
+        traits.own_cost(each)
+        for each in body
+        if isinstance(each, ir.Load | ir.Store)
+        and each.address.index is None
+        and traits.is_small(each.address.base)
+    )
 
 
 def _call_sites(export: nodes.Function) -> Counter[nodes.Function]:
@@ -195,7 +240,11 @@ def _call_sites(export: nodes.Function) -> Counter[nodes.Function]:
 
 
 def _multiplies(function: nodes.Function) -> bool:
-    return any(isinstance(expr, nodes.Op) and expr.op in ("mul", "inverse", "pow")
-               and isinstance(expr.type, types.PrimeField | types.ExtensionField)
-               for statement in nodes.walk(function.body)
-               for top in nodes.expressions(statement) for expr in nodes.subexpressions(top))
+    return any(
+        isinstance(expr, nodes.Op)
+        and expr.op in ("mul", "inverse", "pow")
+        and isinstance(expr.type, types.PrimeField | types.ExtensionField)
+        for statement in nodes.walk(function.body)
+        for top in nodes.expressions(statement)
+        for expr in nodes.subexpressions(top)
+    )

@@ -32,13 +32,13 @@ class Machine:
 
     def read(self, address: int, size: int, flash: bool = False) -> bytes:
         spaces = {1 + flash} if self.separate_flash else {1, 2}
-        owners = self.owned[address:address + size]
+        owners = self.owned[address : address + size]
         assert len(owners) == size and spaces.issuperset(owners), f"stray read at {address}"
-        return bytes(self.memory[address:address + size])
+        return bytes(self.memory[address : address + size])
 
     def write(self, address: int, data: bytes) -> None:
-        assert self.owned[address:address + len(data)] == b"\1" * len(data), "stray write"
-        self.memory[address:address + len(data)] = data
+        assert self.owned[address : address + len(data)] == b"\1" * len(data), "stray write"
+        self.memory[address : address + len(data)] = data
 
     def call(self, name: str, args: Sequence[int]) -> int | None:
         function = self.functions[name]
@@ -64,8 +64,13 @@ class Machine:
                 values.append(layout.decode(node.type, data, target))
                 reads.append((node.value, size))
             else:
-                values.append(_apply(node, [formula.nodes[n].type for n in node.operands],
-                                     [values[n] for n in node.operands]))
+                values.append(
+                    _apply(
+                        node,
+                        [formula.nodes[n].type for n in node.operands],
+                        [values[n] for n in node.operands],
+                    )
+                )
         for place, n in formula.outputs:
             data = layout.encode(formula.nodes[n].type, values[n], target)
             start = args[place.parameter] + place.offset
@@ -116,14 +121,20 @@ class _Frame:
                     data = machine.read(self._accessed(address), result.width // 8, address.flash)
                     values[result] = int.from_bytes(data, "little")
                 case ir.Store(value, address):
-                    machine.write(self._accessed(address),
-                                  self.word(value).to_bytes(value.width // 8, "little"))
+                    machine.write(
+                        self._accessed(address),
+                        self.word(value).to_bytes(value.width // 8, "little"),
+                    )
                 case ir.Lookup(result, _, entries, index):
                     values[result] = entries[self.word(index)]
                 case ir.Call():
-                    returned = machine.call(statement.callee, [
-                        self.address(arg) if isinstance(arg, ir.Address) else self.word(arg)
-                        for arg in statement.args])
+                    returned = machine.call(
+                        statement.callee,
+                        [
+                            self.address(arg) if isinstance(arg, ir.Address) else self.word(arg)
+                            for arg in statement.args
+                        ],
+                    )
                     if statement.result and returned is not None:
                         values[statement.result] = returned
                 case ir.Loop():
@@ -136,8 +147,9 @@ class _Frame:
                         [each.then if taken else each.otherwise for each in statement.merged],
                     )
 
-    def _scoped(self, body: list[ir.Statement], names: list[ir.Value],
-                ends: list[ir.Operand]) -> None:
+    def _scoped(
+        self, body: list[ir.Statement], names: list[ir.Value], ends: list[ir.Operand]
+    ) -> None:
         """Run a block, and keep nothing of it but `ends`."""
         visible = len(self.values)
         self.block(body)
@@ -154,8 +166,11 @@ class _Frame:
         left = self.word(loop.count) if loop.count else None
         assert left != 0, "a loop of no trips"
         while left != 0 and self.values.get(again, 1):
-            self._scoped(loop.body, [*inside, again],
-                         [*(each.next for each in loop.carried), loop.repeat or ir.Const(1, 1)])
+            self._scoped(
+                loop.body,
+                [*inside, again],
+                [*(each.next for each in loop.carried), loop.repeat or ir.Const(1, 1)],
+            )
             left = left and left - 1
         self.values.update((each.result, self.values.pop(each.inside)) for each in loop.carried)
 

@@ -330,8 +330,9 @@ def map_addresses(statement: Statement, new: Callable[[Address], Address]) -> No
     if isinstance(statement, Pointer | Load | Store):
         statement.address = new(statement.address)
     elif isinstance(statement, Call):
-        statement.args = tuple(new(arg) if isinstance(arg, Address) else arg
-                               for arg in statement.args)
+        statement.args = tuple(
+            new(arg) if isinstance(arg, Address) else arg for arg in statement.args
+        )
 
 
 def uses(statement: Statement) -> list[Value]:

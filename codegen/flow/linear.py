@@ -22,8 +22,10 @@ class Linear:
         terms = dict(self.terms)
         for value, each in other.terms.items():
             terms[value] = terms.get(value, 0) + each * factor
-        return Linear(self.constant + other.constant * factor,
-                      {value: each for value, each in terms.items() if each})
+        return Linear(
+            self.constant + other.constant * factor,
+            {value: each for value, each in terms.items() if each},
+        )
 
     def fits(self, width: int, ranges: Ranges) -> bool:
         """Whether the sum never wraps, so that it is also right at any greater width."""
@@ -34,8 +36,9 @@ class Linear:
         return least >= 0 and most <= ones(width)
 
 
-def linear(word: ir.Operand, made: Mapping[ir.Value, ir.Op], ranges: Ranges,
-           depth: int = _DEPTH) -> Linear:
+def linear(
+    word: ir.Operand, made: Mapping[ir.Value, ir.Op], ranges: Ranges, depth: int = _DEPTH
+) -> Linear:
     if isinstance(word, Const):
         return Linear(signed(word.value, word.width))
     op = made.get(word)

@@ -29,8 +29,9 @@ _HELPER_BYTES = 700  # of flash, for unrolling a copy, select, swap or scan that
 _UNKNOWN_TRIPS = 8
 
 
-def lower_unit(program: nodes.Program, ops: Sequence[str], target: Target,
-               options: Options) -> ir.Unit:
+def lower_unit(
+    program: nodes.Program, ops: Sequence[str], target: Target, options: Options
+) -> ir.Unit:
     traits, notes = Traits.of(target, options), Notes(program)
     unit = _Unit(traits, ops)
     tabulated: dict[nodes.Function, tuple[int, ...]] = {}
@@ -57,13 +58,22 @@ class _Unit:
         self.functions[function.name] = function
         return function.name
 
-    def _formula(self, name: str, exported: bool, formula: Formula, schedule: Schedule,
-                 function: ir.Function) -> str:
+    def _formula(
+        self, name: str, exported: bool, formula: Formula, schedule: Schedule, function: ir.Function
+    ) -> str:
         aliasing = sorted(formula.aliasing.same), sorted(formula.aliasing.anywhere)
-        content = tag(([replace(node, name="") for node in formula.nodes], formula.outputs,
-                        formula.parameters, aliasing, list(map(str, schedule.directives))))
-        return self._define(FormulaFunction(name, exported, formula, schedule, function.location),
-                            content)
+        content = tag(
+            (
+                [replace(node, name="") for node in formula.nodes],
+                formula.outputs,
+                formula.parameters,
+                aliasing,
+                list(map(str, schedule.directives)),
+            )
+        )
+        return self._define(
+            FormulaFunction(name, exported, formula, schedule, function.location), content
+        )
 
     def _function(self, function: ir.Function, budget: Budget) -> str:
         function = finish(function, self.traits, self.tables, budget)
@@ -73,8 +83,12 @@ class _Unit:
             for each in ir.walk(function.body)
             if isinstance(each, ir.Lookup)
         ]
-        return self._define(function, tag((show_function(function, notes=False), entries,
-                                            list(map(str, schedule.directives)))))
+        return self._define(
+            function,
+            tag(
+                (show_function(function, notes=False), entries, list(map(str, schedule.directives)))
+            ),
+        )
 
     def emit(self, instance: Instance, instances: Instances, emitted: dict[str, str]) -> str:
         """Finish a function and all that it calls, and return its name in the unit."""
@@ -86,19 +100,22 @@ class _Unit:
         if directives.wipes(instance.source):
             function.body.append(ir.Wipe(ir.Note("wipe the stack")))
         if whole := as_whole_function(function):
-            return self._formula(function.name, function.exported, whole[0], whole[1].schedule,
-                                 function)
+            return self._formula(
+                function.name, function.exported, whole[0], whole[1].schedule, function
+            )
         for call in ir.walk(function.body):
             if isinstance(call, ir.Call) and not isinstance(call, Bulk):
                 if call.callee not in emitted:
-                    emitted[call.callee] = self.emit(instances.by_name[call.callee], instances,
-                                                     emitted)
+                    emitted[call.callee] = self.emit(
+                        instances.by_name[call.callee], instances, emitted
+                    )
                 call.callee = emitted[call.callee]
         function = _Expander(self, function, instance.schedule).function(function)
         return self._function(function, instance.budget)
 
-    def formula_call(self, b: Builder, stretch: Stretch, caller: ir.Function,
-                     schedule: Schedule) -> None:
+    def formula_call(
+        self, b: Builder, stretch: Stretch, caller: ir.Function, schedule: Schedule
+    ) -> None:
         formula, pointers, effects = as_call(stretch)
         for n, (pointer, effect) in enumerate(zip(pointers, effects, strict=True)):
             if pointer.flash and effect.size:
@@ -116,19 +133,32 @@ class _Unit:
     def helper_call(self, b: Builder, operation: Bulk, schedule: Schedule) -> None:
         """Call the function that does this to all objects of this size."""
         traits, effects = self.traits, iter(operation.effects)
-        params = [Value(traits.pointer_bits, name="p", pointer=True,
-                        referent=ir.Referent(next(effects).size, arg.align, arg.flash))
-                  if isinstance(arg, Address) else Value(arg.width, True, "choice")
-                  for arg in operation.args]
+        params = [
+            Value(
+                traits.pointer_bits,
+                name="p",
+                pointer=True,
+                referent=ir.Referent(next(effects).size, arg.align, arg.flash),
+            )
+            if isinstance(arg, Address)
+            else Value(arg.width, True, "choice")
+            for arg in operation.args
+        ]
         reserved = Schedule(schedule.all("reserve"))
         key = (operation.action, tuple(each.referent or each.width for each in params), reserved)
         if key not in self._names:
             inner = Builder(traits, self.tables)
             inner.note = ir.Note(f"{operation.action} {operation.size} bytes")
-            bulk.expand(inner, replace(operation, args=tuple(
-                inner.start(each) if each.pointer else each for each in params)))
-            helper = ir.Function(f"{operation.action}{operation.size}", False, params, inner.body,
-                                 schedule=reserved)
+            bulk.expand(
+                inner,
+                replace(
+                    operation,
+                    args=tuple(inner.start(each) if each.pointer else each for each in params),
+                ),
+            )
+            helper = ir.Function(
+                f"{operation.action}{operation.size}", False, params, inner.body, schedule=reserved
+            )
             hot = operation.action in (Action.SELECT, Action.SWAP, Action.SCAN)
             room = traits.instructions(_HELPER_BYTES if hot else _HELPER_BYTES // 4)
             budget = Budget(room, room)
@@ -143,9 +173,14 @@ class _Unit:
             else:
                 _count_calls(function.body, runs[function.name], runs)
         functions = [each for each in self.functions.values() if runs[each.name]]
-        tables = {address.base: None for function in functions if isinstance(function, ir.Function)
-                  for statement in ir.walk(function.body) for address in ir.addresses(statement)
-                  if isinstance(address.base, ir.Table)}
+        tables = {
+            address.base: None
+            for function in functions
+            if isinstance(function, ir.Function)
+            for statement in ir.walk(function.body)
+            for address in ir.addresses(statement)
+            if isinstance(address.base, ir.Table)
+        }
         return ir.Unit(functions, list(tables))
 
 

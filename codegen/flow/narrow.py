@@ -28,8 +28,10 @@ def _pieces(width: int) -> list[tuple[int, int]]:
 
 def _cut(word: Operand, body: list[ir.Statement]) -> list[Value]:
     parts = [Value(width, word.secret) for _, width in _pieces(word.width)]
-    body += [ir.Op(part, Kind.EXTRACT, (word, Const(16, low)))
-             for part, (low, _) in zip(parts, _pieces(word.width), strict=True)]
+    body += [
+        ir.Op(part, Kind.EXTRACT, (word, Const(16, low)))
+        for part, (low, _) in zip(parts, _pieces(word.width), strict=True)
+    ]
     return parts
 
 
@@ -59,9 +61,12 @@ def _split_variables(body: list[ir.Statement]) -> None:
         elif isinstance(statement, ir.If):
             for merge in [each for each in statement.merged if each.result.width > WIDEST]:
                 statement.merged.remove(merge)
-                statement.merged += map(ir.Merged, _joined(merge.result, after, 0),
-                                        _cut(merge.then, statement.then),
-                                        _cut(merge.otherwise, statement.otherwise))
+                statement.merged += map(
+                    ir.Merged,
+                    _joined(merge.result, after, 0),
+                    _cut(merge.then, statement.then),
+                    _cut(merge.otherwise, statement.otherwise),
+                )
         rebuilt += [statement, *after]
     body[:] = rebuilt
 
@@ -76,8 +81,12 @@ class _Narrower(Rewriter):
     def load(self, address: Address, old: Value) -> Operand:
         if old.width <= WIDEST:
             return super().load(address, old)
-        return self.b.concat([self.b.load(self.b.moved(address, low // 8), width, old.secret)
-                              for low, width in _pieces(old.width)])
+        return self.b.concat(
+            [
+                self.b.load(self.b.moved(address, low // 8), width, old.secret)
+                for low, width in _pieces(old.width)
+            ]
+        )
 
     def store(self, address: Address, word: Operand) -> None:
         for low, width in _pieces(word.width) if word.width > WIDEST else [(0, word.width)]:
@@ -92,15 +101,18 @@ class _Narrower(Rewriter):
                         statement.name,
                         tuple(each >> low & ones(width) for each in statement.entries),
                         self.word(statement.index),
-                        width, statement.method,
+                        width,
+                        statement.method,
                     )
                     for low, width in _pieces(statement.result.width)
                 ]
             )
         elif isinstance(statement, ir.Op) and any(
-                each.width > WIDEST for each in (statement.result, *statement.args)):
-            result = self._op(statement.kind, statement.result.width,
-                              [self.word(arg) for arg in statement.args])
+            each.width > WIDEST for each in (statement.result, *statement.args)
+        ):
+            result = self._op(
+                statement.kind, statement.result.width, [self.word(arg) for arg in statement.args]
+            )
             if result.secret and not statement.result.secret:
                 result = self.whole(list(map(b.declassify, self.limbs(result))), result.width)
             self.words[statement.result] = result
@@ -142,16 +154,17 @@ class _Narrower(Rewriter):
         carry: Operand = Const(_LIMB, int(subtract))
         limbs = []
         for first, second in zip(self.limbs(x), self.limbs(y), strict=True):
-            limb, carry = self._column(first, self.b.op(Kind.NOT, _LIMB, second) if subtract
-                                       else second, carry)
+            limb, carry = self._column(
+                first, self.b.op(Kind.NOT, _LIMB, second) if subtract else second, carry
+            )
             limbs.append(limb)
         return [*limbs, carry]
 
     def _multiply(self, x: list[Operand], y: list[Operand], width: int) -> list[Operand]:
         total: list[Operand] = [_ZERO] * len(_pieces(width))
-        for i, factor in enumerate(y[:len(total)]):
+        for i, factor in enumerate(y[: len(total)]):
             carry: Operand = _ZERO
-            for j, limb in enumerate([*x, _ZERO][:len(total) - i]):
+            for j, limb in enumerate([*x, _ZERO][: len(total) - i]):
                 product = self.b.op(Kind.MUL, 2 * _LIMB, limb, factor)
                 total[i + j], carry = self._column(product, total[i + j], carry)
         return total
@@ -164,8 +177,10 @@ class _Narrower(Rewriter):
             for bit in range(min(amount.width, (width - 1).bit_length())):
                 mask = b.op(Kind.MASK, _LIMB, b.extract(amount, bit, 1))
                 moved = self.limbs(self._shift(kind, x, Const(16, 1 << bit)))
-                x = self.whole([b.select(mask, *pair)
-                                for pair in zip(moved, self.limbs(x), strict=True)], width)
+                x = self.whole(
+                    [b.select(mask, *pair) for pair in zip(moved, self.limbs(x), strict=True)],
+                    width,
+                )
             return x
         zeros, n = Const(width, 0), amount.value
         pair = {Kind.SHL: [zeros, x], Kind.SHR: [x, zeros]}.get(kind, [x, x])

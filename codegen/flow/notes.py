@@ -17,8 +17,11 @@ class Notes:
         self.at = cache(self._note)
 
     def _read(self, name: str) -> list[str]:
-        path = name if name in self._files else next(
-            (each for each in self._files if Path(each).name == Path(name).name), name)
+        path = (
+            name
+            if name in self._files
+            else next((each for each in self._files if Path(each).name == Path(name).name), name)
+        )
         try:
             data = Path(path).read_bytes()
         except OSError:
@@ -33,5 +36,5 @@ class Notes:
         # Only the code is quoted, with even spacing, so that layout cannot change the output.
         text = " ".join(line.split("//")[0].split("/*")[0].split()).rstrip("{; ").lstrip("} ")
         text = "".join(c for c in text.replace("*/", "* /") if " " <= c <= "~" and c != "\\")
-        text = text if len(text) <= _LONGEST else text[:_LONGEST - 3] + "..."
+        text = text if len(text) <= _LONGEST else text[: _LONGEST - 3] + "..."
         return Note(text or "...", Location(location.file, location.line, 1))

@@ -48,6 +48,8 @@ def _forwarded(function: ir.Function, traits: Traits, tables: Tables) -> ir.Func
 
 
 def _memory_work(function: ir.Function) -> int:
-    return sum(isinstance(each, ir.Call | ir.If | ir.Loop)
-               + any(address.index for address in ir.addresses(each))
-               for each in ir.walk(function.body))
+    return sum(
+        isinstance(each, ir.Call | ir.If | ir.Loop)
+        + any(address.index for address in ir.addresses(each))
+        for each in ir.walk(function.body)
+    )

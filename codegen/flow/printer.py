@@ -83,8 +83,9 @@ class _Printer:
         return "wipe"
 
     def loop(self, loop: ir.Loop, indent: str) -> None:
-        starts = ", ".join(f"{self.define(each.inside)} = {self.name(each.initial)}"
-                           for each in loop.carried)
+        starts = ", ".join(
+            f"{self.define(each.inside)} = {self.name(each.initial)}" for each in loop.carried
+        )
         count = f" {self.name(loop.count)} times" if loop.count else ""
         self.lines.append(f"{indent}loop{count} ({starts}):")
         self.block(loop.body, indent + "  ")

@@ -38,8 +38,12 @@ class Rewriter:
         match statement:
             case ir.Op(result, kind, args):
                 new = [self.word(arg) for arg in args]
-                if args[0].secret and not result.secret and result.width == args[0].width and (
-                        kind is Kind.EXTRACT):
+                if (
+                    args[0].secret
+                    and not result.secret
+                    and result.width == args[0].width
+                    and (kind is Kind.EXTRACT)
+                ):
                     self.words[result] = b.declassify(new[0])
                 else:
                     self.words[result] = b.op(kind, result.width, *new, name=result.name)
@@ -52,8 +56,10 @@ class Rewriter:
                     name, entries, self.word(index), result.width, statement.method
                 )
             case ir.Call():
-                passed = tuple(self.address(arg) if isinstance(arg, Address) else self.word(arg)
-                               for arg in statement.args)
+                passed = tuple(
+                    self.address(arg) if isinstance(arg, Address) else self.word(arg)
+                    for arg in statement.args
+                )
                 call = replace(
                     statement, args=passed, result=statement.result and like(statement.result)
                 )
@@ -100,8 +106,14 @@ class Rewriter:
             state = [self.word(each.next) for each in loop.carried]
         return state
 
-    def rolled(self, loop: ir.Loop, state: list[Operand], count: Operand | None, copies: int,
-               unroll: int | None) -> list[Operand]:
+    def rolled(
+        self,
+        loop: ir.Loop,
+        state: list[Operand],
+        count: Operand | None,
+        copies: int,
+        unroll: int | None,
+    ) -> list[Operand]:
         """A loop of `count` trips, each with some copies of the body."""
         gains = steps(loop)
         inside: list[Operand] = []
@@ -168,8 +180,9 @@ class Rewriter:
         return merged
 
 
-def inline(builder: Builder, callee: ir.Function,
-           args: Sequence[Operand | Address]) -> Operand | None:
+def inline(
+    builder: Builder, callee: ir.Function, args: Sequence[Operand | Address]
+) -> Operand | None:
     """Build a copy of the callee's body in place of a call, and return its result."""
     rewriter, note = Rewriter(builder), builder.note
     for parameter, arg in zip(callee.params, args, strict=True):

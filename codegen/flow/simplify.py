@@ -98,8 +98,10 @@ def _compare(b: Builder, kind: Kind, x: Operand, y: Operand) -> Operand | None:
         return Const(1, int(kind is Kind.EQ))
     if kind is not Kind.LT and x.width == 1 and isinstance(y, Const):
         return x if y.value == (kind is Kind.EQ) else b.op(Kind.NOT, 1, x)
-    narrow = max(b.unextended(each).width if not isinstance(each, Const)
-                 else each.value.bit_length() for each in (x, y))
+    narrow = max(
+        b.unextended(each).width if not isinstance(each, Const) else each.value.bit_length()
+        for each in (x, y)
+    )
     if narrow < x.width:
         return b.op(kind, 1, b.resize(x, narrow), b.resize(y, narrow))
     return None

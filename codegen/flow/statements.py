@@ -24,8 +24,14 @@ class Surroundings(Protocol):
     def entries(self, function: nodes.Function) -> tuple[int, ...] | None:
         """Every result of a function that is to be tabulated."""
 
-    def call(self, builder: Builder, function: nodes.Function, schedule: Schedule,
-             args: Sequence[Operand | Address], effects: Sequence[Effect]) -> Operand | None: ...
+    def call(
+        self,
+        builder: Builder,
+        function: nodes.Function,
+        schedule: Schedule,
+        args: Sequence[Operand | Address],
+        effects: Sequence[Effect],
+    ) -> Operand | None: ...
 
 
 def by_value(variable: nodes.Variable, result: bool, exported: bool) -> bool:
@@ -41,19 +47,22 @@ def register_width(type_: Type) -> int:
 
 def pointed(function: nodes.Function, exported: bool) -> list[nodes.Variable]:
     """The result and the parameters that are passed by pointer, in order."""
-    return [each for each in (function.result, *function.parameters)
-            if each and not by_value(each, each is function.result, exported)]
+    return [
+        each
+        for each in (function.result, *function.parameters)
+        if each and not by_value(each, each is function.result, exported)
+    ]
 
 
 class Statements(Expressions):
-    def __init__(self, builder: Builder, source: nodes.Function, schedule: Schedule,
-                 unit: Surroundings) -> None:
+    def __init__(
+        self, builder: Builder, source: nodes.Function, schedule: Schedule, unit: Surroundings
+    ) -> None:
         super().__init__(builder, schedule, directives.lookup_method(source, builder.traits))
         self.source, self.unit = source, unit
         self.factors = directives.unrolling(source)
 
-    def function(self, name: str, exported: bool,
-                 referents: Sequence[ir.Referent]) -> ir.Function:
+    def function(self, name: str, exported: bool, referents: Sequence[ir.Referent]) -> ir.Function:
         source, b, params = self.source, self.b, []
         width = b.traits.pointer_bits
         pointers = dict(zip(pointed(source, exported), referents, strict=True))
@@ -85,8 +94,9 @@ class Statements(Expressions):
                     if isinstance(variable.type, Word) and variable.type.bits <= WIDEST_WORD:
                         self.words[variable] = Const(variable.type.bits, 0)
                     else:
-                        self.homes[variable] = self.b.slot(variable.name.replace("%", "t"),
-                                                           self.size(variable.type))
+                        self.homes[variable] = self.b.slot(
+                            variable.name.replace("%", "t"), self.size(variable.type)
+                        )
                 case nodes.Assign():
                     self.assign(statement.target, statement.value)
                 case nodes.Call():
@@ -125,16 +135,21 @@ class Statements(Expressions):
         if self.is_formula(value) or (self._copied(value) is None and self._all_words(value)):
             return False
         piecewise = isinstance(value, nodes.Aggregate) or (
-            isinstance(value, nodes.Op) and value.op == "lookup")
+            isinstance(value, nodes.Op) and value.op == "lookup"
+        )
         for place in _places(value):
             variable = nodes.root(place)
-            if isinstance(variable, nodes.Variable) and variable in self.homes and may_alias(
-                    self.homes[variable].base, address.base):
+            if (
+                isinstance(variable, nodes.Variable)
+                and variable in self.homes
+                and may_alias(self.homes[variable].base, address.base)
+            ):
                 if piecewise:
                     return True
                 # Two objects of one type are equal or apart, unless they are views.
                 if place.type == target.type and not any(
-                        isinstance(each, nodes.View) for each in (place, target)):
+                    isinstance(each, nodes.View) for each in (place, target)
+                ):
                     continue
                 if not isinstance(place.type, Word) and not self._apart(address, target, place):
                     return True
@@ -144,7 +159,8 @@ class Statements(Expressions):
         other = self.address(place)
         return address.index is other.index and (
             address.offset + self.size(target.type) <= other.offset
-            or other.offset + self.size(place.type) <= address.offset)
+            or other.offset + self.size(place.type) <= address.offset
+        )
 
     def _all_words(self, value: nodes.Expr) -> bool:
         """Whether `put` reads all of the value into registers before it writes."""
@@ -171,8 +187,14 @@ class Statements(Expressions):
         for store in stores:
             self.write(*store)
 
-    def _put(self, address: Address, value: nodes.Expr, name: str,
-             stores: list[tuple[Address, Type, Operand]], in_registers: bool) -> None:
+    def _put(
+        self,
+        address: Address,
+        value: nodes.Expr,
+        name: str,
+        stores: list[tuple[Address, Type, Operand]],
+        in_registers: bool,
+    ) -> None:
         b, type_ = self.b, value.type
         if self.is_formula(value):
             self.step(address, value, name)
@@ -198,8 +220,9 @@ class Statements(Expressions):
             assert isinstance(value, nodes.Op)
             self._put_operation(address, value, stores)
 
-    def _put_operation(self, address: Address, value: nodes.Op,
-                       stores: list[tuple[Address, Type, Operand]]) -> None:
+    def _put_operation(
+        self, address: Address, value: nodes.Op, stores: list[tuple[Address, Type, Operand]]
+    ) -> None:
         b, type_ = self.b, value.type
         if value.op == "unpack":
             word, element = self.word(value.args[0]), element_of(type_)
@@ -207,12 +230,15 @@ class Statements(Expressions):
                 stores.append((address, Word(word.width), word))
                 return
             bits = bits_of(element)
-            stores += [(b.moved(address, offset), element, b.extract(word, n * bits, bits))
-                       for n, offset in enumerate(layout.offsets_of(type_, self.target))]
+            stores += [
+                (b.moved(address, offset), element, b.extract(word, n * bits, bits))
+                for n, offset in enumerate(layout.offsets_of(type_, self.target))
+            ]
         elif value.op == "select":
             arms = [self.address(arm) for arm in value.args[1:]]
-            self.whole(Action.SELECT, type_,
-                       [address, *arms, b.resize(self.word(value.args[0]), 8)])
+            self.whole(
+                Action.SELECT, type_, [address, *arms, b.resize(self.word(value.args[0]), 8)]
+            )
         else:
             array, index = value.args[0], self.word(value.args[1])
             if self.direct_lookups or not index.secret:
@@ -224,14 +250,22 @@ class Statements(Expressions):
     def swap(self, swap: nodes.Swap) -> None:
         b, condition, type_ = self.b, self.word(swap.condition), swap.left.type
         if not isinstance(type_, Word) or type_.bits > WIDEST_WORD:
-            self.whole(Action.SWAP, type_, [self.address(swap.left), self.address(swap.right),
-                                            b.resize(condition, 8)])
+            self.whole(
+                Action.SWAP,
+                type_,
+                [self.address(swap.left), self.address(swap.right), b.resize(condition, 8)],
+            )
             return
         words, width = [self.word(swap.left), self.word(swap.right)], type_.bits
-        change = b.op(Kind.AND, width, b.op(Kind.XOR, width, *words),
-                      b.op(Kind.MASK, width, condition))
-        self._set_all([(place, b.op(Kind.XOR, width, word, change))
-                       for place, word in zip((swap.left, swap.right), words, strict=True)])
+        change = b.op(
+            Kind.AND, width, b.op(Kind.XOR, width, *words), b.op(Kind.MASK, width, condition)
+        )
+        self._set_all(
+            [
+                (place, b.op(Kind.XOR, width, word, change))
+                for place, word in zip((swap.left, swap.right), words, strict=True)
+            ]
+        )
 
     def _set_all(self, changes: list[tuple[nodes.Place, Operand]]) -> None:
         # Memory goes first, as its indices may be among the variables that change.
@@ -243,14 +277,17 @@ class Statements(Expressions):
         if entries := self.unit.entries(callee):
             assert call.target
             name = callee.source_name or callee.name
-            self.set_word(call.target, b.lookup(name, entries, self.word(call.args[0]),
-                                                bits_of(call.target.type)))
+            self.set_word(
+                call.target,
+                b.lookup(name, entries, self.word(call.args[0]), bits_of(call.target.type)),
+            )
             return
         args: list[Operand | Address] = []
         effects: list[Effect] = []
         written: list[tuple[nodes.Place, Address]] = []  # variables that are not in memory
-        for variable, arg in zip((callee.result, *callee.parameters), (call.target, *call.args),
-                                 strict=True):
+        for variable, arg in zip(
+            (callee.result, *callee.parameters), (call.target, *call.args), strict=True
+        ):
             if variable is None or arg is None:
                 continue
             result = variable is callee.result
@@ -276,8 +313,9 @@ class Statements(Expressions):
             size = None if isinstance(arg.type, types.Slice) else self.size(arg.type)
             effects.append(Effect(size, reads, writes))
         word = self.unit.call(b, callee, self.schedule, args, effects)
-        changes = [(place, self.read(address, place.type, place.secret))
-                   for place, address in written]
+        changes = [
+            (place, self.read(address, place.type, place.secret)) for place, address in written
+        ]
         if word is not None and call.target:
             changes.append((call.target, b.resize(word, bits_of(call.target.type))))
         self._set_all(changes)
@@ -293,15 +331,29 @@ class Statements(Expressions):
             elif isinstance(statement, nodes.Call):
                 pairs = zip(statement.function.parameters, statement.args, strict=True)
                 places += [statement.target, *(arg for each, arg in pairs if each.mode != "in")]
-        return list(dict.fromkeys(place.variable for place in places
-                                  if isinstance(place, nodes.Var) and place.variable in self.words))
+        return list(
+            dict.fromkeys(
+                place.variable
+                for place in places
+                if isinstance(place, nodes.Var) and place.variable in self.words
+            )
+        )
 
     def choose(self, branch: nodes.If) -> None:
-        self._fork(self.word(branch.condition), self._assigned(branch.then + branch.otherwise),
-                   lambda: self.block(branch.then), lambda: self.block(branch.otherwise))
+        self._fork(
+            self.word(branch.condition),
+            self._assigned(branch.then + branch.otherwise),
+            lambda: self.block(branch.then),
+            lambda: self.block(branch.otherwise),
+        )
 
-    def _fork(self, condition: Operand, changed: list[nodes.Variable], then: Callable[[], None],
-              otherwise: Callable[[], None] = lambda: None) -> None:
+    def _fork(
+        self,
+        condition: Operand,
+        changed: list[nodes.Variable],
+        then: Callable[[], None],
+        otherwise: Callable[[], None] = lambda: None,
+    ) -> None:
         if isinstance(condition, Const):
             (then if condition.value else otherwise)()
             return
@@ -312,22 +364,31 @@ class Statements(Expressions):
             arms.append(body)
             ends.append([self.words[variable] for variable in changed])
             self.words = dict(before)
-        merged = [ir.Merged(Value(first.width, variable.secret, variable.name), first, second)
-                  for variable, first, second in zip(changed, *ends, strict=True)]
+        merged = [
+            ir.Merged(Value(first.width, variable.secret, variable.name), first, second)
+            for variable, first, second in zip(changed, *ends, strict=True)
+        ]
         self.words.update(zip(changed, (each.result for each in merged), strict=True))
         self.b.add(ir.If(condition, arms[0], arms[1], merged))
 
-    def _loop(self, changed: list[nodes.Variable], body: Callable[[], Operand | None],
-              count: Operand | None) -> ir.Loop:
+    def _loop(
+        self,
+        changed: list[nodes.Variable],
+        body: Callable[[], Operand | None],
+        count: Operand | None,
+    ) -> ir.Loop:
         before = dict(self.words)
         inside = [Value(before[each].width, each.secret, each.name) for each in changed]
         self.words.update(zip(changed, inside, strict=True))
         with self.b.nested() as statements:
             repeat = body()
-        carried = [ir.Carried(value, before[variable], self.words[variable], like(value))
-                   for variable, value in zip(changed, inside, strict=True)]
-        self.words = before | {variable: each.result
-                               for variable, each in zip(changed, carried, strict=True)}
+        carried = [
+            ir.Carried(value, before[variable], self.words[variable], like(value))
+            for variable, value in zip(changed, inside, strict=True)
+        ]
+        self.words = before | {
+            variable: each.result for variable, each in zip(changed, carried, strict=True)
+        }
         self.b.add(loop := ir.Loop(carried, statements, count, repeat))
         return loop
 

@@ -50,8 +50,11 @@ class _Streams:
         self.loop, self.b = loop, builder
         self.width = builder.traits.pointer_bits
         self.local = defined_in(loop)
-        self.gains = {value: gain for value, gain in steps(loop).items()
-                      if value.width >= self.width or value in builder.ranges}
+        self.gains = {
+            value: gain
+            for value, gain in steps(loop).items()
+            if value.width >= self.width or value in builder.ranges
+        }
 
     def make(self) -> None:
         groups: dict[object, tuple[Linear, dict[Address, int]]] = {}
@@ -73,47 +76,64 @@ class _Streams:
     def _stream(self, form: Linear, offsets: dict[Address, int]) -> dict[Address, Address]:
         """One pointer for the addresses that differ only by constants."""
         lowest = min(offsets, key=offsets.__getitem__)
-        step = signed(sum(factor * self.gains.get(value, 0)
-                          for value, factor in form.terms.items()), self.width)
+        step = signed(
+            sum(factor * self.gains.get(value, 0) for value, factor in form.terms.items()),
+            self.width,
+        )
         # A descending pointer steps first, so that offsets from it are never negative.
         first = Linear(offsets[lowest] - min(step, 0))
         initials = {each.inside: each.initial for each in self.loop.carried}
         for value, factor in form.terms.items():
             start = initials.get(value, value)
-            first = first.plus(Linear(start.value) if isinstance(start, Const)
-                               else Linear(0, {start: 1}), factor)
+            first = first.plus(
+                Linear(start.value) if isinstance(start, Const) else Linear(0, {start: 1}), factor
+            )
         index = self.b.total(Linear(0, first.terms))
-        start_address = replace(lowest, offset=signed(first.constant, self.width),
-                                index=index if isinstance(index, Value) else None)
+        start_address = replace(
+            lowest,
+            offset=signed(first.constant, self.width),
+            index=index if isinstance(index, Value) else None,
+        )
         current = self._pointer(lowest)
         self.b.add(ir.Pointer(current, start_address))
         if step:
             carried = Carried(self._pointer(lowest), current, current, self._pointer(lowest))
             carried.next = following = self._pointer(lowest)
-            advance = ir.Pointer(following, replace(lowest, base=carried.inside, offset=step,
-                                                    index=None))
+            advance = ir.Pointer(
+                following, replace(lowest, base=carried.inside, offset=step, index=None)
+            )
             self.loop.body.insert(0 if step < 0 else len(self.loop.body), advance)
             current = following if step < 0 else carried.inside
             if len(offsets) == 1 and step > 0:
                 carried.next = self._continued(lowest, step) or following
             self.loop.carried.append(carried)
-        return {address: replace(address, base=current, offset=offset - offsets[lowest], index=None)
-                for address, offset in offsets.items()}
+        return {
+            address: replace(address, base=current, offset=offset - offsets[lowest], index=None)
+            for address, offset in offsets.items()
+        }
 
     def _pointer(self, address: Address) -> Value:
         return Value(self.width, name=address.base.name, pointer=True)
 
     def _continued(self, address: Address, step: int) -> Value | None:
         """The end of an inner loop's stream, if that is just where the next trip starts."""
-        starts = {each.result for each in self.loop.body
-                  if isinstance(each, ir.Pointer) and each.address == address}
+        starts = {
+            each.result
+            for each in self.loop.body
+            if isinstance(each, ir.Pointer) and each.address == address
+        }
         for inner in self.loop.body:
             if isinstance(inner, ir.Loop) and isinstance(inner.count, Const):
-                advances = {each.result: each.address for each in inner.body
-                            if isinstance(each, ir.Pointer)}
+                advances = {
+                    each.result: each.address for each in inner.body if isinstance(each, ir.Pointer)
+                }
                 for each in inner.carried:
                     advance = advances.get(each.next) if isinstance(each.next, Value) else None
-                    if (each.initial in starts and advance and advance.base is each.inside
-                            and advance.offset * inner.count.value == step):
+                    if (
+                        each.initial in starts
+                        and advance
+                        and advance.base is each.inside
+                        and advance.offset * inner.count.value == step
+                    ):
                         return each.result
         return None

@@ -25,10 +25,15 @@ class Traits:
     @staticmethod
     def of(target: Target, options: Options) -> "Traits":
         backend = target.module("")
-        return Traits(target, target.word_bits, target.pointer_bits,
-                      getattr(backend, "SEPARATE_FLASH", target.word_bits == 8),
-                      getattr(backend, "WIDE_WORDS", True),
-                      options.opt == "size", "lookups" in options.allow)
+        return Traits(
+            target,
+            target.word_bits,
+            target.pointer_bits,
+            getattr(backend, "SEPARATE_FLASH", target.word_bits == 8),
+            getattr(backend, "WIDE_WORDS", True),
+            options.opt == "size",
+            "lookups" in options.allow,
+        )
 
     @property
     def word_bytes(self) -> int:
@@ -90,8 +95,10 @@ class Traits:
             products = self.limbs(op.args[0].width) * self.limbs(amount.width)
             return products * (1.5 if barrel else 4)
         if op.kind is Kind.CONCAT:
-            return sum(isinstance(part, ir.Value) and part.width % self.word_bits != 0
-                       for part in op.args[1:])
+            return sum(
+                isinstance(part, ir.Value) and part.width % self.word_bits != 0
+                for part in op.args[1:]
+            )
         if op.kind is Kind.EXTRACT:
             return 1 if op.result.width % self.word_bits else 0
         return limbs if barrel else 1.25 * limbs

@@ -80,8 +80,11 @@ def _closure(loop: ir.Loop, constant: set[Value]) -> set[Value]:
         pure = isinstance(statement, ir.Op | ir.Lookup)
         if pure and constant.issuperset(ir.uses(statement)):
             constant.update(ir.results(statement))
-        elif (isinstance(statement, ir.Load) and isinstance(statement.address.base, ir.Table)
-              and statement.address.index in constant):
+        elif (
+            isinstance(statement, ir.Load)
+            and isinstance(statement.address.base, ir.Table)
+            and statement.address.index in constant
+        ):
             constant.add(statement.result)
     return constant
 
@@ -101,9 +104,13 @@ def choose_full(function: ir.Function, traits: Traits, budget: Budget) -> dict[i
     chosen: dict[ir.Loop, int] = {}
     size = traits.cost(function.body)
     statements = sum(1 for _ in ir.walk(function.body))
-    state = {access.address.base for loop in ir.walk(function.body) if isinstance(loop, ir.Loop)
-             for statement, access in all_accesses(loop.body)
-             if access.exact and not isinstance(statement, ir.Call)}
+    state = {
+        access.address.base
+        for loop in ir.walk(function.body)
+        if isinstance(loop, ir.Loop)
+        for statement, access in all_accesses(loop.body)
+        if access.exact and not isinstance(statement, ir.Call)
+    }
 
     def pays(shape: _Shape) -> bool:
         bare, whole = shape.each * shape.trips, (shape.each + shape.traffic) * shape.trips
@@ -114,9 +121,11 @@ def choose_full(function: ir.Function, traits: Traits, budget: Budget) -> dict[i
         if traits.for_size:
             return bool(shape.freed & state) and bare <= 2 * shape.rolled
         slack = 1.5 if shape.freed else 1
-        return (bare - shape.rolled <= budget.loop * slack
-                and size + bare - shape.rolled <= budget.function * slack
-                and shape.each <= 0.99 * shape.rolled)
+        return (
+            bare - shape.rolled <= budget.loop * slack
+            and size + bare - shape.rolled <= budget.function * slack
+            and shape.each <= 0.99 * shape.rolled
+        )
 
     def visit(body: list[ir.Statement], counters: set[Value]) -> None:
         nonlocal size, statements
@@ -125,8 +134,12 @@ def choose_full(function: ir.Function, traits: Traits, budget: Budget) -> dict[i
             own = set(steps(statement)) if isinstance(statement, ir.Loop) else set()
             for block in ir.blocks(statement):
                 visit(block, counters | own)
-            if (len(chosen) > before or not isinstance(statement, ir.Loop)
-                    or not isinstance(statement.count, Const) or statement.unroll == 1):
+            if (
+                len(chosen) > before
+                or not isinstance(statement, ir.Loop)
+                or not isinstance(statement.count, Const)
+                or statement.unroll == 1
+            ):
                 continue
             shape = _Shape(statement, traits, counters)
             copies = min(statement.unroll or shape.trips, shape.trips)
@@ -135,7 +148,8 @@ def choose_full(function: ir.Function, traits: Traits, budget: Budget) -> dict[i
                 raise InputError(
                     f"unrolling this loop gives {grown:,} operations in '{function.name}'",
                     statement.note.location if statement.note else function.location,
-                    f"the limit is {MOST_STATEMENTS:,}; unroll by a smaller factor")
+                    f"the limit is {MOST_STATEMENTS:,}; unroll by a smaller factor",
+                )
             if statement.unroll is not None or (grown <= MOST_STATEMENTS and pays(shape)):
                 chosen[statement] = copies
                 size, statements = size + shape.each * copies - shape.rolled, grown
@@ -150,8 +164,12 @@ def choose_partial(function: ir.Function, traits: Traits, budget: Budget) -> dic
     chosen: dict[ir.Loop, int] = {}
     size = traits.cost(function.body)
     for loop in ir.walk(function.body):
-        if (not isinstance(loop, ir.Loop) or not isinstance(loop.count, Const) or loop.unroll
-                or any(isinstance(each, ir.Loop | ir.Call) for each in ir.walk(loop.body))):
+        if (
+            not isinstance(loop, ir.Loop)
+            or not isinstance(loop.count, Const)
+            or loop.unroll
+            or any(isinstance(each, ir.Loop | ir.Call) for each in ir.walk(loop.body))
+        ):
             continue
         cost, trips = max(traits.cost(loop.body), 1), loop.count.value
         room = min(budget.loop, budget.function - size)
@@ -160,8 +178,11 @@ def choose_partial(function: ir.Function, traits: Traits, budget: Budget) -> dic
             return (copies - 1 + trips % copies) * cost
 
         renaming, pattern = _renaming_period(loop), _index_period(loop)
-        period = next(each for each in (lcm(renaming, pattern), pattern, renaming, 1)
-                      if each == 1 or (each <= trips and growth(each) <= room))
+        period = next(
+            each
+            for each in (lcm(renaming, pattern), pattern, renaming, 1)
+            if each == 1 or (each <= trips and growth(each) <= room)
+        )
         copies = period
         for more in range(2 * period, min(trips, _LONGEST_PERIOD) + 1, period):
             if copies * cost < 25 * _LOOP_OVERHEAD and trips % more == 0 and growth(more) <= room:

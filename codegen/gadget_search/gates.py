@@ -10,9 +10,19 @@ from ..target import Target
 from .wires import ONES
 
 # By truth table, with a as the low bit of a row's number.
-_TEXTS = {0b1000: "{a} & {b}", 0b1110: "{a} | {b}", 0b0110: "{a} ^ {b}", 0b0101: "~{a}",
-          0b0010: "{a} & ~{b}", 0b1011: "{a} | ~{b}", 0b0100: "~{a} & {b}", 0b1101: "~{a} | {b}",
-          0b0111: "~({a} & {b})", 0b0001: "~({a} | {b})", 0b1001: "~({a} ^ {b})"}
+_TEXTS = {
+    0b1000: "{a} & {b}",
+    0b1110: "{a} | {b}",
+    0b0110: "{a} ^ {b}",
+    0b0101: "~{a}",
+    0b0010: "{a} & ~{b}",
+    0b1011: "{a} | ~{b}",
+    0b0100: "~{a} & {b}",
+    0b1101: "~{a} | {b}",
+    0b0111: "~({a} & {b})",
+    0b0001: "~({a} | {b})",
+    0b1001: "~({a} ^ {b})",
+}
 
 
 @dataclass(frozen=True)
@@ -41,8 +51,9 @@ class InstructionSet:
     two_operand: bool = False
 
 
-BASIC = InstructionSet("basic", (Gate("xor", 0b0110), Gate("and", 0b1000), Gate("or", 0b1110),
-                                 Gate("not", 0b0101)))
+BASIC = InstructionSet(
+    "basic", (Gate("xor", 0b0110), Gate("and", 0b1000), Gate("or", 0b1110), Gate("not", 0b0101))
+)
 
 
 def instruction_set(target: Target) -> InstructionSet:
@@ -83,8 +94,12 @@ def _truth_table(record: Record, target: Target) -> int | None:
         cpu = _Registers({number: source.randrange(ones + 1) for number in numbers})
         a, b = (cpu.values[numbers[n]] for n in (read[0], read[-1]))
         record.semantics(cpu, *operands)
-        tables = [table for table in tables if Gate("", table).unary == (len(read) == 1)
-                  and Gate("", table).apply(a, b, ones) == cpu.values[numbers[written[0]]]]
+        tables = [
+            table
+            for table in tables
+            if Gate("", table).unary == (len(read) == 1)
+            and Gate("", table).apply(a, b, ones) == cpu.values[numbers[written[0]]]
+        ]
     return tables[0] if tables else None
 
 

@@ -9,8 +9,9 @@ def _counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
 
 
-def show_gadget(name: str, bits: int, function: str, circuit: Circuit,
-                instructions: InstructionSet) -> str:
+def show_gadget(
+    name: str, bits: int, function: str, circuit: Circuit, instructions: InstructionSet
+) -> str:
     names, word = dict(NAMES), f"shared u{bits}"
     rows = []
     for n, step in enumerate(circuit.steps):
@@ -21,10 +22,15 @@ def show_gadget(name: str, bits: int, function: str, circuit: Circuit,
     cost = _counted(len(circuit.steps), "gate")
     if instructions.two_operand:
         cost += f" and {_counted(circuit.moves, 'move')}"
-    return "\n".join([
-        f"// {function} with no randomness, in {cost}: the least for the {instructions.name} "
-        "instruction set.",
-        "// No one wire depends on x or y, provided that their masks are uniform and independent.",
-        f"export gadget {name}(x: {word}, y: {word}) -> {word} computes {function} {{",
-        *(f"    {code:{width}}  // {how}" for code, how in rows),
-        f"    return [{', '.join(names[wire] for wire in circuit.outputs)}]", "}", ""])
+    return "\n".join(
+        [
+            f"// {function} with no randomness, in {cost}: the least for the {instructions.name} "
+            "instruction set.",
+            "// No one wire depends on x or y, provided that their masks are uniform and independent.",
+            f"export gadget {name}(x: {word}, y: {word}) -> {word} computes {function} {{",
+            *(f"    {code:{width}}  // {how}" for code, how in rows),
+            f"    return [{', '.join(names[wire] for wire in circuit.outputs)}]",
+            "}",
+            "",
+        ]
+    )

@@ -48,8 +48,9 @@ def cheapest(function: int, instructions: InstructionSet) -> Circuit:
         if best and not best.moves:
             break
     assert best
-    while best.cost > gates + 1 and (better := search.program(secure_wires(), best.cost - 1,
-                                                              best.cost - gates - 2)):
+    while best.cost > gates + 1 and (
+        better := search.program(secure_wires(), best.cost - 1, best.cost - gates - 2)
+    ):
         best = better
     return best
 
@@ -76,24 +77,39 @@ class _Search:
         return min(tuple(sorted(map(renamed.__getitem__, wires))) for renamed in self.renamings)
 
     def _next(self, wires: Collection[int]) -> set[int]:
-        return set().union(*(self.either_way(a, b) for a in wires for b in wires if a <= b)
-                           ).difference(wires)
+        return (
+            set()
+            .union(*(self.either_way(a, b) for a in wires for b in wires if a <= b))
+            .difference(wires)
+        )
 
     def _outputs(self, wires: Collection[int]) -> tuple[int, int] | None:
-        return next(((wire, wire ^ self.function) for wire in sorted(wires)
-                     if wire ^ self.function in wires), None)
+        return next(
+            (
+                (wire, wire ^ self.function)
+                for wire in sorted(wires)
+                if wire ^ self.function in wires
+            ),
+            None,
+        )
 
     def fewest_gates(self) -> list[Wires]:
         """Every smallest set of wires that holds both outputs, but for renamings."""
         level = {self._canonical(SHARES)}
         if self._outputs(SHARES):
             return [frozenset(SHARES)]
-        if found := [frozenset({*SHARES, wire}) for wire in sorted(self._next(SHARES))
-                     if wire ^ self.function in SHARES]:
+        if found := [
+            frozenset({*SHARES, wire})
+            for wire in sorted(self._next(SHARES))
+            if wire ^ self.function in SHARES
+        ]:
             return found
         while True:
-            ends = {self._canonical((*wires, *pair)) for wires in level
-                    for pair in self._last_two(wires)}
+            ends = {
+                self._canonical((*wires, *pair))
+                for wires in level
+                for pair in self._last_two(wires)
+            }
             if ends:
                 return list(map(frozenset, sorted(ends)))
             level = {
@@ -138,8 +154,9 @@ class _Search:
                             if wire in live or wire not in allowed:
                                 continue
                             # `a` may go only if the function still follows from what is left.
-                            ways = [(rest, False)] * (two_operand and not needed & ~(
-                                known | self.apart(wire)))
+                            ways = [(rest, False)] * (
+                                two_operand and not needed & ~(known | self.apart(wire))
+                            )
                             ways += [(live, two_operand)] * (moves + two_operand <= most_moves)
                             for kept, moved in ways:
                                 total = cost + 1 + moved
@@ -154,6 +171,11 @@ class _Search:
                                 )
                                 if total < seen.get(key, most + 1):
                                     seen[key] = total
-                                    levels[total].append((after, moves + moved,
-                                                          (*steps, Step(wire, gate, a, b, moved))))
+                                    levels[total].append(
+                                        (
+                                            after,
+                                            moves + moved,
+                                            (*steps, Step(wire, gate, a, b, moved)),
+                                        )
+                                    )
         return None

@@ -11,20 +11,34 @@ ONES = 0xFFFF
 X0, X1, Y0, Y1 = SHARES = (0xAAAA, 0xCCCC, 0xF0F0, 0xFF00)
 NAMES = {X0: "x[0]", X1: "x[1]", Y0: "y[0]", Y1: "y[1]"}
 X, Y = X0 ^ X1, Y0 ^ Y1
-FUNCTIONS = {"and": "x & y", "or": "x | y", "xor": "x ^ y", "nand": "~(x & y)", "nor": "~(x | y)",
-             "xnor": "~(x ^ y)", "bic": "x & ~y", "orn": "x | ~y"}
+FUNCTIONS = {
+    "and": "x & y",
+    "or": "x | y",
+    "xor": "x ^ y",
+    "nand": "~(x & y)",
+    "nor": "~(x | y)",
+    "xnor": "~(x ^ y)",
+    "bic": "x & ~y",
+    "orn": "x | ~y",
+}
 
 _SECRETS = (X & Y, X & ~Y, Y & ~X, ONES & ~(X | Y))
 _OPERATORS: Mapping[type, Callable[[int, int], int]] = {
-    ast.BitAnd: int.__and__, ast.BitOr: int.__or__, ast.BitXor: int.__xor__}
+    ast.BitAnd: int.__and__,
+    ast.BitOr: int.__or__,
+    ast.BitXor: int.__xor__,
+}
 _LONGEST = 200
 
 
 @cache
 def secure_wires() -> frozenset[int]:
     """Those that are 1 equally often for every x and y, and so tell one probe nothing."""
-    return frozenset(wire for wire in range(1, ONES)
-                     if len({(wire & secrets).bit_count() for secrets in _SECRETS}) == 1)
+    return frozenset(
+        wire
+        for wire in range(1, ONES)
+        if len({(wire & secrets).bit_count() for secrets in _SECRETS}) == 1
+    )
 
 
 def read_function(text: str) -> tuple[str, int]:
@@ -60,8 +74,10 @@ def symmetries(function: int) -> list[dict[int, int]]:
     for x, y, exchanged in product(((0, 1), (1, 0)), ((2, 3), (3, 2)), (False, True)):
         order = (*y, *x) if exchanged else (*x, *y)
         rows = [sum((row >> share & 1) << n for n, share in enumerate(order)) for row in range(16)]
-        renamed = {wire: sum((wire >> source & 1) << row for row, source in enumerate(rows))
-                   for wire in (*secure_wires(), function)}
+        renamed = {
+            wire: sum((wire >> source & 1) << row for row, source in enumerate(rows))
+            for wire in (*secure_wires(), function)
+        }
         if renamed[function] == function:
             found.append(renamed)
     return found

@@ -20,14 +20,19 @@ def library_files(name: str, builds: Mapping[Target, Mapping[str, str]]) -> dict
     for target in targets:
         other = boards.setdefault(_condition(target), target.cpu)
         if other != target.cpu:
-            raise InputError(f"a library cannot tell the {other} from the {target.cpu}",
-                             hint="give only one of them to --cpu")
-    files = {f"{name}/library.properties": render("library.properties.j2", name=name),
-             f"{name}/library.json": render("library.json.j2", name=name)}
+            raise InputError(
+                f"a library cannot tell the {other} from the {target.cpu}",
+                hint="give only one of them to --cpu",
+            )
+    files = {
+        f"{name}/library.properties": render("library.properties.j2", name=name),
+        f"{name}/library.json": render("library.json.j2", name=name),
+    }
     for file in builds[targets[0]]:
         included = file if file.endswith(".h") else f"{PurePosixPath(file).stem}.inc"
-        files[f"{name}/src/{file}"] = render("board_choice.j2", name=name, boards=boards,
-                                             included=included)
+        files[f"{name}/src/{file}"] = render(
+            "board_choice.j2", name=name, boards=boards, included=included
+        )
         for target in targets:
             files[f"{name}/src/{target.cpu}/{included}"] = builds[target][file]
     return files

@@ -20,6 +20,8 @@ def render_depfile(targets: Iterable[Path], sources: Iterable[Path]) -> str:
 def _quoted(path: Path) -> str:
     text = path.as_posix()
     if bad := re.search(r"[\x00-\x1f;=|%\\*?\[]", text):
-        raise InputError(f"the path {text!r} cannot stand in a dependency file",
-                         hint=f"Make gives {bad[0]!r} a meaning; rename the file or its folder")
+        raise InputError(
+            f"the path {text!r} cannot stand in a dependency file",
+            hint=f"Make gives {bad[0]!r} a meaning; rename the file or its folder",
+        )
     return re.sub(r"[ #:]", r"\\\g<0>", text).replace("$", "$$")

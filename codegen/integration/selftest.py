@@ -25,20 +25,27 @@ class _Test:
     checks: list[str]
 
 
-def add_selftest(files: dict[str, str], name: str, program: Program, target: Target,
-                 options: Options) -> dict[str, str]:
+def add_selftest(
+    files: dict[str, str], name: str, program: Program, target: Target, options: Options
+) -> dict[str, str]:
     """The unit's files, with the test beside them and its prototype in the header."""
     stem = options.prefix + identifier(name)
     function = f"{stem if stem[:1].isalpha() else f'unit_{stem}'}_selftest"
     writer = _Writer(target, options.prefix)
-    tests = [writer.test(op, case) for op in program.exports
-             for case in Cases(op, target, 0, find_producers(program, op, target, options))
-             .take(CASES_AN_OP)]
+    tests = [
+        writer.test(op, case)
+        for op in program.exports
+        for case in Cases(op, target, 0, find_producers(program, op, target, options)).take(
+            CASES_AN_OP
+        )
+    ]
     known = [f"0x{byte:02x}" for byte in writer.known or b"\0"]
     return files | {
         f"{name}.h": files[f"{name}.h"] + render("selftest.h.j2", function=function),
-        f"{name}_selftest.c": render("selftest.c.j2", name=name, function=function, tests=tests,
-                                     known=known)}
+        f"{name}_selftest.c": render(
+            "selftest.c.j2", name=name, function=function, tests=tests, known=known
+        ),
+    }
 
 
 @dataclass
@@ -64,8 +71,10 @@ class _Writer:
                 arguments.append(f"{int.from_bytes(data, 'little'):#x}u")
                 continue
             if parameter.name not in case.same:
-                declarations.append(f"uint8_t {buffer}[{max(len(data), 1)}] "
-                                    f"CODEGEN_ALIGNED({parameter.alignment(self.target)});")
+                declarations.append(
+                    f"uint8_t {buffer}[{max(len(data), 1)}] "
+                    f"CODEGEN_ALIGNED({parameter.alignment(self.target)});"
+                )
                 loads.append(f"codegen_load({buffer}, {self.keep(data)});")
             arguments.append(f"(void *){buffer}")
             if parameter.variable.flash:
@@ -77,8 +86,10 @@ class _Writer:
                 checks += self.checks(parameter, buffer, case.expected[parameter.name])
         if signature.takes_randomness:
             declarations.append(f"uint8_t codegen_masks[{symbol.upper()}_RANDOM_BYTES + 1];")
-            loads += ["for (size_t i = 0; i < sizeof codegen_masks; i++)",
-                      "    codegen_masks[i] = (uint8_t)(i * 167 + 13);"]
+            loads += [
+                "for (size_t i = 0; i < sizeof codegen_masks; i++)",
+                "    codegen_masks[i] = (uint8_t)(i * 167 + 13);",
+            ]
             arguments.append("codegen_masks")
         call = f"{symbol}({', '.join(arguments)})"
         if signature.returns:
@@ -99,15 +110,22 @@ class _Writer:
             forms = [data[leaf.place]]
             if isinstance(leaf.type, PrimeField):
                 # Any stored form in the element's range is right.
-                stored = range(int.from_bytes(forms[0], "little"),
-                               limit_of(leaf.type, self.target) + 1, leaf.type.modulus)
+                stored = range(
+                    int.from_bytes(forms[0], "little"),
+                    limit_of(leaf.type, self.target) + 1,
+                    leaf.type.modulus,
+                )
                 forms = [each.to_bytes(len(forms[0]), "little") for each in stored]
-            if spans and len(forms) == len(spans[-1][1]) == 1 and (
-                    spans[-1][0] + len(spans[-1][1][0]) == leaf.place.start):
+            if (
+                spans
+                and len(forms) == len(spans[-1][1]) == 1
+                and (spans[-1][0] + len(spans[-1][1][0]) == leaf.place.start)
+            ):
                 spans[-1][1][0] += forms[0]
             else:
                 spans.append((leaf.place.start, forms))
         for start, forms in spans:
-            either = [f"codegen_equal({buffer} + {start}, {share}, {self.keep(form)})"
-                      for form in forms]
+            either = [
+                f"codegen_equal({buffer} + {start}, {share}, {self.keep(form)})" for form in forms
+            ]
             yield either[0] if len(either) == 1 else f"({' || '.join(either)})"

@@ -80,8 +80,15 @@ class Mem:
 
     def at(self, offset: int) -> "Mem":
         """The memory `offset` bytes further on."""
-        return Mem(self.base, self.offset + offset, self.step, self.index, self.shift,
-                   self.alias, self.exact)
+        return Mem(
+            self.base,
+            self.offset + offset,
+            self.step,
+            self.index,
+            self.shift,
+            self.alias,
+            self.exact,
+        )
 
 
 Operand = int | Register | Pair | Shifted | RegList | Symbol | Label | Mem

@@ -117,5 +117,10 @@ def between(low: int, high: int) -> Callable[[int], bool]:
 
 def declassify(registers: tuple[int, ...]) -> Record:
     """No code, only a comment: the prover takes the register's value to be public from here."""
-    return Record("declassify", (Role(True, True, registers),), fixed(0), effect=True,
-                  semantics=lambda cpu, register: None)
+    return Record(
+        "declassify",
+        (Role(True, True, registers),),
+        fixed(0),
+        effect=True,
+        semantics=lambda cpu, register: None,
+    )

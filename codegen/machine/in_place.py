@@ -57,8 +57,12 @@ class _Walk:
         if register.number in numbers(source):
             return
         loaded_at, load = self._last_use(register, at)
-        if load and load.record.name == self.move and load.operands[1] == register and (
-                old := self._ending(load.operands[0], loaded_at)):
+        if (
+            load
+            and load.record.name == self.move
+            and load.operands[1] == register
+            and (old := self._ending(load.operands[0], loaded_at))
+        ):
             self.items[loaded_at] = None
         elif update.record.commutes and (old := self._ending(source, at)):
             source = register
@@ -74,15 +78,19 @@ class _Walk:
             item = self.items[index]
             assert item is not None
             self.items[index] = with_memory(
-                item, lambda memory: replace(memory, base=home) if memory.base is old else memory)
+                item, lambda memory: replace(memory, base=home) if memory.base is old else memory
+            )
         self.uses[home][:1] = sorted({*earlier, updated_at})
 
     def _slot(self, operand: object) -> FrameSlot | None:
         """A slot of one word, which no pointer reaches."""
         slot = operand.base if isinstance(operand, Mem) and not operand.index else None
         private = slot not in self.body.escaped and slot is not self.body.incoming
-        return slot if isinstance(slot, FrameSlot) and private and (
-            slot.size == self.word_bytes) else None
+        return (
+            slot
+            if isinstance(slot, FrameSlot) and private and (slot.size == self.word_bytes)
+            else None
+        )
 
     def _ending(self, operand: object, index: int) -> FrameSlot | None:
         """Such a slot, if this run first stores to it, and reads it for the last time here."""
@@ -90,8 +98,11 @@ class _Walk:
         if not slot or self.uses[slot][-1] != index or self.uses[slot][0] < self.run:
             return None
         first = self.items[self.uses[slot][0]]
-        stores = (isinstance(first, Instruction) and first.record.name == self.move
-                  and self._slot(first.operands[1]) is slot)
+        stores = (
+            isinstance(first, Instruction)
+            and first.record.name == self.move
+            and self._slot(first.operands[1]) is slot
+        )
         return slot if stores else None
 
     def _last_use(self, register: Reg, before: int) -> tuple[int, Instruction | None]:

@@ -75,18 +75,28 @@ class Affine:
     def __mul__(self, other: Known) -> Known:
         if isinstance(other, Affine):
             return _opaque("*", self, other)
-        return Affine.of({unknown: weight * other for unknown, weight in self.terms.items()},
-                         self.constant * other)
+        return Affine.of(
+            {unknown: weight * other for unknown, weight in self.terms.items()},
+            self.constant * other,
+        )
 
     def __lshift__(self, amount: int) -> Known:
         return self * (1 << amount)
 
     def __rshift__(self, amount: int) -> Known:
         size = 1 << amount
-        whole = Affine.of({unknown: weight >> amount for unknown, weight in self.terms.items()
-                           if weight % size == 0}, self.constant >> amount)
-        rest = Affine.of({unknown: weight for unknown, weight in self.terms.items()
-                          if weight % size}, self.constant % size)
+        whole = Affine.of(
+            {
+                unknown: weight >> amount
+                for unknown, weight in self.terms.items()
+                if weight % size == 0
+            },
+            self.constant >> amount,
+        )
+        rest = Affine.of(
+            {unknown: weight for unknown, weight in self.terms.items() if weight % size},
+            self.constant % size,
+        )
         return whole if isinstance(rest, int) else whole + rest._floor(amount)
 
     def _floor(self, amount: int) -> Known:
@@ -100,8 +110,14 @@ class Affine:
             return (first.inside + (self.constant << first.shift)) >> first.shift + amount
         for shift in range(amount - 1, 0, -1):
             # Bits that cannot carry into the rest do not matter.
-            below = Affine.of({unknown: weight for unknown, weight in self.terms.items()
-                               if weight % (1 << shift)}, self.constant % (1 << shift))
+            below = Affine.of(
+                {
+                    unknown: weight
+                    for unknown, weight in self.terms.items()
+                    if weight % (1 << shift)
+                },
+                self.constant % (1 << shift),
+            )
             least, most = _box(below)
             if least >= 0 and most < 1 << shift:
                 return ((self - below) >> shift) >> amount - shift
@@ -137,7 +153,10 @@ class Affine:
         """Whether it is one byte of data, of which nothing more is known."""
         (only, weight), *more = self.terms.items()
         return not (more or self.constant or only.inside or only.is_address) and (
-            weight, only.low, only.high) == (1, 0, 255)
+            weight,
+            only.low,
+            only.high,
+        ) == (1, 0, 255)
 
     def __or__(self, other: Known) -> Known:
         both = self & other
@@ -190,8 +209,11 @@ def bounds(value: Known) -> tuple[int, int]:
         return low, high
     terms, constant = dict(value.terms), value.constant
     for _ in range(MOST_TERMS):
-        floors = [each for each, weight in terms.items()
-                  if each.inside is not None and weight and weight % (1 << each.shift) == 0]
+        floors = [
+            each
+            for each, weight in terms.items()
+            if each.inside is not None and weight and weight % (1 << each.shift) == 0
+        ]
         if not floors:
             break
         floor = max(floors, key=lambda each: each.serial)

@@ -126,8 +126,11 @@ class Algebra:
 
     def _new(self, poly: Poly | None, shift: int, span: Range, samples: list[int]) -> Source:
         if not span[0] <= min(samples) <= max(samples) <= span[1]:
-            raise unproved(RESULT, "a sample contradicts a derived range; this is a fault in the "
-                                   "prover", self.site)
+            raise unproved(
+                RESULT,
+                "a sample contradicts a derived range; this is a fault in the prover",
+                self.site,
+            )
         self.sources.append(Source(len(self.sources), poly, shift, *span, samples, self.site))
         return self.sources[-1]
 
@@ -148,8 +151,11 @@ class Algebra:
             atom = source.fields[start, stop] = (source.index << SOURCE_SHIFT) + len(source.fields)
             assert atom >> SOURCE_SHIFT == source.index
             self.bits[atom] = (start, stop)
-            self.ranges[atom] = ((source.low >> start, source.high >> start) if stop == TOP
-                                 else (0, (1 << stop - start) - 1))
+            self.ranges[atom] = (
+                (source.low >> start, source.high >> start)
+                if stop == TOP
+                else (0, (1 << stop - start) - 1)
+            )
             if self.ranges[atom] == (0, 1):
                 self.booleans.add(atom)
         return atom
@@ -176,8 +182,11 @@ class Algebra:
         if not first or not second:
             return first or second
         booleans = self.booleans
-        return tuple(sorted([*first, *(atom for atom in second
-                                       if atom not in booleans or atom not in first)]))
+        return tuple(
+            sorted(
+                [*first, *(atom for atom in second if atom not in booleans or atom not in first)]
+            )
+        )
 
     def product(self, left: Poly, right: Poly) -> Poly:
         total: Poly = {}

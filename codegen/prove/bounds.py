@@ -32,8 +32,20 @@ from .intervals import Intervals
 
 Goal = Callable[[Range], bool]
 Assumed = Mapping[int, int]
-EFFORTS = ((0, 0), (2000, 0), (600, 1), (600, 2), (40_000, 0), (1_500_000, 0), (6000, 1),
-           (40_001, 0), (6000, 3), (400_000, 1), (60_000, 2), (1_500_001, 0))
+EFFORTS = (
+    (0, 0),
+    (2000, 0),
+    (600, 1),
+    (600, 2),
+    (40_000, 0),
+    (1_500_000, 0),
+    (6000, 1),
+    (40_001, 0),
+    (6000, 3),
+    (400_000, 1),
+    (60_000, 2),
+    (1_500_001, 0),
+)
 """The steps that one pass may take, and how many bits may be split into cases.
 
 With an odd number of steps it also goes into the factors of products that are only added.
@@ -86,16 +98,24 @@ class Pass:
             if source.index == self.skips:
                 continue
             part = form.part(source)
-            self.cases.update(atom for atom in source.fields.values() if algebra.uses[atom] > 1
-                              and atom not in form.assumed)
+            self.cases.update(
+                atom
+                for atom in source.fields.values()
+                if algebra.uses[atom] > 1 and atom not in form.assumed
+            )
             is_factor = any(map(self._is_product, part))
             if is_factor and any(map(self._is_product, source.poly or ())):
                 self.held.discard(source.index)  # products of products are too many to bound
                 continue
             (self._factors.add if is_factor else self._factors.discard)(source.index)
-            if is_factor and (not into_products or not source.digits and any(
+            if is_factor and (
+                not into_products
+                or not source.digits
+                and any(
                     atom in algebra.factors and algebra.bits[atom][1] == TOP
-                    for atom in source.fields.values())):
+                    for atom in source.fields.values()
+                )
+            ):
                 self.held.add(source.index)
                 self._tidy(source, part)
                 continue
@@ -107,15 +127,17 @@ class Pass:
             self._tidy(source, part)
 
     def _is_product(self, monomial: Monomial) -> bool:
-        return len(monomial) > 1 and sum(
-            atom not in self.algebra.selectors for atom in monomial) > 1
+        return (
+            len(monomial) > 1 and sum(atom not in self.algebra.selectors for atom in monomial) > 1
+        )
 
     def _is_free(self, source: Source, part: Poly) -> bool:
         algebra, form = self.algebra, self.form
         pieces, cuts = form.segmented(source, part)
         position = self._top(source, cuts)
         if position is None or not algebra.selectors.isdisjoint(
-                top := atoms_of(form.field(source, *cuts[position:position + 2]))):
+            top := atoms_of(form.field(source, *cuts[position : position + 2]))
+        ):
             return False
         # In a square a carry has met itself, so only the lowest field can be solved for.
         is_linear = all(len(monomial) < 2 for monomial in pieces)
@@ -123,9 +145,16 @@ class Pass:
         left = [atom for atom in atoms_of(new) if atom >> SOURCE_SHIFT == source.index]
         if left:
             is_carry = all(algebra.uses[atom] < 2 for atom in top) and list(pieces) == [tuple(top)]
-            if self.digits is None or not is_carry or self.only_unread and any(
-                    atom in algebra.read for atom in source.fields.values()
-                    if algebra.bits[atom][0] == 0):
+            if (
+                self.digits is None
+                or not is_carry
+                or self.only_unread
+                and any(
+                    atom in algebra.read
+                    for atom in source.fields.values()
+                    if algebra.bits[atom][0] == 0
+                )
+            ):
                 return False
             self.digits.update(dict.fromkeys(left))
         if source.digits and not self._cancels(source, new, shift):
@@ -146,13 +175,22 @@ class Pass:
     def _cancels(self, source: Source, new: Poly, shift: int) -> bool:
         """Whether a number's lower words are all there, so that they vanish with its top word."""
         form, digits = self.form, {atom for atom, _ in source.digits or ()}
-        return all(form.terms.get(monomial, 0) << shift == -weight
-                   for monomial, weight in new.items() if not digits.isdisjoint(monomial))
+        return all(
+            form.terms.get(monomial, 0) << shift == -weight
+            for monomial, weight in new.items()
+            if not digits.isdisjoint(monomial)
+        )
 
     def _top(self, source: Source, cuts: list[int]) -> int | None:
         """Which is the highest field that is not constant."""
-        return max((position for position, ends in enumerate(pairwise(cuts))
-                    if atoms_of(self.form.field(source, *ends))), default=None)
+        return max(
+            (
+                position
+                for position, ends in enumerate(pairwise(cuts))
+                if atoms_of(self.form.field(source, *ends))
+            ),
+            default=None,
+        )
 
     def _tidy(self, source: Source, part: Poly) -> None:
         """Parts fields that overlap, and in a sum joins neighbours that have matching weights."""
@@ -165,14 +203,16 @@ class Pass:
                 self.form.replace(part, pieces, touch=False)
             return
         runs: list[list[int]] = []
-        for (start, stop), weight in sorted((algebra.bits[monomial[0]], weight)
-                                            for monomial, weight in pieces.items() if monomial):
+        for (start, stop), weight in sorted(
+            (algebra.bits[monomial[0]], weight) for monomial, weight in pieces.items() if monomial
+        ):
             if runs and runs[-1][1] == start and runs[-1][2] << start - runs[-1][0] == weight:
                 runs[-1][1] = stop
             else:
                 runs.append([start, stop, weight])
         joined = constant(pieces.get((), 0)) | linear(
-            (algebra.atom(source, start, stop), weight) for start, stop, weight in runs)
+            (algebra.atom(source, start, stop), weight) for start, stop, weight in runs
+        )
         if joined != part:
             self.form.replace(part, joined, touch=False)
 
@@ -181,14 +221,23 @@ class Pass:
         algebra, form = self.algebra, self.form
         while self.held:
             source = self._next()
-            together = [source] if source.selector is None else [
-                algebra.sources[index] for index in sorted(self.held, reverse=True)
-                if algebra.sources[index].selector == source.selector]
+            together = (
+                [source]
+                if source.selector is None
+                else [
+                    algebra.sources[index]
+                    for index in sorted(self.held, reverse=True)
+                    if algebra.sources[index].selector == source.selector
+                ]
+            )
             self.held.difference_update(each.index for each in together)
             parts = [form.part(each) for each in together]
-            products = [weight < 0 or not algebra.selectors.isdisjoint(monomial)
-                        for part in parts for monomial, weight in part.items()
-                        if self._is_product(monomial)]
+            products = [
+                weight < 0 or not algebra.selectors.isdisjoint(monomial)
+                for part in parts
+                for monomial, weight in part.items()
+                if self._is_product(monomial)
+            ]
             if products and not any_factor and not any(products):
                 continue
             if [each for each in together if self._expand(each)]:
@@ -203,12 +252,19 @@ class Pass:
         sources, latest = self.algebra.sources, max(self.held)
         if latest not in self._factors:
             return sources[latest]
-        inner = max(self.held & self._factors,
-                    key=lambda index: (-self._depths[index], self._is_signed(index), index))
+        inner = max(
+            self.held & self._factors,
+            key=lambda index: (-self._depths[index], self._is_signed(index), index),
+        )
         if all(self.algebra.selectors.isdisjoint(each) for each in self.form.holders[inner]):
-            inner = max((index for index in self.held - self._factors
-                         if sources[index].is_number and 0 < sources[inner].level
-                         <= sources[index].level), default=inner)
+            inner = max(
+                (
+                    index
+                    for index in self.held - self._factors
+                    if sources[index].is_number and 0 < sources[inner].level <= sources[index].level
+                ),
+                default=inner,
+            )
         return sources[inner]
 
     def _is_signed(self, index: int) -> bool:
@@ -228,7 +284,7 @@ class Pass:
         position = self._top(source, cuts)
         if position is None:
             return False
-        top = atoms_of(form.field(source, *cuts[position:position + 2]))
+        top = atoms_of(form.field(source, *cuts[position : position + 2]))
         is_selector = not algebra.selectors.isdisjoint(top)
         if is_selector and source.is_kept:
             return False
@@ -252,8 +308,14 @@ class Bounds:
         self.summary: tuple[Poly, int] | None = None
         """The form, and its shift, at which the last `find` met its goal with no case split."""
 
-    def find(self, poly: Poly, goal: Goal, assumed: Assumed | None = None,
-             efforts: int = len(EFFORTS), known: Range | None = None) -> Range:
+    def find(
+        self,
+        poly: Poly,
+        goal: Goal,
+        assumed: Assumed | None = None,
+        efforts: int = len(EFFORTS),
+        known: Range | None = None,
+    ) -> Range:
         span, finished, summary = known or self.algebra.box(poly), set[int](), None
 
         unit = gcd(*(weight for monomial, weight in poly.items() if monomial)) or 1
@@ -266,7 +328,7 @@ class Bounds:
         def is_met(found: Range) -> bool:
             return goal(joined(found))
 
-        for effort, (budget, depth) in enumerate(EFFORTS[:min(efforts, self.efforts)]):
+        for effort, (budget, depth) in enumerate(EFFORTS[: min(efforts, self.efforts)]):
             self._is_thorough = effort >= MODERATE
             if budget & 1 in finished and not depth:
                 continue
@@ -283,8 +345,15 @@ class Bounds:
         self.summary, self._is_thorough = summary, False
         return span
 
-    def _walk(self, poly: Poly, goal: Goal, assumed: Assumed, budget: int, scale: int = 1,
-              zeros: Sequence[Poly] = ()) -> tuple[Range, Pass]:
+    def _walk(
+        self,
+        poly: Poly,
+        goal: Goal,
+        assumed: Assumed,
+        budget: int,
+        scale: int = 1,
+        zeros: Sequence[Poly] = (),
+    ) -> tuple[Range, Pass]:
         """The range of poly / scale, which is an integer. Any multiple of `zeros` may be added."""
         walk = Pass(self.algebra, poly, assumed)
         form, unused = walk.form, list(zeros)
@@ -305,30 +374,45 @@ class Bounds:
                     common = gcd(form.terms[pivot], zero[pivot]) * (1 if zero[pivot] > 0 else -1)
                     factor = zero[pivot] // common
                     combined = add((factor, form.terms), (-form.terms[pivot] // common, zero))
-                    span = meet(span, self._walk(combined, goal, assumed, budget,
-                                                 scale * factor << form.shift, unused)[0])
+                    span = meet(
+                        span,
+                        self._walk(
+                            combined, goal, assumed, budget, scale * factor << form.shift, unused
+                        )[0],
+                    )
             form.work += len(form.terms) // 4
             is_long = len(form.terms) > (LONG_FORM if walk.has_opened_factors else SHORT_FORM)
             stride = range(STRIDE if is_long else 1)
-            if goal(span) or form.work >= end or not [
-                    step for step in stride if walk.expand(bool(budget & 1))]:
+            if (
+                goal(span)
+                or form.work >= end
+                or not [step for step in stride if walk.expand(bool(budget & 1))]
+            ):
                 return span, walk
 
     def _split(self, poly: Poly, goal: Goal, assumed: Assumed, budget: int, depth: int) -> Range:
         span, cases = self._under(poly, goal, assumed, budget)
-        for atom in sorted(cases, reverse=True)[:0 if not depth else 3 if depth == 1 else 1]:
+        for atom in sorted(cases, reverse=True)[: 0 if not depth else 3 if depth == 1 else 1]:
             if goal(span):
                 break
-            span = _hull([meet(span, self._split(poly, goal, {**assumed, atom: value}, budget,
-                                                 depth - 1)) for value in (0, 1)])
+            span = _hull(
+                [
+                    meet(span, self._split(poly, goal, {**assumed, atom: value}, budget, depth - 1))
+                    for value in (0, 1)
+                ]
+            )
         return span
 
-    def _under(self, poly: Poly, goal: Goal, assumed: Assumed,
-               budget: int) -> tuple[Range, set[int]]:
+    def _under(
+        self, poly: Poly, goal: Goal, assumed: Assumed, budget: int
+    ) -> tuple[Range, set[int]]:
         """A walk that also uses what the assumptions say of the words that they came from."""
         algebra = self.algebra
-        zeros = [zero for atom in sorted(assumed, reverse=True)
-                 if (zero := self.fact(atom, assumed)) is not None]
+        zeros = [
+            zero
+            for atom in sorted(assumed, reverse=True)
+            if (zero := self.fact(atom, assumed)) is not None
+        ]
         if any(not (span := self.intervals.of(zero))[0] <= 0 <= span[1] for zero in zeros):
             return EMPTY, set()
         span, walk = self._walk(poly, goal, assumed, budget, 1, zeros)
@@ -343,8 +427,11 @@ class Bounds:
         source, (start, stop) = algebra.of(atom), algebra.bits[atom]
         if source.poly is None:
             return None
-        fields = add((1, algebra.field(source, 0, start)), (1 << start, {(atom,): 1}),
-                     *([] if stop == TOP else [(1 << stop, algebra.field(source, stop))]))
+        fields = add(
+            (1, algebra.field(source, 0, start)),
+            (1 << start, {(atom,): 1}),
+            *([] if stop == TOP else [(1 << stop, algebra.field(source, stop))]),
+        )
         walk = Pass(algebra, add((1, source.poly), (-1 << source.shift, fields)), assumed)
         walk.digits, walk.skips, walk.only_unread, walk.opens = {}, source.index, False, True
         walk.flatten()
@@ -363,8 +450,9 @@ class Bounds:
 
     def by_cases(self, poly: Poly, bit: int) -> Range:
         """A quick range, from the two values of one bit."""
-        return _hull([self._under(poly, lambda span: False, {bit: value}, 0)[0]
-                      for value in (0, 1)])
+        return _hull(
+            [self._under(poly, lambda span: False, {bit: value}, 0)[0] for value in (0, 1)]
+        )
 
     def _part_range(self, budget: int, poly: Poly, selector: int | None) -> Range:
         """Of a factor of a product, or of the words that one bit selects."""

@@ -20,26 +20,49 @@ Overlay = Mapping[str, tuple[str, int]]
 
 
 class Call:
-    def __init__(self, code: Code, contract: Contract, overlay: Overlay | None = None,
-                 length: int = 0, known: Mapping[Location, int] | None = None) -> None:
+    def __init__(
+        self,
+        code: Code,
+        contract: Contract,
+        overlay: Overlay | None = None,
+        length: int = 0,
+        known: Mapping[Location, int] | None = None,
+    ) -> None:
         """Slices have `length` elements. A private function may rely on `known` registers."""
         self.contract, self.architecture = contract, code.architecture
         architecture, features = self.architecture, code.listing.core.features
         self.word = architecture.WORD_BITS // 8
         pointer = architecture.POINTER_BITS // 8
-        self.places = ([each.registers for each in contract.arguments] if not contract.exported else
-                       architecture.place_arguments([pointer if each.is_pointer else each.size
-                                                     for each in contract.arguments]))
-        stacked = max((self._stack_end(place, pointer if each.is_pointer else each.size)
-                       for place, each in zip(self.places, contract.arguments, strict=True)),
-                      default=0)
+        self.places = (
+            [each.registers for each in contract.arguments]
+            if not contract.exported
+            else architecture.place_arguments(
+                [pointer if each.is_pointer else each.size for each in contract.arguments]
+            )
+        )
+        stacked = max(
+            (
+                self._stack_end(place, pointer if each.is_pointer else each.size)
+                for place, each in zip(self.places, contract.arguments, strict=True)
+            ),
+            default=0,
+        )
         align = architecture.STACK_ALIGN[not contract.exported]
         self.stack = Region("the stack", 1, stacked, align, architecture.POINTER_BITS, True)
         self.machine = Machine(code, self.stack)
-        self.state = State(code.listing.symbols[contract.name] & ~1, {
-            location: fresh((1 << architecture.NARROW.get(location, architecture.WORD_BITS)) - 1
-                            if isinstance(location, int) else 1, UNSET)
-            for location in architecture.LOCATIONS}, {})
+        self.state = State(
+            code.listing.symbols[contract.name] & ~1,
+            {
+                location: fresh(
+                    (1 << architecture.NARROW.get(location, architecture.WORD_BITS)) - 1
+                    if isinstance(location, int)
+                    else 1,
+                    UNSET,
+                )
+                for location in architecture.LOCATIONS
+            },
+            {},
+        )
         self.state.registers["I"] = unknown(0, 1) if "I" in architecture.LOCATIONS else 0
         self.state.registers.update(architecture.FIXED.items() if known is None else known.items())
 
@@ -53,8 +76,9 @@ class Call:
             self.state.registers[architecture.LINK], words = words[0], []
         self.machine.set_stack(self.state, -len(words) * self.word)
         for index, word in enumerate(words):
-            memory.write(self.state.cells, self.stack.key((index - len(words)) * self.word),
-                         self.word, word)
+            memory.write(
+                self.state.cells, self.stack.key((index - len(words)) * self.word), self.word, word
+            )
         self.objects: dict[str, tuple[Region, int]] = {}
         self._pass_arguments(overlay or {}, length)
         self.entry = self.state.copy()
@@ -66,18 +90,26 @@ class Call:
 
     def _pass_arguments(self, overlay: Overlay, length: int) -> None:
         arguments, bits = self.contract.arguments, self.architecture.POINTER_BITS
-        sizes = {each.name: each.size * (length if following and following.kind == "length" else 1)
-                 for each, following in zip(arguments, [*arguments[1:], None], strict=False)}
-        homes = {each.name: overlay.get(each.name, (each.name, 0))
-                 for each in arguments if each.is_pointer}
+        sizes = {
+            each.name: each.size * (length if following and following.kind == "length" else 1)
+            for each, following in zip(arguments, [*arguments[1:], None], strict=False)
+        }
+        homes = {
+            each.name: overlay.get(each.name, (each.name, 0))
+            for each in arguments
+            if each.is_pointer
+        }
         for index, home in enumerate(dict.fromkeys(home for home, _ in homes.values()), 2):
             inside = [each for each in arguments if homes.get(each.name, ("",))[0] == home]
-            region = Region(home, index, max(homes[each.name][1] + sizes[each.name]
-                                             for each in inside),
-                            max(each.align if homes[each.name][1] % each.align == 0 else 1
-                                for each in inside), bits,
-                            any(each.kind in ("out", "inout") for each in inside),
-                            "flash" if inside[0].kind == "flash" else "data")
+            region = Region(
+                home,
+                index,
+                max(homes[each.name][1] + sizes[each.name] for each in inside),
+                max(each.align if homes[each.name][1] % each.align == 0 else 1 for each in inside),
+                bits,
+                any(each.kind in ("out", "inout") for each in inside),
+                "flash" if inside[0].kind == "flash" else "data",
+            )
             self.objects.update({each.name: (region, homes[each.name][1]) for each in inside})
         for argument, place in zip(arguments, self.places, strict=True):
             if argument.is_pointer:
@@ -88,8 +120,11 @@ class Call:
             elif argument.kind == "length":
                 self._pass(place, length, argument.size)
             else:
-                self._pass(place, fresh((1 << 8 * argument.size) - 1,
-                                        SECRET * (argument.kind == "secret")), argument.size)
+                self._pass(
+                    place,
+                    fresh((1 << 8 * argument.size) - 1, SECRET * (argument.kind == "secret")),
+                    argument.size,
+                )
 
     def _pass(self, place: tuple[int, ...] | int, value: Word, size: int) -> None:
         cells: dict[int, memory.Cell] = {}
@@ -110,8 +145,12 @@ class Call:
             kinds = [is_public(at) for at in range(start, min(start + self.word, size))]
             count = len(kinds) if len(set(kinds)) == 1 else 1
             for at in range(0, len(kinds), count):
-                memory.write(self.state.cells, key + start + at, count,
-                             fresh((1 << 8 * count) - 1, SECRET * (not kinds[at])))
+                memory.write(
+                    self.state.cells,
+                    key + start + at,
+                    count,
+                    fresh((1 << 8 * count) - 1, SECRET * (not kinds[at])),
+                )
 
     def key(self, number: Number) -> int:
         region, offset = self.objects[number.argument]
@@ -120,9 +159,15 @@ class Call:
     def words(self, state: State, number: Number) -> list[Word]:
         """The words of a number as they stand, lowest first."""
         if number.argument != "return":
-            return [memory.read(state.cells, self.key(number) + at,
-                                min(self.word, number.size - at), self.machine.apply)
-                    for at in range(0, number.size, self.word)]
+            return [
+                memory.read(
+                    state.cells,
+                    self.key(number) + at,
+                    min(self.word, number.size - at),
+                    self.machine.apply,
+                )
+                for at in range(0, number.size, self.word)
+            ]
         return [state.registers[each] for each in self.architecture.place_result(number.size)]
 
     def run(self) -> State:
@@ -143,17 +188,24 @@ class Call:
         for location in kept:
             before, after = self.entry.registers[location], state.registers[location]
             if before is not after and resolve(before) != resolve(after):
-                raise wrong(CONDUCT, "it does not leave interrupts as they were" if location == "I"
-                            else f"it does not preserve r{location}")
+                raise wrong(
+                    CONDUCT,
+                    "it does not leave interrupts as they were"
+                    if location == "I"
+                    else f"it does not preserve r{location}",
+                )
         returns = self.contract.returns
         unwanted = UNSET | SECRET * bool(returns and returns.kind == "public")
         for word in self.words(state, Number("return", 0, returns.size, 0)) if returns else ():
             # Working a word out can only clear a taint, and takes long.
             if taint_of(word) & unwanted and (
-                    taint_of(self.machine.inspect(word, "its result")) & unwanted):
+                taint_of(self.machine.inspect(word, "its result")) & unwanted
+            ):
                 raise wrong(TIMING, "its public result depends on a secret")
         for argument in self.contract.arguments:
             for start, size in argument.public if argument.kind in ("out", "inout") else ():
-                if any(taint_of(resolve(word)) & SECRET
-                       for word in self.words(state, Number(argument.name, start, size, 0))):
+                if any(
+                    taint_of(resolve(word)) & SECRET
+                    for word in self.words(state, Number(argument.name, start, size, 0))
+                ):
                     raise wrong(TIMING, f"a public part of '{argument.name}' depends on a secret")

@@ -48,8 +48,12 @@ class Code:
         self._by_encoding: dict[Instruction, Effects] = {}
 
     def trace(self, semantics: Callable[[Cpu], None], following: int = 0) -> Effects:
-        return lift(semantics, self.architecture.WORD_BITS,
-                    self.architecture.pc_bytes(self.listing.core.features), following)
+        return lift(
+            semantics,
+            self.architecture.WORD_BITS,
+            self.architecture.pc_bytes(self.listing.core.features),
+            following,
+        )
 
     def _lift(self, address: int) -> Step:
         instruction = self.listing.instruction(address)
@@ -66,8 +70,9 @@ class Code:
                 self._by_encoding[instruction] = effects
         guard = None
         if instruction.condition:
-            guard = self.trace(lambda cpu: cpu.skip(
-                self.architecture.holds(cpu, instruction.condition))).condition
+            guard = self.trace(
+                lambda cpu: cpu.skip(self.architecture.holds(cpu, instruction.condition))
+            ).condition
         return Step(instruction, address, following, effects, guard)
 
     def step(self, address: int) -> Step:
@@ -80,14 +85,24 @@ class Code:
             raise wrong(CONDUCT, f"the {core.cpu} has no such instruction")
         if reserved := self.policy.reserved.intersection(effects.writes):
             raise wrong(CONDUCT, f"it writes the reserved register r{min(reserved)}")
-        step.writes = [(location, value) for location, value in effects.writes.items()
-                       if not self._is_dead(location, step)]
+        step.writes = [
+            (location, value)
+            for location, value in effects.writes.items()
+            if not self._is_dead(location, step)
+        ]
         step.moves_stack = any(each in effects.writes for each in self.architecture.STACK_POINTER)
         step.is_plain = not (
-            effects.loads or effects.stores or effects.requires or effects.status or step.guard
-            or effects.condition or step.moves_stack or "I" in effects.writes
+            effects.loads
+            or effects.stores
+            or effects.requires
+            or effects.status
+            or step.guard
+            or effects.condition
+            or step.moves_stack
+            or "I" in effects.writes
             or core.timing.varies(core.core, step.instruction)
-            or step.following in self.listing.declassified)
+            or step.following in self.listing.declassified
+        )
         self.steps[address] = step
         return step
 

@@ -16,14 +16,17 @@ MOST_BITS = 4
 def compared_with_zero(integers: Integers, index: int) -> list[Poly]:
     """Polynomials such that the output is 1 if all are at most 0, and 0 otherwise."""
     algebra, poly = integers.algebra, integers.outputs[index]
-    while names := {atom: algebra.of(atom).poly or {} for atom in atoms_of(poly)
-                    if _names_bits(algebra, atom)}:
+    while names := {
+        atom: algebra.of(atom).poly or {} for atom in atoms_of(poly) if _names_bits(algebra, atom)
+    }:
         poly = algebra.substituted(poly, names)
     bits = sorted(atoms_of(poly))
     if len(bits) > MOST_BITS or not algebra.booleans.issuperset(bits):
         raise _unrecognised()
-    table = {values: algebra.substituted(poly, dict(zip(bits, map(constant, values), strict=True)))
-             for values in product((0, 1), repeat=len(bits))}
+    table = {
+        values: algebra.substituted(poly, dict(zip(bits, map(constant, values), strict=True)))
+        for values in product((0, 1), repeat=len(bits))
+    }
     true = [values for values, result in table.items() if result]
     if len(true) != 1 or table[true[0]] != constant(1):
         raise _unrecognised()
@@ -32,8 +35,12 @@ def compared_with_zero(integers: Integers, index: int) -> list[Poly]:
 
 def _names_bits(algebra: Algebra, atom: int) -> bool:
     source = algebra.of(atom)
-    return (source.poly is not None and not source.shift and algebra.bits[atom] == (0, TOP)
-            and algebra.booleans.issuperset(atoms_of(source.poly)))
+    return (
+        source.poly is not None
+        and not source.shift
+        and algebra.bits[atom] == (0, TOP)
+        and algebra.booleans.issuperset(atoms_of(source.poly))
+    )
 
 
 def _excess(algebra: Algebra, bit: int, value: int) -> Poly:
@@ -52,8 +59,10 @@ def _excess(algebra: Algebra, bit: int, value: int) -> Poly:
     unit, (low, high) = gcd(edge, *total.values()), algebra.box(rest)
     if low < 0 or high >= edge:
         raise _unrecognised()
-    over = {monomial: weight // unit
-            for monomial, weight in add((1, total), (-1, constant(edge))).items()}
+    over = {
+        monomial: weight // unit
+        for monomial, weight in add((1, total), (-1, constant(edge))).items()
+    }
     return add((-1, over)) if value else add((1, over), (1, {(): 1}))
 
 

@@ -72,8 +72,10 @@ class Coefficient:
 
 
 Term = int | Number | Operation | Coefficient
-_COEFFICIENT = re.compile(r"coefficient ([01]) of \((\w+) \+ (\w+) i\) \^ (\w+) "
-                          r"where i\^2 \+ (\w+) i \+ (\w+) = 0")
+_COEFFICIENT = re.compile(
+    r"coefficient ([01]) of \((\w+) \+ (\w+) i\) \^ (\w+) "
+    r"where i\^2 \+ (\w+) i \+ (\w+) = 0"
+)
 
 
 def operands(term: Term) -> dict[str, int]:
@@ -145,23 +147,28 @@ def comments(contract: Contract) -> list[str]:
             f"argument {each.name} {each.kind} size={each.size}"
             + f" align={each.align}" * (each.align > 1)
             + "".join(f" public={offset}:{size}" for offset, size in each.public)
-            + "".join(f" register={number}" for number in each.registers))
+            + "".join(f" register={number}" for number in each.registers)
+        )
     lines += [f"alias {first} {second}" for first, second in contract.aliases]
     for index, term in enumerate(contract.terms):
         if isinstance(term, Operation):
             right = hex(term.right) if term.operator == "^" else f"t{term.right}"
             lines.append(f"t{index} = t{term.left} {term.operator} {right}")
         elif isinstance(term, Coefficient):
-            lines.append(f"t{index} = coefficient {term.index} of (t{term.left} + t{term.right} i) "
-                         f"^ {term.exponent:#x} where i^2 + {term.linear:#x} i + "
-                         f"{term.constant:#x} = 0")
+            lines.append(
+                f"t{index} = coefficient {term.index} of (t{term.left} + t{term.right} i) "
+                f"^ {term.exponent:#x} where i^2 + {term.linear:#x} i + "
+                f"{term.constant:#x} = 0"
+            )
         else:
             text = hex(term) if isinstance(term, int) else f"{term} <= {term.limit:#x}"
             lines.append(f"t{index} = {text}")
     for promise in contract.promises:
         names = ",".join(f"t{index}" for index in promise.terms)
-        lines.append(f"ensures {promise.number} <= {promise.number.limit:#x} is {names} "
-                     f"{promise.relation} {promise.modulus:#x}")
+        lines.append(
+            f"ensures {promise.number} <= {promise.number.limit:#x} is {names} "
+            f"{promise.relation} {promise.modulus:#x}"
+        )
     return [hint(line) for line in lines]
 
 
@@ -176,8 +183,14 @@ def read_contracts(text: str) -> list[Contract]:
         words = found[1].split()
         try:
             if words[0] in ("export", "private"):
-                contracts.append(Contract(words[1], (), exported=words[0] == "export",
-                                          declassifies=words[2:] == ["declassifies"]))
+                contracts.append(
+                    Contract(
+                        words[1],
+                        (),
+                        exported=words[0] == "export",
+                        declassifies=words[2:] == ["declassifies"],
+                    )
+                )
             elif words[0] != "declassify":
                 contracts[-1] = _extended(contracts[-1], words)
         except (IndexError, KeyError, ValueError):
@@ -204,17 +217,30 @@ def _extended(contract: Contract, words: list[str]) -> Contract:
             pairs = [setting.split("=") for setting in settings]
             spans = [value.split(":") for key, value in pairs if key == "public"]
             argument = Argument(
-                name, kind, int(dict(pairs)["size"]), int(dict(pairs).get("align", 1)),
+                name,
+                kind,
+                int(dict(pairs)["size"]),
+                int(dict(pairs).get("align", 1)),
                 tuple((int(offset), int(size)) for offset, size in spans),
-                tuple(int(value) for key, value in pairs if key == "register"))
+                tuple(int(value) for key, value in pairs if key == "register"),
+            )
             if name == "return":
                 return replace(contract, returns=argument)
             return replace(contract, arguments=(*contract.arguments, argument))
         case ["alias", first, second] if {first, second} <= {
-                each.name for each in contract.arguments if each.is_pointer}:
+            each.name for each in contract.arguments if each.is_pointer
+        }:
             return replace(contract, aliases=(*contract.aliases, (first, second)))
-        case ["ensures", place, "<=", limit, "is", names,
-              "mod" | "zero" | "gf2" | "gf2r" as relation, modulus]:
+        case [
+            "ensures",
+            place,
+            "<=",
+            limit,
+            "is",
+            names,
+            "mod" | "zero" | "gf2" | "gf2r" as relation,
+            modulus,
+        ]:
             head, *others = map(term, names.split(",") if relation == "zero" else [names])
             promise = Promise(number(place, limit), head, int(modulus, 16), relation, tuple(others))
             return replace(contract, promises=(*contract.promises, promise))
@@ -224,8 +250,12 @@ def _extended(contract: Contract, words: list[str]) -> Contract:
             operand = int(right, 16) if operator == "^" else term(right)
             new = Operation(operator, term(left), operand)
         case [_, "=", *rest] if found := _COEFFICIENT.fullmatch(" ".join(rest)):
-            new = Coefficient(int(found[1]), term(found[2]), term(found[3]),
-                              *(int(each, 16) for each in found.groups()[3:]))
+            new = Coefficient(
+                int(found[1]),
+                term(found[2]),
+                term(found[3]),
+                *(int(each, 16) for each in found.groups()[3:]),
+            )
         case [_, "=", constant]:
             new = int(constant, 16)
         case _:

@@ -8,8 +8,13 @@ from typing import Any, TypeAlias
 
 Operand: TypeAlias = "Expr | int"
 FUNCTIONS: dict[str, Callable[[Any, Any], Any]] = {
-    "+": operator.add, "-": operator.sub, "*": operator.mul, "&": operator.and_,
-    "|": operator.or_, "^": operator.xor, ">>": operator.rshift,
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "&": operator.and_,
+    "|": operator.or_,
+    "^": operator.xor,
+    ">>": operator.rshift,
 }
 
 
@@ -18,8 +23,9 @@ class Expr:
 
     __slots__ = ("graph", "high", "index", "left", "low", "operator", "right", "site")
 
-    def __init__(self, graph: Graph, operator: str, left: Any, right: Any, low: int,
-                 high: int) -> None:
+    def __init__(
+        self, graph: Graph, operator: str, left: Any, right: Any, low: int, high: int
+    ) -> None:
         self.graph, self.operator, self.left, self.right = graph, operator, left, right
         self.low, self.high, self.site = low, high, graph.site
         self.index = graph.count = graph.count + 1

@@ -20,7 +20,7 @@ def whole_factor(form: Form, atom: int, modulus: int) -> Poly:
     slopes: dict[int, Poly] = {}
     for monomial, weight in form.terms.items():
         for at, each in enumerate(monomial) if len(monomial) > 1 and weight % modulus else ():
-            slope, rest = slopes.setdefault(each, {}), monomial[:at] + monomial[at + 1:]
+            slope, rest = slopes.setdefault(each, {}), monomial[:at] + monomial[at + 1 :]
             slope[rest] = slope.get(rest, 0) + weight
     own = slopes.get(atom)
     if not own:
@@ -31,8 +31,13 @@ def whole_factor(form: Form, atom: int, modulus: int) -> Poly:
         wanted = own.keys() - {(each,)} if each in form.algebra.booleans else own.keys()
         if slope.keys() == wanted:
             first = next(iter(wanted))
-            if not any((own[rest] * slope[first] - slope[rest] * own[first]) % modulus
-                       for rest in wanted) and gcd(own[first], modulus) == 1:
+            if (
+                not any(
+                    (own[rest] * slope[first] - slope[rest] * own[first]) % modulus
+                    for rest in wanted
+                )
+                and gcd(own[first], modulus) == 1
+            ):
                 whole[each,] = slope[first] * pow(own[first], -1, modulus) % modulus
     return whole if whole.get((atom,)) == 1 else {}
 

@@ -12,11 +12,14 @@ from .algebra import SOURCE_SHIFT, TOP, Algebra, Monomial, Poly, Source, add, at
 class Form:
     """Stands for `terms` / 2^`shift`, where the `assumed` atoms have their given values."""
 
-    def __init__(self, algebra: Algebra, poly: Poly, assumed: Mapping[int, int] | None = None,
-                 shift: int = 0) -> None:
+    def __init__(
+        self, algebra: Algebra, poly: Poly, assumed: Mapping[int, int] | None = None, shift: int = 0
+    ) -> None:
         self.algebra, self.shift = algebra, shift
-        self.assumed = {atom: constant(value)
-                        for atom, value in {**algebra.constants, **(assumed or {})}.items()}
+        self.assumed = {
+            atom: constant(value)
+            for atom, value in {**algebra.constants, **(assumed or {})}.items()
+        }
         self.terms: Poly = {}
         self.holders: dict[int, set[Monomial]] = {}
         """For each source, the monomials that hold its atoms."""
@@ -67,8 +70,10 @@ class Form:
             self.shift, shift = self.shift + more, shift - more
             self.terms = {monomial: weight << more for monomial, weight in self.terms.items()}
         if shift:
-            new = {monomial: weight >> shift if shift > 0 else weight << -shift
-                   for monomial, weight in new.items()}
+            new = {
+                monomial: weight >> shift if shift > 0 else weight << -shift
+                for monomial, weight in new.items()
+            }
         self.put(new, touch)
 
     def segmented(self, source: Source, part: Poly, *more: int) -> tuple[Poly, list[int]]:
@@ -82,16 +87,23 @@ class Form:
             start, stop = algebra.bits[atom]
             inside = [cut for cut in cuts if start <= cut <= stop]
             if len(inside) > 2:
-                coarse[atom] = add(*((1 << a - start, self.field(source, a, b))
-                                     for a, b in pairwise(inside)))
+                coarse[atom] = add(
+                    *((1 << a - start, self.field(source, a, b)) for a, b in pairwise(inside))
+                )
         return algebra.substituted(part, coarse) if coarse else part, cuts
 
     def field(self, source: Source, start: int, stop: int) -> Poly:
         poly = self.algebra.field(source, start, stop)
         return self.algebra.substituted(poly, self.assumed) if self.assumed else poly
 
-    def solve(self, source: Source, part: Poly, cuts: list[int], position: int,
-              equation: tuple[int, Poly, int] | None = None) -> tuple[Poly, int]:
+    def solve(
+        self,
+        source: Source,
+        part: Poly,
+        cuts: list[int],
+        position: int,
+        equation: tuple[int, Poly, int] | None = None,
+    ) -> tuple[Poly, int]:
         """The part, and a shift, with one of the source's fields put in terms of the others."""
         stop, poly, shift = equation or (TOP, source.poly, source.shift)
         assert poly is not None
@@ -101,12 +113,17 @@ class Form:
         degree = max((monomial.count(atom) for monomial in part), default=0)
         if not degree:
             return part, 0
-        value = add((1, poly), (-chosen.get((), 0) << start + shift, {(): 1}),
-                    *((-1 << a + shift, field) for a, field in fields))
+        value = add(
+            (1, poly),
+            (-chosen.get((), 0) << start + shift, {(): 1}),
+            *((-1 << a + shift, field) for a, field in fields),
+        )
         shift += start
         if shift:
-            part = {monomial: weight << shift * (degree - monomial.count(atom))
-                    for monomial, weight in part.items()}
+            part = {
+                monomial: weight << shift * (degree - monomial.count(atom))
+                for monomial, weight in part.items()
+            }
         return self.algebra.substituted(part, {atom: value}), shift * degree
 
     def lowered(self, source: Source, part: Poly) -> tuple[Poly, int]:
@@ -117,8 +134,13 @@ class Form:
         return self.solve(source, *self.segmented(source, part), 0)
 
 
-def reduce(algebra: Algebra, poly: Poly, modulus: int, budget: int,
-           shorten: Callable[[Form, Source], None] | None = None) -> tuple[Poly | None, int]:
+def reduce(
+    algebra: Algebra,
+    poly: Poly,
+    modulus: int,
+    budget: int,
+    shorten: Callable[[Form, Source], None] | None = None,
+) -> tuple[Poly | None, int]:
     """A congruent polynomial in the inputs and in whatever carries do not cancel.
 
     It comes with its modulus, since an even one is scaled with it. None if it takes too many steps.
@@ -137,8 +159,11 @@ def reduce(algebra: Algebra, poly: Poly, modulus: int, budget: int,
             new = form.segmented(source, new)[0]
         if is_odd and shift:
             inverse, shift = pow(2, -shift, modulus), 0
-            new = {monomial: rest for monomial, weight in new.items()
-                   if (rest := weight * inverse % modulus)}
+            new = {
+                monomial: rest
+                for monomial, weight in new.items()
+                if (rest := weight * inverse % modulus)
+            }
         if new != old or shift:
             form.replace(old, new, shift)
         if form.work > budget:

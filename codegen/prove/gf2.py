@@ -61,16 +61,26 @@ class BinaryResult:
             fields = {(each.modulus, each.relation) for each in promises}
             if len(fields) > 1 or not self.ring.modulus & 1:
                 raise unproved(RESULT, "a formula of this degree must stay in one field")
-            self.expected = self.ring.formula(self.contract.terms, [each.term for each in promises],
-                                              lambda number: self.inputs[number].value)
+            self.expected = self.ring.formula(
+                self.contract.terms,
+                [each.term for each in promises],
+                lambda number: self.inputs[number].value,
+            )
             call.explorer.on_call, call.explorer.on_return = self._called, self._returned
 
     def _layout(self, number: Number, promise: Promise) -> Layout:
-        return Layout(promise.modulus, promise.relation == "gf2r", number.form, number.size,
-                      number.limit.bit_length(), self.call.word)
+        return Layout(
+            promise.modulus,
+            promise.relation == "gf2r",
+            number.form,
+            number.size,
+            number.limit.bit_length(),
+            self.call.word,
+        )
 
-    def _input(self, number: Number, layout: Layout,
-               placed: dict[tuple[int, Layout], Element]) -> None:
+    def _input(
+        self, number: Number, layout: Layout, placed: dict[tuple[int, Layout], Element]
+    ) -> None:
         key = self.call.key(number)
         if (key, layout) not in placed:
             if any(-layout.size < key - other < each.size for other, each in placed):
@@ -110,13 +120,24 @@ class BinaryResult:
         machine, word = self.call.machine, self.call.word
         machine.stored = self._stored[-1] if self._stored else None
         promise, bits = self.contract.promises[0], self.ring.modulus.bit_length() - 1
-        layout = Layout(promise.modulus, promise.relation == "gf2r", "",
-                        -(-bits // (8 * word)) * word, bits, word)
+        layout = Layout(
+            promise.modulus,
+            promise.relation == "gf2r",
+            "",
+            -(-bits // (8 * word)) * word,
+            bits,
+            word,
+        )
         key, callee = min(stored, default=0), self._callees.pop()
-        if (self._failures[callee] < _PATIENCE and stored == set(range(key, key + layout.size))
-                and not self.call.explorer.waiting):
-            words = [memory.read(state.cells, key + at, word, machine.apply)
-                     for at in range(0, layout.size, word)]
+        if (
+            self._failures[callee] < _PATIENCE
+            and stored == set(range(key, key + layout.size))
+            and not self.call.explorer.waiting
+        ):
+            words = [
+                memory.read(state.cells, key + at, word, machine.apply)
+                for at in range(0, layout.size, word)
+            ]
             try:
                 fit = self._fit(trace := self._trace([words]), layout)
             except Failure:
@@ -142,11 +163,18 @@ class BinaryResult:
             count += bits
         return Space(count), variables
 
-    def _found(self, trace: Trace, space: Space, variables: Mapping[Element, list[Bit]],
-               sizes: Sequence[int]) -> list[list[Bit]]:
+    def _found(
+        self,
+        trace: Trace,
+        space: Space,
+        variables: Mapping[Element, list[Bit]],
+        sizes: Sequence[int],
+    ) -> list[list[Bit]]:
         stored = {each: self.layouts[each].stored_bits(variables[each]) for each in trace.elements}
-        return [[bit for word in words for bit in word.first(8 * self.call.word)][:8 * size]
-                for words, size in zip(trace.polynomials(space, stored), sizes, strict=True)]
+        return [
+            [bit for word in words for bit in word.first(8 * self.call.word)][: 8 * size]
+            for words, size in zip(trace.polynomials(space, stored), sizes, strict=True)
+        ]
 
     def _fit(self, trace: Trace, layout: Layout) -> Fit | None:
         """What the trace's one output is in its elements, if that can be shown."""
@@ -172,8 +200,14 @@ class BinaryResult:
         ring, count = self.ring, len(trace.elements)
 
         def at(point: Mapping[int, int]) -> int:
-            return layout.value(trace.numbers({each: self.layouts[each].stored(point.get(k, 0))
-                                               for k, each in enumerate(trace.elements)})[0])
+            return layout.value(
+                trace.numbers(
+                    {
+                        each: self.layouts[each].stored(point.get(k, 0))
+                        for k, each in enumerate(trace.elements)
+                    }
+                )[0]
+            )
 
         zero = at({})
         fit: Fit = {(): zero}
@@ -216,37 +250,53 @@ class BinaryResult:
             if fit is None or self._in_ring(trace, fit) != expected:
                 if not self.parts:
                     self._search(self._trace(outputs))
-                raise unproved(RESULT, f"{promise.number} is not shown to be the formula's "
-                                       "polynomial in the inputs")
+                raise unproved(
+                    RESULT,
+                    f"{promise.number} is not shown to be the formula's polynomial in the inputs",
+                )
 
     def _compare(self, trace: Trace) -> None:
         promises, elements = self.contract.promises, list(dict.fromkeys(self.inputs.values()))
-        key = (trace.shape, promises, self.contract.terms,
-               tuple(elements.index(each) for each in (*trace.elements, *self.inputs.values())))
+        key = (
+            trace.shape,
+            promises,
+            self.contract.terms,
+            tuple(elements.index(each) for each in (*trace.elements, *self.inputs.values())),
+        )
         if self.proofs.get(key):
             return
         space, variables = self._variables(elements)
         found = self._found(trace, space, variables, [each.number.size for each in promises])
         for promise, bits in zip(promises, found, strict=True):
             value = Polynomials(space, promise.modulus).formula(
-                self.contract.terms, promise.term, lambda number: variables[self.inputs[number]])
+                self.contract.terms, promise.term, lambda number: variables[self.inputs[number]]
+            )
             expected = self._layout(promise.number, promise).stored_bits(value)
             for position, (bit, wanted) in enumerate(zip(bits, expected, strict=True)):
                 if isinstance(difference := bit ^ wanted, int) and difference:
                     chosen = {1 << index for index in space.witness(difference)}
-                    self._judge(trace, {
-                        each: sum((bit in chosen) << k for k, bit in enumerate(variables[each]))
-                        for each in elements})
+                    self._judge(
+                        trace,
+                        {
+                            each: sum((bit in chosen) << k for k, bit in enumerate(variables[each]))
+                            for each in elements
+                        },
+                    )
                 if difference != 0:
                     self._search(trace)
-                    raise unproved(RESULT, f"bit {position} of {promise.number} is not shown to be "
-                                           "the formula's polynomial in the input bits")
+                    raise unproved(
+                        RESULT,
+                        f"bit {position} of {promise.number} is not shown to be "
+                        "the formula's polynomial in the input bits",
+                    )
         self.proofs[key] = True
 
     def _sample(self, turn: int) -> dict[Element, int]:
         source = random.Random(turn)
-        return {each: source.randint(0, each.limit) if turn else each.limit
-                for each in self.inputs.values()}
+        return {
+            each: source.randint(0, each.limit) if turn else each.limit
+            for each in self.inputs.values()
+        }
 
     def _search(self, trace: Trace) -> None:
         for turn in range(_SAMPLES):
@@ -258,12 +308,19 @@ class BinaryResult:
         inputs = {number: values[element] for number, element in self.inputs.items()}
         for promise, found in zip(self.contract.promises, trace.numbers(stored), strict=True):
             expected = self._layout(promise.number, promise).stored(
-                BinaryRing(promise.modulus).value(self.contract.terms, promise.term, inputs))
+                BinaryRing(promise.modulus).value(self.contract.terms, promise.term, inputs)
+            )
             if found != expected:
-                raise Failure(RESULT, Status.WRONG,
-                              f"{promise.number} is {found:#x}, and should be {expected:#x}", None,
-                              {str(number): f"{stored[element]:#x}"
-                               for number, element in self.inputs.items()})
+                raise Failure(
+                    RESULT,
+                    Status.WRONG,
+                    f"{promise.number} is {found:#x}, and should be {expected:#x}",
+                    None,
+                    {
+                        str(number): f"{stored[element]:#x}"
+                        for number, element in self.inputs.items()
+                    },
+                )
 
     def try_numbers(self, turn: int) -> None:
         """Runs the call on one sample instead, and raises if the result is wrong."""
@@ -272,8 +329,13 @@ class BinaryResult:
         for number, element in self.inputs.items():
             stored = self.layouts[element].stored(values[element])
             for word in element.words:
-                memory.write(call.state.cells, call.key(number) + word.label[1],
-                             word.high.bit_length() // 8, stored >> 8 * word.label[1] & word.high)
+                memory.write(
+                    call.state.cells,
+                    call.key(number) + word.label[1],
+                    word.high.bit_length() // 8,
+                    stored >> 8 * word.label[1] & word.high,
+                )
         state = call.run()
-        self._judge(self._trace([call.words(state, each.number)
-                                 for each in self.contract.promises]), values)
+        self._judge(
+            self._trace([call.words(state, each.number) for each in self.contract.promises]), values
+        )

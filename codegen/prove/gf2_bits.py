@@ -84,8 +84,9 @@ class Space:
             else:
                 rest ^= self.times(p, q)
         size = self.stride // 8
-        data = b"".join(rows.get(row, 0).to_bytes(size, "little")
-                        for row in range(max(rows, default=0) + 1))
+        data = b"".join(
+            rows.get(row, 0).to_bytes(size, "little") for row in range(max(rows, default=0) + 1)
+        )
         return rest ^ int.from_bytes(data, "little")
 
     @staticmethod
@@ -130,16 +131,24 @@ class Bits:
     def _bitwise(self, other: Bits | int, operation: Any) -> Bits:
         other = self._word(other)
         count = max(len(self.bits), len(other.bits))
-        return Bits(self.space, list(map(operation, self.first(count), other.first(count))),
-                    operation(self.sign, other.sign))
+        return Bits(
+            self.space,
+            list(map(operation, self.first(count), other.first(count))),
+            operation(self.sign, other.sign),
+        )
 
     def __xor__(self, other: Bits | int) -> Bits:
         return self._bitwise(other, xor)
 
     def __and__(self, other: Bits | int) -> Bits:
         if isinstance(other, int) and other >= 0:
-            return Bits(self.space, [bit if other >> k & 1 else 0
-                                     for k, bit in enumerate(self.first(other.bit_length()))])
+            return Bits(
+                self.space,
+                [
+                    bit if other >> k & 1 else 0
+                    for k, bit in enumerate(self.first(other.bit_length()))
+                ],
+            )
         return self._bitwise(other, self.space.times)
 
     def __or__(self, other: Bits | int) -> Bits:
@@ -154,10 +163,13 @@ class Bits:
     def __add__(self, other: Bits | int) -> Bits:
         if other is self:
             return self << 1
-        parts = [each if isinstance(each, _Sum) else _Sum(self.space, [each], [])
-                 for each in (self, self._word(other))]
-        return _Sum(self.space, parts[0].addends + parts[1].addends,
-                    parts[0].products + parts[1].products)
+        parts = [
+            each if isinstance(each, _Sum) else _Sum(self.space, [each], [])
+            for each in (self, self._word(other))
+        ]
+        return _Sum(
+            self.space, parts[0].addends + parts[1].addends, parts[0].products + parts[1].products
+        )
 
     def __sub__(self, other: Bits | int) -> Bits:
         return _ripple(self, self._word(other) ^ -1, 1)
@@ -194,8 +206,9 @@ class _Sum(Bits):
 
     __slots__ = ("_total", "addends", "products")
 
-    def __init__(self, space: Space, addends: list[Bits],
-                 products: list[tuple[Bits, Bits]]) -> None:
+    def __init__(
+        self, space: Space, addends: list[Bits], products: list[tuple[Bits, Bits]]
+    ) -> None:
         self.space, self.addends, self.products = space, addends, products
         self._total: Bits | None = None
 
@@ -229,8 +242,9 @@ class _Sum(Bits):
         return reduce(lambda total, row: _ripple(total, row, 0), rows or [self.space.word(0)])
 
 
-def _in_columns(space: Space, addends: Sequence[Bits],
-                products: Sequence[tuple[Bits, Bits]]) -> Bits | None:
+def _in_columns(
+    space: Space, addends: Sequence[Bits], products: Sequence[tuple[Bits, Bits]]
+) -> Bits | None:
     """The sum, if no column's count can reach the next column that has terms."""
     terms = [(k, bit) for word in addends for k, bit in enumerate(word.bits) if bit != 0]
     if not products:
@@ -257,8 +271,11 @@ def _in_columns(space: Space, addends: Sequence[Bits],
     for (old, position), mask in kept.items():
         if whole := isinstance(old.parity, int) and (position, old.parity) in single:
             single.remove((position, old.parity))
-        join(position, old.parity if whole else 0,
-             max(each & (mask | whole) for each in range(old.most + 1)))
+        join(
+            position,
+            old.parity if whole else 0,
+            max(each & (mask | whole) for each in range(old.most + 1)),
+        )
     for position, bit in single:
         join(position, bit, 1)
     for a, b in products:
@@ -270,6 +287,9 @@ def _in_columns(space: Space, addends: Sequence[Bits],
     for position, column in sorted(columns.items()):
         if position < len(bits):
             return None
-        bits += [*[0] * (position - len(bits)), column.parity,
-                 *(Carry(column, index) for index in range(1, column.most.bit_length()))]
+        bits += [
+            *[0] * (position - len(bits)),
+            column.parity,
+            *(Carry(column, index) for index in range(1, column.most.bit_length())),
+        ]
     return Bits(space, bits)

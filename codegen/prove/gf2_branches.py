@@ -67,8 +67,9 @@ def _chosen(cases: Cases, bits: Sequence[int]) -> Bits:
     """Where no path leads, any word will do."""
     if not bits or all(word is cases[0][1] for _, word in cases):
         return cases[0][1]
-    sides = [[case for case in cases if case[0].get(bits[0], value) == value]
-             for value in (False, True)]
+    sides = [
+        [case for case in cases if case[0].get(bits[0], value) == value] for value in (False, True)
+    ]
     clear, *others = (_chosen(side, bits[1:]) for side in sides if side)
     if not others:
         return clear
@@ -94,8 +95,12 @@ class Branches:
             return first, second
         if step.function is _EITHER:
             return _merged([*first, *second])
-        return [before | last for before in first for last in second
-                if all(before.get(bit, value) == value for bit, value in last.items())]
+        return [
+            before | last
+            for before in first
+            for last in second
+            if all(before.get(bit, value) == value for bit, value in last.items())
+        ]
 
     def _paths(self, condition: Any) -> list[Path]:
         if isinstance(condition, list):
@@ -113,8 +118,13 @@ class Branches:
             word = self.space.word(word) if isinstance(word, int) else word
             if not isinstance(word, Bits):
                 return None
-            if (isinstance(word, Choice) and word.cases and isinstance(condition, Data)
-                    and condition.function is _EITHER and condition.arguments == word.conditions):
+            if (
+                isinstance(word, Choice)
+                and word.cases
+                and isinstance(condition, Data)
+                and condition.function is _EITHER
+                and condition.arguments == word.conditions
+            ):
                 cases += word.cases
             else:
                 cases += [(path, word) for path in paths]

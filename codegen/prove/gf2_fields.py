@@ -74,19 +74,25 @@ class Polynomials:
     def scale(self, a: Vector, factor: int) -> Vector:
         total: Vector = [0] * (len(a) + factor.bit_length())
         for power in members(factor):
-            total[power:power + len(a)] = self.add(total[power:power + len(a)], a)
+            total[power : power + len(a)] = self.add(total[power : power + len(a)], a)
         return self.reduced(total)
 
     def multiply(self, a: Vector, b: Vector) -> Vector:
         if a == b:
             return self.reduced([bit for coefficient in a for bit in (coefficient, 0)])
         left = [(i, p) for i, p in enumerate(a) if p != 0]
-        return self.reduced([
-            self.space.dot((p, b[k - i]) for i, p in left if 0 <= k - i < len(b) and b[k - i] != 0)
-            for k in range(len(a) + len(b) - 1)])
+        return self.reduced(
+            [
+                self.space.dot(
+                    (p, b[k - i]) for i, p in left if 0 <= k - i < len(b) and b[k - i] != 0
+                )
+                for k in range(len(a) + len(b) - 1)
+            ]
+        )
 
-    def formula(self, terms: Sequence[Term], wanted: int,
-                inputs: Callable[[Number], Vector]) -> Vector:
+    def formula(
+        self, terms: Sequence[Term], wanted: int, inputs: Callable[[Number], Vector]
+    ) -> Vector:
         values: dict[int, Vector] = {}
         for index in needed(terms, [wanted]):
             match terms[index]:

@@ -66,8 +66,10 @@ def _tables(layout: Layout, power: int) -> int:
     size = _element_bytes(layout, layout.word)
     digits = ((0, 4), (4, 4)) if size <= _MOST_BYTES_FOR_NIBBLES else ((0, 3), (3, 3), (6, 2))
     factors = [_ordered(layout, value << low) for low, bits in digits for value in range(1 << bits)]
-    return sum(_ordered(layout, times(factor, 1 << power, layout.modulus)) << 8 * size * index
-               for index, factor in enumerate(factors))
+    return sum(
+        _ordered(layout, times(factor, 1 << power, layout.modulus)) << 8 * size * index
+        for index, factor in enumerate(factors)
+    )
 
 
 def _with_sums(layout: Layout, power: int) -> int:
@@ -87,6 +89,6 @@ def _sums(data: bytes, unit: int) -> bytes:
     """Karatsuba's middle operands, down to pieces of `unit` bytes."""
     if len(data) % (2 * unit):
         return b""
-    low, high = data[:len(data) // 2], data[len(data) // 2:]
+    low, high = data[: len(data) // 2], data[len(data) // 2 :]
     middle = bytes(map(xor, low, high))
     return middle + _sums(low, unit) + _sums(high, unit) + _sums(middle, unit)

@@ -33,8 +33,9 @@ def _sources(word: Data) -> Sequence[Word]:
 
 
 class Trace:
-    def __init__(self, outputs: Sequence[Sequence[Word]], pointer_bits: int,
-                 word_bits: int) -> None:
+    def __init__(
+        self, outputs: Sequence[Sequence[Word]], pointer_bits: int, word_bits: int
+    ) -> None:
         self.outputs, self.pointer_bits, self.word_bits = outputs, pointer_bits, word_bits
         self.steps: list[Data] = []
         self.elements: list[Element] = []
@@ -55,8 +56,9 @@ class Trace:
                 seen[word] = len(self.steps)
                 self.steps.append(word)
                 read = _lookup(word)
-                shape.append((read[1] if read else word.function,
-                              *[seen[each] for each in _sources(word)]))
+                shape.append(
+                    (read[1] if read else word.function, *[seen[each] for each in _sources(word)])
+                )
         self.shape = (tuple(shape), tuple(tuple(seen[word] for word in words) for words in outputs))
         """Traces with equal shapes compute the same function of their elements."""
 
@@ -72,13 +74,19 @@ class Trace:
         read = _lookup(word)
         assert read
         offsets = locate(address, self.pointer_bits).offsets
-        return read[2][read[1].index(offsets.start)] if (
-            len(offsets) == 1 and offsets.start in read[1]) else None
+        return (
+            read[2][read[1].index(offsets.start)]
+            if (len(offsets) == 1 and offsets.start in read[1])
+            else None
+        )
 
     def numbers(self, stored: Mapping[Element, int]) -> list[int]:
         """The outputs, from the bytes of each element as one little-endian number."""
-        values: dict[Any, Any] = {word: stored[element] >> 8 * word.label[1] & word.high
-                                  for element in self.elements for word in element.words}
+        values: dict[Any, Any] = {
+            word: stored[element] >> 8 * word.label[1] & word.high
+            for element in self.elements
+            for word in element.words
+        }
         for step in self.steps:
             given = [values.get(each, each) for each in _sources(step)]
             if step.function:
@@ -90,15 +98,19 @@ class Trace:
         found = [[values.get(word, word) for word in words] for words in self.outputs]
         if not all(isinstance(word, int) for words in found for word in words):
             raise unproved(RESULT, "a result depends on an address")
-        return [sum(word << self.word_bits * at for at, word in enumerate(words))
-                for words in found]
+        return [
+            sum(word << self.word_bits * at for at, word in enumerate(words)) for words in found
+        ]
 
-    def polynomials(self, space: Space,
-                    stored: Mapping[Element, Sequence[Bit]]) -> list[list[Bits]]:
+    def polynomials(
+        self, space: Space, stored: Mapping[Element, Sequence[Bit]]
+    ) -> list[list[Bits]]:
         """The output words. Whatever has an address in it is None on the way."""
         values: dict[Any, Any] = {
-            word: Bits(space, list(stored[element][8 * word.label[1]:][:word.high.bit_length()]))
-            for element in self.elements for word in element.words}
+            word: Bits(space, list(stored[element][8 * word.label[1] :][: word.high.bit_length()]))
+            for element in self.elements
+            for word in element.words
+        }
         readers = Counter(each for step in self.steps for each in _sources(step))
         readers.update(word for words in self.outputs for word in words)
         branches = Branches(space)
@@ -115,14 +127,19 @@ class Trace:
             for each in _sources(step):
                 readers[each] -= 1
                 # A linear word is small, and a later table read may need it.
-                if not readers[each] and isinstance(value := values.get(each), Bits) and (
-                        isinstance(value, Choice) or not all(map(space.is_linear, value.bits))):
+                if (
+                    not readers[each]
+                    and isinstance(value := values.get(each), Bits)
+                    and (isinstance(value, Choice) or not all(map(space.is_linear, value.bits)))
+                ):
                     values[each] = None
         found = [[values.get(word, word) for word in words] for words in self.outputs]
         if not all(isinstance(word, int | Bits) for words in found for word in words):
             raise unproved(RESULT, "a result depends on an address")
-        return [[space.word(word) if isinstance(word, int) else word for word in words]
-                for words in found]
+        return [
+            [space.word(word) if isinstance(word, int) else word for word in words]
+            for words in found
+        ]
 
     def _times(self) -> dict[Word, int]:
         """The order of the run itself keeps few words alive. A table read follows its sources."""
@@ -154,8 +171,9 @@ class Trace:
             return word.function.run(*(address(each, bit) for each in word.arguments))
 
         gather(root := _sources(step)[0])
-        free = list(dict.fromkeys(bit for word in digits.values() for bit in word.bits
-                                  if bit not in (0, 1)))
+        free = list(
+            dict.fromkeys(bit for word in digits.values() for bit in word.bits if bit not in (0, 1))
+        )
         width, entries = step.high.bit_length(), []
         if len(free) > _MOST_INDEX_BITS:
             return Bits(space, [UNKNOWN] * width)
@@ -165,8 +183,10 @@ class Trace:
             value = None if entry is None else values.get(entry, entry)
             value = space.word(value) if isinstance(value, int) else value
             entries.append(value.first(width) if isinstance(value, Bits) else [UNKNOWN] * width)
-        return Bits(space, [_interpolated(space, free, list(column))
-                            for column in zip(*entries, strict=True)])
+        return Bits(
+            space,
+            [_interpolated(space, free, list(column)) for column in zip(*entries, strict=True)],
+        )
 
 
 def _interpolated(space: Space, free: Sequence[Bit], cases: list[Bit]) -> Bit:

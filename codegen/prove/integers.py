@@ -37,8 +37,9 @@ class Integers:
         self.bounds, source = Bounds(algebra, efforts), random.Random(0)
         limits = {each.limit for each in segment.elements if not each.is_bytes}
         limits |= {times * each - 1 for each in notable if each & 1 for times in (1, 2)}
-        self.translator = translator = Translator(algebra, self.bounds, segment.word_bits,
-                                                  list(limits))
+        self.translator = translator = Translator(
+            algebra, self.bounds, segment.word_bits, list(limits)
+        )
         leaves, outputs = segment.expressions()
         self.inputs: dict[int, Piece] = {}
         self._bytes: dict[int, Piece] = {}
@@ -46,14 +47,21 @@ class Integers:
         self.in_words: dict[Element, Poly] = {}
         for position, (element, words) in enumerate(leaves.items()):
             samples = [sample(element, source, turn, notable) for turn in range(SAMPLES)]
-            self.inputs[translator.number(words, [word.high.bit_length() for word in words],
-                                          element.limit, samples)] = (position, 0, TOP)
+            self.inputs[
+                translator.number(
+                    words, [word.high.bit_length() for word in words], element.limit, samples
+                )
+            ] = (position, 0, TOP)
             for word in words if element.is_bytes else ():
                 (atom,), start = atoms_of(translator.value(word).poly), 8 * word.left[1]
-                self._bytes[algebra.of(atom).index] = (position, start,
-                                                       start + word.high.bit_length())
-            self.in_words[element] = self._joined(list(map(translator.value, words)),
-                                                  segment.word_bits)
+                self._bytes[algebra.of(atom).index] = (
+                    position,
+                    start,
+                    start + word.high.bit_length(),
+                )
+            self.in_words[element] = self._joined(
+                list(map(translator.value, words)), segment.word_bits
+            )
         self._first_computed, self._elements = len(algebra.sources), len(leaves)
         self._inner: Residue = []
         self._names: dict[object, int | None] = {}
@@ -92,12 +100,17 @@ class Integers:
                 continue
             seen |= atoms_of(whole := whole_factor(form, atom, modulus))
             if fills(algebra, whole, modulus) and (name := self._name(whole, modulus)) is not None:
-                old = {each: weight for each, weight in form.part(source).items()
-                       if atom in each and len(each) > 1}
+                old = {
+                    each: weight
+                    for each, weight in form.part(source).items()
+                    if atom in each and len(each) > 1
+                }
                 value = add((1, {(name,): 1, (atom,): 1}), (-1, whole))
                 form.replace(old, algebra.substituted(old, {atom: value}))
-                form.replace({each: weight for each, weight in form.terms.items()
-                              if weight % modulus == 0}, {})
+                form.replace(
+                    {each: weight for each, weight in form.terms.items() if weight % modulus == 0},
+                    {},
+                )
 
     def _name(self, whole: Poly, modulus: int) -> int | None:
         """An atom that is congruent to the polynomial, if that is one in the inputs."""
@@ -130,17 +143,23 @@ class Integers:
             goal = within(min(values), min(values))
             if len(values) == 1 and goal(self.bounds.find({(atom,): 1}, goal, efforts=5)):
                 algebra.constants[atom] = min(values)
-        rest = algebra.substituted(rest, {atom: constant(value)
-                                          for atom, value in algebra.constants.items()})
+        rest = algebra.substituted(
+            rest, {atom: constant(value) for atom, value in algebra.constants.items()}
+        )
         unusual = self._unusual(rest)
         self._vanishes(unusual, modulus, {})
-        return {each: weight % modulus for each, weight in add((1, rest), (-1, unusual)).items()
-                if weight % modulus}
+        return {
+            each: weight % modulus
+            for each, weight in add((1, rest), (-1, unusual)).items()
+            if weight % modulus
+        }
 
     def _unusual(self, poly: Poly) -> Poly:
         """The polynomial, less what it is when the leftover carries are as in a plain sample."""
-        usual = {atom: constant(self.algebra.samples(atom)[UNIFORM])
-                 for atom in atoms_of(poly) - self.inputs.keys()}
+        usual = {
+            atom: constant(self.algebra.samples(atom)[UNIFORM])
+            for atom in atoms_of(poly) - self.inputs.keys()
+        }
         return add((1, poly), (-1, self.algebra.substituted(poly, usual)))
 
     def _vanishes(self, poly: Poly, modulus: int, assumed: dict[int, int]) -> None:
@@ -153,21 +172,28 @@ class Integers:
         small = [atom for atom in loose if algebra.ranges[atom][1] - algebra.ranges[atom][0] < 4]
         if loose and not assumed and self._is_zero(poly, modulus):
             return
-        if not loose and (self._is_pinned(poly, modulus, assumed)
-                          or self.bounds.is_impossible(assumed)):
+        if not loose and (
+            self._is_pinned(poly, modulus, assumed) or self.bounds.is_impossible(assumed)
+        ):
             return
         if not loose or small != loose or len(loose) + len(assumed) > MOST_CASES:
             raise self._open(loose or list(assumed))
         atom, (low, high) = loose[0], algebra.ranges[loose[0]]
         for value in range(low, high + 1):
-            self._vanishes(algebra.substituted(poly, {atom: constant(value)}), modulus,
-                           {**assumed, atom: value})
+            self._vanishes(
+                algebra.substituted(poly, {atom: constant(value)}),
+                modulus,
+                {**assumed, atom: value},
+            )
 
     def _is_pinned(self, poly: Poly, modulus: int, assumed: dict[int, int]) -> bool:
         """Whether the case leaves each input one value, as where only p itself becomes 0."""
         algebra, values = self.algebra, dict[int, Poly]()
-        cases = [turn for turn in range(SAMPLES)
-                 if all(algebra.samples(atom)[turn] == value for atom, value in assumed.items())]
+        cases = [
+            turn
+            for turn in range(SAMPLES)
+            if all(algebra.samples(atom)[turn] == value for atom, value in assumed.items())
+        ]
         for atom in atoms_of(poly):
             seen = {algebra.samples(atom)[turn] for turn in cases}
             if len(seen) != 1:
@@ -188,8 +214,10 @@ class Integers:
                 continue
             size = modulus // common
             inverse = pow(unit // common, -1, size)
-            short = {monomial: (weight // common * inverse + size // 2) % size - size // 2
-                     for monomial, weight in poly.items()}
+            short = {
+                monomial: (weight // common * inverse + size // 2) % size - size // 2
+                for monomial, weight in poly.items()
+            }
             if not any(self.algebra.evaluate(short)):
                 return self.is_within(short, (0, 0))
         return False
@@ -197,9 +225,11 @@ class Integers:
     def is_within(self, poly: Poly, span: Range) -> bool:
         """The quick searches, then the solver, then the long searches."""
         goal = within(*span)
-        return (goal(self.bounds.find(poly, goal, efforts=MODERATE))
-                or self.bounds.efforts > MODERATE and (stays_within(self.algebra, poly, span)
-                                                       or goal(self.bounds.find(poly, goal))))
+        return (
+            goal(self.bounds.find(poly, goal, efforts=MODERATE))
+            or self.bounds.efforts > MODERATE
+            and (stays_within(self.algebra, poly, span) or goal(self.bounds.find(poly, goal)))
+        )
 
     def _open(self, atoms: list[int]) -> Failure:
         """Blames a carry if there is one, since words are mostly left over because of it."""
@@ -215,5 +245,9 @@ class Integers:
         if not self.is_within(poly, (self.algebra.box(poly)[0], limit)):
             high = self.bounds.find(poly, within(0, limit), efforts=MODERATE)[1]
             top = atoms_of(self.words[index][-1].poly)
-            raise unproved(RESULT, f"the result should be at most {limit:#x}, and is only shown to "
-                           f"be at most {high:#x}", self.algebra.of(max(top)).site if top else None)
+            raise unproved(
+                RESULT,
+                f"the result should be at most {limit:#x}, and is only shown to "
+                f"be at most {high:#x}",
+                self.algebra.of(max(top)).site if top else None,
+            )

@@ -15,8 +15,12 @@ class Intervals:
     def of(self, poly: Poly) -> Range:
         """Any split of the terms into parts gives a true range; this one gives a tight one."""
         rest = dict(poly)
-        spans = [*self._products(rest, set()), *self._products(rest, self.algebra.selectors),
-                 *self._selected(rest), *self._numbers(rest)]
+        spans = [
+            *self._products(rest, set()),
+            *self._products(rest, self.algebra.selectors),
+            *self._selected(rest),
+            *self._numbers(rest),
+        ]
         spans.append(self.algebra.box(rest))
         return sum(low for low, _ in spans), sum(high for _, high in spans)
 
@@ -41,17 +45,24 @@ class Intervals:
                     pending.append(y)
             x = next((each for each, row in rows.items() if each in row), x)
             y = x if x in rows[x] else next(iter(rows[x]))
-            left, right = (linear((atom, weight * (1 + (atom == x == y)))
-                                  for atom, weight in rows[each].items()) for each in (y, x))
+            left, right = (
+                linear(
+                    (atom, weight * (1 + (atom == x == y))) for atom, weight in rows[each].items()
+                )
+                for each in (y, x)
+            )
             pivot = rows[x][y] * (4 if x == y else 1)
             count = sum(a <= b for a, row in rows.items() for b in row)
             bits = len(self.algebra.booleans.intersection(rows))
-            if count != (len(left) * (len(left) + 1) // 2 - bits if x == y
-                         else len(left) * len(right)):
+            if count != (
+                len(left) * (len(left) + 1) // 2 - bits if x == y else len(left) * len(right)
+            ):
                 continue
             whole = self.algebra.product(left, right)
-            if any(rest.get(monomial, 0) * pivot != weight if len(monomial) > 1 else weight % pivot
-                   for monomial, weight in whole.items()):
+            if any(
+                rest.get(monomial, 0) * pivot != weight if len(monomial) > 1 else weight % pivot
+                for monomial, weight in whole.items()
+            ):
                 continue
             for monomial, weight in whole.items():
                 if left_over := rest.pop(monomial, 0) - weight // pivot:

@@ -77,8 +77,11 @@ def formula(value: Operand, packs: bool = False) -> Formula:
         if part.operator != "leaf":
             left, right = (names.get(each, each) for each in (part.left, part.right))
             names[part] = f"x{len(names)}"
-            text = f"is_zero({left})" if part.operator == "zero" else (
-                f"{left} {part.operator} {right}")
+            text = (
+                f"is_zero({left})"
+                if part.operator == "zero"
+                else (f"{left} {part.operator} {right}")
+            )
             lines.append(f" {names[part]} = {text}")
     inputs = tuple(leaf.left for leaf in leaves)
     source = "\n".join([*lines, f" return {names[value]}"])
@@ -130,7 +133,8 @@ class _Tracer(Cpu):
 
     def store(self, address: Value, size: int, value: Value, alignment: int = 1) -> None:
         self.effects.stores.append(
-            Access(self.formula(address), size, alignment, value=self.formula(value)))
+            Access(self.formula(address), size, alignment, value=self.formula(value))
+        )
 
     def is_zero(self, value: Value) -> Value:
         return is_zero(value)
@@ -161,11 +165,14 @@ class _Tracer(Cpu):
         super().unpack_flags(names, word)
 
 
-def lift(semantics: Callable[[Cpu], None], word_bits: int, pc_bytes: int = 2,
-         following: int = 0) -> Effects:
+def lift(
+    semantics: Callable[[Cpu], None], word_bits: int, pc_bytes: int = 2, following: int = 0
+) -> Effects:
     tracer = _Tracer(word_bits, pc_bytes, following)
     semantics(tracer)
-    tracer.effects.writes = {location: tracer.formula(value)
-                             for location, value in tracer.after.items()
-                             if value is not tracer.before.get(location)}
+    tracer.effects.writes = {
+        location: tracer.formula(value)
+        for location, value in tracer.after.items()
+        if value is not tracer.before.get(location)
+    }
     return tracer.effects

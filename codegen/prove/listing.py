@@ -67,8 +67,13 @@ class Core:
     @classmethod
     def of(cls, target: Any) -> "Core":
         part = target.part
-        return cls(part.name, part.core, part.features, part.multiplier,
-                   *map(target.module, ("architecture", "syntax", "timing")))
+        return cls(
+            part.name,
+            part.core,
+            part.features,
+            part.multiplier,
+            *map(target.module, ("architecture", "syntax", "timing")),
+        )
 
 
 @dataclass
@@ -89,8 +94,13 @@ class Listing:
     """Registers that become public before an address, and whether also when it is jumped to."""
 
     @classmethod
-    def read(cls, core: Core, dump: str, symbols: Mapping[str, int],
-             constants: Sequence[tuple[int, bytes]]) -> "Listing":
+    def read(
+        cls,
+        core: Core,
+        dump: str,
+        symbols: Mapping[str, int],
+        constants: Sequence[tuple[int, bytes]],
+    ) -> "Listing":
         listing, last = cls(core, symbols, constants), None
         for text in dump.splitlines():
             if found := _LINE.fullmatch(text):
@@ -119,13 +129,20 @@ class Listing:
     def constant(self, address: int, size: int) -> bytes | None:
         for start, data in self.constants:
             if start <= address and address + size <= start + len(data):
-                return data[address - start:address - start + size]
+                return data[address - start : address - start + size]
         return None
 
     def function_at(self, address: int) -> tuple[int, str]:
-        return max(((start & ~1, name) for name, start in self.symbols.items()
-                    if start & ~1 <= address and start & ~1 in self.lines
-                    and not name.startswith(("_", "$", "."))), default=(0, ""))
+        return max(
+            (
+                (start & ~1, name)
+                for name, start in self.symbols.items()
+                if start & ~1 <= address
+                and start & ~1 in self.lines
+                and not name.startswith(("_", "$", "."))
+            ),
+            default=(0, ""),
+        )
 
     def describe(self, address: int | None) -> str:
         if address is None or address not in self.lines:
@@ -140,9 +157,11 @@ def with_marks(text: str) -> str:
     pieces, done, labelled = [], 0, False
     for index, found in enumerate(hints(text)):
         if re.fullmatch(r"declassify [a-z0-9]+", found[1]):
-            between = re.sub(r"/\*.*?\*/|(//|;|@ ).*", "", text[done:found.start()]).strip()
+            between = re.sub(r"/\*.*?\*/|(//|;|@ ).*", "", text[done : found.start()]).strip()
             labelled = between.endswith(":") if between else labelled
-            pieces += [text[done:found.start()],
-                       f"{_MARK}{index}_{found[1].split()[1]}_{labelled:d}:"]
+            pieces += [
+                text[done : found.start()],
+                f"{_MARK}{index}_{found[1].split()[1]}_{labelled:d}:",
+            ]
             done = found.end()
     return "".join([*pieces, text[done:]])

@@ -119,8 +119,11 @@ class Machine:
                 is_allowed = taint_of(word) == SECRET and "variable-time" in self.policy.allow
                 if is_allowed or taint_of(word) and taint_of(self.inspect(word, "its time")):
                     self.allowed("variable-time", "the time of this instruction")
-        stores = [(access, evaluate(access.address, registers), evaluate(access.value, registers))
-                  for access in effects.stores if access.value]
+        stores = [
+            (access, evaluate(access.address, registers), evaluate(access.value, registers))
+            for access in effects.stores
+            if access.value
+        ]
         condition = evaluate(effects.condition, registers) if effects.condition else 0
         target = evaluate(effects.target, registers) if effects.target else None
         results = {location: evaluate(value, registers) for location, value in step.writes}
@@ -162,14 +165,20 @@ class Machine:
         numbers, registers = self.architecture.STACK_POINTER, state.registers
         if not all(number in step.effects.writes for number in numbers):
             # Interrupts wait for one more instruction after they are enabled.
-            if registers["I"] != 0 and not (state.top is None
-                                            and state.unmasked_at == state.clock - 1):
+            if registers["I"] != 0 and not (
+                state.top is None and state.unmasked_at == state.clock - 1
+            ):
                 raise wrong(CONDUCT, "it writes half the stack pointer with interrupts enabled")
             if state.top is not None:
                 state.top = None
                 return
-        pointer = registers[numbers[0]] if len(numbers) == 1 else self.apply(
-            memory.joining(*[1] * len(numbers)), tuple(registers[each] for each in numbers))
+        pointer = (
+            registers[numbers[0]]
+            if len(numbers) == 1
+            else self.apply(
+                memory.joining(*[1] * len(numbers)), tuple(registers[each] for each in numbers)
+            )
+        )
         place = locate(self.inspect(pointer, "the stack pointer"), self.architecture.POINTER_BITS)
         if place.region is not self.stack or place.offsets.stop - place.offsets.start != 1:
             raise unproved(CONDUCT, "the stack pointer is not a known place in the stack")
@@ -184,8 +193,9 @@ class Machine:
         if taint:
             self.inspect(known, "an address")
             self.allowed("lookups", "an address")
-        bits = self.architecture.POINTER_BITS + 8 * (access.space == "flash" and "elpm" in
-                                                     self.listing.lines[self.site].mnemonic)
+        bits = self.architecture.POINTER_BITS + 8 * (
+            access.space == "flash" and "elpm" in self.listing.lines[self.site].mnemonic
+        )
         place = locate(known, bits)
         region, first, end = place.region, place.offsets.start, place.offsets.stop - 1 + access.size
         refuse = wrong if end - first == access.size else unproved
@@ -198,8 +208,11 @@ class Machine:
         if region is self.stack and (state.top is None or first < state.top):
             raise refuse(CONDUCT, f"it {verb} below the stack pointer")
         if end > region.size or first < 0 and region is not self.stack:
-            raise refuse(CONDUCT, f"it {verb} bytes {first} to {end - 1} of '{region.name}', "
-                                  f"which ends at {region.size}")
+            raise refuse(
+                CONDUCT,
+                f"it {verb} bytes {first} to {end - 1} of '{region.name}', "
+                f"which ends at {region.size}",
+            )
         return place
 
     def _load(self, state: State, step: Step, access: Access) -> Word:
@@ -221,11 +234,15 @@ class Machine:
             data = self.listing.constant(origin, offsets.stop - 1 - offsets.start + size)
             if data is None:
                 raise (wrong if isinstance(place.index, int) else unproved)(
-                    CONDUCT, "it may read outside its arguments, its stack and its constants")
-            if self.named_constant and len(offsets) == 1 and (
-                    named := self.named_constant(origin, size)) is not None:
+                    CONDUCT, "it may read outside its arguments, its stack and its constants"
+                )
+            if (
+                self.named_constant
+                and len(offsets) == 1
+                and (named := self.named_constant(origin, size)) is not None
+            ):
                 return named
-            words = [int.from_bytes(data[at - offsets.start:][:size], "little") for at in offsets]
+            words = [int.from_bytes(data[at - offsets.start :][:size], "little") for at in offsets]
         if len(words) == 1:
             return words[0]
         taint = taint_of(place.index)
@@ -247,7 +264,8 @@ class Machine:
             port = self._port(state, place, size)
             if port is None:
                 raise (wrong if isinstance(place.index, int) else unproved)(
-                    CONDUCT, "it may write outside its arguments and its stack")
+                    CONDUCT, "it may write outside its arguments and its stack"
+                )
             return self._write_port(state, port, value)
         if not region.writable:
             raise wrong(CONDUCT, f"it writes to its input '{region.name}'")
@@ -260,8 +278,9 @@ class Machine:
                 self.watcher.stored(key, size)
             if len(place.offsets) > 1:
                 old = memory.read(state.cells, key, size, self.apply)
-                word = fresh((1 << 8 * size) - 1,
-                             taint_of(old) | taint_of(value) | taint_of(place.index))
+                word = fresh(
+                    (1 << 8 * size) - 1, taint_of(old) | taint_of(value) | taint_of(place.index)
+                )
             memory.write(state.cells, key, size, word)
             if self.stored is not None:
                 self.stored.update(range(key, key + size))
@@ -291,15 +310,21 @@ class Machine:
             mode = registers[architecture.MODE]
             if not isinstance(mode, int):
                 raise wrong(CONDUCT, "it multiplies by a first operand that was never set")
-            registers.update({location: self.evaluate(result, registers) for location, result
-                              in self._started(starts(mode)).writes.items()})
+            registers.update(
+                {
+                    location: self.evaluate(result, registers)
+                    for location, result in self._started(starts(mode)).writes.items()
+                }
+            )
             state.multiplied_at = state.clock
 
     def _lose_multiplier(self, state: State) -> None:
         """An interrupt handler may use it."""
         high = (1 << self.architecture.WORD_BITS) - 1
-        for number in {self.architecture.MODE, *(each for each, _ in
-                                                 self.architecture.PORTS.values())}:
+        for number in {
+            self.architecture.MODE,
+            *(each for each, _ in self.architecture.PORTS.values()),
+        }:
             state.registers[number] = fresh(high, UNSET)
 
 

@@ -59,11 +59,20 @@ def locate(address: Known, bits: int) -> Place:
     if address.place is None:
         size = 1 << bits
         # A secret index keeps its weights, since its bounds rest on floors that cancel.
-        terms = {each: weight if each.taint and not each.is_address
-                 else (weight + size // 2) % size - size // 2
-                 for each, weight in address.terms.items()}
-        region = next((each.region for each, weight in terms.items()
-                       if isinstance(each.region, Region) and weight == each.region.align), None)
+        terms = {
+            each: weight
+            if each.taint and not each.is_address
+            else (weight + size // 2) % size - size // 2
+            for each, weight in address.terms.items()
+        }
+        region = next(
+            (
+                each.region
+                for each, weight in terms.items()
+                if isinstance(each.region, Region) and weight == each.region.align
+            ),
+            None,
+        )
         if region is not None:
             del terms[region.base]
         offset = Affine.of(terms, address.constant)
@@ -71,8 +80,12 @@ def locate(address: Known, bits: int) -> Place:
         low += (address.constant - low) % (stride(offset) or 1)
         wraps = (low + (size // 2 if region else 0)) // size * size
         alignment = gcd(stride(offset), address.constant, region.align if region else size)
-        address.place = Place(region, range(low - wraps, high - wraps + 1, stride(offset) or 1),
-                              alignment, offset - wraps)
+        address.place = Place(
+            region,
+            range(low - wraps, high - wraps + 1, stride(offset) or 1),
+            alignment,
+            offset - wraps,
+        )
     place: Place = address.place
     return place
 
@@ -85,9 +98,10 @@ def _slice(start: int, count: int, size: int) -> Function:
 @cache
 def joining(*counts: int) -> Function:
     """Puts words of so many bytes side by side, lowest first."""
-    return function(lambda *words: sum(word << 8 * sum(counts[:at])
-                                       for at, word in enumerate(words)),
-                    *((1 << 8 * count) - 1 for count in counts))
+    return function(
+        lambda *words: sum(word << 8 * sum(counts[:at]) for at, word in enumerate(words)),
+        *((1 << 8 * count) - 1 for count in counts),
+    )
 
 
 def read(cells: dict[int, Cell], key: int, size: int, apply: Apply) -> Word:

@@ -39,6 +39,7 @@ def place(cells: Cells, key: int, element: Element) -> None:
 
 def composed(ring: Ring, residue: Residue, elements: Sequence[Element]) -> Polynomial:
     """A residue in some elements, as a polynomial in the inputs of the whole call."""
+
     @cache
     def piece(position: int, start: int, stop: int) -> Polynomial:
         if position >= len(elements):
@@ -49,27 +50,31 @@ def composed(ring: Ring, residue: Residue, elements: Sequence[Element]) -> Polyn
         value: Polynomial = ring.quotient(element, start) if start else element.value[ring.modulus]
         if not element.limit >> stop:
             return value
-        return ring.add(value, ring.multiply(ring.quotient(element, stop),
-                                             ring.constant(-1 << stop - start)))
+        return ring.add(
+            value, ring.multiply(ring.quotient(element, stop), ring.constant(-1 << stop - start))
+        )
 
     def value_of(index: int) -> Polynomial:
         total = Polynomial()
         for pieces, weight in residue[index].items():
-            total = ring.add(total, reduce(ring.multiply, starmap(piece, pieces),
-                                           ring.constant(weight)))
+            total = ring.add(
+                total, reduce(ring.multiply, starmap(piece, pieces), ring.constant(weight))
+            )
         return total
 
     return value_of(-1)
 
 
 class Parts:
-    def __init__(self, call: Call, ring: Ring, limits: Mapping[int, Sequence[int]],
-                 proofs: dict[object, Any]) -> None:
+    def __init__(
+        self, call: Call, ring: Ring, limits: Mapping[int, Sequence[int]], proofs: dict[object, Any]
+    ) -> None:
         """`limits` has, by size, the ranges that the contract speaks of."""
         self.call, self.ring, self.proofs, self.count = call, ring, proofs, 0
         self.size = -(-ring.modulus.bit_length() // (8 * call.word)) * call.word
-        self.limits = sorted({each for each in limits.get(self.size, ())
-                              if each >= ring.modulus - 1})
+        self.limits = sorted(
+            {each for each in limits.get(self.size, ()) if each >= ring.modulus - 1}
+        )
         self.constants: dict[int, Cells] = {}
         """By address, the tables that were read as elements."""
         self._labels = sorted(call.machine.listing.symbols.values())
@@ -90,9 +95,16 @@ class Parts:
             value = int.from_bytes(data or b"", "little")
             if not value or value >= modulus or not self.limits:
                 return None
-            place(self.constants.setdefault(start, {}), 0, Element(
-                self.size, self.limits[0], self.call.word,
-                {modulus: self.ring.recognise(self.ring.constant(value))}))
+            place(
+                self.constants.setdefault(start, {}),
+                0,
+                Element(
+                    self.size,
+                    self.limits[0],
+                    self.call.word,
+                    {modulus: self.ring.recognise(self.ring.constant(value))},
+                ),
+            )
         if address + size > start + self.size:
             return None
         return memory.read(self.constants[start], address - start, size, self.call.machine.apply)
@@ -107,11 +119,18 @@ class Parts:
         stored = {key for key in self._stored.pop() if key in state.cells}
         self.call.machine.stored = self._stored[-1] if self._stored else None
         word, apply, ring = self.call.word, self.call.machine.apply, self.ring
-        outputs = {key: [memory.read(state.cells, key + at, word, apply)
-                         for at in range(0, self.size, word)]
-                   for key in _chunks(stored, self.size) if not _is_element(state, key)}
-        outputs = {key: words for key, words in outputs.items()
-                   if not all(isinstance(each, int) for each in words)}
+        outputs = {
+            key: [
+                memory.read(state.cells, key + at, word, apply) for at in range(0, self.size, word)
+            ]
+            for key in _chunks(stored, self.size)
+            if not _is_element(state, key)
+        }
+        outputs = {
+            key: words
+            for key, words in outputs.items()
+            if not all(isinstance(each, int) for each in words)
+        }
         found = None
         if outputs:
             with suppress(Failure):
@@ -139,17 +158,23 @@ class Parts:
             if limits and _looks_polynomial(segment, modulus, limits[-1]):
                 integers = Integers(segment, [modulus])
                 tried[segment.taken, segment.kinds] = [
-                    (integers.in_elements(poly, modulus, sliced=True),
-                     _least_limit(integers, index, limits))
-                    for index, poly in enumerate(integers.outputs)]
+                    (
+                        integers.in_elements(poly, modulus, sliced=True),
+                        _least_limit(integers, index, limits),
+                    )
+                    for index, poly in enumerate(integers.outputs)
+                ]
         summary = tried[segment.taken, segment.kinds]
         return (summary, segment.elements) if summary else None
 
 
 def _is_element(state: State, key: int) -> bool:
     label = getattr(state.cells[key][0], "label", None)
-    return isinstance(label, tuple) and isinstance(label[0], Element) and all(
-        state.cells.get(key + word.label[1], (0,))[0] is word for word in label[0].words)
+    return (
+        isinstance(label, tuple)
+        and isinstance(label[0], Element)
+        and all(state.cells.get(key + word.label[1], (0,))[0] is word for word in label[0].words)
+    )
 
 
 def _chunks(keys: set[int], size: int) -> Iterator[int]:
@@ -168,24 +193,37 @@ def _looks_polynomial(segment: Segment, modulus: int, limit: int) -> bool:
 
     def short(element: Element) -> int:
         if element.is_bytes:  # no carry joins them, so that any run of them lies on a line too
-            return int.from_bytes(bytes(source.randrange(256 // points)
-                                        for _ in range(element.size)))
+            return int.from_bytes(
+                bytes(source.randrange(256 // points) for _ in range(element.size))
+            )
         return source.randint(0, element.limit // points)
 
     lines = {each: (short(each), short(each)) for each in segment.elements}
-    rows = [segment.evaluate({each: start + at * step for each, (start, step) in lines.items()})
-            for at in range(points)]
-    return all(max(column) <= limit and sum((-1) ** at * comb(points - 1, at) * value
-                                            for at, value in enumerate(column)) % modulus == 0
-               for column in zip(*rows, strict=True))
+    rows = [
+        segment.evaluate({each: start + at * step for each, (start, step) in lines.items()})
+        for at in range(points)
+    ]
+    return all(
+        max(column) <= limit
+        and sum((-1) ** at * comb(points - 1, at) * value for at, value in enumerate(column))
+        % modulus
+        == 0
+        for column in zip(*rows, strict=True)
+    )
 
 
 def _least_limit(integers: Integers, index: int, limits: Sequence[int]) -> int:
     most = max(integers.algebra.evaluate(integers.outputs[index]))
     for limit in limits[:-1]:
-        if most <= limit and integers.bounds.find(
-                integers.outputs[index], lambda span, limit=limit: span[1] <= limit,  # type: ignore[misc]
-                efforts=6)[1] <= limit:
+        if (
+            most <= limit
+            and integers.bounds.find(
+                integers.outputs[index],
+                lambda span, limit=limit: span[1] <= limit,  # type: ignore[misc]
+                efforts=6,
+            )[1]
+            <= limit
+        ):
             return limit
     integers.require_at_most(index, limits[-1])
     return limits[-1]

@@ -27,8 +27,10 @@ DONE = 1 << 40
 _NOT = Function(is_zero, 1)
 _BOTH = Function(lambda a, b: a & b, 1)
 _EITHER = Function(lambda a, b: a ^ b, 1)
-SELECT = {high: Function(lambda which, a, b, high=high: b ^ (a ^ b) & which * high, high)
-          for high in (0xFF, 0xFFFF, 0xFFFFFFFF)}
+SELECT = {
+    high: Function(lambda which, a, b, high=high: b ^ (a ^ b) & which * high, high)
+    for high in (0xFF, 0xFFFF, 0xFFFFFFFF)
+}
 
 
 @dataclass
@@ -95,10 +97,19 @@ class Explorer:
                 machine.inspections += step.guard is not None
                 machine.watcher.ran(step.effects.reads, step.effects.writes)
             if step.is_plain and not state.arm and state.top is not None:
-                registers.update([
-                    (location, apply(value.function, tuple([registers[n] for n in value.inputs]))
-                     if value.function else registers[value.inputs[0]] if value.inputs
-                     else value.constant) for location, value in step.writes])
+                registers.update(
+                    [
+                        (
+                            location,
+                            apply(value.function, tuple([registers[n] for n in value.inputs]))
+                            if value.function
+                            else registers[value.inputs[0]]
+                            if value.inputs
+                            else value.constant,
+                        )
+                        for location, value in step.writes
+                    ]
+                )
                 state.pc = step.following
             elif not self._step(state, step):
                 return
@@ -123,8 +134,11 @@ class Explorer:
         runs = machine.evaluate(step.guard, state.registers)
         parts = self._decide(state, runs, "whether this instruction runs")
         for part, taken in parts:
-            stays = (self._transfer(part, step, *machine.execute(part, step)) if taken
-                     else self._transfer(part, step, 0, None))
+            stays = (
+                self._transfer(part, step, *machine.execute(part, step))
+                if taken
+                else self._transfer(part, step, 0, None)
+            )
             if stays and part is not state:
                 self.waiting.append(part)
         return stays and part is state if parts else False
@@ -140,8 +154,10 @@ class Explorer:
             if part.arm:
                 part.arm = replace(part.arm, steps=(*part.arm.steps, (step, taken)))
             part.pc = self._destination(part, step, target) if taken else step.following
-            self._declassify(part, part.pc != step.following
-                             and step.instruction.record.control not in ("return", ""))
+            self._declassify(
+                part,
+                part.pc != step.following and step.instruction.record.control not in ("return", ""),
+            )
             if part is not state:
                 self.waiting.append(part)
         return bool(parts) and parts[0][0] is state
@@ -157,8 +173,9 @@ class Explorer:
                     low, high = bounds(resolve(value, NEARBY))
                     word = (1 << machine.architecture.WORD_BITS) - 1
                     word = min(getattr(value, "high", word), word)
-                    public = Data(_SAME, (value,), taint_of(value) & UNSET, word, machine.site,
-                                  machine.time)
+                    public = Data(
+                        _SAME, (value,), taint_of(value) & UNSET, word, machine.site, machine.time
+                    )
                     public.known = unknown(max(low, 0), min(high, word), public.taint)
                     state.registers[number] = public
 
@@ -204,8 +221,13 @@ class Explorer:
             parts = [(state.copy(), True), (state.copy(), False)]
             for part, taken in parts:
                 holds = condition if taken else machine.apply(_NOT, (condition,))
-                part.arm = (Arm(machine.site, holds) if not state.arm else replace(
-                    state.arm, condition=machine.apply(_BOTH, (state.arm.condition, holds))))
+                part.arm = (
+                    Arm(machine.site, holds)
+                    if not state.arm
+                    else replace(
+                        state.arm, condition=machine.apply(_BOTH, (state.arm.condition, holds))
+                    )
+                )
             if state.arm and len(state.arm.steps) > PATIENCE * 10:
                 raise unproved(TIMING, "the arms of a secret branch do not meet", state.arm.site)
         else:
@@ -226,8 +248,11 @@ class Explorer:
         """At a branch on unknown data: a state to go on with, or None if one covered it before."""
         key = (*state.calls, state.pc)
         count, before = self._visits.get(key, (0, None))
-        if before is not None and before.top == state.top and (
-                count > PATIENCE or _knowns(before) == _knowns(state)):
+        if (
+            before is not None
+            and before.top == state.top
+            and (count > PATIENCE or _knowns(before) == _knowns(state))
+        ):
             covered = True
 
             def widen(old: Word, new: Word, high: int) -> Word:
@@ -256,16 +281,23 @@ class Explorer:
         patterns = [self._pattern(each.arm) for each in (first, second)]
         if patterns[0] != patterns[1]:
             sizes = " and ".join(str(len(pattern)) for pattern in patterns)
-            failure = wrong(TIMING, f"the arms of this secret branch take {sizes} cycles"
-                            if len(patterns[0]) != len(patterns[1])
-                            else "the arms of this secret branch run different instructions")
+            failure = wrong(
+                TIMING,
+                f"the arms of this secret branch take {sizes} cycles"
+                if len(patterns[0]) != len(patterns[1])
+                else "the arms of this secret branch run different instructions",
+            )
             failure.address = first.arm.site
             raise failure
         machine.time += 1
-        state = self._joined(first, second, lambda a, b, high: machine.apply(
-            SELECT[max(high, 0xFF)], (first.arm.condition, a, b)))
-        state.arm = replace(first.arm, condition=machine.apply(
-            _EITHER, (first.arm.condition, second.arm.condition)))
+        state = self._joined(
+            first,
+            second,
+            lambda a, b, high: machine.apply(SELECT[max(high, 0xFF)], (first.arm.condition, a, b)),
+        )
+        state.arm = replace(
+            first.arm, condition=machine.apply(_EITHER, (first.arm.condition, second.arm.condition))
+        )
         return state
 
     def _pattern(self, arm: Arm) -> list[str]:
@@ -293,9 +325,15 @@ class Explorer:
         for key in sorted(key for key, _ in first.cells.items() ^ second.cells.items()):
             if key not in done:
                 cell = first.cells.get(key)
-                size = cell[2] if cell and not cell[1] and all(
-                    first.cells.get(key + at) == (cell[0], at, cell[2])
-                    for at in range(cell[2])) else 1
+                size = (
+                    cell[2]
+                    if cell
+                    and not cell[1]
+                    and all(
+                        first.cells.get(key + at) == (cell[0], at, cell[2]) for at in range(cell[2])
+                    )
+                    else 1
+                )
                 a, b = (read(each.cells, key, size, machine.apply) for each in (first, second))
                 joined = join(a, b, (1 << 8 * size) - 1)
                 state.cells.update({key + at: (joined, at, size) for at in range(size)})
@@ -324,6 +362,7 @@ def _hull(first: Word, second: Word, high: int, extra: int) -> Word:
     if isinstance(gap, int) and (isinstance(a, Affine) or gap):
         joined.known = b + unknown(0, 1) * gap
     else:
-        joined.known = unknown(max(min(bounds(a)[0], bounds(b)[0]), 0),
-                               min(max(bounds(a)[1], bounds(b)[1]), high))
+        joined.known = unknown(
+            max(min(bounds(a)[0], bounds(b)[0]), 0), min(max(bounds(a)[1], bounds(b)[1]), high)
+        )
     return joined

@@ -21,8 +21,12 @@ _PRIME = 2**128 - 159
 def likeliest(algebra: Algebra, poly: Poly, bits: int) -> tuple[Poly, list[int]]:
     """The reading whose samples lie closest together, and those samples."""
     size = 1 << bits
-    poly = {monomial: _centred(weight, size) if monomial and algebra.booleans.issuperset(monomial)
-            else weight for monomial, weight in poly.items()}
+    poly = {
+        monomial: _centred(weight, size)
+        if monomial and algebra.booleans.issuperset(monomial)
+        else weight
+        for monomial, weight in poly.items()
+    }
     options = {each: algebra.evaluate({each: 1}) for each in _options(algebra, poly, bits)}
     samples = algebra.evaluate(poly)
     for _ in range(MOST_ROUNDS):
@@ -49,6 +53,7 @@ def likeliest(algebra: Algebra, poly: Poly, bits: int) -> tuple[Poly, list[int]]
 
 def with_rare_carries(algebra: Algebra, poly: Poly, bits: int) -> list[Poly]:
     """A carry that no sample sets may belong to the sum or not, so both readings are offered."""
+
     def lost_from(words: Poly, depth: int) -> Poly:
         lost = Poly()
         for carry, weight, inner in _truncated(algebra, words, bits) if depth else ():
@@ -84,8 +89,10 @@ def _options(algebra: Algebra, poly: Poly, bits: int) -> list[Monomial]:
     for _ in range(DEPTH):
         found = [each for words in level for each in _truncated(algebra, words, bits)]
         carries, level = carries + sorted(each[0] for each in found), [each[2] for each in found]
-    return [*((atom,) for atom in sorted(signs) + carries),
-            *(each for each, weight in poly.items() if each and abs(weight) > 1 << bits - 2)]
+    return [
+        *((atom,) for atom in sorted(signs) + carries),
+        *(each for each, weight in poly.items() if each and abs(weight) > 1 << bits - 2),
+    ]
 
 
 def _solved(columns: Sequence[list[int]], target: list[int]) -> list[int] | None:
@@ -101,10 +108,14 @@ def _solved(columns: Sequence[list[int]], target: list[int]) -> list[int] | None
                 factor = row[index]
                 row[:] = [(a - factor * b) % _PRIME for a, b in zip(row, pivot, strict=True)]
             pivots[index] = pivot
-    factors = [_centred(pivots[index][-1], _PRIME) if index in pivots else 0
-               for index in range(len(columns))]
-    fits = all(sum(a * b for a, b in zip(factors, row, strict=True)) == wanted
-               for *row, wanted in zip(*columns, target, strict=True))
+    factors = [
+        _centred(pivots[index][-1], _PRIME) if index in pivots else 0
+        for index in range(len(columns))
+    ]
+    fits = all(
+        sum(a * b for a, b in zip(factors, row, strict=True)) == wanted
+        for *row, wanted in zip(*columns, target, strict=True)
+    )
     return factors if fits else None
 
 

@@ -21,13 +21,16 @@ from .witness import rare_inputs
 
 
 class Result:
-    def __init__(self, call: Call, proofs: dict[object, Any], composes: bool,
-                 names_constants: bool = False) -> None:
+    def __init__(
+        self, call: Call, proofs: dict[object, Any], composes: bool, names_constants: bool = False
+    ) -> None:
         """`proofs` remembers, by shape, what has been shown of segments."""
         self.call, self.contract, self.proofs = call, call.contract, proofs
         self.word_bits, promises = 8 * call.word, call.contract.promises
-        self.rings = {modulus: ring_for(modulus, self.contract.terms, self._terms(modulus))
-                      for modulus in dict.fromkeys(each.modulus for each in promises)}
+        self.rings = {
+            modulus: ring_for(modulus, self.contract.terms, self._terms(modulus))
+            for modulus in dict.fromkeys(each.modulus for each in promises)
+        }
         self.inputs: dict[Number, Element] = {}
         placed: dict[tuple[int, int, int], Element] = {}
         for term in self.contract.terms:
@@ -36,30 +39,47 @@ class Result:
                 if where not in placed:
                     if any(-term.size < where[0] - key < size for key, size, _ in placed):
                         raise unproved(RESULT, "two inputs overlap in part")
-                    placed[where] = Element(term.size, term.limit, call.word, {
-                        modulus: ring.variable() for modulus, ring in self.rings.items()})
+                    placed[where] = Element(
+                        term.size,
+                        term.limit,
+                        call.word,
+                        {modulus: ring.variable() for modulus, ring in self.rings.items()},
+                    )
                     place(call.state.cells, where[0], placed[where])
                 self.inputs[term] = placed[where]
-        self.expected = {modulus: ring.formula(
-            self.contract.terms, self._terms(modulus),
-            lambda number, modulus=modulus: self.inputs[number].value[modulus])  # type: ignore[misc]
-            for modulus, ring in self.rings.items() if modulus & 1}
+        self.expected = {
+            modulus: ring.formula(
+                self.contract.terms,
+                self._terms(modulus),
+                lambda number, modulus=modulus: self.inputs[number].value[modulus],
+            )  # type: ignore[misc]
+            for modulus, ring in self.rings.items()
+            if modulus & 1
+        }
         for element in placed.values():
-            element.value = {modulus: self.rings[modulus].recognise(value)
-                             for modulus, value in element.value.items()}
+            element.value = {
+                modulus: self.rings[modulus].recognise(value)
+                for modulus, value in element.value.items()
+            }
         call.machine.keeps_history = True
         self._parts: Parts | None = None
         if composes and len(self.rings) == 1 and self.expected:
             numbers = [*self.inputs, *(promise.number for promise in promises)]
-            limits = {size: [each.limit for each in numbers if each.size == size]
-                      for size in {each.size for each in numbers}}
+            limits = {
+                size: [each.limit for each in numbers if each.size == size]
+                for size in {each.size for each in numbers}
+            }
             self._parts = Parts(call, self.rings[promises[0].modulus], limits, proofs)
             if names_constants:
                 self._parts.name_constants()
 
     def _terms(self, modulus: int) -> list[int]:
-        return [term for each in self.contract.promises if each.modulus == modulus
-                for term in each.terms]
+        return [
+            term
+            for each in self.contract.promises
+            if each.modulus == modulus
+            for term in each.terms
+        ]
 
     @property
     def parts(self) -> int:
@@ -93,12 +113,18 @@ class Result:
             numbers = {element: number for number, element in self.inputs.items()}
             proved.append((segment.taken, segment.kinds, [numbers[e] for e in segment.elements]))
 
-    def _follows(self, segment: Segment, taken: Sequence[int], kinds: Sequence[Kind],
-                 numbers: Sequence[Number]) -> bool:
+    def _follows(
+        self,
+        segment: Segment,
+        taken: Sequence[int],
+        kinds: Sequence[Kind],
+        numbers: Sequence[Number],
+    ) -> bool:
         """Whether this is what was proved for separate inputs, some of which are now equal."""
         positions = segment.instance_of(taken, kinds)
         return positions is not None and [segment.elements[each] for each in positions] == [
-            self.inputs[number] for number in numbers]
+            self.inputs[number] for number in numbers
+        ]
 
     def _show(self, segment: Segment, integers: Integers) -> None:
         for index, promise in enumerate(self.contract.promises):
@@ -109,17 +135,20 @@ class Result:
             if modulus & 1:
                 ring = self.rings[modulus]
                 found = ring.recognise(
-                    composed(ring, integers.in_elements(output, modulus), segment.elements))
+                    composed(ring, integers.in_elements(output, modulus), segment.elements)
+                )
                 agrees = found == ring.recognise(self.expected[modulus][promise.term])
             else:
                 agrees = not integers.residue(
-                    add((1, output), (-1, self._in_words(integers, promise.term))), modulus)
+                    add((1, output), (-1, self._in_words(integers, promise.term))), modulus
+                )
             if not agrees:
                 raise unproved(RESULT, f"{promise.number} is a different polynomial in the inputs")
             integers.require_at_most(index, promise.number.limit)
 
-    def _show_zero_test(self, segment: Segment, integers: Integers, index: int,
-                        promise: Promise) -> None:
+    def _show_zero_test(
+        self, segment: Segment, integers: Integers, index: int, promise: Promise
+    ) -> None:
         """A number in [0, p) that is a multiple of a term is 0 just if the term is."""
         modulus, ring = promise.modulus, self.rings[promise.modulus]
         tested = []
@@ -152,8 +181,9 @@ class Result:
         for turn in range(count):
             yield {each: sample(each, source, turn, list(self.rings)) for each in elements}
 
-    def _search(self, segment: Segment, inputs: Iterable[dict[Element, int]],
-                site: int | None = None) -> None:
+    def _search(
+        self, segment: Segment, inputs: Iterable[dict[Element, int]], site: int | None = None
+    ) -> None:
         """Raises if one of the inputs shows the result wrong."""
         for given in inputs:
             numbers = dict.fromkeys(self.inputs.values(), 0) | given
@@ -174,8 +204,10 @@ class Result:
         """The failure, if these outputs break a promise for these inputs."""
         inputs = {number: numbers[element] for number, element in self.inputs.items()}
         for promise, found in zip(self.contract.promises, outputs, strict=True):
-            values = [Ring(promise.modulus).value(self.contract.terms, each, inputs)
-                      for each in promise.terms]
+            values = [
+                Ring(promise.modulus).value(self.contract.terms, each, inputs)
+                for each in promise.terms
+            ]
             expected = int(not any(values)) if promise.relation == "zero" else values[0]
             if found > promise.number.limit:
                 detail = f"{promise.number} is {found:#x}, above {promise.number.limit:#x}"
@@ -183,8 +215,13 @@ class Result:
                 detail = f"{promise.number} is {found:#x}, and should be congruent to {expected:#x}"
             else:
                 continue
-            return Failure(RESULT, Status.WRONG, detail, None,
-                           {str(number): f"{value:#x}" for number, value in inputs.items()})
+            return Failure(
+                RESULT,
+                Status.WRONG,
+                detail,
+                None,
+                {str(number): f"{value:#x}" for number, value in inputs.items()},
+            )
         return None
 
     def try_numbers(self, turn: int) -> None:
@@ -193,12 +230,16 @@ class Result:
         numbers = {each: sample(each, source, turn) for each in self.inputs.values()}
         for number, element in self.inputs.items():
             for word in element.words:
-                memory.write(call.state.cells, call.key(number) + word.label[1],
-                             word.high.bit_length() // 8,
-                             numbers[element] >> 8 * word.label[1] & word.high)
+                memory.write(
+                    call.state.cells,
+                    call.key(number) + word.label[1],
+                    word.high.bit_length() // 8,
+                    numbers[element] >> 8 * word.label[1] & word.high,
+                )
         state = call.run()
-        segment = Segment([call.words(state, each.number) for each in self.contract.promises],
-                          self.word_bits)
+        segment = Segment(
+            [call.words(state, each.number) for each in self.contract.promises], self.word_bits
+        )
         if not segment.elements and (failure := self.judge(numbers, segment.evaluate({}))):
             raise failure
 

@@ -78,8 +78,12 @@ class Ring:
 
     def power(self, base: Polynomial, exponent: int) -> Polynomial:
         if len(base) == 1 and exponent:
-            return {tuple((variable, each * exponent) for variable, each in powers):
-                    self.raised(weight, exponent) for powers, weight in base.items()}
+            return {
+                tuple((variable, each * exponent) for variable, each in powers): self.raised(
+                    weight, exponent
+                )
+                for powers, weight in base.items()
+            }
         result = self.constant(1)
         for _ in range(exponent if base else min(exponent, 1)):
             result = self.multiply(result, base)
@@ -98,8 +102,9 @@ class Ring:
         """The caller gives the variables of `new` the values that make the two equal."""
         if value := self.recognise(value):
             leading = max(value, key=lambda powers: (_degree(powers), powers[::-1]))
-            self._named[leading] = self.scaled(self.add(new, self.scaled(value, self.negated(1))),
-                                               self.inverse(value[leading]))
+            self._named[leading] = self.scaled(
+                self.add(new, self.scaled(value, self.negated(1))), self.inverse(value[leading])
+            )
 
     def recognise(self, value: Polynomial) -> Polynomial:
         """An equal polynomial, in the names wherever a leading monomial of theirs appears."""
@@ -111,13 +116,20 @@ class Ring:
     def coefficient(self, term: Coefficient, left: Polynomial, right: Polynomial) -> Polynomial:
         raise unproved(RESULT, "the formula has powers in more than one extension")
 
-    def formula(self, terms: Sequence[Term], wanted: Sequence[int],
-                inputs: Callable[[Number], Polynomial]) -> dict[int, Polynomial]:
+    def formula(
+        self, terms: Sequence[Term], wanted: Sequence[int], inputs: Callable[[Number], Polynomial]
+    ) -> dict[int, Polynomial]:
         """Multiplied out if that is short. Otherwise each factor with products gets a name."""
         order = needed(terms, wanted)
-        factors = {each for index in order if isinstance(term := terms[index], Operation)
-                   and term.operator == "*" and not isinstance(terms[term.left], int)
-                   and not isinstance(terms[term.right], int) for each in (term.left, term.right)}
+        factors = {
+            each
+            for index in order
+            if isinstance(term := terms[index], Operation)
+            and term.operator == "*"
+            and not isinstance(terms[term.left], int)
+            and not isinstance(terms[term.right], int)
+            for each in (term.left, term.right)
+        }
         for named in (set(), factors):
             # A name holds for earlier terms too, so the work is repeated until none is new.
             for _ in range(MOST_PASSES):
@@ -128,9 +140,13 @@ class Ring:
                 return values
         raise unproved(RESULT, "the formula is too long to multiply out")
 
-    def _expanded(self, terms: Sequence[Term], order: Sequence[int],
-                  inputs: Callable[[Number], Polynomial],
-                  named: set[int]) -> dict[int, Polynomial] | None:
+    def _expanded(
+        self,
+        terms: Sequence[Term],
+        order: Sequence[int],
+        inputs: Callable[[Number], Polynomial],
+        named: set[int],
+    ) -> dict[int, Polynomial] | None:
         values: dict[int, Polynomial] = {}
         for index in order:
             match terms[index]:
@@ -165,8 +181,10 @@ class Ring:
                 case Operation("*", left, right):
                     values[index] = self.times(values[left], values[right])
                 case Operation(operator, left, right):
-                    values[index] = self.plus(values[left], values[right] if operator == "+"
-                                              else self.negated(values[right]))
+                    values[index] = self.plus(
+                        values[left],
+                        values[right] if operator == "+" else self.negated(values[right]),
+                    )
                 case Coefficient(left=left, right=right) as term:
                     field = Extension(self.modulus, term.linear, term.constant)
                     power = field.raised(values[left] + values[right] * field.root, term.exponent)
@@ -216,8 +234,10 @@ class Extension(Ring):
         if (term.linear, term.constant) != self.polynomial:
             return super().coefficient(term, left, right)
         parts = [self.recognise(left), self.recognise(right)]
-        bases = [self.add(parts[0], self.scaled(parts[1], each))
-                 for each in (self.root, self._conjugate_root)]
+        bases = [
+            self.add(parts[0], self.scaled(parts[1], each))
+            for each in (self.root, self._conjugate_root)
+        ]
         if max(map(len, bases)) > 1:
             bases = [self.variable(), self.variable()]
             for old, new in zip(parts, self._parts(*bases), strict=True):
@@ -226,8 +246,9 @@ class Extension(Ring):
 
     def _parts(self, value: Polynomial, conjugate: Polynomial) -> tuple[Polynomial, Polynomial]:
         gap = self.plus(self.root, self.negated(self._conjugate_root))
-        right = self.scaled(self.add(value, self.scaled(conjugate, self.negated(1))),
-                            self.inverse(gap))
+        right = self.scaled(
+            self.add(value, self.scaled(conjugate, self.negated(1))), self.inverse(gap)
+        )
         return self.add(value, self.scaled(right, self.negated(self.root))), right
 
 
@@ -236,6 +257,8 @@ def _degree(powers: Powers) -> int:
 
 
 def ring_for(modulus: int, terms: Sequence[Term], wanted: Sequence[int]) -> Ring:
-    power = next((term for index in needed(terms, wanted)
-                  if isinstance(term := terms[index], Coefficient)), None)
+    power = next(
+        (term for index in needed(terms, wanted) if isinstance(term := terms[index], Coefficient)),
+        None,
+    )
     return Extension(modulus, power.linear, power.constant) if power else Ring(modulus)

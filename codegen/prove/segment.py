@@ -30,8 +30,10 @@ class Element:
     words: list[Data] = field(init=False)
 
     def __post_init__(self) -> None:
-        self.words = [fresh((1 << 8 * min(self.word, self.size - at)) - 1, SECRET, (self, at))
-                      for at in range(0, self.size, self.word)]
+        self.words = [
+            fresh((1 << 8 * min(self.word, self.size - at)) - 1, SECRET, (self, at))
+            for at in range(0, self.size, self.word)
+        ]
 
     @property
     def is_bytes(self) -> bool:
@@ -71,12 +73,15 @@ class Segment:
                 operands += [seen[each] for each in word.arguments]
         self.steps.sort(key=lambda step: step.time)
         operands += [seen[word] for words in outputs for word in words]
-        self.outline = (tuple(functions), tuple(map(len, outputs)),
-                        tuple(each if isinstance(each, int) else each[-1:] + (len(each),)
-                              for each in operands))
+        self.outline = (
+            tuple(functions),
+            tuple(map(len, outputs)),
+            tuple(each if isinstance(each, int) else each[-1:] + (len(each),) for each in operands),
+        )
         """All but which element each word is taken from."""
-        self.taken = tuple(each[0] for each in operands
-                           if isinstance(each, tuple) and len(each) == 2)
+        self.taken = tuple(
+            each[0] for each in operands if isinstance(each, tuple) and len(each) == 2
+        )
         self.kinds = tuple((each.size, each.limit) for each in self.elements)
 
     def instance_of(self, taken: Sequence[int], kinds: Sequence[Kind]) -> list[int] | None:
@@ -88,7 +93,8 @@ class Segment:
         positions = [mine for _, mine in sorted(pairs)]
         fits = len(pairs) == len(kinds) and all(
             self.kinds[mine][0] == size and self.kinds[mine][1] <= limit
-            for mine, (size, limit) in zip(positions, kinds, strict=True))
+            for mine, (size, limit) in zip(positions, kinds, strict=True)
+        )
         return positions if fits else None
 
     def _constant(self, word: Word) -> int:
@@ -99,9 +105,15 @@ class Segment:
 
     def _leaf(self, word: Data) -> object:
         if not (isinstance(word.label, tuple) and isinstance(word.label[0], Element)):
-            raise unproved(RESULT, "a result depends on " + (
-                "a value that was never set" if word.taint & UNSET
-                else "data that the formula does not name, or on a table"))
+            raise unproved(
+                RESULT,
+                "a result depends on "
+                + (
+                    "a value that was never set"
+                    if word.taint & UNSET
+                    else "data that the formula does not name, or on a table"
+                ),
+            )
         element, at = word.label
         if element not in self.elements:
             self.elements.append(element)
@@ -119,17 +131,30 @@ class Segment:
         return [[values.get(word, word) for word in words] for words in self.outputs]
 
     def evaluate(self, numbers: Mapping[Element, int]) -> list[int]:
-        leaves = {word: numbers[element] >> 8 * word.label[1] & word.high
-                  for element in self.elements for word in element.words}
-        return [sum(word << self.word_bits * at for at, word in enumerate(words))
-                for words in self.run(leaves)]
+        leaves = {
+            word: numbers[element] >> 8 * word.label[1] & word.high
+            for element in self.elements
+            for word in element.words
+        }
+        return [
+            sum(word << self.word_bits * at for at, word in enumerate(words))
+            for words in self.run(leaves)
+        ]
 
     def expressions(self) -> tuple[dict[Element, list[Expr]], list[list[Operand]]]:
         graph = Graph()
-        leaves = {element: [graph.leaf(word.label, word.high) for word in element.words]
-                  for element in self.elements}
-        return leaves, self.run({word: leaf for element in self.elements for word, leaf
-                                 in zip(element.words, leaves[element], strict=True)}, graph)
+        leaves = {
+            element: [graph.leaf(word.label, word.high) for word in element.words]
+            for element in self.elements
+        }
+        return leaves, self.run(
+            {
+                word: leaf
+                for element in self.elements
+                for word, leaf in zip(element.words, leaves[element], strict=True)
+            },
+            graph,
+        )
 
 
 def _is_stale_flag(word: Word) -> bool:
@@ -154,7 +179,22 @@ def sample(element: Element, source: random.Random, turn: int, notable: Sequence
     value = 0
     for at in range(0, bits, width):
         ones = (1 << width) - 1
-        value |= source.choice([0, ones, ones, ones, 1, ones - 1, ones >> 1, 1 << width - 1,
-                                source.getrandbits(width), limit >> at & ones]) << at
+        value |= (
+            source.choice(
+                [
+                    0,
+                    ones,
+                    ones,
+                    ones,
+                    1,
+                    ones - 1,
+                    ones >> 1,
+                    1 << width - 1,
+                    source.getrandbits(width),
+                    limit >> at & ones,
+                ]
+            )
+            << at
+        )
     value &= (1 << limit.bit_length()) - 1
     return value if value <= limit else limit - (value - limit) % (limit + 1)

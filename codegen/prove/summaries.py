@@ -55,8 +55,12 @@ class Summaries:
         self._open: list[tuple[tuple[int, ...], _Summary]] = []
         self._kept: dict[tuple[int, ...], list[_Summary]] = {}
         ports = [number for number, _ in architecture.PORTS.values()]
-        self._always = ["I", *architecture.STACK_POINTER, *ports, *(
-            [architecture.MODE] if ports else [])]
+        self._always = [
+            "I",
+            *architecture.STACK_POINTER,
+            *ports,
+            *([architecture.MODE] if ports else []),
+        ]
 
     @property
     def since(self) -> int:
@@ -84,11 +88,15 @@ class Summaries:
         site = (callee, state.calls[-1], state.settled_top)
         for summary in self._kept.get(site, ()):
             if all(_kind(registers[each]) == kind for each, kind in summary.reads.items()) and all(
-                    _cell_kind(cells.get(key)) == kind for key, kind in summary.loads.items()):
+                _cell_kind(cells.get(key)) == kind for key, kind in summary.loads.items()
+            ):
                 self._apply(state, summary)
                 return True
-        summary = _Summary({each: registers[each] for each in machine.architecture.LOCATIONS},
-                           machine.time, machine.inspections)
+        summary = _Summary(
+            {each: registers[each] for each in machine.architecture.LOCATIONS},
+            machine.time,
+            machine.inspections,
+        )
         summary.use(self._always, self._always)
         self._open.append((site, summary))
         machine.watcher = self
@@ -104,8 +112,11 @@ class Summaries:
         self._pass_up(summary)
         kept = self._kept.setdefault(site, [])
         if summary.steps >= LEAST_STEPS and len(kept) < MOST_KEPT:
-            summary.registers = {each: _bare(state.registers[each]) for each in summary.writes
-                                 if each in summary.before}
+            summary.registers = {
+                each: _bare(state.registers[each])
+                for each in summary.writes
+                if each in summary.before
+            }
             bare: dict[Word, Word] = {}
             for key in sorted(summary.stores):
                 cell = state.cells.get(key)
@@ -120,8 +131,9 @@ class Summaries:
             return
         outer = self._open[-1][1]
         outer.use(inner.reads, inner.writes)
-        outer.loads.update({key: kind for key, kind in inner.loads.items()
-                            if key not in outer.stores})
+        outer.loads.update(
+            {key: kind for key, kind in inner.loads.items() if key not in outer.stores}
+        )
         outer.stores |= inner.stores
 
     def _apply(self, state: State, summary: _Summary) -> None:

@@ -22,8 +22,9 @@ PATIENCE = 2
 
 
 class Translator:
-    def __init__(self, algebra: Algebra, bounds: Bounds, word_bits: int,
-                 limits: Sequence[int]) -> None:
+    def __init__(
+        self, algebra: Algebra, bounds: Bounds, word_bits: int, limits: Sequence[int]
+    ) -> None:
         """A number that seems to be reduced to one of the `limits` is shown to be, if it can."""
         self.limits = sorted(limits)
         self.algebra, self.words, self.bounds = algebra, Words(algebra, word_bits), bounds
@@ -40,8 +41,9 @@ class Translator:
         """Words whose top bits are taken."""
         self._loose: dict[tuple[Expr, int], Term] = {}
 
-    def number(self, leaves: Sequence[Expr], widths: Sequence[int], limit: int,
-               samples: list[int]) -> int:
+    def number(
+        self, leaves: Sequence[Expr], widths: Sequence[int], limit: int, samples: list[int]
+    ) -> int:
         """Declares that some leaves are the words of a number up to `limit`. Returns its atom."""
         algebra = self.algebra
         source = algebra.free((0, limit), samples)
@@ -118,16 +120,19 @@ class Translator:
         low, high = term.span
         if high < 2 or high & high - 1 or max(self.algebra.evaluate(term.poly)) != high - 1:
             return term
-        return self.words.term(term.poly, self.bounds.find(term.poly, within(low, high - 1),
-                                                           efforts=MODERATE, known=term.span))
+        return self.words.term(
+            term.poly,
+            self.bounds.find(term.poly, within(low, high - 1), efforts=MODERATE, known=term.span),
+        )
 
     def _narrowed(self, term: Term) -> Term:
         """The top word of a factor may be small, and the code may drop carries for that reason."""
         most = max(self.algebra.evaluate(term.poly))
         if most >= min(term.span[1], 7 << self.words.word_bits - 3):
             return term
-        span = self.bounds.find(term.poly, within(term.span[0], most), efforts=PATIENCE,
-                                known=term.span)
+        span = self.bounds.find(
+            term.poly, within(term.span[0], most), efforts=PATIENCE, known=term.span
+        )
         return term if span == term.span else self.words.term(term.poly, span)
 
     def _value(self, expr: Expr) -> Term:
@@ -144,7 +149,8 @@ class Translator:
             return words.product(left, right)
         if name == ">>":
             return self._chosen_sign(left, expr.right) or words.short(
-                words.split(left, expr.right)[1])
+                words.split(left, expr.right)[1]
+            )
         return words.is_zero(left) if name == "zero" else words.bitwise(name, left, right)
 
     def _chosen_sign(self, term: Term, bits: int) -> Term | None:
@@ -167,22 +173,34 @@ class Translator:
 
     def _wraps(self, expr: Expr) -> bool:
         """Whether this keeps the low word of a sum or a product."""
-        return (expr.operator == "&" and expr.right == (1 << self.words.word_bits) - 1
-                and expr.left.operator in ("+", "-", "*"))
+        return (
+            expr.operator == "&"
+            and expr.right == (1 << self.words.word_bits) - 1
+            and expr.left.operator in ("+", "-", "*")
+        )
 
     def _congruent(self, expr: Operand, bits: int) -> Term:
         """A term that equals the expression modulo 2^bits, with lost carries put back."""
-        if isinstance(expr, int) or expr in self._factors or expr in self.exact and not (
-                expr.operator in "+-" or _scales(expr)):
+        if (
+            isinstance(expr, int)
+            or expr in self._factors
+            or expr in self.exact
+            and not (expr.operator in "+-" or _scales(expr))
+        ):
             return self.value(expr)
         if (expr, bits) not in self._loose:
             if expr.operator in "+-":
-                term = self.words.sum((1, self._congruent(expr.left, bits)),
-                                      (int(expr.operator + "1"), self._congruent(expr.right, bits)))
+                term = self.words.sum(
+                    (1, self._congruent(expr.left, bits)),
+                    (int(expr.operator + "1"), self._congruent(expr.right, bits)),
+                )
             elif _scales(expr):
                 term = self.words.sum((expr.right, self._congruent(expr.left, bits)))
-            elif self._wraps(expr) and expr.right.bit_length() >= bits and (
-                    self._needed[expr.left] != EXACT):
+            elif (
+                self._wraps(expr)
+                and expr.right.bit_length() >= bits
+                and (self._needed[expr.left] != EXACT)
+            ):
                 term = self._congruent(expr.left, bits)
             else:
                 term = self.value(expr)
@@ -203,9 +221,15 @@ class Translator:
         self.words.count_uses(poly)
         is_short = least >= -size // 2 and most < size // 2
         has_sign = least < 0 or not self._signs.isdisjoint({(expr, bits - 1), (expr, None)})
-        wanted = ((-1, 0) if expr in self._masks and -1 <= least <= most <= 0
-                  else (-size // 2, size // 2 - 1) if is_short and has_sign
-                  else (0, size - 1) if least >= 0 else (-size, size - 1))
+        wanted = (
+            (-1, 0)
+            if expr in self._masks and -1 <= least <= most <= 0
+            else (-size // 2, size // 2 - 1)
+            if is_short and has_sign
+            else (0, size - 1)
+            if least >= 0
+            else (-size, size - 1)
+        )
         goal = within(*wanted)
         # A number's digits are mostly unused so far, but code may take up the first ones early.
         choices: list[_Number] = []
@@ -226,8 +250,10 @@ class Translator:
         self._bound_as_element(each)
         source = algebra.source(each.summary[0], each.span, each.summary[1])
         source.is_number = True
-        ranked = sorted(((monomial[0], weight) for monomial, weight in each.digits.items()),
-                        key=lambda digit: -digit[1])
+        ranked = sorted(
+            ((monomial[0], weight) for monomial, weight in each.digits.items()),
+            key=lambda digit: -digit[1],
+        )
         word = self._top_word(algebra.atom(source), ranked, each.shift, each.top(each.span))
         return self.words.split(word, bits)[0]
 
@@ -242,8 +268,10 @@ class Translator:
                 if each.only_unread and stays_within(self.algebra, each.word, wanted, 2):
                     each.narrow(wanted)
                     return each
-        return next((each for each in reversed(choices) if self._bound(each, goal, len(EFFORTS))),
-                    choices[0])
+        return next(
+            (each for each in reversed(choices) if self._bound(each, goal, len(EFFORTS))),
+            choices[0],
+        )
 
     def _bound_as_element(self, found: _Number) -> None:
         """Later steps rely on such a range, and would have to look too far back for it."""
@@ -252,8 +280,9 @@ class Translator:
         samples = self.algebra.evaluate(found.whole)
         limit = next((each for each in self.limits if max(samples) <= each), 0)
         if min(samples) >= 0 and limit // 4 < max(samples) and limit < found.span[1]:
-            found.span = self.bounds.find(found.whole, within(0, limit), efforts=MODERATE - 1,
-                                          known=found.span)
+            found.span = self.bounds.find(
+                found.whole, within(0, limit), efforts=MODERATE - 1, known=found.span
+            )
 
     def _bound_quickly(self, found: _Number, sampled: Range) -> None:
         """A word of a few carries may need its exact range, which the samples suggest."""
@@ -264,8 +293,9 @@ class Translator:
         self._bound(found, within(*sampled), PATIENCE if sampled[1] - sampled[0] < 16 else 1)
 
     def _bound(self, found: _Number, goal: Goal, efforts: int) -> bool:
-        found.span = self.bounds.find(found.whole, lambda span: goal(found.top(span)),
-                                      efforts=efforts, known=found.span)
+        found.span = self.bounds.find(
+            found.whole, lambda span: goal(found.top(span)), efforts=efforts, known=found.span
+        )
         assert self.bounds.summary is not None
         found.summary = self.bounds.summary
         return goal(found.top(found.span))
@@ -282,10 +312,19 @@ class _Number:
         form = walk.form
         digits = linear((atom, -form.terms[atom,]) for atom in walk.digits if (atom,) in form.terms)
         whole = add((1, form.terms), (1, digits))
-        spare = min([form.shift, *((weight & -weight).bit_length() - 1
-                                   for weight in (*whole.values(), *digits.values()))])
-        self.whole, self.digits = ({monomial: weight >> spare for monomial, weight in each.items()}
-                                   for each in (whole, digits))
+        spare = min(
+            [
+                form.shift,
+                *(
+                    (weight & -weight).bit_length() - 1
+                    for weight in (*whole.values(), *digits.values())
+                ),
+            ]
+        )
+        self.whole, self.digits = (
+            {monomial: weight >> spare for monomial, weight in each.items()}
+            for each in (whole, digits)
+        )
         self.shift, self.span = form.shift - spare, algebra.box(self.whole)
         self.summary = (self.whole, 0)
         self._below, self._box = algebra.box(self.digits), algebra.box(top)

@@ -22,8 +22,15 @@ class Data:
 
     __slots__ = ("arguments", "function", "high", "known", "label", "site", "taint", "time")
 
-    def __init__(self, function: Function | None, arguments: tuple[Word, ...], taint: int,
-                 high: int, site: int | None = None, time: int = 0) -> None:
+    def __init__(
+        self,
+        function: Function | None,
+        arguments: tuple[Word, ...],
+        taint: int,
+        high: int,
+        site: int | None = None,
+        time: int = 0,
+    ) -> None:
         self.function, self.arguments, self.taint, self.high = function, arguments, taint, high
         self.site, self.time = site, time
         self.known: Known | None = None
@@ -59,8 +66,12 @@ def forget_history(roots: Iterable[Word]) -> None:
     level = {root for root in roots if isinstance(root, Data)}
     seen = set(level)
     for _ in range(DEPTH):
-        level = {each for data in level for each in data.arguments
-                 if isinstance(each, Data) and each not in seen}
+        level = {
+            each
+            for data in level
+            for each in data.arguments
+            if isinstance(each, Data) and each not in seen
+        }
         seen |= level
     for data in level:
         data.function, data.arguments = None, ()

@@ -21,8 +21,14 @@ def worst(statuses: Iterable[Status]) -> Status:
 class Failure(Exception):
     """Ends the attempt on a claim: the code is wrong, or else an obligation stays open."""
 
-    def __init__(self, claim: str, status: Status, detail: str, address: int | None = None,
-                 inputs: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        claim: str,
+        status: Status,
+        detail: str,
+        address: int | None = None,
+        inputs: Mapping[str, str] | None = None,
+    ) -> None:
         super().__init__(detail)
         self.claim, self.status, self.detail = claim, status, detail
         self.address, self.inputs = address, inputs or {}
@@ -64,8 +70,12 @@ class Report:
         return self.status is Status.PROVED
 
     def as_json(self) -> dict[str, Any]:
-        return {"cpu": self.cpu, "status": self.status, "unclaimed": list(self.unclaimed),
-                "verdicts": [asdict(verdict) for verdict in self.verdicts]}
+        return {
+            "cpu": self.cpu,
+            "status": self.status,
+            "unclaimed": list(self.unclaimed),
+            "verdicts": [asdict(verdict) for verdict in self.verdicts],
+        }
 
     def __str__(self) -> str:
         lines = []
@@ -73,6 +83,8 @@ class Report:
             lines.append(f"{verdict.function}: {verdict.claim} {verdict.status}: {verdict.detail}")
             lines += [f"    at {verdict.instruction}"] * bool(verdict.instruction)
             lines += [f"    {name} = {data}" for name, data in verdict.inputs.items()]
-        lines += [f"{name}: result not claimed: it is not a formula, so only tests check it"
-                  for name in self.unclaimed]
+        lines += [
+            f"{name}: result not claimed: it is not a formula, so only tests check it"
+            for name in self.unclaimed
+        ]
         return "\n".join(lines)

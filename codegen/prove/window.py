@@ -64,8 +64,12 @@ class _Window:
         return "\n".join([*self._declared, *claims])
 
     def sum(self, poly: Poly) -> str:
-        return _sum([f"(* {_number(weight)} {self._product(monomial)})" if monomial
-                     else _number(weight) for monomial, weight in poly.items()])
+        return _sum(
+            [
+                f"(* {_number(weight)} {self._product(monomial)})" if monomial else _number(weight)
+                for monomial, weight in poly.items()
+            ]
+        )
 
     def _product(self, monomial: Monomial) -> str:
         if len(monomial) == 1:
@@ -76,11 +80,12 @@ class _Window:
             return f"a{monomial[0]}"
         for at, atom in enumerate(monomial):
             if atom in self.algebra.booleans:
-                rest = self._product(monomial[:at] + monomial[at + 1:])
+                rest = self._product(monomial[:at] + monomial[at + 1 :])
                 return f"(ite (= {self._product((atom,))} 1) {rest} 0)"
         if monomial not in self._products:
-            self._products[monomial] = self._variable(f"p{len(self._products)}",
-                                                      self.algebra.box({monomial: 1}))
+            self._products[monomial] = self._variable(
+                f"p{len(self._products)}", self.algebra.box({monomial: 1})
+            )
         return self._products[monomial]
 
     def _variable(self, name: str, span: Range) -> str:
@@ -96,16 +101,26 @@ class _Window:
         """Defines the atoms by fields that do not overlap. Returns the whole source."""
         bits = self.algebra.bits
         cuts = sorted({0, TOP, *(end for atom in atoms for end in bits[atom])})
-        names = {start: self._variable(
-            f"f{source.index}_{start}", (source.low >> start, source.high >> start) if stop == TOP
-            else (0, (1 << stop - start) - 1)) for start, stop in pairwise(cuts)}
+        names = {
+            start: self._variable(
+                f"f{source.index}_{start}",
+                (source.low >> start, source.high >> start)
+                if stop == TOP
+                else (0, (1 << stop - start) - 1),
+            )
+            for start, stop in pairwise(cuts)
+        }
 
         def joined(start: int, stop: int) -> str:
-            return _sum([f"(* {1 << at - start} {name})" for at, name in names.items()
-                         if start <= at < stop])
+            return _sum(
+                [
+                    f"(* {1 << at - start} {name})"
+                    for at, name in names.items()
+                    if start <= at < stop
+                ]
+            )
 
-        self._declared += [f"(define-fun a{atom} () Real {joined(*bits[atom])})"
-                           for atom in atoms]
+        self._declared += [f"(define-fun a{atom} () Real {joined(*bits[atom])})" for atom in atoms]
         whole = joined(0, TOP)
         self._claims.append(f"(<= {_number(source.low)} {whole} {_number(source.high)})")
         return whole

@@ -36,32 +36,48 @@ def rare_inputs(segment: Segment) -> Iterator[dict[Element, int]]:
         for part in parts:
             if part.operator != "leaf":
                 left, right = (values.get(each, each) for each in (part.left, part.right))
-                values[part] = (int(left == 0) if part.operator == "zero"
-                                else FUNCTIONS[part.operator](left, right))
+                values[part] = (
+                    int(left == 0)
+                    if part.operator == "zero"
+                    else FUNCTIONS[part.operator](left, right)
+                )
             seen[part].add(values[part])
     bits = 2 * segment.word_bits + 8
-    small = (part for part in reversed(parts) if len(seen[part]) == 1 and part.high == 1
-             and _is_small(part))
+    small = (
+        part
+        for part in reversed(parts)
+        if len(seen[part]) == 1 and part.high == 1 and _is_small(part)
+    )
     for _, event in zip(range(MOST_QUERIES), small, strict=False):
-        numbers = {element: z3.BitVec(f"x{index}", 8 * element.size)
-                   for index, element in enumerate(leaves)}
+        numbers = {
+            element: z3.BitVec(f"x{index}", 8 * element.size)
+            for index, element in enumerate(leaves)
+        }
         terms: dict[Any, Any] = {}
         for part in cone([event]):
             if part.operator == "leaf":
                 (element, at), width = part.left, part.high.bit_length()
-                terms[part] = z3.ZeroExt(bits - width,
-                                         z3.Extract(8 * at + width - 1, 8 * at, numbers[element]))
+                terms[part] = z3.ZeroExt(
+                    bits - width, z3.Extract(8 * at + width - 1, 8 * at, numbers[element])
+                )
                 continue
             left, right = (terms.get(each, each) for each in (part.left, part.right))
-            terms[part] = (z3.If(left == 0, z3.BitVecVal(1, bits), 0) if part.operator == "zero"
-                           else FUNCTIONS[part.operator](left, right))
+            terms[part] = (
+                z3.If(left == 0, z3.BitVecVal(1, bits), 0)
+                if part.operator == "zero"
+                else FUNCTIONS[part.operator](left, right)
+            )
         solver = z3.SolverFor("QF_BV")
         solver.set(rlimit=STEPS_A_QUERY)
-        solver.add(terms[event] != min(seen[event]),
-                   *(z3.ULE(number, element.limit) for element, number in numbers.items()))
+        solver.add(
+            terms[event] != min(seen[event]),
+            *(z3.ULE(number, element.limit) for element, number in numbers.items()),
+        )
         if solver.check() == z3.sat:
-            yield {element: solver.model().eval(number, model_completion=True).as_long()
-                   for element, number in numbers.items()}
+            yield {
+                element: solver.model().eval(number, model_completion=True).as_long()
+                for element, number in numbers.items()
+            }
 
 
 def _is_small(root: Expr) -> bool:

@@ -46,14 +46,17 @@ class Words:
 
     def sum(self, *parts: tuple[int, Term]) -> Term:
         ends = [sorted((factor * term.span[0], factor * term.span[1])) for factor, term in parts]
-        return self.term(add(*((factor, term.poly) for factor, term in parts)),
-                         (sum(low for low, _ in ends), sum(high for _, high in ends)))
+        return self.term(
+            add(*((factor, term.poly) for factor, term in parts)),
+            (sum(low for low, _ in ends), sum(high for _, high in ends)),
+        )
 
     def source(self, term: Term, shift: int = 0) -> Source:
         """A source for the term, or for the term over 2^shift, which must be an integer."""
         count = len(self.algebra.sources)
-        source = self.algebra.source(term.poly, (-(-term.span[0] >> shift), term.span[1] >> shift),
-                                     shift)
+        source = self.algebra.source(
+            term.poly, (-(-term.span[0] >> shift), term.span[1] >> shift), shift
+        )
         if source.index == count:
             self.count_uses(term.poly)
             self.algebra.read |= atoms_of(term.poly)
@@ -101,8 +104,9 @@ class Words:
             if (cases := self.cases(first)) and first.span[1] > 1:
                 return self.choose(cases[0], *(self.sum((value, second)) for value in cases[1:]))
         left, right = self.factor(left), self.factor(right)
-        return self.term(self.algebra.product(left.poly, right.poly),
-                         interval("*", left.span, right.span))
+        return self.term(
+            self.algebra.product(left.poly, right.poly), interval("*", left.span, right.span)
+        )
 
     def cases(self, term: Term) -> tuple[int, int, int] | None:
         """If the term depends on one bit alone: the bit, and the term's two values."""
@@ -124,18 +128,25 @@ class Words:
             otherwise, then = self.short(otherwise), self.short(then)
         gap = add((1, then.poly), (-1, otherwise.poly))
         poly = add((1, otherwise.poly), (1, algebra.product({(bit,): 1}, gap)))
-        chosen = self.term(poly, (min(otherwise.span[0], then.span[0]),
-                                  max(otherwise.span[1], then.span[1])))
+        chosen = self.term(
+            poly, (min(otherwise.span[0], then.span[0]), max(otherwise.span[1], then.span[1]))
+        )
         if all(len(monomial) < 2 for monomial in poly):
             return chosen
         atoms = sorted(atoms_of(poly))
         if len(atoms) <= 4 and algebra.booleans.issuperset(atoms):
-            values = {algebra.substituted(poly, dict(zip(atoms, map(constant, bits), strict=True)))
-                      .get((), 0) for bits in product((0, 1), repeat=len(atoms))}
+            values = {
+                algebra.substituted(poly, dict(zip(atoms, map(constant, bits), strict=True))).get(
+                    (), 0
+                )
+                for bits in product((0, 1), repeat=len(atoms))
+            }
             if len(values) == 2:
                 low, high = sorted(values)
-                scaled = {monomial: weight // (high - low)
-                          for monomial, weight in add((1, poly), (-1, constant(low))).items()}
+                scaled = {
+                    monomial: weight // (high - low)
+                    for monomial, weight in add((1, poly), (-1, constant(low))).items()
+                }
                 named = self.whole(self.source(Term(scaled, (0, 1))))
                 return self.sum((high - low, named), (1, number(low)))
         self._make_selector(bit)
@@ -172,8 +183,11 @@ class Words:
         (start, stop), below = self.algebra.bits[digit], self.algebra.of(digit)
         if start or weight < 0 or weight & weight - 1 or below.solved:
             return False
-        below.solved = (stop, add((1, top.poly), (weight, {(digit,): 1}), (-1 << top.shift, value)),
-                        weight.bit_length() - 1)
+        below.solved = (
+            stop,
+            add((1, top.poly), (weight, {(digit,): 1}), (-1 << top.shift, value)),
+            weight.bit_length() - 1,
+        )
         return True
 
     def split(self, term: Term, bits: int) -> tuple[Term, Term]:
@@ -193,13 +207,17 @@ class Words:
         if filled := self._filled(term):
             lows, highs = zip(*(self.split(each, bits) for each in filled), strict=True)
             return add(*((1, each.poly) for each in lows)), add(*((1, each.poly) for each in highs))
-        zeros = {monomial: (weight & -weight).bit_length() - 1
-                 for monomial, weight in poly.items() if monomial}
+        zeros = {
+            monomial: (weight & -weight).bit_length() - 1
+            for monomial, weight in poly.items()
+            if monomial
+        }
         # Fields that lie side by side are split apart. A sum that fits a word stays one source,
         # so that all its slices agree.
         is_long = bool(term.span[1] >> self.word_bits or term.span[0] < 0)
-        for cut in sorted({min(each, bits) if is_long else each for each in zeros.values()} - {0},
-                          reverse=True):
+        for cut in sorted(
+            {min(each, bits) if is_long else each for each in zeros.values()} - {0}, reverse=True
+        ):
             above = {each: poly[each] >> cut for each in zeros if zeros[each] >= cut}
             below = self.term(add((1, poly), (-1 << cut, above)))
             carry = below.span[0] >> cut
@@ -208,8 +226,13 @@ class Words:
                 low, high = self.split(below, bits)
                 return low.poly, add((1, high.poly), (1 << cut - bits, above))
             if is_apart:
-                low, high = self.split(self.term(add((1, above), (1, constant(carry))), (
-                    term.span[0] >> cut, term.span[1] >> cut)), bits - cut)
+                low, high = self.split(
+                    self.term(
+                        add((1, above), (1, constant(carry))),
+                        (term.span[0] >> cut, term.span[1] >> cut),
+                    ),
+                    bits - cut,
+                )
                 kept = add((1, below.poly), (-carry << cut, {(): 1}), (1 << cut, low.poly))
                 return kept, high.poly
         (monomial, *more) = zeros
@@ -225,8 +248,10 @@ class Words:
                 moved = self.sum((1, term), (1, number((1 << width) - edge)))
                 rest, above = self._cut(moved, width)
                 fill = size - (1 << width)
-                return (add((1, rest), (fill, {(): 1}), (-fill, above)),
-                        add((1, above), (first, {(): 1})))
+                return (
+                    add((1, rest), (fill, {(): 1}), (-fill, above)),
+                    add((1, above), (first, {(): 1})),
+                )
         return self._cut(term, bits)
 
     def _filled(self, term: Term) -> tuple[Term, Term] | None:
@@ -238,7 +263,8 @@ class Words:
                 fill = self.term({monomial: weight} | constant(poly.get((), 0)))
                 rest = self.term(add((1, poly), (-1, fill.poly)))
                 if min(fill.span[0], rest.span[0]) >= 0 and not (
-                        self._possible_bits(fill) & self._possible_bits(rest)):
+                    self._possible_bits(fill) & self._possible_bits(rest)
+                ):
                     return rest, fill
         return None
 
@@ -248,8 +274,10 @@ class Words:
         is_bit = term.span[0] >> bits == 0 and term.span[1] >> bits == 1
         if not more and len(monomial) == weight == 1 and not (offset if is_bit else offset % size):
             source, (start, stop) = algebra.of(monomial[0]), algebra.bits[monomial[0]]
-            return (algebra.field(source, start, min(start + bits, stop)),
-                    add((1, algebra.field(source, start + bits, stop)), (offset >> bits, {(): 1})))
+            return (
+                algebra.field(source, start, min(start + bits, stop)),
+                add((1, algebra.field(source, start + bits, stop)), (offset >> bits, {(): 1})),
+            )
         source = self.source(term)
         rest = source.samples[0] % size
         if bits > 1 and all(value % size == rest for value in source.samples):
@@ -266,8 +294,10 @@ class Words:
         bits = term.span[1].bit_length()
         if term.span[0] < 0:
             return self._opaque("zero", term, number(0))
-        return self.sum((1, number(1)), (-1, self.split(
-            self.sum((1, term), (1, number((1 << bits) - 1))), bits)[1]))
+        return self.sum(
+            (1, number(1)),
+            (-1, self.split(self.sum((1, term), (1, number((1 << bits) - 1))), bits)[1]),
+        )
 
     def bitwise(self, name: str, left: Term, right: Term) -> Term:
         if left.value is not None:
@@ -283,20 +313,29 @@ class Words:
             return number(0) if name == "^" else left
         for first, second in ((left, right), (right, left)):
             if cases := self.cases(second):
-                return self.choose(cases[0], *(
-                    self.bitwise(name, self._given(first, cases[0], bit), number(value))
-                    for bit, value in enumerate(cases[1:])))
+                return self.choose(
+                    cases[0],
+                    *(
+                        self.bitwise(name, self._given(first, cases[0], bit), number(value))
+                        for bit, value in enumerate(cases[1:])
+                    ),
+                )
         for first, second in ((left, right), (right, left)):
             choice = self._choices.get(second.key)
             if choice and 0 in (choice[1].value, choice[2].value):
-                return self.choose(choice[0], *(
-                    self.bitwise(name, self._given(first, choice[0], bit), arm)
-                    for bit, arm in enumerate(choice[1:])))
+                return self.choose(
+                    choice[0],
+                    *(
+                        self.bitwise(name, self._given(first, choice[0], bit), arm)
+                        for bit, arm in enumerate(choice[1:])
+                    ),
+                )
         parts: dict[object, Term] = {}
         if name == "^":
             one, other = (self._xors.get(each.key, {each.key: each}) for each in (left, right))
-            parts = {key: each for key, each in (one | other).items()
-                     if (key in one) != (key in other)}
+            parts = {
+                key: each for key, each in (one | other).items() if (key in one) != (key in other)
+            }
             if len(parts) < 2:
                 return next(iter(parts.values()), number(0))
         both = self._opaque("&", left, right)
@@ -322,8 +361,14 @@ class Words:
         while mask:
             start = (mask & -mask).bit_length() - 1
             stop = (~mask >> start & (mask >> start) + 1).bit_length() - 1 + start
-            parts.append((1 << start, self.split(self.split(term, stop)[0], start)[1] if start
-                          else self.split(term, stop)[0]))
+            parts.append(
+                (
+                    1 << start,
+                    self.split(self.split(term, stop)[0], start)[1]
+                    if start
+                    else self.split(term, stop)[0],
+                )
+            )
             mask &= -1 << stop
         return self.sum(*parts)
 
@@ -348,7 +393,10 @@ class Words:
         key = (name, frozenset((left.key, right.key)))
         if key not in self._ands:
             pairs = zip(*(self.algebra.evaluate(each.poly) for each in (left, right)), strict=True)
-            self._ands[key] = self.whole(self.algebra.free(
-                interval(name, left.span, right.span),
-                [a & b if name == "&" else int(a == 0) for a, b in pairs]))
+            self._ands[key] = self.whole(
+                self.algebra.free(
+                    interval(name, left.span, right.span),
+                    [a & b if name == "&" else int(a == 0) for a, b in pairs],
+                )
+            )
         return self._ands[key]

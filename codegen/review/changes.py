@@ -46,8 +46,9 @@ class Change:
         return None
 
 
-def find_changes(old: Mapping[str, str], new: Mapping[str, str],
-                 target: Target | None = None) -> Iterator[Change]:
+def find_changes(
+    old: Mapping[str, str], new: Mapping[str, str], target: Target | None = None
+) -> Iterator[Change]:
     """`target` is for files that do not name their CPU."""
     for file in sorted({*old, *new}):
         texts = old.get(file, ""), new.get(file, "")
@@ -57,16 +58,26 @@ def find_changes(old: Mapping[str, str], new: Mapping[str, str],
             first, second = before.get(name), after.get(name)
             edits = []
             if first and second and list(map(str, first.lines)) != list(map(str, second.lines)):
-                graphs = [build_graph(routine.lines, _reader(file, text, target))
-                          for routine, text in zip((first, second), texts, strict=True)]
+                graphs = [
+                    build_graph(routine.lines, _reader(file, text, target))
+                    for routine, text in zip((first, second), texts, strict=True)
+                ]
                 edits = compare(*graphs)
-            yield Change(file, name, first.figures if first else None,
-                         second.figures if second else None, edits)
+            yield Change(
+                file,
+                name,
+                first.figures if first else None,
+                second.figures if second else None,
+                edits,
+            )
         # Code that moved into a new private function shows as growth only in the sum.
         if (one_sided := before.keys() ^ after.keys()) and not any(
-                (before | after)[name].exported for name in one_sided):
-            old_sum, new_sum = (sum(each.figures.get("flash", 0) for each in side.values())
-                                for side in (before, after))
+            (before | after)[name].exported for name in one_sided
+        ):
+            old_sum, new_sum = (
+                sum(each.figures.get("flash", 0) for each in side.values())
+                for side in (before, after)
+            )
             yield Change(file, "whole file", {"flash": old_sum}, {"flash": new_sum}, [])
 
 
@@ -92,6 +103,14 @@ def _under_new_names(old: dict[str, Routine], new: dict[str, Routine]) -> dict[s
     def renamed(text: str) -> str:
         return re.sub(r"[\w.$]+", lambda found: names.get(found[0], found[0]), text)
 
-    return {renamed(name): replace(routine, lines=[replace(line, operands=renamed(line.operands))
-                                                   for line in routine.lines])
-            for name, routine in old.items()} if names else old
+    return (
+        {
+            renamed(name): replace(
+                routine,
+                lines=[replace(line, operands=renamed(line.operands)) for line in routine.lines],
+            )
+            for name, routine in old.items()
+        }
+        if names
+        else old
+    )

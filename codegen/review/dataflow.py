@@ -86,8 +86,11 @@ class _State:
         inputs = [self.source(each) for each in (*effects.reads, "order")]
         for memory, writes, size in effects.accesses:
             inputs.append(self._access(index, memory, writes, size))
-        derives_frame = "stack" in effects.reads or not effects.accesses and any(
-            each in self.in_frame for each in inputs)
+        derives_frame = (
+            "stack" in effects.reads
+            or not effects.accesses
+            and any(each in self.in_frame for each in inputs)
+        )
         for position, resource in enumerate([*effects.writes, *["order"] * effects.is_barrier]):
             is_register = isinstance(resource, int)
             self.made[resource] = (index, position if is_register else "flags")
@@ -100,8 +103,14 @@ class _State:
         base = tuple(self.source(each) for each in _registers((memory.base, memory.index)))
         stores = self.stores[bool(base) and base[0] in self.in_frame]
         span = range(memory.offset, memory.offset + size)
-        last = next((node for other, covered, node in reversed(stores) if other != base
-                     or covered.start < span.stop and span.start < covered.stop), -1)
+        last = next(
+            (
+                node
+                for other, covered, node in reversed(stores)
+                if other != base or covered.start < span.stop and span.start < covered.stop
+            ),
+            -1,
+        )
         if writes:
             stores.append((base, span, index))
         return last, "memory"
@@ -120,11 +129,19 @@ def _effects(line: Line, reader: Reader) -> _Effects:
             effects.reads += _registers((operand.base, operand.index))
             effects.writes += _registers((operand.base,)) if operand.step else []
             count = len(list(_registers(tuple(instruction.operands))))
-            effects.accesses.append((operand, role.writes, max(record.access, 1)
-                                     * (count - 1 if record.roles[-1].many else 1)))
+            effects.accesses.append(
+                (
+                    operand,
+                    role.writes,
+                    max(record.access, 1) * (count - 1 if record.roles[-1].many else 1),
+                )
+            )
             continue
-        named = (list(range(role.registers[0], role.registers[0] + 1 + role.pair)) if role.hidden
-                 else list(_registers((operand,))))
+        named = (
+            list(range(role.registers[0], role.registers[0] + 1 + role.pair))
+            if role.hidden
+            else list(_registers((operand,)))
+        )
         effects.reads += named if role.reads or instruction.condition else []
         effects.writes += named if role.writes else []
     effects.reads += list(record.flags_read + "CZNV" * bool(instruction.condition))

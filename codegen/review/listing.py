@@ -6,8 +6,11 @@ from dataclasses import dataclass, field
 _LABEL = re.compile(r"\s*([\w.$]+):(.*)")
 _COMMENT = re.compile(r"/\*.*?\*/|//.*|;.*|(?<!\S)@(\s.*)?$")
 _DATA = re.compile(r"\.(byte|[248]byte|h?word|short|long|quad|zero|skip|fill|space|asci[iz]|inst)")
-_FIGURES = {"cycles": r"([\d,]+) cycles", "flash": r"([\d,]+) bytes of flash",
-            "stack": r"([\d,]+) bytes of stack"}
+_FIGURES = {
+    "cycles": r"([\d,]+) cycles",
+    "flash": r"([\d,]+) bytes of flash",
+    "stack": r"([\d,]+) bytes of stack",
+}
 
 
 @dataclass(frozen=True)

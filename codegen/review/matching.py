@@ -36,8 +36,11 @@ def compare(old: Sequence[Node], new: Sequence[Node]) -> list[Edit]:
     next_old = 0
 
     def flush(stop: int) -> None:
-        edits.extend(Edit("removed", old[each].line, None) for each in range(next_old, stop)
-                     if each not in taken)
+        edits.extend(
+            Edit("removed", old[each].line, None)
+            for each in range(next_old, stop)
+            if each not in taken
+        )
 
     for index, node in enumerate(new):
         if index not in pairs:
@@ -66,8 +69,11 @@ def _same_values(old: Sequence[Node], new: Sequence[Node]) -> dict[int, int]:
     def numbers(nodes: Sequence[Node]) -> list[int]:
         found: list[int] = []
         for index, node in enumerate(nodes):
-            fed = tuple((found[each] if 0 <= each < index else -1, result)
-                        for each, result in node.inputs if each < index)
+            fed = tuple(
+                (found[each] if 0 <= each < index else -1, result)
+                for each, result in node.inputs
+                if each < index
+            )
             found.append(numbering.setdefault((node.shape, fed), len(numbering)))
         return found
 
@@ -76,9 +82,12 @@ def _same_values(old: Sequence[Node], new: Sequence[Node]) -> dict[int, int]:
     for side, nodes in (waiting, old), (fresh, new):
         for index, number in enumerate(numbers(nodes)):
             side[number].append(index)
-    return {index: before for number, indices in fresh.items()
-            if len(indices) == len(waiting[number])
-            for index, before in zip(indices, waiting[number], strict=True)}
+    return {
+        index: before
+        for number, indices in fresh.items()
+        if len(indices) == len(waiting[number])
+        for index, before in zip(indices, waiting[number], strict=True)
+    }
 
 
 def _pair_by_shape(old: Sequence[Node], new: Sequence[Node], pairs: dict[int, int]) -> None:
@@ -92,13 +101,17 @@ def _pair_by_shape(old: Sequence[Node], new: Sequence[Node], pairs: dict[int, in
         tail += 1
     while head < most - tail and shapes[0][head] == shapes[1][head]:
         head += 1
-    middles = [each[head:len(each) - tail] for each in shapes]
-    matcher = SequenceMatcher(None, middles[0], middles[1],
-                              autojunk=len(middles[0]) * len(middles[1]) > _LARGEST_GAP)
-    blocks = [(0, 0, head), (len(olds) - tail, len(news) - tail, tail),
-              *((a + head, b + head, size) for a, b, size in matcher.get_matching_blocks())]
+    middles = [each[head : len(each) - tail] for each in shapes]
+    matcher = SequenceMatcher(
+        None, middles[0], middles[1], autojunk=len(middles[0]) * len(middles[1]) > _LARGEST_GAP
+    )
+    blocks = [
+        (0, 0, head),
+        (len(olds) - tail, len(news) - tail, tail),
+        *((a + head, b + head, size) for a, b, size in matcher.get_matching_blocks()),
+    ]
     for a, b, size in blocks:
-        pairs.update(zip(news[b:b + size], olds[a:a + size], strict=True))
+        pairs.update(zip(news[b : b + size], olds[a : a + size], strict=True))
 
     # Of the rest, one that takes the same values as an old one has moved.
     taken = set(pairs.values())
@@ -125,8 +138,12 @@ def _fed_alike(old: Node, new: Node, pairs: dict[int, int], taken: set[int]) -> 
     """An input from an added or a removed instruction is no second change."""
     return len(old.inputs) == len(new.inputs) and all(
         (pairs.get(after, -1), result) == (before, was)
-        or after >= 0 and after not in pairs or before >= 0 and before not in taken
-        for (before, was), (after, result) in zip(old.inputs, new.inputs, strict=True))
+        or after >= 0
+        and after not in pairs
+        or before >= 0
+        and before not in taken
+        for (before, was), (after, result) in zip(old.inputs, new.inputs, strict=True)
+    )
 
 
 def _longest_rising(pairs: dict[int, int]) -> set[int]:
@@ -137,7 +154,7 @@ def _longest_rising(pairs: dict[int, int]) -> set[int]:
     for index in sorted(pairs):
         length = bisect_left(ends, pairs[index])
         previous[index] = last[length - 1] if length else -1
-        ends[length:length + 1], last[length:length + 1] = [pairs[index]], [index]
+        ends[length : length + 1], last[length : length + 1] = [pairs[index]], [index]
     steady, index = set(), last[-1] if last else -1
     while index >= 0:
         steady.add(index)

@@ -32,8 +32,11 @@ def _verdict(change: Change) -> str:
 
 
 def _rows(changes: Sequence[Change]) -> list[list[str]]:
-    return [[each.file, each.function, *(_figure(each, figure) for figure in FIGURES),
-             _verdict(each)] for each in changes if each.status != "same"]
+    return [
+        [each.file, each.function, *(_figure(each, figure) for figure in FIGURES), _verdict(each)]
+        for each in changes
+        if each.status != "same"
+    ]
 
 
 def _summary(changes: Sequence[Change]) -> str:
@@ -43,10 +46,14 @@ def _summary(changes: Sequence[Change]) -> str:
 
 def _hunks(edits: Sequence[Edit], everything: bool) -> Iterator[str]:
     """`-` and `+` mark real changes; `~` is renamed and `>` is moved."""
-    shown = sorted({near for index, edit in enumerate(edits)
-                    if edit.kind in REAL or everything and edit.kind != "same"
-                    for near in range(max(index - _CONTEXT, 0),
-                                      min(index + _CONTEXT + 1, len(edits)))})
+    shown = sorted(
+        {
+            near
+            for index, edit in enumerate(edits)
+            if edit.kind in REAL or everything and edit.kind != "same"
+            for near in range(max(index - _CONTEXT, 0), min(index + _CONTEXT + 1, len(edits)))
+        }
+    )
     for previous, index in zip([-2, *shown], shown, strict=False):
         edit = edits[index]
         if index != previous + 1:
@@ -55,8 +62,9 @@ def _hunks(edits: Sequence[Edit], everything: bool) -> Iterator[str]:
         if edit.kind == "changed" and str(edit.old) == str(edit.new):
             yield f"! {edit.new!s:32} (takes another value than before)"
         elif edit.kind in REAL:
-            yield from (f"{sign} {line}" for sign, line in (("-", edit.old), ("+", edit.new))
-                        if line)
+            yield from (
+                f"{sign} {line}" for sign, line in (("-", edit.old), ("+", edit.new)) if line
+            )
         elif edit.kind == "same":
             yield f"  {edit.new}"
         elif edit.old and edit.kind == "moved":
@@ -70,8 +78,12 @@ def as_text(changes: Sequence[Change], everything: bool, colour: bool) -> str:
     for change in changes:
         if hunks := list(_hunks(change.edits, everything)):
             lines.append(f"{change.file}: {change.function}")
-            lines += [f"\x1b[{_COLOURS[line[0]]}m{line}\x1b[0m" if colour and line[0] in _COLOURS
-                      else line for line in map(_printable, hunks)]
+            lines += [
+                f"\x1b[{_COLOURS[line[0]]}m{line}\x1b[0m"
+                if colour and line[0] in _COLOURS
+                else line
+                for line in map(_printable, hunks)
+            ]
             lines.append("")
     if rows := _rows(changes):
         table = [[_printable(cell) for cell in row] for row in (_HEADINGS, *rows)]
@@ -96,15 +108,26 @@ def _code(text: str) -> str:
 def as_markdown(changes: Sequence[Change], everything: bool) -> str:
     lines = [_summary(changes)]
     if rows := _rows(changes):
-        table = [[each.capitalize() for each in _HEADINGS], ["---"] * len(_HEADINGS),
-                 *([_code(file), _code(name), *rest] for file, name, *rest in rows)]
+        table = [
+            [each.capitalize() for each in _HEADINGS],
+            ["---"] * len(_HEADINGS),
+            *([_code(file), _code(name), *rest] for file, name, *rest in rows),
+        ]
         lines += ["", *(f"| {' | '.join(row)} |" for row in table)]
     for change in changes:
         if hunks := list(_hunks(change.edits, everything)):
             cut = [f"... and {len(hunks) - _MARKDOWN_LINES} more lines"]
-            lines += ["", f"<details><summary>{_escaped(change.file)}: {_escaped(change.function)}"
-                          "</summary>", "", "```diff", *hunks[:_MARKDOWN_LINES],
-                      *cut * (len(hunks) > _MARKDOWN_LINES), "```", "", "</details>"]
+            lines += [
+                "",
+                f"<details><summary>{_escaped(change.file)}: {_escaped(change.function)}</summary>",
+                "",
+                "```diff",
+                *hunks[:_MARKDOWN_LINES],
+                *cut * (len(hunks) > _MARKDOWN_LINES),
+                "```",
+                "",
+                "</details>",
+            ]
     return "\n".join(lines)
 
 
@@ -112,12 +135,26 @@ def as_json(changes: Sequence[Change], regressions: Sequence[str]) -> str:
     def line(found: Line | None) -> dict[str, object] | None:
         return None if found is None else {"line": found.number, "text": str(found)}
 
-    functions = [{
-        "file": change.file, "function": change.function, "status": change.status,
-        **{figure: {"old": (change.old or {}).get(figure), "new": (change.new or {}).get(figure),
-                    "change": change.growth(figure)} for figure in FIGURES},
-        "instructions": change.counts,
-        "edits": [{"kind": edit.kind, "old": line(edit.old), "new": line(edit.new)}
-                  for edit in change.edits if edit.kind != "same"],
-    } for change in changes]
+    functions = [
+        {
+            "file": change.file,
+            "function": change.function,
+            "status": change.status,
+            **{
+                figure: {
+                    "old": (change.old or {}).get(figure),
+                    "new": (change.new or {}).get(figure),
+                    "change": change.growth(figure),
+                }
+                for figure in FIGURES
+            },
+            "instructions": change.counts,
+            "edits": [
+                {"kind": edit.kind, "old": line(edit.old), "new": line(edit.new)}
+                for edit in change.edits
+                if edit.kind != "same"
+            ],
+        }
+        for change in changes
+    ]
     return json.dumps({"functions": functions, "regressions": list(regressions)}, indent=1)

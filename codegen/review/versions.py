@@ -21,6 +21,7 @@ class Version:
 
 def read_versions(old: str, new: str, paths: Sequence[Path]) -> tuple[Version, Version]:
     """A bare revision beside a file or a folder means that file or folder, in the revision."""
+
     def read(name: str, other: str) -> Version:
         if Path(name).exists():
             return _on_disk(Path(name))
@@ -32,23 +33,37 @@ def read_versions(old: str, new: str, paths: Sequence[Path]) -> tuple[Version, V
 
     versions = read(old, new), read(new, old)
     if versions[0].is_file != versions[1].is_file and all(each.texts for each in versions):
-        raise InputError("one side is a file and the other a folder",
-                         hint="give two files, two folders, or a revision and either")
+        raise InputError(
+            "one side is a file and the other a folder",
+            hint="give two files, two folders, or a revision and either",
+        )
     if versions[0].is_file and versions[1].is_file:
         [before], [name] = versions[0].texts.values(), versions[1].texts
         return Version({name: before}), versions[1]
-    kept = [Version({name: text for name, text in each.texts.items()
-                     if not paths or any(Path(name).is_relative_to(path) for path in paths)})
-            for each in versions]
+    kept = [
+        Version(
+            {
+                name: text
+                for name, text in each.texts.items()
+                if not paths or any(Path(name).is_relative_to(path) for path in paths)
+            }
+        )
+        for each in versions
+    ]
     if not kept[0].texts and not kept[1].texts:
-        raise InputError(f"neither '{old}' nor '{new}' holds an assembly file",
-                         hint=f"it looks for {', '.join(_SUFFIXES)}")
+        raise InputError(
+            f"neither '{old}' nor '{new}' holds an assembly file",
+            hint=f"it looks for {', '.join(_SUFFIXES)}",
+        )
     return kept[0], kept[1]
 
 
 def _relative(path: Path) -> str:
-    return path.resolve().relative_to(Path.cwd().resolve()).as_posix() if (
-        path.resolve().is_relative_to(Path.cwd().resolve())) else path.as_posix()
+    return (
+        path.resolve().relative_to(Path.cwd().resolve()).as_posix()
+        if (path.resolve().is_relative_to(Path.cwd().resolve()))
+        else path.as_posix()
+    )
 
 
 def _on_disk(path: Path) -> Version:
@@ -58,10 +73,18 @@ def _on_disk(path: Path) -> Version:
             if path.suffix in (".c", ".cg", ".h") or "\0" in text:
                 raise InputError(f"{path} is not assembly", hint="give the .S file, or its folder")
             return Version({path.name: text}, is_file=True)
-        names = (each.relative_to(path) for each in sorted(path.rglob("*"))
-                 if each.suffix in _SUFFIXES and each.is_file())
-        return Version({name.as_posix(): (path / name).read_text(errors="replace") for name in names
-                        if not any(part.startswith(".") for part in name.parts)})
+        names = (
+            each.relative_to(path)
+            for each in sorted(path.rglob("*"))
+            if each.suffix in _SUFFIXES and each.is_file()
+        )
+        return Version(
+            {
+                name.as_posix(): (path / name).read_text(errors="replace")
+                for name in names
+                if not any(part.startswith(".") for part in name.parts)
+            }
+        )
     except OSError as error:
         raise InputError(f"cannot read {error.filename}: {error.strerror}") from error
 
@@ -72,11 +95,16 @@ def _git(*arguments: str) -> str | None:
 
 
 def _in_git(revision: str, inside: str, must_exist: bool) -> Version:
-    tree = None if revision.startswith("-") else _git("rev-parse", "--verify", "--quiet",
-                                                      f"{revision}^{{tree}}")
+    tree = (
+        None
+        if revision.startswith("-")
+        else _git("rev-parse", "--verify", "--quiet", f"{revision}^{{tree}}")
+    )
     if tree is None:
-        raise InputError(f"'{revision}' is no file, folder or git revision",
-                         hint="give a path, a revision such as HEAD~1, or REVISION:PATH")
+        raise InputError(
+            f"'{revision}' is no file, folder or git revision",
+            hint="give a path, a revision such as HEAD~1, or REVISION:PATH",
+        )
     name = f"{tree.strip()}:{inside}"
     kind = _git("cat-file", "-t", name)
     if kind is None and must_exist:

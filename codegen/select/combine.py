@@ -26,13 +26,22 @@ def accumulate_in_place(nodes: list[Node], escapes: set[Node]) -> list[Node]:
         if not is_op(node, "xor") or len(node.inputs) != 2:
             continue
         for total, inner in (node.inputs, node.inputs[::-1]):
-            if (inner in lone and is_op(inner, "xor") and len(inner.inputs) == 2
-                    and inner not in moved and not outlives(total, node)
-                    and all(outlives(source, node) for source in inner.inputs)):
+            if (
+                inner in lone
+                and is_op(inner, "xor")
+                and len(inner.inputs) == 2
+                and inner not in moved
+                and not outlives(total, node)
+                and all(outlives(source, node) for source in inner.inputs)
+            ):
                 a, b = inner.inputs
                 inner.args, inner.ones, inner.is_mask = (total, a), total.ones | a.ones, False
                 node.args, moved[node] = (inner, b), inner
                 break
     late = set(moved.values())
-    return [each for node in nodes if node not in late
-            for each in ((moved[node], node) if node in moved else (node,))]
+    return [
+        each
+        for node in nodes
+        if node not in late
+        for each in ((moved[node], node) if node in moved else (node,))
+    ]

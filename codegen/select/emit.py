@@ -112,8 +112,9 @@ class WordEmitter:
         cursor = self.cursor(place)
         if offset != cursor.offset:
             if all(isinstance(limb, Node) and limb.op == "symbol" for limb in place.base):
-                cursor.values = tuple(self.symbol(limb, offset) for limb in place.base
-                                      if isinstance(limb, Node))
+                cursor.values = tuple(
+                    self.symbol(limb, offset) for limb in place.base if isinstance(limb, Node)
+                )
             else:
                 cursor.values = self.moved(cursor.values, offset - cursor.offset)
             cursor.offset = offset
@@ -121,8 +122,11 @@ class WordEmitter:
 
     def upcoming(self, place: Place) -> list[tuple[str, Place]]:
         """The next accesses through the same pointer, starting with the one being written."""
-        return [(node.op, node.place) for node in islice(self._accesses[place.base], _LOOKAHEAD)
-                if node.place]
+        return [
+            (node.op, node.place)
+            for node in islice(self._accesses[place.base], _LOOKAHEAD)
+            if node.place
+        ]
 
     def run_length(self, place: Place, ops: Sequence[str]) -> int:
         """How many accesses from this one on each start where the one before ends."""
@@ -205,7 +209,7 @@ class WordEmitter:
             if loop.test:
                 condition = self.compare(loop.test)
             else:
-                following += self.count_down(made.carried[len(carried):])
+                following += self.count_down(made.carried[len(carried) :])
                 condition = "ne"
             builder.repeat(made, following, condition)
         self.values.update(zip((each.result for each in carried), made.results, strict=False))
@@ -215,6 +219,9 @@ class WordEmitter:
         for holds, body in ((True, branch.then), (False, branch.otherwise)):
             with self.builder.arm(made, holds):
                 self.block(body)
-        results = self.builder.join(made, self.all_values([each.then for each in branch.merged]),
-                                    self.all_values([each.otherwise for each in branch.merged]))
+        results = self.builder.join(
+            made,
+            self.all_values([each.then for each in branch.merged]),
+            self.all_values([each.otherwise for each in branch.merged]),
+        )
         self.values.update(zip((each.result for each in branch.merged), results, strict=True))

@@ -21,8 +21,9 @@ class WordsModule(Protocol):
     Emitter: type[WordEmitter]
 
 
-def select_function(function: flow.Function, context: Context,
-                    lookup_only: bool = False, tidy: bool = False) -> machine.Function:
+def select_function(
+    function: flow.Function, context: Context, lookup_only: bool = False, tidy: bool = False
+) -> machine.Function:
     """With `tidy`, no register holds stray bits of a secret above its word, as masking needs."""
     backend: WordsModule = context.target.module("words")
 

@@ -202,8 +202,9 @@ class Graph:
         stretch.nodes.append(node)
         return node
 
-    def several(self, op: str, args: Limbs, bits: Sequence[int],
-                data: Hashable = None) -> tuple[Node, ...]:
+    def several(
+        self, op: str, args: Limbs, bits: Sequence[int], data: Hashable = None
+    ) -> tuple[Node, ...]:
         """The results of one node that makes a limb for each of `bits`."""
         node = self.node(op, *args, data=data)
         if not node.parts:

@@ -109,8 +109,10 @@ class LimbTiles:
         return [self.not_(limb) for limb in word]
 
     def select(self, mask: Limb, chosen: Limbs, otherwise: Limbs) -> list[Limb]:
-        return [self.xor(b, self.and_(self.xor(a, b), mask))
-                for a, b in zip(chosen, otherwise, strict=True)]
+        return [
+            self.xor(b, self.and_(self.xor(a, b), mask))
+            for a, b in zip(chosen, otherwise, strict=True)
+        ]
 
     def step(self, op: str, a: Limb, b: Limb, bits: int) -> Node:
         """One add, adc, sub or sbc."""
@@ -124,8 +126,11 @@ class LimbTiles:
         low = [self.or_(a[i], b[i]) for i in range(start)]
         bound = self.all_ones(a[start:]) + self.all_ones(b[start:])
         possible = self.digits((1 << bound.bit_length()) - 1, len(a) - start)
-        steps = [(y, x, bits) if isinstance(x, int) else (x, y, bits)
-                 for x, y, bits in zip(a[start:], b[start:], possible, strict=True) if bits]
+        steps = [
+            (y, x, bits) if isinstance(x, int) else (x, y, bits)
+            for x, y, bits in zip(a[start:], b[start:], possible, strict=True)
+            if bits
+        ]
         return self.resized(low + self._carry_chain("add", "adc", steps), len(a))
 
     def subtract(self, a: Limbs, b: Limbs, width: int) -> list[Limb]:
@@ -133,8 +138,9 @@ class LimbTiles:
         steps = [(x, y, self.full) for x, y in zip(a[start:], b[start:], strict=True)]
         return [*a[:start], *self._carry_chain("sub", "sbc", steps)]
 
-    def _carry_chain(self, first: str, rest: str,
-                     steps: Sequence[tuple[Limb, Limb, int]]) -> list[Limb]:
+    def _carry_chain(
+        self, first: str, rest: str, steps: Sequence[tuple[Limb, Limb, int]]
+    ) -> list[Limb]:
         if len(steps) < 2:
             return [self.step(first, *step) for step in steps]
         with self.graph.chain():
@@ -251,8 +257,9 @@ class LimbTiles:
         for offset, piece in self._pieces(size, align):
             at, shift = divmod(8 * offset, self.bits)
             limb = self.low_bits(self.shift_right(word[at], shift), 8 * piece)
-            self.graph.access("store", replace(place, offset=place.offset + offset, size=piece),
-                              limb)
+            self.graph.access(
+                "store", replace(place, offset=place.offset + offset, size=piece), limb
+            )
 
     @staticmethod
     def low_bits(limb: Limb, count: int) -> Limb:

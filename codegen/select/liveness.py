@@ -37,8 +37,9 @@ def prune(block: Block, result: Limbs) -> Uses:
                 for source in node.inputs:
                     uses.users[source].append(node)
         elif isinstance(item, Loop):
-            item.carried = [each for each in item.carried
-                            if each.inside in needed or each.result in needed]
+            item.carried = [
+                each for each in item.carried if each.inside in needed or each.result in needed
+            ]
         elif isinstance(item, Branch):
             item.merged = [each for each in item.merged if each.result in needed]
     _live_before(block, _nodes(result), uses)
@@ -88,13 +89,18 @@ def _live_before(block: Block, live: set[Node], uses: Uses) -> set[Node]:
             live = (live - set(item.results)) | _nodes(*item.arguments)
         elif isinstance(item, Branch):
             live = live - {each.result for each in item.merged}
-            live = (_live_before(item.then, live | _nodes([m.then for m in item.merged]), uses)
-                    | _live_before(item.otherwise,
-                                   live | _nodes([m.otherwise for m in item.merged]), uses)
-                    | _nodes(item.test.left, item.test.right))
+            live = (
+                _live_before(item.then, live | _nodes([m.then for m in item.merged]), uses)
+                | _live_before(
+                    item.otherwise, live | _nodes([m.otherwise for m in item.merged]), uses
+                )
+                | _nodes(item.test.left, item.test.right)
+            )
         else:
-            at_end = _nodes([each.following for each in item.carried],
-                            *((item.test.left, item.test.right) if item.test else ()))
+            at_end = _nodes(
+                [each.following for each in item.carried],
+                *((item.test.left, item.test.right) if item.test else ()),
+            )
             inside = {each.inside for each in item.carried}
             invariant = _live_before(item.body, at_end, uses) - inside
             live = (live - {each.result for each in item.carried}) | invariant

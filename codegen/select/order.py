@@ -14,8 +14,13 @@ DEEPEST_WAIT = 4
 
 
 class Orderer:
-    def __init__(self, nodes: list[Node], escapes: set[Node],
-                 keeps_carry: Callable[[Node], bool], spares: Callable[[Node], bool]) -> None:
+    def __init__(
+        self,
+        nodes: list[Node],
+        escapes: set[Node],
+        keeps_carry: Callable[[Node], bool],
+        spares: Callable[[Node], bool],
+    ) -> None:
         self.order: list[Node] = []
         self.notes: dict[Node, str] = {}
         """The source statement under which each node now stands."""
@@ -79,8 +84,9 @@ class Orderer:
 
     def _make_room(self, released: list[Node]) -> None:
         """Lets the waiting readers of an operand go first, so that it can be overwritten."""
-        readers = [[each for each in self._readers[source] if each in self._waiting]
-                   for source in released]
+        readers = [
+            [each for each in self._readers[source] if each in self._waiting] for source in released
+        ]
         if readers and all(readers):
             for reader in readers[0]:
                 if self._unseen[reader] or self._readers[reader] or not reader.place:
@@ -101,19 +107,26 @@ class Orderer:
     def _harmless(self, node: Node) -> bool:
         """Whether what remains to be done for a node leaves the carry alone."""
         return node not in self._waiting or (
-            self._keeps_carry(node) and all(map(self._harmless, node.inputs)))
+            self._keeps_carry(node) and all(map(self._harmless, node.inputs))
+        )
 
     def _force_with_user(self, node: Node) -> None:
         """A load that must go now takes its one user along, to be folded into it."""
         users = self._readers[node]
-        if node.op == "load" and node in self._waiting and self._uses[node] == len(users) == 1 and (
-                not self._carry_is_live or self._harmless(users[0])) and self._can_go(users[0]):
+        if (
+            node.op == "load"
+            and node in self._waiting
+            and self._uses[node] == len(users) == 1
+            and (not self._carry_is_live or self._harmless(users[0]))
+            and self._can_go(users[0])
+        ):
             self._force(users[0])
         self._force(node)
 
     def _can_go(self, node: Node) -> bool:
         return node not in self._placing and (
-            node not in self._waiting or all(map(self._can_go, node.inputs)))
+            node not in self._waiting or all(map(self._can_go, node.inputs))
+        )
 
     def _force(self, node: Node) -> None:
         self._catch_up(node)
@@ -122,8 +135,11 @@ class Orderer:
 
     def _catch_up(self, node: Node) -> None:
         """Loads through one pointer keep their ascending order, so that the pointer can step."""
-        if node in self._waiting and node.place and node in (
-                stream := self._streams.get(node.place.base, deque())):
+        if (
+            node in self._waiting
+            and node.place
+            and node in (stream := self._streams.get(node.place.base, deque()))
+        ):
             while node in stream and (earlier := stream.popleft()) is not node:
                 if earlier.place and earlier.place.offset < node.place.offset:
                     self._force_with_user(earlier)
@@ -143,7 +159,12 @@ class Orderer:
     def _spare_first(self, source: Node) -> None:
         """Of a value's two uses, the one that leaves it intact goes first, to save a copy."""
         other = self._sparing.get(source)
-        if (other and self._uses[source] == 2 and source not in self._escapes
-                and other not in self.notes and other not in self._placing):
+        if (
+            other
+            and self._uses[source] == 2
+            and source not in self._escapes
+            and other not in self.notes
+            and other not in self._placing
+        ):
             self._waiting.pop(other, None)
             self._place(other)

@@ -20,8 +20,9 @@ _BITWISE = (Kind.AND, Kind.OR, Kind.XOR, Kind.NOT)
 class Splitter:
     """A word is clean if it is zero above its width, as those are that cross a branch or a call."""
 
-    def __init__(self, function: ir.Function, tiles: WordTiles, look_up: LookUp,
-                 tidy: bool = False) -> None:
+    def __init__(
+        self, function: ir.Function, tiles: WordTiles, look_up: LookUp, tidy: bool = False
+    ) -> None:
         self.tiles, self.graph = tiles, tiles.graph
         self.wipes, self._tidy = False, tidy
         self._look_up = look_up
@@ -100,13 +101,14 @@ class Splitter:
                 return self._logic(op, wanted)
             case Kind.ADD | Kind.SUB:
                 needed = wanted.bit_length()
-                a, b = (self.word(arg)[:tiles.count(needed)] for arg in op.args)
+                a, b = (self.word(arg)[: tiles.count(needed)] for arg in op.args)
                 method = tiles.add if op.kind is Kind.ADD else tiles.subtract
                 return tiles.resized(method(a, b, needed), count)
             case Kind.MUL:
                 needed = wanted.bit_length()
-                a, b = (self.clean(arg) if arg.width < needed else self.word(arg)
-                        for arg in op.args)
+                a, b = (
+                    self.clean(arg) if arg.width < needed else self.word(arg) for arg in op.args
+                )
                 secret = first.secret or last.secret
                 return tiles.resized(tiles.multiply(a, b, needed, secret), count)
             case Kind.SHL | Kind.SHR if constant is not None:
@@ -125,8 +127,12 @@ class Splitter:
                 assert constant is not None
                 if first.secret and not op.result.secret:
                     word = tiles.clean(tiles.field(self.word(first), constant, count), width)
-                    return [self.graph.node("declassify", limb, bits=limb.ones)
-                            if isinstance(limb, Node) else limb for limb in word]
+                    return [
+                        self.graph.node("declassify", limb, bits=limb.ones)
+                        if isinstance(limb, Node)
+                        else limb
+                        for limb in word
+                    ]
                 if width == 1:
                     at, bit = divmod(constant, tiles.bits)
                     self._bits[op.result] = (self.word(first)[at], bit)
@@ -153,16 +159,21 @@ class Splitter:
         if op.kind is Kind.NOT or inverts:
             if isinstance(first, ir.Value) and first in self._tests:
                 self._tests[op.result] = self._tests[first].negated()
-            return [tiles.not_(a[0])] if is_mask(a[0], tiles.full) and width == 1 else (
-                tiles.complement(a, width))
+            return (
+                [tiles.not_(a[0])]
+                if is_mask(a[0], tiles.full) and width == 1
+                else (tiles.complement(a, width))
+            )
         method = {Kind.AND: tiles.and_, Kind.OR: tiles.or_, Kind.XOR: tiles.xor}[op.kind]
         b = self.word(last)
         if op.kind is Kind.AND and isinstance(last, ir.Const):
             # Bits that were not demanded of the operand hold anything, so only a mask that keeps
             # all the wanted bits of a limb may be dropped.
             needed = tiles.digits(wanted, len(b))
-            b = [tiles.full if not bits & ~limbs.ones(mask) else mask
-                 for mask, bits in zip(b, needed, strict=True)]
+            b = [
+                tiles.full if not bits & ~limbs.ones(mask) else mask
+                for mask, bits in zip(b, needed, strict=True)
+            ]
         return [method(x, y) for x, y in zip(a, b, strict=True)]
 
     def _place(self, address: ir.Address, size: int = 0) -> Place:
@@ -202,7 +213,8 @@ class Splitter:
     def _call(self, call: ir.Call) -> None:
         arguments: list[limbs.Limbs] = [
             self.tiles.pointer(self._place(arg)) if isinstance(arg, ir.Address) else self.clean(arg)
-            for arg in call.args]
+            for arg in call.args
+        ]
         results = self._define(call.result, "result") if call.result else []
         self.graph.add(limbs.Call(call.callee, arguments, results, self.graph.note))
 
@@ -221,8 +233,12 @@ class Splitter:
 
     def _stream_start(self, loop: ir.Loop, carried: ir.Carried) -> Place | None:
         """Where a pointer starts, if it only steps, and so stays within that object."""
-        steps = any(isinstance(each, ir.Pointer) and each.result is carried.next
-                    and each.address.base is carried.inside for each in loop.body)
+        steps = any(
+            isinstance(each, ir.Pointer)
+            and each.result is carried.next
+            and each.address.base is carried.inside
+            for each in loop.body
+        )
         start = carried.initial
         return self._places.get(start) if steps and isinstance(start, ir.Value) else None
 
@@ -239,12 +255,16 @@ class Splitter:
         widths = [self._carried_width(each) for each in loop.carried]
 
         def cleaned(ends: list[ir.Operand]) -> list[list[Limb]]:
-            return [self.tiles.clean(self.word(end), width)
-                    for end, width in zip(ends, widths, strict=True)]
+            return [
+                self.tiles.clean(self.word(end), width)
+                for end, width in zip(ends, widths, strict=True)
+            ]
 
         def defined(values: list[ir.Value]) -> list[list[Node]]:
-            return [self._define(value, "carried", width)
-                    for value, width in zip(values, widths, strict=True)]
+            return [
+                self._define(value, "carried", width)
+                for value, width in zip(values, widths, strict=True)
+            ]
 
         initial = cleaned([each.initial for each in loop.carried])
         inside = defined([each.inside for each in loop.carried])
@@ -256,9 +276,11 @@ class Splitter:
             following = cleaned([each.next for each in loop.carried])
             test = None if loop.repeat is None else self._test(loop.repeat)
         results = defined([each.result for each in loop.carried])
-        carried = [limbs.Carried(*each)
-                   for word in zip(inside, initial, following, results, strict=True)
-                   for each in zip(*word, strict=True)]
+        carried = [
+            limbs.Carried(*each)
+            for word in zip(inside, initial, following, results, strict=True)
+            for each in zip(*word, strict=True)
+        ]
         self.graph.add(limbs.Loop(carried, body, count, test, trips, note))
 
     def _branch(self, branch: ir.If) -> None:

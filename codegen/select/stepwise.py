@@ -53,8 +53,9 @@ class StepwiseTiles(WordTiles):
 
     def funnel_cost(self, run: Limbs, amount: int) -> int:
         """Of the cheaper direction, a bit at a time."""
-        return min(amount * (len(run) - (run[-1] == 0)),
-                   (self.bits - amount) * (len(run) - (run[0] == 0)))
+        return min(
+            amount * (len(run) - (run[-1] == 0)), (self.bits - amount) * (len(run) - (run[0] == 0))
+        )
 
     def funnel(self, run: Limbs, amount: int) -> list[Limb]:
         sources = sum(isinstance(limb, Node) for limb in run)
@@ -78,8 +79,12 @@ class StepwiseTiles(WordTiles):
             if ones(low) & ~low_half and ones(high) & low_half and ones(low) & low_half:
                 result.append(self.swap(self.select(low_half, [high], [low])[0]))
             else:
-                result.append(self.or_(self.and_(self.swap(low), low_half),
-                                       self.and_(self.swap(high), self.full ^ low_half)))
+                result.append(
+                    self.or_(
+                        self.and_(self.swap(low), low_half),
+                        self.and_(self.swap(high), self.full ^ low_half),
+                    )
+                )
         return result
 
     def _steps(self, run: Limbs, amount: int) -> list[Limb]:
@@ -123,9 +128,14 @@ class StepwiseTiles(WordTiles):
         plans = []
         for turned in (False, True):
             steps = (amount - turned * self.half) % self.bits
-            plans += [(turned * half_turn + steps * (count + 1), turned, steps),
-                      (turned * half_turn + (self.bits - steps) * (count + self.LOW_BIT_COST),
-                       turned, steps - self.bits)]
+            plans += [
+                (turned * half_turn + steps * (count + 1), turned, steps),
+                (
+                    turned * half_turn + (self.bits - steps) * (count + self.LOW_BIT_COST),
+                    turned,
+                    steps - self.bits,
+                ),
+            ]
         return min(plans)
 
     def rotation_cost(self, count: int, amount: int) -> int:
@@ -135,8 +145,9 @@ class StepwiseTiles(WordTiles):
         """Starts from whichever rotation of this word, already made, is nearest."""
         width, memo = len(word) * self.bits, self.graph.memo
         known = {0: tuple(word)}
-        known |= {done: memo[key] for done in range(1, width)
-                  if (key := ("rotated", *word, done)) in memo}
+        known |= {
+            done: memo[key] for done in range(1, width) if (key := ("rotated", *word, done)) in memo
+        }
         start = min(known, key=lambda done: self.rotation_cost(len(word), (amount - done) % width))
         result = self.rotate_afresh(known[start], (amount - start) % width)
         memo["rotated", *word, amount] = tuple(result)
@@ -166,8 +177,10 @@ class StepwiseTiles(WordTiles):
     def _turn_left(self, word: Limbs) -> list[Limb]:
         bits = self._turned_bits(word, 1)
         with self.graph.chain():
-            result: list[Limb] = [self.graph.node("rol" if i else "lsl", limb, bits=bits[i])
-                                  for i, limb in enumerate(word)]
+            result: list[Limb] = [
+                self.graph.node("rol" if i else "lsl", limb, bits=bits[i])
+                for i, limb in enumerate(word)
+            ]
             result[0] = self.graph.node("adc", result[0], 0, bits=bits[0])
         return result
 
@@ -175,6 +188,7 @@ class StepwiseTiles(WordTiles):
         bits = self._turned_bits(word, -1)
         with self.graph.chain():
             self.graph.node("low_bit", word[0])
-            result: list[Limb] = [self.graph.node("ror", word[i], bits=bits[i])
-                                  for i in reversed(range(len(word)))]
+            result: list[Limb] = [
+                self.graph.node("ror", word[i], bits=bits[i]) for i in reversed(range(len(word)))
+            ]
         return result[::-1]

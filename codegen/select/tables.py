@@ -33,9 +33,9 @@ class Lookups:
     def __call__(self, splitter: Splitter, lookup: ir.Lookup) -> list[Limb]:
         tiles, width = self._tiles, lookup.result.width
         index = splitter.clean(lookup.index)
-        entries = lookup.entries[:tiles.all_ones(index) + 1]
+        entries = lookup.entries[: tiles.all_ones(index) + 1]
         bits = (len(entries) - 1).bit_length()
-        index = index[:max(1, tiles.count(bits))]
+        index = index[: max(1, tiles.count(bits))]
         if all(isinstance(limb, int) for limb in index):
             return tiles.constant(entries[-1], tiles.count(width))
         planes = _planes(entries, width, tiles.bits)
@@ -46,7 +46,7 @@ class Lookups:
         result: list[Limb] = []
         for low in range(0, width, _WIDEST_RESULT):
             piece = tuple(entry >> low & (1 << _WIDEST_RESULT) - 1 for entry in entries)
-            result += self._call(splitter, lookup, piece, index)[:tiles.count(width - low)]
+            result += self._call(splitter, lookup, piece, index)[: tiles.count(width - low)]
         return result
 
     def _read(self, name: str, planes: list[Plane], index: Limbs) -> list[Limb]:
@@ -71,8 +71,10 @@ class Lookups:
         lanes = self._tiles.bits // each
         if not self._tiles.PACKS_TABLES or lanes < 2 or _gates([plane]) <= INLINE_GATES:
             return plane, 0
-        return tuple(sum(entry << each * i for i, entry in enumerate(plane[at:at + lanes]))
-                     for at in range(0, len(plane), lanes)), each
+        return tuple(
+            sum(entry << each * i for i, entry in enumerate(plane[at : at + lanes]))
+            for at in range(0, len(plane), lanes)
+        ), each
 
     def _gates(self, planes: list[Plane]) -> int:
         return _gates([self._packed(plane)[0] for plane in planes])
@@ -99,8 +101,9 @@ class Lookups:
         changed = tiles.and_(self._expand(change, index, first_bit), mask)
         return tiles.xor(changed, self._expand(low, index, first_bit))
 
-    def _call(self, splitter: Splitter, lookup: ir.Lookup, entries: Plane,
-              index: Limbs) -> list[Limb]:
+    def _call(
+        self, splitter: Splitter, lookup: ir.Lookup, entries: Plane, index: Limbs
+    ) -> list[Limb]:
         """Shares the circuit or the scan, as a function."""
         tiles = self._tiles
         width = max(8, 1 << (max(entries).bit_length() - 1).bit_length())
@@ -108,7 +111,8 @@ class Lookups:
         result = Value(width, secret=True)
         limit = COMPACT_GATES if tiles.for_size else MOST_GATES
         scans = lookup.method == "scan" or (
-            not lookup.method and self._gates(_planes(entries, width, tiles.bits)) > limit)
+            not lookup.method and self._gates(_planes(entries, width, tiles.bits)) > limit
+        )
         symbol = f"{lookup.name}_{tag((entries, argument.width, scans))}"
         circuit = ir.Lookup(result, lookup.name, entries, argument, method="circuit")
         body: list[ir.Statement] = [_scan(symbol, entries, argument, result) if scans else circuit]
@@ -117,13 +121,15 @@ class Lookups:
         for limb, plane in zip(made, _planes(entries, width, tiles.bits), strict=True):
             tiles.plane_limb(limb, plane)
         tiles.graph.add(graph.Call(callee, [index], made, tiles.graph.note, pure=True))
-        return tiles.resized([limb if ones(limb) else 0 for limb in made],
-                             tiles.count(_WIDEST_RESULT))
+        return tiles.resized(
+            [limb if ones(limb) else 0 for limb in made], tiles.count(_WIDEST_RESULT)
+        )
 
 
 def _planes(entries: Plane, width: int, bits: int) -> list[Plane]:
-    return [tuple(entry >> low & (1 << bits) - 1 for entry in entries)
-            for low in range(0, width, bits)]
+    return [
+        tuple(entry >> low & (1 << bits) - 1 for entry in entries) for low in range(0, width, bits)
+    ]
 
 
 def _xor(first: Plane, second: Plane) -> Plane:
@@ -134,7 +140,7 @@ def _halves(plane: Plane) -> tuple[Plane, Plane]:
     """The entries whose top index bit is clear, and how setting that bit changes them."""
     half = 1 << (len(plane) - 1).bit_length() - 1
     low, high = plane[:half], plane[half:]
-    return low, _xor(low, high + low[len(high):])
+    return low, _xor(low, high + low[len(high) :])
 
 
 def _gates(planes: list[Plane]) -> int:
@@ -167,7 +173,9 @@ def _scan(symbol: str, entries: Plane, index: Value, result: Value) -> ir.Loop:
         ir.Op(kept, Kind.AND, (entry, mask)),
         ir.Op(merged, Kind.OR, (found, kept)),
     ]
-    carried = [ir.Carried(found, Const(width, 0), merged, result),
-               ir.Carried(left, index, less, Value(index.width)),
-               ir.Carried(at, Const(16, 0), further, Value(16))]
+    carried = [
+        ir.Carried(found, Const(width, 0), merged, result),
+        ir.Carried(left, index, less, Value(index.width)),
+        ir.Carried(at, Const(16, 0), further, Value(16)),
+    ]
     return ir.Loop(carried, body, count=Const(32, len(entries)))

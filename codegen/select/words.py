@@ -17,8 +17,10 @@ class WordTiles(LimbTiles):
 
     def funnel(self, run: Limbs, amount: int) -> list[Limb]:
         """All but the top limb of `run` shifted right, by less than a limb."""
-        return [self.or_(self.shift_right(low, amount), self.shift_left(high, self.bits - amount))
-                for low, high in zip(run, run[1:], strict=False)]
+        return [
+            self.or_(self.shift_right(low, amount), self.shift_left(high, self.bits - amount))
+            for low, high in zip(run, run[1:], strict=False)
+        ]
 
     def field(self, word: Limbs, low: int, count: int, wanted: int = -1) -> list[Limb]:
         """`count` limbs from bit `low` up, which may be negative. Outside the word all is zero.
@@ -28,8 +30,10 @@ class WordTiles(LimbTiles):
         wanted &= (1 << self.bits * count) - 1
         first, amount = divmod(low, self.bits)
         needed = self.digits(wanted << amount, count + 1)
-        run = [word[i] if 0 <= i < len(word) and ones(word[i]) & bits else 0
-               for i, bits in enumerate(needed, first)]
+        run = [
+            word[i] if 0 <= i < len(word) and ones(word[i]) & bits else 0
+            for i, bits in enumerate(needed, first)
+        ]
         if not amount:
             return run[:count]
         live = self.all_ones(run) >> amount & wanted
@@ -38,13 +42,17 @@ class WordTiles(LimbTiles):
             start = ((live & -live).bit_length() - 1) // self.bits
             end = self.count(live.bit_length())
             below = self.digits(wanted, count)
-            pairs = [[run[i] if ones(run[i]) >> amount & below[i] else 0,
-                      run[i + 1] if ones(run[i + 1]) << self.bits - amount & below[i] else 0]
-                     for i in range(start, end)]
+            pairs = [
+                [
+                    run[i] if ones(run[i]) >> amount & below[i] else 0,
+                    run[i + 1] if ones(run[i + 1]) << self.bits - amount & below[i] else 0,
+                ]
+                for i in range(start, end)
+            ]
             if all(0 in pair for pair in pairs):  # no bit that matters moves between limbs
                 result[start:end] = [self.funnel(pair, amount)[0] for pair in pairs]
             else:
-                result[start:end] = self.funnel(run[start:end + 1], amount)
+                result[start:end] = self.funnel(run[start : end + 1], amount)
         return result
 
     def concatenate(self, parts: list[tuple[Limbs, int]], wanted: int) -> list[Limb]:
@@ -100,8 +108,9 @@ class WordTiles(LimbTiles):
                 result = self.select(mask, moved, result)
         return result
 
-    def rotate_by(self, word: Limbs, width: int, amount: Limbs, left: bool,
-                  first_bit: int = 0) -> list[Limb]:
+    def rotate_by(
+        self, word: Limbs, width: int, amount: Limbs, left: bool, first_bit: int = 0
+    ) -> list[Limb]:
         """Reads no more bits of the amount than the width needs."""
         result = list(word)
         for bit in range(first_bit, (width - 1).bit_length()):
@@ -131,7 +140,8 @@ class WordTiles(LimbTiles):
             a, b = b, a
         factor = self.all_ones(b) & (1 << width) - 1
         if all(isinstance(limb, int) for limb in b) and (
-                factor.bit_count() <= self.SHIFTS_FOR_A_PRODUCT or not self.target.has("mul")):
+            factor.bit_count() <= self.SHIFTS_FOR_A_PRODUCT or not self.target.has("mul")
+        ):
             return self.multiply_by_shifts(a, factor, width)
         if not self.target.has("mul"):
             cause = f"{self.target.cpu} has no multiplier, which '{self.graph.note}' needs"
@@ -141,7 +151,7 @@ class WordTiles(LimbTiles):
             for parity in (0, 1):  # products two limbs apart do not overlap: they form one number
                 row: list[Limb] = [0] * (count + 1)
                 for i in range(parity, min(len(a), count - j), 2):
-                    row[i + j:i + j + 2] = self.limb_product(a[i], y, i + j + 1 < count, secret)
+                    row[i + j : i + j + 2] = self.limb_product(a[i], y, i + j + 1 < count, secret)
                 total = self.add(total, row[:count], width)
         return total
 
@@ -190,8 +200,14 @@ class WordTiles(LimbTiles):
         if max(entries) >> 8 * size:
             return None
         data = b"".join(entry.to_bytes(size, "little") for entry in entries)
-        return next((table.name for table in self.context.tables.values()
-                     if table.data == data and table.alignment >= alignment), None)
+        return next(
+            (
+                table.name
+                for table in self.context.tables.values()
+                if table.data == data and table.alignment >= alignment
+            ),
+            None,
+        )
 
     def plane_symbol(self, name: str, entries: tuple[int, ...], size: int, alignment: int) -> str:
         if symbol := self.stored_plane(entries, size, alignment):

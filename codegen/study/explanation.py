@@ -37,28 +37,47 @@ def profiles(unit: CompiledUnit) -> list[Profile]:
 
 def _table(title: str, rows: Sequence[tuple[str, int, str]], total: int) -> list[str]:
     if len(rows) > _MOST_ROWS:
-        rest = rows[_MOST_ROWS - 1:]
-        rows = [*rows[:_MOST_ROWS - 1], (f"{len(rest)} more", sum(row[1] for row in rest), "")]
-    return ["", f"  {title}", *(f"    {cycles:>11,} {cycles / total:6.1%}  {name}{remark}"
-                                for name, cycles, remark in rows if cycles)]
+        rest = rows[_MOST_ROWS - 1 :]
+        rows = [*rows[: _MOST_ROWS - 1], (f"{len(rest)} more", sum(row[1] for row in rest), "")]
+    return [
+        "",
+        f"  {title}",
+        *(
+            f"    {cycles:>11,} {cycles / total:6.1%}  {name}{remark}"
+            for name, cycles, remark in rows
+            if cycles
+        ),
+    ]
 
 
 def _cycles(unit: CompiledUnit, found: Profile) -> list[str]:
     op, busiest = found.op, found.shares[0]
     cost, total = unit.costs[op.name], op.cycles
     path = "" if op.exact else " on one path, with each loop of unknown length counted once"
-    lines = [f"{op.name} on the {unit.target.cpu}: {total:,} cycles{path}, "
-             f"{cost.flash:,} bytes of flash, {cost.stack:,} bytes of stack",
-             f"  lower bound {found.bound:,} cycles ({found.bound / total:.0%}): the "
-             "multiplications, and one cycle for each other computing instruction.",
-             "  No order or choice of registers can beat that; another algorithm may."]
-    lines += _table("Cycles by kind", [(KINDS[kind], cycles, "")
-                                       for kind, cycles in found.kinds.items()], total)
+    lines = [
+        f"{op.name} on the {unit.target.cpu}: {total:,} cycles{path}, "
+        f"{cost.flash:,} bytes of flash, {cost.stack:,} bytes of stack",
+        f"  lower bound {found.bound:,} cycles ({found.bound / total:.0%}): the "
+        "multiplications, and one cycle for each other computing instruction.",
+        "  No order or choice of registers can beat that; another algorithm may.",
+    ]
+    lines += _table(
+        "Cycles by kind", [(KINDS[kind], cycles, "") for kind, cycles in found.kinds.items()], total
+    )
     if len(found.shares) > 1:
-        lines += _table("Cycles by function, without its callees", [
-            (share.function.name, share.calls * share.cycles,
-             f": {share.calls:,} x {share.cycles:,}, bound {share.bound:,}, "
-             f"{share.function.flash:,} bytes") for share in found.shares], total)
+        lines += _table(
+            "Cycles by function, without its callees",
+            [
+                (
+                    share.function.name,
+                    share.calls * share.cycles,
+                    f": {share.calls:,} x {share.cycles:,}, bound {share.bound:,}, "
+                    f"{share.function.flash:,} bytes",
+                )
+                for share in found.shares
+            ],
+            total,
+        )
     steps = [(step, cycles, "") for step, cycles in busiest.steps.most_common()]
     return lines + _table(f"Cycles by step, in {busiest.function.name}", steps, busiest.cycles)
 
@@ -70,7 +89,8 @@ def _choices(unit: CompiledUnit) -> dict[str, list[str]]:
         found[function.name] = [
             *unit.context.choices.get(function.origin, ()),
             f"calls {calls}" if calls else "makes no calls",
-            *([f"the allocator spills to {function.spills} slot(s)"] if function.spills else [])]
+            *([f"the allocator spills to {function.spills} slot(s)"] if function.spills else []),
+        ]
     return found
 
 
@@ -98,12 +118,27 @@ def overview(unit: CompiledUnit) -> str:
 def as_data(unit: CompiledUnit) -> dict[str, Any]:
     def op(found: Profile) -> dict[str, Any]:
         cost = unit.costs[found.op.name]
-        return {"cycles": cost.cycles, "exact": cost.exact, "lower_bound": found.bound,
-                "flash": cost.flash, "stack": cost.stack, "kinds": found.kinds,
-                "functions": {share.function.name: {
-                    "calls": share.calls, "cycles": share.cycles, "lower_bound": share.bound,
-                    "flash": share.function.flash, "steps": dict(share.steps)}
-                    for share in found.shares}}
+        return {
+            "cycles": cost.cycles,
+            "exact": cost.exact,
+            "lower_bound": found.bound,
+            "flash": cost.flash,
+            "stack": cost.stack,
+            "kinds": found.kinds,
+            "functions": {
+                share.function.name: {
+                    "calls": share.calls,
+                    "cycles": share.cycles,
+                    "lower_bound": share.bound,
+                    "flash": share.function.flash,
+                    "steps": dict(share.steps),
+                }
+                for share in found.shares
+            },
+        }
 
-    return {"cpu": unit.target.cpu, "choices": _choices(unit),
-            "ops": {each.op.name: op(each) for each in profiles(unit)}}
+    return {
+        "cpu": unit.target.cpu,
+        "choices": _choices(unit),
+        "ops": {each.op.name: op(each) for each in profiles(unit)},
+    }

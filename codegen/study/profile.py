@@ -52,8 +52,9 @@ class Profile:
 
     @property
     def kinds(self) -> dict[str, int]:
-        return {kind: sum(share.calls * share.kinds[kind] for share in self.shares)
-                for kind in KINDS}
+        return {
+            kind: sum(share.calls * share.kinds[kind] for share in self.shares) for kind in KINDS
+        }
 
     @property
     def bound(self) -> int:
@@ -82,16 +83,20 @@ def _share(target: Target, function: Compiled, calls: int, is_op: bool) -> Share
         elif isinstance(line, Instruction) and line.size:
             # Priced after its neighbour, since a load may overlap the one before it.
             core = target.part.core
-            cycles = count * (timing.cycles(core, [*last, line], 0, False)
-                              - timing.cycles(core, last, 0, False))
+            cycles = count * (
+                timing.cycles(core, [*last, line], 0, False) - timing.cycles(core, last, 0, False)
+            )
             kind = "control" if line.record.control else sorter.kind(line)
             kinds[kind] += cycles
             steps["entry and exit" if kind == "frame" or step == "entry" else step] += cycles
             bound += {"multiply": cycles, "arithmetic": count}.get(kind, 0)
             last = [] if line.record.control else [line]
     overhead = frames.call_overhead(target)[0]
-    own = function.cycles - overhead * (not is_op) - sum(
-        count * (callee.cycles - overhead) for callee, count in _calls(function))
+    own = (
+        function.cycles
+        - overhead * (not is_op)
+        - sum(count * (callee.cycles - overhead) for callee, count in _calls(function))
+    )
     rest = own - sum(kinds.values())
     kinds["control"] += rest
     steps["entry and exit"] += rest
@@ -107,6 +112,7 @@ def profile(target: Target, op: Compiled) -> Profile:
         for callee, count in _calls(function):
             counts[callee.name] += count
         pending += [(callee, times * counts[callee.name]) for callee in function.callees]
-    shares = [_share(target, function, calls[function.name], function is op)
-              for function in reached([op])]
+    shares = [
+        _share(target, function, calls[function.name], function is op) for function in reached([op])
+    ]
     return Profile(op, sorted(shares, key=lambda share: -share.calls * share.cycles))

@@ -31,12 +31,17 @@ def knobs_of(unit: CompiledUnit, op: str, random: Random) -> Knobs:
     formulas = [each.formula for each in functions if not binary.is_binary(each)]
     if formulas:
         works = [workload(without_powers(formula, 1), unit.target) for formula in formulas]
-        work = replace(max(works, key=lambda each: each.products + each.squares),
-                       squares=sum(each.squares for each in works),
-                       extension=any(each.extension for each in works))
+        work = replace(
+            max(works, key=lambda each: each.products + each.squares),
+            squares=sum(each.squares for each in works),
+            extension=any(each.extension for each in works),
+        )
         knobs |= _field_knobs(unit, work)
-        if any(node.operation in (Operation.INVERSE, Operation.POWER)
-               for formula in formulas for node in formula.nodes):
+        if any(
+            node.operation in (Operation.INVERSE, Operation.POWER)
+            for formula in formulas
+            for node in formula.nodes
+        ):
             knobs["invert"] = [_line("invert", "chain", window=bits) for bits in range(1, 6)]
         knobs["seed"] = [_line("seed", random.randrange(1, 10_000)) for _ in range(_SEEDS)]
     return knobs
@@ -51,7 +56,8 @@ def _loop_knobs(function: nodes.Function) -> Knobs:
                 knobs[f"unroll {name}"] = [
                     Directive("unroll", (), {name: "full" if copies == trips else copies})
                     for copies in range(1, min(trips, _MOST_UNROLLED) + 1)
-                    if trips % copies == 0 or copies <= 4]
+                    if trips % copies == 0 or copies <= 4
+                ]
     return knobs
 
 
@@ -62,23 +68,36 @@ def _field_knobs(unit: CompiledUnit, work: Workload) -> Knobs:
         knobs["lazy"] = [_line("reduce", "eager")]
         if work.field.montgomery:
             kinds = ["montgomery", *["sparse"] * (work.field.shape is Shape.SPARSE)]
-            knobs["reduce"] = [_line("reduce", kind, digit=words * word_bits)
-                               for kind in kinds for words in (1, 2, 3, 4, 6, 8)]
+            knobs["reduce"] = [
+                _line("reduce", kind, digit=words * word_bits)
+                for kind in kinds
+                for words in (1, 2, 3, 4, 6, 8)
+            ]
         else:
-            knobs["reduce"] = [_line("reduce", "fold", chain=chain, top_first=top_first)
-                               for chain in range(2) for top_first in range(2)]
+            knobs["reduce"] = [
+                _line("reduce", "fold", chain=chain, top_first=top_first)
+                for chain in range(2)
+                for top_first in range(2)
+            ]
     if not work.products + work.squares:
         return knobs
     levels = range(1, min(((work.bits - 1) // word_bits // 2).bit_length(), _MOST_LEVELS) + 1)
     counts = [{"products": 3}, {"products": 4}] if work.extension else [{}]
     knobs["multiply"] = [_line("multiply", "schoolbook", **count) for count in counts] + [
         _line("multiply", "karatsuba", levels=level, kind=kind, **count)
-        for count in counts for level in levels for kind in KARATSUBA_KINDS]
+        for count in counts
+        for level in levels
+        for kind in KARATSUBA_KINDS
+    ]
     if work.squares:
-        knobs["square"] = [_line("square", "product"),
-                           *(_line("square", "dedicated", levels=level) for level in (0, *levels))]
+        knobs["square"] = [
+            _line("square", "product"),
+            *(_line("square", "dedicated", levels=level) for level in (0, *levels)),
+        ]
     products: Products = unit.target.module("products")
     bases = products.traits(unit.target, unit.options).bases
-    knobs["base"] = [*(_line("base", base, block=block) for base in bases for block in range(2, 9)),
-                     *(_line("base", "loop", words=words) for words in (1, 2, 4))]
+    knobs["base"] = [
+        *(_line("base", base, block=block) for base in bases for block in range(2, 9)),
+        *(_line("base", "loop", words=words) for words in (1, 2, 4)),
+    ]
     return knobs

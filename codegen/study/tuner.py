@@ -32,14 +32,23 @@ class Goal:
     stack: int | None = None
 
     def excess(self, cost: Cost) -> int:
-        return sum(max(used - most, 0) for used, most in ((cost.flash, self.flash),
-                                                          (cost.stack, self.stack))
-                   if most is not None)
+        return sum(
+            max(used - most, 0)
+            for used, most in ((cost.flash, self.flash), (cost.stack, self.stack))
+            if most is not None
+        )
 
 
 class Tuner:
-    def __init__(self, sources: Sequence[Path], op: str, target: Target, options: Options,
-                 goal: Goal, seed: int) -> None:
+    def __init__(
+        self,
+        sources: Sequence[Path],
+        op: str,
+        target: Target,
+        options: Options,
+        goal: Goal,
+        seed: int,
+    ) -> None:
         self.sources, self.op, self.target, self.options = sources, op, target, options
         self.goal, self.seed, self.random = goal, seed, Random(seed)
         unit = self._compile({})
@@ -53,8 +62,9 @@ class Tuner:
 
     def _compile(self, choice: Choice) -> CompiledUnit:
         schedule = {self.op: Schedule(self._directives(choice))} if choice else {}
-        program = load_program(self.sources, [self.op], Config.of(self.target, self.options),
-                               schedule)
+        program = load_program(
+            self.sources, [self.op], Config.of(self.target, self.options), schedule
+        )
         return compile_program(program, self.target, self.options, self.op, self.sources)
 
     def _price(self, cost: Cost, choice: Choice) -> tuple[int, ...]:
@@ -63,15 +73,21 @@ class Tuner:
 
     def _neighbours(self) -> Iterator[Choice]:
         """Every knob gets a turn before any gets a second."""
-        best, shuffled = self.best, {knob: self.random.sample(lines, len(lines))
-                                     for knob, lines in self.knobs.items()}
+        best, shuffled = (
+            self.best,
+            {knob: self.random.sample(lines, len(lines)) for knob, lines in self.knobs.items()},
+        )
         for dropped in best:
             yield {knob: line for knob, line in best.items() if knob != dropped}
         for lines in zip_longest(*shuffled.values()):
-            yield from (best | {knob: line}
-                        for knob, line in zip(shuffled, lines, strict=True) if line)
-        pairs = [best | {first: one, second: other} for first, second in combinations(shuffled, 2)
-                 for one, other in product(shuffled[first], shuffled[second])]
+            yield from (
+                best | {knob: line} for knob, line in zip(shuffled, lines, strict=True) if line
+            )
+        pairs = [
+            best | {first: one, second: other}
+            for first, second in combinations(shuffled, 2)
+            for one, other in product(shuffled[first], shuffled[second])
+        ]
         yield from self.random.sample(pairs, len(pairs))
 
     def search(self) -> Iterator[None]:
@@ -101,21 +117,38 @@ class Tuner:
 
     def schedule(self) -> str:
         """The best schedule, as a source of its own."""
+
         def figures(cost: Cost) -> str:
             return f"{cost.cycles:,} cycles, {cost.flash:,} bytes of flash, {cost.stack:,} of stack"
 
         options = self.options
-        flags = [f"--cpu {self.target.cpu}", f"--op {self.op}", f"--opt {options.opt}",
-                 *(f"--{name} {','.join(sorted(values))}" for name, values
-                   in (("allow", options.allow), ("reserve", options.reserve)) if values),
-                 *(f"--{name} {most}" for name, most in vars(self.goal).items()
-                   if most is not None),
-                 f"--seed {self.seed}", f"--trials {self.trials}"]
+        flags = [
+            f"--cpu {self.target.cpu}",
+            f"--op {self.op}",
+            f"--opt {options.opt}",
+            *(
+                f"--{name} {','.join(sorted(values))}"
+                for name, values in (("allow", options.allow), ("reserve", options.reserve))
+                if values
+            ),
+            *(f"--{name} {most}" for name, most in vars(self.goal).items() if most is not None),
+            f"--seed {self.seed}",
+            f"--trials {self.trials}",
+        ]
         lines = [f"    {each}" for each in self._directives(self.best)]
-        reason = ("Nothing that was tried beats the present schedule." if self.knobs else
-                  "The op has no loop of its own, and no prime-field arithmetic, to tune.")
-        return "\n".join([
-            f"// {' '.join(['codegen tune', *(source.name for source in self.sources), *flags])}",
-            f"// Before: {figures(self.start)}.", f"// After:  {figures(self.cost)}.",
-            f"schedule {self.op} for {self.target.cpu}, {options.opt} {{",
-            *(lines or [f"    // {reason}"]), "}", ""])
+        reason = (
+            "Nothing that was tried beats the present schedule."
+            if self.knobs
+            else "The op has no loop of its own, and no prime-field arithmetic, to tune."
+        )
+        return "\n".join(
+            [
+                f"// {' '.join(['codegen tune', *(source.name for source in self.sources), *flags])}",
+                f"// Before: {figures(self.start)}.",
+                f"// After:  {figures(self.cost)}.",
+                f"schedule {self.op} for {self.target.cpu}, {options.opt} {{",
+                *(lines or [f"    // {reason}"]),
+                "}",
+                "",
+            ]
+        )

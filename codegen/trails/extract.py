@@ -79,13 +79,17 @@ def read_round(function: n.Function) -> SourceRound:
     names = [name for _, _, name in sorted(inputs)]
     round_ = machine.builder.finish([node for _, node, _ in sorted(inputs)], outputs)
     if len(round_.additions) > _MOST_ADDITIONS:
-        raise InputError(f"{function.name} has more than {_MOST_ADDITIONS} additions",
-                         function.location, "give one round, and repeat it with --rounds")
+        raise InputError(
+            f"{function.name} has more than {_MOST_ADDITIONS} additions",
+            function.location,
+            "give one round, and repeat it with --rounds",
+        )
     return SourceRound(function.name, round_, tuple(names), tuple(keys))
 
 
 def _state(function: n.Function) -> tuple[list[n.Variable], list[n.Variable]]:
     """The variables that hold the state before the round, and those that hold it after."""
+
     def widths(variables: list[n.Variable]) -> list[int]:
         return [width for variable in variables for _, width in _words(variable)]
 
@@ -98,8 +102,11 @@ def _state(function: n.Function) -> tuple[list[n.Variable], list[n.Variable]]:
     for taken in alike + [inputs[:count] for count in range(len(inputs) + 1)]:
         if widths(taken) == widths(outputs) and widths(in_place + outputs):
             return in_place + taken, in_place + outputs
-    raise InputError(f"{function.name} does not map a state to a state of the same shape",
-                     function.location, _STATE)
+    raise InputError(
+        f"{function.name} does not map a state to a state of the same shape",
+        function.location,
+        _STATE,
+    )
 
 
 def _words(variable: n.Variable) -> Iterator[tuple[str, int]]:
@@ -113,8 +120,11 @@ def _words(variable: n.Variable) -> Iterator[tuple[str, int]]:
             for member in type_.members:
                 yield from within(f"{name}.{member.name}", member.type)
         else:
-            raise InputError(f"trails cannot follow a value of type {type_}", variable.location,
-                             f"use words of up to {WIDEST} bits, or arrays or structs of them")
+            raise InputError(
+                f"trails cannot follow a value of type {type_}",
+                variable.location,
+                f"use words of up to {WIDEST} bits, or arrays or structs of them",
+            )
 
     return within(variable.name, variable.type)
 
@@ -159,8 +169,11 @@ class _Machine:
     def _count(self, statement: n.Statement) -> None:
         self._statements += 1
         if self._statements > _MOST_STATEMENTS:
-            raise InputError(f"the round runs for more than {_MOST_STATEMENTS:,} statements",
-                             statement.location, "give one round, and repeat it with --rounds")
+            raise InputError(
+                f"the round runs for more than {_MOST_STATEMENTS:,} statements",
+                statement.location,
+                "give one round, and repeat it with --rounds",
+            )
 
     def _execute(self, statement: n.Statement, frame: _Frame) -> None:
         self._count(statement)
@@ -237,8 +250,9 @@ class _Machine:
     def _range(self, base: n.Place, index: n.Expr, length: int, frame: _Frame) -> Any:
         items, start = self._evaluate(base, frame), self._known(index, frame, "an index")
         if start + length > len(items):
-            raise InputError(f"index {start + length - 1} is beyond {len(items)} elements",
-                             index.location)
+            raise InputError(
+                f"index {start + length - 1} is beyond {len(items)} elements", index.location
+            )
         return items[start : start + length]
 
     def _operate(self, expr: n.Op, frame: _Frame) -> int | _Symbol:

@@ -25,7 +25,11 @@ _DIES_OUT = (
 
 
 def summary(
-    source: SourceRound, kind: Kind, count: bool, state: State, rounds: int,
+    source: SourceRound,
+    kind: Kind,
+    count: bool,
+    state: State,
+    rounds: int,
     cipher_rounds: int | None,
 ) -> dict[str, Any]:
     best = state.best[:rounds]
@@ -53,8 +57,12 @@ def summary(
         data["cipher"] = {"rounds": cipher_rounds, "at_least": bound}
     nodes = source.round.nodes
     added = {nodes[i].operation for node in nodes if node.is_addition for i in node.operands}
-    notes = ((MARKOV, True), (_KEYS, "key" in added), (_CONSTANTS, "constant" in added),
-             (_DIES_OUT, not active))
+    notes = (
+        (MARKOV, True),
+        (_KEYS, "key" in added),
+        (_CONSTANTS, "constant" in added),
+        (_DIES_OUT, not active),
+    )
     data["assumptions"] = [note for note, applies in notes if applies]
     return data
 
@@ -106,8 +114,10 @@ def _lines(data: dict[str, Any]) -> Iterator[str]:
         yield from _table(["round", *data["words"], "weight"], rows)
     if cipher := data.get("cipher"):
         bound = cipher["at_least"]
-        yield (f"\nEvery trail of {_rounds(cipher['rounds'])} weighs at least {bound}: "
-               f"its {measure} is at most 2^-{bound}.")
+        yield (
+            f"\nEvery trail of {_rounds(cipher['rounds'])} weighs at least {bound}: "
+            f"its {measure} is at most 2^-{bound}."
+        )
     yield ""
     yield from (fill(note, 100) for note in data["assumptions"])
 
@@ -117,7 +127,9 @@ def _rounds(count: int) -> str:
 
 
 def _table(header: list[str], rows: list[list[str]]) -> Iterator[str]:
-    widths = [max(len(row[column]) for row in [header, *rows] if column < len(row))
-              for column in range(len(header))]
+    widths = [
+        max(len(row[column]) for row in [header, *rows] if column < len(row))
+        for column in range(len(header))
+    ]
     for row in [header, *rows]:
         yield "  ".join(map(str.rjust, row, widths)).rstrip()

@@ -32,9 +32,11 @@ class Watch:
             self._checkpoint.save(state)
             self._next_save = elapsed + _SAVE_SECONDS
         if not self._quiet and state.attempt and elapsed >= self._next_line:
-            line = (f"{elapsed:.0f} s: {len(state.best) + 1} rounds weigh at least "
-                    f"{state.attempt.weight}; {len(state.attempt.branches)} branches open, "
-                    f"{state.nodes / 1e6:,.0f} million nodes")
+            line = (
+                f"{elapsed:.0f} s: {len(state.best) + 1} rounds weigh at least "
+                f"{state.attempt.weight}; {len(state.attempt.branches)} branches open, "
+                f"{state.nodes / 1e6:,.0f} million nodes"
+            )
             self._show(f"\r{line}\x1b[K" if self._terminal else f"{line}\n")
             self._next_line = elapsed + (_REDRAW_SECONDS if self._terminal else _LOG_SECONDS)
         return not self.signal and (self._seconds is None or elapsed < self._seconds)
@@ -42,6 +44,7 @@ class Watch:
     @contextmanager
     def running(self) -> Iterator[None]:
         """Turns an interrupt into an orderly stop, so that nothing proved is lost."""
+
         def note(number: int, frame: object) -> None:
             self.signal = number
 

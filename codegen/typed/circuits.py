@@ -43,8 +43,10 @@ def find_circuit(entries: tuple[int, ...], outputs: int) -> Circuit:
     if count <= _MOST_SEARCHED_INPUTS:
         best = min(_search(wanted, inputs, full), best, key=len)
     wires = {signal: i for i, signal in enumerate([*inputs, *best])} | {0: ZERO, full: ONE}
-    return Circuit(tuple((op, wires[a], wires[b]) for op, a, b in best.values()),
-                   tuple(wires[target] for target in targets))
+    return Circuit(
+        tuple((op, wires[a], wires[b]) for op, a, b in best.values()),
+        tuple(wires[target] for target in targets),
+    )
 
 
 def _truth(entries: tuple[int, ...] | range, bit: int) -> int:

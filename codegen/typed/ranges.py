@@ -18,8 +18,9 @@ def interval(expr: n.Expr, known: Mapping[n.Variable, Interval]) -> Interval:
             return value, value
         case n.Var(variable=variable):
             return known.get(variable, whole)
-        case n.Index(base=n.TableRef(table=n.Table(value=tuple(items)))) | n.Op(
-            op="lookup", args=(n.TableRef(table=n.Table(value=tuple(items))), _)
+        case (
+            n.Index(base=n.TableRef(table=n.Table(value=tuple(items))))
+            | n.Op(op="lookup", args=(n.TableRef(table=n.Table(value=tuple(items))), _))
         ):
             words = [item for item in items if isinstance(item, int)]
             return min(words), max(words)

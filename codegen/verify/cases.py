@@ -47,12 +47,18 @@ def output_of(parameter: Parameter, data: bytes, target: Target) -> Value:
 class Cases:
     """A seeded stream of cases for one op."""
 
-    def __init__(self, function: Function, target: Target, seed: int,
-                 producers: Mapping[str, Function] | None = None) -> None:
+    def __init__(
+        self,
+        function: Function,
+        target: Target,
+        seed: int,
+        producers: Mapping[str, Function] | None = None,
+    ) -> None:
         """`producers` has, for some inputs, an op with an output of that name to take them from."""
         self.function, self.target = function, target
-        self.producers = {name: Cases(producer, target, seed)
-                          for name, producer in (producers or {}).items()}
+        self.producers = {
+            name: Cases(producer, target, seed) for name, producer in (producers or {}).items()
+        }
         self.signature = signature_of(function)
         self.source = random.Random(f"{seed} {function.name}")
         self.patterns = cycle(list(islice(_alias_patterns(self.signature), 256)))
@@ -69,8 +75,10 @@ class Cases:
             if len(cases) == count:
                 break
         if refusal and not cases:
-            raise InputError(f"found no input that {self.function.name} accepts: {refusal.cause}",
-                             refusal.location)
+            raise InputError(
+                f"found no input that {self.function.name} accepts: {refusal.cause}",
+                refusal.location,
+            )
         return cases
 
     def _make(self, kind: str) -> Case:
@@ -78,8 +86,9 @@ class Cases:
             return self.answered(Case("produced", self.produced()))
         if kind == "aliased" and (same := next(self.patterns, None)):
             data = self.arguments(self.source.choice(["random", "carry-heavy"]))
-            return self.answered(Case(kind, {name: data[same.get(name, name)] for name in data},
-                                       same))
+            return self.answered(
+                Case(kind, {name: data[same.get(name, name)] for name in data}, same)
+            )
         if kind == "aimed" and (aimed := self._aimed()):
             return aimed
         if kind in ("aliased", "aimed"):
@@ -88,17 +97,22 @@ class Cases:
 
     def arguments(self, flavour: str) -> dict[str, bytes]:
         source, data = self.source, {}
-        lengths = [source.choice([0, 1, 2, 3, source.randrange(20), source.randrange(300)])
-                   for _ in range(2)]
+        lengths = [
+            source.choice([0, 1, 2, 3, source.randrange(20), source.randrange(300)])
+            for _ in range(2)
+        ]
         for parameter in self.signature.parameters:
             type_: Type = parameter.type
             if isinstance(type_, Slice):
                 length = lengths[source.random() < 0.2]
-                type_ = Array(type_.element, length % (2 + 300 // size_of(type_.element,
-                                                                          self.target)))
+                type_ = Array(
+                    type_.element, length % (2 + 300 // size_of(type_.element, self.target))
+                )
             data[parameter.name] = (
-                source.randbytes(size_of(type_, self.target)) if parameter.mode == "out"
-                else sample(type_, self.target, flavour, source, not parameter.variable.secret))
+                source.randbytes(size_of(type_, self.target))
+                if parameter.mode == "out"
+                else sample(type_, self.target, flavour, source, not parameter.variable.secret)
+            )
         return data
 
     def produced(self) -> dict[str, bytes]:
@@ -107,8 +121,10 @@ class Cases:
         types = {each.name: each.type for each in self.signature.parameters}
         for name, producer in self.producers.items():
             given = producer.arguments("random") | {
-                each.name: data[each.name] for each in producer.signature.parameters
-                if each.mode == "in" and types.get(each.name) == each.type}
+                each.name: data[each.name]
+                for each in producer.signature.parameters
+                if each.mode == "in" and types.get(each.name) == each.type
+            }
             made = producer.answered(Case("random", given)).expected[name]
             data[name] = encode(types[name], made, self.target)
         return data
@@ -116,14 +132,23 @@ class Cases:
     def answered(self, case: Case) -> Case:
         parameters = self.signature.parameters
         try:
-            outputs = Machine(steps=_ORACLE_STEPS).run(self.function, [
-                value_of(each, case.data[each.name], self.target) for each in parameters
-                if each.mode != "out"])
+            outputs = Machine(steps=_ORACLE_STEPS).run(
+                self.function,
+                [
+                    value_of(each, case.data[each.name], self.target)
+                    for each in parameters
+                    if each.mode != "out"
+                ],
+            )
         except OutOfSteps:
-            raise CheckFailed(f"{self.function.name} does not end, even in the oracle",
-                              self.function.location, "bound its loops for every input") from None
-        expected = {each.name: outputs[each.variable.name] for each in parameters
-                    if each.mode != "in"}
+            raise CheckFailed(
+                f"{self.function.name} does not end, even in the oracle",
+                self.function.location,
+                "bound its loops for every input",
+            ) from None
+        expected = {
+            each.name: outputs[each.variable.name] for each in parameters if each.mode != "in"
+        }
         for each in parameters:
             if each.name in expected and each.shared and not each.masked:
                 shares = encode(each.type, expected[each.name], self.target)
@@ -133,11 +158,14 @@ class Cases:
         return replace(case, expected=expected)
 
     def _coefficients(self, outputs: bool) -> list[tuple[Parameter, Leaf, PrimeField]]:
-        return [(parameter, leaf, leaf.type) for parameter in self.signature.parameters
-                if parameter.mode != ("in" if outputs else "out")
-                and not isinstance(parameter.type, Slice)
-                for leaf in leaves(parameter.type, self.target)
-                if isinstance(leaf.type, PrimeField)]
+        return [
+            (parameter, leaf, leaf.type)
+            for parameter in self.signature.parameters
+            if parameter.mode != ("in" if outputs else "out")
+            and not isinstance(parameter.type, Slice)
+            for leaf in leaves(parameter.type, self.target)
+            if isinstance(leaf.type, PrimeField)
+        ]
 
     def _aimed(self) -> Case | None:
         """Solves for one input coefficient, so that an output lands next to 0 or to p."""
@@ -159,8 +187,15 @@ class Cases:
             stored = encode(output.type, case.expected[output.name], target)[landing.place]
             return case, representation(prime, target).element(int.from_bytes(stored, "little"))
 
-        distance = source.choice([0, 1, 2, source.getrandbits(8), source.getrandbits(
-            source.randrange(1, prime.bits // 2))])
+        distance = source.choice(
+            [
+                0,
+                1,
+                2,
+                source.getrandbits(8),
+                source.getrandbits(source.randrange(1, prime.bits // 2)),
+            ]
+        )
         goal = representation(prime, target).element(source.choice([distance, -distance]))
         for x in _guesses([attempt(x)[1] for x in range(3)], goal, prime.modulus):
             case, reached = attempt(x)
@@ -175,6 +210,7 @@ def _guesses(first: list[int], goal: int, p: int) -> Iterator[int]:
     b, c = (first[1] - first[0] - a) % p, first[0] - goal
     if a:
         from sympy.ntheory import sqrt_mod
+
         root = sqrt_mod((b * b - 4 * a * c) % p, p)
         if root is not None:
             yield (int(root) - b) * pow(2 * a, -1, p) % p
@@ -190,7 +226,7 @@ def _alias_patterns(signature: Signature) -> Iterator[dict[str, str]]:
         inputs = signature.may_alias(output)
         if output.mode == "in":
             if output in inputs:
-                yield from ({each.name: output.name} for each in inputs[inputs.index(output) + 1:])
+                yield from ({each.name: output.name} for each in inputs[inputs.index(output) + 1 :])
             continue
         for size in range(1, min(len(inputs), 3) + 1):
             for first, *rest in combinations(inputs, size):

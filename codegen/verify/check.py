@@ -60,27 +60,43 @@ def default_count(cycles: int | None) -> int:
     return 64 if cycles is None else max(8, min(400, 4_000_000 // max(cycles, 1)))
 
 
-def check_op(image: Image, function: Function, options: Options, count: int, seed: int = 0,
-             promise: Promise | None = None,
-             producers: Mapping[str, Function] | None = None) -> Report:
+def check_op(
+    image: Image,
+    function: Function,
+    options: Options,
+    count: int,
+    seed: int = 0,
+    promise: Promise | None = None,
+    producers: Mapping[str, Function] | None = None,
+) -> Report:
     target, signature = image.target, signature_of(function)
     cases = Cases(function, target, seed, producers).take(count)
     masks = Random(seed)
-    runs = [as_run(options.prefix + function.name, signature, case, target, masks)
-            for case in cases]
+    runs = [
+        as_run(options.prefix + function.name, signature, case, target, masks) for case in cases
+    ]
     outcomes = [each[0] for each in simulate(image, runs, _reserved(target, function, options))]
     failures = []
     for case, outcome in zip(cases, outcomes, strict=True):
-        problems = [*outcome.faults, *wrong_values(signature, case, outcome, target),
-                    *_broken_promises(promise or Promise(), outcome)]
+        problems = [
+            *outcome.faults,
+            *wrong_values(signature, case, outcome, target),
+            *_broken_promises(promise or Promise(), outcome),
+        ]
         if problems:
             failures.append(_failure(signature, case, problems, target))
     cycles = [each.cycles for each in outcomes if each.cycles is not None]
-    return Report(function.name, simulator_name(image), seed,
-                  dict(Counter(case.kind for case in cases)),
-                  sum(can_refuse(function) and case.expected[""] != 0 for case in cases),
-                  (min(cycles), max(cycles)) if cycles else None,
-                  max(each.stack for each in outcomes), len(failures), next(iter(failures), None))
+    return Report(
+        function.name,
+        simulator_name(image),
+        seed,
+        dict(Counter(case.kind for case in cases)),
+        sum(can_refuse(function) and case.expected[""] != 0 for case in cases),
+        (min(cycles), max(cycles)) if cycles else None,
+        max(each.stack for each in outcomes),
+        len(failures),
+        next(iter(failures), None),
+    )
 
 
 def as_run(symbol: str, signature: Signature, case: Case, target: Target, masks: Random) -> Run:
@@ -115,8 +131,9 @@ def _reserved(target: Target, function: Function, options: Options) -> list[int]
     return sorted(reserved_registers(target, [*options.reserve, *scheduled]))
 
 
-def wrong_values(signature: Signature, case: Case, outcome: Outcome,
-                 target: Target) -> Iterator[str]:
+def wrong_values(
+    signature: Signature, case: Case, outcome: Outcome, target: Target
+) -> Iterator[str]:
     if not outcome.returned:
         return
     if signature.returns and outcome.result != case.expected[""]:
@@ -129,13 +146,17 @@ def wrong_values(signature: Signature, case: Case, outcome: Outcome,
         if expected != found:
             yield _difference(parameter.name, parameter.unshared, expected, found)
         elif not in_range(parameter.type, data, target):
-            yield (f"{parameter.name} is right, but stored outside its promised range: "
-                   f"bytes {data.hex()}")
+            yield (
+                f"{parameter.name} is right, but stored outside its promised range: "
+                f"bytes {data.hex()}"
+            )
 
 
 def _difference(name: str, type_: Type, expected: Value, found: Value) -> str:
-    return (f"{name} is wrong\n  expected {show_value(type_, expected)}\n"
-            f"  got      {show_value(type_, found)}")
+    return (
+        f"{name} is wrong\n  expected {show_value(type_, expected)}\n"
+        f"  got      {show_value(type_, found)}"
+    )
 
 
 def _broken_promises(promise: Promise, outcome: Outcome) -> Iterator[str]:
@@ -150,8 +171,9 @@ def _failure(signature: Signature, case: Case, problems: Sequence[str], target: 
     for parameter in signature.parameters:
         if parameter.mode != "out":
             data = case.data[parameter.name]
-            inputs[parameter.name] = show_value(parameter.variable.type,
-                                                value_of(parameter, data, target))
+            inputs[parameter.name] = show_value(
+                parameter.variable.type, value_of(parameter, data, target)
+            )
             if not parameter.by_value and not is_byte_string(parameter.type):
                 inputs[parameter.name] += f"  (bytes {data.hex()})"
     aliasing = [f"{name} is the same object as {other}" for name, other in case.same.items()]

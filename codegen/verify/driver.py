@@ -69,8 +69,7 @@ class Driver(Protocol):
     def free_flash(self, image: Image) -> range | None:
         """Where constant arguments may go; None if data pointers reach flash too."""
 
-    def pass_arguments(self, arguments: Sequence[tuple[int, int]],
-                       registers: list[int]) -> bytes:
+    def pass_arguments(self, arguments: Sequence[tuple[int, int]], registers: list[int]) -> bytes:
         """Puts (value, bits) pairs in `registers`, and returns the part that goes on the stack."""
 
     def result(self, registers: Sequence[int], bits: int) -> int: ...
@@ -88,9 +87,19 @@ _NONE = 0xFFFFFFFF
 
 def encode_steps(steps: Sequence[Step]) -> bytes:
     return b"".join(
-        struct.pack("<5I32I", step.entry, step.interrupts, step.base, step.length, len(step.load),
-                    *step.registers, *[0] * (32 - len(step.registers))) + step.load
-        for step in steps)
+        struct.pack(
+            "<5I32I",
+            step.entry,
+            step.interrupts,
+            step.base,
+            step.length,
+            len(step.load),
+            *step.registers,
+            *[0] * (32 - len(step.registers)),
+        )
+        + step.load
+        for step in steps
+    )
 
 
 def decode_returns(data: bytes, steps: Sequence[Step]) -> Iterator[Return]:
@@ -101,22 +110,31 @@ def decode_returns(data: bytes, steps: Sequence[Step]) -> Iterator[Return]:
             yield Return(_FAULTS[1])
             return
         fault, interrupts, imbalance, cycles, stray, depth, *registers = _REPLY.unpack_from(
-            data, offset)
+            data, offset
+        )
         if fault:
             yield Return(_FAULTS[fault] + ("" if stray == _NONE else f" at {stray:#x}"))
             return
         stack = offset + _REPLY.size
         offset = stack + depth + step.length
-        yield Return("", tuple(registers[:len(step.registers)]), bool(interrupts), imbalance,
-                     None if cycles == _NONE else cycles, None if stray == _NONE else stray,
-                     data[stack:stack + depth], data[stack + depth:offset])
+        yield Return(
+            "",
+            tuple(registers[: len(step.registers)]),
+            bool(interrupts),
+            imbalance,
+            None if cycles == _NONE else cycles,
+            None if stray == _NONE else stray,
+            data[stack : stack + depth],
+            data[stack + depth : offset],
+        )
 
 
 def run_driver(command: Sequence[str], steps: Sequence[Step], seconds: float) -> list[Return]:
     """Runs a program that reads steps on its standard input, and writes replies."""
     try:
-        replies = subprocess.run(command, input=encode_steps(steps), capture_output=True,
-                                 timeout=seconds).stdout
+        replies = subprocess.run(
+            command, input=encode_steps(steps), capture_output=True, timeout=seconds
+        ).stdout
     except subprocess.TimeoutExpired as stopped:
         replies = stopped.stdout or b""
     return list(decode_returns(replies, steps))

@@ -70,14 +70,21 @@ class Formulas:
         return value if isinstance(type_, Word) else Element(self.term(value))
 
     def number(self, type_: Word | PrimeField | BinaryField, argument: str, offset: int) -> Number:
-        return Number(argument, offset, size_of(type_, self.target), limit_of(type_, self.target),
-                      type_.prepared if isinstance(type_, BinaryField) else "")
+        return Number(
+            argument,
+            offset,
+            size_of(type_, self.target),
+            limit_of(type_, self.target),
+            type_.prepared if isinstance(type_, BinaryField) else "",
+        )
 
     def read(self, type_: Type, argument: str, offset: int) -> Any:
         target = self.target
         if parts(type_):
-            return [self.read(part, argument, offset + at)
-                    for part, at in zip(parts(type_), offsets_of(type_, target), strict=True)]
+            return [
+                self.read(part, argument, offset + at)
+                for part, at in zip(parts(type_), offsets_of(type_, target), strict=True)
+            ]
         if not isinstance(type_, Word | PrimeField | BinaryField):
             raise NotAFormula
         if isinstance(type_, Word) and type_.bits <= 32:
@@ -85,8 +92,11 @@ class Formulas:
         term = self.term(self.number(type_, argument, offset))
         if isinstance(type_, PrimeField):
             return Element(self.scaled(term, representation(type_, target).element(1)))
-        return Integer(term, 1 << type_.bits, exact=True) if isinstance(type_, Word) else (
-            Element(term))
+        return (
+            Integer(term, 1 << type_.bits, exact=True)
+            if isinstance(type_, Word)
+            else (Element(term))
+        )
 
     def write(self, type_: Type, value: Any, argument: str, offset: int) -> None:
         target = self.target
@@ -108,8 +118,13 @@ class Formulas:
         elif isinstance(value, Element) and isinstance(type_, PrimeField):
             stored = representation(type_, target)
             limit = stored.modulus - 1 if value.canonical else stored.limit
-            self.promises.append(Promise(Number(argument, offset, stored.size, limit),
-                                         self.scaled(value.term, stored.store(1)), stored.modulus))
+            self.promises.append(
+                Promise(
+                    Number(argument, offset, stored.size, limit),
+                    self.scaled(value.term, stored.store(1)),
+                    stored.modulus,
+                )
+            )
         elif isinstance(value, Element) and isinstance(type_, BinaryField):
             number = self.number(type_, argument, offset)
             self.promises.append(Promise(number, value.term, type_.polynomial, _relation(type_)))
@@ -119,17 +134,25 @@ class Formulas:
     @staticmethod
     def _run_length(items: list[Any], start: int) -> int:
         first, count = items[start], 1
-        while items[start + count:start + count + 1] == [Byte(first.whole, first.index + count)]:
+        while items[start + count : start + count + 1] == [Byte(first.whole, first.index + count)]:
             count += 1
         return count
 
     def _promise(self, value: Integer, argument: str, offset: int, size: int) -> None:
         limit = {"zero": 1, "mod": value.modulus - 1}.get(
-            value.relation, (1 << value.modulus.bit_length() - 1) - 1)
+            value.relation, (1 << value.modulus.bit_length() - 1) - 1
+        )
         if limit >> 8 * size:
             raise NotAFormula
-        self.promises.append(Promise(Number(argument, offset, size, limit), value.term,
-                                     value.modulus, value.relation, value.others))
+        self.promises.append(
+            Promise(
+                Number(argument, offset, size, limit),
+                value.term,
+                value.modulus,
+                value.relation,
+                value.others,
+            )
+        )
 
     def arithmetic(self, name: str, type_: Type, operands: list[Any], exponent: int = 0) -> Any:
         """An operation that gives an element of a field."""
@@ -148,8 +171,9 @@ class Formulas:
         operator = {"add": "+", "sub": "-", "neg": "-", "mul": "*", "pow": "^"}[name]
         return Element(self.apply(operator, *terms))
 
-    def _extension(self, name: str, type_: ExtensionField, operands: list[Any],
-                   exponent: int) -> list[Element]:
+    def _extension(
+        self, name: str, type_: ExtensionField, operands: list[Any], exponent: int
+    ) -> list[Element]:
         def do(name: str, *operands: Element) -> Element:
             made: Element = self.arithmetic(name, type_.base, list(operands))
             return made
@@ -160,15 +184,23 @@ class Formulas:
         if name == "mul":
             top = do("mul", b, d)
             cross = do("add", do("mul", a, d), do("mul", b, c))
-            return [do("sub", do("mul", a, c), do("mul", constant, top)),
-                    do("sub", cross, do("mul", linear, top)) if type_.linear else cross]
+            return [
+                do("sub", do("mul", a, c), do("mul", constant, top)),
+                do("sub", cross, do("mul", linear, top)) if type_.linear else cross,
+            ]
         if name == "inverse":
             conjugate = [do("sub", a, do("mul", linear, b)) if type_.linear else a, do("neg", b)]
             norm = do("add", do("mul", a, conjugate[0]), do("mul", constant, do("mul", b, b)))
             return [do("mul", each, do("inverse", norm)) for each in conjugate]
         if name == "pow" and exponent > _EXPANDED_POWER:
-            return [Element(self.term(Coefficient(index, a.term, b.term, exponent, type_.linear,
-                                                  type_.constant))) for index in range(2)]
+            return [
+                Element(
+                    self.term(
+                        Coefficient(index, a.term, b.term, exponent, type_.linear, type_.constant)
+                    )
+                )
+                for index in range(2)
+            ]
         if name == "pow":
             result = [Element(self.term(1)), zero]
             for bit in f"{exponent:b}":
@@ -229,8 +261,9 @@ class Formulas:
     def product(self, left: Any, right: Any, bits: int, carryless: bool = False) -> Integer:
         if not all(isinstance(each, Integer) and each.exact for each in (left, right)):
             raise NotAFormula
-        return Integer(self.apply("*", left.term, right.term), 1 << bits,
-                       "gf2" if carryless else "mod")
+        return Integer(
+            self.apply("*", left.term, right.term), 1 << bits, "gf2" if carryless else "mod"
+        )
 
     def call(self, function: nodes.Function, arguments: list[Any]) -> dict[nodes.Variable, Any]:
         scope = dict(zip(function.parameters, arguments, strict=True))
@@ -325,7 +358,8 @@ class Formulas:
             case "pow":
                 return self.arithmetic(name, type_, values[:1], values[1])
             case "add" | "sub" | "mul" | "neg" | "inverse" | "canonical" if not isinstance(
-                    type_, Word):
+                type_, Word
+            ):
                 return self.arithmetic(name, type_, values)
         raise NotAFormula
 

@@ -45,8 +45,9 @@ class Image:
 
     def address(self, name: str) -> int:
         if name not in self.symbols:
-            raise InputError(f"the assembly defines no symbol '{name}'",
-                             hint=alternatives(name, self.symbols))
+            raise InputError(
+                f"the assembly defines no symbol '{name}'", hint=alternatives(name, self.symbols)
+            )
         return self.symbols[name]
 
     def flat(self, start: int, stop: int) -> bytes:
@@ -65,14 +66,18 @@ def assemble(target: Target, source: Path, output: Path, flags: Sequence[str] = 
     return output
 
 
-def build_image(target: Target, sources: Sequence[Path], folder: Path,
-                flags: Sequence[str] = ()) -> Image:
+def build_image(
+    target: Target, sources: Sequence[Path], folder: Path, flags: Sequence[str] = ()
+) -> Image:
     """Links .S, .s, .c and .o files for the simulator, leaving the objects in `folder`."""
     toolchain: Toolchain = target.module("toolchain")
     flags = [*target.module("simulator").FLAGS, *flags]
-    objects = [source if source.suffix == ".o"
-               else assemble(target, source, folder / f"{index}-{source.stem}.o", flags)
-               for index, source in enumerate(sources)]
+    objects = [
+        source
+        if source.suffix == ".o"
+        else assemble(target, source, folder / f"{index}-{source.stem}.o", flags)
+        for index, source in enumerate(sources)
+    ]
     toolchain.link(target, objects, folder / "image.elf")
     return read_image(target, folder / "image.elf")
 
@@ -83,17 +88,23 @@ def read_image(target: Target, path: Path) -> Image:
         from elftools.elf.elffile import ELFFile
         from elftools.elf.sections import SymbolTableSection
     except ImportError as error:
-        raise ToolMissing("the Python package pyelftools is not installed",
-                          hint="get it with: pip install pyelftools") from error
+        raise ToolMissing(
+            "the Python package pyelftools is not installed",
+            hint="get it with: pip install pyelftools",
+        ) from error
     symbols: dict[str, int] = {}
     segments = []
     with path.open("rb") as stream:
         for section in ELFFile(stream).iter_sections():
             if isinstance(section, SymbolTableSection):
                 # Global symbols come last in the table, so they win over local namesakes.
-                symbols = {symbol.name: symbol["st_value"] for symbol in section.iter_symbols()
-                           if symbol.name and symbol["st_info"]["type"] != "STT_FILE"
-                           and symbol["st_shndx"] != "SHN_UNDEF"}
+                symbols = {
+                    symbol.name: symbol["st_value"]
+                    for symbol in section.iter_symbols()
+                    if symbol.name
+                    and symbol["st_info"]["type"] != "STT_FILE"
+                    and symbol["st_shndx"] != "SHN_UNDEF"
+                }
             elif section["sh_flags"] & SH_FLAGS.SHF_ALLOC and section["sh_size"]:
                 writable = bool(section["sh_flags"] & SH_FLAGS.SHF_WRITE)
                 segments.append(Segment(section["sh_addr"], section.data(), writable))

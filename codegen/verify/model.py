@@ -41,17 +41,22 @@ class _Machine(Cpu):
         self.architecture = self.core.architecture
         self.pc_bytes = self.architecture.pc_bytes(target.part.features)
         self.listing = Listing.read(
-            self.core, target.module("toolchain").OBJDUMP.run("-d", "-z", image.path),
-            image.symbols, [(each.address, each.data) for each in image.segments
-                            if not each.writable])
+            self.core,
+            target.module("toolchain").OBJDUMP.run("-d", "-z", image.path),
+            image.symbols,
+            [(each.address, each.data) for each in image.segments if not each.writable],
+        )
         driver: Driver = target.module("simulator")
         self.multipliers = [each for each in (target.part.multiplier, driver.MULTIPLIER) if each]
         self.call_cycles = driver.call_cycles(target)
         # Far beyond the code, so that every bit of a return address matters.
         self.home = 0x7FFFE if self.pc_bytes > 2 else 0xFFFE
-        self.statics = {each.address - self.architecture.DATA_SPACE + offset: byte
-                        for each in image.segments if each.writable
-                        for offset, byte in enumerate(each.data)}
+        self.statics = {
+            each.address - self.architecture.DATA_SPACE + offset: byte
+            for each in image.segments
+            if each.writable
+            for offset, byte in enumerate(each.data)
+        }
         self.decoded: dict[int, tuple[Instruction, int]] = {}
         self.prices: dict[tuple[int, int, bool, bool], int] = {}
         self.state: dict[int | str, int] = {}
@@ -63,15 +68,18 @@ class _Machine(Cpu):
     def call(self, step: Step, deadline: float) -> Return:
         architecture, bits = self.architecture, self.architecture.WORD_BITS
         arena = self.memory[_STACK:] if len(step.load) < step.length else b""
-        self.memory = bytearray([PAINT]) * _STACK + step.load + arena[len(step.load):]
+        self.memory = bytearray([PAINT]) * _STACK + step.load + arena[len(step.load) :]
         self.origin, self.lowest, self.stray = step.base - _STACK, step.base, None
         # What has no place in `step.registers` starts as junk too: flags, or a register's top bits.
-        self.state = {each: step.registers[-1] >> index % 8 & (1 if isinstance(each, str) else 15)
-                      for index, each in enumerate(architecture.LOCATIONS)}
+        self.state = {
+            each: step.registers[-1] >> index % 8 & (1 if isinstance(each, str) else 15)
+            for index, each in enumerate(architecture.LOCATIONS)
+        }
         self.state.update(enumerate(step.registers))
         self.state["I"] = step.interrupts
-        hidden = {each: self.state[each] for each in architecture.PRESERVED
-                  if each >= len(step.registers)}
+        hidden = {
+            each: self.state[each] for each in architecture.PRESERVED if each >= len(step.registers)
+        }
         top = step.base
         words = architecture.return_words(self.core.features, self.home // 2)
         if architecture.LINK:
@@ -85,12 +93,20 @@ class _Machine(Cpu):
         cycles = self.call_cycles + self._run(step.entry & ~1, deadline)
         if any(self.state[each] != value for each, value in hidden.items()):
             raise _Crash("it did not preserve a register's upper bits or a floating-point register")
-        top = architecture.STACK_GAP + sum(self.state[number] << index * bits for index, number
-                                           in enumerate(architecture.STACK_POINTER))
-        return Return("", tuple(self.state[each] for each in range(len(step.registers))),
-                      bool(self.state["I"]), top - step.base, cycles, self.stray,
-                      bytes(self.memory[self.lowest - self.origin:_STACK]),
-                      bytes(self.memory[_STACK:]))
+        top = architecture.STACK_GAP + sum(
+            self.state[number] << index * bits
+            for index, number in enumerate(architecture.STACK_POINTER)
+        )
+        return Return(
+            "",
+            tuple(self.state[each] for each in range(len(step.registers))),
+            bool(self.state["I"]),
+            top - step.base,
+            cycles,
+            self.stray,
+            bytes(self.memory[self.lowest - self.origin : _STACK]),
+            bytes(self.memory[_STACK:]),
+        )
 
     def _run(self, start: int, deadline: float) -> int:
         cycles, run = 0, []
@@ -129,8 +145,13 @@ class _Machine(Cpu):
         key = start, len(run), to is not None, straddles
         if key not in self.prices:
             timing: Any = self.core.timing
-            self.prices[key] = timing.cycles(self.core.core, run, start, to is not None,
-                                             *[True] * (straddles and bool(self.architecture.LINK)))
+            self.prices[key] = timing.cycles(
+                self.core.core,
+                run,
+                start,
+                to is not None,
+                *[True] * (straddles and bool(self.architecture.LINK)),
+            )
         long_skip = run[-1].record.control == "skip" and to == self.following + 4
         return self.prices[key] + long_skip
 
@@ -157,12 +178,16 @@ class _Machine(Cpu):
         self.require(address % alignment == 0, f"it reads the unaligned address {address:#x}")
         offset = address - self.origin
         in_code = self.listing.constant(
-            address + self.architecture.DATA_SPACE * (space == "data"), size)
+            address + self.architecture.DATA_SPACE * (space == "data"), size
+        )
         if in_code is not None:
             return int.from_bytes(in_code, "little")
-        if space == "data" and 0 <= offset <= len(self.memory) - size and (
-                address not in self.statics):
-            return int.from_bytes(self.memory[offset:offset + size], "little")
+        if (
+            space == "data"
+            and 0 <= offset <= len(self.memory) - size
+            and (address not in self.statics)
+        ):
+            return int.from_bytes(self.memory[offset : offset + size], "little")
         if (port := self._port(address)) is not None:
             return self.state[self.architecture.PORTS[port][0]]
         self.require(address in self.statics, f"it reads {address:#x}, where there is nothing")
@@ -181,7 +206,7 @@ class _Machine(Cpu):
             if starts:
                 starts(self.state[self.architecture.MODE])(self)
         elif 0 <= offset <= len(self.memory) - size:
-            self.memory[offset:offset + size] = data
+            self.memory[offset : offset + size] = data
             self.lowest = min(self.lowest, address)
         else:
             self.stray = address

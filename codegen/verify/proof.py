@@ -32,15 +32,28 @@ def read_listing(text: str, target: Target, origin: Path = Path("unit.S")) -> Li
         linked = read_image(target, image)
         dump = toolchain.OBJDUMP.run("--disassemble", "--disassemble-zeroes", image)
     try:
-        return Listing.read(Core.of(target), dump, linked.symbols, [
-            (segment.address, segment.data) for segment in linked.segments if not segment.writable])
+        return Listing.read(
+            Core.of(target),
+            dump,
+            linked.symbols,
+            [
+                (segment.address, segment.data)
+                for segment in linked.segments
+                if not segment.writable
+            ],
+        )
     except ValueError as error:
         raise InputError(f"{origin}: cannot read a 'declassify' comment: {error}") from None
 
 
-def prove_assembly(assembly: Path, target: Target, options: Options, program: Program | None = None,
-                   ops: Sequence[str] | None = None,
-                   lengths: Sequence[int] | None = None) -> Report:
+def prove_assembly(
+    assembly: Path,
+    target: Target,
+    options: Options,
+    program: Program | None = None,
+    ops: Sequence[str] | None = None,
+    lengths: Sequence[int] | None = None,
+) -> Report:
     """Proves a file against a program's ops; with no program, against the contracts in it."""
     try:
         text = assembly.read_text(errors="replace")
@@ -49,34 +62,50 @@ def prove_assembly(assembly: Path, target: Target, options: Options, program: Pr
     return prove_text(text, target, options, program, ops, lengths, assembly)
 
 
-def prove_text(text: str, target: Target, options: Options, program: Program | None = None,
-               ops: Sequence[str] | None = None, lengths: Sequence[int] | None = None,
-               origin: Path = Path("unit.S")) -> Report:
+def prove_text(
+    text: str,
+    target: Target,
+    options: Options,
+    program: Program | None = None,
+    ops: Sequence[str] | None = None,
+    lengths: Sequence[int] | None = None,
+    origin: Path = Path("unit.S"),
+) -> Report:
     if target.isa == "c":
         raise InputError("only assembly can be proved", hint="choose a CPU, or leave --prove out")
     try:
         carried = read_contracts(text)
     except ValueError as error:
-        raise InputError(f"{origin}: {error}",
-                         hint="restore the comment, or delete the contract") from None
+        raise InputError(
+            f"{origin}: {error}", hint="restore the comment, or delete the contract"
+        ) from None
     exports = {each.name: each for each in carried if each.exported}
     if program is not None:
-        exports = {options.prefix + op: export_contract(
-            program.functions[op], target, options.prefix,
-            _random_bytes(exports.get(options.prefix + op))) for op in ops or program.ops}
+        exports = {
+            options.prefix + op: export_contract(
+                program.functions[op],
+                target,
+                options.prefix,
+                _random_bytes(exports.get(options.prefix + op)),
+            )
+            for op in ops or program.ops
+        }
     elif ops:
         for op in ops:
             if op not in exports:
-                raise InputError(f"{origin} carries no contract for '{op}'",
-                                 hint=alternatives(op, exports))
+                raise InputError(
+                    f"{origin} carries no contract for '{op}'", hint=alternatives(op, exports)
+                )
         exports = {op: exports[op] for op in ops}
     if not exports:
         raise InputError(f"{origin} carries no contract", hint="name an op and its source")
     listing = read_listing(text, target, origin)
     for name in exports:
         if name not in listing.symbols:
-            raise InputError(f"{origin} defines no symbol '{name}'", hint=alternatives(
-                name, [each for each in listing.symbols if each[0] not in "_$."]))
+            raise InputError(
+                f"{origin} defines no symbol '{name}'",
+                hint=alternatives(name, [each for each in listing.symbols if each[0] not in "_$."]),
+            )
     groups: dict[frozenset[int], list[Contract]] = {}
     for name, contract in exports.items():
         named = [*options.reserve, *_scheduled_reserve(program, name.removeprefix(options.prefix))]
@@ -84,10 +113,15 @@ def prove_text(text: str, target: Target, options: Options, program: Program | N
         groups.setdefault(registers, []).append(contract)
     private = [each for each in carried if not each.exported]
     stacks = {name: int(size) for name, size in _STACK.findall(text)}
-    reports = [Prover(listing, Policy(options.allow, reserved), private, lengths)
-               .prove(group, stacks) for reserved, group in groups.items()]
-    return Report(target.cpu, [verdict for report in reports for verdict in report.verdicts],
-                  [name for report in reports for name in report.unclaimed])
+    reports = [
+        Prover(listing, Policy(options.allow, reserved), private, lengths).prove(group, stacks)
+        for reserved, group in groups.items()
+    ]
+    return Report(
+        target.cpu,
+        [verdict for report in reports for verdict in report.verdicts],
+        [name for report in reports for name in report.unclaimed],
+    )
 
 
 def _scheduled_reserve(program: Program | None, op: str) -> list[str]:

@@ -24,14 +24,16 @@ def leaves(type_: Type, target: Target, public: bool = False, start: int = 0) ->
     if isinstance(type_, Word | PrimeField | BinaryField):
         yield Leaf(type_, slice(start, start + size_of(type_, target)), public)
         return
-    for index, (part, offset) in enumerate(zip(parts(type_), offsets_of(type_, target),
-                                               strict=True)):
+    for index, (part, offset) in enumerate(
+        zip(parts(type_), offsets_of(type_, target), strict=True)
+    ):
         member_is_public = isinstance(type_, Struct) and type_.members[index].public
         yield from leaves(part, target, public or member_is_public, start + offset)
 
 
-def sample(type_: Type, target: Target, flavour: str, source: random.Random,
-           public: bool = False) -> bytes:
+def sample(
+    type_: Type, target: Target, flavour: str, source: random.Random, public: bool = False
+) -> bytes:
     """Elements take any stored form in their range, not only the least."""
     data = bytearray(size_of(type_, target))
     # Runs of 0x00 and 0xff must span the words of a string too, since it may be a long number.
@@ -62,8 +64,18 @@ def _is_count(word: Word, source: random.Random) -> bool:
 
 def _element(modulus: int, limit: int, flavour: str, source: random.Random) -> int:
     if flavour == "extreme":
-        near = source.choice([0, 0, modulus, modulus, limit, limit, modulus // 2,
-                              1 << source.randrange(limit.bit_length())])
+        near = source.choice(
+            [
+                0,
+                0,
+                modulus,
+                modulus,
+                limit,
+                limit,
+                modulus // 2,
+                1 << source.randrange(limit.bit_length()),
+            ]
+        )
         return min(limit, max(0, near + source.choice([0, 0, 0, -1, 1, -2, 2])))
     number = _carry_heavy(limit.bit_length(), source)
     return number if number <= limit else limit - (number - limit - 1) % (limit + 1)
@@ -77,8 +89,14 @@ def _carry_heavy(bits: int, source: random.Random) -> int:
         return (low | (low ^ source.choice([0, 1, 1 << half - 1])) << half) % (1 << bits)
     width = source.choice([8, 16, 32, 64])
     full, number = (1 << width) - 1, 0
-    choices = source.choice([[0, full], [full] * 7 + [full - 1], [0] * 7 + [1],
-                             [0, 1, full, full - 1, full >> 1, 1 << width - 1]])
+    choices = source.choice(
+        [
+            [0, full],
+            [full] * 7 + [full - 1],
+            [0] * 7 + [1],
+            [0, 1, full, full - 1, full >> 1, 1 << width - 1],
+        ]
+    )
     for shift in range(0, bits, width):
         limb = source.getrandbits(width) if source.random() < 0.12 else source.choice(choices)
         number |= limb << shift

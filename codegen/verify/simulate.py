@@ -92,8 +92,13 @@ class _Plan:
     """For each step, the bytes of arguments on the stack."""
 
 
-def simulate(image: Image, runs: Sequence[Run], reserved: Collection[int] = (),
-             seconds: float = 300, modelled: bool = False) -> list[list[Outcome]]:
+def simulate(
+    image: Image,
+    runs: Sequence[Run],
+    reserved: Collection[int] = (),
+    seconds: float = 300,
+    modelled: bool = False,
+) -> list[list[Outcome]]:
     """One outcome for each call of each run. `reserved` numbers more registers that must survive.
 
     A call that crashes, or is still running after `seconds`, ends the batch: it and all later
@@ -107,11 +112,18 @@ def simulate(image: Image, runs: Sequence[Run], reserved: Collection[int] = (),
     kept = sorted({*driver.PRESERVED, *driver.FIXED, *reserved})
     outcomes: list[list[Outcome]] = []
     while len(outcomes) < len(runs):
-        constants, places = _fill_flash(driver.free_flash(image), runs[len(outcomes):])
-        plans = [_plan(driver, image, runs[index], index, in_flash)
-                 for index, in_flash in enumerate(places, len(outcomes))]
-        returns = iter(execute(replace(image, segments=(*image.segments, *constants)),
-                               [step for plan in plans for step in plan.steps], seconds))
+        constants, places = _fill_flash(driver.free_flash(image), runs[len(outcomes) :])
+        plans = [
+            _plan(driver, image, runs[index], index, in_flash)
+            for index, in_flash in enumerate(places, len(outcomes))
+        ]
+        returns = iter(
+            execute(
+                replace(image, segments=(*image.segments, *constants)),
+                [step for plan in plans for step in plan.steps],
+                seconds,
+            )
+        )
         outcomes += [list(_judge(driver, plan, returns, kept)) for plan in plans]
     return outcomes
 
@@ -121,8 +133,9 @@ def simulator_name(image: Image) -> str:
     return driver.NAME if driver.can_run(image) else "codegen's own simulator"
 
 
-def _fill_flash(room: range | None,
-                runs: Sequence[Run]) -> tuple[list[Segment], list[dict[str, int]]]:
+def _fill_flash(
+    room: range | None, runs: Sequence[Run]
+) -> tuple[list[Segment], list[dict[str, int]]]:
     """Places the flash buffers of as many runs as fit, and gives each run's addresses."""
     segments: list[Segment] = []
     places: list[dict[str, int]] = []
@@ -152,8 +165,10 @@ def _plan(driver: Driver, image: Image, run: Run, index: int, in_flash: Mapping[
         places[name] = slice(start, start + len(data))
         end = start + len(data) + GUARD
     if base + end > room.stop:
-        raise InputError(f"the arguments take {end} bytes, and {driver.NAME} has room for "
-                         f"{max(room.stop - base, 0)} beside this code")
+        raise InputError(
+            f"the arguments take {end} bytes, and {driver.NAME} has room for "
+            f"{max(room.stop - base, 0)} beside this code"
+        )
     arena = bytearray(junk.randbytes(end))
     for name, data in run.buffers.items():
         arena[places[name]] = data
@@ -175,29 +190,35 @@ def _plan(driver: Driver, image: Image, run: Run, index: int, in_flash: Mapping[
     steps: list[Step] = []
     sizes = []
     for call in run.calls:
-        registers = [driver.FIXED.get(number, junk.getrandbits(target.word_bits))
-                     for number in range(driver.REGISTERS)]
+        registers = [
+            driver.FIXED.get(number, junk.getrandbits(target.word_bits))
+            for number in range(driver.REGISTERS)
+        ]
         stacked = driver.pass_arguments([word(each) for each in call.arguments], registers)
         if len(stacked) > STACK_ARGUMENTS:
             raise InputError(f"{call.function} has too many arguments to simulate")
         sizes.append(len(stacked))
-        load = stacked if steps else stacked + arena[len(stacked):]
-        steps.append(Step(image.address(call.function), tuple(registers), index % 2 == 0, base,
-                          end, load))
+        load = stacked if steps else stacked + arena[len(stacked) :]
+        steps.append(
+            Step(image.address(call.function), tuple(registers), index % 2 == 0, base, end, load)
+        )
     return _Plan(run, places, steps, sizes)
 
 
-def _judge(driver: Driver, plan: _Plan, returns: Iterator[Return],
-           kept: Sequence[int]) -> Iterator[Outcome]:
+def _judge(
+    driver: Driver, plan: _Plan, returns: Iterator[Return], kept: Sequence[int]
+) -> Iterator[Outcome]:
     before = b""
     for call, step, stacked in zip(plan.run.calls, plan.steps, plan.stacked, strict=True):
         after = next(returns, Return("it was not run, since an earlier call failed"))
         if after.fault:
             yield Outcome((after.fault,), returned=False)
             continue
-        before = step.load + before[len(step.load):]
-        faults = [*_broken_conventions(step, after, kept),
-                  *_stray_writes(plan.places, call, stacked, before, after)]
+        before = step.load + before[len(step.load) :]
+        faults = [
+            *_broken_conventions(step, after, kept),
+            *_stray_writes(plan.places, call, stacked, before, after),
+        ]
         result = driver.result(after.registers, call.returns) if call.returns else None
         buffers = {name: after.arena[place] for name, place in plan.places.items()}
         yield Outcome(tuple(faults), buffers, result, after.cycles, after.stack)
@@ -214,14 +235,17 @@ def _broken_conventions(step: Step, after: Return, kept: Sequence[int]) -> Itera
         yield f"it left interrupts {'enabled' if after.interrupts else 'disabled'}"
 
 
-def _stray_writes(places: Mapping[str, slice], call: Call, stacked: int, before: bytes,
-                  after: Return) -> Iterator[str]:
+def _stray_writes(
+    places: Mapping[str, slice], call: Call, stacked: int, before: bytes, after: Return
+) -> Iterator[str]:
     """A function owns its `stacked` bytes of arguments, and the buffers that it may write."""
     if after.stray is not None:
         yield f"it wrote to {after.stray:#x}, outside its arguments and its stack"
     allowed = bytearray(before)
-    for place in [slice(stacked), *(places[name] for name in
-                                    (places if call.writes is None else call.writes))]:
+    for place in [
+        slice(stacked),
+        *(places[name] for name in (places if call.writes is None else call.writes)),
+    ]:
         allowed[place] = after.arena[place]
     if allowed == after.arena:
         return
@@ -229,7 +253,8 @@ def _stray_writes(places: Mapping[str, slice], call: Call, stacked: int, before:
     if offset < STACK_ARGUMENTS or not places:
         yield "it wrote to its caller's stack frame"
         return
-    name, place = min(places.items(),
-                      key=lambda item: max(item[1].start - offset, offset - item[1].stop + 1))
+    name, place = min(
+        places.items(), key=lambda item: max(item[1].start - offset, offset - item[1].stop + 1)
+    )
     what = "its input" if place.start <= offset < place.stop else "outside"
     yield f"it wrote {what} '{name}', at offset {offset - place.start}"

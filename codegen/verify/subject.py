@@ -22,8 +22,14 @@ class Subject:
     promises: Mapping[str, Promise]
 
 
-def prepare(sources: Sequence[Path], ops: Sequence[str], target: Target, options: Options,
-            folder: Path, assembly: Path | None = None) -> Subject:
+def prepare(
+    sources: Sequence[Path],
+    ops: Sequence[str],
+    target: Target,
+    options: Options,
+    folder: Path,
+    assembly: Path | None = None,
+) -> Subject:
     """With `assembly` and no ops, those of the source's exports that it defines are checked."""
     if assembly is None:
         unit = compile_unit(sources, ops, target, options, "unit")
@@ -32,15 +38,18 @@ def prepare(sources: Sequence[Path], ops: Sequence[str], target: Target, options
         [code] = (folder / name for name in unit.files if not name.endswith(".h"))
         promises = dict.fromkeys(unit.program.ops, Promise()) | {
             op: Promise(cost.cycles if cost.exact else None, cost.stack, cost.cycles)
-            for op, cost in unit.costs.items()}
-        return Subject(unit.program, unit.program.exports, code,
-                       build_image(target, [code], folder), promises)
+            for op, cost in unit.costs.items()
+        }
+        return Subject(
+            unit.program, unit.program.exports, code, build_image(target, [code], folder), promises
+        )
 
     if not assembly.is_file():
         raise InputError(f"there is no file {assembly}")
     if assembly.suffix not in (".S", ".s", ".c"):
-        raise InputError(f"{assembly} is not an assembly file",
-                         hint="its name must end in .S or .s")
+        raise InputError(
+            f"{assembly} is not an assembly file", hint="its name must end in .S or .s"
+        )
     program = load_program(sources, ops, target, options)
     image = build_image(target, [assembly], folder)
     defined = [op for op in program.exports if options.prefix + op.name in image.symbols]

@@ -34,13 +34,19 @@ class Tool:
     def path(self) -> str:
         if found := self.find():
             return found
-        raise ToolMissing(f"{self.name} is not installed; it {self.purpose}",
-                          hint=f"get it with: {self.install}")
+        raise ToolMissing(
+            f"{self.name} is not installed; it {self.purpose}", hint=f"get it with: {self.install}"
+        )
 
     def run(self, *arguments: str | Path) -> str:
         """Returns what the tool prints. Its refusal is reported as bad input, in its own words."""
-        done = subprocess.run([self.path, *arguments], capture_output=True, text=True,
-                              errors="replace", stdin=subprocess.DEVNULL)
+        done = subprocess.run(
+            [self.path, *arguments],
+            capture_output=True,
+            text=True,
+            errors="replace",
+            stdin=subprocess.DEVNULL,
+        )
         if done.returncode:
             complaints = (done.stderr or done.stdout).splitlines()
             raise InputError(f"{self.name} failed", hint="\n  ".join(complaints[:20]))
@@ -58,6 +64,8 @@ def built_once(name: str, sources: Sequence[Path], build: Callable[[Path], objec
                 build(Path(scratch) / name)
                 (Path(scratch) / name).replace(path)
         except OSError as error:
-            raise InputError(f"cannot write to {path.parent}: {error.strerror}",
-                             hint="set CODEGEN_CACHE to a folder that you may write") from error
+            raise InputError(
+                f"cannot write to {path.parent}: {error.strerror}",
+                hint="set CODEGEN_CACHE to a folder that you may write",
+            ) from error
     return path

@@ -38,15 +38,24 @@ def folding_field(random, longest):
 
 def check_folded(seed, longest):
     random = Random(seed)
-    field = folding_field(random, longest) if seed % 4 else PrimeField(
-        "F", 2 ** random.choice([31, 61, 107, 127]) - 1)
+    field = (
+        folding_field(random, longest)
+        if seed % 4
+        else PrimeField("F", 2 ** random.choice([31, 61, 107, 127]) - 1)
+    )
     type_ = extension_of(field) if seed % 3 == 0 and field.bits <= 128 else field
-    formula = random.choice([product(type_), square(type_),
-                             formula_of(random_body(seed, 4), type_, type_)])
+    formula = random.choice(
+        [product(type_), square(type_), formula_of(random_body(seed, 4), type_, type_)]
+    )
     kind = random.choice(KARATSUBA_KINDS)
-    schedule = Schedule((
-        Directive("multiply", ("karatsuba",), {"levels": 1, "kind": kind}),
-        Directive("base", ("rows",), {"order": random.randint(0, len(ORDERS)), "beam": seed % 2})))
+    schedule = Schedule(
+        (
+            Directive("multiply", ("karatsuba",), {"levels": 1, "kind": kind}),
+            Directive(
+                "base", ("rows",), {"order": random.randint(0, len(ORDERS)), "beam": seed % 2}
+            ),
+        )
+    )
     options = Options(reserve=tuple(f"r{n}" for n in random.sample(range(2, 18), seed % 5)))
     check_on(CPU, formula, compiled(formula, CPU, options, schedule))
 
@@ -91,13 +100,20 @@ def wide(bits, squared=False):
     return formula_of(lambda x, y: x.wide(y, 2 * bits), Word(bits), Word(bits))
 
 
-@pytest.mark.parametrize(("formula", "cycles", "flash"), [
-    (product(QUADRATIC), 4600, 8500), (square(QUADRATIC), 3050, 6000),
-    (product(MERSENNE), 1500, 3000), (square(MERSENNE), 1034, 2200),
-    (wide(128), 1445, 2600), (wide(256), 4850, 9000), (wide(256, squared=True), 3200, 5600),
-    (product(PrimeField("F", 2**256 - 2**224 + 2**192 + 2**96 - 1)), 5500, 9000),
-    (product(PrimeField("F", seeded_prime(Random(1), 128, "general"))), 3300, 5500),
-])
+@pytest.mark.parametrize(
+    ("formula", "cycles", "flash"),
+    [
+        (product(QUADRATIC), 4600, 8500),
+        (square(QUADRATIC), 3050, 6000),
+        (product(MERSENNE), 1500, 3000),
+        (square(MERSENNE), 1034, 2200),
+        (wide(128), 1445, 2600),
+        (wide(256), 4850, 9000),
+        (wide(256, squared=True), 3200, 5600),
+        (product(PrimeField("F", 2**256 - 2**224 + 2**192 + 2**96 - 1)), 5500, 9000),
+        (product(PrimeField("F", seeded_prime(Random(1), 128, "general"))), 3300, 5500),
+    ],
+)
 def test_products_stay_fast(formula, cycles, flash):
     code = compiled(formula, CPU)
     check_on(CPU, formula, code)
@@ -112,7 +128,12 @@ def test_the_compact_extension_product_fits():
 
 
 def test_each_order_of_the_products_gives_other_code():
-    texts = {compiled(wide(128), CPU, schedule=Schedule((
-        Directive("base", ("rows",), {"order": order, "beam": 0}),))).assembly
-        for order in range(1, len(ORDERS) + 1)}
+    texts = {
+        compiled(
+            wide(128),
+            CPU,
+            schedule=Schedule((Directive("base", ("rows",), {"order": order, "beam": 0}),)),
+        ).assembly
+        for order in range(1, len(ORDERS) + 1)
+    }
     assert len(texts) == len(ORDERS)

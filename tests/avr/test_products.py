@@ -17,8 +17,10 @@ def random_program(generator, longest):
     builder = Builder(8, Aliasing(same=frozenset({(0, 1), (0, 2)})))
     bits = generator.randint(9, 8 * longest)
     size = (bits + 7) // 8
-    values = [builder.input(Place(parameter, offset), size, (1 << bits) - 1)
-              for parameter, offset in ((1, 0), (1, size), (2, 0))]
+    values = [
+        builder.input(Place(parameter, offset), size, (1 << bits) - 1)
+        for parameter, offset in ((1, 0), (1, size), (2, 0))
+    ]
 
     def pick():
         return generator.choice(values[-4:] if generator.random() < 0.6 else values)
@@ -30,18 +32,34 @@ def random_program(generator, longest):
         scale = generator.choice([1, 1, -1, -1, 2, 3, 19, -38, 16, 121666, 0x100000001])
         scale <<= generator.choice([0, 0, 0, 8, 32, 8 * size, generator.randrange(70)])
         x = factor()
-        return generator.choice([Term(scale, (pick(),))] * 5 + [
-            Term(scale), Term(scale, (x, factor())), Term(scale, (x, x)),
-            Term(scale, (builder.bits(x, 0, 1),)), Term(scale, (builder.sign(pick()),))])
+        return generator.choice(
+            [Term(scale, (pick(),))] * 5
+            + [
+                Term(scale),
+                Term(scale, (x, factor())),
+                Term(scale, (x, x)),
+                Term(scale, (builder.bits(x, 0, 1),)),
+                Term(scale, (builder.sign(pick()),)),
+            ]
+        )
 
     for _ in range(generator.randint(1, 8)):
         source, condition = pick(), builder.sign(builder.subtract(pick(), pick()))
         count = generator.choice([None, generator.randint(1, 8 * longest)])
         total = builder.sum([random_term() for _ in range(generator.randint(1, 5))], wrap=count)
-        values.append(generator.choice([
-            total, total, total, builder.mask(condition, source), builder.absolute(source)[0],
-            builder.bits(source, generator.randint(-20, source.bits + 9), count),
-            builder.flip(condition, source, count)]))
+        values.append(
+            generator.choice(
+                [
+                    total,
+                    total,
+                    total,
+                    builder.mask(condition, source),
+                    builder.absolute(source)[0],
+                    builder.bits(source, generator.randint(-20, source.bits + 9), count),
+                    builder.flip(condition, source, count),
+                ]
+            )
+        )
     builder.output(builder.bits(values[-1], 0, 8 * size), Place(0), size)
     builder.output(builder.bits(pick(), 0, 16 * size), Place(0, size), 2 * size)
     return builder.finish()
@@ -70,11 +88,19 @@ def test_products_of_any_size(seed):
     generator = random.Random(seed)
     builder = Builder(8)
     widths = [generator.randint(8, 521 if seed % 8 == 0 else 200) for _ in range(2)]
-    x, y = (builder.input(Place(1 + index), (bits + 7) // 8, (1 << bits) - 1)
-            for index, bits in enumerate(widths))
+    x, y = (
+        builder.input(Place(1 + index), (bits + 7) // 8, (1 << bits) - 1)
+        for index, bits in enumerate(widths)
+    )
     y = x if seed % 3 == 0 else y
-    terms = karatsuba(builder, x, y, generator.randint(0, 3), generator.choice(KARATSUBA_KINDS),
-                      order=generator.choice(ORDERS))
+    terms = karatsuba(
+        builder,
+        x,
+        y,
+        generator.randint(0, 3),
+        generator.choice(KARATSUBA_KINDS),
+        order=generator.choice(ORDERS),
+    )
     product = builder.sum(terms, within=(0, x.high * y.high))
     builder.output(product, Place(0), product.words(8))
     check_program(builder.finish(), 3, Plan(block=generator.choice([0, 0, 2, 5])))

@@ -40,7 +40,8 @@ def bench(*arguments, status=0):
 def test_a_library_cipher_in_every_scenario_on_every_device():
     report = bench("--op", "speck64_96", "--opt", "size", "--minima", "felics")
     assert {(run["scenario"], run["cpu"]) for run in report["runs"]} == {
-        (f"block{n}", cpu) for n in range(3) for cpu in DEVICES}
+        (f"block{n}", cpu) for n in range(3) for cpu in DEVICES
+    }
     data = {"block0": 12 + 104 + 8, "block1": 12 + 104 + 128 + 8, "block2": 16 + 8}
     assert all(0 < run["ram"] - data[run["scenario"]] < 60 for run in report["runs"])
     for scenario in ("block1", "block2"):
@@ -111,18 +112,24 @@ def results(name="b"):
     def result(entry, opt, cpu, *figures):
         return Result(Job(Entry(entry, "block"), "block1", cpu, opt), Figures(*figures))
 
-    return [result("a", "size", "atmega128", 100, 50, 4000),
-            result("a", "speed", "atmega128", 300, 50, 1000),
-            result("a", "size", "cortex-m3", 10, 10, 10),
-            result(name, "size", "atmega128", 200, 100, 2000),
-            result(name, "size", "cortex-m3", 20, 10, 30),
-            Result(Job(Entry(name, "block"), "block1", "cortex-m3", "speed"), error=name)]
+    return [
+        result("a", "size", "atmega128", 100, 50, 4000),
+        result("a", "speed", "atmega128", 300, 50, 1000),
+        result("a", "size", "cortex-m3", 10, 10, 10),
+        result(name, "size", "atmega128", 200, 100, 2000),
+        result(name, "size", "cortex-m3", 20, 10, 30),
+        Result(Job(Entry(name, "block"), "block1", "cortex-m3", "speed"), error=name),
+    ]
 
 
-@pytest.mark.parametrize(("weights", "frozen", "merits"), [
-    (Weights(), False, [(5 + 3) / 2, (6 + 6) / 2]),
-    (Weights(2, 0, 0), False, [2, 4]),
-    (Weights(0, 1, 0), True, [(50 / 193 + 10 / 232) / 2, (100 / 193 + 10 / 232) / 2])])
+@pytest.mark.parametrize(
+    ("weights", "frozen", "merits"),
+    [
+        (Weights(), False, [(5 + 3) / 2, (6 + 6) / 2]),
+        (Weights(2, 0, 0), False, [2, 4]),
+        (Weights(0, 1, 0), True, [(50 / 193 + 10 / 232) / 2, (100 / 193 + 10 / 232) / 2]),
+    ],
+)
 def test_the_figure_of_merit(weights, frozen, merits):
     [ranking] = make_report(results(), ["atmega128", "cortex-m3"], weights, frozen).rankings
     assert [row.merit for row in ranking.rows] == pytest.approx(merits)
@@ -142,8 +149,11 @@ def test_names_stay_text():
 
         def handle_starttag(self, tag, attributes):
             self.tags.append(tag)
-            assert all(value.startswith(("#", "data:")) for key, value in attributes
-                       if key in ("src", "href"))
+            assert all(
+                value.startswith(("#", "data:"))
+                for key, value in attributes
+                if key in ("src", "href")
+            )
 
         def handle_data(self, data):
             self.texts.append(data)
@@ -154,16 +164,33 @@ def test_names_stay_text():
 
 def test_each_output_takes_its_format_from_its_name(tmp_path):
     starts = {"r.csv": "name,scenario", "r.md": "Each cell", "r.html": "<!DOCTYPE", "r.json": "{"}
-    codegen("bench", "--op", "fpneg", "--isa", "armv7m", "--opt", "speed",
-            *(f"--output={tmp_path / name}" for name in starts))
+    codegen(
+        "bench",
+        "--op",
+        "fpneg",
+        "--isa",
+        "armv7m",
+        "--opt",
+        "speed",
+        *(f"--output={tmp_path / name}" for name in starts),
+    )
     assert all((tmp_path / name).read_text().startswith(start) for name, start in starts.items())
 
 
-@pytest.mark.parametrize(("arguments", "message"), [
-    (["--op", "spec64_96"], "did you mean speck64_96"), (["--weights", "1,2"], "three numbers"),
-    (["--weights", "speed=1"], "three numbers"), (["--weights", "1,nan,1"], "three numbers"),
-    (["--scenario", "blok1"], "did you mean block1"), (["--isa", "c"], "no cycles"),
-    (["-o", "r.xls"], "give --format"), (["missing.c"], "cannot read missing.c"),
-    ([HERE], "no C or assembly"), (["--op", "fpadd", "--scenario", "block1"], "choose from op")])
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--op", "spec64_96"], "did you mean speck64_96"),
+        (["--weights", "1,2"], "three numbers"),
+        (["--weights", "speed=1"], "three numbers"),
+        (["--weights", "1,nan,1"], "three numbers"),
+        (["--scenario", "blok1"], "did you mean block1"),
+        (["--isa", "c"], "no cycles"),
+        (["-o", "r.xls"], "give --format"),
+        (["missing.c"], "cannot read missing.c"),
+        ([HERE], "no C or assembly"),
+        (["--op", "fpadd", "--scenario", "block1"], "choose from op"),
+    ],
+)
 def test_bad_usage(arguments, message):
     assert message in codegen("bench", *arguments, status=2).err

@@ -17,8 +17,10 @@ PRODUCT = "export fn f(a: B, b: B) -> B { return a * b }\n"
 
 
 def carryless(bits):
-    return (f"export fn product(a: u{bits}, b: u{bits}) -> u{2 * bits} {{ return clmul(a, b) }}\n"
-            f"export fn square(a: u{bits}) -> u{2 * bits} {{ return clmul(a, a) }}\n")
+    return (
+        f"export fn product(a: u{bits}, b: u{bits}) -> u{2 * bits} {{ return clmul(a, b) }}\n"
+        f"export fn square(a: u{bits}) -> u{2 * bits} {{ return clmul(a, a) }}\n"
+    )
 
 
 def check_seeded(cpu, allow, opt, seed, most):
@@ -53,8 +55,12 @@ def test_the_smallest_field(cpu, allow):
 @pytest.mark.parametrize("opt", ["speed", "size"])
 @pytest.mark.parametrize("reflected", [False, True])
 def test_a_multiplier_that_is_encoded_once(opt, reflected):
-    check_source(source_of(seeded_polynomial(Random(1), 121, "low"), reflected, inverts=False),
-                 "atmega1284p", opt, "branches")
+    check_source(
+        source_of(seeded_polynomial(Random(1), 121, "low"), reflected, inverts=False),
+        "atmega1284p",
+        opt,
+        "branches",
+    )
 
 
 def test_an_encoded_multiplier_with_reserved_registers():
@@ -77,15 +83,25 @@ def test_the_nist_fields(cpu, degree):
 
 @pytest.mark.parametrize("cpu", ["atmega1284p", "cortex-m4"])
 def test_the_largest_field_has_tables_that_fit_a_context(cpu):
-    source = declaration(1 << 571 | 0x425) + """
+    source = (
+        declaration(1 << 571 | 0x425)
+        + """
     struct Keyed { sum: B, key: prepared(B) }
     export fn f(k: inout Keyed) { k.sum = k.sum * k.key }"""
+    )
     check_source(source, cpu, allow="lookups")
 
 
-SCHEDULES = ("multiply schoolbook", "multiply karatsuba(levels = 1)", "base masks(block = 1)",
-             "base branches(block = 1)", "base tables", "reduce barrett", "reserve r4, r5",
-             "fuse never")
+SCHEDULES = (
+    "multiply schoolbook",
+    "multiply karatsuba(levels = 1)",
+    "base masks(block = 1)",
+    "base branches(block = 1)",
+    "base tables",
+    "reduce barrett",
+    "reserve r4, r5",
+    "fuse never",
+)
 
 
 @pytest.mark.parametrize("cpu", DISTINCT[:2] + DISTINCT[-1:])
@@ -95,8 +111,12 @@ def test_each_directive_changes_the_code_and_not_the_result(cpu):
         source = f"{declaration(GCM)}{PRODUCT}schedule f {{\n{line}\n}}"
         allow = {"base branches(block = 1)": "branches", "base tables": "lookups"}.get(line, "")
         check_source(source, cpu, allow=allow)
-        texts.add(tuple((function.cycles, function.flash)
-                        for function in unit_of(cpu, (), source, allow=allow).functions))
+        texts.add(
+            tuple(
+                (function.cycles, function.flash)
+                for function in unit_of(cpu, (), source, allow=allow).functions
+            )
+        )
     assert len(texts) == 1 + len(SCHEDULES)
 
 
@@ -104,8 +124,9 @@ def test_each_directive_changes_the_code_and_not_the_result(cpu):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_every_reduction_suits_every_polynomial(method, shape):
     polynomial = seeded_polynomial(Random(shape), 21, shape)
-    check_source(f"{declaration(polynomial, True)}{PRODUCT}schedule f {{\nreduce {method}\n}}",
-                 "msp430f1611")
+    check_source(
+        f"{declaration(polynomial, True)}{PRODUCT}schedule f {{\nreduce {method}\n}}", "msp430f1611"
+    )
 
 
 @pytest.mark.parametrize("cpu", DISTINCT)
@@ -115,20 +136,39 @@ def test_compact_code_is_smaller(cpu):
     assert 2 * size < speed
 
 
-@pytest.mark.parametrize(("source", "cause", "hint"), [
-    ("field B = binary(x^16 + x^2 + 1)", "x^2 + x + 1 is a factor", ""),
-    (declaration(GCM) + PRODUCT + "schedule f {\nbase branches\n}", "default timing policy",
-     "--allow branches"),
-    (declaration(GCM) + PRODUCT + "schedule f {\nbase tables\n}", "default timing policy",
-     "--allow lookups"),
-    (declaration(GCM) + PRODUCT + "schedule f {\nbase holes\n}", "unknown method", "masks"),
-    (declaration(GCM) + PRODUCT + "schedule f {\nbase masks(block = 9)\n}", "cannot be 9", "1, 2"),
-    (declaration(GCM) + PRODUCT + "schedule f {\nreduce montgomery\n}", "unknown method",
-     "barrett"),
-    (declaration(GCM) + PRODUCT + "schedule f {\nmultiply karatsuba(levels = 5)\n}", "too few",
-     "1 to 4"),
-    ("export fn f(a: prepared(u32)) { }", "expected a binary field", ""),
-])
+@pytest.mark.parametrize(
+    ("source", "cause", "hint"),
+    [
+        ("field B = binary(x^16 + x^2 + 1)", "x^2 + x + 1 is a factor", ""),
+        (
+            declaration(GCM) + PRODUCT + "schedule f {\nbase branches\n}",
+            "default timing policy",
+            "--allow branches",
+        ),
+        (
+            declaration(GCM) + PRODUCT + "schedule f {\nbase tables\n}",
+            "default timing policy",
+            "--allow lookups",
+        ),
+        (declaration(GCM) + PRODUCT + "schedule f {\nbase holes\n}", "unknown method", "masks"),
+        (
+            declaration(GCM) + PRODUCT + "schedule f {\nbase masks(block = 9)\n}",
+            "cannot be 9",
+            "1, 2",
+        ),
+        (
+            declaration(GCM) + PRODUCT + "schedule f {\nreduce montgomery\n}",
+            "unknown method",
+            "barrett",
+        ),
+        (
+            declaration(GCM) + PRODUCT + "schedule f {\nmultiply karatsuba(levels = 5)\n}",
+            "too few",
+            "1 to 4",
+        ),
+        ("export fn f(a: prepared(u32)) { }", "expected a binary field", ""),
+    ],
+)
 def test_refusals(source, cause, hint):
     with pytest.raises(InputError) as refusal:
         unit_of("atmega1284p", (), source)

@@ -24,8 +24,9 @@ def verify(folder, source, cpu, allow="", assembly=None, status=0):
     if assembly:
         (folder / "unit.S").write_text(assembly)
         extra += ["--asm", folder / "unit.S"]
-    return codegen("verify", folder / "unit.cg", "--cpu", cpu, "--prove", "--count", 1, *extra,
-                   status=status).out
+    return codegen(
+        "verify", folder / "unit.cg", "--cpu", cpu, "--prove", "--count", 1, *extra, status=status
+    ).out
 
 
 @pytest.mark.parametrize("cpu", DISTINCT)
@@ -43,8 +44,17 @@ def test_a_small_field_is_proved(tmp_path, cpu, allow):
 
 @pytest.mark.parametrize(("cpu", "allow"), [("atmega1284p", "branches"), ("cortex-m4", "")])
 def test_ghash_is_proved(cpu, allow):
-    out = codegen("verify", "--op", "ghash_init,ghash_update", "--cpu", cpu, "--prove",
-                  "--count", 1, *(["--allow", allow] if allow else [])).out
+    out = codegen(
+        "verify",
+        "--op",
+        "ghash_init,ghash_update",
+        "--cpu",
+        cpu,
+        "--prove",
+        "--count",
+        1,
+        *(["--allow", allow] if allow else []),
+    ).out
     assert re.search(r"ghash_update_\w+: result proved", out) and "ghash_init: result proved" in out
 
 
@@ -59,19 +69,27 @@ def test_the_library_and_the_example_are_proved(cpu, allow):
 
 def damaged(assembly, pattern, replacement, which):
     found = list(re.finditer(pattern, assembly, re.MULTILINE))[which]
-    return assembly[:found.start()] + found.expand(replacement) + assembly[found.end():]
+    return assembly[: found.start()] + found.expand(replacement) + assembly[found.end() :]
 
 
-@pytest.mark.parametrize(("cpu", "allow", "pattern", "replacement", "verdict"), [
-    ("atmega1284p", "", r"^(\s+)eor(\s)", r"\1or\2", "result (wrong|not proved)"),
-    ("atmega1284p", "", r"^(\s+)rol(\s)", r"\1lsl\2", "result wrong"),
-    ("msp430f1611", "", r"^\s+xor\s.*$", "", "result wrong"),
-    ("cortex-m3", "", r"lsr #17", "lsr #16", "result (wrong|not proved)"),
-    ("atmega1284p", "branches", r"^\s+nop\b.*$", "", "timing wrong: the arms .* cycles"),
-    ("atmega1284p", "branches", r"^(\s+)nop\b.*\n\s+eor\b.*$", r"\1nop\n\1mov r0, r0",
-     "timing wrong: the arms .* different instructions"),
-    ("msp430f1611", "branches", r"^(\s+)jnc(\s)", r"\1jc\2", "result (wrong|not proved)"),
-])
+@pytest.mark.parametrize(
+    ("cpu", "allow", "pattern", "replacement", "verdict"),
+    [
+        ("atmega1284p", "", r"^(\s+)eor(\s)", r"\1or\2", "result (wrong|not proved)"),
+        ("atmega1284p", "", r"^(\s+)rol(\s)", r"\1lsl\2", "result wrong"),
+        ("msp430f1611", "", r"^\s+xor\s.*$", "", "result wrong"),
+        ("cortex-m3", "", r"lsr #17", "lsr #16", "result (wrong|not proved)"),
+        ("atmega1284p", "branches", r"^\s+nop\b.*$", "", "timing wrong: the arms .* cycles"),
+        (
+            "atmega1284p",
+            "branches",
+            r"^(\s+)nop\b.*\n\s+eor\b.*$",
+            r"\1nop\n\1mov r0, r0",
+            "timing wrong: the arms .* different instructions",
+        ),
+        ("msp430f1611", "branches", r"^(\s+)jnc(\s)", r"\1jc\2", "result (wrong|not proved)"),
+    ],
+)
 def test_damage_is_caught(tmp_path, cpu, allow, pattern, replacement, verdict):
     assembly = unit_of(cpu, (), PRODUCT, allow=allow).files["unit.S"]
     assembly = damaged(assembly, pattern, replacement, 1)
@@ -80,9 +98,12 @@ def test_damage_is_caught(tmp_path, cpu, allow, pattern, replacement, verdict):
 
 def test_a_count_that_overflows_its_hole_is_caught(tmp_path):
     """Without one mask between multiplies, nearly every input still gives the right product."""
-    assembly = damaged(unit_of("cortex-m4", (), PRODUCT).files["unit.S"],
-                       r"^(\s+umlal\s.*\n)\s+and\s+(\w+), \2, #0x44444444.*\n(?=\s+umlal)",
-                       r"\1", 0)
+    assembly = damaged(
+        unit_of("cortex-m4", (), PRODUCT).files["unit.S"],
+        r"^(\s+umlal\s.*\n)\s+and\s+(\w+), \2, #0x44444444.*\n(?=\s+umlal)",
+        r"\1",
+        0,
+    )
     assert "f: result proved" not in verify(tmp_path, PRODUCT, "cortex-m4", "", assembly, status=1)
 
 
@@ -95,12 +116,24 @@ def test_secret_branches_are_refused_by_default(tmp_path):
 def test_every_bit_that_is_claimed_is_right():
     """Random expressions on sparse words, against the same on numbers."""
     random, space, claimed = Random(1), Space(12), 0
-    operators = (operator.add, operator.sub, operator.mul, operator.mul, operator.and_,
-                 operator.or_, operator.xor)
+    operators = (
+        operator.add,
+        operator.sub,
+        operator.mul,
+        operator.mul,
+        operator.and_,
+        operator.or_,
+        operator.xor,
+    )
 
     def at(polynomial, point):
-        return sum(all(point >> variable & 1 for variable in divmod(monomial, space.stride))
-                   for monomial in members(polynomial)) % 2
+        return (
+            sum(
+                all(point >> variable & 1 for variable in divmod(monomial, space.stride))
+                for monomial in members(polynomial)
+            )
+            % 2
+        )
 
     for _ in range(400):
         points = [random.getrandbits(13) | random.getrandbits(13) | 1 for _ in range(8)]

@@ -38,14 +38,15 @@ def test_prepared_layouts(policy, word):
     random = Random(word)
     for degree in DEGREES:
         modulus, element = 1 << degree | random.getrandbits(degree) | 1, random.getrandbits(degree)
-        for reflected in (False, True)[:1 + (degree % 8 == 0)]:
+        for reflected in (False, True)[: 1 + (degree % 8 == 0)]:
             data = prepared.encode(BinaryField("", modulus, reflected, policy), element, 8 * word)
             layout = Layout(modulus, reflected, policy, len(data), degree, word)
             assert layout.stored(element) == int.from_bytes(data, "little"), (degree, reflected)
 
 
-@pytest.mark.parametrize(("cpu", "allow"), [("atmega1284p", "branches"), ("cortex-m4", ""),
-                                            ("msp430f1611", "lookups")])
+@pytest.mark.parametrize(
+    ("cpu", "allow"), [("atmega1284p", "branches"), ("cortex-m4", ""), ("msp430f1611", "lookups")]
+)
 def test_a_file_with_a_prepared_argument_proves_from_its_text(cpu, allow):
     source = declaration(1 << 64 | 0x1B) + "export fn f(a: B, b: prepared(B)) -> B { return a * b }"
     unit = built(cpu, source=source, allow=allow)

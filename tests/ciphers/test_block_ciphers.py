@@ -32,15 +32,20 @@ def cases():
 @pytest.mark.parametrize(("name", "cpu", "opt", "allow"), list(cases()))
 def test_vectors(name, cpu, opt, allow):
     expand, encrypt, expand_decrypt, decrypt = ops = [
-        f"{name}_{op}" for op in ("expand", "encrypt", "expand_decrypt", "decrypt")]
+        f"{name}_{op}" for op in ("expand", "encrypt", "expand_decrypt", "decrypt")
+    ]
     unit = unit_of(cpu, ops, opt=opt, allow=allow)
     vectors = [[bytes.fromhex(each) for each in vector] for vector in VECTORS[name]]
-    calls = [Call(expand, ["keys", "key"], writes=["keys"]),
-             Call(encrypt, ["block", "keys"], writes=["block"]),
-             Call(expand_decrypt, ["keys", "key"], writes=["keys"]),
-             Call(decrypt, ["block", "keys"], writes=["block"])]
-    runs = [Run({"key": key, "keys": bytes(MOST_KEY_BYTES), "block": plaintext}, calls, {"key": 1})
-            for key, plaintext, _ in vectors]
+    calls = [
+        Call(expand, ["keys", "key"], writes=["keys"]),
+        Call(encrypt, ["block", "keys"], writes=["block"]),
+        Call(expand_decrypt, ["keys", "key"], writes=["keys"]),
+        Call(decrypt, ["block", "keys"], writes=["block"]),
+    ]
+    runs = [
+        Run({"key": key, "keys": bytes(MOST_KEY_BYTES), "block": plaintext}, calls, {"key": 1})
+        for key, plaintext, _ in vectors
+    ]
     results = run_assembly(cpu, unit.files["unit.S"], runs)
     for (_, plaintext, ciphertext), outcomes in zip(vectors, results, strict=True):
         assert [outcome.faults for outcome in outcomes] == [()] * 4

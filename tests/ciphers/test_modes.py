@@ -12,9 +12,14 @@ from codegen.verify.simulate import Call, Integer, Pointer, Run
 
 CPUS = ("atmega1284p", "msp430f1611", "cortex-m3")
 BYTE_STRINGS = dict.fromkeys(("key", "iv", "data", "aad", "tag"), 1)
-each_build = pytest.mark.parametrize(("cpu", "opt"), [
-    pytest.param(cpu, opt, marks=() if (i + j) % 2 else pytest.mark.long)
-    for i, cpu in enumerate(CPUS) for j, opt in enumerate(("speed", "size"))])
+each_build = pytest.mark.parametrize(
+    ("cpu", "opt"),
+    [
+        pytest.param(cpu, opt, marks=() if (i + j) % 2 else pytest.mark.long)
+        for i, cpu in enumerate(CPUS)
+        for j, opt in enumerate(("speed", "size"))
+    ],
+)
 
 
 def outcomes_of(unit, runs):
@@ -34,9 +39,12 @@ def test_cbc_continues_across_calls(cpu, opt):
     key, iv, data = rng.randbytes(16), rng.randbytes(16), rng.randbytes(80)
     calls = []
     for expand, op, chained in ((ops[0], ops[2], "iv"), (ops[1], ops[3], "again")):
-        calls += [Call(expand, ["keys", "key"]), Call(op, ["data", 2, chained, "keys"]),
-                  Call(op, ["data", 0, chained, "keys"]),
-                  Call(op, [Pointer("data", 32), 3, chained, "keys"])]
+        calls += [
+            Call(expand, ["keys", "key"]),
+            Call(op, ["data", 2, chained, "keys"]),
+            Call(op, ["data", 0, chained, "keys"]),
+            Call(op, [Pointer("data", 32), 3, chained, "keys"]),
+        ]
     buffers = {"key": key, "iv": iv, "again": iv, "data": data, "keys": bytes(176)}
     (outcomes,) = outcomes_of(unit_of(cpu, ops, opt=opt), [Run(buffers, calls, BYTE_STRINGS)])
     assert outcomes[3].buffers["data"] == reference(algorithms.AES(key), modes.CBC(iv), data)
@@ -46,12 +54,21 @@ def test_cbc_continues_across_calls(cpu, opt):
 @each_build
 def test_ctr_takes_any_length_and_carries(cpu, opt):
     rng = Random(2)
-    cases = [(rng.randbytes(16), rng.randbytes(16 - ones) + b"\xff" * ones, rng.randbytes(length))
-             for ones, length in ((0, 0), (0, 1), (1, 16), (1, 17), (5, 47), (16, 33))]
-    runs = [Run({"key": key, "iv": counter, "data": data, "keys": bytes(176)},
-                [Call("aes128_expand", ["keys", "key"]),
-                 Call("aes128_ctr", ["data", len(data), "iv", "keys"])], BYTE_STRINGS)
-            for key, counter, data in cases]
+    cases = [
+        (rng.randbytes(16), rng.randbytes(16 - ones) + b"\xff" * ones, rng.randbytes(length))
+        for ones, length in ((0, 0), (0, 1), (1, 16), (1, 17), (5, 47), (16, 33))
+    ]
+    runs = [
+        Run(
+            {"key": key, "iv": counter, "data": data, "keys": bytes(176)},
+            [
+                Call("aes128_expand", ["keys", "key"]),
+                Call("aes128_ctr", ["data", len(data), "iv", "keys"]),
+            ],
+            BYTE_STRINGS,
+        )
+        for key, counter, data in cases
+    ]
     unit = unit_of(cpu, ["aes128_expand", "aes128_ctr"], opt=opt, allow="lookups")
     for (key, counter, data), (_, last) in zip(cases, outcomes_of(unit, runs), strict=True):
         assert last.buffers["data"] == reference(algorithms.AES(key), modes.CTR(counter), data)
@@ -60,7 +77,8 @@ def test_ctr_takes_any_length_and_carries(cpu, opt):
 
 
 SP_800_38A = {  # F.5.1, CTR-AES128
-    "key": "2b7e151628aed2a6abf7158809cf4f3c", "iv": "f0f1f2f3f4f5f6f7f8f9fafbfcfdfeff",
+    "key": "2b7e151628aed2a6abf7158809cf4f3c",
+    "iv": "f0f1f2f3f4f5f6f7f8f9fafbfcfdfeff",
     "data": "6bc1bee22e409f96e93d7e117393172aae2d8a571e03ac9c9eb76fac45af8e51",
     "sealed": "874d6191b620e3261bef6864990db6ce9806f66b7970fdff8617187bb9fffdff",
 }
@@ -74,9 +92,15 @@ def test_ctr_with_round_keys_in_flash(cpu, opt, allow):
     expand = Run({"key": key, "keys": bytes(176)}, [Call("aes128_expand", ["keys", "key"])])
     ((expanded,),) = outcomes_of(unit, [expand])
     lengths = (0, 1, 16, 17, 32)
-    runs = [Run({"iv": counter, "data": data[:length], "keys": expanded.buffers["keys"]},
-                [Call("aes128_ctr_flash", ["data", length, "iv", "keys"], writes=["data", "iv"])],
-                BYTE_STRINGS, flash=["keys"]) for length in lengths]
+    runs = [
+        Run(
+            {"iv": counter, "data": data[:length], "keys": expanded.buffers["keys"]},
+            [Call("aes128_ctr_flash", ["data", length, "iv", "keys"], writes=["data", "iv"])],
+            BYTE_STRINGS,
+            flash=["keys"],
+        )
+        for length in lengths
+    ]
     for length, (outcome,) in zip(lengths, outcomes_of(unit, runs), strict=True):
         assert outcome.buffers["data"] == sealed[:length]
         assert int.from_bytes(outcome.buffers["iv"]) == int.from_bytes(counter) + -(-length // 16)
@@ -99,8 +123,10 @@ def test_a_users_mode_with_round_keys_in_flash(cpu, opt):
             ctr_blocks(8, Block, Keys, speck64_128_encrypt, data, counter, KEYS)
         }
     """
-    run = Run({"data": bytes(16), "iv": bytes.fromhex("2d4375747465723a")},
-              [Call("seal", ["data", 2, "iv"])])
+    run = Run(
+        {"data": bytes(16), "iv": bytes.fromhex("2d4375747465723a")},
+        [Call("seal", ["data", 2, "iv"])],
+    )
     ((outcome,),) = outcomes_of(unit_of(cpu, (), source, opt), [run])
     assert outcome.buffers["data"][8:].hex() == "8b024e4548a56f8c"
 
@@ -117,11 +143,28 @@ def test_gcm_seals_opens_and_refuses(cpu, opt):
         wrong = (int.from_bytes(sealed[-16:]) ^ 1 << rng.randrange(128)).to_bytes(16)
         rest = ["aad", extra, "iv", "ctx"]
         seal = Call(ops[1], ["tag", "data", length, *rest], writes=["tag", "data"])
-        calls = [Call(ops[0], ["ctx", "key"]), seal,
-                 Call(ops[2], ["data", length, "tag", *rest], 16, ["data"]), seal,
-                 Call(ops[2], ["data", length, "wrong", *rest], 16, ["data"])]
-        runs.append(Run({"key": key, "iv": nonce, "data": data, "aad": aad, "tag": bytes(16),
-                         "wrong": wrong, "ctx": bytes(1024)}, calls, BYTE_STRINGS | {"ctx": 256}))
+        calls = [
+            Call(ops[0], ["ctx", "key"]),
+            seal,
+            Call(ops[2], ["data", length, "tag", *rest], 16, ["data"]),
+            seal,
+            Call(ops[2], ["data", length, "wrong", *rest], 16, ["data"]),
+        ]
+        runs.append(
+            Run(
+                {
+                    "key": key,
+                    "iv": nonce,
+                    "data": data,
+                    "aad": aad,
+                    "tag": bytes(16),
+                    "wrong": wrong,
+                    "ctx": bytes(1024),
+                },
+                calls,
+                BYTE_STRINGS | {"ctx": 256},
+            )
+        )
         expected.append((data, sealed))
     for (data, sealed), outcomes in zip(expected, outcomes_of(unit, runs), strict=True):
         _, seal, opened, _, refused = outcomes
@@ -133,13 +176,22 @@ def test_gcm_seals_opens_and_refuses(cpu, opt):
 @each_build
 def test_chacha20(cpu, opt):
     rng = Random(3)
-    cases = [(rng.randbytes(32), rng.randbytes(12), counter, rng.randbytes(64 + rest))
-             for counter, rest in ((0, 0), (1, 1), (0xFFFF, 63), (0x12345678, 130))]
-    runs = [Run({"key": key, "iv": nonce, "data": data, "state": bytes(64)},
-                [Call("chacha20_init", ["state", "key", "iv", Integer(counter, 32)]),
-                 Call("chacha20_xor", ["state", "data", 64]),
-                 Call("chacha20_xor", ["state", Pointer("data", 64), len(data) - 64])],
-                BYTE_STRINGS) for key, nonce, counter, data in cases]
+    cases = [
+        (rng.randbytes(32), rng.randbytes(12), counter, rng.randbytes(64 + rest))
+        for counter, rest in ((0, 0), (1, 1), (0xFFFF, 63), (0x12345678, 130))
+    ]
+    runs = [
+        Run(
+            {"key": key, "iv": nonce, "data": data, "state": bytes(64)},
+            [
+                Call("chacha20_init", ["state", "key", "iv", Integer(counter, 32)]),
+                Call("chacha20_xor", ["state", "data", 64]),
+                Call("chacha20_xor", ["state", Pointer("data", 64), len(data) - 64]),
+            ],
+            BYTE_STRINGS,
+        )
+        for key, nonce, counter, data in cases
+    ]
     results = outcomes_of(unit_of(cpu, ["chacha20_init", "chacha20_xor"], opt=opt), runs)
     for (key, nonce, counter, data), outcomes in zip(cases, results, strict=True):
         algorithm = algorithms.ChaCha20(key, counter.to_bytes(4, "little") + nonce)
@@ -156,10 +208,17 @@ TRIVIUM = [  # eSTREAM's vector 0 of sets 1, 2 and 6
 @each_build
 def test_trivium(cpu, opt):
     vectors = [[bytes.fromhex(each) for each in vector] for vector in TRIVIUM]
-    runs = [Run({"key": key, "iv": iv, "data": bytes(len(stream)), "state": bytes(40)},
-                [Call("trivium_init", ["state", "key", "iv"]),
-                 Call("trivium_xor", ["state", "data", 8]),
-                 Call("trivium_xor", ["state", Pointer("data", 8), len(stream) - 8])],
-                BYTE_STRINGS) for key, iv, stream in vectors]
+    runs = [
+        Run(
+            {"key": key, "iv": iv, "data": bytes(len(stream)), "state": bytes(40)},
+            [
+                Call("trivium_init", ["state", "key", "iv"]),
+                Call("trivium_xor", ["state", "data", 8]),
+                Call("trivium_xor", ["state", Pointer("data", 8), len(stream) - 8]),
+            ],
+            BYTE_STRINGS,
+        )
+        for key, iv, stream in vectors
+    ]
     results = outcomes_of(unit_of(cpu, ["trivium_init", "trivium_xor"], opt=opt), runs)
     assert [outcomes[-1].buffers["data"] for outcomes in results] == [each[2] for each in vectors]

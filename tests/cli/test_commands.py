@@ -17,12 +17,22 @@ def test_version_and_help():
     assert "did you mean build" in codegen("biuld", status=2).err
 
 
-@pytest.mark.parametrize(("line", "offered"), [
-    ("codegen ver", "verify"), ("codegen build --cpu atmega25", "atmega2560"),
-    ("codegen build --op fpadd,fp2m", "fpadd,fp2mul"), ("codegen verify --al", "--allow")])
+@pytest.mark.parametrize(
+    ("line", "offered"),
+    [
+        ("codegen ver", "verify"),
+        ("codegen build --cpu atmega25", "atmega2560"),
+        ("codegen build --op fpadd,fp2m", "fpadd,fp2mul"),
+        ("codegen verify --al", "--allow"),
+    ],
+)
 def test_shell_completion(line, offered):
-    printed = shell("codegen", _CODEGEN_COMPLETE="complete_bash", COMP_WORDS=line,
-                    COMP_CWORD=str(line.count(" ")))
+    printed = shell(
+        "codegen",
+        _CODEGEN_COMPLETE="complete_bash",
+        COMP_WORDS=line,
+        COMP_CWORD=str(line.count(" ")),
+    )
     assert offered in printed.split()
 
 

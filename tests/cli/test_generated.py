@@ -8,8 +8,11 @@ from support.command import ROOT, codegen
 SCRIPT = runpy.run_path(str(ROOT / "scripts/regenerate.py"))
 
 
-@pytest.mark.parametrize(("cpu", "name", "options"), SCRIPT["UNITS"],
-                         ids=[f"{cpu}/{name}" for cpu, name, _ in SCRIPT["UNITS"]])
+@pytest.mark.parametrize(
+    ("cpu", "name", "options"),
+    SCRIPT["UNITS"],
+    ids=[f"{cpu}/{name}" for cpu, name, _ in SCRIPT["UNITS"]],
+)
 def test_a_unit_is_current(cpu, name, options):
     codegen(*SCRIPT["command"](cpu, name, options), "--check")
 

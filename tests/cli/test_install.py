@@ -26,14 +26,25 @@ def test_the_main_job_runs_from_an_installation(origin, checkout, tmp_path):
         shell(sys.executable, "-m", "build", "--wheel", "-o", tmp_path, checkout, cwd=tmp_path)
     requirement = next(tmp_path.glob("*.whl"), f"git+{checkout.as_uri()}")
     shell(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
-    shell(sys.executable, "-m", "pip", "--python", tmp_path / "venv/bin/python", "install",
-          "--no-compile", "-c", ROOT / "constraints.txt", requirement)
+    shell(
+        sys.executable,
+        "-m",
+        "pip",
+        "--python",
+        tmp_path / "venv/bin/python",
+        "install",
+        "--no-compile",
+        "-c",
+        ROOT / "constraints.txt",
+        requirement,
+    )
     command = tmp_path / "venv/bin/codegen"
     for program, folder in (command, "installed"), ("codegen", "here"):
         shell(program, "build", "--isa", "avr", "--op", "fp2mul", "-o", folder, cwd=tmp_path)
     assert (tmp_path / "installed/fp2mul.S").read_text() == (tmp_path / "here/fp2mul.S").read_text()
-    assert "pip install pyelftools" in shell(command, "verify", "--isa", "avr", "--op", "fpadd",
-                                             cwd=tmp_path, ok=False)
+    assert "pip install pyelftools" in shell(
+        command, "verify", "--isa", "avr", "--op", "fpadd", cwd=tmp_path, ok=False
+    )
 
     [package] = tmp_path.glob("venv/lib/*/site-packages/codegen")
     assert not any((package.parent / name).exists() for name in ("backends", "grammars", "tests"))

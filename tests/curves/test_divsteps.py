@@ -10,8 +10,10 @@ from codegen.typed.interpret import run
 
 
 def source(modulus):
-    return (f"from divsteps import divide\nfield F = prime({modulus})\n"
-            "export fn quotient(y: F, x: F) -> F { return divide(F, y, x) }\n")
+    return (
+        f"from divsteps import divide\nfield F = prime({modulus})\n"
+        "export fn quotient(y: F, x: F) -> F { return divide(F, y, x) }\n"
+    )
 
 
 @pytest.mark.parametrize("p", [2**159 - 91, 2**255 - 19, 2**256 - 189, 2**61 - 1])

@@ -70,7 +70,7 @@ def torsion():
     """All 392 points of small order."""
     group = {curves.NEUTRAL}
     for case in VECTORS["agreement_uncompressed"]:
-        halves = [number(bytes.fromhex(case["peer_public"])[k:k + 16]) for k in range(0, 64, 16)]
+        halves = [number(bytes.fromhex(case["peer_public"])[k : k + 16]) for k in range(0, 64, 16)]
         point = times(N, (tuple(halves[:2]), tuple(halves[2:])))
         while more := {curves.add(each, point) for each in group} - group:
             group |= more

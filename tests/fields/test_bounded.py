@@ -33,13 +33,18 @@ def check(formula, target, plan, random, count=12):
                 assert term.shift % target.word_bits == 0
                 assert len(term.factors) == 1 or not any(each.signed for each in term.factors)
     for memory in formulas.memories(formula, target, random, count):
-        results = evaluate(program, lambda place, size, memory=memory: int.from_bytes(
-            memory[place.parameter][place.offset:place.offset + size], "little"))
+        results = evaluate(
+            program,
+            lambda place, size, memory=memory: int.from_bytes(
+                memory[place.parameter][place.offset : place.offset + size], "little"
+            ),
+        )
         after = [bytearray(each) for each in memory]
         for output in program.outputs:
             place = output.place
-            after[place.parameter][place.offset:place.offset + output.size] = (
-                results[place].to_bytes(output.size, "little"))
+            after[place.parameter][place.offset : place.offset + output.size] = results[
+                place
+            ].to_bytes(output.size, "little")
         formulas.assert_results(formula, target, memory, [bytes(each) for each in after])
 
 
@@ -47,24 +52,40 @@ def random_plan(random, word_bits):
     def flag():
         return random.random() < 0.5
 
-    return Plan(levels=random.choice((0, 0, 1, 2)), square_levels=random.choice((0, 1)),
-                kind=random.choice(("subtractive", "additive")), dedicated_square=flag(),
-                extension=random.choice(("schoolbook", "karatsuba")), lazy=flag() or flag(),
-                chain=flag(), top_first=flag(), sparse=flag() or flag(), halves=flag(),
-                digit=word_bits * random.choice((0, 0, 3)))
+    return Plan(
+        levels=random.choice((0, 0, 1, 2)),
+        square_levels=random.choice((0, 1)),
+        kind=random.choice(("subtractive", "additive")),
+        dedicated_square=flag(),
+        extension=random.choice(("schoolbook", "karatsuba")),
+        lazy=flag() or flag(),
+        chain=flag(),
+        top_first=flag(),
+        sparse=flag() or flag(),
+        halves=flag(),
+        digit=word_bits * random.choice((0, 0, 3)),
+    )
 
 
 def check_prime(modulus, random):
     field = PrimeField("F", modulus)
     for cpu in CORES:
         target = find_target(cpu=cpu)
-        extension = extension_of(field, random.choice((0, 0, 1, random.randrange(modulus))),
-                                 random.choice((1, 1, -7, random.randrange(modulus))))
+        extension = extension_of(
+            field,
+            random.choice((0, 0, 1, random.randrange(modulus))),
+            random.choice((1, 1, -7, random.randrange(modulus))),
+        )
         for type_ in (field, extension):
-            cases = [formula_of(body, type_, type_) for body in (
-                lambda a, b: a * b, lambda a, b: (a * a, a + b, a - b, -a),
-                lambda a, b: ((a - b).is_zero(), (a * b).to_bytes(), a.canonical()),
-                random_body(random.getrandbits(32), 7))]
+            cases = [
+                formula_of(body, type_, type_)
+                for body in (
+                    lambda a, b: a * b,
+                    lambda a, b: (a * a, a + b, a - b, -a),
+                    lambda a, b: ((a - b).is_zero(), (a * b).to_bytes(), a.canonical()),
+                    random_body(random.getrandbits(32), 7),
+                )
+            ]
             data = Array(U8, type_.byte_length * random.choice((1, 1, 2, 3)))
             cases.append(formula_of(lambda data, type_=type_: data.from_bytes(type_), data))
             for formula in cases:
@@ -81,8 +102,9 @@ def test_well_known_primes(modulus):
 def test_seeded_primes(shape, count):
     random = Random(f"{shape} {count}")
     for _ in range(count):
-        bits = random.choice((random.randint(31, 521),
-                              32 * random.randint(2, 8) - random.randrange(3)))
+        bits = random.choice(
+            (random.randint(31, 521), 32 * random.randint(2, 8) - random.randrange(3))
+        )
         check_prime(seeded_prime(random, bits, shape), random)
 
 
@@ -91,8 +113,9 @@ def test_wide_products(bits):
     random = Random(1)
     for cpu in CORES:
         target = find_target(cpu=cpu)
-        formula = formula_of(lambda a, b: (a.wide(b, bits[2]), a.wide(a, bits[2])),
-                             Word(bits[0]), Word(bits[1]))
+        formula = formula_of(
+            lambda a, b: (a.wide(b, bits[2]), a.wide(a, bits[2])), Word(bits[0]), Word(bits[1])
+        )
         for _ in range(4):
             check(formula, target, random_plan(random, target.word_bits), random)
 
@@ -116,14 +139,22 @@ def products_of(exponent):
 
 def test_chains_reach_their_exponent():
     random = Random(1)
-    for exponent in (*range(1, 70),
-                     *(random.getrandbits(bits) | 1 for bits in (31, 127, 256, 521))):
+    for exponent in (
+        *range(1, 70),
+        *(random.getrandbits(bits) | 1 for bits in (31, 127, 256, 521)),
+    ):
         products_of(exponent)
 
 
-@pytest.mark.parametrize(("modulus", "squares", "products"), [
-    (formulas.M127, 126, 10), (formulas.P25519, 254, 12), (formulas.P256, 255, 13),
-    (2**521 - 1, 520, 13)])
+@pytest.mark.parametrize(
+    ("modulus", "squares", "products"),
+    [
+        (formulas.M127, 126, 10),
+        (formulas.P25519, 254, 12),
+        (formulas.P256, 255, 13),
+        (2**521 - 1, 520, 13),
+    ],
+)
 def test_inversion_chains_are_short(modulus, squares, products):
     found = products_of(modulus - 2)
     assert found[0] <= squares and found[1] <= products

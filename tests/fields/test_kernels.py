@@ -39,8 +39,12 @@ def check_prime(cpu, modulus, random, opt):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_a_small_seeded_prime(cpu, shape):
     random = Random(cpu + shape)
-    check_prime(cpu, seeded_prime(random, random.randint(31, 96), shape), random,
-                "size" if random.randrange(4) == 0 else "speed")
+    check_prime(
+        cpu,
+        seeded_prime(random, random.randint(31, 96), shape),
+        random,
+        "size" if random.randrange(4) == 0 else "speed",
+    )
 
 
 @pytest.mark.long
@@ -80,13 +84,22 @@ def test_outputs_that_only_copy_inputs(cpu, opt):
     check(cpu, formula_of(lambda a, b: (b, a + b), field, field), opt)
 
 
-@pytest.mark.parametrize(("modulus", "extension", "square", "bar"), [
-    (formulas.M127, False, False, 85), (formulas.M127, True, False, 230),
-    (formulas.M127, True, True, 165), (formulas.P256, False, False, 340)])
+@pytest.mark.parametrize(
+    ("modulus", "extension", "square", "bar"),
+    [
+        (formulas.M127, False, False, 85),
+        (formulas.M127, True, False, 230),
+        (formulas.M127, True, True, 165),
+        (formulas.P256, False, False, 340),
+    ],
+)
 def test_cycles_on_the_m4(modulus, extension, square, bar):
     field = extension_of(PrimeField("F", modulus)) if extension else PrimeField("F", modulus)
-    formula = (formula_of(lambda a: a * a, field) if square
-               else formula_of(lambda a, b: a * b, field, field))
+    formula = (
+        formula_of(lambda a: a * a, field)
+        if square
+        else formula_of(lambda a, b: a * b, field, field)
+    )
     code = compiled(formula, "cortex-m4")
     assert code.cycles <= bar
     check_on("cortex-m4", formula, code, 400)
@@ -95,16 +108,26 @@ def test_cycles_on_the_m4(modulus, extension, square, bar):
 @pytest.mark.parametrize(("square", "bar"), [(False, 2470), (True, 1680)])
 def test_cycles_on_the_msp430(square, bar):
     field = extension_of(PrimeField("F", formulas.M127))
-    formula = (formula_of(lambda a: a * a, field) if square
-               else formula_of(lambda a, b: a * b, field, field))
+    formula = (
+        formula_of(lambda a: a * a, field)
+        if square
+        else formula_of(lambda a, b: a * b, field, field)
+    )
     code = compiled(formula, "msp430fr5969")
     assert code.cycles <= bar
     check_on("msp430fr5969", formula, code, 100)
 
 
-@pytest.mark.parametrize(("body", "bar"), [
-    (lambda a, b: a * b, 2680), (lambda a, b: a * a, 1890), (lambda a, b: a - b, 220),
-    (lambda a, b: a + b * 121665, 425)], ids=("product", "square", "difference", "scaled"))
+@pytest.mark.parametrize(
+    ("body", "bar"),
+    [
+        (lambda a, b: a * b, 2680),
+        (lambda a, b: a * a, 1890),
+        (lambda a, b: a - b, 220),
+        (lambda a, b: a + b * 121665, 425),
+    ],
+    ids=("product", "square", "difference", "scaled"),
+)
 def test_long_results_stream_out_on_the_msp430(body, bar):
     field = PrimeField("F", 2**255 - 19)
     formula = formula_of(body, field, field)
@@ -131,11 +154,25 @@ def test_half_products_share_a_kernel(modulus):
     check_on("cortex-m3", formula, code, 100)
 
 
-@pytest.mark.parametrize(("cpu", "opt"), [
-    ("cortex-m4", "speed"), ("atmega1284p", "size"), ("msp430f1611", "speed"),
-    *(pytest.param(cpu, opt, marks=pytest.mark.long) for cpu, opt in (
-        ("cortex-m4", "size"), ("atmega1284p", "speed"), ("msp430fr5969", "size"),
-        ("cortex-m3", "speed"), ("cortex-m3", "size")))])
+@pytest.mark.parametrize(
+    ("cpu", "opt"),
+    [
+        ("cortex-m4", "speed"),
+        ("atmega1284p", "size"),
+        ("msp430f1611", "speed"),
+        *(
+            pytest.param(cpu, opt, marks=pytest.mark.long)
+            for cpu, opt in (
+                ("cortex-m4", "size"),
+                ("atmega1284p", "speed"),
+                ("msp430fr5969", "size"),
+                ("cortex-m3", "speed"),
+                ("cortex-m3", "size"),
+            )
+        ),
+    ],
+)
 def test_every_form_agrees_with_the_oracle(cpu, opt):
-    codegen("verify", Path(__file__).with_name("forms.cg"), "--cpu", cpu, "--opt", opt,
-            "--count", 8)
+    codegen(
+        "verify", Path(__file__).with_name("forms.cg"), "--cpu", cpu, "--opt", opt, "--count", 8
+    )

@@ -32,27 +32,47 @@ CASES = {
     "levels": (product(MERSENNE), KARATSUBA, line("multiply", "karatsuba", levels=2)),
     "kind": (product(MERSENNE), KARATSUBA, line("multiply", "karatsuba", kind="additive")),
     "products": (product(PAIR), *(line("multiply", "schoolbook", products=n) for n in (3, 4))),
-    "square": (formula_of(lambda a: a * a, NEAR), line("square", "dedicated"),
-               line("square", "product")),
+    "square": (
+        formula_of(lambda a: a * a, NEAR),
+        line("square", "dedicated"),
+        line("square", "product"),
+    ),
     "block": (product(NEAR), *(line("base", "rows", block=block) for block in (2, 3))),
     "loop": (product(NEAR), *(line("base", "loop", words=words) for words in (1, 2))),
-    "eager": (formula_of(lambda a, b: a * b + b - a, NEAR, NEAR), line("reduce", "lazy"),
-              line("reduce", "eager")),
+    "eager": (
+        formula_of(lambda a, b: a * b + b - a, NEAR, NEAR),
+        line("reduce", "lazy"),
+        line("reduce", "eager"),
+    ),
     "top_first": (product(NEAR), *(line("reduce", "fold", top_first=flag) for flag in (0, 1))),
-    "chain": (formula_of(lambda a, b: a * b + b, NEAR, NEAR),
-              *(line("reduce", "fold", chain=flag) for flag in (0, 1))),
+    "chain": (
+        formula_of(lambda a, b: a * b + b, NEAR, NEAR),
+        *(line("reduce", "fold", chain=flag) for flag in (0, 1)),
+    ),
     "sparse": (product(SPARSE), line("reduce", "sparse"), line("reduce", "montgomery")),
     "digit": (product(GENERAL), *(line("reduce", "montgomery", digit=bits) for bits in (32, 64))),
-    "window": (formula_of(lambda a: a.inverse(), PrimeField("F", seeded_prime(Random(1), 80, ""))),
-               *(line("invert", "chain", window=bits) for bits in (1, 4))),
-    "fuse": (formula_of(lambda a, b: a * b + a, MERSENNE, MERSENNE), line("fuse", "always"),
-             line("fuse", "never")),
+    "window": (
+        formula_of(lambda a: a.inverse(), PrimeField("F", seeded_prime(Random(1), 80, ""))),
+        *(line("invert", "chain", window=bits) for bits in (1, 4)),
+    ),
+    "fuse": (
+        formula_of(lambda a, b: a * b + a, MERSENNE, MERSENNE),
+        line("fuse", "always"),
+        line("fuse", "never"),
+    ),
 }
 
 
-@pytest.mark.parametrize("cpu", ["cortex-m4", *(
-    pytest.param(cpu, marks=pytest.mark.long)
-    for cpu in ("atmega1284p", "msp430f1611", "cortex-m3"))])
+@pytest.mark.parametrize(
+    "cpu",
+    [
+        "cortex-m4",
+        *(
+            pytest.param(cpu, marks=pytest.mark.long)
+            for cpu in ("atmega1284p", "msp430f1611", "cortex-m3")
+        ),
+    ],
+)
 @pytest.mark.parametrize("case", CASES)
 def test_a_directive_changes_the_code_and_not_the_result(cpu, case):
     formula, *directives = CASES[case]
@@ -62,18 +82,25 @@ def test_a_directive_changes_the_code_and_not_the_result(cpu, case):
         check_on(cpu, formula, code, 8)
 
 
-@pytest.mark.parametrize(("directive", "cause", "hint"), [
-    ("multiply toom", "unknown method 'toom' for multiply", "schoolbook, karatsuba"),
-    ("multiply", "multiply takes one method", "schoolbook, karatsuba"),
-    ("multiply karatsuba(levels = 3)", "have 4 word(s) on this core, too few for 3", "from 1 to 2"),
-    ("multiply karatsuba(level = 1)", "has no option 'level'", "did you mean levels?"),
-    ("multiply karatsuba(kind = fast)", "kind cannot be fast", "subtractive, additive"),
-    ("reduce montgomery", "does not suit a Mersenne prime", "fold, lazy, eager"),
-    ("reduce lazy(digit = 32)", "has no option 'digit'", "it takes none"),
-    ("base rows(block = 0)", "block cannot be 0", "1, 2, ..., 16"),
-    ("fuse sometimes", "unknown method 'sometimes' for fuse", "always, never"),
-    ("seed x", "seed takes one whole number", "seed 1"),
-])
+@pytest.mark.parametrize(
+    ("directive", "cause", "hint"),
+    [
+        ("multiply toom", "unknown method 'toom' for multiply", "schoolbook, karatsuba"),
+        ("multiply", "multiply takes one method", "schoolbook, karatsuba"),
+        (
+            "multiply karatsuba(levels = 3)",
+            "have 4 word(s) on this core, too few for 3",
+            "from 1 to 2",
+        ),
+        ("multiply karatsuba(level = 1)", "has no option 'level'", "did you mean levels?"),
+        ("multiply karatsuba(kind = fast)", "kind cannot be fast", "subtractive, additive"),
+        ("reduce montgomery", "does not suit a Mersenne prime", "fold, lazy, eager"),
+        ("reduce lazy(digit = 32)", "has no option 'digit'", "it takes none"),
+        ("base rows(block = 0)", "block cannot be 0", "1, 2, ..., 16"),
+        ("fuse sometimes", "unknown method 'sometimes' for fuse", "always, never"),
+        ("seed x", "seed takes one whole number", "seed 1"),
+    ],
+)
 def test_an_impossible_schedule_is_refused(tmp_path, directive, cause, hint):
     source = tmp_path / "bad.cg"
     source.write_text(f"schedule fpmul {{\n    {directive}\n}}\n")
@@ -82,9 +109,13 @@ def test_an_impossible_schedule_is_refused(tmp_path, directive, cause, hint):
 
 
 def test_only_a_rarely_used_private_field_is_cold():
-    busy, rare, offered = (FormulaFunction(name, exported, product(field), runs=runs)
-                           for name, exported, field, runs in (("busy", False, PAIR, 1000),
-                                                               ("rare", False, GENERAL, 2),
-                                                               ("offered", True, NEAR, 1)))
+    busy, rare, offered = (
+        FormulaFunction(name, exported, product(field), runs=runs)
+        for name, exported, field, runs in (
+            ("busy", False, PAIR, 1000),
+            ("rare", False, GENERAL, 2),
+            ("offered", True, NEAR, 1),
+        )
+    )
     mark_cold([busy, rare, offered], find_target(cpu="cortex-m4"))
     assert (busy.cold, rare.cold, offered.cold) == (False, True, False)

@@ -24,8 +24,16 @@ def test_the_profile_adds_up_to_the_cycle_count(cpu):
 
 def test_the_overview_has_every_layer_the_choices_and_the_bound():
     text = codegen("explain", *M4, "--op", "fpmul").out
-    for part in ("== typed", "== formula", "== bounded", "== machine", "lower bound",
-                 "a Mersenne prime of 127 bits", "multiply schoolbook", "multiplying"):
+    for part in (
+        "== typed",
+        "== formula",
+        "== bounded",
+        "== machine",
+        "lower bound",
+        "a Mersenne prime of 127 bits",
+        "multiply schoolbook",
+        "multiplying",
+    ):
         assert part in text
 
 
@@ -35,11 +43,14 @@ def test_a_dump_is_one_layer_in_full():
     assert "umaal" in codegen("explain", *M4, "--op", "fpmul", "--dump", "assembly").out
 
 
-@pytest.mark.parametrize(("arguments", "message"), [
-    (("explain", "--op", "fpadd", "--dump", "bonded"), "did you mean bounded?"),
-    (("explain", "--op", "fpadd", "--function", "fpad"), "did you mean fpadd?"),
-    (("tune", "--op", "fpadd,fpsub"), "one of fpadd, fpsub"),
-])
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("explain", "--op", "fpadd", "--dump", "bonded"), "did you mean bounded?"),
+        (("explain", "--op", "fpadd", "--function", "fpad"), "did you mean fpadd?"),
+        (("tune", "--op", "fpadd,fpsub"), "one of fpadd, fpsub"),
+    ],
+)
 def test_bad_usage(arguments, message):
     assert message in codegen(*arguments, *M4, status=2).err
 
@@ -47,8 +58,10 @@ def test_bad_usage(arguments, message):
 @pytest.fixture
 def slow(tmp_path):
     source = tmp_path / "slow.cg"
-    source.write_text("field F = prime(2^89 - 1)\nexport fn f(a: F, b: F) -> F { return a * b }\n"
-                      "schedule f { multiply karatsuba(levels = 1) }\n")
+    source.write_text(
+        "field F = prime(2^89 - 1)\nexport fn f(a: F, b: F) -> F { return a * b }\n"
+        "schedule f { multiply karatsuba(levels = 1) }\n"
+    )
     return source
 
 
@@ -71,7 +84,9 @@ def test_tune_keeps_to_its_limits_and_overwrites_no_source(slow, tmp_path):
     found, before = tmp_path / "found.cg", slow.read_text()
     codegen("tune", slow, *M4, "--seconds", 0, "-o", found)
     assert "--trials 0" in found.read_text()
-    assert "no schedule" in codegen("tune", slow, *M4, "--trials", 2, "--flash", 10, "-o", found,
-                                    status=1).err
+    assert (
+        "no schedule"
+        in codegen("tune", slow, *M4, "--trials", 2, "--flash", 10, "-o", found, status=1).err
+    )
     assert "not written by tune" in codegen("tune", slow, *M4, "-o", slow, status=2).err
     assert slow.read_text() == before

@@ -10,8 +10,11 @@ from support.firmware import call_c, compile_flags, shell, source
 
 @pytest.fixture
 def examples(tmp_path):
-    return shutil.copytree(EXAMPLES, tmp_path / "my examples",
-                           ignore=shutil.ignore_patterns("build", "generated", "*.o", "*.elf"))
+    return shutil.copytree(
+        EXAMPLES,
+        tmp_path / "my examples",
+        ignore=shutil.ignore_patterns("build", "generated", "*.o", "*.elf"),
+    )
 
 
 def edit(path, old, new):
@@ -29,17 +32,26 @@ def test_the_make_example_runs(examples):
 
 def test_make_rebuilds_only_what_changed(tmp_path):
     source(tmp_path, "const STEP: u8 = 1 // one\n", "my step.cg")
-    source(tmp_path, 'from "my step.cg" import STEP\n'
-                     "export fn up(a: u8) -> u8 { return a + STEP }", "up.cg")
+    source(
+        tmp_path,
+        'from "my step.cg" import STEP\nexport fn up(a: u8) -> u8 { return a + STEP }',
+        "up.cg",
+    )
     source(tmp_path, "export fn down(a: u8) -> u8 { return a - 1 }", "down.cg")
-    source(tmp_path, "CC = avr-gcc -mmcu=atmega328p\nCODEGEN_CPU = atmega328p\n"
-                     "CODEGEN_UNITS = up down\nup_SOURCES = up.cg\ndown_SOURCES = down.cg\n"
-                     "include $(shell codegen --makefile)\nall: $(CODEGEN_OBJECTS)\n", "Makefile")
+    source(
+        tmp_path,
+        "CC = avr-gcc -mmcu=atmega328p\nCODEGEN_CPU = atmega328p\n"
+        "CODEGEN_UNITS = up down\nup_SOURCES = up.cg\ndown_SOURCES = down.cg\n"
+        "include $(shell codegen --makefile)\nall: $(CODEGEN_OBJECTS)\n",
+        "Makefile",
+    )
 
     def made(*arguments):
         lines = shell("make", "-j4", *arguments, cwd=tmp_path).splitlines()
-        return sorted([line.split()[2] for line in lines if line.startswith("codegen build")]
-                      + [line.split("/")[-1] for line in lines if line.startswith("avr-gcc")])
+        return sorted(
+            [line.split()[2] for line in lines if line.startswith("codegen build")]
+            + [line.split("/")[-1] for line in lines if line.startswith("avr-gcc")]
+        )
 
     assert made() == ["down.cg", "down.o", "up.cg", "up.o"]
     assert made() == []
@@ -58,8 +70,11 @@ def test_the_cmake_example_runs(cross, examples):
     folder = examples / "cmake"
     shell("cmake", "-B", "build", *["--toolchain", "cortex-m4.cmake"] * cross, cwd=folder)
     assert shell("cmake", "--build", "build", "-j4", cwd=folder).count("Generating") == 2
-    printed = (shell("cmake", "--build", "build", "--target", "run", cwd=folder) if cross
-               else shell(folder / "build/firmware"))
+    printed = (
+        shell("cmake", "--build", "build", "--target", "run", cwd=folder)
+        if cross
+        else shell(folder / "build/firmware")
+    )
     assert "xtea gives 497df3d0 72612cb5" in printed and "self-tests pass" in printed
     assert "Generating" not in shell("cmake", "--build", "build", cwd=folder)
     edit(examples / "xtea.cg", "0..32 {", "0..16 {")
@@ -73,28 +88,55 @@ def libraries(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize(("board", "cpu"), [
-    ("uno", "atmega328p"),
-    pytest.param("mega:cpu=atmega2560", "atmega2560", marks=pytest.mark.long)])
+@pytest.mark.parametrize(
+    ("board", "cpu"),
+    [
+        ("uno", "atmega328p"),
+        pytest.param("mega:cpu=atmega2560", "atmega2560", marks=pytest.mark.long),
+    ],
+)
 def test_the_arduino_example_runs(board, cpu, libraries, tmp_path):
     # The sketch's loop never ends; this one puts the core to sleep, which stops simavr.
     sketch = shutil.copytree(EXAMPLES / "arduino/Poly1305Step", tmp_path / "Poly1305Step")
-    edit(sketch / "Poly1305Step.ino", "void loop() {}",
-         'void loop() { Serial.flush(); cli(); SMCR = 1; asm("sleep"); }')
+    edit(
+        sketch / "Poly1305Step.ino",
+        "void loop() {}",
+        'void loop() { Serial.flush(); cli(); SMCR = 1; asm("sleep"); }',
+    )
     (tmp_path / "build").mkdir()
-    shell("arduino-builder", "-compile", "-hardware", "/usr/share/arduino/hardware",
-          "-hardware", "/usr/share/arduino-builder", "-tools", "/usr/bin", "-libraries", libraries,
-          "-fqbn", f"arduino:avr:{board}", "-build-path", tmp_path / "build",
-          # Debian's Arduino core needs this, which its avr-gcc defines only for C.
-          "-prefs", "compiler.cpp.extra_flags=-DDECIMAL_DIG=__DECIMAL_DIG__",
-          sketch / "Poly1305Step.ino")
+    shell(
+        "arduino-builder",
+        "-compile",
+        "-hardware",
+        "/usr/share/arduino/hardware",
+        "-hardware",
+        "/usr/share/arduino-builder",
+        "-tools",
+        "/usr/bin",
+        "-libraries",
+        libraries,
+        "-fqbn",
+        f"arduino:avr:{board}",
+        "-build-path",
+        tmp_path / "build",
+        # Debian's Arduino core needs this, which its avr-gcc defines only for C.
+        "-prefs",
+        "compiler.cpp.extra_flags=-DDECIMAL_DIG=__DECIMAL_DIG__",
+        sketch / "Poly1305Step.ino",
+    )
     printed = shell("simavr", "-m", cpu, "-f", 16000000, tmp_path / "build/Poly1305Step.ino.elf")
     assert "self-test passes" in printed and "horner gives 50" in printed
 
 
-@pytest.mark.parametrize(("cpu", "picked"), [
-    ("atmega32u4", "atmega328p"), ("atmega2560", "atmega2560"), ("cortex-m3", "cortex-m3"),
-    ("cortex-m4", "cortex-m4")])
+@pytest.mark.parametrize(
+    ("cpu", "picked"),
+    [
+        ("atmega32u4", "atmega328p"),
+        ("atmega2560", "atmega2560"),
+        ("cortex-m3", "cortex-m3"),
+        ("cortex-m4", "cortex-m4"),
+    ],
+)
 def test_the_library_picks_the_code_for_the_board(cpu, picked, libraries, tmp_path):
     folder = shutil.copytree(libraries / "poly1305", tmp_path / "poly1305")
     assert json.loads((folder / "library.json").read_text())["name"] == "poly1305"
@@ -104,6 +146,7 @@ def test_the_library_picks_the_code_for_the_board(cpu, picked, libraries, tmp_pa
 
 
 def test_the_library_refuses_another_board(libraries):
-    printed = shell(*compile_flags("cortex-m0"), "-E", libraries / "poly1305/src/poly1305.h",
-                    ok=False)
+    printed = shell(
+        *compile_flags("cortex-m0"), "-E", libraries / "poly1305/src/poly1305.h", ok=False
+    )
     assert "and none for this board" in printed

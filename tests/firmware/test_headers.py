@@ -40,13 +40,17 @@ def test_headers_are_clean_and_may_be_included_twice(cpu, language, tmp_path):
 @pytest.mark.parametrize("cpu", CORES)
 def test_the_compiler_lays_a_struct_out_as_the_header_says(cpu, tmp_path):
     header = build(tmp_path, cpu, source(tmp_path, AWKWARD), "--self-test").with_suffix(".h")
-    checks = [f"offsetof({name}, {member}) == {offset}"
-              for name, body in re.findall(r"typedef struct (\w+) \{(.*?)\}", header.read_text(),
-                                           re.DOTALL)
-              for member, offset in re.findall(r"(\w+)(?:\[\d+\])?; /\* at (\d+)", body)]
+    checks = [
+        f"offsetof({name}, {member}) == {offset}"
+        for name, body in re.findall(
+            r"typedef struct (\w+) \{(.*?)\}", header.read_text(), re.DOTALL
+        )
+        for member, offset in re.findall(r"(\w+)(?:\[\d+\])?; /\* at (\d+)", body)
+    ]
     assert len(checks) == 8
-    probe = source(tmp_path, f'#include "unit.h"\nchar ok[{" && ".join(checks)} ? 1 : -1];\n',
-                   "probe.c")
+    probe = source(
+        tmp_path, f'#include "unit.h"\nchar ok[{" && ".join(checks)} ? 1 : -1];\n', "probe.c"
+    )
     shell(*compile_flags(cpu), "-std=c99", *STRICT, probe, tmp_path / "unit_selftest.c")
 
 
@@ -62,20 +66,26 @@ def test_each_op_states_its_contract_alignment_and_stack(tmp_path):
 @pytest.mark.parametrize("cpu", CORES)
 def test_units_that_share_a_field_link_together(cpu, tmp_path):
     units = [unit_adding(tmp_path, name, "2^61 - 1", cpu=cpu) for name in ("first", "second")]
-    main = source(tmp_path, """#include "first.h"
+    main = source(
+        tmp_path,
+        """#include "first.h"
         #include "second.h"
         int six(void) {
             static uint8_t bytes[8] = {2};
             F x, y;
             F_from_bytes(&x, bytes); first(&y, &x, &x); second(&y, &y, &x); F_to_bytes(bytes, &y);
             return bytes[0];
-        }""", "main.c")
+        }""",
+        "main.c",
+    )
     assert call_c(cpu, [main, *units], "six") == 6
 
 
 def test_one_name_for_two_fields_is_an_error_until_one_has_a_prefix(tmp_path):
-    units = [unit_adding(tmp_path, "first", "2^61 - 1"),
-             unit_adding(tmp_path, "second", "2^64 - 59")]
+    units = [
+        unit_adding(tmp_path, "first", "2^61 - 1"),
+        unit_adding(tmp_path, "second", "2^64 - 59"),
+    ]
     both = source(tmp_path, '#include "first.h"\n#include "second.h"\n', "both.c")
     link = [*compile_flags(ARM), "-nostdlib", "-Wl,--entry=first", *units, "-o", tmp_path / "elf"]
     assert "a different type called F" in shell(*compile_flags(ARM), *STRICT, both, ok=False)
@@ -86,9 +96,19 @@ def test_one_name_for_two_fields_is_an_error_until_one_has_a_prefix(tmp_path):
     assert shell(*compile_flags(ARM), *STRICT, both) == shell(*link) == ""
 
 
-@pytest.mark.parametrize(("prefix", "name"), [
-    ("", "double"), ("", "AVR"), ("", "r16"), ("", "memcpy"), ("", "codegen_load"),
-    ("dou", "ble"), ("mem", "set"), ("_", "Exit")])
+@pytest.mark.parametrize(
+    ("prefix", "name"),
+    [
+        ("", "double"),
+        ("", "AVR"),
+        ("", "r16"),
+        ("", "memcpy"),
+        ("", "codegen_load"),
+        ("dou", "ble"),
+        ("mem", "set"),
+        ("_", "Exit"),
+    ],
+)
 def test_an_op_whose_symbol_would_break_is_refused(prefix, name, tmp_path):
     path = source(tmp_path, f"export fn {name}(a: u8) -> u8 {{ return a }}\n")
     done = codegen("build", path, "--isa", "avr", "-o", tmp_path, "--prefix", prefix, status=2)
@@ -98,15 +118,24 @@ def test_an_op_whose_symbol_would_break_is_refused(prefix, name, tmp_path):
 def test_a_file_name_that_would_break_is_escaped(tmp_path):
     folder = tmp_path / "my sources*"
     folder.mkdir()
-    path = source(folder, ADDS.format("2^61 - 1", "f"), "é \"$(x)#*\n??.cg")
+    path = source(folder, ADDS.format("2^61 - 1", "f"), 'é "$(x)#*\n??.cg')
     codegen("build", path, "--cpu", ARM, "--self-test", "-o", folder)
     [unit] = folder.glob("*.S")
     assert re.fullmatch(r"\w+\.S", unit.name, re.ASCII)
     shell(*compile_flags(ARM), "-Wall", "-Werror", "-c", unit, *folder.glob("*.c"), cwd=tmp_path)
 
 
-@pytest.mark.parametrize("option", [("--name", "../up"), ("--name", "a b"), ("--name", "$(x)"),
-                                    ("--name", ""), ("--prefix", "9"), ("--prefix", "a-")])
+@pytest.mark.parametrize(
+    "option",
+    [
+        ("--name", "../up"),
+        ("--name", "a b"),
+        ("--name", "$(x)"),
+        ("--name", ""),
+        ("--prefix", "9"),
+        ("--prefix", "a-"),
+    ],
+)
 def test_a_unit_name_or_prefix_that_would_break_is_refused(option, tmp_path):
     path = source(tmp_path, "export fn f(a: u8) -> u8 { return a }\n")
     done = codegen("build", path, "--isa", "avr", "-o", tmp_path, *option, status=2)

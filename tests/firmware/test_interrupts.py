@@ -27,7 +27,9 @@ static void work(void)
 }
 """
 
-AVR_MAIN = LOOP + r"""
+AVR_MAIN = (
+    LOOP
+    + r"""
 #include <avr/interrupt.h>
 #include <avr/sleep.h>
 #include <stdio.h>
@@ -55,8 +57,11 @@ int main(void)
     sleep_mode();
 }
 """
+)
 
-ARM_MAIN = LOOP + r"""
+ARM_MAIN = (
+    LOOP
+    + r"""
 #include <stdio.h>
 #define SYSTICK ((volatile uint32_t *)0xE000E010)
 extern void _start(void);
@@ -71,8 +76,11 @@ int main(void)
     printf("ticks %lu failures %u\n", ticks, failures);
 }
 """
+)
 
-MSP430_MAIN = LOOP + """
+MSP430_MAIN = (
+    LOOP
+    + """
 #define AT(address) (*(volatile uint16_t *)(address))
 static void set_period(uint16_t period)
 {
@@ -82,6 +90,7 @@ static void set_period(uint16_t period)
 }
 void firmware(void) { ticks = failures = 0; work(); }
 """
+)
 
 MSP430_START = """
         .text
@@ -117,22 +126,43 @@ def run_with_interrupts(cpu, folder):
     target = find_target(cpu=cpu)
     if target.backend == "msp430":
         files += [source(folder, MSP430_MAIN, "main.c"), source(folder, MSP430_START, "start.S")]
-        objects = [assemble(target, each, each.with_suffix(".o"),
-                            ["-Os", "-DCODEGEN_MULTIPLIER=0x130"]) for each in files]
-        target.module("toolchain").LD.run("-T", source(folder, MSP430_SCRIPT, "link.ld"), *objects,
-                                          "-o", elf)
+        objects = [
+            assemble(target, each, each.with_suffix(".o"), ["-Os", "-DCODEGEN_MULTIPLIER=0x130"])
+            for each in files
+        ]
+        target.module("toolchain").LD.run(
+            "-T", source(folder, MSP430_SCRIPT, "link.ld"), *objects, "-o", elf
+        )
         at = {name: hex(address) for name, address in read_image(target, elf).symbols.items()}
-        printed = shell("mspdebug", "-n", "sim", "simio add hwmult m", "simio add timer t",
-                        f"prog {elf.name}", f"setbreak {at['done']}", "run", f"md {at['ticks']} 4",
-                        f"md {at['failures']} 2", cwd=folder)
+        printed = shell(
+            "mspdebug",
+            "-n",
+            "sim",
+            "simio add hwmult m",
+            "simio add timer t",
+            f"prog {elf.name}",
+            f"setbreak {at['done']}",
+            "run",
+            f"md {at['ticks']} 4",
+            f"md {at['failures']} 2",
+            cwd=folder,
+        )
         dumps = re.findall(r"^ +0\w{4}: ((?:\w\w )+) +\|", printed, re.MULTILINE)
         return [int.from_bytes(bytes.fromhex(each), "little") for each in dumps[-2:]]
     if target.backend == "avr":
         shell(*compile_flags(cpu), "-Os", source(folder, AVR_MAIN, "main.c"), *files, "-o", elf)
         printed = shell("simavr", "-m", cpu, "-f", 16000000, elf)
     else:
-        shell(*compile_flags(cpu), "-Os", "--specs=rdimon.specs", "-Wl,--section-start=.vectors=0",
-              source(folder, ARM_MAIN, "main.c"), *files, "-o", elf)
+        shell(
+            *compile_flags(cpu),
+            "-Os",
+            "--specs=rdimon.specs",
+            "-Wl,--section-start=.vectors=0",
+            source(folder, ARM_MAIN, "main.c"),
+            *files,
+            "-o",
+            elf,
+        )
         printed = shell(*target.module("simulator").qemu_command(target, elf), "-icount", "shift=7")
     return list(map(int, re.search(r"ticks (\d+) failures (\d+)", printed).groups()))
 
@@ -144,11 +174,22 @@ def test_kernels_survive_a_timer(cpu, tmp_path):
     assert ticks > 2000 and failures == 0
 
 
-@pytest.mark.parametrize(("cpu", "arguments"), [
-    *((cpu, ["--op", "fp2mul"]) for cpu in CORES),
-    *(pytest.param(cpu, arguments, marks=pytest.mark.long) for cpu in CORES for arguments in (
-        ["--op", "fp2sqr,mul256,sqr256"], ["--op", "fp2mul,fpinv", "--opt", "size"],
-        [EXAMPLES / "p256.cg", "--op", "f_mul,curve_rhs"], ["--op", "aes128_ctr"]))])
+@pytest.mark.parametrize(
+    ("cpu", "arguments"),
+    [
+        *((cpu, ["--op", "fp2mul"]) for cpu in CORES),
+        *(
+            pytest.param(cpu, arguments, marks=pytest.mark.long)
+            for cpu in CORES
+            for arguments in (
+                ["--op", "fp2sqr,mul256,sqr256"],
+                ["--op", "fp2mul,fpinv", "--opt", "size"],
+                [EXAMPLES / "p256.cg", "--op", "f_mul,curve_rhs"],
+                ["--op", "aes128_ctr"],
+            )
+        ),
+    ],
+)
 def test_so_do_the_library_s(cpu, arguments, tmp_path):
     build(tmp_path, cpu, *arguments, "--self-test")
     ticks, failures = run_with_interrupts(cpu, tmp_path)
@@ -161,11 +202,15 @@ def test_an_unmasked_multiplier_does_not(tmp_path):
     assert run_with_interrupts(MSP430, tmp_path)[1] > 0
 
 
-@pytest.mark.parametrize(("cpu", "save", "check"), [
-    (AVR, "push r24\npop r24", "in r30, 0x3d\nin r31, 0x3e\nld r0, Z\ncpse r0, r24\nret"),
-    (MSP430, "mov r12, -2(sp)", "cmp -2(sp), r12\njeq 1f\nret\n1:"),
-    (ARM, "str r0, [sp, #-8]", "ldr r3, [sp, #-8]\ncmp r3, r0\nit ne\nbxne lr"),
-], ids=CORES)
+@pytest.mark.parametrize(
+    ("cpu", "save", "check"),
+    [
+        (AVR, "push r24\npop r24", "in r30, 0x3d\nin r31, 0x3e\nld r0, Z\ncpse r0, r24\nret"),
+        (MSP430, "mov r12, -2(sp)", "cmp -2(sp), r12\njeq 1f\nret\n1:"),
+        (ARM, "str r0, [sp, #-8]", "ldr r3, [sp, #-8]\ncmp r3, r0\nit ne\nbxne lr"),
+    ],
+    ids=CORES,
+)
 def test_nor_does_data_below_the_stack_pointer(cpu, save, check, tmp_path):
     unit = mixed(tmp_path, cpu)
     detour = f"\nproduct:\n{save}\n.rept 10\nnop\n.endr\n{check}\n"

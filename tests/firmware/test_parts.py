@@ -15,17 +15,35 @@ MACROS = {"mul": "HAVE_MUL", "call": "HAVE_JMP_CALL", "elpm": "HAVE_ELPM", "pc3"
 
 def test_each_avr_is_as_its_compiler_says(tmp_path):
     for target in AVRS:
-        facts = [f"FLASHEND + 1L == {target.part.flash}",
-                 f"RAMEND - RAMSTART + 1L == {target.part.ram}",
-                 *(f"defined(__AVR_{macro}__) == {int(target.has(name))}"
-                   for name, macro in MACROS.items())]
-        probe = source(tmp_path, f"#include <avr/io.h>\n#if !({' && '.join(facts)})\n"
-                                 "#error\n#endif\n", "probe.c")
+        facts = [
+            f"FLASHEND + 1L == {target.part.flash}",
+            f"RAMEND - RAMSTART + 1L == {target.part.ram}",
+            *(
+                f"defined(__AVR_{macro}__) == {int(target.has(name))}"
+                for name, macro in MACROS.items()
+            ),
+        ]
+        probe = source(
+            tmp_path,
+            f"#include <avr/io.h>\n#if !({' && '.join(facts)})\n#error\n#endif\n",
+            "probe.c",
+        )
         shell(*compile_flags(target.cpu), "-fsyntax-only", probe)
 
 
-@pytest.mark.parametrize("cpu", ["ATmega328P", "atmega128", "atmega2560", "atmega8", "msp430f5529",
-                                 "msp430fr5969-large", "stm32f103c8", "nRF52840"])
+@pytest.mark.parametrize(
+    "cpu",
+    [
+        "ATmega328P",
+        "atmega128",
+        "atmega2560",
+        "atmega8",
+        "msp430f5529",
+        "msp430fr5969-large",
+        "stm32f103c8",
+        "nRF52840",
+    ],
+)
 def test_a_named_part_verifies(cpu):
     assert codegen("verify", MIXED, "--cpu", cpu, "--count", 16).out.count("passed 16 cases") == 5
 
@@ -44,25 +62,34 @@ def test_a_cortex_m0_is_refused(tmp_path):
 
 
 def test_too_little_flash_or_ram_is_refused_with_the_figures(tmp_path):
-    table = source(tmp_path, "const T: [u8; 5000] = [u8(i * i >> 3 & 255) for i in 0..5000]\n"
-                             "export fn f(i: public u16) -> u8 { return T[i] }\n")
+    table = source(
+        tmp_path,
+        "const T: [u8; 5000] = [u8(i * i >> 3 & 255) for i in 0..5000]\n"
+        "export fn f(i: public u16) -> u8 { return T[i] }\n",
+    )
     done = codegen("build", table, "--cpu", "atmega48p", "-o", tmp_path, status=2)
     assert re.search(r"takes 5,0\d\d bytes of flash, and the atmega48p has 4,096", done.err)
-    frame = source(tmp_path, "export fn f(x: u8, i: public u16) -> u8 {\n"
-                             "var t = [x; 2100]\nt[i] += 1\nreturn t[i + 1] }\n")
+    frame = source(
+        tmp_path,
+        "export fn f(x: u8, i: public u16) -> u8 {\n"
+        "var t = [x; 2100]\nt[i] += 1\nreturn t[i + 1] }\n",
+    )
     done = codegen("build", frame, "--cpu", "atmega328p", "-o", tmp_path, status=2)
     assert re.search(r"f takes 2,1\d\d bytes of stack, and the atmega328p has 2,048", done.err)
 
 
-@pytest.mark.parametrize(("cpu", "compiler", "need"), [
-    ("cortex-m4", compile_flags("cortex-m3"), "a Cortex-M4"),
-    ("cortex-m3", compile_flags("cortex-m0"), "a Cortex-M3 or M4"),
-    ("atmega1284p", compile_flags("attiny85"), "an AVR with mul"),
-    ("atmega1284p", compile_flags("atmega2560"), "an AVR whose return addresses take 2 bytes"),
-    ("atmega1284p", compile_flags("cortex-m4"), "an AVR with movw"),
-    ("msp430f1611", [*compile_flags("msp430f1611"), "-D__MSP430X_LARGE__"], "the small memory"),
-    ("msp430fr5969-large", compile_flags("msp430fr5969"), "the large memory"),
-])
+@pytest.mark.parametrize(
+    ("cpu", "compiler", "need"),
+    [
+        ("cortex-m4", compile_flags("cortex-m3"), "a Cortex-M4"),
+        ("cortex-m3", compile_flags("cortex-m0"), "a Cortex-M3 or M4"),
+        ("atmega1284p", compile_flags("attiny85"), "an AVR with mul"),
+        ("atmega1284p", compile_flags("atmega2560"), "an AVR whose return addresses take 2 bytes"),
+        ("atmega1284p", compile_flags("cortex-m4"), "an AVR with movw"),
+        ("msp430f1611", [*compile_flags("msp430f1611"), "-D__MSP430X_LARGE__"], "the small memory"),
+        ("msp430fr5969-large", compile_flags("msp430fr5969"), "the large memory"),
+    ],
+)
 def test_a_file_refuses_the_wrong_part(cpu, compiler, need, tmp_path):
     printed = shell(*compiler, "-E", mixed(tmp_path, cpu), "-o", tmp_path / "out.s", ok=False)
     assert f"generated for the {cpu}: this file needs {need}" in printed

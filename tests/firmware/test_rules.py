@@ -30,14 +30,23 @@ def object_of(folder, cpu):
     return assemble(find_target(cpu=cpu), mixed(folder, cpu), folder / "unit.o")
 
 
-@pytest.mark.parametrize(("cpu", "flags"), [
-    *((cpu, flags) for cpu in CORES for flags in ("-O0", "-Os")),
-    (AVR, "-O2 -flto"), (ARM, "-O2 -flto")])
+@pytest.mark.parametrize(
+    ("cpu", "flags"),
+    [
+        *((cpu, flags) for cpu in CORES for flags in ("-O0", "-Os")),
+        (AVR, "-O2 -flto"),
+        (ARM, "-O2 -flto"),
+    ],
+)
 def test_callers_at_any_optimisation(cpu, flags, tmp_path):
     """At -O0 the caller keeps its frame pointer in Y or r7."""
     unit = mixed(tmp_path, cpu)
-    keep = source(tmp_path, '#include "unit.h"\n__attribute__((used, externally_visible)) '
-                            "int entry(void) { return unit_selftest(); }\n", "entry.c")
+    keep = source(
+        tmp_path,
+        '#include "unit.h"\n__attribute__((used, externally_visible)) '
+        "int entry(void) { return unit_selftest(); }\n",
+        "entry.c",
+    )
     assert call_c(cpu, [keep, unit, tmp_path / "unit_selftest.c"], "entry", flags.split()) == 0
 
 
@@ -64,13 +73,25 @@ def test_byte_strings_take_any_alignment(cpu, tmp_path):
     run = Run({"data": bytes(range(9)), "key": bytes(range(8))}, [call], {"data": 1, "key": 1})
     outcomes = [each[0] for each in run_assembly(cpu, unit.read_text(), [run] * 24)]
     assert {(each.faults, each.result) for each in outcomes} == {((), outcomes[0].result)}
-    codegen("verify", MIXED, "--cpu", cpu, "--op", "F_from_bytes,F_to_bytes", "--asm", unit,
-            "--count", 24, "--prove")
+    codegen(
+        "verify",
+        MIXED,
+        "--cpu",
+        cpu,
+        "--op",
+        "F_from_bytes,F_to_bytes",
+        "--asm",
+        unit,
+        "--count",
+        24,
+        "--prove",
+    )
 
 
 def test_no_floating_point_register_is_used(tmp_path):
-    wide = source(tmp_path, "field F = prime(2^255 - 19)\n"
-                            "export fn f(a: F, b: F) -> F { return a * b }")
+    wide = source(
+        tmp_path, "field F = prime(2^255 - 19)\nexport fn f(a: F, b: F) -> F { return a * b }"
+    )
     for unit in build(tmp_path, ARM, wide, name="wide"), mixed(tmp_path, ARM):
         assert not re.search(r"^ +v\w+ ", unit.read_text(), re.MULTILINE)
 
@@ -101,8 +122,14 @@ def test_each_function_has_a_type_a_size_and_a_section(cpu, tmp_path):
 
 @pytest.mark.parametrize("cpu", [AVR, ARM])
 def test_the_linker_drops_dead_ops(cpu, tmp_path):
-    shell(*compile_flags(cpu), "-nostdlib", "-Wl,--gc-sections,--entry=checksum",
-          mixed(tmp_path, cpu), "-o", tmp_path / "out.elf")
+    shell(
+        *compile_flags(cpu),
+        "-nostdlib",
+        "-Wl,--gc-sections,--entry=checksum",
+        mixed(tmp_path, cpu),
+        "-o",
+        tmp_path / "out.elf",
+    )
     names = {each.name for each in sections_and_symbols(tmp_path / "out.elf")[1]}
     assert names & EXPORTS == {"checksum"}
 
@@ -110,8 +137,16 @@ def test_the_linker_drops_dead_ops(cpu, tmp_path):
 @pytest.mark.parametrize("cpu", ["cortex-m3", ARM])
 def test_clang_assembles_the_same_code_as_gnu(cpu, tmp_path):
     unit, target = mixed(tmp_path, cpu), find_target(cpu=cpu)
-    shell("clang", "--target=arm-none-eabi", f"-mcpu={cpu}", "-Werror", "-c", unit,
-          "-o", tmp_path / "clang.o")
+    shell(
+        "clang",
+        "--target=arm-none-eabi",
+        f"-mcpu={cpu}",
+        "-Werror",
+        "-c",
+        unit,
+        "-o",
+        tmp_path / "clang.o",
+    )
     images = [build_image(target, [each], tmp_path) for each in (unit, tmp_path / "clang.o")]
     sizes = [{name: image.address(name) for name in EXPORTS} for image in images]
     assert sizes[0] == sizes[1]
@@ -121,10 +156,22 @@ def test_clang_assembles_the_same_code_as_gnu(cpu, tmp_path):
 @pytest.mark.parametrize("abi", ["soft", "softfp", "hard"])
 def test_one_object_links_under_every_float_abi(abi, tmp_path):
     unit = object_of(tmp_path, ARM)
-    main = source(tmp_path, '#include "unit.h"\n'
-                            "float f(float x) { return x * checksum(0, 0, 0, 0); }\n", "main.c")
-    printed = shell(*compile_flags(ARM), f"-mfloat-abi={abi}", "-mfpu=fpv4-sp-d16", "-nostartfiles",
-                    "-Wl,--entry=f,--fatal-warnings", main, unit, "-o", tmp_path / "out.elf")
+    main = source(
+        tmp_path,
+        '#include "unit.h"\nfloat f(float x) { return x * checksum(0, 0, 0, 0); }\n',
+        "main.c",
+    )
+    printed = shell(
+        *compile_flags(ARM),
+        f"-mfloat-abi={abi}",
+        "-mfpu=fpv4-sp-d16",
+        "-nostartfiles",
+        "-Wl,--entry=f,--fatal-warnings",
+        main,
+        unit,
+        "-o",
+        tmp_path / "out.elf",
+    )
     assert printed == ""
 
 
@@ -142,12 +189,26 @@ def test_no_data_lies_among_the_code_or_in_ram(cpu, tmp_path):
 @pytest.mark.parametrize("cpu", CORES)
 def test_a_result_outside_its_range_is_refused(cpu, tmp_path):
     """The plain sum leaves out the reduction, so that it is right only modulo p."""
-    field = source(tmp_path, "field F = prime(2^31 - 1)\n"
-                             "export fn sum(a: F, b: F) -> F { return a + b }")
-    plain = source(tmp_path, "export fn sum(a: [u32; 1], b: [u32; 1]) -> [u32; 1] {\n"
-                             "return [a[0] + b[0]] }", "plain.cg")
-    done = codegen("verify", field, "--cpu", cpu, "--op", "sum", "--prove",
-                   "--asm", build(tmp_path, cpu, plain), status=1)
+    field = source(
+        tmp_path, "field F = prime(2^31 - 1)\nexport fn sum(a: F, b: F) -> F { return a + b }"
+    )
+    plain = source(
+        tmp_path,
+        "export fn sum(a: [u32; 1], b: [u32; 1]) -> [u32; 1] {\nreturn [a[0] + b[0]] }",
+        "plain.cg",
+    )
+    done = codegen(
+        "verify",
+        field,
+        "--cpu",
+        cpu,
+        "--op",
+        "sum",
+        "--prove",
+        "--asm",
+        build(tmp_path, cpu, plain),
+        status=1,
+    )
     assert "stored outside its promised range" in done.out
     assert "sum: proved" not in done.out
 
@@ -156,8 +217,10 @@ def test_a_result_outside_its_range_is_refused(cpu, tmp_path):
 def test_wiping_leaves_no_secret_on_the_stack(cpu, tmp_path):
     def residues(text):
         unit = build(tmp_path, cpu, source(tmp_path, text), "--op", "f").read_text()
-        runs = [Run({"out": bytes(8), "x": bytes([secret] * 7 + [0])}, [Call("f", ["out", "x"])])
-                for secret in (0x11, 0x57)]
+        runs = [
+            Run({"out": bytes(8), "x": bytes([secret] * 7 + [0])}, [Call("f", ["out", "x"])])
+            for secret in (0x11, 0x57)
+        ]
         # As the first run of a batch, each has the same junk in the registers that are saved.
         return {run_assembly(cpu, unit, [run])[0][0].residue for run in runs}
 

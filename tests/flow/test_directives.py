@@ -25,10 +25,17 @@ def counts(schedule, opt="speed"):
 
 
 @pytest.mark.parametrize("opt", ["speed", "size"])
-@pytest.mark.parametrize(("directive", "expected"), [
-    ("unroll full", []), ("unroll none", [14, 6]), ("unroll round = none, j = full", [14]),
-    ("unroll round = 4, j = full", [3]), ("unroll none; unroll j = 2", [14, 3]),
-    ("unroll none; unroll 2", [7, 6, 6])])
+@pytest.mark.parametrize(
+    ("directive", "expected"),
+    [
+        ("unroll full", []),
+        ("unroll none", [14, 6]),
+        ("unroll round = none, j = full", [14]),
+        ("unroll round = 4, j = full", [3]),
+        ("unroll none; unroll j = 2", [14, 3]),
+        ("unroll none; unroll 2", [7, 6, 6]),
+    ],
+)
 def test_unroll(directive, expected, opt):
     assert counts(f"schedule f {{ {directive} }}", opt) == expected
 
@@ -50,18 +57,22 @@ def test_wipe_comes_last():
     )
 
 
-@pytest.mark.parametrize(("schedule", "cause", "hint"), [
-    ("f { unroll 0 }", "cannot unroll by '0'", "unroll full"),
-    ("f { unroll lots }", "cannot unroll by 'lots'", "unroll none"),
-    ("f { unroll }", "not a form of 'unroll'", "unroll i = 4"),
-    ("f { unroll rounds = 2 }", "the counter 'rounds'", "did you mean round?"),
-    ("f { unroll k = 2 }", "no loop with a fixed count", "j, round"),
-    ("mix { unroll 2 }", "has no loop", "remove the directive"),
-    ("mix { inline sometimes }", "not a form of 'inline'", "'inline always' or 'inline never'"),
-    ("f { lookup direct }", "timing policy", "--allow lookups"),
-    ("f { wipe all }", "not a form of 'wipe'", "wipe stack"),
-    ("f { tabulate }", "cannot be tabulated", "at most 8 bits"),
-    ("mix { tabulate(opt = fast) }", "not a form of 'tabulate'", "opt = speed")])
+@pytest.mark.parametrize(
+    ("schedule", "cause", "hint"),
+    [
+        ("f { unroll 0 }", "cannot unroll by '0'", "unroll full"),
+        ("f { unroll lots }", "cannot unroll by 'lots'", "unroll none"),
+        ("f { unroll }", "not a form of 'unroll'", "unroll i = 4"),
+        ("f { unroll rounds = 2 }", "the counter 'rounds'", "did you mean round?"),
+        ("f { unroll k = 2 }", "no loop with a fixed count", "j, round"),
+        ("mix { unroll 2 }", "has no loop", "remove the directive"),
+        ("mix { inline sometimes }", "not a form of 'inline'", "'inline always' or 'inline never'"),
+        ("f { lookup direct }", "timing policy", "--allow lookups"),
+        ("f { wipe all }", "not a form of 'wipe'", "wipe stack"),
+        ("f { tabulate }", "cannot be tabulated", "at most 8 bits"),
+        ("mix { tabulate(opt = fast) }", "not a form of 'tabulate'", "opt = speed"),
+    ],
+)
 def test_an_impossible_schedule_is_refused(schedule, cause, hint):
     with pytest.raises(InputError) as caught:
         lower_text(SOURCE + f"schedule {schedule}")
@@ -77,17 +88,21 @@ def test_unrolling_has_a_limit():
 
 
 def test_a_lookup_keeps_its_method_when_it_is_inlined():
-    unit = lower_text("""
+    unit = lower_text(
+        """
         const T: [u8; 4] = [3, 1, 4, 2]
         fn careful(x: u8) -> u8 { return lookup(T, x & 3) }
         schedule careful { lookup scan }
-        export fn f(x: u8) -> u8 { return lookup(T, careful(x) & 3) }""", options=LOOKUPS)
+        export fn f(x: u8) -> u8 { return lookup(T, careful(x) & 3) }""",
+        options=LOOKUPS,
+    )
     assert [each.method for each in statements(unit, ir.Lookup, "f")] == ["scan", ""]
 
 
 def test_inlining_has_a_limit():
     source = "fn g0(x: u32) -> u32 { return rotl(x, 1) + 1 }\n" + "".join(
         f"fn g{n + 1}(x: u32) -> u32 {{ return g{n}(g{n}(x)) }}\nschedule g{n + 1} {{ inline }}\n"
-        for n in range(30))
+        for n in range(30)
+    )
     with pytest.raises(InputError, match="inlining gives"):
         lower_text(source + "export fn f(x: u32) -> u32 { return g30(x) }")

@@ -36,13 +36,17 @@ def test_whole_protocols(op):
 
 
 def test_wide_words():
-    verify_text("""
+    verify_text(
+        """
         export fn f(a: u200, b: u200, n: u8, r: public u8) -> u200 {
             var s = a
             for i in 0..usize(r & 3) { s = select(s < b, s - b, rotl(s, 77) ^ s >> (n & 127)) }
             if r > 7 { s = s * b + u200(s == a) }
             return ~s
-        }""", "c", count=40)
+        }""",
+        "c",
+        count=40,
+    )
 
 
 @pytest.mark.parametrize("compiler", [["gcc"], ["clang"], ["avr-gcc", "-mmcu=atmega128"]])
@@ -68,11 +72,15 @@ def test_units_that_share_a_field_link_and_others_collide(tmp_path):
         files = []
         for name, prime in (("a", "2^31 - 1"), ("b", second_prime)):
             source = tmp_path / f"{name}.cg"
-            source.write_text(f"field F = prime({prime})\n"
-                              f"export fn {name}(x: F) -> F {{ return x + x }}")
+            source.write_text(
+                f"field F = prime({prime})\nexport fn {name}(x: F) -> F {{ return x + x }}"
+            )
             files.append(build(tmp_path, source, name=name))
-        return subprocess.run(["gcc", "-shared", "-fPIC", *files, "-o", tmp_path / "both.so"],
-                              capture_output=True, text=True)
+        return subprocess.run(
+            ["gcc", "-shared", "-fPIC", *files, "-o", tmp_path / "both.so"],
+            capture_output=True,
+            text=True,
+        )
 
     assert link("2^31 - 1").returncode == 0
     assert "multiple definition" in link("2^61 - 1").stderr

@@ -14,9 +14,13 @@ from codegen.target import find_target
 
 # By name, apart from the truth tables that the search works out.
 MEANINGS = {
-    ("and",): lambda a, b: a & b, ("or", "orr", "bis"): lambda a, b: a | b,
-    ("xor", "eor"): lambda a, b: a ^ b, ("not", "com", "inv", "mvn"): lambda a, b: 1 - a,
-    ("bic",): lambda a, b: a & 1 - b, ("orn",): lambda a, b: a | 1 - b}
+    ("and",): lambda a, b: a & b,
+    ("or", "orr", "bis"): lambda a, b: a | b,
+    ("xor", "eor"): lambda a, b: a ^ b,
+    ("not", "com", "inv", "mvn"): lambda a, b: 1 - a,
+    ("bic",): lambda a, b: a & 1 - b,
+    ("orn",): lambda a, b: a | 1 - b,
+}
 MEANING = {name: meaning for names, meaning in MEANINGS.items() for name in names}
 LONG = pytest.mark.long
 
@@ -43,11 +47,20 @@ def check(circuit, two_operand, expected):
     assert all(each == seen[0, 0] and each["mask"] == 2 for each in seen.values())
 
 
-@pytest.mark.parametrize(("isa", "function", "gates", "moves"), [
-    ("basic", "and", 7, 0), ("basic", "or", 6, 0), ("basic", "xor", 2, 0),
-    ("armv7m", "and", 6, 0), ("avr", "or", 6, 1), ("msp430", "and", 6, 1),
-    pytest.param("armv7m", "or", 6, 0, marks=LONG),
-    pytest.param("avr", "and", 7, 1, marks=LONG), pytest.param("msp430", "or", 6, 1, marks=LONG)])
+@pytest.mark.parametrize(
+    ("isa", "function", "gates", "moves"),
+    [
+        ("basic", "and", 7, 0),
+        ("basic", "or", 6, 0),
+        ("basic", "xor", 2, 0),
+        ("armv7m", "and", 6, 0),
+        ("avr", "or", 6, 1),
+        ("msp430", "and", 6, 1),
+        pytest.param("armv7m", "or", 6, 0, marks=LONG),
+        pytest.param("avr", "and", 7, 1, marks=LONG),
+        pytest.param("msp430", "or", 6, 1, marks=LONG),
+    ],
+)
 def test_the_minima(isa, function, gates, moves):
     circuit = cheapest(read_function(function)[1], instructions(isa))
     assert (len(circuit.steps), circuit.moves) == (gates, moves)
@@ -60,31 +73,50 @@ def test_the_minima(isa, function, gates, moves):
 def test_every_function(isa, table):
     terms = [f"{'~' * (1 - row % 2)}x & {'~' * (1 - row // 2)}y" for row in range(4)]
     text = " | ".join(term for row, term in enumerate(terms) if table >> row & 1)
-    check(cheapest(read_function(text)[1], instructions(isa)), instructions(isa).two_operand,
-          lambda x, y: table >> x + 2 * y & 1)
+    check(
+        cheapest(read_function(text)[1], instructions(isa)),
+        instructions(isa).two_operand,
+        lambda x, y: table >> x + 2 * y & 1,
+    )
 
 
 def test_the_gates_come_from_the_instruction_records():
-    found = {isa: ({gate.name for gate in instructions(isa).gates}, instructions(isa).two_operand)
-             for isa in ("avr", "msp430", "armv7m")}
-    assert found == {"avr": ({"and", "or", "eor", "com"}, True),
-                     "msp430": ({"and", "bis", "xor", "bic", "inv"}, True),
-                     "armv7m": ({"and", "orr", "eor", "bic", "orn", "mvn"}, False)}
+    found = {
+        isa: ({gate.name for gate in instructions(isa).gates}, instructions(isa).two_operand)
+        for isa in ("avr", "msp430", "armv7m")
+    }
+    assert found == {
+        "avr": ({"and", "or", "eor", "com"}, True),
+        "msp430": ({"and", "bis", "xor", "bic", "inv"}, True),
+        "armv7m": ({"and", "orr", "eor", "bic", "orn", "mvn"}, False),
+    }
 
 
-@pytest.mark.parametrize(("isa", "function"), [
-    ("msp430", "x & ~y"), ("armv7m", "xnor"), ("avr", "~x"), ("avr", "y")])
+@pytest.mark.parametrize(
+    ("isa", "function"), [("msp430", "x & ~y"), ("armv7m", "xnor"), ("avr", "~x"), ("avr", "y")]
+)
 def test_the_gadget_builds_and_verifies(isa, function, tmp_path):
     source = tmp_path / "gadget.cg"
-    found = json.loads(codegen("search", function, "--isa", isa, "--name", "mine", "--bits", 16,
-                               "-o", source, "--json").out)
+    found = json.loads(
+        codegen(
+            "search", function, "--isa", isa, "--name", "mine", "--bits", 16, "-o", source, "--json"
+        ).out
+    )
     assert source.read_text() == found["gadget"] and found["gadget"].count("let ") == found["gates"]
     assert "mine: passed" in codegen("verify", source, "--isa", isa, "--count", 16).out
 
 
-@pytest.mark.parametrize(("arguments", "message"), [
-    (["x + y"], "with & | ^ ~"), (["x & z"], "cannot read"), ([""], "cannot read"),
-    (["x ^ x"], "is a constant"), (["(" * 5000], "longer than"),
-    (["and", "--isa", "arm"], "armv7m"), (["and", "--name", "a b"], "cannot be called")])
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["x + y"], "with & | ^ ~"),
+        (["x & z"], "cannot read"),
+        ([""], "cannot read"),
+        (["x ^ x"], "is a constant"),
+        (["(" * 5000], "longer than"),
+        (["and", "--isa", "arm"], "armv7m"),
+        (["and", "--name", "a b"], "cannot be called"),
+    ],
+)
 def test_bad_usage(arguments, message):
     assert message in codegen("search", *arguments, status=2).err

@@ -25,8 +25,10 @@ SETTINGS = [("msp430f1611", ()), ("cortex-m3", ()), ("cortex-m3", ("variable-tim
 
 def random_program(rng, word_bits):
     builder = Builder(word_bits, Aliasing(same=frozenset({(0, 1)})))
-    pool = [builder.input(Place(parameter), SIZE, (1 << rng.randrange(1, 8 * SIZE)) - 1)
-            for parameter in (1, 2)]
+    pool = [
+        builder.input(Place(parameter), SIZE, (1 << rng.randrange(1, 8 * SIZE)) - 1)
+        for parameter in (1, 2)
+    ]
 
     def factor():
         value = rng.choice(pool)
@@ -35,18 +37,28 @@ def random_program(rng, word_bits):
     def random_term():
         scale = rng.choice((1, 1, -1)) << word_bits * rng.choice((0, 0, 1, 5))
         x = factor()
-        return rng.choice((
-            term(x, factor(), times=scale), term(x, x, times=scale), term(x, times=scale * 38),
-            term(x, times=rng.getrandbits(70)), term(rng.choice(pool), times=scale),
-            term(rng.choice(pool), times=scale),
-            Term(scale * rng.getrandbits(rng.choice((3, 99))))))
+        return rng.choice(
+            (
+                term(x, factor(), times=scale),
+                term(x, x, times=scale),
+                term(x, times=scale * 38),
+                term(x, times=rng.getrandbits(70)),
+                term(rng.choice(pool), times=scale),
+                term(rng.choice(pool), times=scale),
+                Term(scale * rng.getrandbits(rng.choice((3, 99)))),
+            )
+        )
 
     for _ in range(3):
         wrap = rng.choice((None, None, rng.randrange(1, 8 * SIZE)))
         total = builder.sum([random_term() for _ in range(rng.randrange(1, 7))], wrap)
         sign = builder.sign(total)
-        pool += [total, builder.bits(total, rng.randrange(-40, 150)), builder.mask(sign, pool[0]),
-                 builder.flip(sign, total)]
+        pool += [
+            total,
+            builder.bits(total, rng.randrange(-40, 150)),
+            builder.mask(sign, pool[0]),
+            builder.flip(sign, total),
+        ]
     final = builder.sum([term(value) for value in pool[2:]], 8 * SIZE)
     builder.output(final, Place(0), SIZE)
     return builder.finish()
@@ -58,14 +70,25 @@ def check(cpu, allow, seed):
     context = Context(target, options)
     machine = context.builder("f", True)
     memories = [Mem(machine.pointer_parameter(), alias=k // 2, exact=True) for k in range(3)]
-    products.lower(normalize(program, target.word_bits, products.traits(target, options)), machine,
-                   memories, Plan(block=rng.choice((0, 0, 2, 5))), options)
+    products.lower(
+        normalize(program, target.word_bits, products.traits(target, options)),
+        machine,
+        memories,
+        Plan(block=rng.choice((0, 0, 2, 5))),
+        options,
+    )
     assembly = render_assembly(target, [context.compiled(machine.finish())])
-    limits = {value.place.parameter: value.high for value in program.values
-              if isinstance(value, Input)}
-    cases = [[limits.get(k, 0) & rng.choice((-1, -1, 0, -2, rng.getrandbits(8 * SIZE),
-                                             rng.getrandbits(8 * SIZE))) for k in (1, 2)]
-             for _ in range(16)]
+    limits = {
+        value.place.parameter: value.high for value in program.values if isinstance(value, Input)
+    }
+    cases = [
+        [
+            limits.get(k, 0)
+            & rng.choice((-1, -1, 0, -2, rng.getrandbits(8 * SIZE), rng.getrandbits(8 * SIZE)))
+            for k in (1, 2)
+        ]
+        for _ in range(16)
+    ]
     inputs = [{"a": a.to_bytes(SIZE, "little"), "b": b.to_bytes(SIZE, "little")} for a, b in cases]
     outcomes = call_each(cpu, assembly, Call("f", ["a", "a", "b"], writes=["a"]), inputs)
     for numbers, outcome in zip(cases, outcomes, strict=True):

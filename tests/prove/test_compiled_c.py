@@ -34,9 +34,19 @@ def sum_report(folder, cpu, level, lost_carries=0):
     unit = built(cpu, "probe", SOURCE)
     bits = unit.target.word_bits
     (folder / "sum.c").write_text(SUM)
-    assemble(unit.target, folder / "sum.c", folder / "sum.o", [
-        level, "-std=c99", "-save-temps=obj", f"-DWORD=uint{bits}_t", f"-DWIDE=uint{2 * bits}_t",
-        f"-DCARRIES={128 // bits - 1 - lost_carries}"])
+    assemble(
+        unit.target,
+        folder / "sum.c",
+        folder / "sum.o",
+        [
+            level,
+            "-std=c99",
+            "-save-temps=obj",
+            f"-DWORD=uint{bits}_t",
+            f"-DWIDE=uint{2 * bits}_t",
+            f"-DCARRIES={128 // bits - 1 - lost_carries}",
+        ],
+    )
     return unit.prove((folder / "sum.s").read_text())
 
 

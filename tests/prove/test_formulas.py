@@ -34,9 +34,18 @@ def probe(name, cpu=M4, opt="size", other=False):
     return built(cpu, source=f"{field}\nexport fn probe{text.format(fillings[other])}", opt=opt)
 
 
-@pytest.mark.parametrize(("cpu", "opt"), [
-    (M4, "size"), *(pytest.param(cpu, opt, marks=pytest.mark.long) for cpu in CPUS
-                    for opt in ("speed", "size") if (cpu, opt) != (M4, "size"))])
+@pytest.mark.parametrize(
+    ("cpu", "opt"),
+    [
+        (M4, "size"),
+        *(
+            pytest.param(cpu, opt, marks=pytest.mark.long)
+            for cpu in CPUS
+            for opt in ("speed", "size")
+            if (cpu, opt) != (M4, "size")
+        ),
+    ],
+)
 @pytest.mark.parametrize("name", PAIRS)
 def test_a_formula_proves(name, cpu, opt):
     report = probe(name, cpu, opt).prove()
@@ -52,8 +61,10 @@ def test_its_neighbour_does_not(name):
 
 
 def test_two_karatsuba_products_may_share_a_difference():
-    source = ("field F = prime(2^256 - 2^224 + 2^192 + 2^96 - 1)\n"
-              "export fn probe(x: F) -> F { return x * x * x }\nschedule probe { fuse always }")
+    source = (
+        "field F = prime(2^256 - 2^224 + 2^192 + 2^96 - 1)\n"
+        "export fn probe(x: F) -> F { return x * x * x }\nschedule probe { fuse always }"
+    )
     assert_proved(built("cortex-m3", "probe", source).prove())
 
 

@@ -19,8 +19,10 @@ def program(seed):
     """Random steps on 3-bit words. Returns the algebra, and each word with its true values."""
     source, algebra = random.Random(seed), Algebra(len(INPUTS))
     words, size = Words(algebra, BITS), 1 << BITS
-    made = [(words.whole(algebra.free((0, size - 1), list(values))), list(values))
-            for values in zip(*INPUTS, strict=True)]
+    made = [
+        (words.whole(algebra.free((0, size - 1), list(values))), list(values))
+        for values in zip(*INPUTS, strict=True)
+    ]
     bits = [(number(0), [0] * len(INPUTS))]
     for _ in range(10):
         (a, first), (b, second) = source.choices(made, k=2)
@@ -50,8 +52,9 @@ def test_a_range_that_is_one_short_is_never_shown(seed):
         assert algebra.evaluate(term.poly) == values
     source = random.Random(seed)
     for _ in range(4):
-        poly = add(*((source.choice((1, -1, 8, -8)), term.poly)
-                     for term, _ in source.sample(made, 3)))
+        poly = add(
+            *((source.choice((1, -1, 8, -8)), term.poly) for term, _ in source.sample(made, 3))
+        )
         values = algebra.evaluate(poly)
         low, high = min(values), max(values)
         for short in ((low + 1, high), (low, high - 1)) if low < high else ():

@@ -57,8 +57,10 @@ def test_more_random_instructions(cpu, seed):
 def damaged(instruction, damage):
     """`damage` is called as the semantics would be, but with them as its first argument."""
     record = instruction.record
-    return replace(instruction, record=replace(
-        record, semantics=lambda *arguments: damage(record.semantics, *arguments)))
+    return replace(
+        instruction,
+        record=replace(record, semantics=lambda *arguments: damage(record.semantics, *arguments)),
+    )
 
 
 def flips_the_carry(semantics, cpu, *operands):
@@ -68,7 +70,8 @@ def flips_the_carry(semantics, cpu, *operands):
 
 def test_every_backend_with_records_is_compared():
     assert {find_target(cpu=cpu).backend for cpu in CORES} == {
-        target.backend for target in all_targets().values()} - {"c"}
+        target.backend for target in all_targets().values()
+    } - {"c"}
 
 
 @pytest.mark.parametrize("cpu", CORES)
@@ -83,11 +86,17 @@ def test_the_docs_name_each_record_that_has_a_stand_in():
     assert [name for name in STAND_INS if f"`{name}`" not in documented] == []
 
 
-@pytest.mark.parametrize(("cpu", "mistakes"), [
-    ("atmega1284p", {"sbc": "sub", "muls": "mul", "elpm": "lpm", "brlt": "brmi", "rcall": "rjmp"}),
-    ("msp430f1611", {"rra": "rrc", "and": "bit", "jl": "jn", "add.b": "addc.b", "call": "br"}),
-    ("cortex-m4", {"umaal": "umlal", "ldrsh": "ldrh", "bhi": "bcs", "asrs": "lsrs", "bl": "b"}),
-])
+@pytest.mark.parametrize(
+    ("cpu", "mistakes"),
+    [
+        (
+            "atmega1284p",
+            {"sbc": "sub", "muls": "mul", "elpm": "lpm", "brlt": "brmi", "rcall": "rjmp"},
+        ),
+        ("msp430f1611", {"rra": "rrc", "and": "bit", "jl": "jn", "add.b": "addc.b", "call": "br"}),
+        ("cortex-m4", {"umaal": "umlal", "ldrsh": "ldrh", "bhi": "bcs", "asrs": "lsrs", "bl": "b"}),
+    ],
+)
 def test_the_semantics_of_a_similar_instruction_are_caught(cpu, mistakes):
     records = find_target(cpu=cpu).records
 
@@ -103,7 +112,8 @@ def listed(cpu, instructions):
     syntax = find_target(cpu=cpu).module("syntax")
     return HEAD * cpu.startswith("cortex") + "".join(
         f".global at{index}\nat{index}: {' '.join(syntax.show(each))}\n"
-        for index, each in enumerate(instructions))
+        for index, each in enumerate(instructions)
+    )
 
 
 def read_back(cpu, instructions):
@@ -115,18 +125,26 @@ def read_back(cpu, instructions):
 def plain_instructions(cpu):
     """Those that name no address, and need nothing after them."""
     target = find_target(cpu=cpu)
-    return [each for each in (case.instruction for case in harness(cpu, 7).cases(12))
-            if (not each.record.feature or target.has(each.record.feature))
-            and not any(isinstance(getattr(operand, "base", operand), Label | Symbol)
-                        for operand in each.operands)]
+    return [
+        each
+        for each in (case.instruction for case in harness(cpu, 7).cases(12))
+        if (not each.record.feature or target.has(each.record.feature))
+        and not any(
+            isinstance(getattr(operand, "base", operand), Label | Symbol)
+            for operand in each.operands
+        )
+    ]
 
 
 @pytest.mark.parametrize("cpu", CORES)
 def test_sizes_are_the_assemblers(cpu):
     instructions = plain_instructions(cpu)
     listing, addresses = read_back(cpu, instructions)
-    assert [listing.core.syntax.show(each) for each, at in zip(instructions, addresses, strict=True)
-            if each.size != len(listing.lines[at].encoding)] == []
+    assert [
+        listing.core.syntax.show(each)
+        for each, at in zip(instructions, addresses, strict=True)
+        if each.size != len(listing.lines[at].encoding)
+    ] == []
 
 
 def test_the_msp430x_instructions_are_read_back_as_written():
@@ -134,24 +152,35 @@ def test_the_msp430x_instructions_are_read_back_as_written():
     cpu, random = "msp430fr5969-large", Random(5)
     instructions = [
         replace(each, operands=(Symbol("", 2 * random.getrandbits(19)),))
-        if each.record.name in ("calla", "bra") else each
-        for each in (case.instruction for case in harness(cpu, 7).cases(12)) if each.record.feature]
+        if each.record.name in ("calla", "bra")
+        else each
+        for each in (case.instruction for case in harness(cpu, 7).cases(12))
+        if each.record.feature
+    ]
     listing, addresses = read_back(cpu, instructions)
     assert [listing.instruction(at) for at in addresses] == instructions
     assert [len(listing.lines[at].encoding) for at in addresses] == [
-        each.size for each in instructions]
+        each.size for each in instructions
+    ]
 
 
 def test_clang_takes_the_same_thumb_at_the_same_sizes(tmp_path):
     instructions = plain_instructions("cortex-m4")
     (tmp_path / "a.s").write_text(listed("cortex-m4", instructions))
-    subprocess.run(["clang", "--target=arm-none-eabi", "-mcpu=cortex-m4", "-c", "a.s"],
-                   cwd=tmp_path, check=True)
-    symbols = subprocess.run(["arm-none-eabi-nm", "a.o"], cwd=tmp_path, check=True, text=True,
-                             capture_output=True).stdout.split()
+    subprocess.run(
+        ["clang", "--target=arm-none-eabi", "-mcpu=cortex-m4", "-c", "a.s"],
+        cwd=tmp_path,
+        check=True,
+    )
+    symbols = subprocess.run(
+        ["arm-none-eabi-nm", "a.o"], cwd=tmp_path, check=True, text=True, capture_output=True
+    ).stdout.split()
     starts = sorted(int(address, 16) for address in symbols[::3])
-    assert [each for each, start, end in zip(instructions, starts, starts[1:], strict=False)
-            if each.size != end - start] == []
+    assert [
+        each
+        for each, start, end in zip(instructions, starts, starts[1:], strict=False)
+        if each.size != end - start
+    ] == []
 
 
 class Registers(Cpu):
@@ -181,15 +210,29 @@ def test_semantics_run_on_numpy_arrays_and_keep_to_their_flags(cpu):
     for each in plain_instructions(cpu)[::4]:
         if each.record.effect or any(isinstance(operand, Mem) for operand in each.operands):
             continue
-        lanes = [{place: random.getrandbits(1 if isinstance(place, str) else target.word_bits)
-                  for place in locations} for _ in range(4)]
-        together = Registers({place: numpy.array([lane[place] for lane in lanes], numpy.uint64)
-                              for place in locations})
+        lanes = [
+            {
+                place: random.getrandbits(1 if isinstance(place, str) else target.word_bits)
+                for place in locations
+            }
+            for _ in range(4)
+        ]
+        together = Registers(
+            {
+                place: numpy.array([lane[place] for lane in lanes], numpy.uint64)
+                for place in locations
+            }
+        )
         each.record.semantics(together, *each.operands)
         for index, lane in enumerate(lanes):
             each.record.semantics(alone := Registers(lane), *each.operands)
-            assert alone.values == {place: int(numpy.broadcast_to(value, 4)[index])
-                                    for place, value in together.values.items()}, each
-            changed = {place for place in lane if isinstance(place, str)
-                       and lane[place] != alone.values[place]}
+            assert alone.values == {
+                place: int(numpy.broadcast_to(value, 4)[index])
+                for place, value in together.values.items()
+            }, each
+            changed = {
+                place
+                for place in lane
+                if isinstance(place, str) and lane[place] != alone.values[place]
+            }
             assert changed <= set(each.record.flags_written + each.record.flags_touched), each

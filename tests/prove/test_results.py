@@ -14,21 +14,38 @@ from codegen.target import find_target
 from codegen.verify.proof import prove_assembly, prove_text
 
 LONG = pytest.mark.long
-FIELD_OPS = (*(field + op for field in ("fp", "fp2")
-               for op in ("add", "sub", "neg", "mul", "sqr", "inv", "canon")),
-             "mul128", "sqr128", "mul256", "sqr256")
+FIELD_OPS = (
+    *(
+        field + op
+        for field in ("fp", "fp2")
+        for op in ("add", "sub", "neg", "mul", "sqr", "inv", "canon")
+    ),
+    "mul128",
+    "sqr128",
+    "mul256",
+    "sqr256",
+)
 PRIMES = {
-    "mersenne": "2^89 - 1", "pseudo-mersenne": "2^130 - 5", "sparse": "2^64 - 2^32 + 1",
+    "mersenne": "2^89 - 1",
+    "pseudo-mersenne": "2^130 - 5",
+    "sparse": "2^64 - 2^32 + 1",
     "general": "0xe95e4a5f737059dc60dfc7ad95b3d8139515620f",
 }
 MORE_PRIMES = {
-    "31 bits": "2^31 - 1", "61 bits": "2^61 - 1", "transform": "15 * 2^27 + 1",
-    "25519": "2^255 - 19", "p-192": "2^192 - 2^64 - 1", "p-224": "2^224 - 2^96 + 1",
-    "p-256": "2^256 - 2^224 + 2^192 + 2^96 - 1", "secp256k1": "2^256 - 2^32 - 977",
+    "31 bits": "2^31 - 1",
+    "61 bits": "2^61 - 1",
+    "transform": "15 * 2^27 + 1",
+    "25519": "2^255 - 19",
+    "p-192": "2^192 - 2^64 - 1",
+    "p-224": "2^224 - 2^96 + 1",
+    "p-256": "2^256 - 2^224 + 2^192 + 2^96 - 1",
+    "secp256k1": "2^256 - 2^32 - 977",
     "just above a power": "2^251 + 17 * 2^192 + 1",
 }
 LARGE_PRIMES = {
-    "friendly": "2^216 * 3^137 - 1", "448": "2^448 - 2^224 - 1", "511": "2^511 - 187",
+    "friendly": "2^216 * 3^137 - 1",
+    "448": "2^448 - 2^224 - 1",
+    "511": "2^511 - 187",
     "521": "2^521 - 1",
 }
 USER = """
@@ -69,8 +86,9 @@ def test_long_return_addresses_are_followed(cpu):
 
 
 @pytest.mark.parametrize("cpu", CPUS)
-@pytest.mark.parametrize("op", [pytest.param(op, marks=[LONG] * (op != "fpmul"))
-                                for op in FIELD_OPS])
+@pytest.mark.parametrize(
+    "op", [pytest.param(op, marks=[LONG] * (op != "fpmul")) for op in FIELD_OPS]
+)
 def test_comments_are_not_needed(cpu, op):
     target, text = find_target(cpu=cpu), (ROOT / "generated" / cpu / f"{op}.S").read_text()
     bare = re.sub(r"/\*.*?\*/", "", text, flags=re.DOTALL)
@@ -79,11 +97,19 @@ def test_comments_are_not_needed(cpu, op):
     assert_results(prove_text(bare, target, Options(), program), [op])
 
 
-@pytest.mark.parametrize(("cpu", "opt", "prime"), [
-    *(("cortex-m4", "speed", prime) for prime in PRIMES), ("cortex-m3", "size", "transform"),
-    *(pytest.param(cpu, opt, prime, marks=LONG) for cpu in (*CORES, "cortex-m3")
-      for opt in ("speed", "size") for prime in PRIMES | MORE_PRIMES),
-])
+@pytest.mark.parametrize(
+    ("cpu", "opt", "prime"),
+    [
+        *(("cortex-m4", "speed", prime) for prime in PRIMES),
+        ("cortex-m3", "size", "transform"),
+        *(
+            pytest.param(cpu, opt, prime, marks=LONG)
+            for cpu in (*CORES, "cortex-m3")
+            for opt in ("speed", "size")
+            for prime in PRIMES | MORE_PRIMES
+        ),
+    ],
+)
 def test_a_users_field_proves(cpu, opt, prime):
     unit = built(cpu, source=USER.format((PRIMES | MORE_PRIMES)[prime]), opt=opt)
     assert_results(unit.prove(), unit.program.ops)
@@ -98,10 +124,17 @@ def test_a_large_field_proves(prime, cpu, opt, op):
     assert_results(built(cpu, op, USER.format(LARGE_PRIMES[prime]), opt).prove(), [op])
 
 
-@pytest.mark.parametrize(("cpu", "name"), [
-    ("cortex-m4", "poly1305"),
-    *(pytest.param(cpu, name, marks=LONG) for cpu in (*CORES, "cortex-m3")
-      for name in ("poly1305", "p256"))])
+@pytest.mark.parametrize(
+    ("cpu", "name"),
+    [
+        ("cortex-m4", "poly1305"),
+        *(
+            pytest.param(cpu, name, marks=LONG)
+            for cpu in (*CORES, "cortex-m3")
+            for name in ("poly1305", "p256")
+        ),
+    ],
+)
 def test_the_examples_prove(cpu, name):
     unit = built(cpu, source=Path(EXAMPLES, f"{name}.cg").read_text())
     assert_results(unit.prove(), unit.program.ops)
@@ -126,8 +159,9 @@ def test_the_source_decides_the_contract_not_the_file():
 def test_the_prover_imports_only_the_records():
     for package in ("prove", "isa"):
         for path in (ROOT / "codegen" / package).glob("*.py"):
-            outside = re.findall(r"(?m)^ *(?:from|import) (?:\.\.|codegen|backends)(?!\.?isa\b).*",
-                                 path.read_text())
+            outside = re.findall(
+                r"(?m)^ *(?:from|import) (?:\.\.|codegen|backends)(?!\.?isa\b).*", path.read_text()
+            )
             assert outside == [], path
 
 

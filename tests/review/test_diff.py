@@ -20,13 +20,22 @@ LOOP = """ldi r20, 8 | ldi r18, 1 | .L1: | eor r19, r18 | mov r18, r19 | dec r20
 
 
 def listing(code, figures="20 cycles, 18 bytes of flash, 2 bytes of stack", name="f"):
-    return "\n".join([f"/* codegen build --cpu {AVR} */", f"/* {name}: {figures} */",
-                      f".global {name}", f"{name}:", *map(str.strip, code.split("|")), ""])
+    return "\n".join(
+        [
+            f"/* codegen build --cpu {AVR} */",
+            f"/* {name}: {figures} */",
+            f".global {name}",
+            f"{name}:",
+            *map(str.strip, code.split("|")),
+            "",
+        ]
+    )
 
 
 def diff(folder, old, new, *options, status=0):
-    return codegen("diff", source(folder, old, "old.S"), source(folder, new, "new.S"), *options,
-                   status=status)
+    return codegen(
+        "diff", source(folder, old, "old.S"), source(folder, new, "new.S"), *options, status=status
+    )
 
 
 def functions(folder, old, new):
@@ -34,30 +43,36 @@ def functions(folder, old, new):
     return {each["function"]: each for each in found}
 
 
-@pytest.mark.parametrize(("code", "old", "new", "counts"), [
-    (SUM, "r18", "r22", {"renamed": 3}),
-    (SUM, "ld r19, X+ | ldd r20, Z+0", "ldd r20, Z+0 | ld r19, X+", {"moved": 1}),
-    (SUM, "adc", "add", {"changed": 1}),
-    (SUM, "Z+1", "Z+2", {"changed": 1}),
-    (SUM, "adc r19, r21", "adc r19, r20", {"changed": 1}),
-    (SUM, "| adc r19, r21", "| adc r19, r21 | com r19", {"added": 1}),
-    (SUM, "| std Y+1, r19", "", {"removed": 1}),
-    (LOOP, "r18", "r22", {"renamed": 3}),
-    (LOOP, ".L1", ".L7", {"renamed": 2}),
-])
+@pytest.mark.parametrize(
+    ("code", "old", "new", "counts"),
+    [
+        (SUM, "r18", "r22", {"renamed": 3}),
+        (SUM, "ld r19, X+ | ldd r20, Z+0", "ldd r20, Z+0 | ld r19, X+", {"moved": 1}),
+        (SUM, "adc", "add", {"changed": 1}),
+        (SUM, "Z+1", "Z+2", {"changed": 1}),
+        (SUM, "adc r19, r21", "adc r19, r20", {"changed": 1}),
+        (SUM, "| adc r19, r21", "| adc r19, r21 | com r19", {"added": 1}),
+        (SUM, "| std Y+1, r19", "", {"removed": 1}),
+        (LOOP, "r18", "r22", {"renamed": 3}),
+        (LOOP, ".L1", ".L7", {"renamed": 2}),
+    ],
+)
 def test_each_edit_gets_its_kind(code, old, new, counts, tmp_path):
     found = functions(tmp_path, listing(code), listing(code.replace(old, new)))["f"]
     assert {kind: count for kind, count in found["instructions"].items() if count} == counts
 
 
-@pytest.mark.parametrize(("code", "old", "new"), [
-    (SUM, "add r18, r20 | adc r19, r21", "adc r19, r21 | add r18, r20"),
-    (SUM, "ld r18, X+ | ld r19, X+", "ld r19, X+ | ld r18, X+"),
-    ("st Y, r2 | ld r3, Z | st X, r3", "st Y, r2 | ld r3, Z", "ld r3, Z | st Y, r2"),
-    ("mov r24, r22 | ret", "r24", "r25"),
-    (LOOP, "mov r18, r19", "mov r22, r19"),
-    (LOOP, "ldi r18, 1 | .L1:", ".L1: | ldi r18, 1"),
-])
+@pytest.mark.parametrize(
+    ("code", "old", "new"),
+    [
+        (SUM, "add r18, r20 | adc r19, r21", "adc r19, r21 | add r18, r20"),
+        (SUM, "ld r18, X+ | ld r19, X+", "ld r19, X+ | ld r18, X+"),
+        ("st Y, r2 | ld r3, Z | st X, r3", "st Y, r2 | ld r3, Z", "ld r3, Z | st Y, r2"),
+        ("mov r24, r22 | ret", "r24", "r25"),
+        (LOOP, "mov r18, r19", "mov r22, r19"),
+        (LOOP, "ldi r18, 1 | .L1:", ".L1: | ldi r18, 1"),
+    ],
+)
 def test_what_only_looks_like_renaming_or_reordering_is_a_real_change(code, old, new, tmp_path):
     found = functions(tmp_path, listing(code), listing(code.replace(old, new)))
     assert found["f"]["status"] == "changed"
@@ -66,8 +81,12 @@ def test_what_only_looks_like_renaming_or_reordering_is_a_real_change(code, old,
 @pytest.mark.parametrize("cpu", [*CORES, "cortex-m3"])
 def test_every_generated_instruction_is_understood(cpu, tmp_path):
     reader = find_target(cpu=cpu).module("listing")
-    lines = [line for routine in read_listing(mixed(tmp_path, cpu).read_text()).values()
-             for line in routine.lines if line.mnemonic[0] not in ":."]
+    lines = [
+        line
+        for routine in read_listing(mixed(tmp_path, cpu).read_text()).values()
+        for line in routine.lines
+        if line.mnemonic[0] not in ":."
+    ]
     assert len(lines) > 100
     for line in lines:
         assert reader.read(line.mnemonic, line.operands).record
@@ -77,7 +96,7 @@ def test_every_generated_instruction_is_understood(cpu, tmp_path):
 def test_one_lost_carry_in_a_real_kernel_is_the_only_change(cpu, tmp_path):
     text = mixed(tmp_path, cpu).read_text()
     for carry in random.Random(1).sample(list(re.finditer(r"\b(adc|addc)(?=s? +\S+,)", text)), 3):
-        found = functions(tmp_path, text, text[:carry.start()] + "add" + text[carry.end():])
+        found = functions(tmp_path, text, text[: carry.start()] + "add" + text[carry.end() :])
         [edit] = [edit for each in found.values() for edit in each["edits"]]
         assert edit["new"]["line"] == text.count("\n", 0, carry.start()) + 1
 

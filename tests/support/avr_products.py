@@ -38,7 +38,8 @@ def awkward(generator, high):
     """A number up to `high`, rich in the bytes that carry and borrow."""
     size = (high.bit_length() + 7) // 8
     choices = generator.choice(
-        [(0, 255), (0, 1, 127, 128, 254, 255), range(256), (255,) * 9 + (0,)])
+        [(0, 255), (0, 1, 127, 128, 254, 255), range(256), (255,) * 9 + (0,)]
+    )
     number = int.from_bytes(bytes(generator.choice(choices) for _ in range(size)), "little")
     return generator.choice([high, 0, *[min(number % (1 << high.bit_length()), high)] * 10])
 
@@ -59,13 +60,14 @@ def check_program(program, parameters, plan=None, reserve=(), runs=40, same=None
         for value in inputs:
             data = awkward(generator, value.high).to_bytes(value.size, "little")
             offset = value.place.offset
-            case[names[value.place.parameter]][offset:offset + value.size] = data
+            case[names[value.place.parameter]][offset : offset + value.size] = data
         cases.append({name: bytes(data) for name, data in case.items()})
     written = sorted({names[output.place.parameter] for output in program.outputs})
     outcomes = call_each(TARGET.cpu, text_of(compiled), Call("f", names, writes=written), cases)
     for case, outcome in zip(cases, outcomes, strict=True):
+
         def read(place, size, buffers=case):
-            return int.from_bytes(buffers[names[place.parameter]][place.offset:][:size], "little")
+            return int.from_bytes(buffers[names[place.parameter]][place.offset :][:size], "little")
 
         expected = evaluate(program, read)
         for output in program.outputs:

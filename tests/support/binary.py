@@ -29,7 +29,9 @@ def declaration(polynomial: int, reflected: bool = False) -> str:
 
 def source_of(polynomial: int, reflected: bool = False, inverts: bool = True) -> str:
     degree = polynomial.bit_length() - 1
-    source = declaration(polynomial, reflected) + f"""
+    source = (
+        declaration(polynomial, reflected)
+        + f"""
 struct Keyed {{ sum: B, key: prepared(B) }}
 export fn b_mul(a: B, b: B) -> B {{ return a * b }}
 export fn b_sqr(a: B) -> B {{ return a * a }}
@@ -46,4 +48,5 @@ export fn b_absorb(k: inout Keyed, data: [u8; byte_length(B)]) {{
 }}
 export fn b_key(k: Keyed) -> B {{ return k.key + k.sum }}
 """
+    )
     return source + "export fn b_inv(a: B) -> B { return inverse(a) }\n" * inverts

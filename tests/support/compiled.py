@@ -18,6 +18,7 @@ def verify_text(
         path.write_text(text)
         subject = prepare([path], list(ops), target, options, Path(folder), None)
         for function in subject.ops:
-            report = check_op(subject.image, function, options, count, 1,
-                              subject.promises[function.name])
+            report = check_op(
+                subject.image, function, options, count, 1, subject.promises[function.name]
+            )
             assert report.failure is None, f"{function.name}: {report.failure.problems}\n{text}"

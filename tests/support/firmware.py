@@ -16,16 +16,28 @@ from .command import codegen
 
 MIXED = Path(__file__).with_name("mixed.cg")
 ENVIRONMENT = {
-    **{name: value for name, value in os.environ.items()
-       if name not in ("MAKEFLAGS", "MFLAGS", "MAKELEVEL")},
-    "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    **{
+        name: value
+        for name, value in os.environ.items()
+        if name not in ("MAKEFLAGS", "MFLAGS", "MAKELEVEL")
+    },
+    "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+}
 
 
 def shell(*command: object, cwd: Path | None = None, ok: bool = True, **environment: str) -> str:
     """All that a program prints. It must succeed, or with `ok=False` fail."""
-    done = subprocess.run([str(each) for each in command], cwd=cwd, env=ENVIRONMENT | environment,
-                          stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
-                          stderr=subprocess.STDOUT, text=True, errors="replace", timeout=600)
+    done = subprocess.run(
+        [str(each) for each in command],
+        cwd=cwd,
+        env=ENVIRONMENT | environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+        timeout=600,
+    )
     assert (done.returncode == 0) == ok, f"{command} gave {done.returncode}:\n{done.stdout}"
     return done.stdout
 
@@ -67,9 +79,11 @@ def mixed(folder: Path, cpu: str, *options: str) -> Path:
 def compile_flags(cpu: str) -> list[str]:
     """The C compiler and its machine flags."""
     target = find_target(cpu=cpu)
-    return {"avr": ["avr-gcc", f"-mmcu={cpu}"],
-            "msp430": ["clang", "--target=msp430", "-ffreestanding"],
-            "armv7m": ["arm-none-eabi-gcc", "-mthumb", f"-mcpu={cpu}"]}[target.backend]
+    return {
+        "avr": ["avr-gcc", f"-mmcu={cpu}"],
+        "msp430": ["clang", "--target=msp430", "-ffreestanding"],
+        "armv7m": ["arm-none-eabi-gcc", "-mthumb", f"-mcpu={cpu}"],
+    }[target.backend]
 
 
 def commit(folder: Path) -> None:

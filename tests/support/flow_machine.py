@@ -17,8 +17,9 @@ from codegen.verify.check import as_run
 from codegen.verify.simulate import Integer
 
 
-def lower_text(text: str, cpu: str = "cortex-m3", options: Options | None = None, ops=(),
-               cases: int = 6) -> ir.Unit:
+def lower_text(
+    text: str, cpu: str = "cortex-m3", options: Options | None = None, ops=(), cases: int = 6
+) -> ir.Unit:
     """Lowers a source, and checks every export of the result."""
     target, options = find_target(cpu=cpu), options or Options()
     program = load_text(text, ops, Config.of(target, options))
@@ -34,24 +35,40 @@ def check_unit(program: Program, unit: ir.Unit, target: Target, count: int) -> N
             run = as_run(function.name, signature, case, target, Random(0))
             machine = Machine(unit, target)
             flash = {each.name for each in signature.parameters if each.variable.flash}
-            places = {name: machine.place(data, run.align[name] % 4, name in flash)
-                      for name, data in run.buffers.items()}
-            result = machine.call(function.name, [
-                places[each] if isinstance(each, str) else each.value if isinstance(each, Integer)
-                else each for each in run.calls[0].arguments])
+            places = {
+                name: machine.place(data, run.align[name] % 4, name in flash)
+                for name, data in run.buffers.items()
+            }
+            result = machine.call(
+                function.name,
+                [
+                    places[each]
+                    if isinstance(each, str)
+                    else each.value
+                    if isinstance(each, Integer)
+                    else each
+                    for each in run.calls[0].arguments
+                ],
+            )
             assert result == case.expected.get(""), f"{function.name}: the result"
             for name, data in run.buffers.items():
                 if name not in run.calls[0].writes:
                     assert machine.read(places[name], len(data), name in flash) == data
             for each in signature.parameters:
                 if each.mode != "in":
-                    data = machine.read(places[case.same.get(each.name, each.name)],
-                                        len(case.data[each.name]))
+                    data = machine.read(
+                        places[case.same.get(each.name, each.name)], len(case.data[each.name])
+                    )
                     assert value_of(each, data, target) == case.expected[each.name], (
-                        f"{function.name}: {each.name}, with {case.same or 'no aliasing'}")
+                        f"{function.name}: {each.name}, with {case.same or 'no aliasing'}"
+                    )
 
 
 def statements(unit: ir.Unit, kind: type, name: str | None = None) -> list:
-    return [each for function in unit.functions if isinstance(function, ir.Function)
-            and name in (None, function.name)
-            for each in ir.walk(function.body) if isinstance(each, kind)]
+    return [
+        each
+        for function in unit.functions
+        if isinstance(function, ir.Function) and name in (None, function.name)
+        for each in ir.walk(function.body)
+        if isinstance(each, kind)
+    ]

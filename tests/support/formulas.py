@@ -23,9 +23,25 @@ from .simulation import call_each
 
 M127, P25519 = 2**127 - 1, 2**255 - 19
 P256 = 2**256 - 2**224 + 2**192 + 2**96 - 1
-NAMED = (2**31 - 1, 2**61 - 1, 2**89 - 1, M127, 2**521 - 1, 2**130 - 5, P25519, 2**32 - 5,
-         2**64 - 59, 2**256 - 2**32 - 977, 2**192 - 2**64 - 1, 2**224 - 2**96 + 1, P256,
-         2**64 - 2**32 + 1, 2**384 - 2**128 - 2**96 + 2**32 - 1, 2**448 - 2**224 - 1, 2**128 + 51)
+NAMED = (
+    2**31 - 1,
+    2**61 - 1,
+    2**89 - 1,
+    M127,
+    2**521 - 1,
+    2**130 - 5,
+    P25519,
+    2**32 - 5,
+    2**64 - 59,
+    2**256 - 2**32 - 977,
+    2**192 - 2**64 - 1,
+    2**224 - 2**96 + 1,
+    P256,
+    2**64 - 2**32 + 1,
+    2**384 - 2**128 - 2**96 + 2**32 - 1,
+    2**448 - 2**224 - 1,
+    2**128 + 51,
+)
 
 
 def seeded_prime(random: Random, bits: int, shape: str) -> int:
@@ -34,8 +50,11 @@ def seeded_prime(random: Random, bits: int, shape: str) -> int:
         if shape == "near":
             number = (1 << bits) - random.getrandbits(random.randint(3, bits // 2 - 3))
         elif shape == "sparse":
-            number = (1 << bits) - (1 << random.randint(bits // 2, bits - 2)) + sum(
-                random.choice((-1, 1)) << random.randrange(1, bits - 2) for _ in range(2))
+            number = (
+                (1 << bits)
+                - (1 << random.randint(bits // 2, bits - 2))
+                + sum(random.choice((-1, 1)) << random.randrange(1, bits - 2) for _ in range(2))
+            )
             number += random.choice((-1, 1))
         elif shape == "friendly":
             number = (random.getrandbits(bits - bits // 2) << bits // 2) - 1
@@ -61,16 +80,21 @@ class Element:
 
     def apply(self, operation, *others, type_=None, value=None):
         operands = [self.index, *(self.lift(other).index for other in others)]
-        return Element(self.graph, self.graph.apply(operation, type_ or self.type, *operands,
-                                                    value=value))
+        return Element(
+            self.graph, self.graph.apply(operation, type_ or self.type, *operands, value=value)
+        )
 
     def lift(self, other):
         if isinstance(other, Element):
             return other
         is_pair = isinstance(self.type, ExtensionField)
         p = (self.type.base if is_pair else self.type).modulus
-        return Element(self.graph, self.graph.apply(Operation.CONSTANT, self.type,
-                                                    value=(other % p, 0) if is_pair else other % p))
+        return Element(
+            self.graph,
+            self.graph.apply(
+                Operation.CONSTANT, self.type, value=(other % p, 0) if is_pair else other % p
+            ),
+        )
 
     def __add__(self, other):
         return self.apply(Operation.ADD, other)
@@ -111,15 +135,23 @@ def formula_of(body: Callable, *inputs: Type) -> Formula:
     count = len(_results(body, inputs, Graph(), 0))
     graph = Graph()
     results = _results(body, inputs, graph, count)
-    same = frozenset((out, count + index) for out, result in enumerate(results)
-                     for index, type_ in enumerate(inputs) if type_ == result.type)
+    same = frozenset(
+        (out, count + index)
+        for out, result in enumerate(results)
+        for index, type_ in enumerate(inputs)
+        if type_ == result.type
+    )
     outputs = [(Place(out), result.index) for out, result in enumerate(results)]
     return graph.finish(count + len(inputs), outputs, Aliasing(same))
 
 
 def _results(body, inputs, graph, first):
-    results = body(*(Element(graph, graph.apply(Operation.INPUT, type_, value=Place(index)))
-                     for index, type_ in enumerate(inputs, first)))
+    results = body(
+        *(
+            Element(graph, graph.apply(Operation.INPUT, type_, value=Place(index)))
+            for index, type_ in enumerate(inputs, first)
+        )
+    )
     return results if isinstance(results, tuple) else (results,)
 
 
@@ -129,8 +161,23 @@ def random_body(seed: int, length: int, results: int = 2) -> Callable:
         for _ in range(length):
             x, y = random.choice(pool[-3:]), random.choice(pool)
             small = random.choice((2, 3, -2, 7, 121666, -(2**31), random.getrandbits(600)))
-            pool.append(random.choice((x + y, x + y, x - y, y - x, -x, x * y, x * y, x * x,
-                                       x * small, x + small, x.canonical())))
+            pool.append(
+                random.choice(
+                    (
+                        x + y,
+                        x + y,
+                        x - y,
+                        y - x,
+                        -x,
+                        x * y,
+                        x * y,
+                        x * x,
+                        x * small,
+                        x + small,
+                        x.canonical(),
+                    )
+                )
+            )
         return tuple(pool[-results:])
 
     return body
@@ -187,8 +234,10 @@ def _meaning(formula, node, operands):
         case Operation.FROM_BYTES if isinstance(field, PrimeField):
             return int.from_bytes(bytes(x), "little") % field.modulus
         case Operation.FROM_BYTES:
-            return tuple(int.from_bytes(bytes(half), "little") % field.base.modulus
-                         for half in (x[:len(x) // 2], x[len(x) // 2:]))
+            return tuple(
+                int.from_bytes(bytes(half), "little") % field.base.modulus
+                for half in (x[: len(x) // 2], x[len(x) // 2 :])
+            )
     assert node.operation is Operation.CANONICAL
     return x
 
@@ -210,10 +259,15 @@ def hard_bytes(type_: Type, target: Target, random: Random) -> bytes:
     size = size_of(type_, target)
     limit = (1 << 8 * size) - 1 if isinstance(type_, Array) else limit_of(type_, target)
     near = [0, limit, getattr(type_, "modulus", limit), 1 << limit.bit_length() - 1]
-    runs = b"".join(bytes([random.choice((0, 255, 255, 128, 127, 1))]) * random.randint(1, 9)
-                    for _ in range(size))
-    choices = [random.choice(near) + random.choice((0, 0, -1, 1, random.randint(-300, 300))),
-               random.randint(0, limit), int.from_bytes(runs[:size], "little")]
+    runs = b"".join(
+        bytes([random.choice((0, 255, 255, 128, 127, 1))]) * random.randint(1, 9)
+        for _ in range(size)
+    )
+    choices = [
+        random.choice(near) + random.choice((0, 0, -1, 1, random.randint(-300, 300))),
+        random.randint(0, limit),
+        int.from_bytes(runs[:size], "little"),
+    ]
     number = random.choice(choices) & (1 << limit.bit_length()) - 1
     return min(number, limit).to_bytes(size, "little")
 
@@ -228,20 +282,26 @@ def memories(formula: Formula, target: Target, random: Random, count: int) -> It
             memory[place.parameter] = random.randbytes(size_of(formula.nodes[index].type, target))
         for node in inputs:
             memory[node.value.parameter] = hard_bytes(node.type, target, random)
-        if trial % 2 and len(formula.nodes) == 3 and len(inputs) == 2 and (
-                last.operation is Operation.MUL and inputs[0].type == inputs[1].type):
+        if (
+            trial % 2
+            and len(formula.nodes) == 3
+            and len(inputs) == 2
+            and (last.operation is Operation.MUL and inputs[0].type == inputs[1].type)
+        ):
             field = last.type
             order = field.modulus if isinstance(field, PrimeField) else field.base.modulus**2
             aim = random.choice((0, 1, -1, 2))
             aim = aim if isinstance(field, PrimeField) else (aim, random.choice((0, 1, -1)))
             first = decode(field, memory[inputs[0].value.parameter], target)
             memory[inputs[1].value.parameter] = encode(
-                field, _times(field, aim, _power(field, first, order - 2)), target)
+                field, _times(field, aim, _power(field, first, order - 2)), target
+            )
         yield memory
 
 
-def assert_results(formula: Formula, target: Target, before: Sequence[bytes],
-                   after: Sequence[bytes]) -> None:
+def assert_results(
+    formula: Formula, target: Target, before: Sequence[bytes], after: Sequence[bytes]
+) -> None:
     values = expected(formula, target, before)
     for (place, index), value in zip(formula.outputs, values, strict=True):
         node, data = formula.nodes[index], after[place.parameter]
@@ -267,8 +327,9 @@ class Code:
         return sum(function.flash for function in self.functions)
 
 
-def compiled(formula: Formula, cpu: str, options: Options | None = None,
-             schedule: Schedule | None = None) -> Code:
+def compiled(
+    formula: Formula, cpu: str, options: Options | None = None, schedule: Schedule | None = None
+) -> Code:
     context = Context(find_target(cpu=cpu), options or Options())
     function = compile_formula(FormulaFunction("f", True, formula, schedule), context)
     functions, tables = reached([context.compiled(function)]), list(context.tables.values())
@@ -281,8 +342,10 @@ def check_on(cpu: str, formula: Formula, code: Code, count: int = 24) -> None:
     outputs = [place.parameter for place, _ in formula.outputs]
     pairs = sorted(formula.aliasing.same)
     for shared in [None, *random.sample(pairs, bool(pairs))]:
-        names = [f"p{shared[1] if shared and index == shared[0] else index}"
-                 for index in range(formula.parameters)]
+        names = [
+            f"p{shared[1] if shared and index == shared[0] else index}"
+            for index in range(formula.parameters)
+        ]
         cases = list(memories(formula, target, random, count))
         buffers = [dict(zip(names, memory, strict=True)) for memory in cases]
         if shared and len(cases[0][shared[1]]) < len(cases[0][shared[0]]):

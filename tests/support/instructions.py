@@ -70,8 +70,12 @@ class Harness:
         raise NotImplementedError
 
     def records(self) -> list[Record]:
-        return [record for record in self.target.records.values() if record.name != "declassify"
-                and (not record.feature or self.target.has(record.feature))]
+        return [
+            record
+            for record in self.target.records.values()
+            if record.name != "declassify"
+            and (not record.feature or self.target.has(record.feature))
+        ]
 
     def cases(self, each: int) -> list[Case]:
         found: list[Case] = []
@@ -90,13 +94,17 @@ class Harness:
         top = 1 << 8 * word - 1
         edges = [0, 1, 2, 15, 16, 31, 32, 33, top - 1, top, 2 * top - 1]
         data = bytearray().join(
-            (random.choice(edges) if random.getrandbits(1) else random.getrandbits(8 * word))
-            .to_bytes(word, "little") for _ in range(SIZE // word))
+            (
+                random.choice(edges) if random.getrandbits(1) else random.getrandbits(8 * word)
+            ).to_bytes(word, "little")
+            for _ in range(SIZE // word)
+        )
         data[FLAGS] = random.randbytes(len(data[FLAGS]))
         return bytes(data)
 
     def as_written(self, case: Case, symbols: Mapping[str, int]) -> Instruction:
         """The instruction with its own record, though objdump may read it back as another."""
+
         def linked(operand):
             match operand:
                 case Label(name) if name in symbols:
@@ -119,8 +127,12 @@ class Harness:
         name, control = case.name, case.instruction.record.control
         lines = [f"{name}_tried:", *self.lines(case), *[self.marker] * bool(control)]
         if control and self.turn % 2 and self.goes_backwards(case.instruction.record):
-            return [f"{self.jump} {name}_tried", f"{name}_target: {self.jump} {name}_end",
-                    *lines, f"{name}_end:"]
+            return [
+                f"{self.jump} {name}_tried",
+                f"{name}_target: {self.jump} {name}_end",
+                *lines,
+                f"{name}_end:",
+            ]
         return [*lines, f"{name}_target:", f"{name}_end:"]
 
     def goes_backwards(self, record: Record) -> bool:
@@ -148,8 +160,9 @@ class Harness:
                 return Instruction(record, operands)
 
     def is_defined(self, record: Record, operands: tuple) -> bool:
-        return not any(each.step and base_of(each) in data_registers(operands)
-                       for each in memories(operands))
+        return not any(
+            each.step and base_of(each) in data_registers(operands) for each in memories(operands)
+        )
 
     def register(self, numbers: tuple[int, ...]) -> Reg:
         """Half are from a few, so that operands often coincide."""
@@ -158,8 +171,9 @@ class Harness:
 
     def operand(self, record: Record, role: Role):
         random = self.random
-        kind = random.choice([kind for kind in ("registers", "immediate", "memory", "target")
-                              if getattr(role, kind)])
+        kind = random.choice(
+            [kind for kind in ("registers", "immediate", "memory", "target") if getattr(role, kind)]
+        )
         if kind == "target":
             return Label(f"{self.name}_target")
         if kind == "memory":
@@ -182,18 +196,32 @@ class Harness:
 
     def number(self) -> int:
         random = self.random
-        return random.choice([
-            random.randrange(9), random.randrange(33), random.randrange(256), -1,
-            -random.randrange(129), random.getrandbits(12), random.getrandbits(16),
-            random.getrandbits(8) << random.randrange(25),
-            random.getrandbits(8) * random.choice([0x1010101, 0x10001, 0x1000100])])
+        return random.choice(
+            [
+                random.randrange(9),
+                random.randrange(33),
+                random.randrange(256),
+                -1,
+                -random.randrange(129),
+                random.getrandbits(12),
+                random.getrandbits(16),
+                random.getrandbits(8) << random.randrange(25),
+                random.getrandbits(8) * random.choice([0x1010101, 0x10001, 0x1000100]),
+            ]
+        )
 
     def memory(self, record: Record) -> Mem:
         """A form of address. Its base is chosen later."""
         size, random, base = record.access or 2, self.random, Reg(0)
-        return random.choice([Mem(base), Mem(base, step=size), Mem(base, step=-size),
-                              Mem(base, size * random.randrange(NEAR // size)),
-                              Mem(base, size * random.randrange(-64, 256))])
+        return random.choice(
+            [
+                Mem(base),
+                Mem(base, step=size),
+                Mem(base, step=-size),
+                Mem(base, size * random.randrange(NEAR // size)),
+                Mem(base, size * random.randrange(-64, 256)),
+            ]
+        )
 
 
 def _paired(register: Reg, role: Role) -> Reg | Pair:
@@ -211,10 +239,14 @@ def base_of(memory: Mem) -> int | None:
 
 def data_registers(operands: tuple) -> set[int]:
     """The registers that are no part of an address; one that is half of a base counts as that."""
-    halves = {each.base.high: each.base.low for each in memories(operands)
-              if isinstance(each.base, Pair)}
+    halves = {
+        each.base.high: each.base.low for each in memories(operands) if isinstance(each.base, Pair)
+    }
     found = []
     for each in operands:
-        found += (each.registers if isinstance(each, RegList)
-                  else [each.register if isinstance(each, Shifted) else each])
+        found += (
+            each.registers
+            if isinstance(each, RegList)
+            else [each.register if isinstance(each, Shifted) else each]
+        )
     return {halves.get(each, each).number for each in found if isinstance(each, Reg)}

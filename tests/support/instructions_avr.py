@@ -13,14 +13,39 @@ _PAGE = 32
 _TABLE = 0xFFF0
 """Straddles 64 KB, so that `elpm` carries into RAMPZ."""
 _SHARED = [
-    "load: movw r30, r2", f"ldd r0, Z+{_PAGE}", f"out {_RAMPZ}, r0",
-    "adiw r30, 32", f"ldd r0, Z+{FLAGS.start - 32}", f"out {_SREG}, r0", "movw r30, r2",
+    "load: movw r30, r2",
+    f"ldd r0, Z+{_PAGE}",
+    f"out {_RAMPZ}, r0",
+    "adiw r30, 32",
+    f"ldd r0, Z+{FLAGS.start - 32}",
+    f"out {_SREG}, r0",
+    "movw r30, r2",
     *(f"ldd r{n}, Z+{n}" for n in _DATA),
-    "ldd r0, Z+30", "push r0", "ld r0, Z", "ldd r31, Z+31", "pop r30", "ret",
-    "store: push r31", "push r30", "movw r30, r2", *(f"std Z+{n}, r{n}" for n in _DATA),
-    f"in r0, {_RAMPZ}", f"std Z+{_PAGE}, r0", f"in r0, {_SREG}", f"std Z+{_PAGE + 1}, r0",
-    "pop r0", "std Z+30, r0", "pop r0", "std Z+31, r0", "ret",
-    "leave: clr r1", "pop r0", f"out {_SREG}, r0", *(f"pop r{n}" for n in reversed(_SAVED)), "ret"]
+    "ldd r0, Z+30",
+    "push r0",
+    "ld r0, Z",
+    "ldd r31, Z+31",
+    "pop r30",
+    "ret",
+    "store: push r31",
+    "push r30",
+    "movw r30, r2",
+    *(f"std Z+{n}, r{n}" for n in _DATA),
+    f"in r0, {_RAMPZ}",
+    f"std Z+{_PAGE}, r0",
+    f"in r0, {_SREG}",
+    f"std Z+{_PAGE + 1}, r0",
+    "pop r0",
+    "std Z+30, r0",
+    "pop r0",
+    "std Z+31, r0",
+    "ret",
+    "leave: clr r1",
+    "pop r0",
+    f"out {_SREG}, r0",
+    *(f"pop r{n}" for n in reversed(_SAVED)),
+    "ret",
+]
 
 
 def _address(offset: int) -> list[str]:
@@ -35,22 +60,46 @@ class Avr(Harness):
 
     def unit(self, cases: list[Case]) -> str:
         """Calls and returns lie as high as they can, so that every bit of an address matters."""
+
         def is_high(case: Case) -> bool:
             return case.instruction.record.name in ("call", "rcall", "ret", "jmp")
 
         table = ", ".join(map(str, self.random.randbytes(32)))
-        return "\n".join([
-            ".data", "statics: .skip 8", ".text", *_SHARED,
-            *(self._function(case) for case in cases if not is_high(case)),
-            ".type gap, @object", f"gap: .org {_TABLE}, 0xff", f"table: .byte {table}",
-            ".type table, @object", *[".org 0x20000, 0xff"] * self.target.has("pc3"),
-            *(self._function(case) for case in cases if is_high(case)), ""])
+        return "\n".join(
+            [
+                ".data",
+                "statics: .skip 8",
+                ".text",
+                *_SHARED,
+                *(self._function(case) for case in cases if not is_high(case)),
+                ".type gap, @object",
+                f"gap: .org {_TABLE}, 0xff",
+                f"table: .byte {table}",
+                ".type table, @object",
+                *[".org 0x20000, 0xff"] * self.target.has("pc3"),
+                *(self._function(case) for case in cases if is_high(case)),
+                "",
+            ]
+        )
 
     def _function(self, case: Case) -> str:
-        return "\n".join([
-            f".global {case.name}", f"{case.name}:", *(f"push r{n}" for n in _SAVED),
-            f"in r0, {_SREG}", "push r0", "movw r2, r24", "movw r30, r24",
-            *case.before, "call load", *case.body, "call store", *case.after, "jmp leave"])
+        return "\n".join(
+            [
+                f".global {case.name}",
+                f"{case.name}:",
+                *(f"push r{n}" for n in _SAVED),
+                f"in r0, {_SREG}",
+                "push r0",
+                "movw r2, r24",
+                "movw r30, r24",
+                *case.before,
+                "call load",
+                *case.body,
+                "call store",
+                *case.after,
+                "jmp leave",
+            ]
+        )
 
     def _put_bytes(self, case: Case, offset: int, *values: str) -> None:
         case.before += [*_address(offset), *(f"ldi r16, {each}\nst X+, r16" for each in values)]
@@ -61,18 +110,32 @@ class Avr(Harness):
     def point(self, case: Case, register: int, offset: int) -> None:
         low, high = f"Z+{register}", f"Z+{register + 1}"
         case.before += [*_address(offset), f"std {low}, r26", f"std {high}, r27"]
-        case.after += [f"ldd r26, {low}", f"ldd r27, {high}", "sub r26, r2", "sbc r27, r3",
-                       f"std {low}, r26", f"std {high}, r27"]
+        case.after += [
+            f"ldd r26, {low}",
+            f"ldd r27, {high}",
+            "sub r26, r2",
+            "sbc r27, r3",
+            f"std {low}, r26",
+            f"std {high}, r27",
+        ]
 
     def move_stack(self, case: Case) -> None:
         def note(offset: int) -> list[str]:
-            return [f"in r0, {_SPL}", f"std Z+{offset}, r0", f"in r0, {_SPH}",
-                    f"std Z+{offset + 1}, r0"]
+            return [
+                f"in r0, {_SPL}",
+                f"std Z+{offset}, r0",
+                f"in r0, {_SPH}",
+                f"std Z+{offset + 1}, r0",
+            ]
 
         switch = [f"out {_SPH}, r27", f"out {_SPL}, r26"]
         case.before += [*note(OLD_STACK), *_address(SCRATCH), *switch]
-        case.after += [*note(NEW_STACK), f"ldd r26, Z+{OLD_STACK}", f"ldd r27, Z+{OLD_STACK + 1}",
-                       *switch]
+        case.after += [
+            *note(NEW_STACK),
+            f"ldd r26, Z+{OLD_STACK}",
+            f"ldd r27, Z+{OLD_STACK + 1}",
+            *switch,
+        ]
         case.is_absolute = True
 
     def operand(self, record: Record, role: Role):
@@ -100,7 +163,7 @@ class Avr(Harness):
         if name in ("ijmp", "icall"):
             self.put(case, 30, f"pm({target})")
         elif name == "ret":
-            parts = ("pm_hh8", "pm_hi8", "pm_lo8")[not self.target.has("pc3"):]
+            parts = ("pm_hh8", "pm_hi8", "pm_lo8")[not self.target.has("pc3") :]
             self._put_bytes(case, SCRATCH + 1, *(f"{part}({target})" for part in parts))
         elif name in ("lpm", "elpm"):
             reach = 32 if name == "elpm" else 16
@@ -118,8 +181,11 @@ class Avr(Harness):
         elif name == "out" and operands[0] in (_SPL, _SPH):
             number = operands[1].number
             low, high = (number, number ^ 1) if operands[0] == _SPL else (number ^ 1, number)
-            case.before += [*_address(SCRATCH + self.random.randrange(-60, 60)),
-                            f"std Z+{low}, r26", f"std Z+{high}, r27"]
+            case.before += [
+                *_address(SCRATCH + self.random.randrange(-60, 60)),
+                f"std Z+{low}, r26",
+                f"std Z+{high}, r27",
+            ]
         uses_ports = name in ("in", "out") and {_SPL, _SPH} & {*operands}
         if uses_ports or name in ("push", "pop") or record.control in ("call", "return"):
             self.move_stack(case)

@@ -25,17 +25,38 @@ from codegen.isa.operands import Label, Mem, Reg, Symbol
 from codegen.isa.record import Instruction, Record, Role
 
 STAND_INS = {
-    **dict.fromkeys(("rrcm", "rram", "rrum", "rlam", "pushm", "popm", "pushm.a", "popm.a", "calla",
-                     "reta", "bra"), "mspdebug 0.22 has no MSP430X instruction"),
+    **dict.fromkeys(
+        (
+            "rrcm",
+            "rram",
+            "rrum",
+            "rlam",
+            "pushm",
+            "popm",
+            "pushm.a",
+            "popm.a",
+            "calla",
+            "reta",
+            "bra",
+        ),
+        "mspdebug 0.22 has no MSP430X instruction",
+    ),
     "pop.b": "mspdebug 0.22 adds 1 to the stack pointer, which on the core has no bit 0",
 }
 _FREE = tuple(range(5, 16))
 _STATUS = f"{FLAGS.start}(r4)"
 _SHARED = [
-    f"load: and #0x10f, {_STATUS}", f"mov {_STATUS}, sr",
-    *(f"mov {2 * n}(r4), r{n}" for n in _FREE), "ret",
-    f"store: mov sr, {_STATUS}", *(f"mov r{n}, {2 * n}(r4)" for n in _FREE), "ret",
-    "leave: pop sr", *(f"pop r{n}" for n in range(10, 3, -1)), "ret"]
+    f"load: and #0x10f, {_STATUS}",
+    f"mov {_STATUS}, sr",
+    *(f"mov {2 * n}(r4), r{n}" for n in _FREE),
+    "ret",
+    f"store: mov sr, {_STATUS}",
+    *(f"mov r{n}, {2 * n}(r4)" for n in _FREE),
+    "ret",
+    "leave: pop sr",
+    *(f"pop r{n}" for n in range(10, 3, -1)),
+    "ret",
+]
 _LEFT_OUT = {
     "rlam": f"bic #0x100, {_STATUS}",  # V, which is undefined
     "push.b": f"clr.b {SCRATCH - 1}(r4)",  # the high byte, which mspdebug clears
@@ -54,13 +75,20 @@ def _stand_in(case: Case, shown: str) -> list[str]:
     if case.instruction.record.control:
         back, go = f"{case.name}_back", f"br #{case.name}_target"
         # The first line is as long as `calla`, so that the return address is the same.
-        return {"calla": [f"br #{back}", f"{back}: push #0", f"push #{back}", go], "bra": [go],
-                "reta": [f"mov @sp+, {NEW_STACK}(r4)", "pop r3", f"br {NEW_STACK}(r4)"]}[name]
+        return {
+            "calla": [f"br #{back}", f"{back}: push #0", f"push #{back}", go],
+            "bra": [go],
+            "reta": [f"mov @sp+, {NEW_STACK}(r4)", "pop r3", f"br {NEW_STACK}(r4)"],
+        }[name]
     count, last = operands[0], operands[1].number
     if name in _ONE_SHIFT:
         return [*[_ONE_SHIFT[name].format(f"r{last}")] * count, f"clr {_upper_slot(last)}(r4)"]
-    each = {"pushm": "push {0}", "pushm.a": "push {1}\npush {0}", "popm": "pop {0}\nclr {1}",
-            "popm.a": "pop {0}\npop {1}"}[name]
+    each = {
+        "pushm": "push {0}",
+        "pushm.a": "push {1}\npush {0}",
+        "popm": "pop {0}\nclr {1}",
+        "popm.a": "pop {0}\npop {1}",
+    }[name]
     numbers = sorted(range(last - count + 1, last + 1), reverse=name.startswith("push"))
     if name == "popm.a":
         # Only once the flags are stored, since `and` changes them.
@@ -75,14 +103,26 @@ class Msp430(Harness):
     jump = "jmp"
 
     def unit(self, cases: list[Case]) -> str:
-        return "\n".join([".data", "statics: .skip 8", ".text", *_SHARED,
-                          *map(self._function, cases), ""])
+        return "\n".join(
+            [".data", "statics: .skip 8", ".text", *_SHARED, *map(self._function, cases), ""]
+        )
 
     def _function(self, case: Case) -> str:
-        return "\n".join([
-            f".global {case.name}", f"{case.name}:", *(f"push r{n}" for n in range(4, 11)),
-            "push sr", "mov r12, r4",
-            *case.before, "call #load", *case.body, "call #store", *case.after, "br #leave"])
+        return "\n".join(
+            [
+                f".global {case.name}",
+                f"{case.name}:",
+                *(f"push r{n}" for n in range(4, 11)),
+                "push sr",
+                "mov r12, r4",
+                *case.before,
+                "call #load",
+                *case.body,
+                "call #store",
+                *case.after,
+                "br #leave",
+            ]
+        )
 
     def records(self) -> list[Record]:
         return [each for each in self.target.records.values() if each.name != "declassify"]
@@ -90,7 +130,7 @@ class Msp430(Harness):
     def state(self) -> bytes:
         data = bytearray(super().state())
         for number in _FREE:
-            data[_upper_slot(number):_upper_slot(number + 1)] = self.random.randrange(16), 0
+            data[_upper_slot(number) : _upper_slot(number + 1)] = self.random.randrange(16), 0
         return bytes(data)
 
     def put(self, case: Case, offset: int, expression: str) -> None:

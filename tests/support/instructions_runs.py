@@ -46,8 +46,10 @@ class Comparison:
 
     def _run(self, count: int, modelled: bool) -> list[simulate.Outcome]:
         trials = self.trials[:count]
-        runs = [simulate.Run({"state": data}, [simulate.Call(case.name, ["state"])], {"state": 4})
-                for case, data in trials]
+        runs = [
+            simulate.Run({"state": data}, [simulate.Call(case.name, ["state"])], {"state": 4})
+            for case, data in trials
+        ]
         outcomes = [each for (each,) in simulate.simulate(self.image, runs, modelled=modelled)]
         for (case, _), outcome in zip(trials, outcomes, strict=True):
             assert not outcome.faults, (outcome.faults, case.text)
@@ -61,30 +63,40 @@ class Comparison:
             found += self._differences(index, outcome.buffers["state"], outcome.cycles)
         return found
 
-    def as_written(self, change: Callable[[Instruction], Instruction] = lambda same: same,
-                   states: int | None = None) -> list[Difference]:
+    def as_written(
+        self,
+        change: Callable[[Instruction], Instruction] = lambda same: same,
+        states: int | None = None,
+    ) -> list[Difference]:
         """By each case's own record: `clr`, say, is read back as `eor`."""
         symbols, read_back = self.image.symbols, Listing.instruction
-        written = {symbols[f"{case.name}_tried"]: change(self.harness.as_written(case, symbols))
-                   for case in self.cases}
-        with patch.object(Listing, "instruction", lambda listing, address: (
-                written.get(address) or read_back(listing, address))):
+        written = {
+            symbols[f"{case.name}_tried"]: change(self.harness.as_written(case, symbols))
+            for case in self.cases
+        }
+        with patch.object(
+            Listing,
+            "instruction",
+            lambda listing, address: written.get(address) or read_back(listing, address),
+        ):
             return self.as_read_back(states)
 
     def by_the_prover(self, stride: int = 1) -> list[Difference]:
         """By the lifted records, with the buffer and the stack at unknown addresses."""
         code = Code(read_listing(self.text, self.harness.target), Policy())
         found = []
-        for index, (case, data) in enumerate(self.trials[:len(self.cases)]):
+        for index, (case, data) in enumerate(self.trials[: len(self.cases)]):
             if index % stride == 0 and not case.is_absolute:
                 found += self._differences(index, _explore(code, case.name, data))
         return found
 
     def _differences(self, index: int, state: bytes, cycles: int | None = None) -> list[Difference]:
         (case, data), expected = self.trials[index], self.expected[index]
-        wrong = [f"byte {at}: {data[at]:#x} became {theirs:#x}, not {ours:#x}"
-                 for at, (theirs, ours) in enumerate(zip(expected.buffers["state"], state,
-                                                         strict=True)) if theirs != ours]
+        wrong = [
+            f"byte {at}: {data[at]:#x} became {theirs:#x}, not {ours:#x}"
+            for at, (theirs, ours) in enumerate(zip(expected.buffers["state"], state, strict=True))
+            if theirs != ours
+        ]
         if cycles and expected.cycles and cycles != expected.cycles:
             wrong.append(f"{expected.cycles} cycles, not {cycles}")
         return [(case, f"{'; '.join(case.body)} {wrong}")] if wrong else []
@@ -96,5 +108,6 @@ def _explore(code: Code, name: str, data: bytes) -> bytes:
     for offset, byte in enumerate(data):
         memory.write(call.state.cells, key + offset, 1, byte)
     cells = call.explorer.run(call.state).cells
-    return bytes(resolve(memory.read(cells, key + offset, 1, call.machine.apply))
-                 for offset in range(SIZE))
+    return bytes(
+        resolve(memory.read(cells, key + offset, 1, call.machine.apply)) for offset in range(SIZE)
+    )

@@ -37,8 +37,9 @@ class _Writer:
         self.rng, self.fields = rng, fields
         self.words = [f"u{bits}" for bits in rng.sample(WIDTHS, 2)]
         self.types = self.words + ["F", "F", "F2"] * fields
-        self.shapes = [(type_, rng.choice([2, 4, 4, 8] + [32] * (type_[0] == "u")))
-                       for type_ in self.types]
+        self.shapes = [
+            (type_, rng.choice([2, 4, 4, 8] + [32] * (type_[0] == "u"))) for type_ in self.types
+        ]
         self.helpers: list[Helper] = []
         self.scope: list[Name] = []
         self.publics: list[tuple[str, int]] = []  # with a bound
@@ -49,8 +50,11 @@ class _Writer:
         if self.fields:
             prime = rng.choice(PRIMES)
             lines += [f"field F = prime({prime})", "field F2 = extension(F, i^2 + 1)"]
-        self.tables = [Name(f"T{n}", type_, rng.choice([4, 16]))
-                       for n, type_ in enumerate(self.types) if type_ != "F2"]
+        self.tables = [
+            Name(f"T{n}", type_, rng.choice([4, 16]))
+            for n, type_ in enumerate(self.types)
+            if type_ != "F2"
+        ]
         for table in self.tables:
             items = ", ".join(self.number(table.type) for _ in range(table.length))
             lines.append(f"const {table.text}: {table.written} = [{items}]")
@@ -66,19 +70,22 @@ class _Writer:
     def function(self, name: str, keyword: str) -> list[str]:
         rng = self.rng
         parameters = (self.fresh(rng.random() < 0.7), self.fresh(False), self.fresh(False))
-        parameters = parameters[:rng.randint(2, 3)]
+        parameters = parameters[: rng.randint(2, 3)]
         result = self.fresh(True) if rng.random() < 0.6 or not parameters[0].mutable else None
         self.scope, self.publics = [*parameters, *self.tables], [("usize(n & 3)", 4)]
-        head = ", ".join(f"{each.text}: {'inout ' * each.mutable}{each.written}"
-                         for each in parameters)
-        lines = [f"{keyword} {name}({head}, n: public u8)"
-                 + (f" -> {result.written} {{" if result else " {")]
+        head = ", ".join(
+            f"{each.text}: {'inout ' * each.mutable}{each.written}" for each in parameters
+        )
+        lines = [
+            f"{keyword} {name}({head}, n: public u8)"
+            + (f" -> {result.written} {{" if result else " {")
+        ]
         if result:
             lines.append(f"var {result.text}: {result.written} = {self.value(result)}")
             self.scope.append(result)
         lines += self.block(2, rng.randint(2, 6))
         # Everything that was computed reaches an output.
-        for each in self.scope[len(parameters) + len(self.tables):]:
+        for each in self.scope[len(parameters) + len(self.tables) :]:
             output = result or parameters[0]
             if each.type[0] == output.type[0] == "u" or each.type == output.type:
                 source = self.item(each)
@@ -106,8 +113,11 @@ class _Writer:
     def statement(self, depth: int) -> list[str]:
         rng = self.rng
         target = rng.choice([each for each in self.scope if each.mutable])
-        kind = rng.choice(["set"] * 4 + ["whole", "var", "var", "swap", "call", "view", "turn"]
-                          + ["for", "for", "for", "if", "while"] * (depth > 0))
+        kind = rng.choice(
+            ["set"] * 4
+            + ["whole", "var", "var", "swap", "call", "view", "turn"]
+            + ["for", "for", "for", "if", "while"] * (depth > 0)
+        )
         if kind == "var":
             new = self.fresh(True)
             line = f"var {new.text}: {new.written} = {self.value(new)}"
@@ -127,8 +137,10 @@ class _Writer:
             size = rng.randint(1, target.length - 1)
             ends = [rng.randint(0, target.length - size) for _ in range(2)]
             source = rng.choice(self.like(target))
-            return [f"{target.text}[{ends[0]}..{ends[0] + size}] = "
-                    f"{source.text}[{ends[1]}..{ends[1] + size}]"]
+            return [
+                f"{target.text}[{ends[0]}..{ends[0] + size}] = "
+                f"{source.text}[{ends[1]}..{ends[1] + size}]"
+            ]
         if kind == "call" and self.helpers:
             return self.call(rng.choice(self.helpers))
         if kind == "for":
@@ -139,8 +151,13 @@ class _Writer:
         if kind == "while":
             self.count += 1
             left = f"w{self.count}"
-            return [f"var {left}: public u8 = n & 3", f"while {left} != 0 {{", *self.nested(depth),
-                    f"{left} -= 1", "}"]
+            return [
+                f"var {left}: public u8 = n & 3",
+                f"while {left} != 0 {{",
+                *self.nested(depth),
+                f"{left} -= 1",
+                "}",
+            ]
         operator = rng.choice(["=", "+=", "-="] + ["^="] * (target.type[0] == "u"))
         return [f"{self.item(target)} {operator} {self.expression(target.type, 3)}"]
 
@@ -149,8 +166,11 @@ class _Writer:
         self.count += 1
         counter, end = f"i{self.count}", rng.choice([1, 2, 4, 4, 7, 8, 32 if depth == 2 else 3])
         bound, end = ("usize(n & 3)", 4) if rng.random() < 0.2 else (end, end)
-        head = (f"for {counter} in 0..{bound}" + rng.choice(["", "", " step 2"])
-                + rng.choice(["", "", " reversed"]))
+        head = (
+            f"for {counter} in 0..{bound}"
+            + rng.choice(["", "", " step 2"])
+            + rng.choice(["", "", " reversed"])
+        )
         self.publics.append((counter, end))
         lines = [f"{head} {{", *self.nested(depth), "}"]
         self.publics.pop()
@@ -169,8 +189,11 @@ class _Writer:
         call = f"{helper.name}({', '.join(args)}, n + {self.rng.randrange(4)})"
         if helper.result is None:
             return [*lines, call]
-        targets = [each for each in self.like(helper.result) if each.mutable
-                   and not (helper.parameters[0].mutable and each.text == args[0])]
+        targets = [
+            each
+            for each in self.like(helper.result)
+            if each.mutable and not (helper.parameters[0].mutable and each.text == args[0])
+        ]
         if targets:
             return [*lines, f"{self.rng.choice(targets).text} = {call}"]
         self.count += 1
@@ -188,8 +211,9 @@ class _Writer:
             first, second = rng.choice(others).text, rng.choice(others).text
             return rng.choice([first, f"select({self.condition()}, {first}, {second})"])
         if name.length > 4:
-            return rng.choice([f"zero({name.written})",
-                               f"[{self.expression(name.type, 0)}; {name.length}]"])
+            return rng.choice(
+                [f"zero({name.written})", f"[{self.expression(name.type, 0)}; {name.length}]"]
+            )
         return f"[{', '.join(self.expression(name.type, 1) for _ in range(name.length))}]"
 
     def item(self, name: Name) -> str:
@@ -197,17 +221,32 @@ class _Writer:
             return name.text
         rng = self.rng
         public, bound = rng.choice(self.publics[-2:])
-        choices = [str(rng.randrange(name.length)),
-                   f"({public} * {rng.randint(1, 3)} + {rng.randrange(4)}) & {name.length - 1}"]
+        choices = [
+            str(rng.randrange(name.length)),
+            f"({public} * {rng.randint(1, 3)} + {rng.randrange(4)}) & {name.length - 1}",
+        ]
         if bound <= name.length:
-            choices += [f"{public} + {rng.randint(0, name.length - bound)}",
-                        f"{name.length - 1} - {public}"]
+            choices += [
+                f"{public} + {rng.randint(0, name.length - bound)}",
+                f"{name.length - 1} - {public}",
+            ]
         return f"{name.text}[{rng.choice(choices)}]"
 
     def number(self, type_: str) -> str:
         bits = int(type_[1:]) if type_[0] == "u" else 30
-        return hex(self.rng.choice([0, 1, 3, (1 << bits) - 1, 1 << self.rng.randrange(bits),
-                                    self.rng.getrandbits(bits), self.rng.getrandbits(bits)]))
+        return hex(
+            self.rng.choice(
+                [
+                    0,
+                    1,
+                    3,
+                    (1 << bits) - 1,
+                    1 << self.rng.randrange(bits),
+                    self.rng.getrandbits(bits),
+                    self.rng.getrandbits(bits),
+                ]
+            )
+        )
 
     def condition(self) -> str:
         rng = self.rng
@@ -236,13 +275,23 @@ class _Writer:
             return rng.choice([*forms, f"conjugate({x})", f"({x} * {self.leaf('F')})"])
         bits = int(type_[1:])
         amount = rng.choice([rng.randrange(bits), 8 * rng.randrange(-(-bits // 8))])
-        forms += [f"({x} ^ {y})", f"({x} ^ {y})", f"({x} & {y})", f"({x} | {y})", f"(~{x})",
-                  f"({x} << {amount})", f"({x} >> {amount})", f"rotl({x}, {amount})",
-                  f"rotr({x}, {amount})", f"{type_}({self.expression(rng.choice(self.words), 1)})"]
+        forms += [
+            f"({x} ^ {y})",
+            f"({x} ^ {y})",
+            f"({x} & {y})",
+            f"({x} | {y})",
+            f"(~{x})",
+            f"({x} << {amount})",
+            f"({x} >> {amount})",
+            f"rotl({x}, {amount})",
+            f"rotr({x}, {amount})",
+            f"{type_}({self.expression(rng.choice(self.words), 1)})",
+        ]
         if bits.bit_count() == 1:
             y = f"({y} & {bits - 1})"
-            forms.append(rng.choice([f"rotl({x}, {y})", f"rotr({x}, {y})", f"({x} << {y})",
-                                     f"({x} >> {y})"]))
+            forms.append(
+                rng.choice([f"rotl({x}, {y})", f"rotr({x}, {y})", f"({x} << {y})", f"({x} >> {y})"])
+            )
         if bits % 8 == 0:
             forms.append(f"bswap({x})")
         return rng.choice(forms)
@@ -256,6 +305,11 @@ class _Writer:
             return f"F2({self.leaf('F')}, {self.leaf('F')})"
         table = next(each for each in self.tables if each.type == type_)
         words = [each for each in self.scope if each.type[0] == "u"]
-        return rng.choice([f"{type_}({self.number(type_)})", self.item(table),
-                           f"{type_}({'u16' * (type_ == 'F')}({self.item(rng.choice(words))}))",
-                           f"{type_}(u8({rng.choice(self.publics)[0]}))"])
+        return rng.choice(
+            [
+                f"{type_}({self.number(type_)})",
+                self.item(table),
+                f"{type_}({'u16' * (type_ == 'F')}({self.item(rng.choice(words))}))",
+                f"{type_}(u8({rng.choice(self.publics)[0]}))",
+            ]
+        )

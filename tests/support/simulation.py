@@ -24,11 +24,14 @@ def run_assembly(cpu: str, assembly: str, runs: Sequence[Run]) -> list[list[Outc
         return simulate(image_of(cpu, assembly, Path(folder)), runs, seconds=120)
 
 
-def call_each(cpu: str, assembly: str, call: Call,
-              inputs: Sequence[dict[str, bytes]]) -> list[Outcome]:
+def call_each(
+    cpu: str, assembly: str, call: Call, inputs: Sequence[dict[str, bytes]]
+) -> list[Outcome]:
     """Makes one call on each set of buffers, and insists that it keeps to the ABI."""
-    outcomes = [each[0] for each in run_assembly(cpu, assembly,
-                                                 [Run(buffers, [call]) for buffers in inputs])]
+    outcomes = [
+        each[0]
+        for each in run_assembly(cpu, assembly, [Run(buffers, [call]) for buffers in inputs])
+    ]
     for buffers, outcome in zip(inputs, outcomes, strict=True):
         assert not outcome.faults, (outcome.faults, buffers)
     return outcomes

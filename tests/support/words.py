@@ -12,8 +12,9 @@ from codegen.target import find_target
 from codegen.verify.check import check_op
 
 
-def unit_of(cpu: str, ops: Sequence[str] = (), source: str = "", opt: str = "speed",
-            allow: str = "") -> CompiledUnit:
+def unit_of(
+    cpu: str, ops: Sequence[str] = (), source: str = "", opt: str = "speed", allow: str = ""
+) -> CompiledUnit:
     """From the library, if there is no source."""
     options = Options(opt, frozenset(allow.split()))
     with tempfile.TemporaryDirectory() as folder:

@@ -62,14 +62,26 @@ def searched(round_, kind, rounds, **options):
 
 # The widths, the source's body, and the same round in Python.
 WHOLE_ROUNDS = {
-    "speck": ((4, 4), "x = rotr(x, 3) + y; y = rotl(y, 2) ^ x",
-              lambda x, y: (x := (rotl(x, -3, 4) + y) % 16, rotl(y, 2, 4) ^ x)),
-    "inverse": ((4, 4), "y = rotr(y ^ x, 1); x = rotl(x - y, 2)",
-                lambda x, y: (rotl((x - (y := rotl(y ^ x, -1, 4))) % 16, 2, 4), y)),
-    "feistel": ((3, 3, 3), "(x, y, z) = (y, z, rotl(x, 1) ^ ~(y + z))",
-                lambda x, y, z: (y, z, rotl(x, 1, 3) ^ 7 ^ (y + z) % 8)),
-    "mixed": ((3, 3, 2), "(x, y, z) = (rotl(y, 1), x + y, rotl(z, 1))",
-              lambda x, y, z: (rotl(y, 1, 3), (x + y) % 8, rotl(z, 1, 2))),
+    "speck": (
+        (4, 4),
+        "x = rotr(x, 3) + y; y = rotl(y, 2) ^ x",
+        lambda x, y: (x := (rotl(x, -3, 4) + y) % 16, rotl(y, 2, 4) ^ x),
+    ),
+    "inverse": (
+        (4, 4),
+        "y = rotr(y ^ x, 1); x = rotl(x - y, 2)",
+        lambda x, y: (rotl((x - (y := rotl(y ^ x, -1, 4))) % 16, 2, 4), y),
+    ),
+    "feistel": (
+        (3, 3, 3),
+        "(x, y, z) = (y, z, rotl(x, 1) ^ ~(y + z))",
+        lambda x, y, z: (y, z, rotl(x, 1, 3) ^ 7 ^ (y + z) % 8),
+    ),
+    "mixed": (
+        (3, 3, 2),
+        "(x, y, z) = (rotl(y, 1), x + y, rotl(z, 1))",
+        lambda x, y, z: (rotl(y, 1, 3), (x + y) % 8, rotl(z, 1, 2)),
+    ),
     "no addition": ((3, 3), "(x, y) = (y, x ^ rotl(y, 1))", lambda x, y: (y, x ^ rotl(y, 1, 3))),
 }
 
@@ -103,7 +115,7 @@ def addition_moves(width, kind):
 
 def forwards(round_, state, width):
     ends = [(list(state), 0)]
-    for node in round_.nodes[len(state):]:
+    for node in round_.nodes[len(state) :]:
         grown = []
         for words, weight in ends:
             operands = tuple(words[index] for index in node.operands)
@@ -148,8 +160,9 @@ def random_round(seed):
         target, other = rng.sample(range(count), 2)
         operand = rng.choices([words[other], words[target], builder.leaf("key", width)], [8, 1, 1])
         turned = builder.rotl(operand[0], rng.randrange(width))
-        words[target] = builder.rotl(builder.combine(operation, words[target], turned),
-                                     rng.randrange(width))
+        words[target] = builder.rotl(
+            builder.combine(operation, words[target], turned), rng.randrange(width)
+        )
     return builder.finish(inputs, rng.sample(words, count)), width
 
 
@@ -162,8 +175,11 @@ def test_random_rounds(seed, kind):
     states = list(product(range(1 << width), repeat=len(round_.inputs)))
     number = {state: index for index, state in enumerate(states)}
     follow = backwards if kind == "linear" else forwards
-    moves = [(number[before], number[after], weight)
-             for state in states for before, after, weight in follow(round_, state, width)]
+    moves = [
+        (number[before], number[after], weight)
+        for state in states
+        for before, after, weight in follow(round_, state, width)
+    ]
     expected = best_trails(moves, kind, 8)
     # Tiny slices make the search pause and split its branches.
     assert searched(round_, kind, 4, threads=2, slice_nodes=2000) == expected[:4]

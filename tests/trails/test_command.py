@@ -33,12 +33,22 @@ def source(tmp_path):
     def write(text):
         (path := tmp_path / "round.cg").write_text(text + "\n")
         return path
+
     return write
 
 
 def test_example_as_text():
-    out = codegen("trails", EXAMPLES / "speckey.cg", "--op", "one_round", "--rounds", 4, "--count",
-                  "--cipher-rounds", 22).out
+    out = codegen(
+        "trails",
+        EXAMPLES / "speckey.cg",
+        "--op",
+        "one_round",
+        "--rounds",
+        4,
+        "--count",
+        "--cipher-rounds",
+        22,
+    ).out
     rows = [line.split() for line in out.splitlines()]
     assert ["4", "5", "1"] in rows
     assert ["0", "2800", "0010"] in rows and ["4", "8000", "840a", "2"] in rows
@@ -63,16 +73,18 @@ def test_printed_trail_holds_as_often_as_it_says():
         assert hits == pytest.approx(4000 / 2**weight, rel=0.15)
 
 
-@pytest.mark.parametrize("text", [
-    """export fn f(k: u16, s: [u16; 2]) -> [u16; 2] {
+@pytest.mark.parametrize(
+    "text",
+    [
+        """export fn f(k: u16, s: [u16; 2]) -> [u16; 2] {
         let x = (rotl(s[0], 9) + s[1]) ^ k
         return [x, rotl(s[1], 2) ^ x ^ 0x1234]
     }""",
-    """export fn f(x: u16, y: u16) -> (u16, u16) {
+        """export fn f(x: u16, y: u16) -> (u16, u16) {
         let unused = x + y
         return (rotr(x, 7) + y, rotl(y, 2) ^ (y + rotr(x, 7)))
     }""",
-    """struct S { x: u16, y: u16 }
+        """struct S { x: u16, y: u16 }
     const TURNS: [u8; 2] = [3, 4]
     fn turn(v: u16) -> u16 {
         var w = v
@@ -83,44 +95,55 @@ def test_printed_trail_holds_as_often_as_it_says():
         let x = turn(s.x) + s.y
         after = S(x, ~rotl(s.y, 2) ^ x)
     }""",
-    "export fn f(x: inout u16, y: inout u16) { y = rotr(y ^ x, 2); x = rotl(x - y, 7) }",
-], ids=["returned", "tuple", "struct", "decryption"])
+        "export fn f(x: inout u16, y: inout u16) { y = rotr(y ^ x, 2); x = rotl(x - y, 7) }",
+    ],
+    ids=["returned", "tuple", "struct", "decryption"],
+)
 def test_ways_to_write_one_round(source, text):
     data = trails(source(text), "--rounds", 5, "--count")
     assert (data["weights"], data["counts"]) == ([0, 1, 3, 5, 9], [3, 3, 3, 1, 2])
 
 
-@pytest.mark.parametrize(("expression", "cause"), [
-    ("x & y", "`&` is not"),
-    ("x | y", "`|` is not"),
-    ("x * y", "`*` is not"),
-    ("x << 3", "`<<` is not"),
-    ("rotl(x, y)", "is not"),
-    ("u16(u8(x))", "a change of width is not"),
-    ("bswap(x)", "`bswap` is not"),
-])
+@pytest.mark.parametrize(
+    ("expression", "cause"),
+    [
+        ("x & y", "`&` is not"),
+        ("x | y", "`|` is not"),
+        ("x * y", "`*` is not"),
+        ("x << 3", "`<<` is not"),
+        ("rotl(x, y)", "is not"),
+        ("u16(u8(x))", "a change of width is not"),
+        ("bswap(x)", "`bswap` is not"),
+    ],
+)
 def test_other_operations_are_refused_with_their_place(source, expression, cause):
     path = source(f"export fn f(x: inout u16, y: inout u16) {{\n x += y\n y ^= {expression}\n}}")
     done = codegen("trails", path, "--rounds", 2, status=2)
     assert "round.cg:3:" in done.err and cause in done.err and "rotl or rotr" in done.err
 
 
-@pytest.mark.parametrize(("text", "cause"), [
-    ("export fn f(x: u16, y: u16) -> u32 { return 1 }", "does not map a state to a state"),
-    ("export fn f(x: inout u128, y: inout u128) { x += y }", "type u128"),
-    ("export fn f(x: inout u8, n: public u8) { if n == 0 { x += 1 } }", "a comparison"),
-    ("export fn f(x: inout u8) { x = ~x }\nexport fn g(x: inout u8) { x = ~x }", "f, g"),
-])
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("export fn f(x: u16, y: u16) -> u32 { return 1 }", "does not map a state to a state"),
+        ("export fn f(x: inout u128, y: inout u128) { x += y }", "type u128"),
+        ("export fn f(x: inout u8, n: public u8) { if n == 0 { x += 1 } }", "a comparison"),
+        ("export fn f(x: inout u8) { x = ~x }\nexport fn g(x: inout u8) { x = ~x }", "f, g"),
+    ],
+)
 def test_what_is_no_round(source, text, cause):
     assert cause in codegen("trails", source(text), "--rounds", 2, status=2).err
 
 
-@pytest.mark.parametrize("arguments", [
-    ("--rounds", 2),
-    (*SPECK32, "--rounds", 0),
-    (*SPECK32, "--rounds", 2, "--time-limit", "nan"),
-    ("--op", "speck32_round,marx_round", "--rounds", 2),
-])
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("--rounds", 2),
+        (*SPECK32, "--rounds", 0),
+        (*SPECK32, "--rounds", 2, "--time-limit", "nan"),
+        ("--op", "speck32_round,marx_round", "--rounds", 2),
+    ],
+)
 def test_bad_usage(arguments):
     assert not codegen("trails", *arguments, status=2).out
 

@@ -35,15 +35,28 @@ def cases():
     for flags, table in (((), DIFFERENTIAL), (("--linear",), LINEAR)):
         for name, (weights, counts, quick) in table.items():
             for rounds in sorted({quick, len(weights)}):
-                yield pytest.param(name, flags, weights[:rounds], counts[:rounds],
-                                   id=f"{name}{''.join(flags)}-{rounds}",
-                                   marks=[pytest.mark.long] if rounds > quick else [])
+                yield pytest.param(
+                    name,
+                    flags,
+                    weights[:rounds],
+                    counts[:rounds],
+                    id=f"{name}{''.join(flags)}-{rounds}",
+                    marks=[pytest.mark.long] if rounds > quick else [],
+                )
 
 
 @pytest.mark.parametrize(("name", "flags", "weights", "counts"), list(cases()))
 def test_weights_and_counts(name, flags, weights, counts):
-    done = codegen("trails", "--op", f"{name}_round", "--rounds", len(weights), "--json", *flags,
-                   *["--count"] * bool(counts))
+    done = codegen(
+        "trails",
+        "--op",
+        f"{name}_round",
+        "--rounds",
+        len(weights),
+        "--json",
+        *flags,
+        *["--count"] * bool(counts),
+    )
     data = json.loads(done.out)
     assert data["weights"] == weights
     assert data.get("counts", [])[: len(counts)] == counts

@@ -23,8 +23,10 @@ def test_it_agrees_with_the_outside_simulator_and_the_banner(cpu, tmp_path):
     target = find_target(cpu=cpu)
     subject = prepare([MIXED], [], target, Options(), tmp_path)
     for op in subject.ops:
-        runs = [as_run(op.name, signature_of(op), case, target, Random(0))
-                for case in Cases(op, target, 1).take(4)]
+        runs = [
+            as_run(op.name, signature_of(op), case, target, Random(0))
+            for case in Cases(op, target, 1).take(4)
+        ]
         own, outside = (simulate(subject.image, runs, modelled=each) for each in (True, False))
         for [ours], [theirs] in zip(own, outside, strict=True):
             assert (ours.faults, ours.buffers, ours.result) == ((), theirs.buffers, theirs.result)

@@ -48,17 +48,25 @@ def test_aimed_outputs_lie_next_to_zero_or_p(op):
     assert len(aimed) >= 8
     for case in aimed:
         data = encode(function.result.type, case.expected["out"], target)
-        stored = [int.from_bytes(data[at:at + 32], "little") for at in range(0, len(data), 32)]
+        stored = [int.from_bytes(data[at : at + 32], "little") for at in range(0, len(data), 32)]
         assert any(min(each, p - each) < 2**128 for each in stored)
 
 
 def test_a_failure_prints_the_input_both_values_and_a_seed_that_repeats_it(tmp_path):
     wrong = build(tmp_path, AVR, source(tmp_path, "export fn f(a: u16) -> u16 { return a + 2 }"))
-    command = ("verify", source(tmp_path, "export fn f(a: u16) -> u16 { return a + 1 }"),
-               "--cpu", AVR, "--asm", wrong)
+    command = (
+        "verify",
+        source(tmp_path, "export fn f(a: u16) -> u16 { return a + 1 }"),
+        "--cpu",
+        AVR,
+        "--asm",
+        wrong,
+    )
     printed = codegen(*command, "--seed", 7, status=1).out
-    given, expected, got = (int(re.search(rf"{label} +(0x\w+)", printed)[1], 16)
-                            for label in ("input a =", "expected", "got"))
+    given, expected, got = (
+        int(re.search(rf"{label} +(0x\w+)", printed)[1], 16)
+        for label in ("input a =", "expected", "got")
+    )
     assert (expected, got) == (given + 1, given + 2)
     again = re.search(r"--seed \d+ --count \d+", printed)[0].split()
     assert codegen(*command, *again, status=1).out == printed
@@ -66,8 +74,12 @@ def test_a_failure_prints_the_input_both_values_and_a_seed_that_repeats_it(tmp_p
 
 def test_code_that_is_wrong_only_when_aliased_fails(tmp_path):
     swap = source(tmp_path, "export fn f(a: [u32; 2]) -> [u32; 2] { return [a[1], a[0]] }")
-    code = source(tmp_path, ".syntax unified\n.thumb\n.global f\n.thumb_func\nf: ldr r2, [r1, #4]\n"
-                            "str r2, [r0]\nldr r2, [r1]\nstr r2, [r0, #4]\nbx lr\n", "f.S")
+    code = source(
+        tmp_path,
+        ".syntax unified\n.thumb\n.global f\n.thumb_func\nf: ldr r2, [r1, #4]\n"
+        "str r2, [r0]\nldr r2, [r1]\nstr r2, [r0, #4]\nbx lr\n",
+        "f.S",
+    )
     printed = codegen("verify", swap, "--cpu", ARM, "--asm", code, status=1).out
     assert "out is the same object as a" in printed
 
@@ -75,18 +87,25 @@ def test_code_that_is_wrong_only_when_aliased_fails(tmp_path):
 def test_a_carry_that_random_inputs_miss_is_found(tmp_path):
     """The last carry crosses seven bytes, which one random input in 2^56 would make it do."""
     exact = source(tmp_path, "export fn f(a: u64) -> u64 { return a + 1 }", "exact.cg")
-    lossy = source(tmp_path, "export fn f(a: u64) -> u64 {\n"
-                             "return a & 0xff << 56 | (a + 1) & ~(0xff << 56) & 2**64 - 1 }")
-    printed = codegen("verify", exact, "--cpu", AVR, "--asm", build(tmp_path, AVR, lossy),
-                      status=1).out
+    lossy = source(
+        tmp_path,
+        "export fn f(a: u64) -> u64 {\n"
+        "return a & 0xff << 56 | (a + 1) & ~(0xff << 56) & 2**64 - 1 }",
+    )
+    printed = codegen(
+        "verify", exact, "--cpu", AVR, "--asm", build(tmp_path, AVR, lossy), status=1
+    ).out
     assert re.search(r"input a = 0x\w*f{14} ", printed)
 
 
-@pytest.mark.parametrize(("text", "message"), [
-    ("other: ret\n", "defines no symbol 'fpadd'"), ("fpadd: frobnicate\n", "unknown opcode")])
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("other: ret\n", "defines no symbol 'fpadd'"), ("fpadd: frobnicate\n", "unknown opcode")],
+)
 def test_assembly_that_cannot_be_run_is_bad_input(text, message, tmp_path):
-    done = codegen("verify", "--cpu", AVR, "--op", "fpadd", "--asm", source(tmp_path, text, "f.S"),
-                   status=2)
+    done = codegen(
+        "verify", "--cpu", AVR, "--op", "fpadd", "--asm", source(tmp_path, text, "f.S"), status=2
+    )
     assert message in done.err
 
 

@@ -17,8 +17,9 @@ def cycles(cpu: str, body: str, word: str = "u32") -> int:
     return unit_of(cpu, (), source).costs["f"].cycles
 
 
-@pytest.mark.parametrize(("cpu", "amount"), [("atmega1284p", 8), ("msp430f1611", 16),
-                                             ("cortex-m3", 13)])
+@pytest.mark.parametrize(
+    ("cpu", "amount"), [("atmega1284p", 8), ("msp430f1611", 16), ("cortex-m3", 13)]
+)
 def test_a_rotation_that_is_renaming_or_an_operand_is_free(cpu, amount):
     plain = cycles(cpu, "x[1] ^= x[0]")
     assert cycles(cpu, f"x[1] ^= rotl(x[0], {amount})") <= plain + (cpu != "cortex-m3") * 4
@@ -31,8 +32,10 @@ def test_zero_limbs_cost_nothing(cpu):
     assert narrow < cycles(cpu, "x[1] = x[0] * x[1]", "u64") * 2 // 3
 
 
-@pytest.mark.parametrize(("secrecy", "allow", "long"), [
-    ("", "", False), ("public", "", True), ("", "variable-time", True)])
+@pytest.mark.parametrize(
+    ("secrecy", "allow", "long"),
+    [("", "", False), ("public", "", True), ("", "variable-time", True)],
+)
 def test_no_long_multiply_sees_a_secret_on_the_m3(secrecy, allow, long):
     source = f"export fn f(a: {secrecy} u32, b: {secrecy} u32) -> u64 {{ return u64(a) * u64(b) }}"
     assembly = unit_of("cortex-m3", (), source, allow=allow).files["unit.S"]
@@ -41,20 +44,28 @@ def test_no_long_multiply_sees_a_secret_on_the_m3(secrecy, allow, long):
 
 @pytest.mark.parametrize("cpu", CPUS)
 def test_secret_rotations_products_and_tables_are_proved_constant_time(cpu, tmp_path):
-    (tmp_path / "f.cg").write_text(BOX + """
+    (tmp_path / "f.cg").write_text(
+        BOX
+        + """
         export fn f(a: u32, b: u32) -> u32 {
             return rotl(a, b) * (b >> a) + u32(lookup(S, a & 15)) + select(a < b, a, b)
         }
-    """)
-    assert "timing proved" in codegen("verify", tmp_path / "f.cg", "--cpu", cpu, "--prove",
-                                      "--count", 8).out
+    """
+    )
+    assert (
+        "timing proved"
+        in codegen("verify", tmp_path / "f.cg", "--cpu", cpu, "--prove", "--count", 8).out
+    )
 
 
 def test_a_schedule_chooses_how_a_table_is_read():
-    source = BOX + "".join(f"""
+    source = BOX + "".join(
+        f"""
         export fn {method}(x: u8) -> u8 {{ return lookup(S, x & 15) }}
         schedule {method} {{ lookup {method} }}
-    """ for method in ("direct", "circuit", "scan"))
+    """
+        for method in ("direct", "circuit", "scan")
+    )
     check_source(source, "atmega1284p", allow="lookups")
     costs = unit_of("atmega1284p", (), source, allow="lookups").costs
     assert costs["direct"].cycles < costs["circuit"].cycles < costs["scan"].cycles
@@ -68,18 +79,24 @@ def test_a_core_without_a_multiplier_still_rotates_and_scales():
 
 
 def test_the_large_model_takes_a_length_from_the_stack():
-    check_source("""
+    check_source(
+        """
         export fn f(a: inout [u8], b: [u8], c: [u8], n: usize, k: u8) {
             for i in 0..len(a) { a[i] += u8(len(b)) ^ u8(len(c)) * 3 ^ u8(n) + k }
         }
-    """, "msp430fr5969-large")
+    """,
+        "msp430fr5969-large",
+    )
 
 
-@pytest.mark.parametrize(("call", "cause"), [
-    ("sliced(S, x[..3])", "3 rows need a constant table of 8 words below 8"),
-    ("sliced(t, x)", "4 rows need a constant table of 16 words"),
-    ("sliced(S, x[0])", "expected an array of 1 to 8 words, found u16"),
-])
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        ("sliced(S, x[..3])", "3 rows need a constant table of 8 words below 8"),
+        ("sliced(t, x)", "4 rows need a constant table of 16 words"),
+        ("sliced(S, x[0])", "expected an array of 1 to 8 words, found u16"),
+    ],
+)
 def test_sliced_refuses_what_is_not_an_s_box(call, cause):
     source = BOX + f"export fn f(x: [u16; 4], t: [u8; 16]) -> u16 {{ return {call}[0] }}"
     with pytest.raises(InputError, match=cause):

@@ -9,8 +9,9 @@ def evaluate(circuit: Circuit, inputs: int, x: int) -> int:
     wires = [x >> bit & 1 for bit in range(inputs)]
     for op, a, b in circuit.gates:
         left, right = wires[a], wires[b]
-        wires.append({"and": left & right, "or": left | right, "xor": left ^ right,
-                      "not": 1 - left}[op])
+        wires.append(
+            {"and": left & right, "or": left | right, "xor": left ^ right, "not": 1 - left}[op]
+        )
     values = dict(enumerate(wires)) | {ZERO: 0, ONE: 1}
     return sum(values[wire] << bit for bit, wire in enumerate(circuit.outputs))
 
@@ -20,8 +21,12 @@ def test_a_circuit_computes_its_table(inputs):
     rng, size = Random(inputs), 1 << inputs
     tables = [tuple(rng.sample(range(size), size)) for _ in range(8)]
     tables += [tuple(rng.randrange(size) for _ in range(size)) for _ in range(8)]
-    tables += [tuple(range(size)), (size - 1,) * size, (0,) * size,
-               tuple(~x % size for x in range(size))]
+    tables += [
+        tuple(range(size)),
+        (size - 1,) * size,
+        (0,) * size,
+        tuple(~x % size for x in range(size)),
+    ]
     for table in tables:
         circuit = find_circuit(table, inputs)
         assert tuple(evaluate(circuit, inputs, x) for x in range(size)) == table

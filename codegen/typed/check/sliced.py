@@ -13,16 +13,24 @@ MOST_ROWS = 8
 
 def sliced(cx: Context, table: n.Expr, rows: n.Expr, at: Location) -> n.Expr:
     array = rows.type
-    if not isinstance(array, Array) or not isinstance(array.element, Word) or (
-            not 1 <= array.length <= MOST_ROWS):
-        raise InputError(f"expected an array of 1 to {MOST_ROWS} words, found {array}",
-                         rows.location)
+    if (
+        not isinstance(array, Array)
+        or not isinstance(array.element, Word)
+        or (not 1 <= array.length <= MOST_ROWS)
+    ):
+        raise InputError(
+            f"expected an array of 1 to {MOST_ROWS} words, found {array}", rows.location
+        )
     word, size, known = array.element, 1 << array.length, constant_value(table)
-    entries = tuple(each for each in known if isinstance(each, int)) if isinstance(
-        known, tuple) else ()
+    entries = (
+        tuple(each for each in known if isinstance(each, int)) if isinstance(known, tuple) else ()
+    )
     if len(entries) != size or max(entries) >= size:
-        raise InputError(f"{array.length} rows need a constant table of {size} words below {size}",
-                         table.location, f"declare it as `const S: [u8; {size}] = [...]`")
+        raise InputError(
+            f"{array.length} rows need a constant table of {size} words below {size}",
+            table.location,
+            f"declare it as `const S: [u8; {size}] = [...]`",
+        )
 
     def kept(value: n.Expr) -> n.Expr:
         return value if isinstance(value, n.Const) else cx.spill(value)
