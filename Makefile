@@ -23,6 +23,7 @@ tools:
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy codegen backends
 
 test: tools lint

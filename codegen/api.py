@@ -7,13 +7,13 @@ from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
 
-from .cli.arguments import make_options, split
-from .emit.unit import CompiledUnit
-from .pipeline import compile_unit
-from .target import find_target
-from .typed.interpret import run
-from .typed.load import load_program
-from .typed.types import Value
+from codegen.emit.unit import CompiledUnit
+from codegen.front.load import load_program
+from codegen.front.oracle import run
+from codegen.front.types import Value
+from codegen.options import make_options, split
+from codegen.pipeline import compile_unit
+from codegen.target import find_target
 
 Source = str | PathLike[str]
 

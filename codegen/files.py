@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from .errors import InputError
+from codegen.errors import InputError
 
 
 def is_current(path: Path, text: str | bytes) -> bool:

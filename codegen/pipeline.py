@@ -4,26 +4,26 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from .binary import compile as binary
-from .bounded.compile import compile_formula
-from .bounded.formula import FormulaFunction
-from .bounded.heat import mark_cold
-from .emit import fit, names
-from .emit.unit import CompiledUnit
-from .errors import InputError
-from .flow import ir as flow
-from .flow.lower import lower_unit
-from .machine import ir as machine
-from .machine.code import reached
-from .machine.context import Context
-from .machine.conventions import reserved_registers
-from .machine.printer import show_function
-from .options import Options
-from .select.function import select_function
-from .target import Target
-from .typed import load
-from .typed.config import Config
-from .typed.nodes import Program
+from codegen.emit import fit, names
+from codegen.emit.unit import CompiledUnit
+from codegen.errors import InputError
+from codegen.flow import ir as flow
+from codegen.flow.formula import FormulaFunction
+from codegen.flow.lower import lower_unit
+from codegen.formula.binary import compile as binary
+from codegen.formula.integer.compile import compile_formula
+from codegen.formula.integer.heat import mark_cold
+from codegen.front import load
+from codegen.front.config import Config
+from codegen.front.nodes import Program
+from codegen.machine import ir as machine
+from codegen.machine.code import reached
+from codegen.machine.context import Context
+from codegen.machine.conventions import reserved_registers
+from codegen.machine.printer import show_function
+from codegen.options import Options
+from codegen.select.function import select_function
+from codegen.target import Target
 
 __all__ = ["CompiledUnit", "compile_program", "compile_unit", "load_program"]
 
@@ -54,10 +54,10 @@ def compile_program(
     code = lower_unit(program, plain, target, options)
     unit = CompiledUnit(name, sources, program, code, Context(target, options))
     if len(plain) < len(program.ops):
-        from .masking.compile import add_masked_ops  # only these need NumPy
+        from codegen.masking.compile import add_masked_ops  # only these need NumPy
 
         unit.random_bytes = add_masked_ops(program, code, unit.context)
-    if unit.portable:
+    if target.portable:
         return unit
     mark_cold([each for each in code.functions if isinstance(each, FormulaFunction)], target)
     for table in code.tables:
@@ -76,7 +76,7 @@ def compile_program(
 
 def _check_choices(program: Program, target: Target, options: Options) -> None:
     names.check_names(program, options)
-    if target.isa == "c":
+    if target.portable:
         if options.reserve:
             raise InputError("portable C has no registers to reserve", hint="leave --reserve out")
         return
@@ -92,7 +92,7 @@ def _select(function: flow.Function | FormulaFunction, unit: CompiledUnit) -> ma
         compiler = binary.compile_formula if binary.is_binary(function) else compile_formula
         return compiler(function, unit.context)
     if function.name in unit.random_bytes:
-        from .masking.compile import select_masked
+        from codegen.masking.compile import select_masked
 
         return select_masked(
             function,

@@ -18,11 +18,11 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import track
 
-from codegen.cli.arguments import make_options
 from codegen.errors import CodegenError, InputError
 from codegen.files import write_files
+from codegen.front.library import library_ops
+from codegen.options import make_options
 from codegen.target import find_target
-from codegen.typed.library import library_ops
 
 from . import leak_figures, merit_table, mutants, trail_times
 from .measure import measure_assembly, measure_c

@@ -16,15 +16,15 @@ from typing import Any
 
 import numpy as np
 
-from codegen.assess.assessment import Assessment, Experiment, Settings
-from codegen.assess.attack import Victim
-from codegen.assess.subject import Subject
-from codegen.layout import encode
+from codegen.check.leak.assessment import Assessment, Experiment, Settings
+from codegen.check.leak.attack import Victim
+from codegen.check.leak.subject import Subject
+from codegen.front.layout import encode
+from codegen.front.load import load_program
+from codegen.front.nodes import Function
+from codegen.front.oracle import run
 from codegen.options import Options
 from codegen.target import find_target
-from codegen.typed.interpret import run
-from codegen.typed.load import load_program
-from codegen.typed.nodes import Function
 
 N = 0x29CBC14E5E0A72F05397829CBC14E5DFBD004DFE0F79992FB2540EC7768CE7
 UPSILON = 0x6D9069DC876C883C18F03C13D737624874F0B5E4DAA9BCDF0E63CE8997864 * pow(4, -1, N)
@@ -156,7 +156,7 @@ def main(what: str = "", size: str = "") -> int:
     sk, count = Random(4).randbytes(32), int(size or 8)
     right = sum(a == b for a, b in zip(recover_digits(sk, count), digits_of(sk), strict=False))
     print(
-        f"{RUNS} simulated traces in the model {TARGET.module('leakage').NAME}, with noise of "
+        f"{RUNS} simulated traces in the model {TARGET.core.leakage.NAME}, with noise of "
         f"{NOISE} bits\nfourq_shared: {right} of the first {count} digits recovered"
     )
     for measures in ((), *((name,) for name in MEASURES[1:]), MEASURES):

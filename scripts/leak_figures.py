@@ -7,13 +7,13 @@ from random import Random
 from resource import RUSAGE_SELF, getrusage
 from statistics import mean
 
-from codegen.assess.assessment import Experiment, Settings
-from codegen.assess.subject import Subject
+from codegen.check.leak.assessment import Experiment, Settings
+from codegen.check.leak.subject import Subject
+from codegen.check.simulate.harness import Call, Run, simulate
+from codegen.check.subject import prepare
+from codegen.front.library import library_ops
 from codegen.options import Options
 from codegen.target import find_target
-from codegen.typed.library import library_ops
-from codegen.verify.simulate import Call, Run, simulate
-from codegen.verify.subject import prepare
 
 TRACES = {"cortex-m3": 10_000_000, "atmega1284p": 1_000_000, "msp430f1611": 1_000_000}
 TIMED = "speck64_128_masked_encrypt"

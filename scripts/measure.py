@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
 
-from codegen.emit.signature import signature_of
+from codegen.check.image import Image, build_image
+from codegen.check.simulate.cases import Case, Cases
+from codegen.check.simulate.compare import as_run, wrong_values
+from codegen.check.simulate.harness import Outcome, simulate
 from codegen.errors import CheckFailed
+from codegen.front.nodes import Function
+from codegen.front.oracle import run
+from codegen.front.signature import signature_of
 from codegen.options import Options
 from codegen.pipeline import compile_unit, load_program
 from codegen.target import Target, find_target
-from codegen.typed.interpret import run
-from codegen.typed.nodes import Function
-from codegen.verify.cases import Case, Cases
-from codegen.verify.check import as_run, wrong_values
-from codegen.verify.image import Image, build_image
-from codegen.verify.simulate import Outcome, simulate
 
 BLOCKS = 16
 """An op on whole blocks is run on this many, and its cycles are those of one."""
@@ -107,6 +107,6 @@ def measure_c(op: str, target: Target, options: Options, sources: list[Path]) ->
     unit = compile_unit(sources, [op], host, options)
     with tempfile.TemporaryDirectory() as folder:
         image = build_image(target, _write(unit.files, Path(folder)), Path(folder), ["-O2"])
-        outcome = _checked_run(image, unit.program.exports[0], host, target.backend != "avr")
+        outcome = _checked_run(image, unit.program.exports[0], host, target.backend_name != "avr")
     assert outcome.cycles
     return Figures(outcome.cycles, sum(len(each.data) for each in image.segments), outcome.stack)

@@ -3,13 +3,13 @@
 import os
 import resource
 
-from codegen.bench.entries import find_entries
-from codegen.bench.formats import as_markdown, describe_failure
-from codegen.bench.merit import Weights, make_report
-from codegen.bench.model import DEVICES
-from codegen.bench.runner import plan, run_jobs
 from codegen.errors import CheckFailed
 from codegen.options import OPTIMISATIONS
+from codegen.tools.bench.entries import find_entries
+from codegen.tools.bench.formats import as_markdown, describe_failure
+from codegen.tools.bench.merit import Weights, make_report
+from codegen.tools.bench.model import DEVICES
+from codegen.tools.bench.runner import plan, run_jobs
 
 SHOWN = ("block1", "block2", "stream1")
 

@@ -11,13 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
+from codegen.check.image import build_image
+from codegen.check.proof import prove_text
+from codegen.check.simulate.compare import check_op
 from codegen.errors import InputError
 from codegen.options import Options
 from codegen.pipeline import compile_unit, load_program
 from codegen.target import find_target
-from codegen.verify.check import check_op
-from codegen.verify.image import build_image
-from codegen.verify.proof import prove_text
 
 KINDS = (
     "drop a carry",
@@ -93,7 +93,7 @@ def _text(cpu: str, op: str, source: str = "") -> str:
 def mutants(cpu: str, op: str, count: int, seed: int = 0) -> Iterator[tuple[str, str, str]]:
     """The kind, op and text of each; `count` of each kind that edits `op` at a random place."""
     random, target, text = Random(seed), find_target(cpu=cpu), _text(cpu, op)
-    style, lines = STYLES[target.backend], text.splitlines()
+    style, lines = STYLES[target.backend_name], text.splitlines()
     start = lines.index(f"{op}:")
     code = [
         (at, found[1].removesuffix(".w"), found[2])
@@ -165,18 +165,20 @@ def section() -> str:
     tally = sum((survey(*each) for each in SURVEYS), Counter[tuple[str, str]]())
     if any(tally[kind, MISSED] for kind in KINDS):
         raise SystemExit(f"a mutant that fails was proved: {tally}")
+    kernels = ", ".join(f"`{op}` on {cpu}" for cpu, op, _ in SURVEYS)
     return "\n".join(
         [
             "## Mutants",
             "",
-            f"Verdicts on damaged kernels: {', '.join(f'`{op}` on {cpu}' for cpu, op, _ in SURVEYS)}; "
+            f"Verdicts on damaged kernels: {kernels}; "
             "but `fpadd` for the last reduction and `mul128` for the rare fault. A harmless mutant "
             "passes 2,000 tests.",
             "",
             f"| Mutation | {' | '.join(each.capitalize() for each in outcomes)} |",
             "|---|--:|--:|--:|--:|",
             *(
-                f"| {kind.capitalize()} | {' | '.join(str(tally[kind, each]) for each in outcomes)} |"
+                f"| {kind.capitalize()} | "
+                + "".join(f"{tally[kind, each]} | " for each in outcomes).rstrip()
                 for kind in KINDS
             ),
             "",

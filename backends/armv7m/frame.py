@@ -6,14 +6,14 @@ A unit calls nothing outside itself, so SP need only be a multiple of four.
 from dataclasses import replace
 
 from codegen.errors import InputError
-from codegen.isa.operands import Label, Mem, Reg, RegList, Symbol
-from codegen.isa.record import Instruction
 from codegen.machine.code import FrameAddress, Item, instructions, numbers, with_memory
 from codegen.machine.conventions import Framed, Layout, pushing_loop
 from codegen.target import Target
+from codegen.target.operands import Label, Mem, Reg, RegList, Symbol
+from codegen.target.record import Instruction
 
-from .conventions import PRESERVED, constant, make
-from .encodings import is_add_immediate
+from .abi import PRESERVED, constant, make
+from .isa.encodings import is_add_immediate
 
 SP, LR, PC = Reg(13), Reg(14), Reg(15)
 _REACH = 4095

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
-from codegen.isa.record import Instruction
 from codegen.target import Part
+from codegen.target.record import Instruction
 
 _M3 = frozenset({"thumb2", "mul"})
 _M4 = _M3 | {"umaal"}

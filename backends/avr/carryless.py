@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from codegen.binary import tiles
-from codegen.binary.comb import two_lanes
-from codegen.binary.tiles import Row, Term
-from codegen.isa.operands import Label, Mem, Pair
+from codegen.formula.binary import tiles
+from codegen.formula.binary.comb import two_lanes
+from codegen.formula.binary.tiles import Row, Term
 from codegen.machine.ir import Limbs, Value
+from codegen.target.operands import Label, Mem, Pair
 
 _BRANCH_WORDS = 60
 _BRANCHES = {("C", True): "brcs", ("C", False): "brcc", ("H", True): "brhs", ("H", False): "brhc"}

@@ -1,12 +1,12 @@
 """AVR entry, exit, calls and jumps. Y points just below the frame."""
 
-from codegen.isa.operands import Label, Pair, Reg, Symbol
-from codegen.isa.record import Instruction
 from codegen.machine.code import Item
 from codegen.machine.conventions import Framed, Layout, pushing_loop
 from codegen.target import Target
+from codegen.target.operands import Label, Pair, Reg, Symbol
+from codegen.target.record import Instruction
 
-from .conventions import FRAME_POINTER, PRESERVED, make
+from .abi import FRAME_POINTER, PRESERVED, make
 from .window import SREG, add_constant, address_frame
 
 SPL, SPH = 0x3D, 0x3E

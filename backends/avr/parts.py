@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
-from codegen.isa.record import Instruction
 from codegen.target import Part
+from codegen.target.record import Instruction
 
 # Names, then flash in KB and RAM in bytes.
 _WITH_MULTIPLIER = (

@@ -5,14 +5,14 @@ It slides where no flag is live if it can, and is back in its place at every lab
 
 from dataclasses import replace
 
-from codegen.isa.operands import Mem, Pair, Reg
-from codegen.isa.record import Instruction
 from codegen.machine.code import FrameAddress, Item, Jump, Times, live_flags, with_memory
 from codegen.machine.conventions import Layout
 from codegen.machine.ir import Mark
 from codegen.machine.slots import slots_of
+from codegen.target.operands import Mem, Pair, Reg
+from codegen.target.record import Instruction
 
-from .conventions import make
+from .abi import make
 
 SREG = 0x3F
 REACH = 63

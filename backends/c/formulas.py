@@ -1,23 +1,23 @@
 """Formulas as word code: one kernel for each kind of step, and calls to them."""
 
-from codegen.bounded import ir as bounded
-from codegen.bounded.calls import Caller
-from codegen.bounded.expand import expand
-from codegen.bounded.formula import Formula, FormulaFunction, Node
-from codegen.bounded.homes import call_steps
-from codegen.bounded.multiply import multiply
-from codegen.bounded.plan import Plan
-from codegen.bounded.powers import without_powers
-from codegen.bounded.split import split
 from codegen.flow import ir
 from codegen.flow.arithmetic import ones
 from codegen.flow.builder import Builder, Tables
+from codegen.flow.formula import Formula, FormulaFunction, Node
 from codegen.flow.ir import Const, Kind, Operand
 from codegen.flow.passes import finish
 from codegen.flow.traits import Traits
 from codegen.flow.unroll import Budget
+from codegen.formula.integer import ir as bounded
+from codegen.formula.integer.calls import Caller
+from codegen.formula.integer.expand import expand
+from codegen.formula.integer.homes import call_steps
+from codegen.formula.integer.multiply import multiply
+from codegen.formula.integer.plan import Plan
+from codegen.formula.integer.powers import without_powers
+from codegen.formula.integer.split import split
+from codegen.front.layout import encode
 from codegen.labels import tag
-from codegen.layout import encode
 
 from . import polynomials
 

@@ -1,11 +1,11 @@
 """Formulas over binary fields as word code, one bit of a factor at a time."""
 
-from codegen import layout
-from codegen.bounded.formula import Formula, Node, Place
 from codegen.flow.arithmetic import ones
 from codegen.flow.builder import Builder
+from codegen.flow.formula import Formula, Node, Place
 from codegen.flow.ir import Address, Const, Kind, Operand
-from codegen.typed.types import BinaryField, Type, Word
+from codegen.front import layout
+from codegen.front.types import BinaryField, Type, Word
 
 
 def is_binary(formula: Formula) -> bool:

@@ -5,17 +5,17 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from codegen.bounded.formula import FormulaFunction
 from codegen.emit.c_types import Declarations, flattened
 from codegen.emit.header import shared_group
 from codegen.emit.names import comment_safe
-from codegen.emit.signature import signature_of
 from codegen.flow import ir
+from codegen.flow.formula import FormulaFunction
 from codegen.flow.traits import Traits
+from codegen.front import nodes
+from codegen.front.signature import signature_of
+from codegen.front.types import Array, Slice
 from codegen.options import Options
 from codegen.target import Target
-from codegen.typed import nodes
-from codegen.typed.types import Array, Slice
 
 from .formulas import Formulas
 from .statements import Body, Needs, container, private, type_of

@@ -1,4 +1,48 @@
 """16-bit MSP430."""
 
-WORD_BITS = 16
-POINTER_BITS = 16
+from pathlib import Path
+
+from codegen.target.backend import Backend, Capabilities, Core, Simulation
+
+from . import parts
+
+
+def _core() -> Core:
+    from . import abi, carryless, frame
+    from .isa import architecture, instructions, kinds, leakage, listing, syntax, timing
+    from .peephole import passes as peephole
+    from .products import tiles as products
+    from .words.emit import Emitter
+    from .words.tiles import Tiles
+
+    return Core(
+        records=instructions.RECORDS,
+        syntax=syntax,
+        timing=timing,
+        architecture=architecture,
+        leakage=leakage,
+        listing=listing,
+        kinds=kinds,
+        abi=abi,
+        frame=frame,
+        peephole=peephole,
+        word_tiles=Tiles,
+        word_emitter=Emitter,
+        products=products,
+        carryless=carryless.Tiles,
+    )
+
+
+def _simulation() -> Simulation:
+    from .sim import simulator, toolchain
+
+    return Simulation(toolchain, simulator)
+
+
+BACKEND = Backend(
+    Path(__file__).parent,
+    parts,
+    Capabilities(word_bits=16, pointer_bits=16, register_bytes=24, instruction_bytes=2.8),
+    _simulation,
+    load_core=_core,
+)

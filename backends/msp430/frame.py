@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from codegen.isa.operands import Label, Mem, Reg, Symbol
-from codegen.isa.record import Instruction
 from codegen.machine.code import FrameAddress, Item, instructions, with_memory
 from codegen.machine.conventions import Framed, Layout, pushing_loop
 from codegen.target import Target
+from codegen.target.operands import Label, Mem, Reg, Symbol
+from codegen.target.record import Instruction
 
-from .conventions import PRESERVED, make
+from .abi import PRESERVED, make
 
 SP, SR = Reg(1), Reg(2)
 _JUMPS = {

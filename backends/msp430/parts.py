@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterator
 
-from codegen.isa.operands import Mem, Symbol
-from codegen.isa.record import Instruction
 from codegen.target import Part
+from codegen.target.operands import Mem, Symbol
+from codegen.target.record import Instruction
 
 # Flash and RAM in bytes, and the multiplier's address.
 _CLASSIC = {

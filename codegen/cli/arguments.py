@@ -1,14 +1,13 @@
 """The arguments that several commands take, and their checks."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ..errors import InputError, alternatives
-from ..options import ALLOWANCES, OPTIMISATIONS, Options
-from ..target import all_targets, default_cpus
+from codegen.options import ALLOWANCES, OPTIMISATIONS
+from codegen.target import all_targets, default_cpus
 
 
 def _completer(choices: Callable[[], Iterable[str]]) -> Callable[[str], list[str]]:
@@ -22,7 +21,7 @@ def _completer(choices: Callable[[], Iterable[str]]) -> Callable[[str], list[str
 
 
 def _library_ops() -> Iterable[str]:
-    from ..typed.library import library_ops
+    from codegen.front.library import library_ops
 
     return library_ops()
 
@@ -90,31 +89,3 @@ Prefix = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Seed = Annotated[int, typer.Option("--seed", metavar="N", help="Seeds every random choice.")]
-
-
-def split(lists: Sequence[str] | None) -> list[str]:
-    """The items of a repeatable option whose values are parted by commas, each once."""
-    items = (item for each in lists or () for item in each.replace(",", " ").split())
-    return list(dict.fromkeys(items))
-
-
-def one_of(option: str, value: str, legal: Sequence[str]) -> str:
-    if value.lower() not in legal:
-        raise InputError(f"{option} cannot be '{value}'", hint=alternatives(value, legal))
-    return value.lower()
-
-
-def make_options(
-    opt: str = "speed",
-    allow: Sequence[str] | None = None,
-    reserve: Sequence[str] | None = None,
-    prefix: str = "",
-) -> Options:
-    return Options(
-        opt=one_of("--opt", opt, OPTIMISATIONS),
-        allow=frozenset(one_of("--allow", each, ALLOWANCES) for each in split(allow)),
-        reserve=tuple(
-            sorted({each.lower() for each in split(reserve)}, key=lambda name: (len(name), name))
-        ),
-        prefix=prefix,
-    )

@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..bench.model import DEVICES, SCENARIOS
-from ..errors import CheckFailed, InputError
-from ..files import write_files
-from ..options import ALLOWANCES, OPTIMISATIONS
-from ..target import find_target
-from .arguments import Json, one_of, split
+from codegen.errors import CheckFailed, InputError
+from codegen.files import write_files
+from codegen.options import ALLOWANCES, OPTIMISATIONS, one_of, split
+from codegen.target import find_target
+from codegen.tools.bench.model import DEVICES, SCENARIOS
+
+from .arguments import Json
 
 if TYPE_CHECKING:
-    from ..bench.merit import Weights
+    from codegen.tools.bench.merit import Weights
 
 _FORMATS = ("table", "csv", "json", "markdown", "html")
 _SUFFIXES = {".txt": "table", ".csv": "csv", ".json": "json", ".md": "markdown", ".html": "html"}
@@ -101,11 +102,11 @@ def command(
     from rich.console import Console
     from rich.progress import track
 
-    from ..bench import formats
-    from ..bench.entries import find_entries
-    from ..bench.merit import make_report
-    from ..bench.page import as_html
-    from ..bench.runner import plan, run_jobs
+    from codegen.tools.bench import formats
+    from codegen.tools.bench.entries import find_entries
+    from codegen.tools.bench.merit import make_report
+    from codegen.tools.bench.page import as_html
+    from codegen.tools.bench.runner import plan, run_jobs
 
     asked = "json" if as_json else format_ and one_of("--format", format_, _FORMATS)
     files = {path: asked or _format_of(path) for path in output or ()}
@@ -173,7 +174,7 @@ def _devices(isas: list[str], cpus: list[str]) -> list[str]:
         *(usual.get(isa.lower()) or find_target(isa) for isa in isas),
         *(find_target(cpu=cpu) for cpu in cpus),
     ]
-    if any(target.isa == "c" for target in targets):
+    if any(target.portable for target in targets):
         raise InputError(
             "portable C has no cycles to count", hint=f"choose from {', '.join(DEVICES)}"
         )
@@ -181,7 +182,7 @@ def _devices(isas: list[str], cpus: list[str]) -> list[str]:
 
 
 def _weights(text: str) -> "Weights":
-    from ..bench.merit import Weights
+    from codegen.tools.bench.merit import Weights
 
     items = [item.strip().lower().rpartition("=") for item in text.split(",")]
     try:

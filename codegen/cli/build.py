@@ -7,11 +7,12 @@ from typing import Annotated
 
 import typer
 
-from ..errors import CheckFailed, InputError
-from ..files import is_current, write_files
-from ..options import Options
-from ..target import Target, find_target
-from .arguments import Allow, Cpu, Isa, Ops, Opt, Prefix, Reserve, Sources, make_options, split
+from codegen.errors import CheckFailed, InputError
+from codegen.files import is_current, write_files
+from codegen.options import Options, make_options, split
+from codegen.target import Target, find_target
+
+from .arguments import Allow, Cpu, Isa, Ops, Opt, Prefix, Reserve, Sources
 
 
 def command(
@@ -73,7 +74,7 @@ def command(
         return
     written = [folder / builder.name] if arduino else list(files)
     if depfile:
-        from ..integration.depfile import render_depfile
+        from codegen.tools.build_systems.depfile import render_depfile
 
         files[depfile] = render_depfile([deptarget] if deptarget else list(files), builder.read)
     write_files(files)
@@ -96,7 +97,7 @@ class _Builder:
         self.summary: list[str] = []
 
     def unit(self, target: Target) -> dict[str, str]:
-        from ..pipeline import compile_unit
+        from codegen.pipeline import compile_unit
 
         unit = compile_unit(self.sources, self.ops, target, self.options, self.asked_name)
         self.name = unit.name
@@ -111,17 +112,17 @@ class _Builder:
             self.summary.append(f"  {unit.flash:,} bytes of flash on the {target.cpu}")
         if not self.self_test:
             return dict(unit.files)
-        from ..integration.selftest import add_selftest
+        from codegen.tools.build_systems.selftest import add_selftest
 
         return add_selftest(dict(unit.files), unit.name, unit.program, target, self.options)
 
     def library(self, isa: str | None, cpus: str | None) -> dict[str, str]:
         """A usual board that cannot take the unit is left out; one that was asked for is not."""
-        from ..integration.arduino import BOARDS, library_files
+        from codegen.tools.build_systems.arduino import BOARDS, library_files
 
         if isa or cpus:
             targets = [find_target(isa, cpu) for cpu in split([cpus or ""])] or [find_target(isa)]
-            if any(target.isa == "c" for target in targets):
+            if any(target.portable for target in targets):
                 raise InputError("--arduino lays out assembly", hint="give --cpu, or no target")
             builds = {target: self.unit(target) for target in targets}
             return library_files(self.name, builds)
@@ -152,7 +153,7 @@ def _check(files: Mapping[Path, str]) -> None:
 def _staleness(path: Path, text: str) -> str:
     if not path.is_file():
         return "missing"
-    from ..review.listing import function_texts
+    from codegen.tools.diff.listing import function_texts
 
     old, new = function_texts(path.read_text(errors="replace")), function_texts(text)
     changed = [name for name in old | new if old.get(name) != new.get(name)]

@@ -7,9 +7,11 @@ from typing import Annotated
 
 import typer
 
-from ..errors import CheckFailed, InputError
-from ..target import find_target
-from .arguments import Cpu, Isa, Json, one_of, split
+from codegen.errors import CheckFailed, InputError
+from codegen.options import one_of, split
+from codegen.target import find_target
+
+from .arguments import Cpu, Isa, Json
 
 _SIDE = "A file, a folder, a git revision, or REVISION:PATH."
 
@@ -45,9 +47,9 @@ def command(
     cpu: Cpu = None,
 ) -> None:
     """Show each function's change in cycles, flash, stack and instructions."""
-    from ..review import report
-    from ..review.changes import FIGURES, find_changes
-    from ..review.versions import read_versions
+    from codegen.tools.diff import report
+    from codegen.tools.diff.changes import FIGURES, find_changes
+    from codegen.tools.diff.versions import read_versions
 
     if json and markdown:
         raise InputError("--json and --markdown exclude each other", hint="give one of them")

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.util import find_spec
 
-from ..errors import ToolMissing
-from ..target import Target, default_cpus, find_target
+from codegen.errors import ToolMissing
+from codegen.target import Target, default_cpus, find_target
+
 from .arguments import Cpu, Isa
 
 _PACKAGES = (
@@ -30,7 +31,7 @@ def command(isa: Isa = None, cpu: Cpu = None) -> None:
     targets = (
         [find_target(isa, cpu)] if isa or cpu else [find_target(each) for each in default_cpus()]
     )
-    groups = {target.backend: list(_tools(target)) for target in targets}
+    groups = {target.backend_name: list(_tools(target)) for target in targets}
     groups["python"] = [
         _Finding(
             package, "installed" if find_spec(module) else None, purpose, f"pip install {package}"
@@ -54,13 +55,13 @@ def command(isa: Isa = None, cpu: Cpu = None) -> None:
 
 
 def _tools(target: Target) -> Iterator[_Finding]:
-    tools = (*target.module("toolchain").TOOLS, *target.module("simulator").TOOLS)
+    tools = (*target.simulation.toolchain.TOOLS, *target.simulation.driver.TOOLS)
     for tool in dict.fromkeys(tools):
         yield _Finding(tool.name, tool.find(), tool.purpose, tool.install)
     # A simulator's driver may need a library as well, and only building it shows that.
-    prepare = getattr(target.module("simulator"), "prepare", None)
+    prepare = getattr(target.simulation.driver, "prepare", None)
     if prepare and all(tool.find() for tool in tools):
-        name = f"{target.module('simulator').NAME} driver"
+        name = f"{target.simulation.driver.NAME} driver"
         try:
             yield _Finding(name, str(prepare()), "", "")
         except ToolMissing:

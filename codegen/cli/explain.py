@@ -5,21 +5,11 @@ from typing import Annotated
 
 import typer
 
-from ..errors import InputError, alternatives
-from ..target import find_target
-from .arguments import (
-    Allow,
-    Cpu,
-    Isa,
-    Json,
-    Ops,
-    Opt,
-    Reserve,
-    Sources,
-    make_options,
-    one_of,
-    split,
-)
+from codegen.errors import InputError, alternatives
+from codegen.options import make_options, one_of, split
+from codegen.target import find_target
+
+from .arguments import Allow, Cpu, Isa, Json, Ops, Opt, Reserve, Sources
 
 LAYERS = ("typed", "flow", "formula", "bounded", "machine", "assembly")
 
@@ -44,12 +34,12 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Show each layer, the choices made, and where the cycles go, beside a lower bound."""
-    from ..pipeline import compile_unit
-    from ..study import explanation
+    from codegen.pipeline import compile_unit
+    from codegen.tools.explain import explanation
 
     layers = [one_of("--dump", each, ("all", *LAYERS)) for each in split(dump)]
     target = find_target(isa, cpu)
-    if target.isa == "c":
+    if target.portable:
         raise InputError("portable C has no cycles to explain", hint="give another --isa or --cpu")
     unit = compile_unit(sources or [], split(op), target, make_options(opt, allow, reserve), "unit")
     if not layers and function is None:

@@ -7,26 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..errors import CheckFailed, InputError, ToolMissing
-from ..files import write_files
-from ..target import find_target
-from .arguments import (
-    Allow,
-    Cpu,
-    Isa,
-    Json,
-    Ops,
-    Opt,
-    Prefix,
-    Reserve,
-    Seed,
-    Sources,
-    make_options,
-    split,
-)
+from codegen.errors import CheckFailed, InputError, ToolMissing
+from codegen.files import write_files
+from codegen.options import make_options, split
+from codegen.target import find_target
+
+from .arguments import Allow, Cpu, Isa, Json, Ops, Opt, Prefix, Reserve, Seed, Sources
 
 if TYPE_CHECKING:
-    from ..assess.assessment import Assessment, Experiment
+    from codegen.check.leak.assessment import Assessment, Experiment
 
 _TRACES, _ATTACK_TRACES = 100_000, 1024
 
@@ -96,9 +85,9 @@ def command(
 ) -> None:
     """Test assembled code for first-order leakage, in a simulated model of the core."""
     try:
-        from ..assess import files
-        from ..assess.assessment import Experiment, Settings
-        from ..assess.subject import Subject
+        from codegen.check.leak import files
+        from codegen.check.leak.assessment import Experiment, Settings
+        from codegen.check.leak.subject import Subject
 
         if plot:
             import matplotlib  # noqa: F401
@@ -193,7 +182,7 @@ def _attack(
     value, scores = experiment.attack_byte(secret, position, noise)
     rank = sum(score >= scores[value] for score in scores)
     best = sorted(range(len(scores)), key=lambda guess: -scores[guess])[:4]
-    model = experiment.subject.target.module("leakage").NAME
+    model = experiment.subject.target.core.leakage.NAME
     if as_json:
         print(
             json.dumps(

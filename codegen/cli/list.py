@@ -8,8 +8,10 @@ from typing import Annotated, Any
 
 import typer
 
-from ..target import all_targets, default_cpus
-from .arguments import Json, one_of
+from codegen.options import one_of
+from codegen.target import all_targets, default_cpus
+
+from .arguments import Json
 
 _TOPICS = ("ops", "cpus")
 _Rows = list[dict[str, Any]]
@@ -48,7 +50,7 @@ def command(
 
 
 def _ops() -> _Rows:
-    from ..typed.library import library_ops
+    from codegen.front.library import library_ops
 
     return [
         {"name": name, "module": op.module, "signature": op.signature, "doc": op.doc}

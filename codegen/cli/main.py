@@ -13,10 +13,10 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from ..errors import CodegenError, InputError, alternatives
+from codegen.errors import CodegenError, InputError, alternatives
 
 _HELPERS = ("arguments", "main")
-_INTEGRATION = Path(__file__).parent.parent / "integration"
+_INTEGRATION = Path(__file__).parent.parent / "tools" / "build_systems"
 
 
 class _Commands(TyperGroup):

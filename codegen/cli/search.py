@@ -6,9 +6,10 @@ from typing import Annotated
 
 import typer
 
-from ..errors import InputError, alternatives
-from ..files import write_files
-from ..target import default_cpus, find_target
+from codegen.errors import InputError, alternatives
+from codegen.files import write_files
+from codegen.target import default_cpus, find_target
+
 from .arguments import Cpu, Json
 
 
@@ -41,10 +42,10 @@ def command(
     """Find the cheapest first-order gadget for a function of two shared inputs, and print it."""
     from rich.console import Console
 
-    from ..gadget_search.gates import BASIC, instruction_set
-    from ..gadget_search.printer import show_gadget
-    from ..gadget_search.search import cheapest
-    from ..gadget_search.wires import read_function
+    from codegen.tools.gadget_search.gates import BASIC, instruction_set
+    from codegen.tools.gadget_search.printer import show_gadget
+    from codegen.tools.gadget_search.search import cheapest
+    from codegen.tools.gadget_search.wires import read_function
 
     text, wire = read_function(function)
     if not (name.isidentifier() and name.isascii()):
@@ -56,7 +57,7 @@ def command(
     if isa and isa.lower() not in legal:
         raise InputError(f"cannot search on '{isa}'", hint=alternatives(isa, legal))
     target = find_target(isa, cpu) if cpu or (isa or BASIC.name).lower() != BASIC.name else None
-    instructions = instruction_set(target) if target and target.isa != "c" else BASIC
+    instructions = instruction_set(target) if target and not target.portable else BASIC
     with Console(stderr=True).status("Searching"):
         circuit = cheapest(wire, instructions)
     gadget = show_gadget(name, bits, text, circuit, instructions)

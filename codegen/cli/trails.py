@@ -7,9 +7,11 @@ from typing import Annotated
 
 import typer
 
-from ..errors import InputError, ToolMissing, alternatives
-from ..host import available_cores
-from .arguments import Json, Ops, Sources, split
+from codegen.errors import InputError, ToolMissing, alternatives
+from codegen.host import available_cores
+from codegen.options import split
+
+from .arguments import Json, Ops, Sources
 
 _MOST_ROUNDS = 128
 
@@ -61,13 +63,13 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Find the best differential or linear trails of a round of additions, rotations and XORs."""
-    from ..trails.checkpoint import Checkpoint
-    from ..trails.extract import read_round
-    from ..trails.report import summary, text
-    from ..trails.round import Kind
-    from ..trails.state import State
-    from ..trails.watch import Watch
-    from ..typed.load import load_program
+    from codegen.front.load import load_program
+    from codegen.tools.trails.checkpoint import Checkpoint
+    from codegen.tools.trails.extract import read_round
+    from codegen.tools.trails.report import summary, text
+    from codegen.tools.trails.round import Kind
+    from codegen.tools.trails.state import State
+    from codegen.tools.trails.watch import Watch
 
     if time_limit is not None and not time_limit > 0:
         raise InputError(f"--time-limit cannot be {time_limit:g}", hint="give seconds, above 0")
@@ -82,7 +84,7 @@ def command(
 
     if not find_spec("numba"):
         raise ToolMissing("trails needs Numba", hint="run: pip install 'mcu-codegen[analysis]'")
-    from ..trails.search import Search
+    from codegen.tools.trails.search import Search
 
     saved = Checkpoint(checkpoint, source.round, kind, count) if checkpoint else None
     state = saved.load() if saved else State()

@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..errors import CheckFailed, InputError
-from ..files import write_files
-from ..target import find_target
-from .arguments import Allow, Cpu, Isa, Ops, Opt, Reserve, Seed, Sources, make_options, split
+from codegen.errors import CheckFailed, InputError
+from codegen.files import write_files
+from codegen.options import make_options, split
+from codegen.target import find_target
+
+from .arguments import Allow, Cpu, Isa, Ops, Opt, Reserve, Seed, Sources
 
 if TYPE_CHECKING:
-    from ..study.tuner import Tuner
+    from codegen.tools.tune.tuner import Tuner
 
 _DEFAULT_SECONDS = 30
 _MARK = "// codegen tune"
@@ -61,11 +63,11 @@ def command(
     ] = None,
 ) -> None:
     """Search for a better schedule for one op. Ctrl-C stops early, and keeps the best so far."""
-    from ..pipeline import load_program
-    from ..study.tuner import Goal, Tuner
+    from codegen.pipeline import load_program
+    from codegen.tools.tune.tuner import Goal, Tuner
 
     target, options = find_target(isa, cpu), make_options(opt, allow, reserve)
-    if target.isa == "c":
+    if target.portable:
         raise InputError("portable C has no cycles to tune", hint="give another --isa or --cpu")
     ops = load_program(sources or [], split(op), target, options).ops
     own = [name for name in ops if not name.endswith(("_from_bytes", "_to_bytes"))]

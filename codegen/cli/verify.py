@@ -9,25 +9,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..errors import CheckFailed, InputError
-from ..target import find_target
-from .arguments import (
-    Allow,
-    Cpu,
-    Isa,
-    Json,
-    Ops,
-    Opt,
-    Prefix,
-    Reserve,
-    Seed,
-    Sources,
-    make_options,
-    split,
-)
+from codegen.errors import CheckFailed, InputError
+from codegen.options import make_options, split
+from codegen.target import find_target
+
+from .arguments import Allow, Cpu, Isa, Json, Ops, Opt, Prefix, Reserve, Seed, Sources
 
 if TYPE_CHECKING:
-    from ..verify.check import Report
+    from codegen.check.simulate.compare import Report
 
 
 def command(
@@ -56,12 +45,12 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Run the assembled ops in a simulator, and compare them with the source's interpreter."""
-    from ..verify.check import check_op, default_count
-    from ..verify.producers import find_producers
-    from ..verify.subject import prepare
+    from codegen.check.simulate.compare import check_op, default_count
+    from codegen.check.simulate.producers import find_producers
+    from codegen.check.subject import prepare
 
     target, options = find_target(isa, cpu), make_options(opt, allow, reserve, prefix)
-    if prove and target.isa == "c":
+    if prove and target.portable:
         raise InputError(
             "--prove reads assembly, and portable C has none",
             hint="leave --prove out, or give a CPU",
@@ -86,7 +75,7 @@ def command(
                 print("\n".join(_describe(reports[-1])), flush=True)
         proof = None
         if prove:
-            from ..verify.proof import prove_assembly
+            from codegen.check.proof import prove_assembly
 
             proof = prove_assembly(
                 subject.code,

@@ -7,13 +7,15 @@ from pathlib import Path
 
 from jinja2 import ChoiceLoader, Environment, FileSystemLoader, PrefixLoader, StrictUndefined
 
-from ..isa.operands import Label, Mem, Operand, Symbol
-from ..isa.record import Instruction, Syntax
-from ..machine.code import Compiled
-from ..machine.context import Table
-from ..machine.ir import Mark, Note
-from ..target import Target
-from .names import comment_safe, is_taken
+from codegen.front.names import is_taken
+from codegen.machine.code import Compiled
+from codegen.machine.context import Table
+from codegen.machine.ir import Mark, Note
+from codegen.target import Target
+from codegen.target.operands import Label, Mem, Operand, Symbol
+from codegen.target.record import Instruction
+
+from .names import comment_safe
 
 _INDENT = " " * 8
 _REGISTER_LIKE = re.compile(r"[rsd]\d+|.{1,3}", re.IGNORECASE)
@@ -73,7 +75,7 @@ def render_assembly(
         for each in functions
     ]
     common = PrefixLoader({"common": FileSystemLoader(Path(__file__).parent)})
-    own = FileSystemLoader(Path(target.module("").__file__).parent)
+    own = FileSystemLoader(target.backend.folder)
     environment = Environment(
         loader=ChoiceLoader([common, own]),
         undefined=StrictUndefined,
@@ -106,7 +108,7 @@ def _figures(function: Compiled) -> str:
 
 
 def _lines(target: Target, function: Compiled, names: Mapping[str, str]) -> Iterator[str]:
-    syntax: Syntax = target.module("syntax")
+    syntax = target.core.syntax
     marks = (line.name for line in function.lines if isinstance(line, Mark))
     labels = {mark: f".L{names[function.name]}_{n}" for n, mark in enumerate(marks, 1)}
 

@@ -4,13 +4,13 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from .. import prepared
-from ..layout import representation, size_of
-from ..options import ALLOWANCES, Options
-from ..target import Target
-from ..typed.nodes import Function, Program
-from ..typed.types import ExtensionField, Field, PrimeField
-from .signature import signature_of
+from codegen.front import prepared
+from codegen.front.layout import representation, size_of
+from codegen.front.nodes import Function, Program
+from codegen.front.signature import signature_of
+from codegen.front.types import ExtensionField, Field, PrimeField
+from codegen.options import ALLOWANCES, Options
+from codegen.target import Target
 
 _LOOSENED = {
     "lookups": "table indices may be secret",
@@ -53,7 +53,7 @@ def banner(
         + (", except:" if options.allow else "."),
     ]
     lines += [f"--allow {each}: {_LOOSENED[each]}" for each in ALLOWANCES if each in options.allow]
-    if target.isa != "c":
+    if not target.portable:
         lines.append("Cycles are counted from the core's timing table, not measured on a board.")
     lines.append("")
     lines += [f"{field.name}: {_layout(field, target)}" for field in program.fields]

@@ -3,11 +3,11 @@
 import hashlib
 from dataclasses import dataclass, field
 
-from .. import prepared
-from ..errors import InputError, Location
-from ..layout import align_of, offsets_of, representation, size_of
-from ..target import Target
-from ..typed.types import (
+from codegen.errors import InputError, Location
+from codegen.front import prepared
+from codegen.front.layout import align_of, offsets_of, representation, size_of
+from codegen.front.names import header_name
+from codegen.front.types import (
     Array,
     BinaryField,
     ExtensionField,
@@ -18,7 +18,9 @@ from ..typed.types import (
     Word,
     passes_by_value,
 )
-from .names import check_c_name, escaped, identifier
+from codegen.target import Target
+
+from .names import check_c_name, identifier
 
 _ROLES = {"bool": "bool", "usize": "size_t", "int": "int"}
 
@@ -115,7 +117,7 @@ class Declarations:
     @property
     def _is_wider(self) -> bool:
         """Whether C's size_t may take more bytes than the layout gives a usize."""
-        return self.target.isa == "c" or self.target.has("large")
+        return self.target.portable or self.target.has("large")
 
     def _members(self, type_: Type, location: Location) -> list[str]:
         target = self.target
@@ -132,7 +134,7 @@ class Declarations:
             element, count = flattened(member.type)
             declared = self.name(element, location, in_memory=True, in_struct=True)
             own = member.name if member.name.isidentifier() else f"item{index}"
-            names.append(escaped(own, [*names, *self.typedefs]))
+            names.append(header_name(own, [*names, *self.typedefs]))
             extent = f"[{count}]" if isinstance(member.type, Array) else ""
             lines.append(f"{declared} {names[-1]}{extent} /* at {offset} */")
         return lines

@@ -1,31 +1,15 @@
 """Whether a unit fits its part: the instructions, the flash and the RAM."""
 
-from collections.abc import Collection, Iterable, Mapping
-from typing import Protocol
+from collections.abc import Iterable, Mapping
 
-from ..errors import InputError, alternatives
-from ..isa.record import Instruction
-from ..target import Part, Target
-
-
-class Parts(Protocol):
-    """A backend's `parts` module."""
-
-    PARTS: Collection[Part]
-    FEATURES: Mapping[str, str]
-    """What a part may lack, in words."""
-    ALWAYS_NEEDED: Collection[str]
-
-    def needs(self, instruction: Instruction) -> str:
-        """The feature without which this instruction cannot run, if there is one."""
-
-    def guards(self, part: Part, needed: Collection[str]) -> list[tuple[str, str]]:
-        """Preprocessor conditions under which the code is wrong, each with what it needs."""
+from codegen.errors import InputError, alternatives
+from codegen.target import Target
+from codegen.target.record import Instruction
 
 
 def check_instructions(target: Target, instructions: Iterable[Instruction] = ()) -> list[str]:
     """Refuses a part that lacks one of them, and returns the lines that guard the file."""
-    parts: Parts = target.module("parts")
+    parts = target.backend.parts
     needed = {*parts.ALWAYS_NEEDED, *filter(None, map(parts.needs, instructions))}
     for feature in sorted(needed - target.part.features):
         able = [part.name for part in parts.PARTS if feature in part.features]

@@ -8,14 +8,16 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from ..layout import size_of
-from ..options import Options
-from ..target import Target
-from ..typed.nodes import Function, Program
-from ..typed.types import Array, Slice, is_byte_string
+from codegen.front.layout import size_of
+from codegen.front.names import header_name
+from codegen.front.nodes import Function, Program
+from codegen.front.signature import Parameter, Signature, signature_of
+from codegen.front.types import Array, Slice, is_byte_string
+from codegen.options import Options
+from codegen.target import Target
+
 from .c_types import Declarations, fingerprint, flattened
-from .names import comment_safe, escaped
-from .signature import Parameter, Signature, signature_of
+from .names import comment_safe
 
 _MODES = {"in": "read", "inout": "read and written", "out": "written"}
 
@@ -103,7 +105,7 @@ def _describe(
     taken = list(declarations.typedefs) + ["random"] * signature.takes_randomness
     names = {}
     for parameter in signature.parameters:
-        names[parameter.name] = escaped(parameter.name, taken)
+        names[parameter.name] = header_name(parameter.name, taken)
         taken.append(names[parameter.name])
 
     for parameter, element in zip(signature.parameters, elements, strict=True):
@@ -122,7 +124,7 @@ def _describe(
             declared.append(f"{const}{element} *{name}")
         rows.append((name, _contract(parameter, signature, target, names)))
         if isinstance(parameter.type, Slice):
-            taken.append(escaped(f"{name}_length", taken))
+            taken.append(header_name(f"{name}_length", taken))
             declared.append(f"size_t {taken[-1]}")
             rows.append((taken[-1], f"public; how many {parameter.type.element} there are"))
 

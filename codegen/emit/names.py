@@ -4,27 +4,13 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..errors import InputError, Location
-from ..options import Options
-from ..typed.names import unsafe_as_symbol, unsafe_in_c
-from ..typed.nodes import Program
+from codegen.errors import InputError, Location
+from codegen.front.names import is_taken, unsafe_as_symbol
+from codegen.front.nodes import Program
+from codegen.options import Options
 
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _UNIT = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+-]{0,99}")
-
-
-def is_taken(name: str) -> bool:
-    """Whether C, C++, their standard headers or the generated header give the name a meaning."""
-    return unsafe_in_c(name) or name.lower().startswith("codegen_")
-
-
-def escaped(name: str, used: Sequence[str] = ()) -> str:
-    """A parameter's or member's name, which matters to nobody outside the header."""
-    if is_taken(name):
-        name = f"arg{name}" if name.startswith("_") else f"arg_{name}"
-    while name in used:
-        name += "_"
-    return name
 
 
 def identifier(text: str) -> str:

@@ -1,21 +1,25 @@
 """A compiled unit: its code, what it costs, and its files."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from ..flow import ir as flow
-from ..isa.record import Instruction
-from ..machine.code import Compiled, reached
-from ..machine.context import Context, Cost, Table
-from ..options import Options
-from ..target import Target
-from ..typed.nodes import Program
-from ..verify.contracts import contract_lines
+from codegen.contract.derive import contract_lines
+from codegen.flow import ir as flow
+from codegen.front.nodes import Program
+from codegen.machine.code import Compiled, reached
+from codegen.machine.context import Context, Cost, Table
+from codegen.options import Options
+from codegen.target import Target
+from codegen.target.record import Instruction
+
 from . import fit, header
 from .assembly import render_assembly, symbols_of
 from .banner import banner
+
+SourceWriter = Callable[[str, Sequence[str], Program, flow.Unit, Target, Options], str]
+"""Makes the text of a unit in a source language, from its name, its banner and its code."""
 
 
 @dataclass
@@ -37,10 +41,6 @@ class CompiledUnit:
     @property
     def options(self) -> Options:
         return self.context.options
-
-    @property
-    def portable(self) -> bool:
-        return self.target.isa == "c"
 
     @cached_property
     def tables(self) -> list[Table]:
@@ -81,11 +81,9 @@ class CompiledUnit:
         """The text of UNIT.S, or of UNIT.c, and of UNIT.h, by name."""
         program, target, options = self.program, self.target, self.options
         top = banner(self.name, self.sources, program, target, options)
-        if self.portable:
+        if load_writer := target.backend.load_source_writer:
             code = {
-                f"{self.name}.c": target.module("source").render_source(
-                    self.name, top, program, self.flow, target, options
-                )
+                f"{self.name}.c": load_writer()(self.name, top, program, self.flow, target, options)
             }
         else:
             groups = {op: header.shared_group(program, op, options, target) for op in program.ops}

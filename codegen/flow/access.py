@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from codegen.flow import ir
+from . import ir
 
 
 class Access(NamedTuple):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from codegen.flow.ir import Const, Kind, Operand
+from .ir import Const, Kind, Operand
 
 
 def ones(width: int) -> int:

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from codegen.flow import ir
-from codegen.flow.arithmetic import Bits, evaluate, known_bits, ones, signed, trailing_zeros
-from codegen.flow.ir import Address, Const, Kind, Operand, Value
-from codegen.flow.linear import Linear, counter_range, linear
-from codegen.flow.simplify import simplify
-from codegen.flow.traits import Traits
 from codegen.labels import tag
+
+from . import ir
+from .arithmetic import Bits, evaluate, known_bits, ones, signed, trailing_zeros
+from .ir import Address, Const, Kind, Operand, Value
+from .linear import Linear, counter_range, linear
+from .simplify import simplify
+from .traits import Traits
 
 _COMMUTES = frozenset({Kind.ADD, Kind.MUL, Kind.AND, Kind.OR, Kind.XOR, Kind.EQ, Kind.NE})
 _Key = tuple[object, ...]

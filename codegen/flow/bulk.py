@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from codegen.bounded.formula import Node
-from codegen.flow import ir
-from codegen.flow.builder import Builder
-from codegen.flow.ir import Address, Const, Effect, Kind, Operand
-from codegen.typed.schedule import Schedule
-from codegen.typed.types import Type
+from codegen.front.schedule import Schedule
+from codegen.front.types import Type
+
+from . import ir
+from .builder import Builder
+from .formula import Node
+from .ir import Address, Const, Effect, Kind, Operand
 
 
 class Action(StrEnum):
@@ -85,7 +86,7 @@ def expand(b: Builder, operation: Bulk) -> None:
 
 def _unit(b: Builder, places: Sequence[Address]) -> int:
     """The bytes to move at a time. Only the 32-bit cores read words at any address."""
-    if b.traits.word_bits >= 32:
+    if b.traits.target.capabilities.barrel_shifter:
         return b.traits.word_bytes
     return min(b.traits.word_bytes, *(each.align for each in places))
 

@@ -4,11 +4,11 @@ from bisect import insort
 from collections import defaultdict
 from dataclasses import replace
 
-from codegen.flow import ir
-from codegen.flow.access import Access, all_accesses
-from codegen.flow.bulk import Action, Bulk
-from codegen.flow.ir import Address
-from codegen.flow.traits import may_alias
+from . import ir
+from .access import Access, all_accesses
+from .bulk import Action, Bulk
+from .ir import Address
+from .traits import may_alias
 
 
 def remove_copies(function: ir.Function) -> None:

@@ -1,7 +1,7 @@
 """Removes stores that nothing reads, and values that nothing uses."""
 
-from codegen.flow import ir
-from codegen.flow.access import Access, accesses, all_accesses
+from . import ir
+from .access import Access, accesses, all_accesses
 
 Live = dict[ir.Root, int]
 """For each object, a bit for each byte that may be read later."""

@@ -1,10 +1,11 @@
 """The schedule directives that this layer acts on: inline, unroll, tabulate, lookup and wipe."""
 
 from codegen.errors import InputError, alternatives
-from codegen.flow.traits import Traits
-from codegen.typed import nodes
-from codegen.typed.schedule import Directive, Schedule
-from codegen.typed.types import Word
+from codegen.front import nodes
+from codegen.front.schedule import Directive, Schedule
+from codegen.front.types import Word
+
+from .traits import Traits
 
 # These speak of one function alone. All others also hold in the functions that it calls.
 _LOCAL = frozenset({"inline", "lookup", "set", "tabulate", "unroll", "use", "wipe"})

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from codegen import layout
-from codegen.bounded.formula import Node, Operation, Place
-from codegen.flow import bulk, ir
-from codegen.flow.builder import Builder
-from codegen.flow.bulk import Action, Bulk
-from codegen.flow.ir import Address, Const, Effect, Kind, Operand
-from codegen.typed import nodes, types
-from codegen.typed.schedule import Schedule
-from codegen.typed.types import Type, Word
+from codegen.front import layout, nodes, types
+from codegen.front.schedule import Schedule
+from codegen.front.types import Type, Word
+
+from . import bulk, ir
+from .builder import Builder
+from .bulk import Action, Bulk
+from .formula import Node, Operation, Place
+from .ir import Address, Const, Effect, Kind, Operand
 
 FIELDS = (types.PrimeField, types.ExtensionField, types.BinaryField)
 WIDEST_WORD = 64

@@ -3,14 +3,15 @@
 from dataclasses import replace
 
 from codegen.errors import InputError
-from codegen.flow import bulk, ir
-from codegen.flow.builder import Builder, Tables
-from codegen.flow.instances import Instances
-from codegen.flow.notes import Notes
-from codegen.flow.passes import optimise
-from codegen.flow.rewrite import Rewriter
-from codegen.flow.traits import Traits
-from codegen.typed import nodes
+from codegen.front import nodes
+
+from . import bulk, ir
+from .builder import Builder, Tables
+from .instances import Instances
+from .notes import Notes
+from .passes import optimise
+from .rewrite import Rewriter
+from .traits import Traits
 
 
 def flatten(function: nodes.Function, traits: Traits, tables: Tables, notes: Notes) -> ir.Function:

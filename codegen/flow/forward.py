@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from codegen.flow import ir
-from codegen.flow.access import all_accesses
-from codegen.flow.builder import Builder, like
-from codegen.flow.ir import Address, Carried, Const, Operand, Value
-from codegen.flow.rewrite import Rewriter
+from . import ir
+from .access import all_accesses
+from .builder import Builder, like
+from .ir import Address, Carried, Const, Operand, Value
+from .rewrite import Rewriter
 
 # A load is shared only with one this few statements back. Loading again is cheaper than holding.
 _RELOAD_DISTANCE = 12

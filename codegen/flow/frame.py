@@ -1,6 +1,6 @@
 """Lays out the frame. Slots that are never alive together share bytes."""
 
-from codegen.flow import ir
+from . import ir
 
 
 def lay_out_frame(function: ir.Function) -> None:

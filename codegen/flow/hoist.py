@@ -1,8 +1,8 @@
 """Moves work that is the same in every trip out of a loop, if there are registers to hold it."""
 
-from codegen.flow import ir
-from codegen.flow.stream import defined_in
-from codegen.flow.traits import Traits
+from . import ir
+from .stream import defined_in
+from .traits import Traits
 
 
 def hoist_invariants(body: list[ir.Statement], traits: Traits) -> None:

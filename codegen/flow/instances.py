@@ -4,22 +4,22 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from codegen import layout
-from codegen.bounded.formula import Operation
 from codegen.errors import InputError, Location
-from codegen.flow import directives, ir
-from codegen.flow.builder import Builder, Tables
-from codegen.flow.bulk import Action, Bulk
-from codegen.flow.ir import Address, Effect, Operand
-from codegen.flow.notes import Notes
-from codegen.flow.passes import optimise
-from codegen.flow.rewrite import inline
-from codegen.flow.statements import Statements, pointed
-from codegen.flow.traits import Traits
-from codegen.flow.unroll import MOST_STATEMENTS, Budget
-from codegen.typed import nodes, types
-from codegen.typed.interpret import run
-from codegen.typed.schedule import Schedule
+from codegen.front import layout, nodes, types
+from codegen.front.oracle import run
+from codegen.front.schedule import Schedule
+
+from . import directives, ir
+from .builder import Builder, Tables
+from .bulk import Action, Bulk
+from .formula import Operation
+from .ir import Address, Effect, Operand
+from .notes import Notes
+from .passes import optimise
+from .rewrite import inline
+from .statements import Statements, pointed
+from .traits import Traits
+from .unroll import MOST_STATEMENTS, Budget
 
 # Bytes of flash that speed may spend. Where field arithmetic takes the time, word code gets little.
 _FOR_WORDS = 6500

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from codegen import layout
-from codegen.bounded.formula import FormulaFunction, Node, Operation, Place
-from codegen.flow import ir
-from codegen.flow.arithmetic import evaluate, ones
+from codegen.front import layout, types
+from codegen.front.primitives import primitive
 from codegen.target import Target
-from codegen.typed import types
-from codegen.typed.primitives import primitive
+
+from . import ir
+from .arithmetic import evaluate, ones
+from .formula import FormulaFunction, Node, Operation, Place
 
 
 class Machine:
@@ -20,7 +20,7 @@ class Machine:
         self.functions = {function.name: function for function in unit.functions}
         self.memory = bytearray(64)
         self.owned = bytearray(64)  # 1 for RAM, 2 for flash
-        self.separate_flash = getattr(target.module(""), "SEPARATE_FLASH", target.word_bits == 8)
+        self.separate_flash = target.capabilities.separate_flash
         self.tables = {table: self.place(table.data, flash=True) for table in unit.tables}
 
     def place(self, data: bytes, misalign: int = 0, flash: bool = False) -> int:

@@ -15,8 +15,9 @@ from typing import TYPE_CHECKING
 from codegen.errors import Location
 
 if TYPE_CHECKING:
-    from codegen.bounded.formula import FormulaFunction
-    from codegen.typed.schedule import Schedule
+    from codegen.front.schedule import Schedule
+
+    from .formula import FormulaFunction
 
 
 @dataclass(eq=False)

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from codegen.flow import ir
-from codegen.flow.arithmetic import ones, signed
-from codegen.flow.ir import Const, Kind
+from . import ir
+from .arithmetic import ones, signed
+from .ir import Const, Kind
 
 Ranges = Mapping[ir.Value, tuple[int, int]]
 _DEPTH = 12

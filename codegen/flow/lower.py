@@ -4,26 +4,27 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from codegen.bounded.formula import Formula, FormulaFunction, Operation
-from codegen.flow import bulk, directives, ir
-from codegen.flow.builder import Builder, Tables
-from codegen.flow.bulk import Action, Bulk
-from codegen.flow.copies import remove_copies
-from codegen.flow.dead import remove_dead_code
-from codegen.flow.formulas import Stretch, as_call, as_whole_function, join_formulas
-from codegen.flow.instances import Instance, Instances
-from codegen.flow.ir import Address, Const, Value
-from codegen.flow.notes import Notes
-from codegen.flow.passes import finish, optimise
-from codegen.flow.printer import show_function
-from codegen.flow.rewrite import Rewriter
-from codegen.flow.traits import Traits
-from codegen.flow.unroll import Budget
+from codegen.front import nodes
+from codegen.front.schedule import Schedule
 from codegen.labels import tag
 from codegen.options import Options
 from codegen.target import Target
-from codegen.typed import nodes
-from codegen.typed.schedule import Schedule
+
+from . import bulk, directives, ir
+from .builder import Builder, Tables
+from .bulk import Action, Bulk
+from .copies import remove_copies
+from .dead import remove_dead_code
+from .formula import Formula, FormulaFunction, Operation
+from .fusion import Stretch, as_call, as_whole_function, join_formulas
+from .instances import Instance, Instances
+from .ir import Address, Const, Value
+from .notes import Notes
+from .passes import finish, optimise
+from .printer import show_function
+from .rewrite import Rewriter
+from .traits import Traits
+from .unroll import Budget
 
 _HELPER_BYTES = 700  # of flash, for unrolling a copy, select, swap or scan that is shared
 _UNKNOWN_TRIPS = 8

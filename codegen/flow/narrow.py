@@ -6,11 +6,11 @@ end nothing uses them.
 
 from collections.abc import Sequence
 
-from codegen.flow import ir
-from codegen.flow.arithmetic import ones
-from codegen.flow.builder import Builder
-from codegen.flow.ir import Address, Const, Kind, Operand, Value
-from codegen.flow.rewrite import Rewriter
+from . import ir
+from .arithmetic import ones
+from .builder import Builder
+from .ir import Address, Const, Kind, Operand, Value
+from .rewrite import Rewriter
 
 WIDEST = 64
 _LIMB = 32

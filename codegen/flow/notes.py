@@ -4,8 +4,9 @@ from functools import cache
 from pathlib import Path
 
 from codegen.errors import Location
-from codegen.flow.ir import Note
-from codegen.typed.nodes import Program
+from codegen.front.nodes import Program
+
+from .ir import Note
 
 _LONGEST = 72
 

@@ -1,15 +1,15 @@
 """The order of the passes over one function."""
 
-from codegen.flow import ir
-from codegen.flow.builder import Builder, Tables
-from codegen.flow.dead import remove_dead_code, remove_dead_values
-from codegen.flow.forward import Forwarder
-from codegen.flow.frame import lay_out_frame
-from codegen.flow.hoist import hoist_invariants
-from codegen.flow.narrow import narrow
-from codegen.flow.stream import stream_pointers
-from codegen.flow.traits import Traits
-from codegen.flow.unroll import Budget, Unroller, choose_full, choose_partial
+from . import ir
+from .builder import Builder, Tables
+from .dead import remove_dead_code, remove_dead_values
+from .forward import Forwarder
+from .frame import lay_out_frame
+from .hoist import hoist_invariants
+from .narrow import narrow
+from .stream import stream_pointers
+from .traits import Traits
+from .unroll import Budget, Unroller, choose_full, choose_partial
 
 
 def optimise(function: ir.Function, traits: Traits, tables: Tables, budget: Budget) -> ir.Function:

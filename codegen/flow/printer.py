@@ -1,6 +1,6 @@
 """The flow layer as text, for `explain` and for tests."""
 
-from codegen.flow import ir
+from . import ir
 
 
 def show_unit(unit: ir.Unit) -> str:

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from codegen.flow import ir
-from codegen.flow.builder import Builder, like
-from codegen.flow.ir import Address, Carried, Const, Kind, Operand, Value
-from codegen.flow.linear import steps
+from . import ir
+from .builder import Builder, like
+from .ir import Address, Carried, Const, Kind, Operand, Value
+from .linear import steps
 
 
 class Rewriter:

@@ -8,11 +8,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from codegen.flow.arithmetic import evaluate, ones
-from codegen.flow.ir import Const, Kind, Operand
+from .arithmetic import evaluate, ones
+from .ir import Const, Kind, Operand
 
 if TYPE_CHECKING:
-    from codegen.flow.builder import Builder
+    from .builder import Builder
 
 Args = tuple[Operand, ...]
 

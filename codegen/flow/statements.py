@@ -3,17 +3,17 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
-from codegen import layout
 from codegen.errors import Location
-from codegen.flow import directives, ir
-from codegen.flow.builder import Builder, like
-from codegen.flow.bulk import Action
-from codegen.flow.expressions import WIDEST_WORD, Expressions, bits_of, element_of
-from codegen.flow.ir import Address, Const, Effect, Kind, Operand, Value
-from codegen.flow.traits import may_alias
-from codegen.typed import nodes, types
-from codegen.typed.schedule import Schedule
-from codegen.typed.types import Type, Word
+from codegen.front import layout, nodes, types
+from codegen.front.schedule import Schedule
+from codegen.front.types import Type, Word
+
+from . import directives, ir
+from .builder import Builder, like
+from .bulk import Action
+from .expressions import WIDEST_WORD, Expressions, bits_of, element_of
+from .ir import Address, Const, Effect, Kind, Operand, Value
+from .traits import may_alias
 
 
 class Surroundings(Protocol):

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from codegen.flow import ir
-from codegen.flow.arithmetic import signed
-from codegen.flow.builder import Builder
-from codegen.flow.ir import Address, Carried, Const, Value
-from codegen.flow.linear import Linear, counter_range, linear, steps
+from . import ir
+from .arithmetic import signed
+from .builder import Builder
+from .ir import Address, Carried, Const, Value
+from .linear import Linear, counter_range, linear, steps
 
 
 def stream_pointers(function: ir.Function, builder: Builder) -> None:

@@ -2,14 +2,11 @@
 
 from dataclasses import dataclass
 
-from codegen.flow import ir
-from codegen.flow.ir import Kind
 from codegen.options import Options
 from codegen.target import Target
 
-# By word width: the bytes of register that can hold data, and the mean bytes of an instruction.
-_REGISTER_BYTES = {8: 26, 16: 24, 32: 52}
-_INSTRUCTION_BYTES = {8: 2.0, 16: 2.8, 32: 3.4}
+from . import ir
+from .ir import Kind
 
 
 @dataclass(frozen=True)
@@ -24,13 +21,12 @@ class Traits:
 
     @staticmethod
     def of(target: Target, options: Options) -> "Traits":
-        backend = target.module("")
         return Traits(
             target,
             target.word_bits,
             target.pointer_bits,
-            getattr(backend, "SEPARATE_FLASH", target.word_bits == 8),
-            getattr(backend, "WIDE_WORDS", True),
+            target.capabilities.separate_flash,
+            target.capabilities.wide_words,
             options.opt == "size",
             "lookups" in options.allow,
         )
@@ -41,7 +37,7 @@ class Traits:
 
     @property
     def register_bytes(self) -> int:
-        return _REGISTER_BYTES[self.word_bits]
+        return self.target.capabilities.register_bytes
 
     @property
     def state_bytes(self) -> int:
@@ -52,7 +48,7 @@ class Traits:
         return -(-width // self.word_bits)
 
     def instructions(self, flash_bytes: int) -> float:
-        return flash_bytes / _INSTRUCTION_BYTES[self.word_bits]
+        return flash_bytes / self.target.capabilities.instruction_bytes
 
     def is_small(self, root: ir.Root) -> bool:
         size = size_of_root(root)
@@ -83,7 +79,7 @@ class Traits:
 
     def _op_cost(self, op: ir.Op) -> float:
         limbs = self.limbs(max(op.result.width, op.args[0].width))
-        barrel = self.word_bits >= 32
+        barrel = self.target.capabilities.barrel_shifter
         amount = op.args[-1]
         if op.kind in (Kind.SHL, Kind.SHR, Kind.ROTL, Kind.ROTR):
             if not isinstance(amount, ir.Const):

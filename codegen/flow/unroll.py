@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from math import lcm
 
 from codegen.errors import InputError
-from codegen.flow import ir
-from codegen.flow.access import all_accesses
-from codegen.flow.builder import Builder
-from codegen.flow.ir import Const, Kind, Value
-from codegen.flow.linear import steps
-from codegen.flow.rewrite import Rewriter
-from codegen.flow.traits import Traits
+
+from . import ir
+from .access import all_accesses
+from .builder import Builder
+from .ir import Const, Kind, Value
+from .linear import steps
+from .rewrite import Rewriter
+from .traits import Traits
 
 MOST_STATEMENTS = 100_000
 """The most operations that unrolling and inlining may leave in one function."""

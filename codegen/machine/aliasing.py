@@ -1,6 +1,6 @@
 """Whether a store or a call may change the memory that a value was bound to."""
 
-from codegen.isa.operands import FrameSlot, Mem, Symbol
+from codegen.target.operands import FrameSlot, Mem, Symbol
 
 from .ir import Call
 from .steps import Step

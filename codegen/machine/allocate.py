@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from codegen.isa.operands import FrameSlot, Mem
 from codegen.target import Target
+from codegen.target.operands import FrameSlot, Mem
 
 from .aliasing import disturbs
 from .code import CallSite, Compiled, Item, Signature
-from .conventions import Conventions
 from .edges import reconcile
 from .ir import (
     Address,
@@ -50,7 +49,7 @@ class Allocator:
         may_spill: bool,
         callee: Callable[[str], Compiled],
     ) -> None:
-        conventions: Conventions = target.module("conventions")
+        conventions = target.core.abi
         self._word_bytes, self._callee = target.word_bytes, callee
         self._constants = {
             register: function.constants.get(number) or Value(-1, number)

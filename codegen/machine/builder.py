@@ -7,8 +7,8 @@ Instructions whose results and flags are unused are removed.
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from codegen.isa.operands import FrameSlot, Label, Mem, Operand, Pair, RegList, Symbol
 from codegen.target import Target
+from codegen.target.operands import FrameSlot, Label, Mem, Operand, Pair, RegList, Symbol
 
 from .ir import (
     Address,
@@ -125,11 +125,11 @@ class Builder:
 
     def load(self, memory: Mem) -> Value:
         """The aligned word in `memory`, loaded here and now."""
-        name: str = self.target.module("conventions").LOAD
+        name: str = self.target.core.abi.LOAD
         return self.emit(name, memory)
 
     def store(self, memory: Mem, value: Value) -> None:
-        name: str = self.target.module("conventions").STORE
+        name: str = self.target.core.abi.STORE
         memory_first = not self._records[name].roles[0].reads
         self.emit_all(name, *((memory, value) if memory_first else (value, memory)))
 

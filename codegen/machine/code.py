@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeGuard, cast
 
-from codegen.isa.operands import FrameSlot, Mem, Operand, Pair, Reg, RegList, Shifted
-from codegen.isa.record import Instruction
+from codegen.target.operands import FrameSlot, Mem, Operand, Pair, Reg, RegList, Shifted
+from codegen.target.record import Instruction
 
 from .ir import Mark, Note
 

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from itertools import islice
 
 from codegen.errors import InputError
-from codegen.isa.operands import FrameSlot, Mem
 from codegen.target import Target
+from codegen.target.operands import FrameSlot, Mem
 
 from .allocate import Allocated, Allocator
 from .code import CallSite, Compiled, FrameAddress, Item, Signature, effects, instructions
-from .conventions import Conventions, Frames, Layout, Polish
+from .conventions import Conventions, Frames, Layout
 from .in_place import update_in_place
 from .ir import Address, Bind, Function, Op, walk
 from .linearise import linearise
@@ -24,9 +24,9 @@ def compile_function(
     compact: bool,
     callee: Callable[[str], Compiled],
 ) -> Compiled:
-    conventions: Conventions = target.module("conventions")
-    frames: Frames = target.module("frame")
-    polish: Polish = target.module("polish")
+    conventions = target.core.abi
+    frames = target.core.frame
+    polish = target.core.peephole
     usable = tuple(register for register in conventions.ORDER if register not in reserved)
     signature = _signature(conventions, function, usable)
     if function.placer:
@@ -120,7 +120,7 @@ def _allocate(
     callee: Callable[[str], Compiled],
 ) -> Allocated:
     """Where a frame takes registers, first try to do without one."""
-    conventions: Conventions = target.module("conventions")
+    conventions = target.core.abi
     pointer = conventions.FRAME_POINTER
     try:
         if pointer and not _uses_frame(function, signature):

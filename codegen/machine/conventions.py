@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from codegen.errors import InputError, Location
-from codegen.isa.operands import FrameSlot, Mem, Symbol
-from codegen.isa.record import Instruction
 from codegen.target import Target
+from codegen.target.operands import FrameSlot, Mem, Symbol
+from codegen.target.record import Instruction
 
 from .code import Item, Jump, Times
 from .ir import Mark
@@ -18,17 +18,31 @@ _PUSHES_A_TRIP = 4
 class Conventions(Protocol):
     """A backend's `conventions` module: its registers, and how values move between them."""
 
-    ORDER: tuple[int, ...]
-    """The allocatable registers; those that are cheapest to use come first."""
-    SCARCITY: Mapping[int, float]
-    """How much to avoid a register for a value that could live in any, from 0 to 4."""
-    NAMES: Mapping[str, int]
-    RESERVABLE: frozenset[int]
-    PRESERVED: frozenset[int]
-    """What an exported function gives back unchanged."""
-    FRAME_POINTER: tuple[int, ...]
-    CONSTANTS: Mapping[int, int]
-    """Registers that hold a known number at every call and return."""
+    @property
+    def ORDER(self) -> tuple[int, ...]:
+        """The allocatable registers; those that are cheapest to use come first."""
+
+    @property
+    def SCARCITY(self) -> Mapping[int, float]:
+        """How much to avoid a register for a value that could live in any, from 0 to 4."""
+
+    @property
+    def NAMES(self) -> Mapping[str, int]: ...
+
+    @property
+    def RESERVABLE(self) -> frozenset[int]: ...
+
+    @property
+    def PRESERVED(self) -> frozenset[int]:
+        """What an exported function gives back unchanged."""
+
+    @property
+    def FRAME_POINTER(self) -> tuple[int, ...]: ...
+
+    @property
+    def CONSTANTS(self) -> Mapping[int, int]:
+        """Registers that hold a known number at every call and return."""
+
     PAIRS: bool
     LOAD: str
     STORE: str
@@ -107,7 +121,7 @@ class Frames(Protocol):
         """True if it masks interrupts, False if it may restore them."""
 
 
-class Polish(Protocol):
+class Peephole(Protocol):
     """A backend's `polish` module: improvements that need the registers to be known."""
 
     def polish(self, target: Target, items: list[Item], compact: bool, merge: bool) -> list[Item]:
@@ -121,7 +135,7 @@ def reserved_registers(
     target: Target, names: Sequence[str], location: Location | None = None
 ) -> frozenset[int]:
     """The numbers of registers that a user reserves, named in any letter case."""
-    conventions: Conventions = target.module("conventions")
+    conventions = target.core.abi
     legal = ", ".join(f"r{number}" for number in sorted(conventions.RESERVABLE))
     for name in names:
         if name.lower() not in conventions.NAMES:

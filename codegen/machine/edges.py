@@ -1,6 +1,6 @@
 """Moving many values at once, to where a loop's head, a join, a callee or a caller expects them."""
 
-from codegen.isa.operands import Mem
+from codegen.target.operands import Mem
 
 from .ir import Value
 from .registers import Registers

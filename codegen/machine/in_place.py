@@ -9,8 +9,8 @@ X must be dead by then, and Y takes its place from its first store.
 from collections import defaultdict
 from dataclasses import replace
 
-from codegen.isa.operands import FrameSlot, Mem, Reg
-from codegen.isa.record import Instruction
+from codegen.target.operands import FrameSlot, Mem, Reg
+from codegen.target.record import Instruction
 
 from .allocate import Allocated
 from .code import Item, effects, numbers, with_memory

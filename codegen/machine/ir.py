@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from codegen.isa.operands import FrameSlot, Mem, Operand, Register, Symbol
-from codegen.isa.record import Record
+from codegen.target.operands import FrameSlot, Mem, Operand, Register, Symbol
+from codegen.target.record import Record
 
 if TYPE_CHECKING:
     from .code import Item, Placed, Signature

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from codegen.isa.operands import FrameSlot, Mem
+from codegen.target.operands import FrameSlot, Mem
 
 from .builder import values_of
 from .code import Compiled

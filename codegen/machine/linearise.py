@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 from itertools import accumulate
 
-from codegen.isa.record import Instruction, Timing
 from codegen.target import Target
+from codegen.target.record import Instruction
 
 from .code import OPPOSITE, Block, CallSite, Compiled, Item, Jump, Line, Times, instructions
-from .conventions import Frames, Polish
 from .ir import Mark, Note
 
 
 def linearise(target: Target, items: list[Item], compact: bool, result: Compiled) -> None:
-    frames: Frames = target.module("frame")
-    polish: Polish = target.module("polish")
+    frames = target.core.frame
+    polish = target.core.peephole
     jumps: dict[int, list[Line]] = {k: [] for k, item in enumerate(items) if isinstance(item, Jump)}
     call_size = frames.call(target, "").size
 
@@ -44,7 +43,7 @@ def _grow_jumps(
     target: Target, items: list[Item], sizes: list[int], jumps: dict[int, list[Line]]
 ) -> bool:
     """Jumps only ever grow, so this comes to an end."""
-    frames: Frames = target.module("frame")
+    frames = target.core.frame
     addresses = [0, *accumulate(sizes)]
     marks = {item.name: addresses[k] for k, item in enumerate(items) if isinstance(item, Mark)}
     grown = False
@@ -70,8 +69,8 @@ class _Counter:
     """Prices straight runs of instructions, since their neighbours change their cycles."""
 
     def __init__(self, target: Target, result: Compiled) -> None:
-        self._frames: Frames = target.module("frame")
-        self._timing: Timing = target.module("timing")
+        self._frames = target.core.frame
+        self._timing = target.core.timing
         self._target, self._result = target, result
         self._run: list[Instruction] = []
         self._address, self._times = 0, 1

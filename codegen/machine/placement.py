@@ -1,6 +1,6 @@
 """Registers for one instruction, or one atomic block."""
 
-from codegen.isa.operands import Operand
+from codegen.target.operands import Operand
 
 from .code import Block, FrameAddress, numbers
 from .ir import Address, Atomic, Op, Value

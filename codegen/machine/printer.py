@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from codegen.isa.operands import FrameSlot, Label, Mem, Operand, Pair, Reg, Shifted, Symbol
+from codegen.target.operands import FrameSlot, Label, Mem, Operand, Pair, Reg, Shifted, Symbol
 
 from .ir import (
     Address,

@@ -7,19 +7,12 @@ cheapest try is kept. The second arm of a branch is brought to the state that th
 from collections.abc import Callable
 from dataclasses import replace
 
-from codegen.isa.operands import Mem
-from codegen.isa.record import Instruction
+from codegen.target.operands import Mem
+from codegen.target.record import Instruction
 
 from .code import FLAGS_TESTED, OPPOSITE, Block, CallSite, Item, Jump, Times
 from .edges import reconcile
-from .ir import (
-    Branch,
-    Limbs,
-    Loop,
-    Mark,
-    Note,
-    Value,
-)
+from .ir import Branch, Limbs, Loop, Mark, Note, Value
 from .registers import Registers, State
 from .steps import Step
 

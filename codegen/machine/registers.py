@@ -4,8 +4,8 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from codegen.isa.operands import FrameSlot, Mem, Reg
-from codegen.isa.record import Record
+from codegen.target.operands import FrameSlot, Mem, Reg
+from codegen.target.record import Record
 
 from .builder import values_of
 from .code import SPILL, Item

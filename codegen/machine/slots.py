@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from codegen.isa.operands import FrameSlot, Mem
+from codegen.target.operands import FrameSlot, Mem
 
 from .allocate import Allocated
 from .code import FrameAddress, Item, Jump, instructions

@@ -6,8 +6,8 @@ Dead code is dropped on the way, and each step learns which flags are live befor
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from codegen.isa.operands import Mem, Operand, Pair, Reg, Register, RegList, Shifted
-from codegen.isa.record import Instruction, Role
+from codegen.target.operands import Mem, Operand, Pair, Reg, Register, RegList, Shifted
+from codegen.target.record import Instruction, Role
 
 from .builder import values_of
 from .code import FLAGS_TESTED, flags_before

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
-from codegen.emit.signature import register_bits, signature_of
 from codegen.errors import InputError
-from codegen.layout import size_of
+from codegen.front import nodes
+from codegen.front.layout import size_of
+from codegen.front.signature import register_bits, signature_of
+from codegen.front.types import Array, Slice, Word
 from codegen.target import Target
-from codegen.typed import nodes
-from codegen.typed.types import Array, Slice, Word
 
 from .sampling import Words
 

@@ -9,15 +9,15 @@ from codegen.flow.notes import Notes
 from codegen.flow.passes import finish, optimise
 from codegen.flow.traits import Traits
 from codegen.flow.unroll import Budget
-from codegen.isa.operands import Mem, Pair
-from codegen.isa.record import Record
+from codegen.front import nodes
+from codegen.front.config import Config
+from codegen.front.library import library_ops
+from codegen.front.load import load_program
 from codegen.machine import ir as machine
 from codegen.machine.context import Context
 from codegen.select.function import select_function
-from codegen.typed import nodes
-from codegen.typed.config import Config
-from codegen.typed.library import library_ops
-from codegen.typed.load import load_program
+from codegen.target.operands import Mem, Pair
+from codegen.target.record import Record
 
 from .arguments import arguments_of
 from .gadgets import Gadget, Straightener, as_operator, check
@@ -50,7 +50,7 @@ def add_masked_ops(program: nodes.Program, unit: ir.Unit, context: Context) -> d
 def select_masked(
     function: ir.Function, source: nodes.Function, random_bytes: int, context: Context
 ) -> machine.Function:
-    code, model = select_function(function, context, tidy=True), context.target.module("leakage")
+    code, model = select_function(function, context, tidy=True), context.target.core.leakage
     if any(
         isinstance(each, ir.Loop) and each.repeat and each.repeat.secret
         for each in ir.walk(function.body)
@@ -63,7 +63,7 @@ def select_masked(
     )
     if model.NEIGHBOURS:
         code.apart = True
-        _split_pair_moves(code.body, context.target.module("conventions").move(0, 0).record)
+        _split_pair_moves(code.body, context.target.core.abi.move(0, 0).record)
     code.comments.append(f"Masked at first order, in the simulated model {model.NAME}.")
     return code
 
@@ -111,7 +111,7 @@ class Masker:
         free = {
             kind
             for kind, name in ((ir.Kind.AND, "bic"), (ir.Kind.OR, "orn"))
-            if self._target.isa != "c" and name in self._target.records
+            if not self._target.portable and name in self._target.records
         }
         ops = [each for each in gadget.code.body if isinstance(each, ir.Op)]
         return gadget.draws, sum(
@@ -169,6 +169,6 @@ def _add_harmless_cell(code: machine.Function, context: Context) -> None:
     builder.function.constants = code.constants
     cell = Mem(builder.slot(context.target.word_bytes, CELL), alias=CELL)
     builder.store(cell, code.parameters[0][0])
-    builder.emit(context.target.module("conventions").LOAD, cell, volatile=True)
+    builder.emit(context.target.core.abi.LOAD, cell, volatile=True)
     first, last = builder.function.body
     code.body[:] = [first, *code.body, last]

@@ -12,11 +12,11 @@ from codegen.flow import ir
 from codegen.flow.builder import Builder
 from codegen.flow.ir import Const, Kind, Operand
 from codegen.flow.rewrite import Rewriter
-from codegen.layout import decode, encode
+from codegen.front import nodes
+from codegen.front.layout import decode, encode
+from codegen.front.oracle import run
+from codegen.front.types import Word
 from codegen.target import Target
-from codegen.typed import nodes
-from codegen.typed.interpret import run
-from codegen.typed.types import Word
 
 from .arguments import Argument, arguments_of
 from .exact import Enumerator, enumerator

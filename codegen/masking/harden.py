@@ -14,13 +14,12 @@ from typing import Any
 import numpy as np
 
 from codegen.errors import InputError, Location
-from codegen.isa.operands import Mem
-from codegen.isa.record import Instruction
-from codegen.leakage.model import LeakyCpu
 from codegen.machine.code import Block, Item, Jump, Signature, effects, instructions, numbers
 from codegen.machine.context import Context
-from codegen.machine.conventions import Conventions, Frames
 from codegen.machine.ir import Note
+from codegen.target.leakage import LeakyCpu
+from codegen.target.operands import Mem
+from codegen.target.record import Instruction
 
 from .arguments import Argument, sample
 from .motion import LOOK_AHEAD, Motion, flags_at, position_of
@@ -39,7 +38,7 @@ class Hardener:
     ) -> None:
         self._context, self._target, self._location = context, context.target, location
         self._arguments, self._random_bytes = arguments, random_bytes
-        self._conventions: Conventions = context.target.module("conventions")
+        self._conventions = context.target.core.abi
         self._sampler = Sampler(1)
         self._verdicts: dict[tuple[int, int], tuple[bool, Any, Any]] = {}
         self._items: list[Item] = []
@@ -79,7 +78,7 @@ class Hardener:
         return [*kept, *sorted(each for each in cpu.memory.items() if each[0][1] < _TABLES)]
 
     def _jumps(self, cpu: LeakyCpu, jump: Jump) -> bool:
-        frames: Frames = self._target.module("frame")
+        frames = self._target.core.frame
         instruction = frames.jump(self._target, jump.condition, jump.label, 2)
         assert instruction is not None
         cpu.execute(instruction)
@@ -98,7 +97,7 @@ class Hardener:
             cpu.registers[register] = _STACK >> k * bits & (1 << bits) - 1
         contents = [sample(k, each, self._sampler)[0] for k, each in enumerate(self._arguments)]
         contents.append(self._sampler.mask(None, self._random_bytes))
-        frames: Frames = target.module("frame")
+        frames = target.core.frame
         free, stack = _ARGUMENTS, _STACK + frames.call_overhead(target)[1]
         for k, (octets, places) in enumerate(zip(contents, signature.parameters, strict=True)):
             value = free
@@ -262,7 +261,7 @@ class Hardener:
         step = next(
             (item.text for item in reversed(self._items[:at]) if isinstance(item, Note)), ""
         )
-        text = " ".join(self._target.module("syntax").show(instruction))
+        text = " ".join(self._target.core.syntax.show(instruction))
         return InputError(
             f"`{text}` in `{step}` leaks through {leaks[0]}, and nothing that could "
             "stand before it helps",

@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from codegen.isa.operands import Mem, Reg, Shifted
-from codegen.isa.record import Instruction
 from codegen.machine.code import Item, Jump, effects, instructions, live_flags
 from codegen.machine.ir import Mark, Note
+from codegen.target.operands import Mem, Reg, Shifted
+from codegen.target.record import Instruction
 
 LOOK_AHEAD = 14
 _FLAG_HORIZON, _LONGEST_RENAMED = 200, 120

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from codegen.isa.operands import FrameSlot, Symbol
 from codegen.machine.builder import Builder
 from codegen.machine.ir import Value
+from codegen.target.operands import FrameSlot, Symbol
 
 from .graph import Block, Branch, Call, Limb, Limbs, Loop, Node, Place, Stretch, Test
 from .liveness import Uses

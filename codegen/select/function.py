@@ -1,38 +1,27 @@
 """Instruction selection for word code: split into limbs, prune, order, and write."""
 
-from typing import Protocol
-
 from codegen.flow import ir as flow
 from codegen.machine import ir as machine
 from codegen.machine.context import Context
 
-from .emit import WordEmitter
 from .graph import Graph
 from .liveness import prune
 from .split import Splitter
 from .tables import Lookups
-from .words import WordTiles
-
-
-class WordsModule(Protocol):
-    """A backend's `words` module."""
-
-    Tiles: type[WordTiles]
-    Emitter: type[WordEmitter]
 
 
 def select_function(
     function: flow.Function, context: Context, lookup_only: bool = False, tidy: bool = False
 ) -> machine.Function:
     """With `tidy`, no register holds stray bits of a secret above its word, as masking needs."""
-    backend: WordsModule = context.target.module("words")
+    core = context.target.core
 
     def define(helper: flow.Function) -> str:
         if helper.name not in context.functions:
             context.define(select_function(helper, context, lookup_only=True))
         return helper.name
 
-    tiles = backend.Tiles(Graph(context.target.word_bits), context)
+    tiles = core.word_tiles(Graph(context.target.word_bits), context)
     splitter = Splitter(function, tiles, Lookups(tiles, define, lookup_only), tidy)
     uses = prune(tiles.graph.block, splitter.result)
 
@@ -42,7 +31,7 @@ def select_function(
     builder.function.wipe = splitter.wipes
     alignment = max((slot.align for slot in function.slots), default=1)
     frame = builder.slot(function.frame_size, "locals", alignment)
-    emitter = backend.Emitter(builder, uses, frame, tiles.for_size)
+    emitter = core.word_emitter(builder, uses, frame, tiles.for_size)
     for parameter, nodes in zip(function.params, splitter.parameters, strict=True):
         values = builder.parameter(len(nodes))
         emitter.values.update(zip(nodes, values, strict=True))

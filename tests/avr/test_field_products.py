@@ -6,12 +6,12 @@ import pytest
 from support.formulas import check_on, compiled, extension_of, formula_of, random_body, seeded_prime
 from sympy import isprime
 
-from codegen.bounded.karatsuba import ORDERS, folds
-from codegen.bounded.plan import KARATSUBA_KINDS
-from codegen.layout import represent
+from codegen.formula.integer.karatsuba import ORDERS, folds
+from codegen.formula.integer.plan import KARATSUBA_KINDS
+from codegen.front.layout import represent
+from codegen.front.schedule import Directive, Schedule
+from codegen.front.types import PrimeField, Word
 from codegen.options import Options
-from codegen.typed.schedule import Directive, Schedule
-from codegen.typed.types import PrimeField, Word
 
 CPU = "atmega1284p"
 MERSENNE = PrimeField("F", 2**127 - 1)

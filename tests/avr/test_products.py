@@ -5,11 +5,11 @@ import random
 import pytest
 from support.avr_products import check_program
 
-from codegen.bounded.builder import Builder, term
-from codegen.bounded.formula import Aliasing, Place
-from codegen.bounded.ir import Term
-from codegen.bounded.karatsuba import ORDERS, karatsuba
-from codegen.bounded.plan import KARATSUBA_KINDS, Plan
+from codegen.flow.formula import Aliasing, Place
+from codegen.formula.integer.builder import Builder, term
+from codegen.formula.integer.ir import Term
+from codegen.formula.integer.karatsuba import ORDERS, karatsuba
+from codegen.formula.integer.plan import KARATSUBA_KINDS, Plan
 
 
 def random_program(generator, longest):

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 from support.command import EXAMPLES, codegen
 
-from codegen.bench import formats, runner
-from codegen.bench.merit import Weights, make_report
-from codegen.bench.model import DEVICES, Entry, Figures, Job, Result
-from codegen.bench.page import as_html
+from codegen.tools.bench import formats, runner
+from codegen.tools.bench.merit import Weights, make_report
+from codegen.tools.bench.model import DEVICES, Entry, Figures, Job, Result
+from codegen.tools.bench.page import as_html
 
 HERE = Path(__file__).parent
 TOY = """

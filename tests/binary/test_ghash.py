@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from support.simulation import CPUS, run_assembly
 from support.words import unit_of
 
-from codegen.verify.simulate import Call, Pointer, Run
+from codegen.check.simulate.harness import Call, Pointer, Run
 
 OPS = ("ghash_init", "ghash_update", "ghash_final")
 SETTINGS = [(cpu, allow, "speed") for cpu in CPUS for allow in ("", "branches", "lookups")] + [

@@ -10,7 +10,7 @@ from support.command import EXAMPLES, codegen
 from support.simulation import CPUS
 from support.words import unit_of
 
-from codegen.prove.gf2_bits import Bits, Space, members
+from codegen.check.prove.gf2.bits import Bits, Space, members
 
 DISTINCT = [cpu for cpu in CPUS if cpu != "msp430fr5969"]
 POLICIES = ("", "branches", "lookups")

@@ -6,12 +6,11 @@ import pytest
 from support.binary import declaration
 from support.proofs import assert_proved, built, verdict
 
-from codegen import prepared
-from codegen.prove import gf2_numbers
-from codegen.prove.gf2_layouts import Layout
-from codegen.typed import polynomials
-from codegen.typed.types import BinaryField
-from codegen.verify.proof import prove_text
+from codegen.check.proof import prove_text
+from codegen.check.prove.gf2 import numbers
+from codegen.check.prove.gf2.layouts import Layout
+from codegen.front import polynomials, prepared
+from codegen.front.types import BinaryField
 
 # Each side of every size at which a form changes.
 DEGREES = (2, 8, 31, 32, 33, 56, 57, 64, 65, 96, 112, 113, 128, 129, 163, 224, 233, 480, 481, 571)
@@ -23,13 +22,13 @@ def test_arithmetic(modulus):
     for a in (0, 1, 2, *(random.getrandbits(degree) for _ in range(20))):
         b, exponent = random.getrandbits(degree + 9), random.getrandbits(random.randrange(12))
         product = polynomials.remainder(polynomials.multiply(a, b), modulus)
-        assert gf2_numbers.times(a, b, modulus) == product
-        assert gf2_numbers.raised(a, exponent, modulus) == polynomials.power(a, exponent, modulus)
-        assert gf2_numbers.inverse(a, modulus) == polynomials.inverse(a, modulus)
+        assert numbers.times(a, b, modulus) == product
+        assert numbers.raised(a, exponent, modulus) == polynomials.power(a, exponent, modulus)
+        assert numbers.inverse(a, modulus) == polynomials.inverse(a, modulus)
 
 
 def test_what_shares_a_factor_with_the_modulus_has_no_inverse():
-    assert gf2_numbers.inverse(0b110, 0b1001) == 0
+    assert numbers.inverse(0b110, 0b1001) == 0
 
 
 @pytest.mark.parametrize("word", [1, 2, 4])

@@ -11,7 +11,7 @@ import pytest
 from support.simulation import run_assembly
 from support.words import unit_of
 
-from codegen.verify.simulate import Call, Run
+from codegen.check.simulate.harness import Call, Run
 
 VECTORS = json.loads((Path(__file__).parent / "block_vectors.json").read_text())
 CPUS = ("atmega1284p", "msp430f1611", "cortex-m3")

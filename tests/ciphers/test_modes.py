@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from support.simulation import run_assembly
 from support.words import unit_of
 
-from codegen.verify.simulate import Call, Integer, Pointer, Run
+from codegen.check.simulate.harness import Call, Integer, Pointer, Run
 
 CPUS = ("atmega1284p", "msp430f1611", "cortex-m3")
 BYTE_STRINGS = dict.fromkeys(("key", "iv", "data", "aad", "tag"), 1)

@@ -7,7 +7,7 @@ from support.command import EXAMPLES, codegen
 from support.firmware import MIXED, build, mixed, shell, source
 from support.simulation import CORES
 
-from codegen.review.listing import function_texts
+from codegen.tools.diff.listing import function_texts
 
 TWO = "export fn up(a: u8) -> u8 { return a + 1 }\nexport fn down(a: u8) -> u8 { return a - 1 }\n"
 

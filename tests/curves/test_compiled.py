@@ -11,11 +11,11 @@ from support.firmware import shell
 from support.proofs import assert_proved
 from support.simulation import CPUS, run_assembly
 
+from codegen.check.proof import prove_text
+from codegen.check.simulate.harness import Call, Run
+from codegen.contract.claims import read_contracts
 from codegen.options import Options
-from codegen.prove.contract import read_contracts
 from codegen.target import find_target
-from codegen.verify.proof import prove_text
-from codegen.verify.simulate import Call, Run
 
 MODES = [("speed", ""), ("speed", "lookups"), ("size", "")]
 

@@ -6,7 +6,7 @@ import pytest
 from support.command import codegen
 from support.sources import load_text
 
-from codegen.typed.interpret import run
+from codegen.front.oracle import run
 
 
 def source(modulus):

@@ -10,7 +10,7 @@ from support.curves import N, encode, le, number, times
 from support.sources import load_text
 from sympy import Matrix, Rational, eye
 
-from codegen.typed.interpret import run
+from codegen.front.oracle import run
 
 UPSILON = 0x6D9069DC876C883C18F03C13D737624874F0B5E4DAA9BCDF0E63CE8997864 * pow(4, -1, N)
 MINUS_CHI = -0x18C475353519268C4C2510AB53B51ECB3688CA09EF0E885DC7F2B7CDFD2A88 * pow(4, -1, N)

@@ -8,13 +8,13 @@ from support.curve_cases import RUNS, cases
 from support.simulation import CPUS, run_assembly
 from support.sources import load_text
 
+from codegen.check.simulate.harness import Call, Run
+from codegen.front.config import Config
+from codegen.front.load import load_program
+from codegen.front.oracle import run
 from codegen.options import Options
 from codegen.pipeline import compile_unit
 from codegen.target import find_target
-from codegen.typed.config import Config
-from codegen.typed.interpret import run
-from codegen.typed.load import load_program
-from codegen.verify.simulate import Call, Run
 
 OPS = ["fourq_blinding_init", "fourq_shared_protected", "schnorrq_sign_protected"]
 RANDOM_BYTES = 1352

@@ -8,9 +8,9 @@ from support.curve_cases import OPS, cases
 from support.sources import load_text
 
 from codegen.errors import InputError
-from codegen.typed.config import Config
-from codegen.typed.interpret import run
-from codegen.typed.load import load_program
+from codegen.front.config import Config
+from codegen.front.load import load_program
+from codegen.front.oracle import run
 
 
 def check(function, some_cases):

@@ -7,21 +7,21 @@ from support import formulas
 from support.formulas import extension_of, formula_of, random_body, seeded_prime
 from support.simulation import CORES
 
-from codegen.bounded.blocks import stored_in_blocks
-from codegen.bounded.chains import addition_chain
-from codegen.bounded.evaluate import RangeError, evaluate
-from codegen.bounded.expand import expand
-from codegen.bounded.ir import Sum
-from codegen.bounded.multiply import multiply
-from codegen.bounded.normalize import normalize
-from codegen.bounded.plan import Plan
+from codegen.formula.integer.blocks import stored_in_blocks
+from codegen.formula.integer.chains import addition_chain
+from codegen.formula.integer.evaluate import RangeError, evaluate
+from codegen.formula.integer.expand import expand
+from codegen.formula.integer.ir import Sum
+from codegen.formula.integer.multiply import multiply
+from codegen.formula.integer.normalize import normalize
+from codegen.formula.integer.plan import Plan
+from codegen.front.types import U8, Array, PrimeField, Word
 from codegen.options import Options
 from codegen.target import find_target
-from codegen.typed.types import U8, Array, PrimeField, Word
 
 
 def check(formula, target, plan, random, count=12):
-    traits = target.module("products").traits(target, Options())
+    traits = target.core.products.traits(target, Options())
     program = expand(formula, target, plan, multiply)
     if random.randrange(2):
         program = stored_in_blocks(program, target.word_bits, random.choice((1, 3, 8)))

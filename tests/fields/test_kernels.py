@@ -9,9 +9,9 @@ from support.command import codegen
 from support.formulas import check_on, compiled, extension_of, formula_of, random_body, seeded_prime
 from support.simulation import CPUS
 
+from codegen.front.schedule import Directive, Schedule
+from codegen.front.types import U8, Array, PrimeField, Word
 from codegen.options import Options
-from codegen.typed.schedule import Directive, Schedule
-from codegen.typed.types import U8, Array, PrimeField, Word
 
 SHAPES = ("near", "sparse", "friendly", "general")
 DISTINCT = [cpu for cpu in CPUS if cpu != "msp430fr5969"]

@@ -7,11 +7,11 @@ from support import formulas
 from support.command import codegen
 from support.formulas import check_on, compiled, extension_of, formula_of, seeded_prime
 
-from codegen.bounded.formula import FormulaFunction
-from codegen.bounded.heat import mark_cold
+from codegen.flow.formula import FormulaFunction
+from codegen.formula.integer.heat import mark_cold
+from codegen.front.schedule import Directive, Schedule
+from codegen.front.types import PrimeField
 from codegen.target import find_target
-from codegen.typed.schedule import Directive, Schedule
-from codegen.typed.types import PrimeField
 
 MERSENNE, NEAR = PrimeField("F", formulas.M127), PrimeField("F", 2**130 - 5)
 SPARSE, GENERAL = PrimeField("F", formulas.P256), PrimeField("F", seeded_prime(Random(1), 160, ""))

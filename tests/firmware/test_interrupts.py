@@ -7,8 +7,8 @@ from support.command import EXAMPLES
 from support.firmware import build, compile_flags, mixed, shell, source
 from support.simulation import CORES
 
+from codegen.check.image import assemble, read_image
 from codegen.target import find_target
-from codegen.verify.image import assemble, read_image
 
 AVR, MSP430, ARM = CORES
 
@@ -124,13 +124,13 @@ def run_with_interrupts(cpu, folder):
     """How many interrupts fired, and how many self-tests failed."""
     files, elf = [folder / "unit.S", folder / "unit_selftest.c"], folder / "firmware.elf"
     target = find_target(cpu=cpu)
-    if target.backend == "msp430":
+    if target.backend_name == "msp430":
         files += [source(folder, MSP430_MAIN, "main.c"), source(folder, MSP430_START, "start.S")]
         objects = [
             assemble(target, each, each.with_suffix(".o"), ["-Os", "-DCODEGEN_MULTIPLIER=0x130"])
             for each in files
         ]
-        target.module("toolchain").LD.run(
+        target.simulation.toolchain.LD.run(
             "-T", source(folder, MSP430_SCRIPT, "link.ld"), *objects, "-o", elf
         )
         at = {name: hex(address) for name, address in read_image(target, elf).symbols.items()}
@@ -149,7 +149,7 @@ def run_with_interrupts(cpu, folder):
         )
         dumps = re.findall(r"^ +0\w{4}: ((?:\w\w )+) +\|", printed, re.MULTILINE)
         return [int.from_bytes(bytes.fromhex(each), "little") for each in dumps[-2:]]
-    if target.backend == "avr":
+    if target.backend_name == "avr":
         shell(*compile_flags(cpu), "-Os", source(folder, AVR_MAIN, "main.c"), *files, "-o", elf)
         printed = shell("simavr", "-m", cpu, "-f", 16000000, elf)
     else:
@@ -163,7 +163,7 @@ def run_with_interrupts(cpu, folder):
             "-o",
             elf,
         )
-        printed = shell(*target.module("simulator").qemu_command(target, elf), "-icount", "shift=7")
+        printed = shell(*target.simulation.driver.qemu_command(target, elf), "-icount", "shift=7")
     return list(map(int, re.search(r"ticks (\d+) failures (\d+)", printed).groups()))
 
 

@@ -6,10 +6,10 @@ import pytest
 from support.command import EXAMPLES, codegen
 from support.firmware import MIXED, call_c, compile_flags, mixed, shell, source
 
+from codegen.check.image import build_image
 from codegen.target import all_targets, find_target
-from codegen.verify.image import build_image
 
-AVRS = [target for target in all_targets().values() if target.backend == "avr"]
+AVRS = [target for target in all_targets().values() if target.backend_name == "avr"]
 MACROS = {"mul": "HAVE_MUL", "call": "HAVE_JMP_CALL", "elpm": "HAVE_ELPM", "pc3": "3_BYTE_PC"}
 
 

@@ -12,9 +12,9 @@ from support.command import codegen
 from support.firmware import MIXED, build, call_c, compile_flags, mixed, shell, source
 from support.simulation import CORES, run_assembly
 
+from codegen.check.image import assemble, build_image
+from codegen.check.simulate.harness import Call, Integer, Run
 from codegen.target import find_target
-from codegen.verify.image import assemble, build_image
-from codegen.verify.simulate import Call, Integer, Run
 
 AVR, MSP430, ARM = CORES
 EXPORTS = {"product", "absorb", "checksum", "F_from_bytes", "F_to_bytes"}
@@ -182,7 +182,7 @@ def test_no_data_lies_among_the_code_or_in_ram(cpu, tmp_path):
     tables = [each for each in symbols if each["st_info"]["type"] == "STT_OBJECT"]
     assert tables and all(sections[each["st_shndx"]].name.startswith(home) for each in tables)
     assert not any(each["sh_size"] for each in sections if each.name in (".data", ".bss"))
-    listing = find_target(cpu=cpu).module("toolchain").OBJDUMP.run("-d", path)
+    listing = find_target(cpu=cpu).simulation.toolchain.OBJDUMP.run("-d", path)
     assert not re.search(r"\[pc|\.word", listing)
 
 

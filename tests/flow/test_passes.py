@@ -3,8 +3,8 @@
 import pytest
 from support.flow_machine import lower_text, statements
 
-from codegen.bounded.formula import FormulaFunction, Operation
 from codegen.flow import ir
+from codegen.flow.formula import FormulaFunction, Operation
 from codegen.options import Options
 
 SIZE = Options("size")

@@ -7,10 +7,10 @@ from itertools import product
 import pytest
 from support.command import codegen
 
-from codegen.gadget_search.gates import BASIC, instruction_set
-from codegen.gadget_search.search import cheapest
-from codegen.gadget_search.wires import SHARES, read_function
 from codegen.target import find_target
+from codegen.tools.gadget_search.gates import BASIC, instruction_set
+from codegen.tools.gadget_search.search import cheapest
+from codegen.tools.gadget_search.wires import SHARES, read_function
 
 # By name, apart from the truth tables that the search works out.
 MEANINGS = {

@@ -11,9 +11,9 @@ import pytest
 from support.sources import load_text, outputs
 
 from codegen.errors import InputError
-from codegen.typed.check.builtins import NAMES
-from codegen.typed.load import load_program
-from codegen.typed.printer import show_program
+from codegen.front.check.builtins import NAMES
+from codegen.front.load import load_program
+from codegen.front.printer import show_program
 
 ROOT = Path(__file__).parents[2]
 CLEAN = """field F = prime(2^130 - 5)

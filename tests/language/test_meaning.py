@@ -7,11 +7,11 @@ import pytest
 from support.sources import load_text, outputs
 
 from codegen.errors import InputError
-from codegen.typed import polynomials
-from codegen.typed.config import Config
-from codegen.typed.interpret import run
-from codegen.typed.load import load_program
-from codegen.typed.printer import show_program
+from codegen.front import polynomials
+from codegen.front.config import Config
+from codegen.front.load import load_program
+from codegen.front.oracle import run
+from codegen.front.printer import show_program
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 A, B = 0x89ABCDEF, 0x01234567

@@ -6,8 +6,8 @@ import pytest
 from support.sources import load_text
 
 from codegen.errors import InputError
-from codegen.typed.config import Config
-from codegen.typed.load import load_program
+from codegen.front.config import Config
+from codegen.front.load import load_program
 
 CASES = Path(__file__).with_name("refusals.txt").read_text("utf-8").rstrip().split("\n---\n")
 

@@ -5,14 +5,14 @@ from random import Random
 import pytest
 from support.simulation import CORES, call_each
 
+from codegen.check.simulate.harness import Call
 from codegen.emit.assembly import render_assembly
-from codegen.isa.operands import Mem
 from codegen.machine.builder import as_base
 from codegen.machine.code import reached
 from codegen.machine.context import Context
 from codegen.options import Options
 from codegen.target import find_target
-from codegen.verify.simulate import Call
+from codegen.target.operands import Mem
 
 WORDS = 12
 NAMES = {
@@ -27,7 +27,7 @@ class Writer:
 
     def __init__(self, context, name, exported, rng):
         self.b, self.rng, self.context = context.builder(name, exported), rng, context
-        self.backend, self.bits = context.target.backend, context.target.word_bits
+        self.backend, self.bits = context.target.backend_name, context.target.word_bits
         self.size, self.mask = self.bits // 8, (1 << self.bits) - 1
         self.model, self.places, self.helper = [], [], None
 

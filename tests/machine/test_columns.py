@@ -5,21 +5,21 @@ from random import Random
 import pytest
 from support.simulation import call_each
 
-from codegen.bounded.builder import Builder, term
-from codegen.bounded.evaluate import evaluate
-from codegen.bounded.formula import Aliasing, Place
-from codegen.bounded.ir import Input, Term
-from codegen.bounded.normalize import normalize
-from codegen.bounded.plan import Plan
+from codegen.check.simulate.harness import Call
 from codegen.emit.assembly import render_assembly
-from codegen.isa.operands import Mem
+from codegen.flow.formula import Aliasing, Place
+from codegen.formula.integer.builder import Builder, term
+from codegen.formula.integer.evaluate import evaluate
+from codegen.formula.integer.ir import Input, Term
+from codegen.formula.integer.normalize import normalize
+from codegen.formula.integer.plan import Plan
 from codegen.machine.context import Context
 from codegen.options import Options
 from codegen.target import find_target
-from codegen.verify.simulate import Call
+from codegen.target.operands import Mem
 
 SIZE = 48
-MODULES = {"msp430f1611": "products", "cortex-m3": "narrow_products"}
+CPUS = ("msp430f1611", "cortex-m3")
 SETTINGS = [("msp430f1611", ()), ("cortex-m3", ()), ("cortex-m3", ("variable-time",))]
 
 
@@ -66,7 +66,7 @@ def random_program(rng, word_bits):
 
 def check(cpu, allow, seed):
     rng, target, options = Random(seed), find_target(cpu=cpu), Options(allow=frozenset(allow))
-    program, products = random_program(rng, target.word_bits), target.module(MODULES[cpu])
+    program, products = random_program(rng, target.word_bits), target.core.products
     context = Context(target, options)
     machine = context.builder("f", True)
     memories = [Mem(machine.pointer_parameter(), alias=k // 2, exact=True) for k in range(3)]

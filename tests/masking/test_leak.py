@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from support.command import codegen
 
-from codegen.assess.replay import BLOCK, Replay
-from codegen.assess.tape import SAMPLE, Tape
-from codegen.assess.ttest import Result, groups_of, welch
+from codegen.check.leak.replay import BLOCK, Replay
+from codegen.check.leak.tape import SAMPLE, Tape
+from codegen.check.leak.ttest import Result, groups_of, welch
 
 SOURCE = "export masked fn f(x: inout u32) { x = x }"
 HEADS = {"armv7m": ".syntax unified\n.thumb\n.type f, %function\n", "avr": "", "msp430": ""}

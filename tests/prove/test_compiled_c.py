@@ -4,7 +4,7 @@ import pytest
 from support.proofs import assert_proved, built, verdict
 from support.simulation import CORES
 
-from codegen.verify.image import assemble
+from codegen.check.image import assemble
 
 SOURCE = "field F = prime(2^127 - 1)\nexport fn probe(a: F, b: F) -> F { return a + b }"
 SUM = """

@@ -4,7 +4,7 @@ import pytest
 from support.proofs import assert_proved, built, verdict
 from support.simulation import CPUS
 
-from codegen.prove.contract import Coefficient, comments, read_contracts
+from codegen.contract.claims import Coefficient, comments, read_contracts
 
 M4 = "cortex-m4"
 PRIME = "field F = prime(2^61 - 1)"

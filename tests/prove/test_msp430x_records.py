@@ -4,7 +4,7 @@ import pytest
 from support.proofs import built, verdict
 from support.simulation import call_each
 
-from codegen.verify.simulate import Call, Integer
+from codegen.check.simulate.harness import Call, Integer
 
 LARGE = "msp430fr5969-large"
 SOURCE = "export fn probe(n: public u16) -> u16 { return n }"

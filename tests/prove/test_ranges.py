@@ -5,10 +5,10 @@ from itertools import product
 
 import pytest
 
-from codegen.prove.algebra import Algebra, add
-from codegen.prove.bounds import Bounds, within
-from codegen.prove.window import stays_within
-from codegen.prove.words import Words, number
+from codegen.check.prove.integer.algebra import Algebra, add
+from codegen.check.prove.integer.bounds import Bounds, within
+from codegen.check.prove.integer.window import stays_within
+from codegen.check.prove.integer.words import Words, number
 
 BITS = 3
 INPUTS = list(product(range(1 << BITS), repeat=3))

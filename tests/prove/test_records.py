@@ -13,10 +13,10 @@ from support.instructions_msp430 import STAND_INS
 from support.instructions_runs import Comparison, harness
 from support.simulation import CORES
 
-from codegen.isa.operands import Label, Mem, Symbol
-from codegen.isa.semantics import Cpu
+from codegen.check.proof import read_listing
 from codegen.target import all_targets, find_target
-from codegen.verify.proof import read_listing
+from codegen.target.operands import Label, Mem, Symbol
+from codegen.target.semantics import Cpu
 
 NO_CODE = {"declassify"}
 """A comment for the prover, so there is nothing to simulate."""
@@ -69,8 +69,8 @@ def flips_the_carry(semantics, cpu, *operands):
 
 
 def test_every_backend_with_records_is_compared():
-    assert {find_target(cpu=cpu).backend for cpu in CORES} == {
-        target.backend for target in all_targets().values()
+    assert {find_target(cpu=cpu).backend_name for cpu in CORES} == {
+        target.backend_name for target in all_targets().values()
     } - {"c"}
 
 
@@ -109,7 +109,7 @@ def test_the_semantics_of_a_similar_instruction_are_caught(cpu, mistakes):
 
 
 def listed(cpu, instructions):
-    syntax = find_target(cpu=cpu).module("syntax")
+    syntax = find_target(cpu=cpu).core.syntax
     return HEAD * cpu.startswith("cortex") + "".join(
         f".global at{index}\nat{index}: {' '.join(syntax.show(each))}\n"
         for index, each in enumerate(instructions)
@@ -206,7 +206,7 @@ class Registers(Cpu):
 @pytest.mark.parametrize("cpu", CORES)
 def test_semantics_run_on_numpy_arrays_and_keep_to_their_flags(cpu):
     target, random = find_target(cpu=cpu), Random(3)
-    locations = target.module("architecture").LOCATIONS
+    locations = target.core.architecture.LOCATIONS
     for each in plain_instructions(cpu)[::4]:
         if each.record.effect or any(isinstance(operand, Mem) for operand in each.operands):
             continue

@@ -8,10 +8,10 @@ from support.command import EXAMPLES, ROOT
 from support.proofs import assert_proved, built, verdict
 from support.simulation import CORES, CPUS
 
+from codegen.check.proof import prove_assembly, prove_text
 from codegen.options import Options
 from codegen.pipeline import load_program
 from codegen.target import find_target
-from codegen.verify.proof import prove_assembly, prove_text
 
 LONG = pytest.mark.long
 FIELD_OPS = (

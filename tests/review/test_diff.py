@@ -9,8 +9,8 @@ from support.command import codegen
 from support.firmware import MIXED, build, commit, mixed, source
 from support.simulation import CORES
 
-from codegen.review.listing import read_listing
 from codegen.target import find_target
+from codegen.tools.diff.listing import read_listing
 
 AVR, MSP430, ARM = CORES
 SUM = """ld r18, X+ | ld r19, X+ | ldd r20, Z+0 | ldd r21, Z+1 | add r18, r20 | adc r19, r21
@@ -80,7 +80,7 @@ def test_what_only_looks_like_renaming_or_reordering_is_a_real_change(code, old,
 
 @pytest.mark.parametrize("cpu", [*CORES, "cortex-m3"])
 def test_every_generated_instruction_is_understood(cpu, tmp_path):
-    reader = find_target(cpu=cpu).module("listing")
+    reader = find_target(cpu=cpu).core.listing
     lines = [
         line
         for routine in read_listing(mixed(tmp_path, cpu).read_text()).values()

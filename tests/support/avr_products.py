@@ -4,18 +4,18 @@ import random
 
 from support.simulation import Call, call_each
 
-from codegen.bounded.evaluate import evaluate
-from codegen.bounded.ir import Input
-from codegen.bounded.normalize import normalize
-from codegen.bounded.plan import Plan
-from codegen.isa.operands import Mem
-from codegen.isa.record import Instruction
+from codegen.formula.integer.evaluate import evaluate
+from codegen.formula.integer.ir import Input
+from codegen.formula.integer.normalize import normalize
+from codegen.formula.integer.plan import Plan
 from codegen.machine.context import Context
 from codegen.options import Options
 from codegen.target import find_target
+from codegen.target.operands import Mem
+from codegen.target.record import Instruction
 
 TARGET = find_target("avr")
-PRODUCTS = TARGET.module("products")
+PRODUCTS = TARGET.core.products
 
 
 def compile_program(program, parameters, plan=None, reserve=()):
@@ -29,7 +29,7 @@ def compile_program(program, parameters, plan=None, reserve=()):
 
 
 def text_of(compiled):
-    show = TARGET.module("syntax").show
+    show = TARGET.core.syntax.show
     lines = (" ".join(show(line)) for line in compiled.lines if isinstance(line, Instruction))
     return ".text\n.global f\n.type f, @function\nf:\n" + "\n".join(lines) + "\n"
 

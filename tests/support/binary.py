@@ -2,7 +2,7 @@
 
 from random import Random
 
-from codegen.typed.polynomials import least_factor, show
+from codegen.front.polynomials import least_factor, show
 
 SHAPES = ("low", "high", "dense")
 

@@ -3,10 +3,10 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from codegen.check.simulate.compare import check_op
+from codegen.check.subject import prepare
 from codegen.options import Options
 from codegen.target import find_target
-from codegen.verify.check import check_op
-from codegen.verify.subject import prepare
 
 
 def verify_text(

@@ -4,11 +4,11 @@ from functools import cache
 
 from support.simulation import run_assembly
 
+from codegen.check.simulate.harness import Call, Outcome, Run
+from codegen.front.types import Slice
 from codegen.options import Options
 from codegen.pipeline import CompiledUnit, compile_unit
 from codegen.target import find_target
-from codegen.typed.types import Slice
-from codegen.verify.simulate import Call, Outcome, Run
 
 
 @cache

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+from codegen.check.image import build_image
+from codegen.check.simulate.harness import Call, Run, simulate
 from codegen.target import find_target
-from codegen.verify.image import build_image
-from codegen.verify.simulate import Call, Run, simulate
 
 from .command import codegen
 
@@ -83,7 +83,7 @@ def compile_flags(cpu: str) -> list[str]:
         "avr": ["avr-gcc", f"-mmcu={cpu}"],
         "msp430": ["clang", "--target=msp430", "-ffreestanding"],
         "armv7m": ["arm-none-eabi-gcc", "-mthumb", f"-mcpu={cpu}"],
-    }[target.backend]
+    }[target.backend_name]
 
 
 def commit(folder: Path) -> None:

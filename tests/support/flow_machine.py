@@ -4,17 +4,17 @@ from random import Random
 
 from support.sources import load_text
 
-from codegen.emit.signature import signature_of
+from codegen.check.simulate.cases import Cases, value_of
+from codegen.check.simulate.compare import as_run
+from codegen.check.simulate.harness import Integer
 from codegen.flow import ir
 from codegen.flow.interpret import Machine
 from codegen.flow.lower import lower_unit
+from codegen.front.config import Config
+from codegen.front.nodes import Program
+from codegen.front.signature import signature_of
 from codegen.options import Options
 from codegen.target import Target, find_target
-from codegen.typed.config import Config
-from codegen.typed.nodes import Program
-from codegen.verify.cases import Cases, value_of
-from codegen.verify.check import as_run
-from codegen.verify.simulate import Integer
 
 
 def lower_text(

@@ -6,18 +6,18 @@ from random import Random
 
 from sympy import isprime, nextprime
 
-from codegen.bounded.compile import compile_formula
-from codegen.bounded.formula import Aliasing, Formula, FormulaFunction, Operation, Place
-from codegen.bounded.graph import Graph
+from codegen.check.simulate.harness import Call
 from codegen.emit.assembly import render_assembly
-from codegen.layout import decode, encode, in_range, limit_of, size_of
+from codegen.flow.formula import Aliasing, Formula, FormulaFunction, Operation, Place
+from codegen.formula.integer.compile import compile_formula
+from codegen.formula.integer.graph import Graph
+from codegen.front.layout import decode, encode, in_range, limit_of, size_of
+from codegen.front.schedule import Schedule
+from codegen.front.types import BOOL, U8, Array, ExtensionField, PrimeField, Type, Word, parts
 from codegen.machine.code import Compiled, reached
 from codegen.machine.context import Context
 from codegen.options import Options
 from codegen.target import Target, find_target
-from codegen.typed.schedule import Schedule
-from codegen.typed.types import BOOL, U8, Array, ExtensionField, PrimeField, Type, Word, parts
-from codegen.verify.simulate import Call
 
 from .simulation import call_each
 

@@ -9,9 +9,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from random import Random
 
-from codegen.isa.operands import Label, Mem, Pair, Reg, RegList, Shifted, Symbol
-from codegen.isa.record import Instruction, Record, Role
 from codegen.target import Target
+from codegen.target.operands import Label, Mem, Pair, Reg, RegList, Shifted, Symbol
+from codegen.target.record import Instruction, Record, Role
 
 SIZE = 256
 FLAGS = slice(64, 80)
@@ -47,7 +47,7 @@ class Harness:
     jump: str
 
     def __init__(self, target: Target, seed: int) -> None:
-        self.target, self.random, self.syntax = target, Random(seed), target.module("syntax")
+        self.target, self.random, self.syntax = target, Random(seed), target.core.syntax
         self.name, self.turn = "", 0
 
     def unit(self, cases: list[Case]) -> str:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from codegen.backends.armv7m.semantics import CONDITIONS, FLOAT, LR, SP
+from codegen.backends.armv7m.isa.semantics import CONDITIONS, FLOAT, LR, SP
 from support.instructions import (
     FLAGS,
     NEW_STACK,
@@ -16,8 +16,8 @@ from support.instructions import (
     memories,
 )
 
-from codegen.isa.operands import Label, Mem, Reg, RegList, Shifted, Symbol
-from codegen.isa.record import Instruction, Record, Role
+from codegen.target.operands import Label, Mem, Reg, RegList, Shifted, Symbol
+from codegen.target.record import Instruction, Record, Role
 
 HEAD = ".syntax unified\n.thumb\n.fpu fpv4-sp-d16\n"
 _GENERAL = (*range(11), 12, LR)

@@ -2,8 +2,8 @@
 
 from support.instructions import FLAGS, NEW_STACK, OLD_STACK, SCRATCH, STATICS, Case, Harness
 
-from codegen.isa.operands import Mem, Symbol
-from codegen.isa.record import Record, Role
+from codegen.target.operands import Mem, Symbol
+from codegen.target.record import Record, Role
 
 _SAVED = (*range(2, 18), 28, 29)
 _DATA = (0, 1, *range(4, 30))

@@ -7,7 +7,7 @@ effect. For those, bits 16 to 19 of each register are kept in the buffer.
 from collections.abc import Mapping
 from dataclasses import replace
 
-from codegen.backends.msp430.semantics import SP, UPPER
+from codegen.backends.msp430.isa.semantics import SP, UPPER
 from support.instructions import (
     FLAGS,
     NEAR,
@@ -21,8 +21,8 @@ from support.instructions import (
     memories,
 )
 
-from codegen.isa.operands import Label, Mem, Reg, Symbol
-from codegen.isa.record import Instruction, Record, Role
+from codegen.target.operands import Label, Mem, Reg, Symbol
+from codegen.target.record import Instruction, Record, Role
 
 STAND_INS = {
     **dict.fromkeys(

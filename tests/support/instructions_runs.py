@@ -11,16 +11,16 @@ from support.instructions_avr import Avr
 from support.instructions_msp430 import Msp430
 from support.simulation import image_of
 
-from codegen.isa.record import Instruction
-from codegen.prove import memory
-from codegen.prove.call import Call
-from codegen.prove.code import Code, Policy
-from codegen.prove.contract import Argument, Contract
-from codegen.prove.listing import Listing
-from codegen.prove.values import resolve
+from codegen.check.proof import read_listing
+from codegen.check.prove.execute import memory
+from codegen.check.prove.execute.call import Call
+from codegen.check.prove.execute.code import Code, Policy
+from codegen.check.prove.execute.listing import Listing
+from codegen.check.prove.execute.values import resolve
+from codegen.check.simulate import harness as simulate
+from codegen.contract.claims import Argument, Contract
 from codegen.target import find_target
-from codegen.verify import simulate
-from codegen.verify.proof import read_listing
+from codegen.target.record import Instruction
 
 Difference = tuple[Case, str]
 _BUFFER = (Argument("state", "out", SIZE, 4),)
@@ -28,7 +28,7 @@ _BUFFER = (Argument("state", "out", SIZE, 4),)
 
 def harness(cpu: str, seed: int) -> Harness:
     target = find_target(cpu=cpu)
-    return {"avr": Avr, "msp430": Msp430, "armv7m": Arm}[target.backend](target, seed)
+    return {"avr": Avr, "msp430": Msp430, "armv7m": Arm}[target.backend_name](target, seed)
 
 
 class Comparison:
@@ -41,7 +41,7 @@ class Comparison:
         self.trials = [(case, self.harness.state()) for _ in range(states) for case in self.cases]
         self._folder = tempfile.TemporaryDirectory()
         self.image = image_of(cpu, self.text, Path(self._folder.name))
-        assert self.harness.target.module("simulator").can_run(self.image)
+        assert self.harness.target.simulation.driver.can_run(self.image)
         self.expected = self._run(len(self.trials), modelled=False)
 
     def _run(self, count: int, modelled: bool) -> list[simulate.Outcome]:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from codegen.check.proof import prove_text
+from codegen.check.prove.verdict import Report, Verdict
+from codegen.front.nodes import Program
 from codegen.options import Options
 from codegen.pipeline import compile_unit
-from codegen.prove.verdict import Report, Verdict
 from codegen.target import Target, find_target
-from codegen.typed.nodes import Program
-from codegen.verify.proof import prove_text
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from codegen.check.image import Image, build_image
+from codegen.check.simulate.harness import Call, Outcome, Run, simulate
 from codegen.target import find_target
-from codegen.verify.image import Image, build_image
-from codegen.verify.simulate import Call, Outcome, Run, simulate
 
 CPUS = ("atmega1284p", "msp430f1611", "msp430fr5969", "cortex-m3", "cortex-m4")
 CORES = ("atmega1284p", "msp430f1611", "cortex-m4")

@@ -4,10 +4,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from codegen.errors import InputError
-from codegen.typed.config import Config
-from codegen.typed.interpret import run
-from codegen.typed.load import load_program
-from codegen.typed.nodes import Program
+from codegen.front.config import Config
+from codegen.front.load import load_program
+from codegen.front.nodes import Program
+from codegen.front.oracle import run
 
 
 def load_text(text: str | bytes, ops=(), config: Config | None = None, **others: str) -> Program:

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from support.simulation import image_of
 
+from codegen.check.simulate.compare import check_op
 from codegen.options import Options
 from codegen.pipeline import CompiledUnit, compile_unit
 from codegen.target import find_target
-from codegen.verify.check import check_op
 
 
 def unit_of(

@@ -8,11 +8,11 @@ from itertools import product
 import numpy as np
 import pytest
 
-from codegen.trails.bounds import cipher_bound
-from codegen.trails.extract import read_round
-from codegen.trails.round import RoundBuilder
-from codegen.trails.search import Search
-from codegen.typed.load import load_program
+from codegen.front.load import load_program
+from codegen.tools.trails.bounds import cipher_bound
+from codegen.tools.trails.extract import read_round
+from codegen.tools.trails.round import RoundBuilder
+from codegen.tools.trails.search import Search
 
 KINDS = ("differential", "linear")
 

@@ -9,13 +9,13 @@ import pytest
 from support.command import EXAMPLES, codegen
 
 from codegen.errors import CheckFailed
-from codegen.trails import watch
-from codegen.trails.bounds import cipher_bound
-from codegen.trails.check import round_weights
-from codegen.trails.checkpoint import Checkpoint
-from codegen.trails.extract import read_round
-from codegen.trails.search import Search
-from codegen.typed.load import load_program
+from codegen.front.load import load_program
+from codegen.tools.trails import watch
+from codegen.tools.trails.bounds import cipher_bound
+from codegen.tools.trails.check import round_weights
+from codegen.tools.trails.checkpoint import Checkpoint
+from codegen.tools.trails.extract import read_round
+from codegen.tools.trails.search import Search
 
 SPECK32 = ("--op", "speck32_round")
 

@@ -7,13 +7,13 @@ from support.command import codegen
 from support.firmware import MIXED, mixed
 from support.simulation import CPUS
 
-from codegen.emit.signature import signature_of
+from codegen.check.simulate.cases import Cases
+from codegen.check.simulate.compare import as_run
+from codegen.check.simulate.harness import simulate
+from codegen.check.subject import prepare
+from codegen.front.signature import signature_of
 from codegen.options import Options
 from codegen.target import find_target
-from codegen.verify.cases import Cases
-from codegen.verify.check import as_run
-from codegen.verify.simulate import simulate
-from codegen.verify.subject import prepare
 
 LARGE = "msp430fr5969-large"
 

@@ -4,9 +4,9 @@ import random
 
 from support.firmware import source
 
+from codegen.check.image import build_image
+from codegen.check.simulate.harness import Call, Run, simulate
 from codegen.target import find_target
-from codegen.verify.image import build_image
-from codegen.verify.simulate import Call, Run, simulate
 
 
 def signed(number, bits):

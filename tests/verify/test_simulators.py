@@ -3,7 +3,7 @@
 import pytest
 from support.simulation import CORES, image_of, run_assembly
 
-from codegen.verify.simulate import Call, Integer, Run, simulate
+from codegen.check.simulate.harness import Call, Integer, Run, simulate
 
 AVR, MSP430, ARM = CORES
 

@@ -8,11 +8,11 @@ from support.command import EXAMPLES, codegen
 from support.firmware import build, source
 from support.simulation import CORES, CPUS
 
-from codegen.layout import encode
+from codegen.check.simulate.cases import Cases
+from codegen.front.layout import encode
 from codegen.options import Options
 from codegen.pipeline import load_program
 from codegen.target import find_target
-from codegen.verify.cases import Cases
 
 AVR, MSP430, ARM = CORES
 

@@ -2,7 +2,7 @@ from random import Random
 
 import pytest
 
-from codegen.typed.circuits import ONE, ZERO, Circuit, find_circuit
+from codegen.front.circuits import ONE, ZERO, Circuit, find_circuit
 
 
 def evaluate(circuit: Circuit, inputs: int, x: int) -> int:

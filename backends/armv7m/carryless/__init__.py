@@ -1,0 +1,1 @@
+"""Tiles for polynomials over GF(2)."""

@@ -1,0 +1,1 @@
+"""Improvements that need the registers to be known."""

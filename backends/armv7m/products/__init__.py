@@ -1,0 +1,1 @@
+"""Tiles for multi-precision arithmetic."""

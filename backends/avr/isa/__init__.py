@@ -1,0 +1,1 @@
+"""The instructions: their records, meaning, text and cycles."""

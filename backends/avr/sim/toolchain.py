@@ -1,0 +1,19 @@
+"""GNU's tools for the AVR."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from codegen.check.programs import Tool
+from codegen.target import Target
+
+GCC = Tool("avr-gcc", "assembles and links for the AVR", "apt-get install gcc-avr avr-libc")
+OBJDUMP = Tool("avr-objdump", "reads AVR objects back", "apt-get install binutils-avr")
+TOOLS = (GCC, OBJDUMP)
+
+
+def translate(target: Target, source: Path, output: Path, flags: Sequence[str]) -> None:
+    GCC.run(f"-mmcu={target.cpu}", *flags, "-c", source, "-o", output)
+
+
+def link(target: Target, objects: Sequence[Path], output: Path) -> None:
+    GCC.run(f"-mmcu={target.cpu}", "-nostartfiles", *objects, "-o", output)

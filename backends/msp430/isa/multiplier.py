@@ -1,0 +1,119 @@
+"""The memory-mapped multiplier, and the rule for when its result may be read.
+
+A read through a pointer needs one instruction after the write to OP2. A read by absolute address
+does not, and takes one cycle more. A write to MPY starts nothing and leaves the result as it is, so
+the next row's may be that one instruction.
+"""
+
+from collections import deque
+from dataclasses import replace
+from itertools import islice
+
+from codegen.machine.code import Item, effects
+from codegen.machine.ir import Note
+from codegen.target.operands import Mem, Reg, Symbol
+from codegen.target.record import Instruction
+
+from .semantics import SR
+
+PORT = "CODEGEN_MULTIPLIER"
+HIGH = "high word"
+"""With PORT for the low word, the alias keys that mark a read of the result through a pointer."""
+MPY, OP2, RESLO, RESHI = 0, 8, 10, 12
+_REACH = 12
+
+
+def port(offset: int) -> Mem:
+    return Mem(Symbol(PORT), offset, alias=PORT)
+
+
+def _touches(instruction: Instruction) -> bool:
+    return any(
+        isinstance(operand, Mem) and (operand.alias in (PORT, HIGH) or operand.base == Symbol(PORT))
+        for operand in instruction.operands
+    )
+
+
+def await_results(items: list[Item], rearrange: bool) -> list[Item]:
+    """Start each product an instruction earlier where that is possible, or else read it slowly.
+
+    With `rearrange`, a later move may also be brought forward to pass the time.
+    """
+    result: list[Item] = []
+    pending = deque(items)
+    while pending:
+        item = pending.popleft()
+        last = next(
+            (k for k in range(len(result) - 1, -1, -1) if not isinstance(result[k], Note)), 0
+        )
+        start = result[last] if result else None
+        if (
+            isinstance(item, Instruction)
+            and isinstance(start, Instruction)
+            and _starts(start)
+            and _touches(item)
+            and isinstance(read := item.operands[0], Mem)
+            and isinstance(read.base, Reg)
+        ):
+            if last and _may_follow(result[last - 1], start):
+                result[last - 1], result[last] = start, result[last - 1]
+            elif rearrange and (at := _spare_move([item, *islice(pending, _REACH)])):
+                result.append(pending[at - 1])
+                del pending[at - 1]
+            else:
+                absolute = port(RESHI if read.alias == HIGH else RESLO)
+                item = replace(item, operands=(absolute, *item.operands[1:]))
+        result.append(item)
+    return result
+
+
+def _starts(item: Item) -> bool:
+    return isinstance(item, Instruction) and item.operands[1:] == (port(OP2),)
+
+
+def _spare_move(items: list[Item]) -> int | None:
+    """The index of a move that can go before all the items, and serves no other product so."""
+    passed: list[Instruction] = []
+    for index, item in enumerate(items):
+        if isinstance(item, Note):
+            continue
+        if not isinstance(item, Instruction) or item.record.effect or Reg(SR) in item.operands:
+            return None
+        latches = item.operands[1:] == (port(MPY),) and not any(map(_starts, passed))
+        if (
+            passed
+            and item.record.name in ("mov", "clr")
+            and (latches or not _touches(item))
+            and not _starts(passed[-1])
+            and all(_commute(item, each) for each in passed)
+        ):
+            return index
+        passed.append(item)
+    return None
+
+
+def _commute(move: Instruction, other: Instruction) -> bool:
+    (read, written), (other_read, other_written) = effects(move), effects(other)
+    if set(written) & {*other_read, *other_written} or set(read) & set(other_written):
+        return False
+    here, there = (
+        [
+            operand
+            for operand in each.operands
+            if isinstance(operand, Mem) and operand.alias not in (PORT, HIGH)
+        ]
+        for each in (move, other)
+    )
+    return all(
+        a.base == b.base and abs(a.offset - b.offset) > 1 and not (a.index or b.index)
+        for a in here
+        for b in there
+    )
+
+
+def _may_follow(item: Item, start: Instruction) -> bool:
+    if not isinstance(item, Instruction) or item.record.effect or _touches(item):
+        return False
+    from_memory = isinstance(start.operands[0], Mem)
+    stores = bool(item.operands) and isinstance(item.operands[-1], Mem)
+    return not (from_memory and stores) and set(effects(item)[1]).isdisjoint(effects(start)[0])

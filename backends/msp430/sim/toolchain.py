@@ -1,0 +1,51 @@
+"""GNU's assembler and linker for the MSP430, with TI's gcc or else clang in front of them."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from codegen.check.programs import Tool, built_once
+from codegen.target import Target
+
+_HERE = Path(__file__).parent
+_BUILD = f"apt-get install binutils-source flex bison && sh '{_HERE / 'build-binutils.sh'}'"
+AS = Tool("msp430-elf-as", "assembles for the MSP430", _BUILD)
+LD = Tool("msp430-elf-ld", "links for the MSP430", _BUILD)
+OBJDUMP = Tool("msp430-elf-objdump", "reads MSP430 objects back", _BUILD)
+AR = Tool("msp430-elf-ar", "packs the run-time helpers for C", _BUILD)
+_GCC = Tool("msp430-elf-gcc", "preprocesses and compiles for the MSP430", "TI's MSP430-GCC")
+_CLANG = Tool("clang", "preprocesses and compiles for the MSP430", "apt-get install clang")
+CC = _GCC if _GCC.find() else _CLANG
+TOOLS = (AS, LD, OBJDUMP, AR, CC)
+
+
+def translate(target: Target, source: Path, output: Path, flags: Sequence[str]) -> None:
+    large = target.has("large")
+    if source.suffix != ".s":
+        if CC is _GCC:
+            machine = ["-mcpu=msp430x", "-mlarge"] if large else ["-mcpu=msp430"]
+        else:
+            machine = ["--target=msp430", "-fno-addrsig", "-ffreestanding", "-Qunused-arguments"]
+            machine += ["-D__MSP430X__", "-D__MSP430X_LARGE__"] if large else []
+        stage = "-S" if source.suffix == ".c" else "-E"
+        CC.run(*machine, *flags, stage, source, "-o", output.with_suffix(".s"))
+        source = output.with_suffix(".s")
+    AS.run(*(["-mcpu=msp430x", "-ml"] if large else ["-mcpu=msp430"]), source, "-o", output)
+
+
+def link(target: Target, objects: Sequence[Path], output: Path) -> None:
+    far = ["--section-start=.text=0x12000"] if target.has("large") else []
+    LD.run("-T", _HERE / "simulator.ld", *far, *objects, *_runtime(target), "-o", output)
+
+
+def _runtime(target: Target) -> list[Path]:
+    """An archive with one helper a member, so that only those that are called take flash."""
+    source = _HERE / "runtime.S"
+
+    def build(archive: Path) -> None:
+        members = re.findall(r"(?m)^#(?:el)?if defined\((\w+)\)", source.read_text())
+        for member in members:
+            translate(target, source, archive.with_name(f"{member}.o"), [f"-D{member}"])
+        AR.run("rcs", archive, *(archive.with_name(f"{member}.o") for member in members))
+
+    return [] if target.has("large") else [built_once("msp430-runtime.a", [source], build)]

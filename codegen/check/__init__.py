@@ -1,0 +1,1 @@
+"""Checks of assembled code: simulation, proof and leakage."""

@@ -1,0 +1,136 @@
+"""Assembles a file with the GNU tools, reads it back, and hands it to the prover."""
+
+import re
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from codegen.contract.claims import Contract, read_contracts
+from codegen.contract.derive import export_contract
+from codegen.errors import InputError, alternatives
+from codegen.front.nodes import Program
+from codegen.machine.conventions import reserved_registers
+from codegen.options import Options
+from codegen.target import Target
+
+from .image import assemble, read_image
+from .prove.execute.code import Policy
+from .prove.execute.listing import Listing, Processor, with_marks
+from .prove.unit import Prover
+from .prove.verdict import Report
+
+_STACK = re.compile(r"\b(\w+): [^\n]*?(\d+) bytes of stack")
+
+
+def read_listing(text: str, target: Target, origin: Path = Path("unit.S")) -> Listing:
+    """The code of an assembly file, as a firmware build would assemble it."""
+    toolchain = target.simulation.toolchain
+    with tempfile.TemporaryDirectory() as scratch:
+        source, image = Path(scratch) / origin.name, Path(scratch) / "image.elf"
+        source.write_text(with_marks(text))
+        flags = [f"-I{origin.absolute().parent}"]
+        toolchain.link(target, [assemble(target, source, Path(scratch) / "object.o", flags)], image)
+        linked = read_image(target, image)
+        dump = toolchain.OBJDUMP.run("--disassemble", "--disassemble-zeroes", image)
+    try:
+        return Listing.read(
+            Processor.of(target),
+            dump,
+            linked.symbols,
+            [
+                (segment.address, segment.data)
+                for segment in linked.segments
+                if not segment.writable
+            ],
+        )
+    except ValueError as error:
+        raise InputError(f"{origin}: cannot read a 'declassify' comment: {error}") from None
+
+
+def prove_assembly(
+    assembly: Path,
+    target: Target,
+    options: Options,
+    program: Program | None = None,
+    ops: Sequence[str] | None = None,
+    lengths: Sequence[int] | None = None,
+) -> Report:
+    """Proves a file against a program's ops; with no program, against the contracts in it."""
+    try:
+        text = assembly.read_text(errors="replace")
+    except OSError as error:
+        raise InputError(f"cannot read {assembly}: {error.strerror}") from None
+    return prove_text(text, target, options, program, ops, lengths, assembly)
+
+
+def prove_text(
+    text: str,
+    target: Target,
+    options: Options,
+    program: Program | None = None,
+    ops: Sequence[str] | None = None,
+    lengths: Sequence[int] | None = None,
+    origin: Path = Path("unit.S"),
+) -> Report:
+    if target.portable:
+        raise InputError("only assembly can be proved", hint="choose a CPU, or leave --prove out")
+    try:
+        carried = read_contracts(text)
+    except ValueError as error:
+        raise InputError(
+            f"{origin}: {error}", hint="restore the comment, or delete the contract"
+        ) from None
+    exports = {each.name: each for each in carried if each.exported}
+    if program is not None:
+        exports = {
+            options.prefix + op: export_contract(
+                program.functions[op],
+                target,
+                options.prefix,
+                _random_bytes(exports.get(options.prefix + op)),
+            )
+            for op in ops or program.ops
+        }
+    elif ops:
+        for op in ops:
+            if op not in exports:
+                raise InputError(
+                    f"{origin} carries no contract for '{op}'", hint=alternatives(op, exports)
+                )
+        exports = {op: exports[op] for op in ops}
+    if not exports:
+        raise InputError(f"{origin} carries no contract", hint="name an op and its source")
+    listing = read_listing(text, target, origin)
+    for name in exports:
+        if name not in listing.symbols:
+            raise InputError(
+                f"{origin} defines no symbol '{name}'",
+                hint=alternatives(name, [each for each in listing.symbols if each[0] not in "_$."]),
+            )
+    groups: dict[frozenset[int], list[Contract]] = {}
+    for name, contract in exports.items():
+        named = [*options.reserve, *_scheduled_reserve(program, name.removeprefix(options.prefix))]
+        registers = frozenset(reserved_registers(target, named))
+        groups.setdefault(registers, []).append(contract)
+    private = [each for each in carried if not each.exported]
+    stacks = {name: int(size) for name, size in _STACK.findall(text)}
+    reports = [
+        Prover(listing, Policy(options.allow, reserved), private, lengths).prove(group, stacks)
+        for reserved, group in groups.items()
+    ]
+    return Report(
+        target.cpu,
+        [verdict for report in reports for verdict in report.verdicts],
+        [name for report in reports for name in report.unclaimed],
+    )
+
+
+def _scheduled_reserve(program: Program | None, op: str) -> list[str]:
+    directives = program.functions[op].schedule.all("reserve") if program else ()
+    return [str(name) for directive in directives for name in directive.arguments]
+
+
+def _random_bytes(carried: Contract | None) -> int:
+    """How much randomness a masked op takes is the compiler's choice, which the file states."""
+    arguments = carried.arguments if carried else ()
+    return next((each.size for each in arguments if each.name == "random"), 0)

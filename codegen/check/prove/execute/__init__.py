@@ -1,0 +1,1 @@
+"""Symbolic execution of a listing, which checks its timing and the ABI."""

@@ -1,0 +1,212 @@
+"""One call of a function: the state that its contract allows on entry, and what it owes on exit."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from codegen.check.prove.verdict import CONDUCT, TIMING, Failure, wrong
+from codegen.contract.claims import Argument, Contract, Number
+
+from . import memory
+from .affine import SECRET, UNSET, Affine, Unknown, taint_of, unknown
+from .code import Code
+from .lift import Location
+from .machine import Machine, State
+from .memory import Region
+from .paths import Explorer
+from .values import Word, fresh, resolve
+
+Overlay = Mapping[str, tuple[str, int]]
+"""For each argument that lies in another: that one, and the offset there."""
+
+
+class Call:
+    def __init__(
+        self,
+        code: Code,
+        contract: Contract,
+        overlay: Overlay | None = None,
+        length: int = 0,
+        known: Mapping[Location, int] | None = None,
+    ) -> None:
+        """Slices have `length` elements. A private function may rely on `known` registers."""
+        self.contract, self.architecture = contract, code.architecture
+        architecture, features = self.architecture, code.listing.core.features
+        self.word = architecture.WORD_BITS // 8
+        pointer = architecture.POINTER_BITS // 8
+        self.places = (
+            [each.registers for each in contract.arguments]
+            if not contract.exported
+            else architecture.place_arguments(
+                [pointer if each.is_pointer else each.size for each in contract.arguments]
+            )
+        )
+        stacked = max(
+            (
+                self._stack_end(place, pointer if each.is_pointer else each.size)
+                for place, each in zip(self.places, contract.arguments, strict=True)
+            ),
+            default=0,
+        )
+        align = architecture.STACK_ALIGN[not contract.exported]
+        self.stack = Region("the stack", 1, stacked, align, architecture.POINTER_BITS, True)
+        self.machine = Machine(code, self.stack)
+        self.state = State(
+            code.listing.symbols[contract.name] & ~1,
+            {
+                location: fresh(
+                    (1 << architecture.NARROW.get(location, architecture.WORD_BITS)) - 1
+                    if isinstance(location, int)
+                    else 1,
+                    UNSET,
+                )
+                for location in architecture.LOCATIONS
+            },
+            {},
+        )
+        self.state.registers["I"] = unknown(0, 1) if "I" in architecture.LOCATIONS else 0
+        self.state.registers.update(architecture.FIXED.items() if known is None else known.items())
+
+        bits = 8 * architecture.pc_bytes(features) - (architecture.WORD_BITS > 8)
+        caller = Unknown(0, (1 << bits) - 1, UNSET)
+        caller.is_address = True
+        halfwords = Affine.of({caller: 1})
+        self.explorer = Explorer(self.machine, halfwords << 1)
+        words = architecture.return_words(features, halfwords)
+        if architecture.LINK is not None:
+            self.state.registers[architecture.LINK], words = words[0], []
+        self.machine.set_stack(self.state, -len(words) * self.word)
+        for index, word in enumerate(words):
+            memory.write(
+                self.state.cells, self.stack.key((index - len(words)) * self.word), self.word, word
+            )
+        self.objects: dict[str, tuple[Region, int]] = {}
+        self._pass_arguments(overlay or {}, length)
+        self.entry = self.state.copy()
+
+    def _stack_end(self, place: tuple[int, ...] | int, size: int) -> int:
+        if isinstance(place, int):
+            return place + size + -size % self.word
+        return max((self.word - 1 - each for each in place if each < 0), default=0)
+
+    def _pass_arguments(self, overlay: Overlay, length: int) -> None:
+        arguments, bits = self.contract.arguments, self.architecture.POINTER_BITS
+        sizes = {
+            each.name: each.size * (length if following and following.kind == "length" else 1)
+            for each, following in zip(arguments, [*arguments[1:], None], strict=False)
+        }
+        homes = {
+            each.name: overlay.get(each.name, (each.name, 0))
+            for each in arguments
+            if each.is_pointer
+        }
+        for index, home in enumerate(dict.fromkeys(home for home, _ in homes.values()), 2):
+            inside = [each for each in arguments if homes.get(each.name, ("",))[0] == home]
+            region = Region(
+                home,
+                index,
+                max(homes[each.name][1] + sizes[each.name] for each in inside),
+                max(each.align if homes[each.name][1] % each.align == 0 else 1 for each in inside),
+                bits,
+                any(each.kind in ("out", "inout") for each in inside),
+                "flash" if inside[0].kind == "flash" else "data",
+            )
+            self.objects.update({each.name: (region, homes[each.name][1]) for each in inside})
+        for argument, place in zip(arguments, self.places, strict=True):
+            if argument.is_pointer:
+                region, offset = self.objects[argument.name]
+                self._pass(place, region.at(offset), bits // 8)
+                if argument.kind != "out":
+                    self._fill(argument, region.key(offset), sizes[argument.name])
+            elif argument.kind == "length":
+                self._pass(place, length, argument.size)
+            else:
+                self._pass(
+                    place,
+                    fresh((1 << 8 * argument.size) - 1, SECRET * (argument.kind == "secret")),
+                    argument.size,
+                )
+
+    def _pass(self, place: tuple[int, ...] | int, value: Word, size: int) -> None:
+        cells: dict[int, memory.Cell] = {}
+        memory.write(cells, 0, max(size, self.word), value)
+        for index, start in enumerate(range(0, size, self.word)):
+            word = memory.read(cells, start, self.word, self.machine.apply)
+            where = -1 - place - start if isinstance(place, int) else place[index]
+            if where < 0:
+                memory.write(self.state.cells, self.stack.key(-1 - where), self.word, word)
+            else:
+                self.state.registers[where] = word
+
+    def _fill(self, argument: Argument, key: int, size: int) -> None:
+        def is_public(offset: int) -> bool:
+            return any(0 <= offset % argument.size - at < span for at, span in argument.public)
+
+        for start in range(0, size, self.word):
+            kinds = [is_public(at) for at in range(start, min(start + self.word, size))]
+            count = len(kinds) if len(set(kinds)) == 1 else 1
+            for at in range(0, len(kinds), count):
+                memory.write(
+                    self.state.cells,
+                    key + start + at,
+                    count,
+                    fresh((1 << 8 * count) - 1, SECRET * (not kinds[at])),
+                )
+
+    def key(self, number: Number) -> int:
+        region, offset = self.objects[number.argument]
+        return region.key(offset + number.offset)
+
+    def words(self, state: State, number: Number) -> list[Word]:
+        """The words of a number as they stand, lowest first."""
+        if number.argument != "return":
+            return [
+                memory.read(
+                    state.cells,
+                    self.key(number) + at,
+                    min(self.word, number.size - at),
+                    self.machine.apply,
+                )
+                for at in range(0, number.size, self.word)
+            ]
+        return [state.registers[each] for each in self.architecture.place_result(number.size)]
+
+    def run(self) -> State:
+        state = self.explorer.run(self.state)
+        try:
+            self._check_exit(state)
+        except Failure as failure:
+            failure.address = self.machine.site
+            raise
+        return state
+
+    def _check_exit(self, state: State) -> None:
+        if state.top != 0:
+            raise wrong(CONDUCT, "it returns with the stack pointer moved")
+        if not self.contract.exported:
+            return
+        kept: list[Location] = [*self.architecture.PRESERVED, *self.architecture.FIXED, "I"]
+        for location in kept:
+            before, after = self.entry.registers[location], state.registers[location]
+            if before is not after and resolve(before) != resolve(after):
+                raise wrong(
+                    CONDUCT,
+                    "it does not leave interrupts as they were"
+                    if location == "I"
+                    else f"it does not preserve r{location}",
+                )
+        returns = self.contract.returns
+        unwanted = UNSET | SECRET * bool(returns and returns.kind == "public")
+        for word in self.words(state, Number("return", 0, returns.size, 0)) if returns else ():
+            # Working a word out can only clear a taint, and takes long.
+            if taint_of(word) & unwanted and (
+                taint_of(self.machine.inspect(word, "its result")) & unwanted
+            ):
+                raise wrong(TIMING, "its public result depends on a secret")
+        for argument in self.contract.arguments:
+            for start, size in argument.public if argument.kind in ("out", "inout") else ():
+                if any(
+                    taint_of(resolve(word)) & SECRET
+                    for word in self.words(state, Number(argument.name, start, size, 0))
+                ):
+                    raise wrong(TIMING, f"a public part of '{argument.name}' depends on a secret")

@@ -1,0 +1,1 @@
+"""Proofs of results over GF(2)."""

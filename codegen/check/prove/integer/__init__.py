@@ -1,0 +1,1 @@
+"""Proofs of results over the integers and prime fields."""

@@ -1,0 +1,1 @@
+"""Field and wide-integer arithmetic, a whole formula at a time."""

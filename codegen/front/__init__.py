@@ -1,0 +1,1 @@
+"""From source text to the typed program, and the oracle that interprets it."""

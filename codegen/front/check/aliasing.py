@@ -1,0 +1,243 @@
+"""Makes passing by pointer behave as passing by value, with as few copies as possible.
+
+A function has a hazard (written, input) if it could go wrong were those two the same object. Its
+callers copy the input only if they really pass overlapping places; an export copies at its entry.
+"""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from codegen.errors import InputError
+from codegen.front import nodes as n
+from codegen.front.ranges import Linear, linear
+from codegen.front.types import Slice, passes_by_value
+
+from .context import Context, read
+
+Hazard = tuple[n.Variable, n.Variable]
+Step = tuple[Linear, int | None]  # where a part starts within its parent, and its length
+
+
+def _path(place: n.Place) -> list[Step]:
+    if not isinstance(place, n.Index | n.Member | n.View):
+        return []
+    steps = _path(place.base)
+    if isinstance(place, n.Member):
+        return [*steps, (Linear(place.position), 1)]
+    start = linear(place.index if isinstance(place, n.Index) else place.start, {})
+    if isinstance(place.base, n.View):
+        start = start.plus(steps.pop()[0])
+    length = linear(place.length, {}) if isinstance(place, n.View) else Linear(1)
+    return [*steps, (start, None if length.terms else length.constant)]
+
+
+def _overlap(a: n.Place, b: n.Place) -> bool | None:
+    """Whether two places of one object overlap; None if that is not known."""
+    verdict: bool | None = True
+    for (start, length), (other, other_length) in zip(_path(a), _path(b), strict=False):
+        gap = other.plus(start, -1)
+        if gap.terms:
+            verdict = None
+        elif length and gap.constant >= length or other_length and -gap.constant >= other_length:
+            return False
+    return verdict
+
+
+def _reads(expr: n.Expr) -> list[n.Place]:
+    """The outermost places in an expression, and those in their indices."""
+    if isinstance(expr, n.Place):
+        return [expr, *_index_reads(expr)]
+    return [place for operand in n.operands(expr) for place in _reads(operand)]
+
+
+def _index_reads(place: n.Place) -> list[n.Place]:
+    if not isinstance(place, n.Index | n.Member | n.View):
+        return []
+    indices = n.operands(place)[1:]
+    return _index_reads(place.base) + [each for index in indices for each in _reads(index)]
+
+
+def _outputs(call: n.Call) -> list[tuple[n.Variable, n.Place]]:
+    pairs = zip(call.function.parameters, call.args, strict=True)
+    found = [(each, arg) for each, arg in pairs if each.mode != "in" and isinstance(arg, n.Place)]
+    if call.function.result and call.target:
+        found.append((call.function.result, call.target))
+    return found
+
+
+class _Written:
+    """The parts of an object that have been written: a tree with a level for each index."""
+
+    def __init__(self) -> None:
+        self.whole = False
+        self.parts: defaultdict[int, _Written] = defaultdict(_Written)
+
+    def add(self, path: list[Step]) -> None:
+        positions = _positions(path)
+        self.whole |= positions is None
+        for position in positions or ():
+            self.parts[position].add(path[1:])
+
+    def meets(self, path: list[Step]) -> bool:
+        positions = _positions(path)
+        if self.whole or positions is None:
+            return self.whole or bool(self.parts)
+        return any(self.parts[at].meets(path[1:]) for at in positions if at in self.parts)
+
+
+def _positions(path: list[Step]) -> range | None:
+    """What the first step of a path covers, or None if that may be anything."""
+    if not path or path[0][0].terms or path[0][1] is None:
+        return None
+    return range(path[0][0].constant, path[0][0].constant + path[0][1])
+
+
+class _Separator:
+    def __init__(self, cx: Context, function: n.Function) -> None:
+        self.cx = cx
+        outputs = [each for each in (*function.parameters, function.result) if each]
+        self.twins = {
+            output: [
+                each
+                for each in function.parameters
+                if each.mode == "in" and each.type == output.type and not passes_by_value(each.type)
+            ]
+            for output in outputs
+            if output.mode != "in"
+        }
+        self.hazards: set[Hazard] = set()
+        self.written: dict[n.Variable, _Written] = {output: _Written() for output in self.twins}
+
+    def _twins_of(self, place: n.Place) -> list[n.Variable]:
+        whole = n.root(place)
+        return self.twins.get(whole, []) if isinstance(whole, n.Variable) else []
+
+    def _note(self, output: n.Place, source: n.Place) -> None:
+        written, other = n.root(output), n.root(source)
+        assert isinstance(written, n.Variable) and isinstance(other, n.Variable)
+        self.hazards.add((written, other))
+
+    def find_hazards(self, block: n.Block) -> None:
+        for statement in block:
+            self._scan(statement)
+            if isinstance(statement, n.If):
+                self.find_hazards(statement.then + statement.otherwise)
+            elif isinstance(statement, n.For | n.While):
+                for inner in n.walk(statement.body):
+                    self._record(inner)
+                self._scan(statement)
+                self.find_hazards(statement.body)
+
+    def _scan(self, statement: n.Statement) -> None:
+        for source in (place for top in n.expressions(statement) for place in _reads(top)):
+            whole = n.root(source)
+            for output, written in self.written.items():
+                if whole in self.twins[output] and written.meets(_path(source)):
+                    assert isinstance(whole, n.Variable)
+                    self.hazards.add((output, whole))
+        self._record(statement)
+
+    def _record(self, statement: n.Statement) -> None:
+        targets: list[n.Place] = []
+        match statement:
+            case n.Assign():
+                targets = [statement.target]
+            case n.Swap():
+                targets = [statement.left, statement.right]
+            case n.Call():
+                targets = [place for _, place in _outputs(statement)]
+        for target in targets:
+            if isinstance(whole := n.root(target), n.Variable) and self.twins.get(whole):
+                self.written[whole].add(_path(target))
+
+    def rewrite(self, block: n.Block) -> n.Block:
+        with self.cx.nested() as statements:
+            for statement in block:
+                match statement:
+                    case n.Call():
+                        self._call(statement)
+                    case n.If():
+                        then, otherwise = map(self.rewrite, (statement.then, statement.otherwise))
+                        self.cx.emit(replace(statement, then=then, otherwise=otherwise))
+                    case n.For() | n.While():
+                        self.cx.emit(replace(statement, body=self.rewrite(statement.body)))
+                    case n.Swap(left=a, right=b) if _clash(a, b):
+                        raise InputError("the two places of a swap overlap", statement.location)
+                    case _:
+                        self.cx.emit(statement)
+        return tuple(statements)
+
+    def _call(self, call: n.Call) -> None:
+        cx, callee = self.cx, call.function
+        outputs = _outputs(call)
+        args, target = list(call.args), call.target
+        for at, (parameter, output) in enumerate(outputs):
+            for _, earlier in outputs[:at]:
+                if parameter is not callee.result and _clash(earlier, output):
+                    cause = f"two outputs of {callee.source_name} overlap"
+                    raise InputError(cause, output.location, "pass a copy for one")
+            if parameter is callee.result and _meets(output, [x for _, x in outputs[:at]]):
+                target = None
+                continue
+            for k, (other, source) in enumerate(zip(callee.parameters, args, strict=True)):
+                if other.mode != "in" or not isinstance(source, n.Place):
+                    continue
+                if not self._conflict(callee, (parameter, other), output, source):
+                    continue
+                if n.root(output) is not n.root(source):
+                    self._note(output, source)
+                elif parameter is callee.result:
+                    target = None
+                elif isinstance(source.type, Slice):
+                    cause = f"this slice may overlap an output of {callee.source_name}"
+                    raise InputError(cause, source.location, "copy it to an array first")
+                else:
+                    args[k] = cx.temporary(source.type, source.secret, source.location)
+                    cx.emit(n.Assign(call.location, cx.place(args[k]), source))
+        if call.target and not target:
+            target = cx.temporary(call.target.type, call.target.secret, call.location)
+        cx.emit(replace(call, args=tuple(args), target=target))
+        if call.target and target and target is not call.target:
+            cx.emit(n.Assign(call.location, call.target, target))
+
+    def _conflict(self, callee: n.Function, pair: Hazard, output: n.Place, source: n.Place) -> bool:
+        related = n.root(source) is n.root(output) or n.root(source) in self._twins_of(output)
+        by_value = passes_by_value(source.type) or (
+            pair[0] is callee.result and passes_by_value(output.type)
+        )
+        if not related or by_value or _overlap(output, source) is False:
+            return False
+        staggered = any(isinstance(each, n.View) for each in (output, source))
+        whole = output.type == source.type and (not staggered or _path(output) == _path(source))
+        return not whole or pair in self.cx.session.hazards[callee]
+
+
+def _meets(target: n.Place, others: list[n.Place]) -> bool:
+    same = [place for place in others if n.root(place) is n.root(target)]
+    return any(_overlap(place, target) is not False for place in same)
+
+
+def _clash(a: n.Place, b: n.Place) -> bool:
+    return n.root(a) is n.root(b) and _overlap(a, b) is True
+
+
+def separate(cx: Context, function: n.Function, body: n.Block) -> n.Block:
+    separator = _Separator(cx, function)
+    body = separator.rewrite(body)
+    if any(separator.twins.values()):
+        separator.find_hazards(body)
+    cx.session.hazards[function] = separator.hazards
+    return body
+
+
+def protect_entry(function: n.Function, hazards: set[Hazard]) -> None:
+    """Lets a C caller pass one object as an output and as an input of its type."""
+    parameters, copies = list(function.parameters), []
+    for position, inner in enumerate(parameters):
+        if any(inner is source for _, source in hazards) and not isinstance(inner.type, Slice):
+            if inner.flash:
+                continue
+            parameters[position] = outer = replace(inner)
+            inner.mode, at = "local", inner.location
+            copies += [n.Declare(at, inner), n.Assign(at, read(inner, at), read(outer, at))]
+    function.parameters, function.body = tuple(parameters), (*copies, *function.body)

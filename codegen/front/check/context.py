@@ -1,0 +1,163 @@
+"""The function that is being checked: its scope, its statements so far, and how to add to them."""
+
+from collections import ChainMap
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from codegen.errors import InputError, Location
+from codegen.front import nodes as n
+from codegen.front.primitives import primitive
+from codegen.front.ranges import Interval, Linear
+from codegen.front.types import Array, Type, Value, Word
+
+from .session import Session
+from .values import Meaning, Module, constant_value, is_scalar
+
+Scope = ChainMap[str, "Meaning | n.Variable"]
+
+
+class Context:
+    def __init__(self, session: Session, module: Module, kind: str = "plain") -> None:
+        self.session, self.module, self.kind = session, module, kind
+        self.scope: Scope = ChainMap()
+        self.block: list[n.Statement] = []
+        self.result: n.Variable | None = None
+        self.compile_time = False
+        self.loops = 0
+        self.branches = 0
+        self.writable: set[n.Variable] = set()
+        self.unset: set[n.Variable] = set()
+        self.intervals: dict[n.Variable, Interval] = {}
+        self.definitions: dict[n.Variable, Linear] = {}
+        self.counters: dict[n.Variable, Interval] = {}  # those sure to reach both ends
+        self._temporaries = 0
+
+    @contextmanager
+    def scoped(self, scope: Scope | None = None) -> Iterator[None]:
+        outer, self.scope = self.scope, self.scope.new_child() if scope is None else scope
+        yield
+        self.scope = outer
+
+    @contextmanager
+    def nested(self) -> Iterator[list[n.Statement]]:
+        outer, self.block = self.block, []
+        with self.scoped():
+            yield self.block
+        self.block = outer
+
+    @contextmanager
+    def at_compile_time(self) -> Iterator[None]:
+        outer, self.compile_time = self.compile_time, True
+        yield
+        self.compile_time = outer
+
+    def emit(self, statement: n.Statement) -> None:
+        self.block.append(statement)
+
+    def variable(self, name: str, type_: Type, secret: bool, at: Location) -> n.Variable:
+        return n.Variable(name, type_, secret and self.kind != "const", at)
+
+    def temporary(self, type_: Type, secret: bool, at: Location) -> n.Var:
+        self._temporaries += 1
+        variable = self.variable(f"%{self._temporaries}", type_, secret, at)
+        self.emit(n.Declare(at, variable))
+        return read(variable, at)
+
+    def spill(self, value: n.Expr) -> n.Var:
+        """Keeps the present value of an expression."""
+        temporary = self.temporary(value.type, value.secret, value.location)
+        self.store(temporary, value)
+        return temporary
+
+    def place(self, value: n.Expr) -> n.Place:
+        if isinstance(value, n.Place):
+            return value
+        if isinstance(value, n.Const) and (self.compile_time or not is_scalar(value.type)):
+            table = self.session.table("table", value.type, value.value)
+            return n.TableRef(value.type, False, value.location, table)
+        return self.spill(value)
+
+    def store(self, target: n.Place, value: n.Expr) -> None:
+        """Assigns. What was only just computed into a temporary goes straight to the target."""
+        made = self._making_of(value, target)
+        if not made:
+            self.emit(n.Assign(value.location, target, value))
+            return
+        del self.block[-1 - len(made) :]
+        for statement in made:
+            part = statement.target
+            if isinstance(part, n.View):
+                self.emit(replace(statement, target=self.view(target, part.start, part.length)))
+            else:
+                self.emit(replace(statement, target=target))
+
+    def _making_of(self, value: n.Expr, target: n.Place) -> list[n.Assign | n.Call]:
+        if not isinstance(value, n.Var) or not value.variable.name.startswith("%"):
+            return []
+        made: list[n.Assign | n.Call] = []
+        for statement in reversed(self.block):
+            if isinstance(statement, n.Declare) and statement.variable is value.variable:
+                break
+            if not isinstance(statement, n.Assign | n.Call) or not statement.target:
+                return []
+            if n.root(statement.target) is not value.variable:
+                return []
+            made.append(statement)
+        else:
+            return []
+        made.reverse()
+        whole = n.root(target)
+        if len(made) == 1 and isinstance(made[0].target, n.Var):
+            effects = isinstance(made[0], n.Call) and any(
+                each.mode != "in" for each in made[0].function.parameters
+            )
+            return made if not effects or isinstance(target, n.Var) else []
+        used = [each for part in made for top in n.expressions(part) for each in variables(top)]
+        return [] if whole is self.result or whole in used else made
+
+    def size(self, value: int, at: Location) -> n.Const:
+        return n.Const(self.session.usize, False, at, value)
+
+    def view(self, base: n.Place, start: n.Expr, length: n.Expr) -> n.View:
+        assert isinstance(base.type, Array) and isinstance(length, n.Const)
+        assert isinstance(length.value, int)
+        type_ = Array(base.type.element, length.value)
+        return n.View(type_, base.secret, base.location, base, start, length)
+
+    def op(self, op: str, type_: Type, at: Location, *args: n.Expr) -> n.Expr:
+        """A primitive, folded if its operands are constants."""
+        values = [constant_value(arg) for arg in args]
+        if args and None not in values:
+            self.session.expand(1 if op not in ("pow", "inverse") else 50, at)
+            return constant(type_, primitive(op, type_, [arg.type for arg in args])(*values), at)
+        expr = n.Op(type_, any(arg.secret for arg in args), at, op, args)
+        whole_side = op in ("unpack", "to_bytes") or (
+            op in ("select", "lookup") and not isinstance(type_, Word)
+        )
+        return self.spill(expr) if whole_side else expr
+
+    def require_public(self, value: n.Expr, use: str, hint: str) -> None:
+        if value.secret:
+            named = [each.name for each in variables(value) if each.secret and each.name[0] != "%"]
+            source = f": it depends on {named[0]}" if named else ""
+            raise InputError(f"{use} is secret{source}", value.location, hint)
+
+
+def read(variable: n.Variable, at: Location) -> n.Var:
+    return n.Var(variable.type, variable.secret, at, variable)
+
+
+def constant(type_: Type, value: Value, at: Location) -> n.Const:
+    return n.Const(type_, False, at, value)
+
+
+def aggregate(type_: Type, items: Sequence[n.Expr], at: Location) -> n.Expr:
+    values = [value for item in items if (value := constant_value(item)) is not None]
+    if len(values) == len(items):
+        return constant(type_, tuple(values), at)
+    return n.Aggregate(type_, any(item.secret for item in items), at, tuple(items))
+
+
+def variables(expr: n.Expr) -> list[n.Variable]:
+    return [each.variable for each in n.subexpressions(expr) if isinstance(each, n.Var)]

@@ -1,0 +1,221 @@
+"""Checks statements. A return is removed by moving what follows it into the other branch."""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+from codegen.errors import InputError, Location
+from codegen.front import nodes as n
+from codegen.front.ranges import interval, linear
+from codegen.front.syntax import limits, tree
+from codegen.front.types import BOOL, Slice, Type, Word
+
+from . import declarations, expressions, loops, operators, places
+from .context import Context, read, variables
+from .conversions import PUBLIC_HINT, as_value, coerce, natural_type
+from .values import Items, Meaning, describe, is_constant
+
+Rest = Callable[[], None]
+
+
+def block(cx: Context, nodes: tree.Block, rest: Rest = lambda: None) -> None:
+    """Checks the statements in the present scope, and then `rest` on each path that goes on."""
+    for position, node in enumerate(nodes):
+        cx.session.expand(1, node.location)
+        if isinstance(node, tree.Return):
+            if position + 1 < len(nodes):
+                cause = "this statement comes after a return, so it never runs"
+                raise InputError(cause, nodes[position + 1].location, "remove it")
+            _return(cx, node)
+            return
+        if isinstance(node, tree.If) and _returns(node):
+            _if(cx, node, _continuation(cx, nodes[position + 1 :], rest))
+            return
+        _statement(cx, node)
+    rest()
+
+
+def _continuation(cx: Context, nodes: tree.Block, rest: Rest) -> Rest:
+    scope = cx.scope
+
+    def go_on() -> None:
+        with cx.scoped(scope.new_child()):
+            block(cx, nodes, rest)
+
+    return go_on
+
+
+@lru_cache(maxsize=4096)
+def _returns(node: tree.Node) -> bool:
+    if isinstance(node, tree.If):
+        return any(_returns(each) for each in node.then + node.otherwise)
+    return isinstance(node, tree.Return)
+
+
+def _statement(cx: Context, node: tree.Node) -> None:
+    match node:
+        case tree.Constant():
+            cx.scope[node.name] = declarations.constant(cx, node)
+        case tree.Binding():
+            _binding(cx, node)
+        case tree.Assignment():
+            _assignment(cx, node)
+        case tree.If():
+            _if(cx, node, lambda: None)
+        case tree.For():
+            loops.counted(cx, node)
+        case tree.While():
+            loops.conditional(cx, node)
+        case tree.Evaluation():
+            if expressions.evaluate(cx, node.value) is not None:
+                hint = "assign it, or drop it with `let _ = ...`"
+                raise InputError("this value is not used", node.location, hint)
+
+
+def condition(cx: Context, node: tree.Expr) -> n.Expr:
+    value = expressions.typed(cx, node, BOOL)
+    if "variable-time" not in cx.session.config.allow:
+        hint = "use select() or swap(), or declare what it depends on `public`"
+        cx.require_public(value, "the branch condition", hint)
+    return value
+
+
+def _if(cx: Context, node: tree.If, rest: Rest) -> None:
+    test = condition(cx, node.condition)
+    cx.branches += 1
+    if cx.branches > limits.NESTING:
+        cause = f"branches nest deeper than the limit of {limits.NESTING}"
+        raise InputError(cause, node.location, "use a table, or split the function")
+    if isinstance(test, n.Const):
+        with cx.scoped():
+            block(cx, node.then if test.value else node.otherwise, rest)
+    else:
+        counters, cx.counters = cx.counters, {}
+        arms = []
+        for arm in (node.then, node.otherwise):
+            with cx.nested() as statements:
+                block(cx, arm, rest)
+            arms.append(tuple(statements))
+        cx.counters = counters
+        cx.emit(n.If(node.location, test, *arms))
+    cx.branches -= 1
+
+
+def _return(cx: Context, node: tree.Return) -> None:
+    if cx.loops:
+        hint = "keep the result in a var, and return it after the loop"
+        raise InputError("a return cannot be inside a loop", node.location, hint)
+    if cx.result and node.value:
+        value = expressions.typed(cx, node.value, cx.result.type)
+        assign(cx, read(cx.result, node.location), value, "the public result")
+    elif cx.result:
+        raise InputError(f"this return needs a value of type {cx.result.type}", node.location)
+    elif node.value:
+        raise InputError("the function has no result", node.location, "declare one with `-> T`")
+
+
+def assign(cx: Context, target: n.Place, value: n.Expr, name: str = "") -> None:
+    if isinstance(target.type, Slice):
+        hint = "use a loop, or a view of fixed length such as s[i..i + 4]"
+        raise InputError("a slice cannot be copied whole", target.location, hint)
+    if not target.secret:
+        name = name or f"public {n.root(target).name}"
+        cx.require_public(value, f"the value for {name}", PUBLIC_HINT)
+    cx.store(target, value)
+
+
+def _binding(cx: Context, node: tree.Binding) -> None:
+    type_, secret = None, None
+    if node.annotation:
+        type_, qualifiers = declarations.annotated(cx, node.annotation, ("public", "secret"))
+        secret = "public" not in qualifiers
+    if node.value is None:
+        if not (node.mutable and type_ and len(node.names) == 1):
+            hint = "give it a value, or write `var x: T` to set it later"
+            raise InputError(f"{node.names[0].name} has no value", node.location, hint)
+        cx.unset.add(_declare(cx, node.names[0], type_, bool(secret), True))
+        return
+    at = node.value.location
+    found = expressions.evaluate(cx, node.value, type_)
+    if type_:
+        found = coerce(cx, found, type_, at)
+    items = _unpack(cx, found, len(node.names), at) if len(node.names) > 1 else [found]
+    for name, item in zip(node.names, items, strict=True):
+        if item is not None and not node.mutable and not natural_type(item) and is_constant(item):
+            cx.scope[name.name] = item
+            continue
+        value = as_value(cx, item, at)
+        hidden = (node.mutable or value.secret) if secret is None else secret
+        _bind(cx, name, value, hidden, node.mutable)
+
+
+def _declare(cx: Context, name: tree.Name, type_: Type, secret: bool, mutable: bool) -> n.Variable:
+    variable = cx.variable(name.name, type_, secret, name.location)
+    cx.scope[name.name] = variable
+    if mutable:
+        cx.writable.add(variable)
+    cx.emit(n.Declare(name.location, variable))
+    return variable
+
+
+def _bind(cx: Context, name: tree.Name, value: n.Expr, secret: bool, mutable: bool) -> None:
+    variable = _declare(cx, name, value.type, secret, mutable)
+    # The declaration goes before whatever computes the value, so that it can be stored directly.
+    declaration, start = cx.block.pop(), len(cx.block)
+    assign(cx, read(variable, name.location), value)
+    first = min(start, len(cx.block) - 1)
+    while first > 0 and _writes(cx.block[first - 1], variable):
+        first -= 1
+    cx.block.insert(first, declaration)
+    if not mutable and isinstance(value.type, Word):
+        cx.intervals[variable] = interval(value, cx.intervals)
+        if not variable.secret and cx.writable.isdisjoint(variables(value)):
+            cx.definitions[variable] = linear(value, cx.definitions)
+
+
+def _writes(statement: n.Statement, variable: n.Variable) -> bool:
+    target = getattr(statement, "target", None)
+    return target is not None and n.root(target) is variable
+
+
+def _unpack(cx: Context, found: Meaning, count: int, at: Location) -> list[Meaning]:
+    if isinstance(found, Items) and len(found.items) == count:
+        return list(found.items)
+    members = getattr(natural_type(found), "members", ())
+    if isinstance(found, n.Expr) and len(members) == count:
+        whole = cx.place(found)
+        return [places.member(cx, whole, each.name, at) for each in members]
+    raise InputError(f"expected a tuple of {count}, found {describe(found)}", at)
+
+
+def _assignment(cx: Context, node: tree.Assignment) -> None:
+    at = node.value.location
+    if isinstance(node.target, tree.Listing) and not node.operator:
+        _simultaneous(cx, node.target, node.value)
+    elif node.operator:
+        target = places.writable(cx, expressions.evaluate(cx, node.target), node.location)
+        right = expressions.evaluate(cx, node.value, target.type)
+        found = operators.binary(cx, node.operator, target, right, node.location)
+        assign(cx, target, coerce(cx, found, target.type, at))
+    else:
+        target = expressions.target(cx, node.target)
+        assign(cx, target, expressions.typed(cx, node.value, target.type))
+
+
+def _simultaneous(cx: Context, left: tree.Listing, right: tree.Expr) -> None:
+    at = right.location
+    targets = [expressions.target(cx, item) for item in left.items]
+    earlier: list[n.Variable | n.Table] = []
+    for target in targets:
+        if any(each in earlier for each in variables(target)[1:]):
+            cause = "this index uses a variable that the same statement assigns"
+            raise InputError(cause, target.location, "keep the index in a let first")
+        earlier.append(n.root(target))
+    if isinstance(right, tree.Listing) and len(right.items) == len(targets):
+        rows = zip(right.items, targets, strict=True)
+        items: list[Meaning] = [expressions.typed(cx, item, each.type) for item, each in rows]
+    else:
+        items = _unpack(cx, expressions.evaluate(cx, right), len(targets), at)
+    values = [coerce(cx, item, each.type, at) for item, each in zip(items, targets, strict=True)]
+    kept = [value if isinstance(value, n.Const) else cx.spill(value) for value in values]
+    for target, value in zip(targets, kept, strict=True):
+        assign(cx, target, value)

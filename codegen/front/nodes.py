@@ -1,0 +1,305 @@
+"""The typed program: monomorphic trees, after imports and compile-time evaluation.
+
+What the checker guarantees, so that no later layer has to:
+
+- Expressions are pure (but for `random`). Calls are statements, and nothing recurses.
+- There is no return: `Function.result` is assigned once on each path, as the path's last act.
+- An assignment reads its whole right side before it writes; the two sides may overlap.
+- An argument that is not a word is a place, and may be passed by pointer with no copy. Where an
+  overlap could change a result, the checker has made the copy, at the call or at an export's
+  entry. What is left is that two pointers of one type may be the same object.
+- Conditions, bounds and indices are public. Only --allow variable-time lets a condition be secret,
+  and only --allow lookups an index: a lookup of anything but a word is then an Index, with no copy.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from codegen.errors import Location
+
+from .schedule import Schedule
+from .types import Field, Type, Value
+
+Mode: TypeAlias = Literal["in", "inout", "out", "local"]
+Kind: TypeAlias = Literal["plain", "masked", "gadget", "const"]
+
+
+@dataclass(eq=False)
+class Variable:
+    """Compared by identity. The checker's own temporaries have names that start with `%`."""
+
+    name: str
+    type: Type
+    secret: bool
+    location: Location
+    mode: Mode = "local"
+    flash: bool = False  # an input that lies in program memory, on a core where that is apart
+
+
+@dataclass(eq=False)
+class Table:
+    """A constant array or struct, or an element that is needed as a place."""
+
+    name: str
+    type: Type
+    value: Value
+
+
+@dataclass(frozen=True, eq=False)
+class Expr:
+    type: Type
+    secret: bool
+    location: Location
+
+
+@dataclass(frozen=True, eq=False)
+class Const(Expr):
+    """A word or a field element. An array or struct occurs only as (part of) a right side."""
+
+    value: Value
+
+
+@dataclass(frozen=True, eq=False)
+class Place(Expr):
+    """Somewhere that holds a value; as an expression, a read of it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Var(Place):
+    variable: Variable
+
+
+@dataclass(frozen=True, eq=False)
+class TableRef(Place):
+    table: Table
+
+
+@dataclass(frozen=True, eq=False)
+class Index(Place):
+    """An element of an array or slice, by a word of any width; or, by a Const, a coefficient."""
+
+    base: Place
+    index: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Member(Place):
+    base: Place
+    position: int
+
+
+@dataclass(frozen=True, eq=False)
+class View(Place):
+    """Consecutive elements. It is an Array (and `length` a Const), or a Slice as an argument."""
+
+    base: Place
+    start: Expr
+    length: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Aggregate(Expr):
+    """An element of an extension, anywhere; or an array or struct, as (part of) a right side."""
+
+    items: tuple[Expr, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Op(Expr):
+    """A primitive. Operands have the type of the result, unless noted.
+
+    Words and fields
+        add sub mul neg
+    Words
+        and or xor not
+        shl shr rotl rotr   the amount is a word of any width, below the width, perhaps secret
+        eq ne lt le         two words of one type, unsigned; gives bool
+        cast                from any word: extends with zeros, or truncates
+        bswap               reverses the bytes
+        clmul               two uN give their carry-less product, a u2N
+        pack                an array of words (a place) as one word, element 0 lowest
+        unpack              the reverse; only as a whole right side
+        length              of a slice (a Var); gives usize
+        declassify          the same word, now public
+        random              no operands: fresh bits from the `random` parameter
+        div mod             only in a `const fn`, so never compiled
+    Fields
+        inverse canonical
+        convert             between a binary field and its `prepared` type; the value is the same
+        pow                 the exponent is a Const word, at least 2
+        is_zero             gives bool
+        from_bytes          from a place of type [u8; byte_length]; reduces any input
+        to_bytes            the reverse, canonical; only as a whole right side
+    Any type
+        select              (bool, if true, if false), in constant time
+        lookup              (array place, secret index in range): a scan, unless lookups are allowed
+
+    A select or lookup that does not give a word is a whole right side, and selects between places.
+    """
+
+    op: str
+    args: tuple[Expr, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Statement:
+    location: Location
+
+
+Block: TypeAlias = tuple[Statement, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Declare(Statement):
+    """A local that lives to the end of its block. It is unset until it is assigned."""
+
+    variable: Variable
+
+
+@dataclass(frozen=True, eq=False)
+class Assign(Statement):
+    target: Place
+    value: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Call(Statement):
+    """`target` is given exactly if the function has a result; it may be one of the inputs."""
+
+    function: "Function"
+    args: tuple[Expr, ...]
+    target: Place | None
+
+
+@dataclass(frozen=True, eq=False)
+class Swap(Statement):
+    """Exchanges two places of one type if the condition holds, in constant time."""
+
+    condition: Expr
+    left: Place
+    right: Place
+
+
+@dataclass(frozen=True, eq=False)
+class If(Statement):
+    condition: Expr
+    then: Block
+    otherwise: Block
+
+
+@dataclass(frozen=True, eq=False)
+class For(Statement):
+    """Runs `trips` times, with counter = start, start + step, ...; the step may be negative.
+
+    `start` and `trips` have the counter's type and are read once. A Const `trips` is at least 1,
+    and its value is exact even where it is 2^bits; any other may be 0.
+    """
+
+    counter: Variable
+    start: Expr
+    trips: Expr
+    step: int
+    body: Block
+
+
+@dataclass(frozen=True, eq=False)
+class While(Statement):
+    condition: Expr
+    body: Block
+
+
+@dataclass(eq=False)
+class Function:
+    """One instance of a source function. `name` is a C identifier, unique in the program.
+
+    A masked function's body is on plain values. A gadget's is on shares, and `computes` is the
+    same function on plain values. `gadgets` are those that the schedule names in `use`.
+    """
+
+    name: str
+    parameters: tuple[Variable, ...]
+    result: Variable | None
+    body: Block
+    location: Location
+    kind: Kind = "plain"
+    exported: bool = False
+    schedule: Schedule = field(default_factory=Schedule)
+    doc: str = ""
+    source_name: str = ""
+    computes: "Function | None" = None
+    gadgets: "tuple[Function, ...]" = ()
+
+
+@dataclass(eq=False)
+class Program:
+    """`functions` has callees first. `ops` are the exported ones, in the order asked for."""
+
+    functions: dict[str, Function]
+    ops: tuple[str, ...]
+    tables: tuple[Table, ...] = ()
+    fields: tuple[Field, ...] = ()
+    files: tuple[str, ...] = ()  # every source that was read, for dependency files
+
+    @property
+    def exports(self) -> tuple[Function, ...]:
+        return tuple(self.functions[name] for name in self.ops)
+
+
+def operands(expr: Expr) -> tuple[Expr, ...]:
+    match expr:
+        case Op():
+            return expr.args
+        case Aggregate():
+            return expr.items
+        case Index():
+            return (expr.base, expr.index)
+        case Member():
+            return (expr.base,)
+        case View():
+            return (expr.base, expr.start, expr.length)
+    return ()
+
+
+def root(place: Place) -> Variable | Table:
+    """The variable or table that a place is part of."""
+    while isinstance(place, Index | Member | View):
+        place = place.base
+    if isinstance(place, TableRef):
+        return place.table
+    assert isinstance(place, Var)
+    return place.variable
+
+
+def expressions(statement: Statement) -> tuple[Expr, ...]:
+    """The expressions and places of a statement, without those of its blocks."""
+    match statement:
+        case Assign():
+            return (statement.value, statement.target)
+        case Call():
+            return statement.args + ((statement.target,) if statement.target else ())
+        case Swap():
+            return (statement.condition, statement.left, statement.right)
+        case If() | While():
+            return (statement.condition,)
+        case For():
+            return (statement.start, statement.trips)
+    return ()
+
+
+def walk(block: Block) -> Iterator[Statement]:
+    """Every statement, nested ones included, in source order."""
+    for statement in block:
+        yield statement
+        if isinstance(statement, If):
+            yield from walk(statement.then + statement.otherwise)
+        elif isinstance(statement, For | While):
+            yield from walk(statement.body)
+
+
+def subexpressions(expr: Expr) -> Iterator[Expr]:
+    """The expression and all that is in it, outermost first."""
+    pending = [expr]
+    while pending:
+        yield (current := pending.pop())
+        pending.extend(reversed(operands(current)))

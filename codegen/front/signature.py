@@ -1,0 +1,101 @@
+"""How an export's parameters travel in C. The header and the tests of an op both follow this."""
+
+from dataclasses import dataclass
+
+from codegen.target import Target
+
+from .layout import align_of
+from .names import header_name
+from .nodes import Function, Variable
+from .types import Array, Slice, Type, Word, is_byte_string, passes_by_value
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A slice is followed in C by its length. `type` is that of the shares, if there are any."""
+
+    name: str
+    variable: Variable
+    type: Type
+    mode: str
+    """in, inout or out"""
+
+    @property
+    def by_value(self) -> bool:
+        return self.mode == "in" and passes_by_value(self.type)
+
+    @property
+    def masked(self) -> bool:
+        """Whether the source sees the XOR of the two shares that are passed."""
+        return self.type != self.variable.type
+
+    @property
+    def shared(self) -> bool:
+        return isinstance(self.type, Array) and self.type.shared
+
+    @property
+    def unshared(self) -> Type:
+        """The type of the value, whether or not it travels as shares."""
+        return self.type.element if isinstance(self.type, Array) and self.shared else self.type
+
+    def alignment(self, target: Target) -> int:
+        if is_byte_string(self.type):
+            return 1
+        if passes_by_value(self.type):
+            return align_of(self.type, target)
+        return max(align_of(self.type, target), target.word_bytes)
+
+
+@dataclass(frozen=True)
+class Signature:
+    parameters: tuple[Parameter, ...]
+    """In C's order: a result that goes by pointer is the first."""
+    returns: Word | None
+    takes_randomness: bool
+
+    def may_alias(self, output: Parameter) -> list[Parameter]:
+        """The inputs that may be the same object as this output."""
+        return [
+            each
+            for each in self.parameters
+            if each.mode == "in"
+            and not each.by_value
+            and each.type == output.type
+            and not isinstance(each.type, Slice)
+            and not each.variable.flash
+        ]
+
+
+def signature_of(function: Function) -> Signature:
+    def travelling(variable: Variable) -> Type:
+        split = function.kind == "masked" and variable.secret
+        return Array(variable.type, 2, shared=True) if split else variable.type
+
+    takes_randomness = function.kind in ("masked", "gadget")
+    names = ["random"] if takes_randomness else []
+    parameters = []
+    for variable in function.parameters:
+        names.append(header_name(variable.name, names))
+        parameters.append(Parameter(names[-1], variable, travelling(variable), variable.mode))
+    returns = None
+    if function.result is not None:
+        type_ = travelling(function.result)
+        if isinstance(type_, Word) and passes_by_value(type_):
+            returns = type_
+        else:
+            parameters.insert(
+                0, Parameter(header_name("out", names), function.result, type_, "out")
+            )
+    return Signature(tuple(parameters), returns, takes_randomness)
+
+
+def address_bits(target: Target) -> int:
+    """The width of a pointer and a size_t in C."""
+    return 20 if target.has("large") else target.pointer_bits
+
+
+def register_bits(word: Word, target: Target) -> int:
+    """The width of the C type of a word that passes by value."""
+    return {"bool": 8, "usize": address_bits(target), "int": max(16, target.word_bits)}.get(
+        word.role, word.bits
+    )

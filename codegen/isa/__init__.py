@@ -1,1 +1,0 @@
-"""What is known of an instruction, for every core."""

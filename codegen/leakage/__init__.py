@@ -1,1 +1,0 @@
-"""What a core gives away through its power, in a model."""

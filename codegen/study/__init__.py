@@ -1,1 +1,0 @@
-"""Where a unit's cycles go, and the search for a schedule that saves some."""

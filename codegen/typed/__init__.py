@@ -1,1 +1,0 @@
-"""The typed program and its interpreter."""
