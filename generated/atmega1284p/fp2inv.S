@@ -83,7 +83,7 @@ fp2inv:
         mov     r10, r25
         movw    r22, r26
         movw    r24, r18
-        call    Fp_neg_ba855b9d
+        call    Fp_neg_43c0685e
         /* a[0] * a[0] */
         movw    r24, r28
         adiw    r24, 22
@@ -92,7 +92,7 @@ fp2inv:
         std     Y+3, r9
         std     Y+4, r10
         movw    r22, r20
-        call    Fp_sqr_a72e3721
+        call    Fp_sqr_5edd47bf
         /* a[1] * a[1] */
         movw    r24, r28
         adiw    r24, 38
@@ -102,7 +102,7 @@ fp2inv:
         mov     r2, r27
         adiw    r26, 16
         movw    r22, r26
-        call    Fp_sqr_a72e3721
+        call    Fp_sqr_5edd47bf
         /* norm = a[0] * a[0] + a[1] * a[1] */
         movw    r24, r28
         adiw    r24, 22
@@ -112,14 +112,14 @@ fp2inv:
         movw    r20, r28
         subi    r20, 0xda
         sbci    r21, 0xff
-        call    Fp_add_afa195dd
+        call    Fp_add_2dc359a1
         /* norm^2 = norm * norm */
         movw    r24, r28
         adiw    r24, 38
         movw    r22, r28
         subi    r22, 0xea
         sbci    r23, 0xff
-        call    Fp_sqr_a72e3721
+        call    Fp_sqr_5edd47bf
         /* norm^3 = norm * norm^2 */
         movw    r24, r28
         adiw    r24, 38
@@ -129,21 +129,21 @@ fp2inv:
         movw    r20, r28
         subi    r20, 0xda
         sbci    r21, 0xff
-        call    Fp_mul_b439039f
+        call    Fp_mul_235d8093
         /* norm^3 * norm^3 */
         movw    r24, r28
         adiw    r24, 54
         movw    r22, r28
         subi    r22, 0xda
         sbci    r23, 0xff
-        call    Fp_sqr_a72e3721
+        call    Fp_sqr_5edd47bf
         /* norm^3 * norm^3 * norm^3 * norm^3 */
         movw    r24, r28
         adiw    r24, 54
         movw    r22, r28
         subi    r22, 0xca
         sbci    r23, 0xff
-        call    Fp_sqr_a72e3721
+        call    Fp_sqr_5edd47bf
         /* norm^15 = norm^3 * norm^3 * norm^3 * norm^3 * norm^3 */
         movw    r24, r28
         adiw    r24, 38
@@ -153,7 +153,7 @@ fp2inv:
         movw    r20, r28
         subi    r20, 0xda
         sbci    r21, 0xff
-        call    Fp_mul_b439039f
+        call    Fp_mul_235d8093
         /* power(norm^15) */
         movw    r22, r28
         subi    r22, 0xda
@@ -163,7 +163,7 @@ fp2inv:
         movw    r24, r28
         adiw    r24, 54
         std     Y+5, r18
-        call    Fp_sqr_a72e3721
+        call    Fp_sqr_5edd47bf
         movw    r22, r28
         subi    r22, 0xca
         sbci    r23, 0xff
@@ -179,7 +179,7 @@ fp2inv:
         movw    r20, r28
         subi    r20, 0xda
         sbci    r21, 0xff
-        call    Fp_mul_b439039f
+        call    Fp_mul_235d8093
         /* power(norm^255) */
         movw    r22, r28
         subi    r22, 0xda
@@ -189,7 +189,7 @@ fp2inv:
         movw    r24, r28
         adiw    r24, 54
         std     Y+5, r18
-        call    Fp_sqr_a72e3721
+        call    Fp_sqr_5edd47bf
         movw    r22, r28
         subi    r22, 0xca
         sbci    r23, 0xff
@@ -205,7 +205,7 @@ fp2inv:
         movw    r20, r28
         subi    r20, 0xda
         sbci    r21, 0xff
-        call    Fp_mul_b439039f
+        call    Fp_mul_235d8093
         /* power(norm^(2^16 - 1)) */
         ldi     r18, 8
 .Lfp2inv_3:
@@ -215,7 +215,7 @@ fp2inv:
         subi    r22, 0xca
         sbci    r23, 0xff
         std     Y+5, r18
-        call    Fp_sqr_a72e3721
+        call    Fp_sqr_5edd47bf
         ldd     r18, Y+5
         subi    r18, 1
         brne    .Lfp2inv_3
@@ -228,14 +228,14 @@ fp2inv:
         movw    r20, r28
         subi    r20, 0xda
         sbci    r21, 0xff
-        call    Fp_mul_b439039f
+        call    Fp_mul_235d8093
         /* (norm^(2^24 - 1)) * (norm^(2^24 - 1)) */
         movw    r24, r28
         adiw    r24, 38
         movw    r22, r28
         subi    r22, 0xda
         sbci    r23, 0xff
-        call    Fp_sqr_a72e3721
+        call    Fp_sqr_5edd47bf
         /* norm^(2^25 - 1) = ((norm^(2^24 - 1)) * (norm^(2^24 - 1))) * norm */
         movw    r24, r28
         adiw    r24, 38
@@ -245,7 +245,7 @@ fp2inv:
         movw    r20, r28
         subi    r20, 0xea
         sbci    r21, 0xff
-        call    Fp_mul_b439039f
+        call    Fp_mul_235d8093
         /* power(norm^(2^25 - 1)) */
         movw    r22, r28
         subi    r22, 0xda
@@ -255,7 +255,7 @@ fp2inv:
         movw    r24, r28
         adiw    r24, 54
         std     Y+5, r18
-        call    Fp_sqr_a72e3721
+        call    Fp_sqr_5edd47bf
         movw    r22, r28
         subi    r22, 0xca
         sbci    r23, 0xff
@@ -271,7 +271,7 @@ fp2inv:
         movw    r20, r28
         subi    r20, 0xda
         sbci    r21, 0xff
-        call    Fp_mul_b439039f
+        call    Fp_mul_235d8093
         /* power(norm^(2^50 - 1)) */
         movw    r22, r28
         subi    r22, 0xca
@@ -282,7 +282,7 @@ fp2inv:
         subi    r24, 0xba
         sbci    r25, 0xff
         std     Y+5, r18
-        call    Fp_sqr_a72e3721
+        call    Fp_sqr_5edd47bf
         movw    r22, r28
         subi    r22, 0xba
         sbci    r23, 0xff
@@ -298,7 +298,7 @@ fp2inv:
         movw    r20, r28
         subi    r20, 0xca
         sbci    r21, 0xff
-        call    Fp_mul_b439039f
+        call    Fp_mul_235d8093
         /* power(norm^(2^100 - 1)) */
         ldi     r18, 25
 .Lfp2inv_6:
@@ -308,7 +308,7 @@ fp2inv:
         subi    r22, 0xca
         sbci    r23, 0xff
         std     Y+5, r18
-        call    Fp_sqr_a72e3721
+        call    Fp_sqr_5edd47bf
         ldd     r18, Y+5
         subi    r18, 1
         brne    .Lfp2inv_6
@@ -321,21 +321,21 @@ fp2inv:
         movw    r20, r28
         subi    r20, 0xda
         sbci    r21, 0xff
-        call    Fp_mul_b439039f
+        call    Fp_mul_235d8093
         /* (norm^(2^125 - 1)) * (norm^(2^125 - 1)) */
         movw    r24, r28
         adiw    r24, 38
         movw    r22, r28
         subi    r22, 0xda
         sbci    r23, 0xff
-        call    Fp_sqr_a72e3721
+        call    Fp_sqr_5edd47bf
         /* step 27 = ((norm^(2^125 - 1)) * (norm^(2^125 - 1))) * ((norm^(2^125 - 1)) * (norm^(2^125 - 1))) */
         movw    r24, r28
         adiw    r24, 38
         movw    r22, r28
         subi    r22, 0xda
         sbci    r23, 0xff
-        call    Fp_sqr_a72e3721
+        call    Fp_sqr_5edd47bf
         /* norm^(2^127 - 3) = step 27 * norm */
         movw    r24, r28
         adiw    r24, 22
@@ -345,7 +345,7 @@ fp2inv:
         movw    r20, r28
         subi    r20, 0xea
         sbci    r21, 0xff
-        call    Fp_mul_b439039f
+        call    Fp_mul_235d8093
         /* a[0] * (norm^(2^127 - 3)) */
         movw    r24, r28
         adiw    r24, 38
@@ -354,7 +354,7 @@ fp2inv:
         sbci    r21, 0xff
         ldd     r22, Y+1
         ldd     r23, Y+2
-        call    Fp_mul_b439039f
+        call    Fp_mul_235d8093
         /* -a[1] * (norm^(2^127 - 3)) */
         movw    r24, r28
         adiw    r24, 6
@@ -364,7 +364,7 @@ fp2inv:
         movw    r20, r28
         subi    r20, 0xea
         sbci    r21, 0xff
-        call    Fp_mul_b439039f
+        call    Fp_mul_235d8093
         /* result = construct(a[0] * (norm^(2^127 - 3)), -a[1] * (norm^(2^127 - 3))) */
         movw    r22, r28
         subi    r22, 0xda
@@ -374,7 +374,7 @@ fp2inv:
         sbci    r21, 0xff
         ldd     r24, Y+3
         ldd     r25, Y+4
-        call    Fp2_construct_dc94b607
+        call    Fp2_construct_1b559740
         subi    r28, 0xab
         sbci    r29, 0xff
         in      r0, 63
@@ -403,10 +403,10 @@ fp2inv:
         ret
         .size   fp2inv, . - fp2inv
 
-/* Fp_neg_ba855b9d: 94 cycles, 110 bytes of flash, 2 bytes of stack */
-        .section .text.Fp_neg_ba855b9d,"ax",@progbits
-        .type   Fp_neg_ba855b9d, @function
-Fp_neg_ba855b9d:
+/* Fp_neg_43c0685e: 94 cycles, 110 bytes of flash, 2 bytes of stack */
+        .section .text.Fp_neg_43c0685e,"ax",@progbits
+        .type   Fp_neg_43c0685e, @function
+Fp_neg_43c0685e:
         /* r = -a */
         movw    r30, r22
         ld      r0, Z
@@ -463,12 +463,12 @@ Fp_neg_ba855b9d:
         std     Z+14, r7
         std     Z+15, r18
         ret
-        .size   Fp_neg_ba855b9d, . - Fp_neg_ba855b9d
+        .size   Fp_neg_43c0685e, . - Fp_neg_43c0685e
 
-/* Fp_sqr_a72e3721: 916 cycles, 1396 bytes of flash, 33 bytes of stack, interrupts masked for at most 3 */
-        .section .text.Fp_sqr_a72e3721,"ax",@progbits
-        .type   Fp_sqr_a72e3721, @function
-Fp_sqr_a72e3721:
+/* Fp_sqr_5edd47bf: 916 cycles, 1396 bytes of flash, 33 bytes of stack, interrupts masked for at most 3 */
+        .section .text.Fp_sqr_5edd47bf,"ax",@progbits
+        .type   Fp_sqr_5edd47bf, @function
+Fp_sqr_5edd47bf:
         push    r28
         push    r29
         push    r24
@@ -1168,12 +1168,12 @@ Fp_sqr_a72e3721:
         pop     r29
         pop     r28
         ret
-        .size   Fp_sqr_a72e3721, . - Fp_sqr_a72e3721
+        .size   Fp_sqr_5edd47bf, . - Fp_sqr_5edd47bf
 
-/* Fp_add_afa195dd: 145 cycles, 180 bytes of flash, 2 bytes of stack */
-        .section .text.Fp_add_afa195dd,"ax",@progbits
-        .type   Fp_add_afa195dd, @function
-Fp_add_afa195dd:
+/* Fp_add_2dc359a1: 145 cycles, 180 bytes of flash, 2 bytes of stack */
+        .section .text.Fp_add_2dc359a1,"ax",@progbits
+        .type   Fp_add_2dc359a1, @function
+Fp_add_2dc359a1:
         /* r = a + b */
         movw    r30, r22
         ld      r0, Z
@@ -1265,12 +1265,12 @@ Fp_add_afa195dd:
         std     Z+15, r1
         clr     r1
         ret
-        .size   Fp_add_afa195dd, . - Fp_add_afa195dd
+        .size   Fp_add_2dc359a1, . - Fp_add_2dc359a1
 
-/* Fp_mul_b439039f: 1386 cycles, 2132 bytes of flash, 27 bytes of stack, interrupts masked for at most 3 */
-        .section .text.Fp_mul_b439039f,"ax",@progbits
-        .type   Fp_mul_b439039f, @function
-Fp_mul_b439039f:
+/* Fp_mul_235d8093: 1386 cycles, 2132 bytes of flash, 27 bytes of stack, interrupts masked for at most 3 */
+        .section .text.Fp_mul_235d8093,"ax",@progbits
+        .type   Fp_mul_235d8093, @function
+Fp_mul_235d8093:
         push    r28
         push    r29
         push    r24
@@ -2338,12 +2338,12 @@ Fp_mul_b439039f:
         pop     r29
         pop     r28
         ret
-        .size   Fp_mul_b439039f, . - Fp_mul_b439039f
+        .size   Fp_mul_235d8093, . - Fp_mul_235d8093
 
-/* Fp2_construct_dc94b607: 184 cycles, 188 bytes of flash, 11 bytes of stack, interrupts masked for at most 3 */
-        .section .text.Fp2_construct_dc94b607,"ax",@progbits
-        .type   Fp2_construct_dc94b607, @function
-Fp2_construct_dc94b607:
+/* Fp2_construct_1b559740: 184 cycles, 188 bytes of flash, 11 bytes of stack, interrupts masked for at most 3 */
+        .section .text.Fp2_construct_1b559740,"ax",@progbits
+        .type   Fp2_construct_1b559740, @function
+Fp2_construct_1b559740:
         push    r28
         push    r29
         /* r[0] */
@@ -2442,4 +2442,4 @@ Fp2_construct_dc94b607:
         pop     r29
         pop     r28
         ret
-        .size   Fp2_construct_dc94b607, . - Fp2_construct_dc94b607
+        .size   Fp2_construct_1b559740, . - Fp2_construct_1b559740

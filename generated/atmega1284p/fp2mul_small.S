@@ -84,7 +84,7 @@ fp2mul:
         std     Y+2, r25
         movw    r20, r26
         movw    r24, r18
-        call    Fp_add_9705c798
+        call    Fp_add_9e2f0f8b
         /* b[0] + b[1] */
         movw    r24, r28
         adiw    r24, 23
@@ -94,7 +94,7 @@ fp2mul:
         std     Y+4, r23
         movw    r20, r26
         movw    r22, r16
-        call    Fp_add_9705c798
+        call    Fp_add_9e2f0f8b
         /* (a[0] + a[1]) * (b[0] + b[1]) */
         movw    r30, r28
         adiw    r30, 7
@@ -104,7 +104,7 @@ fp2mul:
         adiw    r24, 23
         std     Y+5, r16
         std     Y+6, r17
-        call    Fp_mul_0ed6d649
+        call    Fp_mul_0b99defd
         /* a[0] * b[0] */
         movw    r30, r28
         adiw    r30, 23
@@ -112,7 +112,7 @@ fp2mul:
         ldd     r25, Y+6
         ldd     r26, Y+3
         ldd     r27, Y+4
-        call    Fp_mul_0ed6d649
+        call    Fp_mul_0b99defd
         /* a[1] * b[1] */
         ldd     r26, Y+3
         ldd     r27, Y+4
@@ -122,7 +122,7 @@ fp2mul:
         adiw    r24, 16
         ldd     r30, Y+1
         ldd     r31, Y+2
-        call    Fp_mul_0ed6d649
+        call    Fp_mul_0b99defd
         /* ((a[0] + a[1]) * (b[0] + b[1])) - a[0] * b[0] */
         movw    r24, r28
         adiw    r24, 7
@@ -132,7 +132,7 @@ fp2mul:
         movw    r20, r28
         subi    r20, 0xe9
         sbci    r21, 0xff
-        call    Fp_sub_a789b983
+        call    Fp_sub_eb45d4ff
         /* result[1] = (((a[0] + a[1]) * (b[0] + b[1])) - a[0] * b[0]) - a[1] * b[1] */
         ldd     r24, Y+1
         ldd     r25, Y+2
@@ -141,13 +141,13 @@ fp2mul:
         movw    r22, r28
         subi    r22, 0xf9
         sbci    r23, 0xff
-        call    Fp_sub_a789b983
+        call    Fp_sub_eb45d4ff
         /* result[0] = a[0] * b[0] - a[1] * b[1] */
         movw    r22, r28
         subi    r22, 0xe9
         sbci    r23, 0xff
         movw    r24, r20
-        call    Fp_sub_a789b983
+        call    Fp_sub_eb45d4ff
         adiw    r28, 38
         in      r0, 63
         cli
@@ -175,10 +175,10 @@ fp2mul:
         ret
         .size   fp2mul, . - fp2mul
 
-/* Fp_add_9705c798: 145 cycles, 180 bytes of flash, 2 bytes of stack */
-        .section .text.Fp_add_9705c798,"ax",@progbits
-        .type   Fp_add_9705c798, @function
-Fp_add_9705c798:
+/* Fp_add_9e2f0f8b: 145 cycles, 180 bytes of flash, 2 bytes of stack */
+        .section .text.Fp_add_9e2f0f8b,"ax",@progbits
+        .type   Fp_add_9e2f0f8b, @function
+Fp_add_9e2f0f8b:
         /* r = a + b */
         movw    r30, r22
         ld      r0, Z
@@ -270,12 +270,12 @@ Fp_add_9705c798:
         std     Z+15, r1
         clr     r1
         ret
-        .size   Fp_add_9705c798, . - Fp_add_9705c798
+        .size   Fp_add_9e2f0f8b, . - Fp_add_9e2f0f8b
 
-/* Fp_mul_0ed6d649: 1985 cycles, 90 bytes of flash, 43 bytes of stack, interrupts masked for at most 3 */
-        .section .text.Fp_mul_0ed6d649,"ax",@progbits
-        .type   Fp_mul_0ed6d649, @function
-Fp_mul_0ed6d649:
+/* Fp_mul_0b99defd: 1985 cycles, 90 bytes of flash, 43 bytes of stack, interrupts masked for at most 3 */
+        .section .text.Fp_mul_0b99defd,"ax",@progbits
+        .type   Fp_mul_0b99defd, @function
+Fp_mul_0b99defd:
         push    r28
         push    r29
         in      r28, 61
@@ -295,7 +295,7 @@ Fp_mul_0ed6d649:
         mov     r21, r30
         mov     r22, r31
         movw    r24, r18
-        call    product_clear_49296a67
+        call    product_clear_bdefa59e
         /* t += 16 bytes of one factor, times the other */
         movw    r30, r28
         adiw    r30, 3
@@ -304,14 +304,14 @@ Fp_mul_0ed6d649:
         movw    r24, r26
         mov     r26, r0
         mov     r27, r20
-        call    product_row_5d648ff9
+        call    product_row_80d4c199
         /* r = t mod p */
         movw    r22, r28
         subi    r22, 0xfd
         sbci    r23, 0xff
         ldd     r24, Y+1
         ldd     r25, Y+2
-        call    product_finish_7eed5984
+        call    product_finish_4b7d74dc
         adiw    r28, 34
         in      r0, 63
         cli
@@ -321,12 +321,12 @@ Fp_mul_0ed6d649:
         pop     r29
         pop     r28
         ret
-        .size   Fp_mul_0ed6d649, . - Fp_mul_0ed6d649
+        .size   Fp_mul_0b99defd, . - Fp_mul_0b99defd
 
-/* Fp_sub_a789b983: 144 cycles, 178 bytes of flash, 2 bytes of stack */
-        .section .text.Fp_sub_a789b983,"ax",@progbits
-        .type   Fp_sub_a789b983, @function
-Fp_sub_a789b983:
+/* Fp_sub_eb45d4ff: 144 cycles, 178 bytes of flash, 2 bytes of stack */
+        .section .text.Fp_sub_eb45d4ff,"ax",@progbits
+        .type   Fp_sub_eb45d4ff, @function
+Fp_sub_eb45d4ff:
         /* r = a - b */
         movw    r30, r22
         ld      r0, Z
@@ -417,12 +417,12 @@ Fp_sub_a789b983:
         std     Z+14, r15
         std     Z+15, r19
         ret
-        .size   Fp_sub_a789b983, . - Fp_sub_a789b983
+        .size   Fp_sub_eb45d4ff, . - Fp_sub_eb45d4ff
 
-/* product_clear_49296a67: 41 cycles, 36 bytes of flash, 2 bytes of stack */
-        .section .text.product_clear_49296a67,"ax",@progbits
-        .type   product_clear_49296a67, @function
-product_clear_49296a67:
+/* product_clear_bdefa59e: 41 cycles, 36 bytes of flash, 2 bytes of stack */
+        .section .text.product_clear_bdefa59e,"ax",@progbits
+        .type   product_clear_bdefa59e, @function
+product_clear_bdefa59e:
         /* t = 0 */
         movw    r30, r24
         st      Z, r1
@@ -442,12 +442,12 @@ product_clear_49296a67:
         std     Z+14, r1
         std     Z+15, r1
         ret
-        .size   product_clear_49296a67, . - product_clear_49296a67
+        .size   product_clear_bdefa59e, . - product_clear_bdefa59e
 
-/* product_row_5d648ff9: 1726 cycles, 392 bytes of flash, 5 bytes of stack */
-        .section .text.product_row_5d648ff9,"ax",@progbits
-        .type   product_row_5d648ff9, @function
-product_row_5d648ff9:
+/* product_row_80d4c199: 1726 cycles, 392 bytes of flash, 5 bytes of stack */
+        .section .text.product_row_80d4c199,"ax",@progbits
+        .type   product_row_80d4c199, @function
+product_row_80d4c199:
         push    r28
         push    r29
         /* t += x * y, 8 bytes of x at a time */
@@ -456,7 +456,7 @@ product_row_5d648ff9:
         ldi     r31, 2
         mov     r2, r31
         pop     r31
-.Lproduct_row_5d648ff9_1:
+.Lproduct_row_80d4c199_1:
         ld      r3, Y+
         ld      r4, Y+
         ld      r5, Y+
@@ -474,7 +474,7 @@ product_row_5d648ff9:
         mov     r19, r1
         mov     r20, r1
         ldi     r21, 4
-.Lproduct_row_5d648ff9_2:
+.Lproduct_row_80d4c199_2:
         ld      r22, X+
         ld      r23, Z
         mul     r6, r22
@@ -629,9 +629,9 @@ product_row_5d648ff9:
         mov     r18, r22
         mov     r19, r17
         mov     r20, r23
-        breq    .Lproduct_row_5d648ff9_3
-        rjmp    .Lproduct_row_5d648ff9_2
-.Lproduct_row_5d648ff9_3:
+        breq    .Lproduct_row_80d4c199_3
+        rjmp    .Lproduct_row_80d4c199_2
+.Lproduct_row_80d4c199_3:
         st      Z+, r11
         st      Z+, r14
         st      Z+, r15
@@ -643,18 +643,18 @@ product_row_5d648ff9:
         sbiw    r30, 16
         sbiw    r26, 16
         dec     r2
-        breq    .Lproduct_row_5d648ff9_4
-        rjmp    .Lproduct_row_5d648ff9_1
-.Lproduct_row_5d648ff9_4:
+        breq    .Lproduct_row_80d4c199_4
+        rjmp    .Lproduct_row_80d4c199_1
+.Lproduct_row_80d4c199_4:
         pop     r29
         pop     r28
         ret
-        .size   product_row_5d648ff9, . - product_row_5d648ff9
+        .size   product_row_80d4c199, . - product_row_80d4c199
 
-/* product_finish_7eed5984: 161 cycles, 212 bytes of flash, 2 bytes of stack */
-        .section .text.product_finish_7eed5984,"ax",@progbits
-        .type   product_finish_7eed5984, @function
-product_finish_7eed5984:
+/* product_finish_4b7d74dc: 161 cycles, 212 bytes of flash, 2 bytes of stack */
+        .section .text.product_finish_4b7d74dc,"ax",@progbits
+        .type   product_finish_4b7d74dc, @function
+product_finish_4b7d74dc:
         /* r = t mod p */
         movw    r30, r22
         ldd     r0, Z+15
@@ -762,4 +762,4 @@ product_finish_7eed5984:
         std     Z+15, r1
         clr     r1
         ret
-        .size   product_finish_7eed5984, . - product_finish_7eed5984
+        .size   product_finish_4b7d74dc, . - product_finish_4b7d74dc

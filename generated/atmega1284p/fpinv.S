@@ -68,7 +68,7 @@ fpinv:
         std     Y+3, r24
         std     Y+4, r25
         movw    r24, r18
-        call    Fp_sqr_a72e3721
+        call    Fp_sqr_5edd47bf
         /* a^3 = a * a^2 */
         movw    r24, r28
         adiw    r24, 6
@@ -77,21 +77,21 @@ fpinv:
         sbci    r21, 0xff
         ldd     r22, Y+1
         ldd     r23, Y+2
-        call    Fp_mul_b439039f
+        call    Fp_mul_235d8093
         /* a^3 * a^3 */
         movw    r24, r28
         adiw    r24, 22
         movw    r22, r28
         subi    r22, 0xfa
         sbci    r23, 0xff
-        call    Fp_sqr_a72e3721
+        call    Fp_sqr_5edd47bf
         /* a^3 * a^3 * a^3 * a^3 */
         movw    r24, r28
         adiw    r24, 22
         movw    r22, r28
         subi    r22, 0xea
         sbci    r23, 0xff
-        call    Fp_sqr_a72e3721
+        call    Fp_sqr_5edd47bf
         /* a^15 = a^3 * a^3 * a^3 * a^3 * a^3 */
         movw    r24, r28
         adiw    r24, 6
@@ -101,7 +101,7 @@ fpinv:
         movw    r20, r28
         subi    r20, 0xfa
         sbci    r21, 0xff
-        call    Fp_mul_b439039f
+        call    Fp_mul_235d8093
         /* power(a^15) */
         movw    r22, r28
         subi    r22, 0xfa
@@ -111,7 +111,7 @@ fpinv:
         movw    r24, r28
         adiw    r24, 22
         std     Y+5, r18
-        call    Fp_sqr_a72e3721
+        call    Fp_sqr_5edd47bf
         movw    r22, r28
         subi    r22, 0xea
         sbci    r23, 0xff
@@ -127,7 +127,7 @@ fpinv:
         movw    r20, r28
         subi    r20, 0xfa
         sbci    r21, 0xff
-        call    Fp_mul_b439039f
+        call    Fp_mul_235d8093
         /* power(a^255) */
         movw    r22, r28
         subi    r22, 0xfa
@@ -137,7 +137,7 @@ fpinv:
         movw    r24, r28
         adiw    r24, 22
         std     Y+5, r18
-        call    Fp_sqr_a72e3721
+        call    Fp_sqr_5edd47bf
         movw    r22, r28
         subi    r22, 0xea
         sbci    r23, 0xff
@@ -153,7 +153,7 @@ fpinv:
         movw    r20, r28
         subi    r20, 0xfa
         sbci    r21, 0xff
-        call    Fp_mul_b439039f
+        call    Fp_mul_235d8093
         /* power(a^(2^16 - 1)) */
         ldi     r18, 8
 .Lfpinv_3:
@@ -163,7 +163,7 @@ fpinv:
         subi    r22, 0xea
         sbci    r23, 0xff
         std     Y+5, r18
-        call    Fp_sqr_a72e3721
+        call    Fp_sqr_5edd47bf
         ldd     r18, Y+5
         subi    r18, 1
         brne    .Lfpinv_3
@@ -176,14 +176,14 @@ fpinv:
         movw    r20, r28
         subi    r20, 0xfa
         sbci    r21, 0xff
-        call    Fp_mul_b439039f
+        call    Fp_mul_235d8093
         /* (a^(2^24 - 1)) * (a^(2^24 - 1)) */
         movw    r24, r28
         adiw    r24, 6
         movw    r22, r28
         subi    r22, 0xfa
         sbci    r23, 0xff
-        call    Fp_sqr_a72e3721
+        call    Fp_sqr_5edd47bf
         /* a^(2^25 - 1) = ((a^(2^24 - 1)) * (a^(2^24 - 1))) * a */
         movw    r24, r28
         adiw    r24, 6
@@ -192,7 +192,7 @@ fpinv:
         sbci    r23, 0xff
         ldd     r20, Y+1
         ldd     r21, Y+2
-        call    Fp_mul_b439039f
+        call    Fp_mul_235d8093
         /* power(a^(2^25 - 1)) */
         movw    r22, r28
         subi    r22, 0xfa
@@ -202,7 +202,7 @@ fpinv:
         movw    r24, r28
         adiw    r24, 22
         std     Y+5, r18
-        call    Fp_sqr_a72e3721
+        call    Fp_sqr_5edd47bf
         movw    r22, r28
         subi    r22, 0xea
         sbci    r23, 0xff
@@ -218,7 +218,7 @@ fpinv:
         movw    r20, r28
         subi    r20, 0xfa
         sbci    r21, 0xff
-        call    Fp_mul_b439039f
+        call    Fp_mul_235d8093
         /* power(a^(2^50 - 1)) */
         movw    r22, r28
         subi    r22, 0xea
@@ -228,7 +228,7 @@ fpinv:
         movw    r24, r28
         adiw    r24, 38
         std     Y+5, r18
-        call    Fp_sqr_a72e3721
+        call    Fp_sqr_5edd47bf
         movw    r22, r28
         subi    r22, 0xda
         sbci    r23, 0xff
@@ -244,7 +244,7 @@ fpinv:
         movw    r20, r28
         subi    r20, 0xea
         sbci    r21, 0xff
-        call    Fp_mul_b439039f
+        call    Fp_mul_235d8093
         /* power(a^(2^100 - 1)) */
         ldi     r18, 25
 .Lfpinv_6:
@@ -254,7 +254,7 @@ fpinv:
         subi    r22, 0xea
         sbci    r23, 0xff
         std     Y+5, r18
-        call    Fp_sqr_a72e3721
+        call    Fp_sqr_5edd47bf
         ldd     r18, Y+5
         subi    r18, 1
         brne    .Lfpinv_6
@@ -267,21 +267,21 @@ fpinv:
         movw    r20, r28
         subi    r20, 0xfa
         sbci    r21, 0xff
-        call    Fp_mul_b439039f
+        call    Fp_mul_235d8093
         /* (a^(2^125 - 1)) * (a^(2^125 - 1)) */
         movw    r24, r28
         adiw    r24, 6
         movw    r22, r28
         subi    r22, 0xfa
         sbci    r23, 0xff
-        call    Fp_sqr_a72e3721
+        call    Fp_sqr_5edd47bf
         /* step 21 = ((a^(2^125 - 1)) * (a^(2^125 - 1))) * ((a^(2^125 - 1)) * (a^(2^125 - 1))) */
         movw    r24, r28
         adiw    r24, 6
         movw    r22, r28
         subi    r22, 0xfa
         sbci    r23, 0xff
-        call    Fp_sqr_a72e3721
+        call    Fp_sqr_5edd47bf
         /* a^(2^127 - 3) = step 21 * a */
         movw    r22, r28
         subi    r22, 0xfa
@@ -290,7 +290,7 @@ fpinv:
         ldd     r21, Y+2
         ldd     r24, Y+3
         ldd     r25, Y+4
-        call    Fp_mul_b439039f
+        call    Fp_mul_235d8093
         adiw    r28, 53
         in      r0, 63
         cli
@@ -318,10 +318,10 @@ fpinv:
         ret
         .size   fpinv, . - fpinv
 
-/* Fp_sqr_a72e3721: 916 cycles, 1396 bytes of flash, 33 bytes of stack, interrupts masked for at most 3 */
-        .section .text.Fp_sqr_a72e3721,"ax",@progbits
-        .type   Fp_sqr_a72e3721, @function
-Fp_sqr_a72e3721:
+/* Fp_sqr_5edd47bf: 916 cycles, 1396 bytes of flash, 33 bytes of stack, interrupts masked for at most 3 */
+        .section .text.Fp_sqr_5edd47bf,"ax",@progbits
+        .type   Fp_sqr_5edd47bf, @function
+Fp_sqr_5edd47bf:
         push    r28
         push    r29
         push    r24
@@ -1021,12 +1021,12 @@ Fp_sqr_a72e3721:
         pop     r29
         pop     r28
         ret
-        .size   Fp_sqr_a72e3721, . - Fp_sqr_a72e3721
+        .size   Fp_sqr_5edd47bf, . - Fp_sqr_5edd47bf
 
-/* Fp_mul_b439039f: 1386 cycles, 2132 bytes of flash, 27 bytes of stack, interrupts masked for at most 3 */
-        .section .text.Fp_mul_b439039f,"ax",@progbits
-        .type   Fp_mul_b439039f, @function
-Fp_mul_b439039f:
+/* Fp_mul_235d8093: 1386 cycles, 2132 bytes of flash, 27 bytes of stack, interrupts masked for at most 3 */
+        .section .text.Fp_mul_235d8093,"ax",@progbits
+        .type   Fp_mul_235d8093, @function
+Fp_mul_235d8093:
         push    r28
         push    r29
         push    r24
@@ -2094,4 +2094,4 @@ Fp_mul_b439039f:
         pop     r29
         pop     r28
         ret
-        .size   Fp_mul_b439039f, . - Fp_mul_b439039f
+        .size   Fp_mul_235d8093, . - Fp_mul_235d8093

@@ -75,7 +75,7 @@ gf128mul:
         movw    r12, r24
         mov     r20, r0
         mov     r21, r2
-        call    clmul32_masks_5a14b1
+        call    clmul32_masks_b9c49772
         /* 64-bit Karatsuba: the high halves */
         mov     r7, r30
         mov     r6, r31
@@ -99,7 +99,7 @@ gf128mul:
         std     Y+5, r6
         std     Y+6, r26
         std     Y+7, r27
-        call    clmul32_masks_5a14b1
+        call    clmul32_masks_b9c49772
         eor     r12, r30
         eor     r13, r31
         eor     r7, r26
@@ -139,7 +139,7 @@ gf128mul:
         std     Y+10, r9
         mov     r9, r22
         std     Y+11, r23
-        call    clmul32_masks_5a14b1
+        call    clmul32_masks_b9c49772
         mov     r6, r12
         ldd     r0, Y+3
         eor     r6, r0
@@ -187,7 +187,7 @@ gf128mul:
         mov     r15, r26
         mov     r16, r23
         mov     r17, r24
-        call    clmul32_masks_5a14b1
+        call    clmul32_masks_b9c49772
         /* 64-bit Karatsuba: the high halves */
         mov     r6, r30
         mov     r0, r31
@@ -219,7 +219,7 @@ gf128mul:
         std     Y+22, r12
         mov     r12, r26
         std     Y+23, r27
-        call    clmul32_masks_5a14b1
+        call    clmul32_masks_b9c49772
         eor     r9, r30
         eor     r8, r31
         eor     r11, r26
@@ -258,7 +258,7 @@ gf128mul:
         std     Y+25, r25
         std     Y+26, r22
         std     Y+27, r23
-        call    clmul32_masks_5a14b1
+        call    clmul32_masks_b9c49772
         mov     r6, r9
         eor     r6, r7
         eor     r6, r30
@@ -341,7 +341,7 @@ gf128mul:
         std     Y+19, r23
         mov     r14, r3
         mov     r15, r26
-        call    clmul32_masks_5a14b1
+        call    clmul32_masks_b9c49772
         /* 64-bit Karatsuba: the high halves */
         mov     r6, r30
         mov     r0, r31
@@ -389,7 +389,7 @@ gf128mul:
         std     Y+30, r12
         mov     r12, r26
         std     Y+31, r27
-        call    clmul32_masks_5a14b1
+        call    clmul32_masks_b9c49772
         eor     r9, r30
         eor     r7, r31
         eor     r8, r26
@@ -459,7 +459,7 @@ gf128mul:
         std     Y+8, r25
         std     Y+9, r22
         std     Y+10, r23
-        call    clmul32_masks_5a14b1
+        call    clmul32_masks_b9c49772
         mov     r6, r9
         eor     r6, r11
         eor     r6, r30
@@ -776,10 +776,10 @@ gf128mul:
         ret
         .size   gf128mul, . - gf128mul
 
-/* clmul32_masks_5a14b1: 405 cycles, 796 bytes of flash, 2 bytes of stack */
-        .section .text.clmul32_masks_5a14b1,"ax",@progbits
-        .type   clmul32_masks_5a14b1, @function
-clmul32_masks_5a14b1:
+/* clmul32_masks_b9c49772: 405 cycles, 796 bytes of flash, 2 bytes of stack */
+        .section .text.clmul32_masks_b9c49772,"ax",@progbits
+        .type   clmul32_masks_b9c49772, @function
+clmul32_masks_b9c49772:
         /* 16-bit Karatsuba: the low halves */
         mov     r24, r16
         lsr     r24
@@ -1187,4 +1187,4 @@ clmul32_masks_5a14b1:
         eor     r25, r23
         eor     r25, r4
         ret
-        .size   clmul32_masks_5a14b1, . - clmul32_masks_5a14b1
+        .size   clmul32_masks_b9c49772, . - clmul32_masks_b9c49772

@@ -48,46 +48,46 @@ fp2inv:
         mov     r5, r0
         mov     r0, r2
         mov     r1, r3
-        bl      Fp_neg_ba855b9d
+        bl      Fp_neg_43c0685e
         /* a[0] * a[0] */
         add     r0, sp, #28
         str     r4, [sp]
         str     r5, [sp, #4]
         mov     r1, r4
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         /* a[1] * a[1] */
         add     r0, sp, #44
         ldr     r1, [sp]
         add     r2, r1, #16
         mov     r1, r2
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         /* norm = a[0] * a[0] + a[1] * a[1] */
         add     r0, sp, #28
         add     r1, sp, #28
         add     r2, sp, #44
-        bl      Fp_add_afa195dd
+        bl      Fp_add_2dc359a1
         /* norm^2 = norm * norm */
         add     r0, sp, #44
         add     r1, sp, #28
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         /* norm^3 = norm * norm^2 */
         add     r0, sp, #44
         add     r1, sp, #28
         add     r2, sp, #44
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* norm^3 * norm^3 */
         add     r0, sp, #60
         add     r1, sp, #44
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         /* norm^3 * norm^3 * norm^3 * norm^3 */
         add     r0, sp, #60
         add     r1, sp, #60
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         /* norm^15 = norm^3 * norm^3 * norm^3 * norm^3 * norm^3 */
         add     r0, sp, #44
         add     r1, sp, #60
         add     r2, sp, #44
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* power(norm^15) */
         add     r1, sp, #44
         movs    r0, #4
@@ -95,7 +95,7 @@ fp2inv:
         add     r2, sp, #60
         str     r0, [sp, #8]
         mov     r0, r2
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         add     r1, sp, #60
         ldr     r0, [sp, #8]
         subs    r0, r0, #1
@@ -104,7 +104,7 @@ fp2inv:
         add     r0, sp, #44
         add     r1, sp, #60
         add     r2, sp, #44
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* power(norm^255) */
         add     r1, sp, #44
         movs    r0, #8
@@ -112,7 +112,7 @@ fp2inv:
         add     r2, sp, #60
         str     r0, [sp, #8]
         mov     r0, r2
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         add     r1, sp, #60
         ldr     r0, [sp, #8]
         subs    r0, r0, #1
@@ -121,7 +121,7 @@ fp2inv:
         add     r0, sp, #60
         add     r1, sp, #60
         add     r2, sp, #44
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* power(norm^(2^16 - 1)) */
         add     r1, sp, #60
         movs    r0, #8
@@ -129,7 +129,7 @@ fp2inv:
         add     r2, sp, #60
         str     r0, [sp, #8]
         mov     r0, r2
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         add     r1, sp, #60
         ldr     r0, [sp, #8]
         subs    r0, r0, #1
@@ -138,16 +138,16 @@ fp2inv:
         add     r0, sp, #44
         add     r1, sp, #60
         add     r2, sp, #44
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* (norm^(2^24 - 1)) * (norm^(2^24 - 1)) */
         add     r0, sp, #44
         add     r1, sp, #44
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         /* norm^(2^25 - 1) = ((norm^(2^24 - 1)) * (norm^(2^24 - 1))) * norm */
         add     r0, sp, #44
         add     r1, sp, #44
         add     r2, sp, #28
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* power(norm^(2^25 - 1)) */
         add     r1, sp, #44
         movs    r0, #25
@@ -155,7 +155,7 @@ fp2inv:
         add     r2, sp, #60
         str     r0, [sp, #8]
         mov     r0, r2
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         add     r1, sp, #60
         ldr     r0, [sp, #8]
         subs    r0, r0, #1
@@ -164,7 +164,7 @@ fp2inv:
         add     r0, sp, #60
         add     r1, sp, #60
         add     r2, sp, #44
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* power(norm^(2^50 - 1)) */
         add     r1, sp, #60
         movs    r0, #50
@@ -172,7 +172,7 @@ fp2inv:
         add     r2, sp, #0x4c
         str     r0, [sp, #8]
         mov     r0, r2
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         add     r1, sp, #0x4c
         ldr     r0, [sp, #8]
         subs    r0, r0, #1
@@ -181,7 +181,7 @@ fp2inv:
         add     r0, sp, #60
         add     r1, sp, #0x4c
         add     r2, sp, #60
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* power(norm^(2^100 - 1)) */
         add     r1, sp, #60
         movs    r0, #25
@@ -189,7 +189,7 @@ fp2inv:
         add     r2, sp, #60
         str     r0, [sp, #8]
         mov     r0, r2
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         add     r1, sp, #60
         ldr     r0, [sp, #8]
         subs    r0, r0, #1
@@ -198,44 +198,44 @@ fp2inv:
         add     r0, sp, #44
         add     r1, sp, #60
         add     r2, sp, #44
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* (norm^(2^125 - 1)) * (norm^(2^125 - 1)) */
         add     r0, sp, #44
         add     r1, sp, #44
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         /* step 27 = ((norm^(2^125 - 1)) * (norm^(2^125 - 1))) * ((norm^(2^125 - 1)) * (norm^(2^125 - 1))) */
         add     r0, sp, #44
         add     r1, sp, #44
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         /* norm^(2^127 - 3) = step 27 * norm */
         add     r0, sp, #28
         add     r1, sp, #44
         add     r2, sp, #28
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* a[0] * (norm^(2^127 - 3)) */
         add     r0, sp, #44
         add     r2, sp, #28
         ldr     r1, [sp]
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* -a[1] * (norm^(2^127 - 3)) */
         add     r0, sp, #12
         add     r1, sp, #12
         add     r2, sp, #28
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* result = construct(a[0] * (norm^(2^127 - 3)), -a[1] * (norm^(2^127 - 3))) */
         add     r1, sp, #44
         add     r2, sp, #12
         ldr     r0, [sp, #4]
-        bl      Fp2_construct_dc94b607
+        bl      Fp2_construct_1b559740
         add     sp, sp, #0x5c
         pop     {r4, r5, r6, r7, r8, r9, r10, r11, pc}
         .size   fp2inv, . - fp2inv
 
-/* Fp_neg_ba855b9d: 20 cycles, 36 bytes of flash, 0 bytes of stack */
-        .section .text.Fp_neg_ba855b9d,"ax",%progbits
+/* Fp_neg_43c0685e: 20 cycles, 36 bytes of flash, 0 bytes of stack */
+        .section .text.Fp_neg_43c0685e,"ax",%progbits
         .balign 4
-        .type   Fp_neg_ba855b9d, %function
-Fp_neg_ba855b9d:
+        .type   Fp_neg_43c0685e, %function
+Fp_neg_43c0685e:
         /* r = -a */
         ldr     r2, [r1]
         mvns    r2, r2
@@ -251,13 +251,13 @@ Fp_neg_ba855b9d:
         eors    r2, r2, r3
         str     r2, [r0, #12]
         bx      lr
-        .size   Fp_neg_ba855b9d, . - Fp_neg_ba855b9d
+        .size   Fp_neg_43c0685e, . - Fp_neg_43c0685e
 
-/* Fp_sqr_a72e3721: 164 cycles, 526 bytes of flash, 32 bytes of stack */
-        .section .text.Fp_sqr_a72e3721,"ax",%progbits
+/* Fp_sqr_5edd47bf: 164 cycles, 526 bytes of flash, 32 bytes of stack */
+        .section .text.Fp_sqr_5edd47bf,"ax",%progbits
         .balign 4
-        .type   Fp_sqr_a72e3721, %function
-Fp_sqr_a72e3721:
+        .type   Fp_sqr_5edd47bf, %function
+Fp_sqr_5edd47bf:
         push    {lr}
         /* r = a * a */
         ldrh    r2, [r1, #2]
@@ -410,13 +410,13 @@ Fp_sqr_a72e3721:
         str     r0, [r2, #8]
         str     r1, [r2, #12]
         pop     {pc}
-        .size   Fp_sqr_a72e3721, . - Fp_sqr_a72e3721
+        .size   Fp_sqr_5edd47bf, . - Fp_sqr_5edd47bf
 
-/* Fp_add_afa195dd: 28 cycles, 60 bytes of flash, 0 bytes of stack */
-        .section .text.Fp_add_afa195dd,"ax",%progbits
+/* Fp_add_2dc359a1: 28 cycles, 60 bytes of flash, 0 bytes of stack */
+        .section .text.Fp_add_2dc359a1,"ax",%progbits
         .balign 4
-        .type   Fp_add_afa195dd, %function
-Fp_add_afa195dd:
+        .type   Fp_add_2dc359a1, %function
+Fp_add_2dc359a1:
         /* r = a + b */
         ldr     r3, [r2]
         ldr     r4, [r1]
@@ -441,13 +441,13 @@ Fp_add_afa195dd:
         str     r12, [r0, #8]
         str     r6, [r0, #12]
         bx      lr
-        .size   Fp_add_afa195dd, . - Fp_add_afa195dd
+        .size   Fp_add_2dc359a1, . - Fp_add_2dc359a1
 
-/* Fp_mul_b439039f: 251 cycles, 794 bytes of flash, 48 bytes of stack */
-        .section .text.Fp_mul_b439039f,"ax",%progbits
+/* Fp_mul_235d8093: 251 cycles, 794 bytes of flash, 48 bytes of stack */
+        .section .text.Fp_mul_235d8093,"ax",%progbits
         .balign 4
-        .type   Fp_mul_b439039f, %function
-Fp_mul_b439039f:
+        .type   Fp_mul_235d8093, %function
+Fp_mul_235d8093:
         push    {lr}
         /* r = a * b */
         ldrh    r3, [r1, #2]
@@ -677,13 +677,13 @@ Fp_mul_b439039f:
         str     r0, [r5, #8]
         str     r2, [r5, #12]
         pop     {pc}
-        .size   Fp_mul_b439039f, . - Fp_mul_b439039f
+        .size   Fp_mul_235d8093, . - Fp_mul_235d8093
 
-/* Fp2_construct_dc94b607: 24 cycles, 48 bytes of flash, 4 bytes of stack */
-        .section .text.Fp2_construct_dc94b607,"ax",%progbits
+/* Fp2_construct_1b559740: 24 cycles, 48 bytes of flash, 4 bytes of stack */
+        .section .text.Fp2_construct_1b559740,"ax",%progbits
         .balign 4
-        .type   Fp2_construct_dc94b607, %function
-Fp2_construct_dc94b607:
+        .type   Fp2_construct_1b559740, %function
+Fp2_construct_1b559740:
         push    {lr}
         /* r[0] */
         ldr     r3, [r1, #4]
@@ -704,4 +704,4 @@ Fp2_construct_dc94b607:
         str     r7, [r0, #24]
         str     lr, [r0, #28]
         pop     {pc}
-        .size   Fp2_construct_dc94b607, . - Fp2_construct_dc94b607
+        .size   Fp2_construct_1b559740, . - Fp2_construct_1b559740

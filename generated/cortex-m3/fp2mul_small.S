@@ -51,56 +51,56 @@ fp2mul:
         mov     r9, r0
         mov     r0, r3
         mov     r2, r4
-        bl      Fp_add_9705c798
+        bl      Fp_add_9e2f0f8b
         /* b[0] + b[1] */
         add     r0, sp, #28
         add     r2, r7, #16
         mov     r1, r7
-        bl      Fp_add_9705c798
+        bl      Fp_add_9e2f0f8b
         /* (a[0] + a[1]) * (b[0] + b[1]) */
         add     r0, sp, #12
         add     r1, sp, #12
         add     r2, sp, #28
         strd    r8, r7, [sp]
         str     r9, [sp, #8]
-        bl      Fp_mul_0ed6d649
+        bl      Fp_mul_0b99defd
         /* a[0] * b[0] */
         add     r0, sp, #28
         ldr     r1, [sp]
         ldr     r2, [sp, #4]
-        bl      Fp_mul_0ed6d649
+        bl      Fp_mul_0b99defd
         /* a[1] * b[1] */
         ldr     r0, [sp]
         add     r1, r0, #16
         ldr     r0, [sp, #4]
         add     r2, r0, #16
         ldr     r0, [sp, #8]
-        bl      Fp_mul_0ed6d649
+        bl      Fp_mul_0b99defd
         /* ((a[0] + a[1]) * (b[0] + b[1])) - a[0] * b[0] */
         add     r0, sp, #12
         add     r1, sp, #12
         add     r2, sp, #28
-        bl      Fp_sub_a789b983
+        bl      Fp_sub_eb45d4ff
         /* result[1] = (((a[0] + a[1]) * (b[0] + b[1])) - a[0] * b[0]) - a[1] * b[1] */
         ldr     r2, [sp, #8]
         add     r0, r2, #16
         add     r1, sp, #12
         mov     r7, r2
-        bl      Fp_sub_a789b983
+        bl      Fp_sub_eb45d4ff
         /* result[0] = a[0] * b[0] - a[1] * b[1] */
         add     r1, sp, #28
         mov     r0, r7
         mov     r2, r7
-        bl      Fp_sub_a789b983
+        bl      Fp_sub_eb45d4ff
         add     sp, sp, #44
         pop     {r4, r5, r6, r7, r8, r9, r10, r11, pc}
         .size   fp2mul, . - fp2mul
 
-/* Fp_add_9705c798: 29 cycles, 58 bytes of flash, 0 bytes of stack */
-        .section .text.Fp_add_9705c798,"ax",%progbits
+/* Fp_add_9e2f0f8b: 29 cycles, 58 bytes of flash, 0 bytes of stack */
+        .section .text.Fp_add_9e2f0f8b,"ax",%progbits
         .balign 4
-        .type   Fp_add_9705c798, %function
-Fp_add_9705c798:
+        .type   Fp_add_9e2f0f8b, %function
+Fp_add_9e2f0f8b:
         /* r = a + b */
         ldr     r3, [r2]
         ldr     r4, [r1]
@@ -125,13 +125,13 @@ Fp_add_9705c798:
         str     r4, [r0, #8]
         str     r2, [r0, #12]
         bx      lr
-        .size   Fp_add_9705c798, . - Fp_add_9705c798
+        .size   Fp_add_9e2f0f8b, . - Fp_add_9e2f0f8b
 
-/* Fp_mul_0ed6d649: 351 cycles, 38 bytes of flash, 92 bytes of stack */
-        .section .text.Fp_mul_0ed6d649,"ax",%progbits
+/* Fp_mul_0b99defd: 351 cycles, 38 bytes of flash, 92 bytes of stack */
+        .section .text.Fp_mul_0b99defd,"ax",%progbits
         .balign 4
-        .type   Fp_mul_0ed6d649, %function
-Fp_mul_0ed6d649:
+        .type   Fp_mul_0b99defd, %function
+Fp_mul_0b99defd:
         push    {lr}
         sub     sp, sp, #36
         /* t = 0 */
@@ -139,25 +139,25 @@ Fp_mul_0ed6d649:
         mov     r12, r1
         mov     r4, r0
         mov     r0, r3
-        bl      product_clear_49296a67
+        bl      product_clear_bdefa59e
         /* t += 16 bytes of one factor, times the other */
         add     r0, sp, #4
         str     r4, [sp]
         mov     r1, r12
-        bl      product_row_5d648ff9
+        bl      product_row_80d4c199
         /* r = t mod p */
         add     r1, sp, #4
         ldr     r0, [sp]
-        bl      product_finish_7eed5984
+        bl      product_finish_4b7d74dc
         add     sp, sp, #36
         pop     {pc}
-        .size   Fp_mul_0ed6d649, . - Fp_mul_0ed6d649
+        .size   Fp_mul_0b99defd, . - Fp_mul_0b99defd
 
-/* Fp_sub_a789b983: 29 cycles, 56 bytes of flash, 0 bytes of stack */
-        .section .text.Fp_sub_a789b983,"ax",%progbits
+/* Fp_sub_eb45d4ff: 29 cycles, 56 bytes of flash, 0 bytes of stack */
+        .section .text.Fp_sub_eb45d4ff,"ax",%progbits
         .balign 4
-        .type   Fp_sub_a789b983, %function
-Fp_sub_a789b983:
+        .type   Fp_sub_eb45d4ff, %function
+Fp_sub_eb45d4ff:
         /* r = a - b */
         ldr     r3, [r1]
         ldr     r4, [r2]
@@ -182,13 +182,13 @@ Fp_sub_a789b983:
         str     r4, [r0, #8]
         str     r1, [r0, #12]
         bx      lr
-        .size   Fp_sub_a789b983, . - Fp_sub_a789b983
+        .size   Fp_sub_eb45d4ff, . - Fp_sub_eb45d4ff
 
-/* product_clear_49296a67: 8 cycles, 12 bytes of flash, 0 bytes of stack */
-        .section .text.product_clear_49296a67,"ax",%progbits
+/* product_clear_bdefa59e: 8 cycles, 12 bytes of flash, 0 bytes of stack */
+        .section .text.product_clear_bdefa59e,"ax",%progbits
         .balign 4
-        .type   product_clear_49296a67, %function
-product_clear_49296a67:
+        .type   product_clear_bdefa59e, %function
+product_clear_bdefa59e:
         /* t = 0 */
         movs    r1, #0
         str     r1, [r0]
@@ -196,13 +196,13 @@ product_clear_49296a67:
         str     r1, [r0, #8]
         str     r1, [r0, #12]
         bx      lr
-        .size   product_clear_49296a67, . - product_clear_49296a67
+        .size   product_clear_bdefa59e, . - product_clear_bdefa59e
 
-/* product_row_5d648ff9: 276 cycles, 770 bytes of flash, 52 bytes of stack */
-        .section .text.product_row_5d648ff9,"ax",%progbits
+/* product_row_80d4c199: 276 cycles, 770 bytes of flash, 52 bytes of stack */
+        .section .text.product_row_80d4c199,"ax",%progbits
         .balign 4
-        .type   product_row_5d648ff9, %function
-product_row_5d648ff9:
+        .type   product_row_80d4c199, %function
+product_row_80d4c199:
         push    {lr}
         sub     sp, sp, #48
         /* t += x * y */
@@ -427,13 +427,13 @@ product_row_5d648ff9:
         strd    r6, r2, [r12, #24]
         add     sp, sp, #48
         pop     {pc}
-        .size   product_row_5d648ff9, . - product_row_5d648ff9
+        .size   product_row_80d4c199, . - product_row_80d4c199
 
-/* product_finish_7eed5984: 41 cycles, 96 bytes of flash, 0 bytes of stack */
-        .section .text.product_finish_7eed5984,"ax",%progbits
+/* product_finish_4b7d74dc: 41 cycles, 96 bytes of flash, 0 bytes of stack */
+        .section .text.product_finish_4b7d74dc,"ax",%progbits
         .balign 4
-        .type   product_finish_7eed5984, %function
-product_finish_7eed5984:
+        .type   product_finish_4b7d74dc, %function
+product_finish_4b7d74dc:
         /* r = t mod p */
         ldr     r2, [r1, #12]
         ldr     r4, [r1, #16]
@@ -466,4 +466,4 @@ product_finish_7eed5984:
         str     r4, [r0, #8]
         str     r1, [r0, #12]
         bx      lr
-        .size   product_finish_7eed5984, . - product_finish_7eed5984
+        .size   product_finish_4b7d74dc, . - product_finish_4b7d74dc

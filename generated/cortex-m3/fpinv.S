@@ -34,25 +34,25 @@ fpinv:
         str     r1, [sp]
         str     r0, [sp, #4]
         mov     r0, r2
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         /* a^3 = a * a^2 */
         add     r0, sp, #12
         add     r2, sp, #12
         ldr     r1, [sp]
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* a^3 * a^3 */
         add     r0, sp, #28
         add     r1, sp, #12
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         /* a^3 * a^3 * a^3 * a^3 */
         add     r0, sp, #28
         add     r1, sp, #28
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         /* a^15 = a^3 * a^3 * a^3 * a^3 * a^3 */
         add     r0, sp, #12
         add     r1, sp, #28
         add     r2, sp, #12
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* power(a^15) */
         add     r1, sp, #12
         movs    r0, #4
@@ -60,7 +60,7 @@ fpinv:
         add     r2, sp, #28
         str     r0, [sp, #8]
         mov     r0, r2
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         add     r1, sp, #28
         ldr     r0, [sp, #8]
         subs    r0, r0, #1
@@ -69,7 +69,7 @@ fpinv:
         add     r0, sp, #12
         add     r1, sp, #28
         add     r2, sp, #12
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* power(a^255) */
         add     r1, sp, #12
         movs    r0, #8
@@ -77,7 +77,7 @@ fpinv:
         add     r2, sp, #28
         str     r0, [sp, #8]
         mov     r0, r2
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         add     r1, sp, #28
         ldr     r0, [sp, #8]
         subs    r0, r0, #1
@@ -86,7 +86,7 @@ fpinv:
         add     r0, sp, #28
         add     r1, sp, #28
         add     r2, sp, #12
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* power(a^(2^16 - 1)) */
         add     r1, sp, #28
         movs    r0, #8
@@ -94,7 +94,7 @@ fpinv:
         add     r2, sp, #28
         str     r0, [sp, #8]
         mov     r0, r2
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         add     r1, sp, #28
         ldr     r0, [sp, #8]
         subs    r0, r0, #1
@@ -103,16 +103,16 @@ fpinv:
         add     r0, sp, #12
         add     r1, sp, #28
         add     r2, sp, #12
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* (a^(2^24 - 1)) * (a^(2^24 - 1)) */
         add     r0, sp, #12
         add     r1, sp, #12
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         /* a^(2^25 - 1) = ((a^(2^24 - 1)) * (a^(2^24 - 1))) * a */
         add     r0, sp, #12
         add     r1, sp, #12
         ldr     r2, [sp]
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* power(a^(2^25 - 1)) */
         add     r1, sp, #12
         movs    r0, #25
@@ -120,7 +120,7 @@ fpinv:
         add     r2, sp, #28
         str     r0, [sp, #8]
         mov     r0, r2
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         add     r1, sp, #28
         ldr     r0, [sp, #8]
         subs    r0, r0, #1
@@ -129,7 +129,7 @@ fpinv:
         add     r0, sp, #28
         add     r1, sp, #28
         add     r2, sp, #12
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* power(a^(2^50 - 1)) */
         add     r1, sp, #28
         movs    r0, #50
@@ -137,7 +137,7 @@ fpinv:
         add     r2, sp, #44
         str     r0, [sp, #8]
         mov     r0, r2
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         add     r1, sp, #44
         ldr     r0, [sp, #8]
         subs    r0, r0, #1
@@ -146,7 +146,7 @@ fpinv:
         add     r0, sp, #28
         add     r1, sp, #44
         add     r2, sp, #28
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* power(a^(2^100 - 1)) */
         add     r1, sp, #28
         movs    r0, #25
@@ -154,7 +154,7 @@ fpinv:
         add     r2, sp, #28
         str     r0, [sp, #8]
         mov     r0, r2
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         add     r1, sp, #28
         ldr     r0, [sp, #8]
         subs    r0, r0, #1
@@ -163,29 +163,29 @@ fpinv:
         add     r0, sp, #12
         add     r1, sp, #28
         add     r2, sp, #12
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* (a^(2^125 - 1)) * (a^(2^125 - 1)) */
         add     r0, sp, #12
         add     r1, sp, #12
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         /* step 21 = ((a^(2^125 - 1)) * (a^(2^125 - 1))) * ((a^(2^125 - 1)) * (a^(2^125 - 1))) */
         add     r0, sp, #12
         add     r1, sp, #12
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         /* a^(2^127 - 3) = step 21 * a */
         add     r1, sp, #12
         ldr     r0, [sp, #4]
         ldr     r2, [sp]
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         add     sp, sp, #60
         pop     {r4, r5, r6, r7, r8, r9, r10, r11, pc}
         .size   fpinv, . - fpinv
 
-/* Fp_sqr_a72e3721: 164 cycles, 526 bytes of flash, 32 bytes of stack */
-        .section .text.Fp_sqr_a72e3721,"ax",%progbits
+/* Fp_sqr_5edd47bf: 164 cycles, 526 bytes of flash, 32 bytes of stack */
+        .section .text.Fp_sqr_5edd47bf,"ax",%progbits
         .balign 4
-        .type   Fp_sqr_a72e3721, %function
-Fp_sqr_a72e3721:
+        .type   Fp_sqr_5edd47bf, %function
+Fp_sqr_5edd47bf:
         push    {lr}
         /* r = a * a */
         ldrh    r2, [r1, #2]
@@ -338,13 +338,13 @@ Fp_sqr_a72e3721:
         str     r0, [r2, #8]
         str     r1, [r2, #12]
         pop     {pc}
-        .size   Fp_sqr_a72e3721, . - Fp_sqr_a72e3721
+        .size   Fp_sqr_5edd47bf, . - Fp_sqr_5edd47bf
 
-/* Fp_mul_b439039f: 251 cycles, 794 bytes of flash, 48 bytes of stack */
-        .section .text.Fp_mul_b439039f,"ax",%progbits
+/* Fp_mul_235d8093: 251 cycles, 794 bytes of flash, 48 bytes of stack */
+        .section .text.Fp_mul_235d8093,"ax",%progbits
         .balign 4
-        .type   Fp_mul_b439039f, %function
-Fp_mul_b439039f:
+        .type   Fp_mul_235d8093, %function
+Fp_mul_235d8093:
         push    {lr}
         /* r = a * b */
         ldrh    r3, [r1, #2]
@@ -574,4 +574,4 @@ Fp_mul_b439039f:
         str     r0, [r5, #8]
         str     r2, [r5, #12]
         pop     {pc}
-        .size   Fp_mul_b439039f, . - Fp_mul_b439039f
+        .size   Fp_mul_235d8093, . - Fp_mul_235d8093

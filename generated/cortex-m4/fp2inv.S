@@ -51,51 +51,51 @@ fp2inv:
         mov     r5, r0
         mov     r0, r2
         mov     r1, r3
-        bl      Fp_neg_ba855b9d
+        bl      Fp_neg_43c0685e
         /* a[0] * a[0] */
         add     r0, sp, #24
         mov     r11, r4
         str     r5, [sp]
         mov     r1, r4
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         /* a[1] * a[1] */
         add     r0, sp, #40
         add     r1, r11, #16
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         /* norm = a[0] * a[0] + a[1] * a[1] */
         add     r0, sp, #24
         add     r1, sp, #24
         add     r2, sp, #40
-        bl      Fp_add_afa195dd
+        bl      Fp_add_2dc359a1
         /* norm^2 = norm * norm */
         add     r0, sp, #40
         add     r1, sp, #24
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         /* norm^3 = norm * norm^2 */
         add     r0, sp, #40
         add     r1, sp, #24
         add     r2, sp, #40
         str     r11, [sp, #4]
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* norm^3 * norm^3 */
         add     r0, sp, #56
         add     r1, sp, #40
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         /* norm^3 * norm^3 * norm^3 * norm^3 */
         add     r0, sp, #56
         add     r1, sp, #56
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         /* norm^15 = norm^3 * norm^3 * norm^3 * norm^3 * norm^3 */
         add     r0, sp, #40
         add     r1, sp, #56
         add     r2, sp, #40
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* power(norm^15) */
         add     r1, sp, #40
         mov     r11, #4
 .Lfp2inv_1:
         add     r0, sp, #56
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         add     r1, sp, #56
         subs    r11, r11, #1
         bne     .Lfp2inv_1
@@ -103,13 +103,13 @@ fp2inv:
         add     r0, sp, #40
         add     r1, sp, #56
         add     r2, sp, #40
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* power(norm^255) */
         add     r1, sp, #40
         mov     r11, #8
 .Lfp2inv_2:
         add     r0, sp, #56
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         add     r1, sp, #56
         subs    r11, r11, #1
         bne     .Lfp2inv_2
@@ -117,13 +117,13 @@ fp2inv:
         add     r0, sp, #56
         add     r1, sp, #56
         add     r2, sp, #40
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* power(norm^(2^16 - 1)) */
         add     r1, sp, #56
         mov     r11, #8
 .Lfp2inv_3:
         add     r0, sp, #56
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         add     r1, sp, #56
         subs    r11, r11, #1
         bne     .Lfp2inv_3
@@ -131,22 +131,22 @@ fp2inv:
         add     r0, sp, #40
         add     r1, sp, #56
         add     r2, sp, #40
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* (norm^(2^24 - 1)) * (norm^(2^24 - 1)) */
         add     r0, sp, #40
         add     r1, sp, #40
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         /* norm^(2^25 - 1) = ((norm^(2^24 - 1)) * (norm^(2^24 - 1))) * norm */
         add     r0, sp, #40
         add     r1, sp, #40
         add     r2, sp, #24
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* power(norm^(2^25 - 1)) */
         add     r1, sp, #40
         mov     r11, #25
 .Lfp2inv_4:
         add     r0, sp, #56
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         add     r1, sp, #56
         subs    r11, r11, #1
         bne     .Lfp2inv_4
@@ -154,13 +154,13 @@ fp2inv:
         add     r0, sp, #56
         add     r1, sp, #56
         add     r2, sp, #40
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* power(norm^(2^50 - 1)) */
         add     r1, sp, #56
         mov     r11, #50
 .Lfp2inv_5:
         add     r0, sp, #0x48
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         add     r1, sp, #0x48
         subs    r11, r11, #1
         bne     .Lfp2inv_5
@@ -168,13 +168,13 @@ fp2inv:
         add     r0, sp, #56
         add     r1, sp, #0x48
         add     r2, sp, #56
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* power(norm^(2^100 - 1)) */
         add     r1, sp, #56
         mov     r11, #25
 .Lfp2inv_6:
         add     r0, sp, #56
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         add     r1, sp, #56
         subs    r11, r11, #1
         bne     .Lfp2inv_6
@@ -182,44 +182,44 @@ fp2inv:
         add     r0, sp, #40
         add     r1, sp, #56
         add     r2, sp, #40
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* (norm^(2^125 - 1)) * (norm^(2^125 - 1)) */
         add     r0, sp, #40
         add     r1, sp, #40
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         /* step 27 = ((norm^(2^125 - 1)) * (norm^(2^125 - 1))) * ((norm^(2^125 - 1)) * (norm^(2^125 - 1))) */
         add     r0, sp, #40
         add     r1, sp, #40
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         /* norm^(2^127 - 3) = step 27 * norm */
         add     r0, sp, #24
         add     r1, sp, #40
         add     r2, sp, #24
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* a[0] * (norm^(2^127 - 3)) */
         add     r0, sp, #40
         add     r2, sp, #24
         ldr     r1, [sp, #4]
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* -a[1] * (norm^(2^127 - 3)) */
         add     r0, sp, #8
         add     r1, sp, #8
         add     r2, sp, #24
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* result = construct(a[0] * (norm^(2^127 - 3)), -a[1] * (norm^(2^127 - 3))) */
         add     r1, sp, #40
         add     r2, sp, #8
         ldr     r0, [sp]
-        bl      Fp2_construct_dc94b607
+        bl      Fp2_construct_1b559740
         add     sp, sp, #0x58
         pop     {r4, r5, r6, r7, r8, r9, r10, r11, pc}
         .size   fp2inv, . - fp2inv
 
-/* Fp_neg_ba855b9d: 17 cycles, 34 bytes of flash, 0 bytes of stack */
-        .section .text.Fp_neg_ba855b9d,"ax",%progbits
+/* Fp_neg_43c0685e: 17 cycles, 34 bytes of flash, 0 bytes of stack */
+        .section .text.Fp_neg_43c0685e,"ax",%progbits
         .balign 4
-        .type   Fp_neg_ba855b9d, %function
-Fp_neg_ba855b9d:
+        .type   Fp_neg_43c0685e, %function
+Fp_neg_43c0685e:
         ldr     r2, [r1]
         ldr     r3, [r1, #4]
         ldr     r12, [r1, #8]
@@ -235,13 +235,13 @@ Fp_neg_ba855b9d:
         eors    r1, r1, r2
         str     r1, [r0, #12]
         bx      lr
-        .size   Fp_neg_ba855b9d, . - Fp_neg_ba855b9d
+        .size   Fp_neg_43c0685e, . - Fp_neg_43c0685e
 
-/* Fp_sqr_a72e3721: 44 cycles, 134 bytes of flash, 4 bytes of stack */
-        .section .text.Fp_sqr_a72e3721,"ax",%progbits
+/* Fp_sqr_5edd47bf: 44 cycles, 134 bytes of flash, 4 bytes of stack */
+        .section .text.Fp_sqr_5edd47bf,"ax",%progbits
         .balign 4
-        .type   Fp_sqr_a72e3721, %function
-Fp_sqr_a72e3721:
+        .type   Fp_sqr_5edd47bf, %function
+Fp_sqr_5edd47bf:
         push    {lr}
         ldr     r2, [r1]
         ldr     r3, [r1, #4]
@@ -281,13 +281,13 @@ Fp_sqr_a72e3721:
         adc     r1, r1, #0
         str     r1, [r0, #12]
         pop     {pc}
-        .size   Fp_sqr_a72e3721, . - Fp_sqr_a72e3721
+        .size   Fp_sqr_5edd47bf, . - Fp_sqr_5edd47bf
 
-/* Fp_add_afa195dd: 25 cycles, 60 bytes of flash, 0 bytes of stack */
-        .section .text.Fp_add_afa195dd,"ax",%progbits
+/* Fp_add_2dc359a1: 25 cycles, 60 bytes of flash, 0 bytes of stack */
+        .section .text.Fp_add_2dc359a1,"ax",%progbits
         .balign 4
-        .type   Fp_add_afa195dd, %function
-Fp_add_afa195dd:
+        .type   Fp_add_2dc359a1, %function
+Fp_add_2dc359a1:
         ldr     r3, [r1]
         ldr     r4, [r2]
         ldr     r5, [r1, #4]
@@ -311,13 +311,13 @@ Fp_add_afa195dd:
         adc     r1, r1, #0
         str     r1, [r0, #12]
         bx      lr
-        .size   Fp_add_afa195dd, . - Fp_add_afa195dd
+        .size   Fp_add_2dc359a1, . - Fp_add_2dc359a1
 
-/* Fp_mul_b439039f: 52 cycles, 150 bytes of flash, 4 bytes of stack */
-        .section .text.Fp_mul_b439039f,"ax",%progbits
+/* Fp_mul_235d8093: 52 cycles, 150 bytes of flash, 4 bytes of stack */
+        .section .text.Fp_mul_235d8093,"ax",%progbits
         .balign 4
-        .type   Fp_mul_b439039f, %function
-Fp_mul_b439039f:
+        .type   Fp_mul_235d8093, %function
+Fp_mul_235d8093:
         push    {lr}
         ldr     r3, [r1]
         ldr     r4, [r2]
@@ -363,13 +363,13 @@ Fp_mul_b439039f:
         adc     r1, r1, #0
         str     r1, [r0, #12]
         pop     {pc}
-        .size   Fp_mul_b439039f, . - Fp_mul_b439039f
+        .size   Fp_mul_235d8093, . - Fp_mul_235d8093
 
-/* Fp2_construct_dc94b607: 20 cycles, 38 bytes of flash, 0 bytes of stack */
-        .section .text.Fp2_construct_dc94b607,"ax",%progbits
+/* Fp2_construct_1b559740: 20 cycles, 38 bytes of flash, 0 bytes of stack */
+        .section .text.Fp2_construct_1b559740,"ax",%progbits
         .balign 4
-        .type   Fp2_construct_dc94b607, %function
-Fp2_construct_dc94b607:
+        .type   Fp2_construct_1b559740, %function
+Fp2_construct_1b559740:
         ldr     r3, [r1]
         ldr     r4, [r1, #4]
         ldr     r5, [r1, #8]
@@ -388,4 +388,4 @@ Fp2_construct_dc94b607:
         str     r12, [r0, #24]
         str     r2, [r0, #28]
         bx      lr
-        .size   Fp2_construct_dc94b607, . - Fp2_construct_dc94b607
+        .size   Fp2_construct_1b559740, . - Fp2_construct_1b559740

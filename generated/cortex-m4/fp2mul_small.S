@@ -52,7 +52,7 @@ fp2mul:
         str     r2, [sp, #4]
         str     r0, [sp, #8]
         mov     r0, r3
-        bl      Fp_mul_0ed6d649
+        bl      Fp_mul_0b99defd
         /* a[1] * b[1] */
         add     r0, sp, #28
         ldr     r1, [sp]
@@ -61,19 +61,19 @@ fp2mul:
         add     r4, r2, #16
         mov     r1, r3
         mov     r2, r4
-        bl      Fp_mul_0ed6d649
+        bl      Fp_mul_0b99defd
         /* result[0] = a[0] * b[0] - a[1] * b[1] */
         add     r0, sp, #12
         add     r1, sp, #12
         add     r2, sp, #28
-        bl      Fp_sub_a789b983
+        bl      Fp_sub_eb45d4ff
         /* a[1] * b[0] */
         add     r0, sp, #28
         ldr     r1, [sp]
         ldr     r2, [sp, #4]
         add     r3, r1, #16
         mov     r1, r3
-        bl      Fp_mul_0ed6d649
+        bl      Fp_mul_0b99defd
         /* a[0] * b[1] */
         ldr     r0, [sp, #8]
         ldr     r1, [sp, #4]
@@ -81,26 +81,26 @@ fp2mul:
         add     r2, r1, #16
         mov     r0, r3
         ldr     r1, [sp]
-        bl      Fp_mul_0ed6d649
+        bl      Fp_mul_0b99defd
         /* result[1] = a[1] * b[0] + a[0] * b[1] */
         ldr     r8, [sp, #8]
         add     r0, r8, #16
         add     r1, sp, #28
         add     r2, r8, #16
-        bl      Fp_add_9705c798
+        bl      Fp_add_9e2f0f8b
         /* store out */
         add     r1, sp, #12
         mov     r0, r8
-        bl      Fp_copy_9e142ec4
+        bl      Fp_copy_3472aa7b
         add     sp, sp, #44
         pop     {r4, r5, r6, r7, r8, r9, r10, r11, pc}
         .size   fp2mul, . - fp2mul
 
-/* Fp_mul_0ed6d649: 55 cycles, 144 bytes of flash, 4 bytes of stack */
-        .section .text.Fp_mul_0ed6d649,"ax",%progbits
+/* Fp_mul_0b99defd: 55 cycles, 144 bytes of flash, 4 bytes of stack */
+        .section .text.Fp_mul_0b99defd,"ax",%progbits
         .balign 4
-        .type   Fp_mul_0ed6d649, %function
-Fp_mul_0ed6d649:
+        .type   Fp_mul_0b99defd, %function
+Fp_mul_0b99defd:
         push    {lr}
         ldr     r3, [r1]
         ldr     r4, [r2]
@@ -146,13 +146,13 @@ Fp_mul_0ed6d649:
         adc     r1, r1, #0
         str     r1, [r0, #12]
         pop     {pc}
-        .size   Fp_mul_0ed6d649, . - Fp_mul_0ed6d649
+        .size   Fp_mul_0b99defd, . - Fp_mul_0b99defd
 
-/* Fp_sub_a789b983: 25 cycles, 60 bytes of flash, 0 bytes of stack */
-        .section .text.Fp_sub_a789b983,"ax",%progbits
+/* Fp_sub_eb45d4ff: 25 cycles, 60 bytes of flash, 0 bytes of stack */
+        .section .text.Fp_sub_eb45d4ff,"ax",%progbits
         .balign 4
-        .type   Fp_sub_a789b983, %function
-Fp_sub_a789b983:
+        .type   Fp_sub_eb45d4ff, %function
+Fp_sub_eb45d4ff:
         ldr     r3, [r1]
         ldr     r4, [r2]
         ldr     r5, [r1, #4]
@@ -176,13 +176,13 @@ Fp_sub_a789b983:
         adc     r1, r2, r1, asr #31
         str     r1, [r0, #12]
         bx      lr
-        .size   Fp_sub_a789b983, . - Fp_sub_a789b983
+        .size   Fp_sub_eb45d4ff, . - Fp_sub_eb45d4ff
 
-/* Fp_add_9705c798: 25 cycles, 60 bytes of flash, 0 bytes of stack */
-        .section .text.Fp_add_9705c798,"ax",%progbits
+/* Fp_add_9e2f0f8b: 25 cycles, 60 bytes of flash, 0 bytes of stack */
+        .section .text.Fp_add_9e2f0f8b,"ax",%progbits
         .balign 4
-        .type   Fp_add_9705c798, %function
-Fp_add_9705c798:
+        .type   Fp_add_9e2f0f8b, %function
+Fp_add_9e2f0f8b:
         ldr     r3, [r1]
         ldr     r4, [r2]
         ldr     r5, [r1, #4]
@@ -206,13 +206,13 @@ Fp_add_9705c798:
         adc     r1, r1, #0
         str     r1, [r0, #12]
         bx      lr
-        .size   Fp_add_9705c798, . - Fp_add_9705c798
+        .size   Fp_add_9e2f0f8b, . - Fp_add_9e2f0f8b
 
-/* Fp_copy_9e142ec4: 15 cycles, 18 bytes of flash, 0 bytes of stack */
-        .section .text.Fp_copy_9e142ec4,"ax",%progbits
+/* Fp_copy_3472aa7b: 15 cycles, 18 bytes of flash, 0 bytes of stack */
+        .section .text.Fp_copy_3472aa7b,"ax",%progbits
         .balign 4
-        .type   Fp_copy_9e142ec4, %function
-Fp_copy_9e142ec4:
+        .type   Fp_copy_3472aa7b, %function
+Fp_copy_3472aa7b:
         ldr     r2, [r1]
         ldrd    r3, r12, [r1, #4]
         ldr     r1, [r1, #12]
@@ -221,4 +221,4 @@ Fp_copy_9e142ec4:
         strd    r3, r12, [r0, #4]
         str     r1, [r0, #12]
         bx      lr
-        .size   Fp_copy_9e142ec4, . - Fp_copy_9e142ec4
+        .size   Fp_copy_3472aa7b, . - Fp_copy_3472aa7b

@@ -37,32 +37,32 @@ fpinv:
         mov     r11, r1
         str     r0, [sp]
         mov     r0, r2
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         /* a^3 = a * a^2 */
         add     r0, sp, #8
         add     r2, sp, #8
         str     r11, [sp, #4]
         mov     r1, r11
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* a^3 * a^3 */
         add     r0, sp, #24
         add     r1, sp, #8
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         /* a^3 * a^3 * a^3 * a^3 */
         add     r0, sp, #24
         add     r1, sp, #24
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         /* a^15 = a^3 * a^3 * a^3 * a^3 * a^3 */
         add     r0, sp, #8
         add     r1, sp, #24
         add     r2, sp, #8
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* power(a^15) */
         add     r1, sp, #8
         mov     r11, #4
 .Lfpinv_1:
         add     r0, sp, #24
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         add     r1, sp, #24
         subs    r11, r11, #1
         bne     .Lfpinv_1
@@ -70,13 +70,13 @@ fpinv:
         add     r0, sp, #8
         add     r1, sp, #24
         add     r2, sp, #8
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* power(a^255) */
         add     r1, sp, #8
         mov     r11, #8
 .Lfpinv_2:
         add     r0, sp, #24
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         add     r1, sp, #24
         subs    r11, r11, #1
         bne     .Lfpinv_2
@@ -84,13 +84,13 @@ fpinv:
         add     r0, sp, #24
         add     r1, sp, #24
         add     r2, sp, #8
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* power(a^(2^16 - 1)) */
         add     r1, sp, #24
         mov     r11, #8
 .Lfpinv_3:
         add     r0, sp, #24
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         add     r1, sp, #24
         subs    r11, r11, #1
         bne     .Lfpinv_3
@@ -98,22 +98,22 @@ fpinv:
         add     r0, sp, #8
         add     r1, sp, #24
         add     r2, sp, #8
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* (a^(2^24 - 1)) * (a^(2^24 - 1)) */
         add     r0, sp, #8
         add     r1, sp, #8
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         /* a^(2^25 - 1) = ((a^(2^24 - 1)) * (a^(2^24 - 1))) * a */
         add     r0, sp, #8
         add     r1, sp, #8
         ldr     r2, [sp, #4]
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* power(a^(2^25 - 1)) */
         add     r1, sp, #8
         mov     r11, #25
 .Lfpinv_4:
         add     r0, sp, #24
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         add     r1, sp, #24
         subs    r11, r11, #1
         bne     .Lfpinv_4
@@ -121,13 +121,13 @@ fpinv:
         add     r0, sp, #24
         add     r1, sp, #24
         add     r2, sp, #8
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* power(a^(2^50 - 1)) */
         add     r1, sp, #24
         mov     r11, #50
 .Lfpinv_5:
         add     r0, sp, #40
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         add     r1, sp, #40
         subs    r11, r11, #1
         bne     .Lfpinv_5
@@ -135,13 +135,13 @@ fpinv:
         add     r0, sp, #24
         add     r1, sp, #40
         add     r2, sp, #24
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* power(a^(2^100 - 1)) */
         add     r1, sp, #24
         mov     r11, #25
 .Lfpinv_6:
         add     r0, sp, #24
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         add     r1, sp, #24
         subs    r11, r11, #1
         bne     .Lfpinv_6
@@ -149,29 +149,29 @@ fpinv:
         add     r0, sp, #8
         add     r1, sp, #24
         add     r2, sp, #8
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         /* (a^(2^125 - 1)) * (a^(2^125 - 1)) */
         add     r0, sp, #8
         add     r1, sp, #8
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         /* step 21 = ((a^(2^125 - 1)) * (a^(2^125 - 1))) * ((a^(2^125 - 1)) * (a^(2^125 - 1))) */
         add     r0, sp, #8
         add     r1, sp, #8
-        bl      Fp_sqr_a72e3721
+        bl      Fp_sqr_5edd47bf
         /* a^(2^127 - 3) = step 21 * a */
         add     r1, sp, #8
         ldr     r0, [sp]
         ldr     r2, [sp, #4]
-        bl      Fp_mul_b439039f
+        bl      Fp_mul_235d8093
         add     sp, sp, #56
         pop     {r4, r5, r6, r7, r8, r9, r10, r11, pc}
         .size   fpinv, . - fpinv
 
-/* Fp_sqr_a72e3721: 44 cycles, 134 bytes of flash, 4 bytes of stack */
-        .section .text.Fp_sqr_a72e3721,"ax",%progbits
+/* Fp_sqr_5edd47bf: 44 cycles, 134 bytes of flash, 4 bytes of stack */
+        .section .text.Fp_sqr_5edd47bf,"ax",%progbits
         .balign 4
-        .type   Fp_sqr_a72e3721, %function
-Fp_sqr_a72e3721:
+        .type   Fp_sqr_5edd47bf, %function
+Fp_sqr_5edd47bf:
         push    {lr}
         ldr     r2, [r1]
         ldr     r3, [r1, #4]
@@ -211,13 +211,13 @@ Fp_sqr_a72e3721:
         adc     r1, r1, #0
         str     r1, [r0, #12]
         pop     {pc}
-        .size   Fp_sqr_a72e3721, . - Fp_sqr_a72e3721
+        .size   Fp_sqr_5edd47bf, . - Fp_sqr_5edd47bf
 
-/* Fp_mul_b439039f: 52 cycles, 150 bytes of flash, 4 bytes of stack */
-        .section .text.Fp_mul_b439039f,"ax",%progbits
+/* Fp_mul_235d8093: 52 cycles, 150 bytes of flash, 4 bytes of stack */
+        .section .text.Fp_mul_235d8093,"ax",%progbits
         .balign 4
-        .type   Fp_mul_b439039f, %function
-Fp_mul_b439039f:
+        .type   Fp_mul_235d8093, %function
+Fp_mul_235d8093:
         push    {lr}
         ldr     r3, [r1]
         ldr     r4, [r2]
@@ -263,4 +263,4 @@ Fp_mul_b439039f:
         adc     r1, r1, #0
         str     r1, [r0, #12]
         pop     {pc}
-        .size   Fp_mul_b439039f, . - Fp_mul_b439039f
+        .size   Fp_mul_235d8093, . - Fp_mul_235d8093

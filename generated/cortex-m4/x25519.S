@@ -31,7 +31,7 @@
 x25519:
         push    {r4, r5, r6, r7, r8, r9, r10, r11, lr}
         /* return ladder(F25519, 486662, scalar, u) */
-        bl      ladder_709c9b
+        bl      ladder_bf06b01f
         movs    r2, #0
         movs    r3, #23
 .Lx25519_1:
@@ -45,32 +45,32 @@ x25519:
         pop     {r4, r5, r6, r7, r8, r9, r10, r11, pc}
         .size   x25519, . - x25519
 
-/* ladder_709c9b: 452976 cycles, 28 bytes of flash, 368 bytes of stack */
-        .section .text.ladder_709c9b,"ax",%progbits
+/* ladder_bf06b01f: 452976 cycles, 28 bytes of flash, 368 bytes of stack */
+        .section .text.ladder_bf06b01f,"ax",%progbits
         .balign 4
-        .type   ladder_709c9b, %function
-ladder_709c9b:
+        .type   ladder_bf06b01f, %function
+ladder_bf06b01f:
         push    {lr}
         sub     sp, sp, #0x44
         /* climb(F, A, p, scalar, point) */
         add     r3, sp, #4
         str     r0, [sp]
         mov     r0, r3
-        bl      climb_29f16f
+        bl      climb_23ff02da
         /* return to_bytes((p[0] + p[1]) / (p[0] - p[1])) */
         add     r1, sp, #4
         add     r2, sp, #36
         ldr     r0, [sp]
-        bl      ladder_formula_542823
+        bl      ladder_formula_afc0b94d
         add     sp, sp, #0x44
         pop     {pc}
-        .size   ladder_709c9b, . - ladder_709c9b
+        .size   ladder_bf06b01f, . - ladder_bf06b01f
 
-/* climb_29f16f: 418887 cycles, 208 bytes of flash, 296 bytes of stack */
-        .section .text.climb_29f16f,"ax",%progbits
+/* climb_23ff02da: 418887 cycles, 208 bytes of flash, 296 bytes of stack */
+        .section .text.climb_23ff02da,"ax",%progbits
         .balign 4
-        .type   climb_29f16f, %function
-climb_29f16f:
+        .type   climb_23ff02da, %function
+climb_23ff02da:
         push    {lr}
         sub     sp, sp, #0xb4
         /* var bytes = point */
@@ -101,17 +101,17 @@ climb_29f16f:
         str     r1, [sp]
         mov     r0, r3
         mov     r1, r4
-        bl      climb_formula_95bc48
+        bl      climb_formula_7dd46a60
         /* twice(F, A, double, sum) */
         add     r1, sp, #0x74
         str     r11, [sp, #4]
         mov     r0, r11
-        bl      twice_dc779b
+        bl      twice_4e279e6d
         /* for i in 3..n - 1 reversed */
         movs    r0, #1
         movs    r1, #0xfd
         movs    r2, #0xfb
-.Lclimb_29f16f_1:
+.Lclimb_23ff02da_1:
         /* let bit = scalar[i / 8] >> (i % 8) & 1 */
         and     r3, r1, #7
         lsrs    r4, r1, #3
@@ -130,7 +130,7 @@ climb_29f16f:
         mov     r1, r6
         mov     r3, r4
         ldr     r2, [sp, #4]
-        bl      select64_a68d39
+        bl      select64_974c929c
         /* add(F, sum, double, u) */
         add     r0, sp, #0x74
         add     r2, sp, #20
@@ -138,40 +138,40 @@ climb_29f16f:
         str     r8, [sp, #12]
         str     r9, [sp, #16]
         ldr     r1, [sp, #4]
-        bl      add_22fdbf
+        bl      add_dfceda94
         /* twice(F, A, double, chosen) */
         add     r1, sp, #52
         ldr     r0, [sp, #4]
-        bl      twice_dc779b
+        bl      twice_4e279e6d
         /* for i in 3..n - 1 reversed */
         ldr     r0, [sp, #8]
         subs    r1, r0, #1
         ldr     r0, [sp, #12]
         subs    r2, r0, #1
         ldr     r0, [sp, #16]
-        bne     .Lclimb_29f16f_1
+        bne     .Lclimb_23ff02da_1
         /* double = select(u1(last_bit) == 1, sum, double) */
         and     r3, r0, #1
         add     r1, sp, #0x74
         ldr     r0, [sp, #4]
         mov     r2, r0
-        bl      select64_a68d39
+        bl      select64_974c929c
         /* for i in 0..3 { twice(F, A, double, double) } */
         movs    r1, #3
-.Lclimb_29f16f_2:
+.Lclimb_23ff02da_2:
         str     r1, [sp]
         mov     r1, r0
-        bl      twice_dc779b
+        bl      twice_4e279e6d
         ldr     r0, [sp]
         subs    r1, r0, #1
         ldr     r0, [sp, #4]
-        bne     .Lclimb_29f16f_2
+        bne     .Lclimb_23ff02da_2
         add     sp, sp, #0xb4
         pop     {pc}
-        .size   climb_29f16f, . - climb_29f16f
+        .size   climb_23ff02da, . - climb_23ff02da
 
-/* ladder_formula_542823: 34068 cycles, 402 bytes of flash, 252 bytes of stack */
-/* codegen: private ladder_formula_542823 */
+/* ladder_formula_afc0b94d: 34068 cycles, 402 bytes of flash, 252 bytes of stack */
+/* codegen: private ladder_formula_afc0b94d */
 /* codegen: argument p0 out size=32 register=0 */
 /* codegen: argument p1 in size=32 align=4 register=1 */
 /* codegen: argument p2 in size=32 align=4 register=2 */
@@ -182,10 +182,10 @@ climb_29f16f:
 /* codegen: t4 = t3 ^ 0x7fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffeb */
 /* codegen: t5 = t2 * t4 */
 /* codegen: ensures p0[0:32] <= 0x7fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffec is t5 mod 0x7fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffed */
-        .section .text.ladder_formula_542823,"ax",%progbits
+        .section .text.ladder_formula_afc0b94d,"ax",%progbits
         .balign 4
-        .type   ladder_formula_542823, %function
-ladder_formula_542823:
+        .type   ladder_formula_afc0b94d, %function
+ladder_formula_afc0b94d:
         push    {lr}
         sub     sp, sp, #0xcc
         /* a + b */
@@ -194,211 +194,211 @@ ladder_formula_542823:
         str     r2, [sp, #4]
         str     r0, [sp, #8]
         mov     r0, r3
-        bl      F25519_add_ce8fed17
+        bl      F25519_add_aa06cd62
         /* a - b */
         add     r0, sp, #44
         ldr     r1, [sp]
         ldr     r2, [sp, #4]
-        bl      F25519_sub_3f94e54b
+        bl      F25519_sub_4c6b7f4c
         /* x^2 = (a - b) * (a - b) */
         add     r0, sp, #0x4c
         add     r1, sp, #44
-        bl      F25519_sqr_39cc7c30
+        bl      F25519_sqr_485020e2
         /* x^3 = (a - b) * x^2 */
         add     r0, sp, #0x4c
         add     r1, sp, #44
         add     r2, sp, #0x4c
-        bl      F25519_mul_451a3f07
+        bl      F25519_mul_1fae5710
         /* x^3 * x^3 */
         add     r0, sp, #0x6c
         add     r1, sp, #0x4c
-        bl      F25519_sqr_39cc7c30
+        bl      F25519_sqr_485020e2
         /* x^3 * x^3 * x^3 * x^3 */
         add     r0, sp, #0x6c
         add     r1, sp, #0x6c
-        bl      F25519_sqr_39cc7c30
+        bl      F25519_sqr_485020e2
         /* x^15 = x^3 * x^3 * x^3 * x^3 * x^3 */
         add     r0, sp, #0x6c
         add     r1, sp, #0x6c
         add     r2, sp, #0x4c
-        bl      F25519_mul_451a3f07
+        bl      F25519_mul_1fae5710
         /* power(x^15) */
         add     r1, sp, #0x6c
         movs    r0, #4
-.Lladder_formula_542823_1:
+.Lladder_formula_afc0b94d_1:
         add     r2, sp, #0x8c
         str     r0, [sp]
         mov     r0, r2
-        bl      F25519_sqr_39cc7c30
+        bl      F25519_sqr_485020e2
         add     r1, sp, #0x8c
         ldr     r0, [sp]
         subs    r0, r0, #1
-        bne     .Lladder_formula_542823_1
+        bne     .Lladder_formula_afc0b94d_1
         /* x^255 = power(x^15) * x^15 */
         add     r0, sp, #0x6c
         add     r1, sp, #0x8c
         add     r2, sp, #0x6c
-        bl      F25519_mul_451a3f07
+        bl      F25519_mul_1fae5710
         /* power(x^255) */
         add     r1, sp, #0x6c
         movs    r0, #8
-.Lladder_formula_542823_2:
+.Lladder_formula_afc0b94d_2:
         add     r2, sp, #0x8c
         str     r0, [sp]
         mov     r0, r2
-        bl      F25519_sqr_39cc7c30
+        bl      F25519_sqr_485020e2
         add     r1, sp, #0x8c
         ldr     r0, [sp]
         subs    r0, r0, #1
-        bne     .Lladder_formula_542823_2
+        bne     .Lladder_formula_afc0b94d_2
         /* x^(2^16 - 1) = power(x^255) * x^255 */
         add     r0, sp, #0x6c
         add     r1, sp, #0x8c
         add     r2, sp, #0x6c
-        bl      F25519_mul_451a3f07
+        bl      F25519_mul_1fae5710
         /* power(x^(2^16 - 1)) */
         add     r1, sp, #0x6c
         movs    r0, #16
-.Lladder_formula_542823_3:
+.Lladder_formula_afc0b94d_3:
         add     r2, sp, #0x8c
         str     r0, [sp]
         mov     r0, r2
-        bl      F25519_sqr_39cc7c30
+        bl      F25519_sqr_485020e2
         add     r1, sp, #0x8c
         ldr     r0, [sp]
         subs    r0, r0, #1
-        bne     .Lladder_formula_542823_3
+        bne     .Lladder_formula_afc0b94d_3
         /* x^(2^32 - 1) = (power(x^(2^16 - 1))) * (x^(2^16 - 1)) */
         add     r0, sp, #0x8c
         add     r1, sp, #0x8c
         add     r2, sp, #0x6c
-        bl      F25519_mul_451a3f07
+        bl      F25519_mul_1fae5710
         /* power(x^(2^32 - 1)) */
         add     r1, sp, #0x8c
         movs    r0, #16
-.Lladder_formula_542823_4:
+.Lladder_formula_afc0b94d_4:
         add     r2, sp, #0x8c
         str     r0, [sp]
         mov     r0, r2
-        bl      F25519_sqr_39cc7c30
+        bl      F25519_sqr_485020e2
         add     r1, sp, #0x8c
         ldr     r0, [sp]
         subs    r0, r0, #1
-        bne     .Lladder_formula_542823_4
+        bne     .Lladder_formula_afc0b94d_4
         /* x^(2^48 - 1) = (power(x^(2^32 - 1))) * (x^(2^16 - 1)) */
         add     r0, sp, #0x6c
         add     r1, sp, #0x8c
         add     r2, sp, #0x6c
-        bl      F25519_mul_451a3f07
+        bl      F25519_mul_1fae5710
         /* (x^(2^48 - 1)) * (x^(2^48 - 1)) */
         add     r0, sp, #0x6c
         add     r1, sp, #0x6c
-        bl      F25519_sqr_39cc7c30
+        bl      F25519_sqr_485020e2
         /* step 18 = ((x^(2^48 - 1)) * (x^(2^48 - 1))) * ((x^(2^48 - 1)) * (x^(2^48 - 1))) */
         add     r0, sp, #0x6c
         add     r1, sp, #0x6c
-        bl      F25519_sqr_39cc7c30
+        bl      F25519_sqr_485020e2
         /* x^(2^50 - 1) = step 18 * x^3 */
         add     r0, sp, #0x6c
         add     r1, sp, #0x6c
         add     r2, sp, #0x4c
-        bl      F25519_mul_451a3f07
+        bl      F25519_mul_1fae5710
         /* power(x^(2^50 - 1)) */
         add     r1, sp, #0x6c
         movs    r0, #50
-.Lladder_formula_542823_5:
+.Lladder_formula_afc0b94d_5:
         add     r2, sp, #0x8c
         str     r0, [sp]
         mov     r0, r2
-        bl      F25519_sqr_39cc7c30
+        bl      F25519_sqr_485020e2
         add     r1, sp, #0x8c
         ldr     r0, [sp]
         subs    r0, r0, #1
-        bne     .Lladder_formula_542823_5
+        bne     .Lladder_formula_afc0b94d_5
         /* x^(2^100 - 1) = (power(x^(2^50 - 1))) * (x^(2^50 - 1)) */
         add     r0, sp, #0x8c
         add     r1, sp, #0x8c
         add     r2, sp, #0x6c
-        bl      F25519_mul_451a3f07
+        bl      F25519_mul_1fae5710
         /* power(x^(2^100 - 1)) */
         add     r1, sp, #0x8c
         movs    r0, #0x64
-.Lladder_formula_542823_6:
+.Lladder_formula_afc0b94d_6:
         add     r2, sp, #0xac
         str     r0, [sp]
         mov     r0, r2
-        bl      F25519_sqr_39cc7c30
+        bl      F25519_sqr_485020e2
         add     r1, sp, #0xac
         ldr     r0, [sp]
         subs    r0, r0, #1
-        bne     .Lladder_formula_542823_6
+        bne     .Lladder_formula_afc0b94d_6
         /* x^(2^200 - 1) = (power(x^(2^100 - 1))) * (x^(2^100 - 1)) */
         add     r0, sp, #0x8c
         add     r1, sp, #0xac
         add     r2, sp, #0x8c
-        bl      F25519_mul_451a3f07
+        bl      F25519_mul_1fae5710
         /* power(x^(2^200 - 1)) */
         add     r1, sp, #0x8c
         movs    r0, #50
-.Lladder_formula_542823_7:
+.Lladder_formula_afc0b94d_7:
         add     r2, sp, #0x8c
         str     r0, [sp]
         mov     r0, r2
-        bl      F25519_sqr_39cc7c30
+        bl      F25519_sqr_485020e2
         add     r1, sp, #0x8c
         ldr     r0, [sp]
         subs    r0, r0, #1
-        bne     .Lladder_formula_542823_7
+        bne     .Lladder_formula_afc0b94d_7
         /* x^(2^250 - 1) = (power(x^(2^200 - 1))) * (x^(2^50 - 1)) */
         add     r0, sp, #0x6c
         add     r1, sp, #0x8c
         add     r2, sp, #0x6c
-        bl      F25519_mul_451a3f07
+        bl      F25519_mul_1fae5710
         /* (x^(2^250 - 1)) * (x^(2^250 - 1)) */
         add     r0, sp, #0x6c
         add     r1, sp, #0x6c
-        bl      F25519_sqr_39cc7c30
+        bl      F25519_sqr_485020e2
         /* step 27 = ((x^(2^250 - 1)) * (x^(2^250 - 1))) * ((x^(2^250 - 1)) * (x^(2^250 - 1))) */
         add     r0, sp, #0x6c
         add     r1, sp, #0x6c
-        bl      F25519_sqr_39cc7c30
+        bl      F25519_sqr_485020e2
         /* x^(2^252 - 3) = step 27 * (a - b) */
         add     r0, sp, #44
         add     r1, sp, #0x6c
         add     r2, sp, #44
-        bl      F25519_mul_451a3f07
+        bl      F25519_mul_1fae5710
         /* power(x^(2^252 - 3)) */
         add     r1, sp, #44
         movs    r0, #3
-.Lladder_formula_542823_8:
+.Lladder_formula_afc0b94d_8:
         add     r2, sp, #44
         str     r0, [sp]
         mov     r0, r2
-        bl      F25519_sqr_39cc7c30
+        bl      F25519_sqr_485020e2
         add     r1, sp, #44
         ldr     r0, [sp]
         subs    r0, r0, #1
-        bne     .Lladder_formula_542823_8
+        bne     .Lladder_formula_afc0b94d_8
         /* x^(2^255 - 21) = (power(x^(2^252 - 3))) * x^3 */
         add     r0, sp, #44
         add     r1, sp, #44
         add     r2, sp, #0x4c
-        bl      F25519_mul_451a3f07
+        bl      F25519_mul_1fae5710
         /* (a + b) * (x^(2^255 - 21)) */
         add     r0, sp, #12
         add     r1, sp, #12
         add     r2, sp, #44
-        bl      F25519_mul_451a3f07
+        bl      F25519_mul_1fae5710
         /* result = to_bytes((a + b) * (x^(2^255 - 21))) */
         add     r1, sp, #12
         ldr     r0, [sp, #8]
-        bl      F25519_to_bytes_de2c7713
+        bl      F25519_to_bytes_6858c8f4
         add     sp, sp, #0xcc
         pop     {pc}
-        .size   ladder_formula_542823, . - ladder_formula_542823
+        .size   ladder_formula_afc0b94d, . - ladder_formula_afc0b94d
 
-/* climb_formula_95bc48: 127 cycles, 34 bytes of flash, 8 bytes of stack */
-/* codegen: private climb_formula_95bc48 */
+/* climb_formula_7dd46a60: 127 cycles, 34 bytes of flash, 8 bytes of stack */
+/* codegen: private climb_formula_7dd46a60 */
 /* codegen: argument p0 out size=32 align=4 register=0 */
 /* codegen: argument p1 out size=64 align=4 register=1 */
 /* codegen: argument p2 in size=32 register=2 */
@@ -409,30 +409,30 @@ ladder_formula_542823:
 /* codegen: ensures p0[0:32] <= 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff is t0 mod 0x7fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffed */
 /* codegen: ensures p1[0:32] <= 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff is t2 mod 0x7fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffed */
 /* codegen: ensures p1[32:64] <= 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff is t3 mod 0x7fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffed */
-        .section .text.climb_formula_95bc48,"ax",%progbits
+        .section .text.climb_formula_7dd46a60,"ax",%progbits
         .balign 4
-        .type   climb_formula_95bc48, %function
-climb_formula_95bc48:
+        .type   climb_formula_7dd46a60, %function
+climb_formula_7dd46a60:
         push    {lr}
         /* u = from_bytes(bytes) */
         mov     r9, r1
         mov     r1, r2
-        bl      F25519_from_bytes_04b18f3b
+        bl      F25519_from_bytes_3767ad1a
         /* sum = u + 1 */
         mov     r10, r0
         mov     r0, r9
         mov     r1, r10
-        bl      F25519_add_5134f008
+        bl      F25519_add_39717baa
         /* sum+32 = u - 1 */
         add     r2, r9, #32
         mov     r0, r2
         mov     r1, r10
-        bl      F25519_sub_a58462c7
+        bl      F25519_sub_59fe71f3
         pop     {pc}
-        .size   climb_formula_95bc48, . - climb_formula_95bc48
+        .size   climb_formula_7dd46a60, . - climb_formula_7dd46a60
 
-/* twice_dc779b: 663 cycles, 2110 bytes of flash, 112 bytes of stack */
-/* codegen: private twice_dc779b */
+/* twice_4e279e6d: 663 cycles, 2110 bytes of flash, 112 bytes of stack */
+/* codegen: private twice_4e279e6d */
 /* codegen: argument p0 out size=64 align=4 register=0 */
 /* codegen: argument p1 in size=64 align=4 register=1 */
 /* codegen: t0 = p1[0:32] <= 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff */
@@ -449,10 +449,10 @@ climb_formula_95bc48:
 /* codegen: t11 = t5 - t9 */
 /* codegen: ensures p0[0:32] <= 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff is t10 mod 0x7fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffed */
 /* codegen: ensures p0[32:64] <= 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff is t11 mod 0x7fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffed */
-        .section .text.twice_dc779b,"ax",%progbits
+        .section .text.twice_4e279e6d,"ax",%progbits
         .balign 4
-        .type   twice_dc779b, %function
-twice_dc779b:
+        .type   twice_4e279e6d, %function
+twice_4e279e6d:
         push    {lr}
         str     r0, [sp, #-108]!
         str     r1, [sp, #4]
@@ -1068,13 +1068,13 @@ twice_dc779b:
         str     r0, [r5, #60]
         add     sp, sp, #0x6c
         pop     {pc}
-        .size   twice_dc779b, . - twice_dc779b
+        .size   twice_4e279e6d, . - twice_4e279e6d
 
-/* select64_a68d39: 116 cycles, 288 bytes of flash, 0 bytes of stack */
-        .section .text.select64_a68d39,"ax",%progbits
+/* select64_974c929c: 116 cycles, 288 bytes of flash, 0 bytes of stack */
+        .section .text.select64_974c929c,"ax",%progbits
         .balign 4
-        .type   select64_a68d39, %function
-select64_a68d39:
+        .type   select64_974c929c, %function
+select64_974c929c:
         /* select 64 bytes */
         sbfx    r3, r3, #0, #1
         ldr     r4, [r1]
@@ -1174,10 +1174,10 @@ select64_a68d39:
         eors    r1, r1, r2
         str     r1, [r0, #60]
         bx      lr
-        .size   select64_a68d39, . - select64_a68d39
+        .size   select64_974c929c, . - select64_974c929c
 
-/* add_22fdbf: 833 cycles, 2656 bytes of flash, 100 bytes of stack */
-/* codegen: private add_22fdbf */
+/* add_dfceda94: 833 cycles, 2656 bytes of flash, 100 bytes of stack */
+/* codegen: private add_dfceda94 */
 /* codegen: argument p0 inout size=64 align=4 register=0 */
 /* codegen: argument p1 in size=64 align=4 register=1 */
 /* codegen: argument p2 in size=32 align=4 register=2 */
@@ -1197,10 +1197,10 @@ select64_a68d39:
 /* codegen: t13 = t8 - t11 */
 /* codegen: ensures p0[0:32] <= 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff is t12 mod 0x7fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffed */
 /* codegen: ensures p0[32:64] <= 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff is t13 mod 0x7fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffed */
-        .section .text.add_22fdbf,"ax",%progbits
+        .section .text.add_dfceda94,"ax",%progbits
         .balign 4
-        .type   add_22fdbf, %function
-add_22fdbf:
+        .type   add_dfceda94, %function
+add_dfceda94:
         push    {lr}
         str     r0, [sp, #-96]!
         str     r1, [sp, #4]
@@ -1966,13 +1966,13 @@ add_22fdbf:
         str     r0, [r12, #60]
         add     sp, sp, #0x60
         pop     {pc}
-        .size   add_22fdbf, . - add_22fdbf
+        .size   add_dfceda94, . - add_dfceda94
 
-/* F25519_add_ce8fed17: 50 cycles, 134 bytes of flash, 4 bytes of stack */
-        .section .text.F25519_add_ce8fed17,"ax",%progbits
+/* F25519_add_aa06cd62: 50 cycles, 134 bytes of flash, 4 bytes of stack */
+        .section .text.F25519_add_aa06cd62,"ax",%progbits
         .balign 4
-        .type   F25519_add_ce8fed17, %function
-F25519_add_ce8fed17:
+        .type   F25519_add_aa06cd62, %function
+F25519_add_aa06cd62:
         push    {lr}
         ldr     r3, [r1, #28]
         ldr     r4, [r2, #28]
@@ -2017,13 +2017,13 @@ F25519_add_ce8fed17:
         add     r1, r1, r2
         str     r1, [r0, #28]
         pop     {pc}
-        .size   F25519_add_ce8fed17, . - F25519_add_ce8fed17
+        .size   F25519_add_aa06cd62, . - F25519_add_aa06cd62
 
-/* F25519_sub_3f94e54b: 62 cycles, 166 bytes of flash, 4 bytes of stack */
-        .section .text.F25519_sub_3f94e54b,"ax",%progbits
+/* F25519_sub_4c6b7f4c: 62 cycles, 166 bytes of flash, 4 bytes of stack */
+        .section .text.F25519_sub_4c6b7f4c,"ax",%progbits
         .balign 4
-        .type   F25519_sub_3f94e54b, %function
-F25519_sub_3f94e54b:
+        .type   F25519_sub_4c6b7f4c, %function
+F25519_sub_4c6b7f4c:
         push    {lr}
         ldr     r3, [r1, #28]
         ldr     r4, [r2, #28]
@@ -2080,13 +2080,13 @@ F25519_sub_3f94e54b:
         sbc     r1, r3, #0
         str     r1, [r0, #28]
         pop     {pc}
-        .size   F25519_sub_3f94e54b, . - F25519_sub_3f94e54b
+        .size   F25519_sub_4c6b7f4c, . - F25519_sub_4c6b7f4c
 
-/* F25519_sqr_39cc7c30: 114 cycles, 368 bytes of flash, 28 bytes of stack */
-        .section .text.F25519_sqr_39cc7c30,"ax",%progbits
+/* F25519_sqr_485020e2: 114 cycles, 368 bytes of flash, 28 bytes of stack */
+        .section .text.F25519_sqr_485020e2,"ax",%progbits
         .balign 4
-        .type   F25519_sqr_39cc7c30, %function
-F25519_sqr_39cc7c30:
+        .type   F25519_sqr_485020e2, %function
+F25519_sqr_485020e2:
         push    {lr}
         str     r0, [sp, #-24]!
         ldr     r0, [r1]
@@ -2191,13 +2191,13 @@ F25519_sqr_39cc7c30:
         str     r0, [r7, #28]
         add     sp, sp, #24
         pop     {pc}
-        .size   F25519_sqr_39cc7c30, . - F25519_sqr_39cc7c30
+        .size   F25519_sqr_485020e2, . - F25519_sqr_485020e2
 
-/* F25519_mul_451a3f07: 162 cycles, 494 bytes of flash, 44 bytes of stack */
-        .section .text.F25519_mul_451a3f07,"ax",%progbits
+/* F25519_mul_1fae5710: 162 cycles, 494 bytes of flash, 44 bytes of stack */
+        .section .text.F25519_mul_1fae5710,"ax",%progbits
         .balign 4
-        .type   F25519_mul_451a3f07, %function
-F25519_mul_451a3f07:
+        .type   F25519_mul_1fae5710, %function
+F25519_mul_1fae5710:
         push    {lr}
         str     r0, [sp, #-40]!
         ldr     r0, [r1]
@@ -2338,13 +2338,13 @@ F25519_mul_451a3f07:
         str     r0, [r5, #28]
         add     sp, sp, #40
         pop     {pc}
-        .size   F25519_mul_451a3f07, . - F25519_mul_451a3f07
+        .size   F25519_mul_1fae5710, . - F25519_mul_1fae5710
 
-/* F25519_to_bytes_de2c7713: 48 cycles, 136 bytes of flash, 4 bytes of stack */
-        .section .text.F25519_to_bytes_de2c7713,"ax",%progbits
+/* F25519_to_bytes_6858c8f4: 48 cycles, 136 bytes of flash, 4 bytes of stack */
+        .section .text.F25519_to_bytes_6858c8f4,"ax",%progbits
         .balign 4
-        .type   F25519_to_bytes_de2c7713, %function
-F25519_to_bytes_de2c7713:
+        .type   F25519_to_bytes_6858c8f4, %function
+F25519_to_bytes_6858c8f4:
         push    {lr}
         ldr     r2, [r1, #28]
         ldr     r3, [r1]
@@ -2388,13 +2388,13 @@ F25519_to_bytes_de2c7713:
         adc     r1, r2, r12, lsr #1
         str     r1, [r0, #28]
         pop     {pc}
-        .size   F25519_to_bytes_de2c7713, . - F25519_to_bytes_de2c7713
+        .size   F25519_to_bytes_6858c8f4, . - F25519_to_bytes_6858c8f4
 
-/* F25519_from_bytes_04b18f3b: 20 cycles, 38 bytes of flash, 0 bytes of stack */
-        .section .text.F25519_from_bytes_04b18f3b,"ax",%progbits
+/* F25519_from_bytes_3767ad1a: 20 cycles, 38 bytes of flash, 0 bytes of stack */
+        .section .text.F25519_from_bytes_3767ad1a,"ax",%progbits
         .balign 4
-        .type   F25519_from_bytes_04b18f3b, %function
-F25519_from_bytes_04b18f3b:
+        .type   F25519_from_bytes_3767ad1a, %function
+F25519_from_bytes_3767ad1a:
         ldr     r2, [r1]
         ldr     r3, [r1, #4]
         ldr     r4, [r1, #8]
@@ -2413,13 +2413,13 @@ F25519_from_bytes_04b18f3b:
         str     r12, [r0, #24]
         str     r1, [r0, #28]
         bx      lr
-        .size   F25519_from_bytes_04b18f3b, . - F25519_from_bytes_04b18f3b
+        .size   F25519_from_bytes_3767ad1a, . - F25519_from_bytes_3767ad1a
 
-/* F25519_add_5134f008: 37 cycles, 88 bytes of flash, 4 bytes of stack */
-        .section .text.F25519_add_5134f008,"ax",%progbits
+/* F25519_add_39717baa: 37 cycles, 88 bytes of flash, 4 bytes of stack */
+        .section .text.F25519_add_39717baa,"ax",%progbits
         .balign 4
-        .type   F25519_add_5134f008, %function
-F25519_add_5134f008:
+        .type   F25519_add_39717baa, %function
+F25519_add_39717baa:
         push    {lr}
         ldr     r2, [r1, #28]
         ldr     r3, [r1]
@@ -2452,13 +2452,13 @@ F25519_add_5134f008:
         adc     r1, r1, #0
         str     r1, [r0, #28]
         pop     {pc}
-        .size   F25519_add_5134f008, . - F25519_add_5134f008
+        .size   F25519_add_39717baa, . - F25519_add_39717baa
 
-/* F25519_sub_a58462c7: 49 cycles, 136 bytes of flash, 4 bytes of stack */
-        .section .text.F25519_sub_a58462c7,"ax",%progbits
+/* F25519_sub_59fe71f3: 49 cycles, 136 bytes of flash, 4 bytes of stack */
+        .section .text.F25519_sub_59fe71f3,"ax",%progbits
         .balign 4
-        .type   F25519_sub_a58462c7, %function
-F25519_sub_a58462c7:
+        .type   F25519_sub_59fe71f3, %function
+F25519_sub_59fe71f3:
         push    {lr}
         ldr     r2, [r1, #28]
         ldr     r3, [r1]
@@ -2503,4 +2503,4 @@ F25519_sub_a58462c7:
         sbc     r1, r2, #0
         str     r1, [r0, #28]
         pop     {pc}
-        .size   F25519_sub_a58462c7, . - F25519_sub_a58462c7
+        .size   F25519_sub_59fe71f3, . - F25519_sub_59fe71f3

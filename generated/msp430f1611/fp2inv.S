@@ -59,21 +59,21 @@ fp2inv:
         mov     r15, r5
         mov     r12, r4
         mov     r11, r12
-        call    #Fp_neg_ba855b9d
+        call    #Fp_neg_43c0685e
         /* a[0] * a[0] */
         mov     sp, r12
         add     #22, r12
         mov     r5, 0(sp)
         mov     r4, 2(sp)
         mov     r5, r13
-        call    #Fp_sqr_a72e3721
+        call    #Fp_sqr_5edd47bf
         /* a[1] * a[1] */
         mov     sp, r12
         add     #38, r12
         mov     @sp, r13
         mov     r13, r11
         add     #16, r13
-        call    #Fp_sqr_a72e3721
+        call    #Fp_sqr_5edd47bf
         /* norm = a[0] * a[0] + a[1] * a[1] */
         mov     sp, r12
         add     #22, r12
@@ -81,13 +81,13 @@ fp2inv:
         add     #22, r13
         mov     sp, r14
         add     #38, r14
-        call    #Fp_add_afa195dd
+        call    #Fp_add_2dc359a1
         /* norm^2 = norm * norm */
         mov     sp, r12
         add     #38, r12
         mov     sp, r13
         add     #22, r13
-        call    #Fp_sqr_a72e3721
+        call    #Fp_sqr_5edd47bf
         /* norm^3 = norm * norm^2 */
         mov     sp, r12
         add     #38, r12
@@ -95,19 +95,19 @@ fp2inv:
         add     #22, r13
         mov     sp, r14
         add     #38, r14
-        call    #Fp_mul_b439039f
+        call    #Fp_mul_235d8093
         /* norm^3 * norm^3 */
         mov     sp, r12
         add     #54, r12
         mov     sp, r13
         add     #38, r13
-        call    #Fp_sqr_a72e3721
+        call    #Fp_sqr_5edd47bf
         /* norm^3 * norm^3 * norm^3 * norm^3 */
         mov     sp, r12
         add     #54, r12
         mov     sp, r13
         add     #54, r13
-        call    #Fp_sqr_a72e3721
+        call    #Fp_sqr_5edd47bf
         /* norm^15 = norm^3 * norm^3 * norm^3 * norm^3 * norm^3 */
         mov     sp, r12
         add     #38, r12
@@ -115,7 +115,7 @@ fp2inv:
         add     #54, r13
         mov     sp, r14
         add     #38, r14
-        call    #Fp_mul_b439039f
+        call    #Fp_mul_235d8093
         /* power(norm^15) */
         mov     sp, r13
         add     #38, r13
@@ -124,7 +124,7 @@ fp2inv:
         mov     sp, r12
         add     #54, r12
         mov     r11, 4(sp)
-        call    #Fp_sqr_a72e3721
+        call    #Fp_sqr_5edd47bf
         mov     sp, r13
         add     #54, r13
         mov     4(sp), r11
@@ -137,7 +137,7 @@ fp2inv:
         add     #54, r13
         mov     sp, r14
         add     #38, r14
-        call    #Fp_mul_b439039f
+        call    #Fp_mul_235d8093
         /* power(norm^255) */
         mov     sp, r13
         add     #38, r13
@@ -146,7 +146,7 @@ fp2inv:
         mov     sp, r12
         add     #54, r12
         mov     r11, 4(sp)
-        call    #Fp_sqr_a72e3721
+        call    #Fp_sqr_5edd47bf
         mov     sp, r13
         add     #54, r13
         mov     4(sp), r11
@@ -159,7 +159,7 @@ fp2inv:
         add     #54, r13
         mov     sp, r14
         add     #38, r14
-        call    #Fp_mul_b439039f
+        call    #Fp_mul_235d8093
         /* power(norm^(2^16 - 1)) */
         mov     sp, r13
         add     #54, r13
@@ -168,7 +168,7 @@ fp2inv:
         mov     sp, r12
         add     #54, r12
         mov     r11, 4(sp)
-        call    #Fp_sqr_a72e3721
+        call    #Fp_sqr_5edd47bf
         mov     sp, r13
         add     #54, r13
         mov     4(sp), r11
@@ -181,13 +181,13 @@ fp2inv:
         add     #54, r13
         mov     sp, r14
         add     #38, r14
-        call    #Fp_mul_b439039f
+        call    #Fp_mul_235d8093
         /* (norm^(2^24 - 1)) * (norm^(2^24 - 1)) */
         mov     sp, r12
         add     #38, r12
         mov     sp, r13
         add     #38, r13
-        call    #Fp_sqr_a72e3721
+        call    #Fp_sqr_5edd47bf
         /* norm^(2^25 - 1) = ((norm^(2^24 - 1)) * (norm^(2^24 - 1))) * norm */
         mov     sp, r12
         add     #38, r12
@@ -195,7 +195,7 @@ fp2inv:
         add     #38, r13
         mov     sp, r14
         add     #22, r14
-        call    #Fp_mul_b439039f
+        call    #Fp_mul_235d8093
         /* power(norm^(2^25 - 1)) */
         mov     sp, r13
         add     #38, r13
@@ -204,7 +204,7 @@ fp2inv:
         mov     sp, r12
         add     #54, r12
         mov     r11, 4(sp)
-        call    #Fp_sqr_a72e3721
+        call    #Fp_sqr_5edd47bf
         mov     sp, r13
         add     #54, r13
         mov     4(sp), r11
@@ -217,7 +217,7 @@ fp2inv:
         add     #54, r13
         mov     sp, r14
         add     #38, r14
-        call    #Fp_mul_b439039f
+        call    #Fp_mul_235d8093
         /* power(norm^(2^50 - 1)) */
         mov     sp, r13
         add     #54, r13
@@ -226,7 +226,7 @@ fp2inv:
         mov     sp, r12
         add     #0x46, r12
         mov     r11, 4(sp)
-        call    #Fp_sqr_a72e3721
+        call    #Fp_sqr_5edd47bf
         mov     sp, r13
         add     #0x46, r13
         mov     4(sp), r11
@@ -239,7 +239,7 @@ fp2inv:
         add     #0x46, r13
         mov     sp, r14
         add     #54, r14
-        call    #Fp_mul_b439039f
+        call    #Fp_mul_235d8093
         /* power(norm^(2^100 - 1)) */
         mov     sp, r13
         add     #54, r13
@@ -248,7 +248,7 @@ fp2inv:
         mov     sp, r12
         add     #54, r12
         mov     r11, 4(sp)
-        call    #Fp_sqr_a72e3721
+        call    #Fp_sqr_5edd47bf
         mov     sp, r13
         add     #54, r13
         mov     4(sp), r11
@@ -261,19 +261,19 @@ fp2inv:
         add     #54, r13
         mov     sp, r14
         add     #38, r14
-        call    #Fp_mul_b439039f
+        call    #Fp_mul_235d8093
         /* (norm^(2^125 - 1)) * (norm^(2^125 - 1)) */
         mov     sp, r12
         add     #38, r12
         mov     sp, r13
         add     #38, r13
-        call    #Fp_sqr_a72e3721
+        call    #Fp_sqr_5edd47bf
         /* step 27 = ((norm^(2^125 - 1)) * (norm^(2^125 - 1))) * ((norm^(2^125 - 1)) * (norm^(2^125 - 1))) */
         mov     sp, r12
         add     #38, r12
         mov     sp, r13
         add     #38, r13
-        call    #Fp_sqr_a72e3721
+        call    #Fp_sqr_5edd47bf
         /* norm^(2^127 - 3) = step 27 * norm */
         mov     sp, r12
         add     #22, r12
@@ -281,14 +281,14 @@ fp2inv:
         add     #38, r13
         mov     sp, r14
         add     #22, r14
-        call    #Fp_mul_b439039f
+        call    #Fp_mul_235d8093
         /* a[0] * (norm^(2^127 - 3)) */
         mov     sp, r12
         add     #38, r12
         mov     sp, r14
         add     #22, r14
         mov     @sp, r13
-        call    #Fp_mul_b439039f
+        call    #Fp_mul_235d8093
         /* -a[1] * (norm^(2^127 - 3)) */
         mov     sp, r12
         add     #6, r12
@@ -296,14 +296,14 @@ fp2inv:
         add     #6, r13
         mov     sp, r14
         add     #22, r14
-        call    #Fp_mul_b439039f
+        call    #Fp_mul_235d8093
         /* result = construct(a[0] * (norm^(2^127 - 3)), -a[1] * (norm^(2^127 - 3))) */
         mov     sp, r13
         add     #38, r13
         mov     sp, r14
         add     #6, r14
         mov     2(sp), r12
-        call    #Fp2_construct_dc94b607
+        call    #Fp2_construct_1b559740
         add     #0x56, sp
         pop     r4
         pop     r5
@@ -315,11 +315,11 @@ fp2inv:
         ret
         .size   fp2inv, . - fp2inv
 
-/* Fp_neg_ba855b9d: 67 cycles, 72 bytes of flash, 2 bytes of stack */
-        .section .text.Fp_neg_ba855b9d,"ax",@progbits
+/* Fp_neg_43c0685e: 67 cycles, 72 bytes of flash, 2 bytes of stack */
+        .section .text.Fp_neg_43c0685e,"ax",@progbits
         .balign 2
-        .type   Fp_neg_ba855b9d, @function
-Fp_neg_ba855b9d:
+        .type   Fp_neg_43c0685e, @function
+Fp_neg_43c0685e:
         mov     @r13+, r11
         xor     #-1, r11
         mov     @r13+, r15
@@ -347,13 +347,13 @@ Fp_neg_ba855b9d:
         mov     r6, 14(r12)
         sub     #16, r13
         ret
-        .size   Fp_neg_ba855b9d, . - Fp_neg_ba855b9d
+        .size   Fp_neg_43c0685e, . - Fp_neg_43c0685e
 
-/* Fp_sqr_a72e3721: 628 cycles, 728 bytes of flash, 34 bytes of stack, interrupts masked for at most 519 */
-        .section .text.Fp_sqr_a72e3721,"ax",@progbits
+/* Fp_sqr_5edd47bf: 628 cycles, 728 bytes of flash, 34 bytes of stack, interrupts masked for at most 519 */
+        .section .text.Fp_sqr_5edd47bf,"ax",@progbits
         .balign 2
-        .type   Fp_sqr_a72e3721, @function
-Fp_sqr_a72e3721:
+        .type   Fp_sqr_5edd47bf, @function
+Fp_sqr_5edd47bf:
         sub     #30, sp
         /* r = a * a */
         push    sr
@@ -618,13 +618,13 @@ Fp_sqr_a72e3721:
         mov     r15, 14(r13)
         add     #30, sp
         ret
-        .size   Fp_sqr_a72e3721, . - Fp_sqr_a72e3721
+        .size   Fp_sqr_5edd47bf, . - Fp_sqr_5edd47bf
 
-/* Fp_add_afa195dd: 88 cycles, 98 bytes of flash, 2 bytes of stack */
-        .section .text.Fp_add_afa195dd,"ax",@progbits
+/* Fp_add_2dc359a1: 88 cycles, 98 bytes of flash, 2 bytes of stack */
+        .section .text.Fp_add_2dc359a1,"ax",@progbits
         .balign 2
-        .type   Fp_add_afa195dd, @function
-Fp_add_afa195dd:
+        .type   Fp_add_2dc359a1, @function
+Fp_add_2dc359a1:
         /* r = a + b */
         mov     @r14+, r11
         add     @r13+, r11
@@ -663,13 +663,13 @@ Fp_add_afa195dd:
         sub     #16, r13
         sub     #16, r14
         ret
-        .size   Fp_add_afa195dd, . - Fp_add_afa195dd
+        .size   Fp_add_2dc359a1, . - Fp_add_2dc359a1
 
-/* Fp_mul_b439039f: 848 cycles, 908 bytes of flash, 32 bytes of stack, interrupts masked for at most 739 */
-        .section .text.Fp_mul_b439039f,"ax",@progbits
+/* Fp_mul_235d8093: 848 cycles, 908 bytes of flash, 32 bytes of stack, interrupts masked for at most 739 */
+        .section .text.Fp_mul_235d8093,"ax",@progbits
         .balign 2
-        .type   Fp_mul_b439039f, @function
-Fp_mul_b439039f:
+        .type   Fp_mul_235d8093, @function
+Fp_mul_235d8093:
         sub     #28, sp
         /* r = a * b */
         push    sr
@@ -994,13 +994,13 @@ Fp_mul_b439039f:
         mov     r15, 14(r14)
         add     #28, sp
         ret
-        .size   Fp_mul_b439039f, . - Fp_mul_b439039f
+        .size   Fp_mul_235d8093, . - Fp_mul_235d8093
 
-/* Fp2_construct_dc94b607: 141 cycles, 136 bytes of flash, 14 bytes of stack */
-        .section .text.Fp2_construct_dc94b607,"ax",@progbits
+/* Fp2_construct_1b559740: 141 cycles, 136 bytes of flash, 14 bytes of stack */
+        .section .text.Fp2_construct_1b559740,"ax",@progbits
         .balign 2
-        .type   Fp2_construct_dc94b607, @function
-Fp2_construct_dc94b607:
+        .type   Fp2_construct_1b559740, @function
+Fp2_construct_1b559740:
         sub     #12, sp
         /* r[0] */
         add     #2, r13
@@ -1040,4 +1040,4 @@ Fp2_construct_dc94b607:
         add     #12, sp
         sub     #16, r14
         ret
-        .size   Fp2_construct_dc94b607, . - Fp2_construct_dc94b607
+        .size   Fp2_construct_1b559740, . - Fp2_construct_1b559740

@@ -62,7 +62,7 @@ fp2mul:
         mov     r12, 0(sp)
         mov     r11, r12
         mov     r15, r14
-        call    #Fp_add_9705c798
+        call    #Fp_add_9e2f0f8b
         /* b[0] + b[1] */
         mov     sp, r12
         add     #22, r12
@@ -70,7 +70,7 @@ fp2mul:
         add     #16, r14
         mov     r13, 2(sp)
         mov     r4, r13
-        call    #Fp_add_9705c798
+        call    #Fp_add_9e2f0f8b
         /* (a[0] + a[1]) * (b[0] + b[1]) */
         mov     sp, r12
         add     #6, r12
@@ -79,20 +79,20 @@ fp2mul:
         mov     sp, r14
         add     #22, r14
         mov     r4, 4(sp)
-        call    #Fp_mul_0ed6d649
+        call    #Fp_mul_0b99defd
         /* a[0] * b[0] */
         mov     sp, r12
         add     #22, r12
         mov     2(sp), r13
         mov     4(sp), r14
-        call    #Fp_mul_0ed6d649
+        call    #Fp_mul_0b99defd
         /* a[1] * b[1] */
         mov     2(sp), r13
         add     #16, r13
         mov     4(sp), r14
         add     #16, r14
         mov     @sp, r12
-        call    #Fp_mul_0ed6d649
+        call    #Fp_mul_0b99defd
         /* ((a[0] + a[1]) * (b[0] + b[1])) - a[0] * b[0] */
         mov     sp, r12
         add     #6, r12
@@ -100,7 +100,7 @@ fp2mul:
         add     #6, r13
         mov     sp, r14
         add     #22, r14
-        call    #Fp_sub_a789b983
+        call    #Fp_sub_eb45d4ff
         /* result[1] = (((a[0] + a[1]) * (b[0] + b[1])) - a[0] * b[0]) - a[1] * b[1] */
         mov     @sp, r12
         mov     r12, r14
@@ -108,13 +108,13 @@ fp2mul:
         mov     sp, r13
         add     #6, r13
         mov     r14, r4
-        call    #Fp_sub_a789b983
+        call    #Fp_sub_eb45d4ff
         /* result[0] = a[0] * b[0] - a[1] * b[1] */
         mov     sp, r13
         add     #22, r13
         mov     r4, r12
         mov     r4, r14
-        call    #Fp_sub_a789b983
+        call    #Fp_sub_eb45d4ff
         add     #38, sp
         pop     r4
         pop     r5
@@ -126,11 +126,11 @@ fp2mul:
         ret
         .size   fp2mul, . - fp2mul
 
-/* Fp_add_9705c798: 88 cycles, 98 bytes of flash, 2 bytes of stack */
-        .section .text.Fp_add_9705c798,"ax",@progbits
+/* Fp_add_9e2f0f8b: 88 cycles, 98 bytes of flash, 2 bytes of stack */
+        .section .text.Fp_add_9e2f0f8b,"ax",@progbits
         .balign 2
-        .type   Fp_add_9705c798, @function
-Fp_add_9705c798:
+        .type   Fp_add_9e2f0f8b, @function
+Fp_add_9e2f0f8b:
         /* r = a + b */
         mov     @r14+, r11
         add     @r13+, r11
@@ -169,53 +169,53 @@ Fp_add_9705c798:
         sub     #16, r13
         sub     #16, r14
         ret
-        .size   Fp_add_9705c798, . - Fp_add_9705c798
+        .size   Fp_add_9e2f0f8b, . - Fp_add_9e2f0f8b
 
-/* Fp_mul_0ed6d649: 1454 cycles, 92 bytes of flash, 54 bytes of stack, interrupts masked for at most 232 */
-        .section .text.Fp_mul_0ed6d649,"ax",@progbits
+/* Fp_mul_0b99defd: 1454 cycles, 92 bytes of flash, 54 bytes of stack, interrupts masked for at most 232 */
+        .section .text.Fp_mul_0b99defd,"ax",@progbits
         .balign 2
-        .type   Fp_mul_0ed6d649, @function
-Fp_mul_0ed6d649:
+        .type   Fp_mul_0b99defd, @function
+Fp_mul_0b99defd:
         sub     #42, sp
         /* t = 0 */
         mov     sp, r11
         add     #10, r11
         mov     r12, r15
         mov     r11, r12
-        call    #product_clear_49296a67
+        call    #product_clear_bdefa59e
         /* t += 4 bytes of one factor, times the other */
         mov     sp, r12
         add     #10, r12
         mov     r14, 0(sp)
         mov     r15, 2(sp)
         mov     #4, r11
-.LFp_mul_0ed6d649_1:
+.LFp_mul_0b99defd_1:
         mov     r12, 4(sp)
         mov     r13, 6(sp)
         mov     r11, 8(sp)
         mov     @sp, r14
-        call    #product_row_f1b763f7
+        call    #product_row_ad8813c1
         mov     4(sp), r12
         add     #4, r12
         mov     6(sp), r13
         add     #4, r13
         mov     8(sp), r11
         dec     r11
-        jne     .LFp_mul_0ed6d649_1
+        jne     .LFp_mul_0b99defd_1
         /* r = t mod p */
         mov     sp, r13
         add     #10, r13
         mov     2(sp), r12
-        call    #product_finish_7eed5984
+        call    #product_finish_4b7d74dc
         add     #42, sp
         ret
-        .size   Fp_mul_0ed6d649, . - Fp_mul_0ed6d649
+        .size   Fp_mul_0b99defd, . - Fp_mul_0b99defd
 
-/* Fp_sub_a789b983: 86 cycles, 94 bytes of flash, 2 bytes of stack */
-        .section .text.Fp_sub_a789b983,"ax",@progbits
+/* Fp_sub_eb45d4ff: 86 cycles, 94 bytes of flash, 2 bytes of stack */
+        .section .text.Fp_sub_eb45d4ff,"ax",@progbits
         .balign 2
-        .type   Fp_sub_a789b983, @function
-Fp_sub_a789b983:
+        .type   Fp_sub_eb45d4ff, @function
+Fp_sub_eb45d4ff:
         /* r = a - b */
         mov     @r13+, r11
         sub     @r14+, r11
@@ -255,13 +255,13 @@ Fp_sub_a789b983:
         mov     r6, 12(r12)
         mov     r13, 14(r12)
         ret
-        .size   Fp_sub_a789b983, . - Fp_sub_a789b983
+        .size   Fp_sub_eb45d4ff, . - Fp_sub_eb45d4ff
 
-/* product_clear_49296a67: 40 cycles, 34 bytes of flash, 2 bytes of stack */
-        .section .text.product_clear_49296a67,"ax",@progbits
+/* product_clear_bdefa59e: 40 cycles, 34 bytes of flash, 2 bytes of stack */
+        .section .text.product_clear_bdefa59e,"ax",@progbits
         .balign 2
-        .type   product_clear_49296a67, @function
-product_clear_49296a67:
+        .type   product_clear_bdefa59e, @function
+product_clear_bdefa59e:
         /* t = 0 */
         mov     #0, 0(r12)
         mov     #0, 2(r12)
@@ -272,13 +272,13 @@ product_clear_49296a67:
         mov     #0, 12(r12)
         mov     #0, 14(r12)
         ret
-        .size   product_clear_49296a67, . - product_clear_49296a67
+        .size   product_clear_bdefa59e, . - product_clear_bdefa59e
 
-/* product_row_f1b763f7: 291 cycles, 310 bytes of flash, 10 bytes of stack, interrupts masked for at most 232 */
-        .section .text.product_row_f1b763f7,"ax",@progbits
+/* product_row_ad8813c1: 291 cycles, 310 bytes of flash, 10 bytes of stack, interrupts masked for at most 232 */
+        .section .text.product_row_ad8813c1,"ax",@progbits
         .balign 2
-        .type   product_row_f1b763f7, @function
-product_row_f1b763f7:
+        .type   product_row_ad8813c1, @function
+product_row_ad8813c1:
         sub     #6, sp
         /* t += x * y */
         push    sr
@@ -373,13 +373,13 @@ product_row_f1b763f7:
         mov     r14, 18(r12)
         add     #6, sp
         ret
-        .size   product_row_f1b763f7, . - product_row_f1b763f7
+        .size   product_row_ad8813c1, . - product_row_ad8813c1
 
-/* product_finish_7eed5984: 103 cycles, 128 bytes of flash, 2 bytes of stack */
-        .section .text.product_finish_7eed5984,"ax",@progbits
+/* product_finish_4b7d74dc: 103 cycles, 128 bytes of flash, 2 bytes of stack */
+        .section .text.product_finish_4b7d74dc,"ax",@progbits
         .balign 2
-        .type   product_finish_7eed5984, @function
-product_finish_7eed5984:
+        .type   product_finish_4b7d74dc, @function
+product_finish_4b7d74dc:
         add     #14, r13
         mov     @r13+, r11
         mov     r11, r15
@@ -431,4 +431,4 @@ product_finish_7eed5984:
         mov     r5, 14(r12)
         sub     #14, r13
         ret
-        .size   product_finish_7eed5984, . - product_finish_7eed5984
+        .size   product_finish_4b7d74dc, . - product_finish_4b7d74dc

@@ -96,7 +96,7 @@ gf128mul:
         mov     r12, r6
         sub     #16, r13
         sub     #16, r14
-        call    #clmul32_masks_5a14b1
+        call    #clmul32_masks_b9c49772
         /* 64-bit Karatsuba: the high halves */
         mov     36(sp), r11
         mov     38(sp), r10
@@ -107,7 +107,7 @@ gf128mul:
         mov     r6, 0(sp)
         mov     r12, r6
         mov     r13, 2(sp)
-        call    #clmul32_masks_5a14b1
+        call    #clmul32_masks_b9c49772
         xor     r12, r5
         xor     r13, r4
         /* 64-bit Karatsuba: the sums of the halves */
@@ -121,7 +121,7 @@ gf128mul:
         xor     54(sp), r8
         mov     r14, 4(sp)
         mov     r15, 6(sp)
-        call    #clmul32_masks_5a14b1
+        call    #clmul32_masks_b9c49772
         mov     r5, r11
         xor     r6, r11
         xor     r12, r11
@@ -143,7 +143,7 @@ gf128mul:
         mov     r12, 10(sp)
         mov     r7, r10
         mov     r15, r11
-        call    #clmul32_masks_5a14b1
+        call    #clmul32_masks_b9c49772
         /* 64-bit Karatsuba: the high halves */
         mov     44(sp), r11
         mov     46(sp), r10
@@ -156,7 +156,7 @@ gf128mul:
         mov     r5, 16(sp)
         mov     r12, r5
         mov     r13, 18(sp)
-        call    #clmul32_masks_5a14b1
+        call    #clmul32_masks_b9c49772
         xor     r12, r6
         xor     r13, r4
         /* 64-bit Karatsuba: the sums of the halves */
@@ -170,7 +170,7 @@ gf128mul:
         xor     62(sp), r8
         mov     r14, 20(sp)
         mov     r15, 22(sp)
-        call    #clmul32_masks_5a14b1
+        call    #clmul32_masks_b9c49772
         mov     r6, r11
         xor     r5, r11
         xor     r12, r11
@@ -207,7 +207,7 @@ gf128mul:
         mov     r11, 14(sp)
         mov     r7, r10
         mov     r12, r11
-        call    #clmul32_masks_5a14b1
+        call    #clmul32_masks_b9c49772
         /* 64-bit Karatsuba: the high halves */
         mov     36(sp), r11
         xor     44(sp), r11
@@ -224,7 +224,7 @@ gf128mul:
         mov     r4, 24(sp)
         mov     r12, r4
         mov     r13, 26(sp)
-        call    #clmul32_masks_5a14b1
+        call    #clmul32_masks_b9c49772
         xor     r12, r5
         xor     r13, r6
         /* 64-bit Karatsuba: the sums of the halves */
@@ -246,7 +246,7 @@ gf128mul:
         xor     62(sp), r8
         mov     r14, 28(sp)
         mov     r15, 30(sp)
-        call    #clmul32_masks_5a14b1
+        call    #clmul32_masks_b9c49772
         mov     r5, r11
         xor     r4, r11
         xor     r12, r11
@@ -449,11 +449,11 @@ gf128mul:
         ret
         .size   gf128mul, . - gf128mul
 
-/* clmul32_masks_5a14b1: 262 cycles, 510 bytes of flash, 2 bytes of stack */
-        .section .text.clmul32_masks_5a14b1,"ax",@progbits
+/* clmul32_masks_b9c49772: 262 cycles, 510 bytes of flash, 2 bytes of stack */
+        .section .text.clmul32_masks_b9c49772,"ax",@progbits
         .balign 2
-        .type   clmul32_masks_5a14b1, @function
-clmul32_masks_5a14b1:
+        .type   clmul32_masks_b9c49772, @function
+clmul32_masks_b9c49772:
         /* 32-bit Karatsuba: the low halves */
         mov     r9, r12
         xor     #-1, r12
@@ -712,4 +712,4 @@ clmul32_masks_5a14b1:
         xor     r15, r14
         mov     r7, r15
         ret
-        .size   clmul32_masks_5a14b1, . - clmul32_masks_5a14b1
+        .size   clmul32_masks_b9c49772, . - clmul32_masks_b9c49772

@@ -45,26 +45,26 @@ fpinv:
         mov     r13, 0(sp)
         mov     r12, 2(sp)
         mov     r11, r12
-        call    #Fp_sqr_a72e3721
+        call    #Fp_sqr_5edd47bf
         /* a^3 = a * a^2 */
         mov     sp, r12
         add     #6, r12
         mov     sp, r14
         add     #6, r14
         mov     @sp, r13
-        call    #Fp_mul_b439039f
+        call    #Fp_mul_235d8093
         /* a^3 * a^3 */
         mov     sp, r12
         add     #22, r12
         mov     sp, r13
         add     #6, r13
-        call    #Fp_sqr_a72e3721
+        call    #Fp_sqr_5edd47bf
         /* a^3 * a^3 * a^3 * a^3 */
         mov     sp, r12
         add     #22, r12
         mov     sp, r13
         add     #22, r13
-        call    #Fp_sqr_a72e3721
+        call    #Fp_sqr_5edd47bf
         /* a^15 = a^3 * a^3 * a^3 * a^3 * a^3 */
         mov     sp, r12
         add     #6, r12
@@ -72,7 +72,7 @@ fpinv:
         add     #22, r13
         mov     sp, r14
         add     #6, r14
-        call    #Fp_mul_b439039f
+        call    #Fp_mul_235d8093
         /* power(a^15) */
         mov     sp, r13
         add     #6, r13
@@ -81,7 +81,7 @@ fpinv:
         mov     sp, r12
         add     #22, r12
         mov     r11, 4(sp)
-        call    #Fp_sqr_a72e3721
+        call    #Fp_sqr_5edd47bf
         mov     sp, r13
         add     #22, r13
         mov     4(sp), r11
@@ -94,7 +94,7 @@ fpinv:
         add     #22, r13
         mov     sp, r14
         add     #6, r14
-        call    #Fp_mul_b439039f
+        call    #Fp_mul_235d8093
         /* power(a^255) */
         mov     sp, r13
         add     #6, r13
@@ -103,7 +103,7 @@ fpinv:
         mov     sp, r12
         add     #22, r12
         mov     r11, 4(sp)
-        call    #Fp_sqr_a72e3721
+        call    #Fp_sqr_5edd47bf
         mov     sp, r13
         add     #22, r13
         mov     4(sp), r11
@@ -116,7 +116,7 @@ fpinv:
         add     #22, r13
         mov     sp, r14
         add     #6, r14
-        call    #Fp_mul_b439039f
+        call    #Fp_mul_235d8093
         /* power(a^(2^16 - 1)) */
         mov     sp, r13
         add     #22, r13
@@ -125,7 +125,7 @@ fpinv:
         mov     sp, r12
         add     #22, r12
         mov     r11, 4(sp)
-        call    #Fp_sqr_a72e3721
+        call    #Fp_sqr_5edd47bf
         mov     sp, r13
         add     #22, r13
         mov     4(sp), r11
@@ -138,20 +138,20 @@ fpinv:
         add     #22, r13
         mov     sp, r14
         add     #6, r14
-        call    #Fp_mul_b439039f
+        call    #Fp_mul_235d8093
         /* (a^(2^24 - 1)) * (a^(2^24 - 1)) */
         mov     sp, r12
         add     #6, r12
         mov     sp, r13
         add     #6, r13
-        call    #Fp_sqr_a72e3721
+        call    #Fp_sqr_5edd47bf
         /* a^(2^25 - 1) = ((a^(2^24 - 1)) * (a^(2^24 - 1))) * a */
         mov     sp, r12
         add     #6, r12
         mov     sp, r13
         add     #6, r13
         mov     @sp, r14
-        call    #Fp_mul_b439039f
+        call    #Fp_mul_235d8093
         /* power(a^(2^25 - 1)) */
         mov     sp, r13
         add     #6, r13
@@ -160,7 +160,7 @@ fpinv:
         mov     sp, r12
         add     #22, r12
         mov     r11, 4(sp)
-        call    #Fp_sqr_a72e3721
+        call    #Fp_sqr_5edd47bf
         mov     sp, r13
         add     #22, r13
         mov     4(sp), r11
@@ -173,7 +173,7 @@ fpinv:
         add     #22, r13
         mov     sp, r14
         add     #6, r14
-        call    #Fp_mul_b439039f
+        call    #Fp_mul_235d8093
         /* power(a^(2^50 - 1)) */
         mov     sp, r13
         add     #22, r13
@@ -182,7 +182,7 @@ fpinv:
         mov     sp, r12
         add     #38, r12
         mov     r11, 4(sp)
-        call    #Fp_sqr_a72e3721
+        call    #Fp_sqr_5edd47bf
         mov     sp, r13
         add     #38, r13
         mov     4(sp), r11
@@ -195,7 +195,7 @@ fpinv:
         add     #38, r13
         mov     sp, r14
         add     #22, r14
-        call    #Fp_mul_b439039f
+        call    #Fp_mul_235d8093
         /* power(a^(2^100 - 1)) */
         mov     sp, r13
         add     #22, r13
@@ -204,7 +204,7 @@ fpinv:
         mov     sp, r12
         add     #22, r12
         mov     r11, 4(sp)
-        call    #Fp_sqr_a72e3721
+        call    #Fp_sqr_5edd47bf
         mov     sp, r13
         add     #22, r13
         mov     4(sp), r11
@@ -217,25 +217,25 @@ fpinv:
         add     #22, r13
         mov     sp, r14
         add     #6, r14
-        call    #Fp_mul_b439039f
+        call    #Fp_mul_235d8093
         /* (a^(2^125 - 1)) * (a^(2^125 - 1)) */
         mov     sp, r12
         add     #6, r12
         mov     sp, r13
         add     #6, r13
-        call    #Fp_sqr_a72e3721
+        call    #Fp_sqr_5edd47bf
         /* step 21 = ((a^(2^125 - 1)) * (a^(2^125 - 1))) * ((a^(2^125 - 1)) * (a^(2^125 - 1))) */
         mov     sp, r12
         add     #6, r12
         mov     sp, r13
         add     #6, r13
-        call    #Fp_sqr_a72e3721
+        call    #Fp_sqr_5edd47bf
         /* a^(2^127 - 3) = step 21 * a */
         mov     sp, r13
         add     #6, r13
         mov     2(sp), r12
         mov     @sp, r14
-        call    #Fp_mul_b439039f
+        call    #Fp_mul_235d8093
         add     #54, sp
         pop     r4
         pop     r5
@@ -247,11 +247,11 @@ fpinv:
         ret
         .size   fpinv, . - fpinv
 
-/* Fp_sqr_a72e3721: 556 cycles, 728 bytes of flash, 34 bytes of stack, interrupts masked for at most 455 */
-        .section .text.Fp_sqr_a72e3721,"ax",@progbits
+/* Fp_sqr_5edd47bf: 556 cycles, 728 bytes of flash, 34 bytes of stack, interrupts masked for at most 455 */
+        .section .text.Fp_sqr_5edd47bf,"ax",@progbits
         .balign 2
-        .type   Fp_sqr_a72e3721, @function
-Fp_sqr_a72e3721:
+        .type   Fp_sqr_5edd47bf, @function
+Fp_sqr_5edd47bf:
         sub     #30, sp
         /* r = a * a */
         push    sr
@@ -516,13 +516,13 @@ Fp_sqr_a72e3721:
         mov     r15, 14(r13)
         add     #30, sp
         ret
-        .size   Fp_sqr_a72e3721, . - Fp_sqr_a72e3721
+        .size   Fp_sqr_5edd47bf, . - Fp_sqr_5edd47bf
 
-/* Fp_mul_b439039f: 746 cycles, 908 bytes of flash, 32 bytes of stack, interrupts masked for at most 645 */
-        .section .text.Fp_mul_b439039f,"ax",@progbits
+/* Fp_mul_235d8093: 746 cycles, 908 bytes of flash, 32 bytes of stack, interrupts masked for at most 645 */
+        .section .text.Fp_mul_235d8093,"ax",@progbits
         .balign 2
-        .type   Fp_mul_b439039f, @function
-Fp_mul_b439039f:
+        .type   Fp_mul_235d8093, @function
+Fp_mul_235d8093:
         sub     #28, sp
         /* r = a * b */
         push    sr
@@ -847,4 +847,4 @@ Fp_mul_b439039f:
         mov     r15, 14(r14)
         add     #28, sp
         ret
-        .size   Fp_mul_b439039f, . - Fp_mul_b439039f
+        .size   Fp_mul_235d8093, . - Fp_mul_235d8093
