@@ -7,12 +7,15 @@ from codegen.labels import tag
 
 from . import ir
 from .arithmetic import Bits, evaluate, known_bits, ones, signed, trailing_zeros
+from .composite import in_basic_kinds
 from .ir import Address, Const, Kind, Operand, Value
 from .linear import Linear, counter_range, linear
 from .simplify import simplify
 from .traits import Traits
 
-_COMMUTES = frozenset({Kind.ADD, Kind.MUL, Kind.AND, Kind.OR, Kind.XOR, Kind.EQ, Kind.NE})
+_COMMUTES = frozenset(
+    {Kind.ADD, Kind.MUL, Kind.SMUL, Kind.AND, Kind.OR, Kind.XOR, Kind.EQ, Kind.NE}
+)
 _Key = tuple[object, ...]
 
 
@@ -74,6 +77,8 @@ class Builder:
         key = (kind, width, frozenset(args) if kind in _COMMUTES else args)
         if found := self._common.get(key) or simplify(self, kind, width, args):
             return found
+        if kind in ir.COMPOSITE and kind not in self.traits.native_kinds:
+            return in_basic_kinds(self, kind, width, args)
         result = self._common[key] = Value(width, any(arg.secret for arg in args), name)
         self._bits[result] = bits
         self.made[result] = ir.Op(result, kind, args)
@@ -91,6 +96,8 @@ class Builder:
     def shift(self, kind: Kind, word: Operand, amount: int) -> Operand:
         if kind in (Kind.ROTL, Kind.ROTR):
             amount %= word.width
+        elif kind is Kind.SAR:
+            amount = min(amount, word.width - 1)
         if amount >= word.width:
             return Const(word.width, 0)
         return self.op(kind, word.width, word, Const(16, amount))
@@ -105,6 +112,13 @@ class Builder:
         if width > word.width:
             return self.concat([word, Const(width - word.width, 0)])
         return word if width == word.width else self.extract(word, 0, width)
+
+    def sign_extend(self, word: Operand, width: int) -> Operand:
+        """As `resize`, for a two's complement word."""
+        return self.op(Kind.SEXT, width, word) if width > word.width else self.resize(word, width)
+
+    def byte_swap(self, word: Operand) -> Operand:
+        return self.op(Kind.BSWAP, word.width, word) if word.width > 8 else word
 
     def unextended(self, word: Operand) -> Operand:
         parts = self.made_by(word, Kind.CONCAT)

@@ -56,6 +56,7 @@ class _Liveness:
                 if (
                     prune
                     and not ir.results(statement)
+                    and not ir.is_observable(statement)
                     and not any(
                         each.writes and each.mask & live_bytes(live, each.address.base)
                         for each in touched
@@ -143,7 +144,8 @@ class _Marker:
                 for result in ir.results(statement):
                     needs[result] = [statement]
                 if isinstance(statement, ir.Store | ir.Wipe) or (
-                    isinstance(statement, ir.Call) and any(e.writes for e in statement.effects)
+                    isinstance(statement, ir.Call)
+                    and (ir.is_observable(statement) or any(e.writes for e in statement.effects))
                 ):
                     roots.append(statement)
             for block in ir.blocks(statement):

@@ -19,7 +19,7 @@ def flatten(function: nodes.Function, traits: Traits, tables: Tables, notes: Not
 
     Loops are unrolled only as for size, or as a schedule asks. It still needs `passes.finish`.
     """
-    traits = replace(traits, for_size=True)
+    traits = replace(traits, for_size=True, native_kinds=frozenset())
     export = _Flat(function, traits, tables, notes, {}).export
     return optimise(
         _InPlace(Builder(traits, tables)).function(export.function), traits, tables, export.budget

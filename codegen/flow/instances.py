@@ -177,7 +177,15 @@ class Instances:
         word = callee.function.result
         secret = bool(function.result and function.result.secret)
         result = ir.Value(word.width, secret) if word else None
-        builder.add(ir.Call(callee.function.name, tuple(args), result, effects=tuple(effects)))
+        builder.add(
+            ir.Call(
+                callee.function.name,
+                tuple(args),
+                result,
+                effects=tuple(effects),
+                observable=any(map(ir.is_observable, ir.walk(callee.function.body))),
+            )
+        )
         return result
 
     def _inlines(self, callee: Instance, schedule: Schedule, arguments: int) -> bool:

@@ -1,6 +1,6 @@
 """Runs a flow unit on bytes. It is the layer's reference, and checks the layer's own rules."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from codegen.front import layout, types
@@ -18,6 +18,7 @@ class Machine:
     def __init__(self, unit: ir.Unit, target: Target) -> None:
         self.target = target
         self.functions = {function.name: function for function in unit.functions}
+        self.externals: dict[str, Callable[..., int | None]] = {}
         self.memory = bytearray(64)
         self.owned = bytearray(64)  # 1 for RAM, 2 for flash
         self.separate_flash = target.capabilities.separate_flash
@@ -41,6 +42,8 @@ class Machine:
         self.memory[address : address + len(data)] = data
 
     def call(self, name: str, args: Sequence[int]) -> int | None:
+        if name in self.externals:
+            return self.externals[name](*args)
         function = self.functions[name]
         if isinstance(function, FormulaFunction):
             self._formula(function, args)

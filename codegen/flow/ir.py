@@ -113,6 +113,15 @@ class Kind(StrEnum):
     EQ = "eq"  # these three compare two words of one width, unsigned, and give one bit
     NE = "ne"
     LT = "lt"
+    SAR = "sar"  # as SHR, but the top bit is copied
+    SEXT = "sext"  # (word): to a greater width, with copies of its top bit
+    SMUL = "smul"  # as MUL, but narrower operands are sign-extended
+    SLT = "slt"  # as LT, in two's complement
+    BSWAP = "bswap"  # (word): two or more whole bytes, reversed
+
+
+COMPOSITE = frozenset({Kind.SAR, Kind.SEXT, Kind.SMUL, Kind.SLT, Kind.BSWAP})
+"""A backend meets only those of these that it asks for. The rest are built from the other kinds."""
 
 
 @dataclass(frozen=True)
@@ -191,13 +200,19 @@ class Effect:
 
 @dataclass(eq=False)
 class Call:
-    """Calls a private Function or FormulaFunction. An Address argument is passed as a pointer."""
+    """Calls a private Function or FormulaFunction. An Address argument is passed as a pointer.
+
+    An `external` callee is the firmware's, under the C convention. It touches only what `effects`
+    says of the unit's memory, and its calls are never removed, merged or reordered.
+    """
 
     callee: str
     args: tuple[Operand | Address, ...]
     result: Value | None = None
     note: Note | None = None
     effects: tuple[Effect, ...] = ()  # one for each Address among the arguments
+    external: bool = False
+    observable: bool = False  # the callee makes an external call
 
 
 RANDOM = "random"
@@ -206,6 +221,10 @@ RANDOM = "random"
 
 def is_call(statement: Statement) -> bool:
     return isinstance(statement, Call) and statement.callee != RANDOM
+
+
+def is_observable(statement: Statement) -> bool:
+    return isinstance(statement, Call) and (statement.external or statement.observable)
 
 
 @dataclass(eq=False)

@@ -105,7 +105,7 @@ class _Unit:
                 function.name, function.exported, whole[0], whole[1].schedule, function
             )
         for call in ir.walk(function.body):
-            if isinstance(call, ir.Call) and not isinstance(call, Bulk):
+            if isinstance(call, ir.Call) and not (isinstance(call, Bulk) or call.external):
                 if call.callee not in emitted:
                     emitted[call.callee] = self.emit(
                         instances.by_name[call.callee], instances, emitted

@@ -77,7 +77,8 @@ class _Printer:
             case ir.Lookup():
                 return f"lookup {statement.name}[{self.name(statement.index)}]"
             case ir.Call():
-                return f"call {statement.callee}({', '.join(map(self.name, statement.args))})"
+                verb = "call external" if statement.external else "call"
+                return f"{verb} {statement.callee}({', '.join(map(self.name, statement.args))})"
             case ir.Declare():
                 return f"declare {self.name(statement.slot)}"
         return "wipe"

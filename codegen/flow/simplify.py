@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .arithmetic import evaluate, ones
+from .arithmetic import evaluate, ones, signed
 from .ir import Const, Kind, Operand
 
 if TYPE_CHECKING:
@@ -32,6 +32,10 @@ def simplify(b: Builder, kind: Kind, width: int, args: Args) -> Operand | None:
             return _not(b, x)
         case Kind.MUL:
             return _multiply(b, width, x, y)
+        case Kind.SAR | Kind.SEXT | Kind.SMUL | Kind.SLT:
+            return _signed(b, kind, width, x, y)
+        case Kind.BSWAP:
+            return _byte_swap(b, x)
         case Kind.EQ | Kind.NE | Kind.LT:
             return _compare(b, kind, x, y)
         case Kind.SHL | Kind.SHR | Kind.ROTL | Kind.ROTR:
@@ -89,8 +93,48 @@ def _not(b: Builder, x: Operand) -> Operand | None:
 def _multiply(b: Builder, width: int, x: Operand, y: Operand) -> Operand | None:
     if isinstance(y, Const) and y.value.bit_count() == 1:
         return b.shift(Kind.SHL, b.resize(x, width), y.value.bit_length() - 1)
+    if any(arg.width == width and b.made_by(arg, Kind.SEXT) for arg in (x, y)):
+        short = [_shortest_signed(b, b.resize(arg, width)) for arg in (x, y)]
+        if Kind.SMUL in b.traits.native_kinds and max(arg.width for arg in short) < width:
+            return b.op(Kind.SMUL, width, *short)
     narrow = b.unextended(x), b.unextended(y)
     return b.op(Kind.MUL, width, *narrow) if narrow != (x, y) else None
+
+
+def _shortest_signed(b: Builder, word: Operand) -> Operand:
+    """The narrowest word at hand that sign-extends to this one. A constant keeps whole bytes."""
+    if isinstance(word, Const):
+        number = signed(word.value, word.width)
+        bytes_needed = max(number, ~number).bit_length() // 8 + 1
+        return b.resize(word, min(8 << (bytes_needed - 1).bit_length(), word.width))
+    return (b.made_by(word, Kind.SEXT) or (word,))[0]
+
+
+def _signed(b: Builder, kind: Kind, width: int, x: Operand, y: Operand) -> Operand | None:
+    natural = [not b.bits(arg).may >> arg.width - 1 for arg in (x, y)]
+    if kind is Kind.SEXT:
+        inner = b.made_by(x, Kind.SEXT)
+        if natural[0]:
+            return b.resize(x, width)
+        return b.sign_extend(inner[0], width) if inner else None
+    if kind is Kind.SAR:
+        if natural[0]:
+            return b.op(Kind.SHR, width, x, y)
+        return _shift(b, kind, x, y.value) if isinstance(y, Const) else None
+    if kind is Kind.SLT and y == Const(y.width, 0):
+        return b.extract(x, x.width - 1, 1)
+    if all(natural) or (kind is Kind.SMUL and x.width == y.width == width):
+        return b.op(Kind.MUL if kind is Kind.SMUL else Kind.LT, width, x, y)
+    return None
+
+
+def _byte_swap(b: Builder, x: Operand) -> Operand | None:
+    if inner := b.made_by(x, Kind.BSWAP):
+        return inner[0]
+    parts = b.made_by(x, Kind.CONCAT)
+    if parts and all(part.width % 8 == 0 for part in parts):
+        return b.concat([b.byte_swap(part) for part in reversed(parts)])
+    return None
 
 
 def _compare(b: Builder, kind: Kind, x: Operand, y: Operand) -> Operand | None:
@@ -126,6 +170,10 @@ def _extract(b: Builder, width: int, x: Operand, low: int) -> Operand | None:
         # A declassifying copy is an extract too, and must stay between a secret and its users.
         if inner and inner[1] + low + width <= inner[0].width and inner[0].secret == x.secret:
             return b.extract(inner[0], inner[1] + low, width)
+    if (short := b.made_by(x, Kind.SEXT)) and low < short[0].width:
+        return b.sign_extend(b.extract(short[0], low, min(width, short[0].width - low)), width)
+    if (swapped := b.made_by(x, Kind.BSWAP)) and low % 8 == 0 and width % 8 == 0:
+        return b.byte_swap(b.extract(swapped[0], x.width - low - width, width))
     if parts := b.made_by(x, Kind.CONCAT):
         pieces, start = [], 0
         for part in parts:
@@ -140,6 +188,11 @@ def _extract(b: Builder, width: int, x: Operand, low: int) -> Operand | None:
 def _source(b: Builder, part: Operand) -> tuple[Operand, int]:
     inner = _by_constant(b, part, Kind.EXTRACT)
     return inner if inner and inner[0].secret == part.secret else (part, 0)
+
+
+def _reversed_bytes(runs: list[tuple[Operand, int, int]]) -> bool:
+    word, low, _ = runs[-1]
+    return len(runs) > 1 and runs[::-1] == [(word, low + 8 * n, 8) for n in range(len(runs))]
 
 
 def _concat(b: Builder, width: int, args: Args) -> Operand | None:
@@ -158,6 +211,9 @@ def _concat(b: Builder, width: int, args: Args) -> Operand | None:
         (word, low, taken), (_, second_low, _) = runs
         if second_low == 0 and low + taken == width:
             return b.shift(Kind.ROTL, word, taken)
+    if Kind.BSWAP in b.traits.native_kinds and _reversed_bytes(runs):
+        word, low, _ = runs[-1]
+        return b.byte_swap(b.extract(word, low, width))
     if len(runs) > 1 and [taken for _, _, taken in runs] == [arg.width for arg in args]:
         return None
     parts = [b.extract(*run) for run in runs]

@@ -18,6 +18,7 @@ class Traits:
     wide_words: bool  # whether the backend takes words of more than 64 bits
     for_size: bool
     lookups: bool
+    native_kinds: frozenset[Kind]  # those of `ir.COMPOSITE` that the backend takes
 
     @staticmethod
     def of(target: Target, options: Options) -> "Traits":
@@ -29,6 +30,9 @@ class Traits:
             target.capabilities.wide_words,
             options.opt == "size",
             "lookups" in options.allow,
+            frozenset()
+            if target.portable
+            else getattr(target.core.word_tiles, "NATIVE_KINDS", frozenset()),
         )
 
     @property
@@ -81,13 +85,13 @@ class Traits:
         limbs = self.limbs(max(op.result.width, op.args[0].width))
         barrel = self.target.capabilities.barrel_shifter
         amount = op.args[-1]
-        if op.kind in (Kind.SHL, Kind.SHR, Kind.ROTL, Kind.ROTR):
+        if op.kind in (Kind.SHL, Kind.SHR, Kind.SAR, Kind.ROTL, Kind.ROTR):
             if not isinstance(amount, ir.Const):
                 return limbs * limbs if barrel else 10 * limbs
             if barrel:
                 return 0.5 if limbs == 1 else 1.5 * limbs
             return 0.5 * limbs + min(amount.value % 8, -amount.value % 8) * (limbs + 1)
-        if op.kind is Kind.MUL:
+        if op.kind in (Kind.MUL, Kind.SMUL):
             products = self.limbs(op.args[0].width) * self.limbs(amount.width)
             return products * (1.5 if barrel else 4)
         if op.kind is Kind.CONCAT:
