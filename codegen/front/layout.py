@@ -24,8 +24,11 @@ from .types import (
     parts,
 )
 
+_MOST_SMALL_BITS = 30
+
 
 class Shape(StrEnum):
+    SMALL = "small"
     MERSENNE = "Mersenne"
     PSEUDO_MERSENNE = "pseudo-Mersenne"
     SPARSE = "sparse"
@@ -83,6 +86,8 @@ def signed_digits(number: int) -> list[tuple[int, int]]:
 def shape_of(modulus: int) -> Shape:
     bits = modulus.bit_length()
     excess = (1 << bits) - modulus
+    if bits <= _MOST_SMALL_BITS:
+        return Shape.SMALL
     if excess == 1:
         return Shape.MERSENNE
     if 2 * excess.bit_length() + 6 <= bits:  # two folds then bring a product down to size
@@ -94,6 +99,8 @@ def shape_of(modulus: int) -> Shape:
 def represent(modulus: int, word_bits: int) -> Representation:
     """Spare bits in the top word widen the range, which saves the last step of a reduction."""
     bits, shape = modulus.bit_length(), shape_of(modulus)
+    if shape is Shape.SMALL:  # it is a word of 16 or 32 bits on every core
+        return Representation(modulus, shape, 2 if bits <= 16 else 4, modulus - 1)
     spare = -bits % word_bits
     if shape is Shape.MERSENNE:
         limit = modulus
@@ -116,7 +123,9 @@ def align_of(type_: Type, target: Target) -> int:
     match type_:
         case Word(bits):
             return min(1 << ((bits - 1) // 8).bit_length(), target.word_bytes)
-        case Array(element) | Slice(element):
+        case PrimeField() if type_.bits <= _MOST_SMALL_BITS:
+            return min(representation(type_, target).size, target.word_bytes)
+        case Array(element) | Slice(element) | ExtensionField(base=element):
             return align_of(element, target)
         case Struct(_, members, alignment):
             inner = (align_of(member.type, target) for member in members)
@@ -129,7 +138,9 @@ def size_of(type_: Type, target: Target) -> int:
     match type_:
         case BinaryField() if type_.prepared:
             return prepared.size_of(type_, target.word_bits)
-        case Word() | PrimeField() | BinaryField():
+        case PrimeField():
+            return representation(type_, target).size
+        case Word() | BinaryField():
             return _round_up((type_.bits + 7) // 8, align_of(type_, target))
         case ExtensionField(_, base):
             return 2 * size_of(base, target)

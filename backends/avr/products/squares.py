@@ -17,6 +17,8 @@ def square(graph: Graph, xs: Sequence[Byte], strip: int) -> list[Byte]:
     for piece in pieces:
         graph.cut(fixed=True)
         start = len(total)
+        if start == 2 * len(xs):  # the rest are columns of the padding to whole words
+            break
         piece, last = piece[: 2 * len(xs) - start], tuple[Byte, ...]()
         if start + len(piece) == 2 * len(xs) and piece[-1] is ZERO and len(xs) % 2 == 0:
             last = graph.multiply(xs[-1], xs[-1])  # its high byte takes the doubling's last carry

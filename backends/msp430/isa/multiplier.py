@@ -9,7 +9,8 @@ from collections import deque
 from dataclasses import replace
 from itertools import islice
 
-from codegen.machine.code import Item, effects
+from codegen.machine.code import Item
+from codegen.machine.dependence import independent
 from codegen.machine.ir import Note
 from codegen.target.operands import Mem, Reg, Symbol
 from codegen.target.record import Instruction
@@ -85,35 +86,17 @@ def _spare_move(items: list[Item]) -> int | None:
             and item.record.name in ("mov", "clr")
             and (latches or not _touches(item))
             and not _starts(passed[-1])
-            and all(_commute(item, each) for each in passed)
+            and all(independent(item, other, _apart) for other in passed)
         ):
             return index
         passed.append(item)
     return None
 
 
-def _commute(move: Instruction, other: Instruction) -> bool:
-    (read, written), (other_read, other_written) = effects(move), effects(other)
-    if set(written) & {*other_read, *other_written} or set(read) & set(other_written):
-        return False
-    here, there = (
-        [
-            operand
-            for operand in each.operands
-            if isinstance(operand, Mem) and operand.alias not in (PORT, HIGH)
-        ]
-        for each in (move, other)
-    )
-    return all(
-        a.base == b.base and abs(a.offset - b.offset) > 1 and not (a.index or b.index)
-        for a in here
-        for b in there
-    )
+def _apart(first: Mem, second: Mem) -> bool:
+    """The ports hold no data. Those who move an access keep the ports' own order."""
+    return any(memory.alias in (PORT, HIGH) for memory in (first, second))
 
 
 def _may_follow(item: Item, start: Instruction) -> bool:
-    if not isinstance(item, Instruction) or item.record.effect or _touches(item):
-        return False
-    from_memory = isinstance(start.operands[0], Mem)
-    stores = bool(item.operands) and isinstance(item.operands[-1], Mem)
-    return not (from_memory and stores) and set(effects(item)[1]).isdisjoint(effects(start)[0])
+    return isinstance(item, Instruction) and not _touches(item) and independent(item, start, _apart)

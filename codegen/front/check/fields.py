@@ -1,7 +1,6 @@
 """Field declarations: the modulus must be prime, and the polynomial irreducible."""
 
 from functools import cache
-from random import Random
 
 from codegen.errors import InputError, Location, alternatives
 from codegen.front import polynomials
@@ -13,7 +12,7 @@ from .context import Context
 from .operators import on_integers
 from .values import describe
 
-PRIME_BITS = range(31, 522)
+PRIME_BITS = range(9, 522)
 BINARY_DEGREES = range(8, 572)
 Polynomial = dict[int, int]  # coefficients by exponent
 
@@ -44,37 +43,21 @@ def _start(node: tree.Expr) -> Location:
 
 
 def _prime(cx: Context, node: tree.Field) -> PrimeField:
+    from sympy import isprime, nextprime, prevprime  # slow to load, and most sources have no prime
+
     modulus, at = expressions.integer(cx, node.arguments[0]), _start(node.arguments[0])
     if modulus < 2:
         raise InputError(f"the modulus of {node.name} is not prime: it is less than 2", at)
     sizes = f"a prime field has {PRIME_BITS[0]} to {PRIME_BITS[-1]} bits"
-    if modulus.bit_length() <= PRIME_BITS[-1] and not is_prime(modulus):
+    if modulus.bit_length() <= PRIME_BITS[-1] and not isprime(modulus):
         factor = next((k for k in range(2, 1 << 16) if modulus % k == 0), None)
         cause = f"the modulus of {node.name} is not prime"
-        below = next(k for k in range(1, modulus) if is_prime(modulus - k))
-        above = next(k for k in range(1, modulus) if is_prime(modulus + k))
+        below, above = modulus - prevprime(modulus), nextprime(modulus) - modulus
         hint = f"the nearest primes are {below} below it and {above} above it"
         raise InputError(cause + (f": {factor} divides it" if factor else ""), at, hint)
     if modulus.bit_length() not in PRIME_BITS:
         raise InputError(f"the modulus of {node.name} has {modulus.bit_length()} bits", at, sizes)
     return PrimeField(node.name, modulus)
-
-
-@cache
-def is_prime(number: int) -> bool:
-    """Miller-Rabin. The bases depend on the number, so that none can be built to pass them."""
-    for small in (2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37):
-        if number % small == 0:
-            return number == small
-    if number < 41:
-        return False
-    twos = ((number - 1) & (1 - number)).bit_length() - 1
-    bases = Random(number)
-    for _ in range(40):
-        power = pow(bases.randrange(2, number - 1), (number - 1) >> twos, number)
-        if power != 1 and all(pow(power, 1 << k, number) != number - 1 for k in range(twos)):
-            return False
-    return True
 
 
 def _extension(cx: Context, node: tree.Field) -> ExtensionField:
