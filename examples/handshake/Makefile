@@ -1,6 +1,6 @@
 # An AVR and a Cortex-M4 agree on a key and check each other's signature.
 # `make run` builds both images, and joins simavr and QEMU by their serial ports.
-OPS = fourq_public_compressed,fourq_shared_compressed,schnorrq_public,schnorrq_sign,schnorrq_verify,sha512
+OPS = fourq_public_compressed,fourq_shared_compressed,schnorrq_keypair,schnorrq_sign,schnorrq_verify,sha512
 FIRMWARE = -Os -Wall -Wextra
 QEMU = qemu-system-arm -M mps2-an386 -display none -monitor none -nic none -serial stdio \
     -semihosting-config enable=on,target=native -kernel

@@ -48,7 +48,8 @@ static int differ(const uint8_t *a, const uint8_t *b, size_t length)
 
 static int handshake(void)
 {
-    uint8_t keypair[64] = {1 + ROLE}, ephemeral[32] = {0xe0 + ROLE, 0x5a};
+    schnorrq_keys keypair;
+    uint8_t identity[32] = {1 + ROLE}, ephemeral[32] = {0xe0 + ROLE, 0x5a};
     uint8_t secret[32], tag[64], their_tag[16];
     struct hello mine, theirs;
 
@@ -58,9 +59,9 @@ static int handshake(void)
     else
         link_receive();
 
-    schnorrq_public(keypair + 32, keypair);
+    schnorrq_keypair(&keypair, identity);
     fourq_public_compressed(mine.key, ephemeral);
-    schnorrq_sign(mine.signature, keypair, mine.key, sizeof mine.key);
+    schnorrq_sign(mine.signature, &keypair, mine.key, sizeof mine.key);
     exchange(&mine, &theirs, sizeof mine);
 
     if (schnorrq_verify(theirs.signature, identities[1 - ROLE], theirs.key, sizeof theirs.key)) {

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from support import curves
-from support.curve_cases import OPS, cases
+from support.curve_cases import OPS, as_values, cases, flat
 from support.sources import load_text
 
 from codegen.errors import InputError
@@ -15,10 +15,10 @@ from codegen.front.oracle import run
 
 def check(function, some_cases):
     for inputs, expected, success in some_cases:
-        found = run(function, inputs)
+        found = run(function, as_values(function, inputs))
         status = found.pop("result") if success is not None else None
         assert success is None or (status == 0) == success, [each.hex() for each in inputs]
-        assert [bytes(each) for each in found.values()] == [expected] * (expected is not None)
+        assert [flat(value) for value in found.values()] == [expected] * (expected is not None)
 
 
 @pytest.mark.parametrize("op", OPS)
@@ -71,14 +71,14 @@ def test_the_base_point_has_the_stated_order(op):
     scalar = next(k * order + s for k in range(4, 9) for s in (1, -1) if (k * order + s) % 8 == 0
                   and (k * order + s).bit_length() == p.bit_length())  # fmt: skip
     point = curves.le(base, size)
-    assert bytes(run(function, [curves.le(scalar, size), point])["result"]) == point
+    assert bytes(run(function, [curves.le(scalar, size), point])["secret"]) == point
 
 
 def test_a_thousand_iterations_of_rfc_7748():
     function = load_program(ops=["x25519"]).functions["x25519"]
     k = u = curves.le(9)
     for _ in range(1000):
-        k, u = bytes(run(function, [k, u])["result"]), k
+        k, u = bytes(run(function, [k, u])["secret"]), k
     assert k.hex() == "684cf59ba83309552800ef566f2f4d3c1c3887c49360e3875f2eb94d99532c51"
 
 

@@ -13,6 +13,8 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X
 from support import curves
 from support.curves import N, compress, encode, le, number, times
 
+from codegen.front.types import Struct
+
 VECTORS = json.loads((Path(__file__).parents[1] / "curves/fourq_vectors.json").read_text())
 BAD = VECTORS["rejected"] + VECTORS["accepted_quirks"]
 # The first makes a published recoding lose a carry.
@@ -28,6 +30,22 @@ LOW_ORDER = [
     325606250916557431795983626356110631294008115727848805560023387167927233504,
     39382357235489614581723060781553021112529911719440698176882885853963445705823,
 ]  # fmt: skip
+
+
+def flat(value) -> bytes:
+    """The bytes of an array, or of a struct of arrays."""
+    return bytes(value) if isinstance(value[0], int) else b"".join(map(flat, value))
+
+
+def as_values(function, inputs):
+    """Cuts the bytes of each struct into its members, which are all 32 bytes long."""
+    parameters = [parameter for parameter in function.parameters if parameter.mode != "out"]
+    return [
+        [data[k : k + 32] for k in range(0, len(data), 32)]
+        if isinstance(parameter.type, Struct)
+        else data
+        for parameter, data in zip(parameters, inputs, strict=True)
+    ]
 
 
 def rows(cases, *keys):
@@ -53,18 +71,28 @@ def _shared(group, function):
     return [((sk, pk), ss, True) for sk, pk, ss in known] + refused
 
 
+def _outside_the_subgroup():
+    """Points of mixed order, and of order 2 and 4."""
+    mixed = [c for c in VECTORS["agreement_uncompressed"] if not c["peer_in_subgroup"]][:4]
+    small = [((0, 0), (curves.P - 1, 0)), ((0, 1), (0, 0))]
+    return [point for (point,) in rows(mixed, "peer_public")] + [encode(p) for p in small]
+
+
 def _mul():
     point = times(12345)
     known = rows(VECTORS["scalar_mul"] + VECTORS["scalar_mul_edge"], "scalar", "point", "result")
     known += [(le(k), encode(point), encode(times(k, point))) for k in RUNS]
     refused = [(inputs, bytes(64), False) for inputs in bad("ecc_mul", "scalar", "point")]
+    refused += [((le(3), outside), bytes(64), False) for outside in _outside_the_subgroup()]
+    known.append((le(3), encode(curves.NEUTRAL), encode(curves.NEUTRAL)))
     return [((scalar, point), result, True) for scalar, point, result in known] + refused
 
 
 def _mul_double():
     point, pairs = encode(times(777)), zip(RUNS, RUNS[3:] + RUNS[:3], strict=True)
     known = [((le(s), le(h), point), encode(times(s + 777 * h)), True) for s, h in pairs]
-    return [*known, ((le(1), le(1), bytes(64)), bytes(64), False)]
+    refused = [bytes(64), *_outside_the_subgroup()]
+    return known + [((le(1), le(1), point), bytes(64), False) for point in refused]
 
 
 def _order(group, function):
@@ -101,13 +129,17 @@ def _sha512():
     return [((message,), hashlib.sha512(message).digest(), None) for message in messages]
 
 
+def _exchange(inputs, result):
+    return inputs, result, any(result)
+
+
 def _ladder(op):
     p, a, base, _ = curves.MONTGOMERY[op]
     size, rng = (p.bit_length() + 7) // 8, Random(op)
     points = [rng.getrandbits(8 * size), base, 256**size - 1, p + 2, 0, 1, p - 1, *range(2, 6)]
     scalars = [rng.randbytes(size), b"\xff" * size, bytes(size)]
     inputs = [(scalars[k % 3], le(u, size)) for k, u in enumerate(points)]
-    return [(pair, curves.montgomery(p, a, *pair), None) for pair in inputs]
+    return [_exchange(pair, curves.montgomery(p, a, *pair)) for pair in inputs]
 
 
 def by_cryptography(scalar: bytes, u: bytes) -> bytes:
@@ -128,12 +160,12 @@ def _x25519():
          "e5210f12786811d3f4b7959d0538ae2c31dbe7106fc03c3efc4cd549c715a493",
          "95cbde9476e8907d7aade45cb4b873f88b595a68799fa152e6f8f7647aac7957"),
     ]  # fmt: skip
-    known = [((bytes.fromhex(k), bytes.fromhex(u)), bytes.fromhex(r), None) for k, u, r in rfc_7748]
+    known = [((bytes.fromhex(k), bytes.fromhex(u)), bytes.fromhex(r), True) for k, u, r in rfc_7748]
     rng = Random(25519)
     # u = 2 lies on the twist.
     points = [*LOW_ORDER, P25519, P25519 + 1, P25519 + 9, 2**255 + 9, 2**256 - 1, 2]
     inputs = [(rng.randbytes(32), le(u)) for u in points]
-    return known + [(pair, by_cryptography(*pair), None) for pair in inputs] + _ladder("x25519")
+    return known + _ladder("x25519") + [_exchange(p, by_cryptography(*p)) for p in inputs[::-1]]
 
 
 _MAKERS = {
@@ -149,6 +181,7 @@ _MAKERS = {
         "agreement_compressed", "CompressedSecretAgreement"
     ),
     "schnorrq_public": lambda: [((sk,), pk, None) for sk, pk, _, _ in _signatures()],
+    "schnorrq_keypair": lambda: [((sk,), sk + pk, None) for sk, pk, _, _ in _signatures()[:3]],
     "schnorrq_sign": lambda: [((sk + pk, m), sig, None) for sk, pk, m, sig in _signatures()],
     "schnorrq_verify": _verify,
     "sha512": _sha512,
