@@ -113,6 +113,8 @@ class Compiled:
     counts: list[int] = field(default_factory=list)
     """How often each line runs in one call."""
     comments: list[str] = field(default_factory=list)
+    rewrites: list[tuple[str, list[Item], list[Item]]] = field(default_factory=list)
+    """Each pass over allocated code, with what it took and gave, for `equivalence` to check."""
 
 
 def reached(exports: list[Compiled]) -> list[Compiled]:
