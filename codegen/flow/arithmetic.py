@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from .ir import Const, Kind, Operand
 
+_MONOTONE = (Kind.AND, Kind.OR, Kind.CONCAT, Kind.SEXT, Kind.BSWAP)
+
 
 def ones(width: int) -> int:
     return (1 << width) - 1
@@ -57,7 +59,22 @@ def evaluate(kind: Kind, width: int, args: Sequence[Operand], values: Sequence[i
             result = x != y
         case Kind.LT:
             result = x < y
+        case _:
+            result = _composite(kind, width, signed(x, args[0].width), y, args[-1].width)
     return result & ones(width)
+
+
+def _composite(kind: Kind, width: int, x: int, y: int, y_width: int) -> int:
+    match kind:
+        case Kind.SAR:
+            return x >> y
+        case Kind.SEXT:
+            return x
+        case Kind.SMUL:
+            return x * signed(y, y_width)
+        case Kind.SLT:
+            return x < signed(y, y_width)
+    return int.from_bytes(x.to_bytes(width // 8, "little", signed=True), "big")
 
 
 class Bits(NamedTuple):
@@ -69,8 +86,8 @@ class Bits(NamedTuple):
 
 def known_bits(kind: Kind, width: int, args: Sequence[Operand], known: Sequence[Bits]) -> Bits:
     x, y, full = known[0], known[-1], ones(width)
-    moves = kind in (Kind.SHL, Kind.SHR, Kind.ROTL, Kind.EXTRACT) and isinstance(args[1], Const)
-    if moves or kind in (Kind.AND, Kind.OR, Kind.CONCAT):
+    shifts = kind in (Kind.SHL, Kind.SHR, Kind.SAR, Kind.ROTL, Kind.EXTRACT)
+    if (shifts and isinstance(args[1], Const)) or kind in _MONOTONE:
         return Bits(
             evaluate(kind, width, args, [each.must for each in known]),
             evaluate(kind, width, args, [each.may for each in known]),

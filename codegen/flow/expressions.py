@@ -26,6 +26,7 @@ _SAME_WIDTH = {
     "mul": Kind.MUL,
     "shl": Kind.SHL,
     "shr": Kind.SHR,
+    "sar": Kind.SAR,
     "rotl": Kind.ROTL,
     "rotr": Kind.ROTR,
     "eq": Kind.EQ,
@@ -50,6 +51,20 @@ def element_of(type_: Type) -> Type:
         return type_.base
     assert isinstance(type_, types.Array | types.Slice)
     return type_.element
+
+
+def is_signed(type_: Type) -> bool:
+    return isinstance(type_, Word) and type_.signed
+
+
+def _sign_flipped(expr: nodes.Expr) -> nodes.Expr:
+    """The checker compares signed words as unsigned ones with the top bit flipped."""
+    top = 1 << (bits_of(expr.type) - 1)
+    match expr:
+        case nodes.Op(op="xor", args=(word, nodes.Const(value=mask))) if mask == top:
+            return word
+    flip = nodes.Const(expr.type, False, expr.location, top)
+    return nodes.Op(expr.type, expr.secret, expr.location, "xor", (expr, flip))
 
 
 class Expressions:
@@ -139,6 +154,11 @@ class Expressions:
                 return self._pack(expr.args[0])
             case "lookup":
                 return self._lookup(expr)
+        if expr.op in ("lt", "le") and is_signed(expr.args[0].type):
+            x, y = (self.word(_sign_flipped(arg)) for arg in expr.args)
+            if expr.op == "lt":
+                return self.b.op(Kind.SLT, 1, x, y)
+            return self.b.op(Kind.NOT, 1, self.b.op(Kind.SLT, 1, y, x))
         return self._operation(expr.op, width, [self.word(arg) for arg in expr.args])
 
     def _operation(self, op: str, width: int, args: list[Operand]) -> Operand:
@@ -150,15 +170,17 @@ class Expressions:
                 return b.op(Kind.NOT, 1, b.op(Kind.LT, 1, args[1], x))
             case "cast":
                 return b.resize(x, width)
+            case "sext":
+                return b.sign_extend(x, width)
             case "bswap":
-                return b.concat([b.extract(x, low, 8) for low in range(width - 8, -8, -8)])
+                return b.byte_swap(x)
             case "declassify":
                 return b.declassify(x)
             case "select":
                 return b.select(b.op(Kind.MASK, width, x), args[1], args[2])
             case "clmul":
                 return self._carryless(x, args[1])
-            case "shl" | "shr" | "rotl" | "rotr" if isinstance(args[1], Const):
+            case "shl" | "shr" | "sar" | "rotl" | "rotr" if isinstance(args[1], Const):
                 return b.shift(_SAME_WIDTH[op], x, args[1].value)
         return b.op(_SAME_WIDTH[op], width, *args)
 

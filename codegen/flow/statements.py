@@ -11,7 +11,7 @@ from codegen.front.types import Type, Word
 from . import directives, ir
 from .builder import Builder, like
 from .bulk import Action
-from .expressions import WIDEST_WORD, Expressions, bits_of, element_of
+from .expressions import WIDEST_WORD, Expressions, bits_of, element_of, is_signed
 from .ir import Address, Const, Effect, Kind, Operand, Value
 from .traits import may_alias
 
@@ -83,7 +83,10 @@ class Statements(Expressions):
         self.block(source.body)
         result = None
         if source.result in self.words:
-            result = b.resize(self.words[source.result], register_width(source.result.type))
+            type_ = source.result.type
+            result = b.resize(self.words[source.result], register_width(type_))
+            if exported and is_signed(type_):  # C expects the sign in the whole register
+                result = b.sign_extend(result, max(result.width, b.traits.word_bits))
         return ir.Function(name, exported, params, b.body, result, location=source.location)
 
     def block(self, block: nodes.Block) -> None:

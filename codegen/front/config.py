@@ -16,12 +16,17 @@ class Config:
     size_bits: int = 32
     opt: str = "speed"
     allow: frozenset[str] = frozenset()
+    unaligned_bytes: int = 1  # how many one access takes at any address
+    flash_bytes: int = 1 << 30
+    ram_bytes: int = 1 << 30
 
     @staticmethod
     def of(target: Target, options: Options) -> "Config":
         return Config(
             target.isa, target.cpu, target.word_bits, target.pointer_bits,
             options.opt, options.allow,
+            target.word_bytes if target.capabilities.barrel_shifter else 1,
+            target.part.flash or Config.flash_bytes, target.part.ram or Config.ram_bytes,
         )  # fmt: skip
 
 

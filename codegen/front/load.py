@@ -8,7 +8,7 @@ from pathlib import Path
 from codegen.errors import InputError, Location, alternatives
 
 from . import nodes as n
-from .check import aliasing, declarations, functions, schedules
+from .check import aliasing, contracts, declarations, functions, schedules
 from .check.context import read
 from .check.session import Session
 from .check.values import Meaning, Module, Template, has_public_member
@@ -16,7 +16,7 @@ from .config import Config
 from .library import CONVERSIONS, library_conversions, library_ops
 from .link import link
 from .modules import Modules
-from .oracle import Machine, OutOfSteps
+from .oracle import Machine, OutOfSteps, meets
 from .schedule import Schedule
 from .syntax import tree
 from .types import U8, Array, Field, Slice, zero
@@ -165,6 +165,7 @@ class _Loader:
             raise InputError(f"{op} and {function.name} are one function", at, "ask for one")
         function.name, function.exported = op, True
         aliasing.protect_entry(function, self.session.hazards[function])
+        contracts.add_invariants(self.session, function)
         return function
 
 
@@ -193,5 +194,7 @@ def _trial_run(function: n.Function) -> None:
     inputs = [each for each in function.parameters if each.mode != "out"]
     if any(not x.secret or isinstance(x.type, Slice) or has_public_member(x.type) for x in inputs):
         return
-    with suppress(OutOfSteps):
-        Machine(steps=_TRIAL_STEPS).run(function, [zero(each.type) for each in inputs])
+    zeros = [zero(each.type) for each in inputs]
+    if meets(function, zeros):
+        with suppress(OutOfSteps):
+            Machine(steps=_TRIAL_STEPS).run(function, zeros)

@@ -3,7 +3,8 @@
 What the checker guarantees, so that no later layer has to:
 
 - Expressions are pure (but for `random`). Calls are statements, and nothing recurses.
-- There is no return: `Function.result` is assigned once on each path, as the path's last act.
+- There is no return, break or continue. `Function.result` is assigned once on each path, and after
+  that only the flags that end loops change.
 - An assignment reads its whole right side before it writes; the two sides may overlap.
 - An argument that is not a word is a place, and may be passed by pointer with no copy. Where an
   overlap could change a result, the checker has made the copy, at the call or at an export's
@@ -12,8 +13,8 @@ What the checker guarantees, so that no later layer has to:
   and only --allow lookups an index: a lookup of anything but a word is then an Index, with no copy.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 from codegen.errors import Location
@@ -35,6 +36,7 @@ class Variable:
     location: Location
     mode: Mode = "local"
     flash: bool = False  # an input that lies in program memory, on a core where that is apart
+    starts_unset: bool = False  # an `out` slice. Its mode is inout, since its length comes in
 
 
 @dataclass(eq=False)
@@ -114,8 +116,10 @@ class Op(Expr):
     Words
         and or xor not
         shl shr rotl rotr   the amount is a word of any width, below the width, perhaps secret
+        sar                 like shr, but copies the top bit
         eq ne lt le         two words of one type, unsigned; gives bool
         cast                from any word: extends with zeros, or truncates
+        sext                from a narrower word: extends with its top bit
         bswap               reverses the bytes
         clmul               two uN give their carry-less product, a u2N
         pack                an array of words (a place) as one word, element 0 lowest
@@ -123,7 +127,7 @@ class Op(Expr):
         length              of a slice (a Var); gives usize
         declassify          the same word, now public
         random              no operands: fresh bits from the `random` parameter
-        div mod             only in a `const fn`, so never compiled
+        div mod             unsigned; only in a `const fn`, so never compiled
     Fields
         inverse canonical
         convert             between a binary field and its `prepared` type; the value is the same
@@ -209,12 +213,24 @@ class While(Statement):
     body: Block
 
 
+@dataclass(frozen=True, eq=False)
+class Condition:
+    """A bool over a function's parameters, with the source's words for it."""
+
+    expr: Expr
+    text: str
+    location: Location
+
+
 @dataclass(eq=False)
 class Function:
     """One instance of a source function. `name` is a C identifier, unique in the program.
 
     A masked function's body is on plain values. A gadget's is on shares, and `computes` is the
     same function on plain values. `gadgets` are those that the schedule names in `use`.
+
+    The caller keeps to `requires`, and the function to `ensures`. For an export they include the
+    invariants of its structs. An `external` function is the firmware's, and its body a stand-in.
     """
 
     name: str
@@ -229,6 +245,9 @@ class Function:
     source_name: str = ""
     computes: "Function | None" = None
     gadgets: "tuple[Function, ...]" = ()
+    requires: tuple[Condition, ...] = ()
+    ensures: tuple[Condition, ...] = ()
+    external: bool = False
 
 
 @dataclass(eq=False)
@@ -245,6 +264,10 @@ class Program:
     def exports(self) -> tuple[Function, ...]:
         return tuple(self.functions[name] for name in self.ops)
 
+    @property
+    def externals(self) -> tuple[Function, ...]:
+        return tuple(function for function in self.functions.values() if function.external)
+
 
 def operands(expr: Expr) -> tuple[Expr, ...]:
     match expr:
@@ -259,6 +282,22 @@ def operands(expr: Expr) -> tuple[Expr, ...]:
         case View():
             return (expr.base, expr.start, expr.length)
     return ()
+
+
+def with_operands(expr: Expr, new: Sequence[Expr]) -> Expr:
+    match expr, new:
+        case Op(), _:
+            return replace(expr, args=tuple(new))
+        case Aggregate(), _:
+            return replace(expr, items=tuple(new))
+        case Index(), (Place() as base, index):
+            return replace(expr, base=base, index=index)
+        case Member(), (Place() as base,):
+            return replace(expr, base=base)
+        case View(), (Place() as base, start, length):
+            return replace(expr, base=base, start=start, length=length)
+    assert not new
+    return expr
 
 
 def root(place: Place) -> Variable | Table:

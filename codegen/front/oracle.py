@@ -46,6 +46,7 @@ class Machine:
     def __init__(self, random: Randomness | None = None, steps: float = inf) -> None:
         self.random: Randomness = random or (lambda bits: 0)
         self.steps = steps
+        self.reached: set[n.Statement] = set()  # the first statement of each block that ran
 
     def spend(self, steps: int) -> None:
         self.steps -= steps
@@ -53,19 +54,31 @@ class Machine:
             raise OutOfSteps
 
     def run(self, function: n.Function, inputs: Sequence[Any]) -> dict[str, Value]:
-        wanted = [each for each in function.parameters if each.mode != "out"]
-        if len(inputs) != len(wanted):
-            names = ", ".join(each.name for each in wanted)
-            raise InputError(f"{function.name} takes the inputs ({names}), not {len(inputs)}")
-        given = {v: _admit(value, v.type, v) for v, value in zip(wanted, inputs, strict=True)}
         compiled = _compile(function)
-        values = [given[v] if v in given else _unset(v.type) for v in function.parameters]
-        frame = compiled.enter(self, values)
+        frame = compiled.enter(self, _arguments(function, inputs))
         written = [each for each in function.parameters if each.mode != "in"]
         return {
             each.name: _freeze(frame[compiled.slot(each)], each)
             for each in ([function.result] if function.result else []) + written
         }
+
+
+def meets(function: n.Function, inputs: Sequence[Any]) -> bool:
+    """Whether inputs, given as for `run`, keep to what the function requires."""
+    frame = [Machine(), *_arguments(function, inputs)]
+    return all(holds(frame) for _, holds in _compile(function).requires)
+
+
+def _arguments(function: n.Function, inputs: Sequence[Any]) -> list[Any]:
+    wanted = [each for each in function.parameters if each.mode != "out"]
+    if len(inputs) != len(wanted):
+        names = ", ".join(each.name for each in wanted)
+        raise InputError(f"{function.name} takes the inputs ({names}), not {len(inputs)}")
+    given = {v: _admit(value, v.type, v) for v, value in zip(wanted, inputs, strict=True)}
+    for variable in wanted:
+        if isinstance(variable.type, Slice) and variable.starts_unset:
+            given[variable] = [_unset(variable.type.element) for _ in given[variable]]
+    return [given[v] if v in given else _unset(v.type) for v in function.parameters]
 
 
 def run(
@@ -154,6 +167,8 @@ class _Compiled:
         self._slots = {variable: 1 + at for at, variable in enumerate(function.parameters)}
         if function.result:
             self.slot(function.result)
+        self.requires = [(clause, self._reader(clause.expr)) for clause in function.requires]
+        self._ensures = [(clause, self._reader(clause.expr)) for clause in function.ensures]
         self._body = self._block(function.body)
         self._locals = [None] * (len(self._slots) - len(function.parameters))
 
@@ -162,7 +177,13 @@ class _Compiled:
 
     def enter(self, machine: Machine, arguments: list[Any]) -> Frame:
         frame = [machine, *arguments, *self._locals]
+        for clause, holds in self.requires:
+            if not holds(frame):
+                raise InputError(f"a call does not keep to `{clause.text}`", clause.location)
         self._body(frame)
+        for clause, holds in self._ensures:
+            if not holds(frame):
+                raise InputError(f"the op ends without `{clause.text}`", clause.location)
         return frame
 
     def _block(self, block: n.Block) -> Action:
@@ -172,6 +193,7 @@ class _Compiled:
 
         def run_block(frame: Frame) -> None:
             frame[0].spend(steps)
+            frame[0].reached.update(block[:1])
             for action in actions:
                 action(frame)
 

@@ -37,6 +37,10 @@ def primitive(op: str, result: Type, operands: Sequence[Type]) -> Primitive:
         return _UNTYPED[op]
     if op in ("pack", "unpack"):
         return _regrouping(op, operands[0] if op == "pack" else result)
+    if op in ("sar", "sext"):
+        assert isinstance(operands[0], Word) and isinstance(result, Word)
+        top, mask = 1 << (operands[0].bits - 1), result.mask
+        return lambda a, n=0: (((a ^ top) - top) >> n) & mask
     match operands[0] if op == "to_bytes" else result:
         case Word(bits):
             return _word(bits)[op]

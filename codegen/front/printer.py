@@ -20,7 +20,8 @@ def show_function(function: n.Function) -> str:
     result = function.result
     gives = f" -> {'' if result.secret else 'public '}{result.type}" if result else ""
     head = f"{'export ' * function.exported}{_KEYWORDS[function.kind]} {function.name}"
-    lines = [f"{head}({parameters}){gives} {{", *_block(function.body), "}"]
+    requires = [f"    requires {show_expr(clause.expr)}" for clause in function.requires]
+    lines = [f"{head}({parameters}){gives} {{", *requires, *_block(function.body), "}"]
     if function.schedule:
         directives = [f"    {each}" for each in function.schedule.directives]
         lines += [f"schedule {function.name} {{", *directives, "}"]
@@ -53,7 +54,7 @@ def show_expr(expr: n.Expr, nested: bool = False) -> str:
             return f"({text})" if nested else text
     items = ", ".join(map(show_expr, n.operands(expr)))
     if isinstance(expr, n.Op):
-        return f"{expr.type if expr.op == 'cast' else expr.op}({items})"
+        return f"{expr.type if expr.op in ('cast', 'sext') else expr.op}({items})"
     return f"[{items}]"
 
 

@@ -1,7 +1,7 @@
 """What can be told about an index without running the program."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from . import nodes as n
 from .types import Word
@@ -24,6 +24,10 @@ def interval(expr: n.Expr, known: Mapping[n.Variable, Interval]) -> Interval:
         ):
             words = [item for item in items if isinstance(item, int)]
             return min(words), max(words)
+        case n.Op(op="sar" | "sext", args=(n.Expr(type=Word(bits)) as word, *_)):
+            if interval(word, known)[1] >> (bits - 1):
+                return whole
+            return interval(replace(expr, op="shr" if expr.op == "sar" else "cast"), known)
         case n.Op(op=op, args=args) if args and all(isinstance(arg.type, Word) for arg in args):
             low, high = _combine(op, [interval(arg, known) for arg in args]) or whole
             return (low, high) if low >= 0 and high <= expr.type.mask else whole
@@ -77,6 +81,8 @@ def linear(expr: n.Expr, known: Mapping[n.Variable, Linear]) -> Linear:
             return Linear(value)
         case n.Var(variable=variable):
             return known.get(variable, Linear(0, ((variable, 1),)))
+        case n.Op(op="length", args=(n.View(length=length),)):
+            return linear(length, known)
         case n.Op(op="add" | "sub", args=(a, b)):
             return linear(a, known).plus(linear(b, known), 1 if expr.op == "add" else -1)
         case n.Op(op="mul", args=(a, n.Const(value=int(k))) | (n.Const(value=int(k)), a)):

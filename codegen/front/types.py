@@ -1,8 +1,9 @@
 """The types of the typed program, and the Python values that stand for them.
 
-A word is an int in [0, 2^bits). An element of a prime field is an int in [0, p), and one of a
-binary field is an int whose bit k is the coefficient of x^k, reflected or not. An element of an
-extension is a pair, lowest coefficient first. Arrays, slices and structs are sequences.
+A word is an int in [0, 2^bits), in two's complement if it is signed. An element of a prime field is
+an int in [0, p), and one of a binary field is an int whose bit k is the coefficient of x^k,
+reflected or not. An element of an extension is a pair, lowest coefficient first. Arrays, slices and
+structs are sequences.
 """
 
 from dataclasses import dataclass
@@ -13,17 +14,23 @@ Value: TypeAlias = int | tuple["Value", ...]
 
 @dataclass(frozen=True)
 class Word:
-    """An unsigned integer that wraps. `role` is "bool", "usize" or "int" for those types."""
+    """An integer that wraps. `role` is "bool", "usize" or "int" for those types."""
 
     bits: int
     role: str = ""
+    signed: bool = False
 
     @property
     def mask(self) -> int:
         return (1 << self.bits) - 1
 
+    def number(self, pattern: int) -> int:
+        """The integer that a value of this type stands for."""
+        negative = self.signed and pattern >> (self.bits - 1)
+        return pattern - (1 << self.bits) if negative else pattern
+
     def __str__(self) -> str:
-        return self.role or f"u{self.bits}"
+        return self.role or f"{'i' if self.signed else 'u'}{self.bits}"
 
 
 BOOL = Word(1, "bool")
@@ -38,6 +45,15 @@ class PrimeField:
     @property
     def bits(self) -> int:
         return self.modulus.bit_length()
+
+    @property
+    def is_small(self) -> bool:
+        """Whether an element is one `word`, holding its least residue."""
+        return self.bits <= 30
+
+    @property
+    def word(self) -> Word:
+        return U16 if self.bits <= 16 else U32
 
     @property
     def byte_length(self) -> int:
@@ -132,6 +148,8 @@ class Struct:
     name: str
     members: tuple[StructMember, ...]
     alignment: int = 1
+    any_address: bool = False  # it holds only bytes, and is declared `align 1`
+    distinct: bool = False  # it is its one member, under a name of its own
 
     def __str__(self) -> str:
         return self.name or f"({', '.join(str(member.type) for member in self.members)})"
@@ -149,7 +167,7 @@ def passes_by_value(type_: Type) -> bool:
 def is_byte_string(type_: Type) -> bool:
     """Whether this is an array or slice of bytes (or of such arrays), which has any alignment."""
     if not isinstance(type_, Array | Slice):
-        return False
+        return isinstance(type_, Struct) and type_.any_address
     return type_.element == U8 or is_byte_string(type_.element)
 
 

@@ -10,3 +10,17 @@ from support.command import codegen
 def test_overlaps(cpu, opt):
     source = Path(__file__).with_name("overlaps.cg")
     codegen("verify", source, "--cpu", cpu, "--opt", opt, "--count", "20")
+
+
+@pytest.mark.parametrize(
+    ("choice", "opt"),
+    [
+        ("armv7em", "speed"),
+        ("avr", "size"),
+        ("c", "speed"),
+        pytest.param("msp430", "speed", marks=pytest.mark.long),
+    ],
+)
+def test_everyday_forms(choice, opt):
+    source = Path(__file__).with_name("everyday.cg")
+    codegen("verify", source, "--isa", choice, "--opt", opt, "--count", "30")

@@ -41,3 +41,41 @@ def test_one_name_for_two_fields_is_refused():
         export fn f(a: F, b: other.F) {}"""
     with pytest.raises(InputError, match="F names two different things"):
         load_text(main, other="field F = prime(2^127 - 1)")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "if s > 127 { shown = 1 }",
+        "if s > 127 { } else { shown += 1 }",
+        "if s > 127 { return 1 }",
+        "if s > 127 { if shown == 0 { bump(shown) } }",
+        "if s > 127 { swap(true, shown, other) }",
+        "if s > 127 { c = Counter(1, 2) }",
+        "if s > 127 { c.count = 1 }",
+        "if s > 127 { touch(c) }",
+        "var t = s; while t != 0 { t -= 1; shown += 1 }",
+        "for i in 0..4 { shown += 1; if s > 127 { break } }",
+        "for i in 0..4 { if s > 127 { continue }; shown += 1 }",
+        "var t = s; while t != 0 { t -= 1; if shown == 0 { return 1 } }",
+    ],
+)
+def test_nothing_public_is_written_under_a_secret_condition(body):
+    source = """
+        struct Counter { count: public u8, key: u8 }
+        fn bump(x: inout public u8) { x += 1 }
+        fn touch(c: inout Counter) { c.count += 1 }
+        export fn f(s: %s u8, c: inout Counter) -> public u8 {
+            var shown: public u8 = 0
+            var other: public u8 = 0
+            if s == 3 { var own: public u8 = 0; own += 1; c.key = own }
+            %s
+            return shown
+        }"""
+    config = Config(allow=frozenset({"variable-time"}))
+    with pytest.raises(InputError, match="secret condition") as caught:
+        load_text(source % ("", body), config=config)
+    assert caught.value.location.line == 9
+    assert load_text(
+        source % ("public", body.replace("var t =", "var t: public u8 =")), config=config
+    )

@@ -5,6 +5,7 @@ callers copy the input only if they really pass overlapping places; an export co
 """
 
 from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from codegen.errors import InputError
@@ -31,7 +32,7 @@ def _path(place: n.Place) -> list[Step]:
     return [*steps, (start, None if length.terms else length.constant)]
 
 
-def _overlap(a: n.Place, b: n.Place) -> bool | None:
+def overlap(a: n.Place, b: n.Place) -> bool | None:
     """Whether two places of one object overlap; None if that is not known."""
     verdict: bool | None = True
     for (start, length), (other, other_length) in zip(_path(a), _path(b), strict=False):
@@ -63,6 +64,27 @@ def _outputs(call: n.Call) -> list[tuple[n.Variable, n.Place]]:
     if call.function.result and call.target:
         found.append((call.function.result, call.target))
     return found
+
+
+def _targets(statement: n.Statement) -> list[n.Place]:
+    match statement:
+        case n.Assign():
+            return [statement.target]
+        case n.Swap():
+            return [statement.left, statement.right]
+        case n.Call():
+            return [place for _, place in _outputs(statement)]
+    return []
+
+
+def _within_a_stride(loop: n.For, steps: Sequence[Step]) -> bool:
+    terms = steps[0][0].terms
+    if [term for term, _ in terms] != [loop.counter]:
+        return False
+    if any(start.terms != terms or length is None for start, length in steps):
+        return False
+    end = max(start.constant + (length or 0) for start, length in steps)
+    return end - min(start.constant for start, _ in steps) <= abs(terms[0][1] * loop.step)
 
 
 class _Written:
@@ -123,10 +145,22 @@ class _Separator:
             if isinstance(statement, n.If):
                 self.find_hazards(statement.then + statement.otherwise)
             elif isinstance(statement, n.For | n.While):
+                carried = [x for x in self.twins if not self._trips_apart(statement, x)]
                 for inner in n.walk(statement.body):
-                    self._record(inner)
+                    self._record(inner, carried)
                 self._scan(statement)
                 self.find_hazards(statement.body)
+
+    def _trips_apart(self, loop: n.For | n.While, output: n.Variable) -> bool:
+        """Whether each trip reads and writes a part of its own, in an output and its twins."""
+        if not isinstance(loop, n.For):
+            return False
+        paths = []
+        for statement in n.walk(loop.body):
+            sources = [place for top in n.expressions(statement) for place in _reads(top)]
+            paths += [_path(x) for x in sources if n.root(x) in self.twins[output]]
+            paths += [_path(x) for x in _targets(statement) if n.root(x) is output]
+        return any(_within_a_stride(loop, steps) for steps in zip(*paths, strict=False))
 
     def _scan(self, statement: n.Statement) -> None:
         for source in (place for top in n.expressions(statement) for place in _reads(top)):
@@ -135,19 +169,12 @@ class _Separator:
                 if whole in self.twins[output] and written.meets(_path(source)):
                     assert isinstance(whole, n.Variable)
                     self.hazards.add((output, whole))
-        self._record(statement)
+        self._record(statement, self.twins)
 
-    def _record(self, statement: n.Statement) -> None:
-        targets: list[n.Place] = []
-        match statement:
-            case n.Assign():
-                targets = [statement.target]
-            case n.Swap():
-                targets = [statement.left, statement.right]
-            case n.Call():
-                targets = [place for _, place in _outputs(statement)]
-        for target in targets:
-            if isinstance(whole := n.root(target), n.Variable) and self.twins.get(whole):
+    def _record(self, statement: n.Statement, outputs: Collection[n.Variable]) -> None:
+        for target in _targets(statement):
+            whole = n.root(target)
+            if isinstance(whole, n.Variable) and whole in outputs and self.twins[whole]:
                 self.written[whole].add(_path(target))
 
     def rewrite(self, block: n.Block) -> n.Block:
@@ -205,7 +232,7 @@ class _Separator:
         by_value = passes_by_value(source.type) or (
             pair[0] is callee.result and passes_by_value(output.type)
         )
-        if not related or by_value or _overlap(output, source) is False:
+        if not related or by_value or overlap(output, source) is False:
             return False
         staggered = any(isinstance(each, n.View) for each in (output, source))
         whole = output.type == source.type and (not staggered or _path(output) == _path(source))
@@ -214,11 +241,11 @@ class _Separator:
 
 def _meets(target: n.Place, others: list[n.Place]) -> bool:
     same = [place for place in others if n.root(place) is n.root(target)]
-    return any(_overlap(place, target) is not False for place in same)
+    return any(overlap(place, target) is not False for place in same)
 
 
 def _clash(a: n.Place, b: n.Place) -> bool:
-    return n.root(a) is n.root(b) and _overlap(a, b) is True
+    return n.root(a) is n.root(b) and overlap(a, b) is True
 
 
 def separate(cx: Context, function: n.Function, body: n.Block) -> n.Block:
@@ -240,4 +267,12 @@ def protect_entry(function: n.Function, hazards: set[Hazard]) -> None:
             parameters[position] = outer = replace(inner)
             inner.mode, at = "local", inner.location
             copies += [n.Declare(at, inner), n.Assign(at, read(inner, at), read(outer, at))]
+    outers = dict(zip(function.parameters, parameters, strict=True))
+
+    def renamed(expr: n.Expr) -> n.Expr:
+        if isinstance(expr, n.Var):
+            return read(outers[expr.variable], expr.location)
+        return n.with_operands(expr, [renamed(operand) for operand in n.operands(expr)])
+
+    function.requires = tuple(replace(x, expr=renamed(x.expr)) for x in function.requires)
     function.parameters, function.body = tuple(parameters), (*copies, *function.body)

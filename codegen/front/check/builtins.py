@@ -24,7 +24,7 @@ from codegen.front.types import (
 from codegen.options import ALLOWANCES
 
 from . import expressions, operators, places
-from .context import Context, aggregate, constant
+from .context import Context, aggregate, constant, variables
 from .conversions import as_value, as_word, coerce, regroup, width, word_layout
 from .sliced import sliced
 from .values import (
@@ -131,7 +131,7 @@ def _conjugate(site: Site) -> Meaning:
     value, field = site.element()
     if not isinstance(field, ExtensionField):
         raise InputError(f"expected an extension field, found {field}", at)
-    whole, base = operators.reusable(cx, value), field.base
+    whole, base = cx.reusable(value), field.base
     low, high = (places.element(cx, whole, k, at) for k in (0, 1))
     if field.linear:
         scaled = cx.op("mul", base, at, high, constant(base, field.linear, at))
@@ -168,13 +168,14 @@ def _swap(site: Site) -> Meaning:
 
 def _lookup(site: Site) -> Meaning:
     cx, at = site.cx, site.args[1].location
-    table, index = expressions.value(cx, site.args[0]), site.meaning(1)
+    table, index = places.unwrapped(cx, expressions.value(cx, site.args[0])), site.meaning(1)
     if not isinstance(index, n.Expr) or not index.secret:
         return places.element(cx, table, index, at)
     if not isinstance(table.type, Array):
         raise InputError(f"expected an array, found {table.type}", site.args[0].location)
     site.choosable(table.type, index)
-    highest, length = interval(as_word(cx, index, at), cx.intervals)[1], table.type.length
+    index = places.unsigned(cx, as_word(cx, index, at))
+    highest, length = interval(index, cx.intervals)[1], table.type.length
     if highest >= length:
         cause = f"the index may reach {short(highest)}, out of range for a length of {length}"
         raise InputError(cause, at, f"mask it, as in `i & {(1 << length.bit_length() - 1) - 1}`")
@@ -251,7 +252,8 @@ def word_type(bits: int, at: Location) -> Word:
 def _integer(site: Site) -> Meaning:
     found = expressions.compile_time(site.cx, site.args[0])
     value = constant_value(found) if isinstance(found, n.Expr) else None
-    return value if isinstance(value, int) else as_integer(found, site.at)
+    is_element = isinstance(found, n.Expr) and not isinstance(found.type, Word)
+    return value if is_element and isinstance(value, int) else as_integer(found, site.at)
 
 
 def _extreme(symbol: str, site: Site) -> Meaning:
@@ -260,7 +262,7 @@ def _extreme(symbol: str, site: Site) -> Meaning:
     if isinstance(a, int) and isinstance(b, int):
         return min(a, b) if symbol == "<" else max(a, b)
     x, y = operators.unify(cx, a, b, at, "the operands")
-    x, y = (operators.reusable(cx, as_word(cx, each, at)) for each in (x, y))
+    x, y = (cx.reusable(as_word(cx, each, at)) for each in (x, y))
     first = coerce(cx, operators.binary(cx, symbol, x, y, at), BOOL, at)
     return cx.op("select", x.type, at, first, x, y)
 
@@ -280,6 +282,10 @@ def _allowed(site: Site) -> Meaning:
 
 
 def _assert(site: Site) -> Meaning:
+    found = expressions.inspected(site.cx, site.args[0])
+    if isinstance(found, n.Expr) and any(x.mode != "local" for x in variables(found)):
+        hint = "state what the caller keeps to with `requires CONDITION`, at the top of the body"
+        raise InputError("an assertion must be known at compile time", site.at, hint)
     if not known_integer(expressions.compile_time(site.cx, site.args[0], BOOL)):
         users = " -> ".join(site.cx.session.active.values())
         raise InputError(f"assertion failed: {_text(site, 1)}", site.at, f"in {users}")

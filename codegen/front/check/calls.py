@@ -74,6 +74,9 @@ def _call(cx: Context, template: Template, declaration: tree.Function, node: tre
         hint = f"a masked fn gets it by `use {declaration.name}` in its schedule"
         cause = f"only a {kind} can call the {kind} {declaration.name}"
         raise InputError(cause, at, hint if function.kind == "gadget" else "")
+    if function.external and (immediate or cx.kind != "plain"):
+        cause = f"only a plain function, at run time, can call the extern fn {declaration.name}"
+        raise InputError(cause, at)
     if immediate:
         return _evaluate_now(cx, function, given, at)
     args = [_argument(cx, function, each, given[each.name]) for each in function.parameters]
@@ -106,11 +109,11 @@ def _argument(cx: Context, function: n.Function, parameter: n.Variable, node: tr
         if public:
             cx.require_public(value, what, PUBLIC_HINT)
         return value if isinstance(value.type, Word) else cx.place(value)
-    if parameter.mode == "out":
+    if parameter.mode == "out" or parameter.starts_unset:
         place = expressions.target(cx, node)
     else:
         place = places.writable(cx, expressions.evaluate(cx, node), at)
-    if public and parameter.mode == "inout":
+    if public and parameter.mode == "inout" and not parameter.starts_unset:
         cx.require_public(place, what, PUBLIC_HINT)
     if not public and not place.secret and cx.kind != "const":
         cause = f"{function.source_name} would write a secret to this public place"

@@ -1,20 +1,32 @@
 """The function that is being checked: its scope, its statements so far, and how to add to them."""
 
 from collections import ChainMap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from codegen.errors import InputError, Location
 from codegen.front import nodes as n
 from codegen.front.primitives import primitive
-from codegen.front.ranges import Interval, Linear
-from codegen.front.types import Array, Type, Value, Word
+from codegen.front.ranges import Interval, Linear, interval
+from codegen.front.types import Array, Slice, Type, Value, Word
 
 from .session import Session
-from .values import Meaning, Module, constant_value, is_scalar
+from .values import Meaning, Module, constant_value, has_public_member, is_scalar
 
 Scope = ChainMap[str, "Meaning | n.Variable"]
+
+
+@dataclass
+class Loop:
+    """A loop that is being checked, with the flags through which its body leaves it."""
+
+    outer: "Loop | None"
+    going: n.Var | None  # cleared by `break` and `return`
+    returned: n.Var | None
+    guard: set[n.Variable] | None
+    next_trip: Callable[[], None] = lambda: None
+    exits: list[tuple[str, list[n.Statement]]] = field(default_factory=list)  # with their blocks
 
 
 class Context:
@@ -24,7 +36,11 @@ class Context:
         self.block: list[n.Statement] = []
         self.result: n.Variable | None = None
         self.compile_time = False
-        self.loops = 0
+        self.loop: Loop | None = None
+        self.guard: set[n.Variable] | None = (
+            None  # under a secret condition: what is declared there
+        )
+        self.zeros: list[Linear] = []  # differences that `requires` says are 0
         self.branches = 0
         self.writable: set[n.Variable] = set()
         self.unset: set[n.Variable] = set()
@@ -52,11 +68,22 @@ class Context:
         yield
         self.compile_time = outer
 
+    @contextmanager
+    def under(self, condition: n.Expr) -> Iterator[None]:
+        """Checks code that runs only if the condition allows."""
+        outer = self.guard, self.counters
+        self.guard, self.counters = set() if condition.secret else self.guard, {}
+        yield
+        self.guard, self.counters = outer
+
     def emit(self, statement: n.Statement) -> None:
         self.block.append(statement)
 
     def variable(self, name: str, type_: Type, secret: bool, at: Location) -> n.Variable:
-        return n.Variable(name, type_, secret and self.kind != "const", at)
+        variable = n.Variable(name, type_, secret and self.kind != "const", at)
+        if self.guard is not None:
+            self.guard.add(variable)
+        return variable
 
     def temporary(self, type_: Type, secret: bool, at: Location) -> n.Var:
         self._temporaries += 1
@@ -77,6 +104,23 @@ class Context:
             table = self.session.table("table", value.type, value.value)
             return n.TableRef(value.type, False, value.location, table)
         return self.spill(value)
+
+    def reusable(self, value: n.Expr) -> n.Expr:
+        """The value in a form that can be read twice at no cost."""
+        if isinstance(value, n.Const | n.Place):
+            return value
+        kept = self.spill(value)
+        if isinstance(value.type, Word):
+            self.intervals[kept.variable] = interval(value, self.intervals)
+        return kept
+
+    def kept(self, value: n.Expr) -> n.Expr:
+        """The present value. Unlike `spill`, it leaves a temporary to its other readers."""
+        if isinstance(value, n.Const):
+            return value
+        copy = self.temporary(value.type, value.secret, value.location)
+        self.emit(n.Assign(value.location, copy, value))
+        return copy
 
     def store(self, target: n.Place, value: n.Expr) -> None:
         """Assigns. What was only just computed into a temporary goes straight to the target."""
@@ -120,7 +164,7 @@ class Context:
         return n.Const(self.session.usize, False, at, value)
 
     def view(self, base: n.Place, start: n.Expr, length: n.Expr) -> n.View:
-        assert isinstance(base.type, Array) and isinstance(length, n.Const)
+        assert isinstance(base.type, Array | Slice) and isinstance(length, n.Const)
         assert isinstance(length.value, int)
         type_ = Array(base.type.element, length.value)
         return n.View(type_, base.secret, base.location, base, start, length)
@@ -136,6 +180,15 @@ class Context:
             op in ("select", "lookup") and not isinstance(type_, Word)
         )
         return self.spill(expr) if whole_side else expr
+
+    def require_unguarded(self, place: n.Place) -> None:
+        """Whether a write happens under a secret condition would show in whatever is public."""
+        if self.guard is None or n.root(place) in self.guard:
+            return
+        if not place.secret or has_public_member(place.type):
+            name = "the result" if n.root(place) is self.result else n.root(place).name
+            cause = f"what is public in {name} would depend on a secret condition"
+            raise InputError(cause, place.location, "make it secret, or declassify() the condition")
 
     def require_public(self, value: n.Expr, use: str, hint: str) -> None:
         if value.secret:

@@ -4,10 +4,12 @@ from dataclasses import replace
 
 from codegen.errors import InputError, Location
 from codegen.front import nodes as n
+from codegen.front import polynomials
 from codegen.front.ranges import interval
 from codegen.front.types import (
     BOOL,
     U8,
+    U16,
     Array,
     BinaryField,
     ExtensionField,
@@ -50,6 +52,8 @@ def coerce(cx: Context, meaning: Meaning, type_: Type, at: Location) -> n.Expr:
             isinstance(type_, BinaryField) and own.plain == type_.plain
         ):
             return cx.op("convert", type_, at, meaning)
+        case n.Expr(type=Struct(distinct=True)):
+            return coerce(cx, places.member(cx, meaning, "value", at), type_, at)
         case n.Expr() if isinstance(type_, Word) and _counts_within(cx, meaning, type_):
             return cx.op("cast", type_, at, meaning)
     hint = ""
@@ -63,7 +67,7 @@ def _counts_within(cx: Context, value: n.Expr, word: Word) -> bool:
     if value.type != cx.session.usize or word == BOOL:
         return False
     high = interval(value, cx.intervals)[1]
-    return high <= word.mask and high < cx.session.usize.mask
+    return high <= (word.mask >> word.signed) and high < cx.session.usize.mask
 
 
 def _number(value: int, type_: Word | Field, at: Location) -> n.Expr:
@@ -72,6 +76,9 @@ def _number(value: int, type_: Word | Field, at: Location) -> n.Expr:
     if isinstance(type_, ExtensionField):
         return constant(type_, (value % type_.base.modulus, 0), at)
     limit = 1 << type_.bits
+    if isinstance(type_, Word) and type_.signed and type_.number(value % limit) != value:
+        hint = f"{type_} holds -2^{type_.bits - 1} to 2^{type_.bits - 1} - 1"
+        raise InputError(f"{short(value)} does not fit {type_}", at, hint)
     if not (-limit if isinstance(type_, Word) else 0) <= value < limit:
         hint = f"{type_} holds 0 to 2^{type_.bits} - 1"
         raise InputError(f"{short(value)} does not fit {type_}", at, hint)
@@ -133,6 +140,8 @@ def width(value: n.Expr) -> int:
 
 
 def cast(cx: Context, meaning: Meaning, type_: Type, at: Location) -> n.Expr:
+    if isinstance(meaning, n.Expr) and meaning.type != type_:
+        meaning = places.unwrapped(cx, meaning)
     if isinstance(meaning, int) and isinstance(type_, Word):
         return constant(type_, int(meaning != 0) if type_ == BOOL else meaning & type_.mask, at)
     if not isinstance(meaning, n.Expr) or meaning.type == type_:
@@ -140,23 +149,46 @@ def cast(cx: Context, meaning: Meaning, type_: Type, at: Location) -> n.Expr:
     match meaning.type, type_:
         case Word(), Word(role="bool"):
             return cx.op("ne", BOOL, at, meaning, constant(meaning.type, 0, at))
+        case Word(bits, signed=True), Word() if bits < type_.bits:
+            return cx.op("sext", type_, at, meaning)
         case Word(), Word():
             return cx.op("cast", type_, at, meaning)
         case Word(), ExtensionField(base=base):
             return coerce(cx, cast(cx, meaning, base, at), type_, at)
-        case Word(bits), PrimeField(byte_length=length) | BinaryField(byte_length=length):
-            if bits > 8 * length:
-                hint = f"split it into words of at most {8 * length} bits, and combine them"
-                raise InputError(f"u{bits} is too wide to convert to {type_}", at, hint)
-            if isinstance(type_, PrimeField):  # a short word stays a short factor
-                length = -(-bits // 8)
-            data = regroup(cx, cast(cx, meaning, Word(8 * length), at), Array(U8, length), at)
-            return cx.op("from_bytes", _unreflected(type_, at), at, cx.place(data))
+        case Word(), PrimeField() | BinaryField():
+            return _into_field(cx, meaning, type_, at)
         case PrimeField(byte_length=length) | BinaryField(byte_length=length), Word():
             _unreflected(meaning.type, at)
             data = cx.op("to_bytes", Array(U8, length), at, meaning)
             return cast(cx, regroup(cx, data, Word(8 * length), at), type_, at)
     return coerce(cx, meaning, type_, at)
+
+
+def _into_field(cx: Context, word: n.Expr, field: PrimeField | BinaryField, at: Location) -> n.Expr:
+    assert isinstance(word.type, Word)
+    bits, most = word.type.bits, 8 * field.byte_length
+    negative = word.type.signed and isinstance(field, PrimeField)
+    if bits <= most and not negative:
+        # In a prime field a short word stays a short factor.
+        length = -(-bits // 8) if isinstance(field, PrimeField) else field.byte_length
+        data = regroup(cx, cx.op("cast", Word(8 * length), at, word), Array(U8, length), at)
+        return cx.op("from_bytes", _unreflected(field, at), at, cx.place(data))
+    word = cx.reusable(word)
+
+    def term(low: int, count: int) -> n.Expr:
+        moved = cx.op("shr", word.type, at, word, constant(U16, low, at)) if low else word
+        piece = _into_field(cx, cx.op("cast", Word(count), at, moved), field, at)
+        if isinstance(field, PrimeField):
+            weight = pow(2, low, field.modulus)
+        else:
+            weight = polynomials.remainder(1 << low, field.polynomial)
+        return cx.op("mul", field, at, piece, constant(field, weight, at)) if low else piece
+
+    magnitude = bits - 1 if negative else bits
+    total = term(0, min(most, magnitude))
+    for low in range(most, magnitude, most):
+        total = cx.op("add", field, at, cx.reusable(total), term(low, min(most, magnitude - low)))
+    return cx.op("sub", field, at, total, term(magnitude, 1)) if negative else total
 
 
 def _unreflected(field: Type, at: Location) -> Type:

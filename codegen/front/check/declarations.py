@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from codegen.errors import InputError, Location, alternatives
 from codegen.front import nodes as n
 from codegen.front.syntax import tree
-from codegen.front.types import BOOL, Array, Struct, StructMember, Type, Word
+from codegen.front.types import BOOL, U8, Array, Struct, StructMember, Type, Word, is_byte_string
 
-from . import builtins, expressions, fields, functions
+from . import builtins, contracts, expressions, fields, functions
 from .context import Context
 from .session import Session
 from .values import (
@@ -34,12 +34,14 @@ def resolve(cx: Context, node: tree.Name) -> Meaning:
         return member(session, cx.module, name, at)
     if re.fullmatch(r"u[1-9][0-9]{0,8}", name):
         return builtins.word_type(int(name[1:]), at)
+    if name in ("i8", "i16", "i32", "i64"):
+        return Word(int(name[1:]), signed=True)
     if name in builtins.NAMES or name == "target":
         return Builtin(name)
     fixed: dict[str, Meaning] = {
         "bool": BOOL,
         "usize": session.usize,
-        "int": Word(max(16, session.config.word_bits), "int"),
+        "int": Word(max(16, session.config.word_bits), "int", signed=True),
         "true": n.Const(BOOL, False, at, 1),
         "false": n.Const(BOOL, False, at, 0),
     }
@@ -48,7 +50,7 @@ def resolve(cx: Context, node: tree.Name) -> Meaning:
     words = ("u8", "u16", "u32", "u64")
     hint = alternatives(name, {*cx.scope, *cx.module.declarations, *builtins.NAMES, *fixed, *words})
     if not hint.startswith("did you mean"):
-        hint = "declare or import it; the word types are u8, u16, u32, u64 and any other uN"
+        hint = "declare or import it; the word types are u8, u16, u32, u64, any uN, and i8 to i64"
     raise InputError(f"unknown name {name}", at, hint)
 
 
@@ -132,7 +134,12 @@ def _struct(cx: Context, node: tree.Struct, name: str) -> Type:
     if alignment not in [1 << k for k in range(9)]:
         hint = "choose a power of two up to 256"
         raise InputError("impossible alignment", (node.alignment or node).location, hint)
-    return bounded_size(Struct(name, tuple(members), alignment), node.location)
+    only_bytes = all(member.type == U8 or is_byte_string(member.type) for member in members)
+    any_address = only_bytes and alignment == 1 and (node.distinct or bool(node.alignment))
+    type_ = Struct(name, tuple(members), alignment, any_address, node.distinct)
+    bounded_size(type_, node.location)
+    contracts.declare_invariants(cx, type_, node)
+    return type_
 
 
 def annotated(

@@ -163,6 +163,7 @@ def _attribute(cx: Context, node: tree.Attribute) -> Meaning:
     config = cx.session.config
     facts: dict[str, int | str] = {
         "word_bits": config.word_bits, "isa": config.isa, "cpu": config.cpu, "opt": config.opt,
+        "flash": config.flash_bytes, "ram": config.ram_bytes,
     }  # fmt: skip
     if node.name not in facts:
         raise InputError(f"target has no member {node.name}", at, alternatives(node.name, facts))

@@ -9,7 +9,7 @@ from codegen.front.schedule import Schedule
 from codegen.front.syntax import tree
 from codegen.front.types import BOOL, Array, Slice
 
-from . import aliasing, declarations, expressions, statements
+from . import aliasing, contracts, declarations, expressions, sequences, statements
 from .context import Context, constant, read
 from .conversions import coerce
 from .session import Session
@@ -33,12 +33,14 @@ def instantiate(
 ) -> n.Function:
     declaration = template.declaration
     assert isinstance(declaration, tree.Function)
-    cx = Context(session, template.module, declaration.kind)
+    cx = Context(session, template.module, declaration.kind.replace("extern", "plain"))
     schedule = session.schedules.get(declaration, Schedule())
     key: list[Hashable] = [declaration]
     declarations.distinct(declaration.parameters)
     for each in declaration.parameters:
         if isinstance(each, tree.ConstParameter):
+            if declaration.kind == "extern":
+                raise InputError("an extern fn has no compile-time parameters", each.location)
             node = (given or {}).get(each.name)
             cx.scope[each.name] = found = _const_argument(cx, each, schedule, caller, node)
             key.append(identity(found))
@@ -103,14 +105,19 @@ def _define(cx: Context, declaration: tree.Function, schedule: Schedule) -> n.Fu
 
     computes = _specification(cx, declaration, parameters)
     with cx.scoped():
-        statements.block(cx, declaration.body, fall_off_the_end)
+        requires, body = contracts.preconditions(cx, declaration.body)
+        if declaration.has_body:
+            statements.block(cx, body, fall_off_the_end)
+        else:
+            _zero_outputs(cx, parameters, at)
     for parameter in parameters:
         if parameter in cx.unset:
             cause = f"{parameter.name} is never set"
             raise InputError(cause, parameter.location, "assign all of it, or make it inout")
     function = n.Function(
-        declaration.name, parameters, cx.result, (), at, cast(n.Kind, declaration.kind),
+        declaration.name, parameters, cx.result, (), at, cast(n.Kind, cx.kind),
         schedule=schedule, doc=declaration.doc, source_name=declaration.name, computes=computes,
+        requires=requires, external=declaration.kind == "extern",
     )  # fmt: skip
     function.body = aliasing.separate(cx, function, tuple(cx.block))
     function.gadgets = tuple(
@@ -119,6 +126,14 @@ def _define(cx: Context, declaration: tree.Function, schedule: Schedule) -> n.Fu
         if isinstance(gadget, Template)
     )
     return function
+
+
+def _zero_outputs(cx: Context, parameters: tuple[n.Variable, ...], at: Location) -> None:
+    """The stand-in for an extern fn that brings none."""
+    for variable in (*parameters, cx.result):
+        if variable and (variable.mode == "out" or variable.starts_unset):
+            cx.unset.discard(variable)
+            sequences.clear(cx, read(variable, at))
 
 
 def _parameter(cx: Context, node: tree.Parameter) -> n.Variable:
@@ -132,8 +147,12 @@ def _parameter(cx: Context, node: tree.Parameter) -> n.Variable:
             raise InputError("a `flash` parameter cannot be written", node.location)
     if variable.mode == "out":
         if isinstance(type_, Slice):
-            raise InputError("a slice cannot be `out`", node.location, "make it `inout`")
-        cx.unset.add(variable)
+            variable.mode, variable.starts_unset = "inout", True
+        else:
+            cx.unset.add(variable)
+    if isinstance(type_, Slice) and variable.secret and cx.kind == "masked":
+        hint = "give it a fixed length, or declare it `public`"
+        raise InputError("a masked fn cannot take a secret slice", node.location, hint)
     cx.scope[node.name] = variable
     return variable
 

@@ -7,12 +7,12 @@ from codegen.errors import InputError, Location
 from codegen.front import nodes as n
 from codegen.front.ranges import interval
 from codegen.front.syntax import limits
-from codegen.front.types import BOOL, Array, BinaryField, ExtensionField, Field, Type, Word
+from codegen.front.types import BOOL, Array, BinaryField, ExtensionField, Field, Slice, Type, Word
 
-from . import places
+from . import division, places, sequences
 from .context import Context, aggregate, constant
 from .conversions import as_value, as_word, coerce, natural_type, width
-from .values import Meaning, as_integer, describe, known_integer, short
+from .values import Meaning, as_integer, as_sized, describe, known_integer, short
 
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 _NAMES = {"+": "add", "-": "sub", "*": "mul", "&": "and", "|": "or", "^": "xor"}
@@ -41,6 +41,8 @@ def on_integers(symbol: str, a: int, b: int, at: Location) -> int:
 def unary(cx: Context, symbol: str, operand: Meaning, at: Location) -> Meaning:
     if symbol == "!":
         return cx.op("not", BOOL, at, coerce(cx, operand, BOOL, at))
+    if symbol == "shared":
+        return Array(as_sized(operand, at), 2, shared=True)
     if isinstance(operand, int):
         return -operand if symbol == "-" else ~operand
     value = as_value(cx, operand, at)
@@ -71,13 +73,11 @@ def binary(
         return _on_words(cx, symbol, a, b, at)
     if isinstance(a.type, Field):
         return _on_fields(cx, symbol, a, b, at)
-    if symbol in "&|^" and isinstance(a.type, Array) and isinstance(a.type.element, Word | Array):
-        cx.session.expand(a.type.length, at)
-        wholes, items = (cx.place(a), cx.place(b)), []
-        for k in range(a.type.length):
-            x, y = (places.element(cx, whole, k, at) for whole in wholes)
-            items.append(as_value(cx, binary(cx, symbol, x, y, at), at))
-        return aggregate(a.type, items, at)
+    if symbol in ("==", "!="):
+        equal = sequences.equal(cx, a, b, at)
+        return equal if symbol == "==" else cx.op("not", BOOL, at, equal)
+    if symbol in sequences.BITWISE and sequences.holds_words(a.type):
+        return sequences.combined(cx, symbol, a, b, at)
     raise _undefined(symbol, a.type, at)
 
 
@@ -92,7 +92,7 @@ def unify(
             # In an index the narrow word widens, so that the sum cannot wrap.
             x, y = (as_value(cx, side, at) for side in (left, right))
             return (x, cx.op("cast", a, at, y)) if a == usize else (cx.op("cast", b, at, x), y)
-        common = b if a == usize or isinstance(b, ExtensionField) else a
+        common = b if a == usize or isinstance(b, ExtensionField | Slice) else a
         common = common.plain if isinstance(common, BinaryField) else common
         try:
             return coerce(cx, left, common, at), coerce(cx, right, common, at)
@@ -106,6 +106,7 @@ def unify(
 
 def shift(cx: Context, op: str, value: n.Expr, amount: Meaning, at: Location) -> n.Expr:
     bits = width(value)
+    op = "sar" if op == "shr" and _is_signed(value) else op
     if (known := known_integer(amount)) is not None:
         if op in ("rotl", "rotr"):
             known %= bits
@@ -116,32 +117,32 @@ def shift(cx: Context, op: str, value: n.Expr, amount: Meaning, at: Location) ->
         return cx.op(op, value.type, at, value, count) if known else value
     count_ = as_word(cx, amount, at)
     if interval(count_, cx.intervals)[1] >= bits:
-        if bits & (bits - 1):
-            cause = f"the amount may reach the width of {value.type}, which is not a power of two"
-            raise InputError(cause, at, "mask it, as in `n & 15`")
-        count_ = cx.op("and", count_.type, at, count_, constant(count_.type, bits - 1, at))
+        count_ = cx.op("cast", Word(width(count_)), at, count_) if _is_signed(count_) else count_
+        count_ = division.divide(cx, "%", count_, constant(count_.type, bits, at), at)
     return cx.op(op, value.type, at, value, count_)
+
+
+def _is_signed(word: n.Expr) -> bool:
+    return isinstance(word.type, Word) and word.type.signed
 
 
 def _on_words(cx: Context, symbol: str, a: n.Expr, b: n.Expr, at: Location) -> n.Expr:
     if symbol in COMPARISONS:
         op = {"==": "eq", "!=": "ne", "<": "lt", ">": "lt"}.get(symbol, "le")
+        if op in ("lt", "le"):
+            a, b = _in_unsigned_order(cx, a, at), _in_unsigned_order(cx, b, at)
         return cx.op(op, BOOL, at, *((b, a) if symbol[0] == ">" else (a, b)))
     if a.type == BOOL and symbol not in "&|^":
         raise _undefined(symbol, BOOL, at)
     if symbol in _NAMES:
         return cx.op(_NAMES[symbol], a.type, at, a, b)
-    divisor = known_integer(b)
-    if divisor == 0:
-        raise InputError("division by zero", at)
-    if divisor and divisor & (divisor - 1) == 0:
-        if symbol == "/":
-            return shift(cx, "shr", a, divisor.bit_length() - 1, at)
-        return cx.op("and", a.type, at, a, constant(a.type, divisor - 1, at))
-    if cx.kind != "const" and (divisor is None or known_integer(a) is None):
-        cause = f"at run time, {symbol} needs a constant power of two on its right"
-        raise InputError(cause, at, "any divisor works in a `const fn`, and in a `const for`")
-    return cx.op("div" if symbol == "/" else "mod", a.type, at, a, b)
+    return division.divide(cx, symbol, a, b, at)
+
+
+def _in_unsigned_order(cx: Context, word: n.Expr, at: Location) -> n.Expr:
+    if _is_signed(word):
+        return cx.op("xor", word.type, at, word, constant(word.type, 1 << (width(word) - 1), at))
+    return word
 
 
 def _on_fields(cx: Context, symbol: str, a: n.Expr, b: n.Expr, at: Location) -> n.Expr:
@@ -161,13 +162,9 @@ def _scaled(cx: Context, element: Meaning, factor: Meaning, at: Location) -> n.E
         return None
     if not isinstance(factor, n.Expr) or factor.type != element.type.base:
         return None
-    whole, by = reusable(cx, element), reusable(cx, factor)
+    whole, by = cx.reusable(element), cx.reusable(factor)
     items = [cx.op("mul", by.type, at, places.element(cx, whole, k, at), by) for k in (0, 1)]
     return aggregate(element.type, items, at)
-
-
-def reusable(cx: Context, value: n.Expr) -> n.Expr:
-    return value if isinstance(value, n.Const) else cx.place(value)
 
 
 def _power(cx: Context, base: n.Expr, exponent: int, at: Location) -> n.Expr:
@@ -178,7 +175,7 @@ def _power(cx: Context, base: n.Expr, exponent: int, at: Location) -> n.Expr:
     if exponent < 2:
         return base if exponent else coerce(cx, 1, base.type, at)
     if exponent == 2:
-        base = reusable(cx, base)
+        base = cx.reusable(base)
         return cx.op("mul", base.type, at, base, base)
     return cx.op("pow", base.type, at, base, constant(Word(exponent.bit_length()), exponent, at))
 

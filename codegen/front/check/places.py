@@ -12,6 +12,7 @@ _SECRET_HINT = "use lookup(table, index), or declare what it depends on `public`
 
 
 def element(cx: Context, base: n.Expr, index: Meaning, at: Location) -> n.Expr:
+    base = unwrapped(cx, base)
     if isinstance(base.type, ExtensionField):
         position = known_integer(index)
         if position not in (0, 1):
@@ -34,12 +35,17 @@ def member(cx: Context, base: n.Expr, name: str, at: Location) -> n.Expr:
     names = [each.name for each in base.type.members]
     if name not in names:
         raise InputError(f"{base.type} has no member {name}", at, alternatives(name, names))
-    found = base.type.members[position := names.index(name)]
-    secret = base.secret and not found.public
-    return _folded(n.Member(found.type, secret, at, cx.place(base), position))
+    return _folded(member_at(cx.place(base), names.index(name), at))
+
+
+def member_at(base: n.Place, position: int, at: Location) -> n.Member:
+    assert isinstance(base.type, Struct)
+    found = base.type.members[position]
+    return n.Member(found.type, base.secret and not found.public, at, base, position)
 
 
 def length_of(cx: Context, base: n.Expr, at: Location) -> int | n.Expr:
+    base = unwrapped(cx, base)
     length = _sequence(base, at)[1]
     if length is not None:
         return length
@@ -49,6 +55,7 @@ def length_of(cx: Context, base: n.Expr, at: Location) -> int | n.Expr:
 
 
 def section(cx: Context, base: n.Expr, start: Meaning, end: Meaning, at: Location) -> n.Expr:
+    base = unwrapped(cx, base)
     item_type, length = _sequence(base, at)
     first, last = _offset(cx, start, 0, length, at), _offset(cx, end, 0, length, at)
     span = linear(last, cx.definitions).plus(linear(first, cx.definitions), -1)
@@ -76,7 +83,27 @@ def writable(cx: Context, meaning: Meaning, at: Location) -> n.Place:
         hint = "declare it `inout`" if whole.mode == "in" else "only a `var` can change"
         raise InputError(f"{whole.name} cannot be changed", at, hint)
     assert isinstance(meaning, n.Place)
+    if any(isinstance(x, n.Index) and x.index.secret for x in n.subexpressions(meaning)):
+        raise InputError("a lookup cannot be changed", at, "write every entry, with select()")
+    cx.require_unguarded(meaning)
     return meaning
+
+
+def unwrapped(cx: Context, value: n.Expr) -> n.Expr:
+    """What lies under the name of a `distinct` type."""
+    if isinstance(value.type, Struct) and value.type.distinct:
+        return unwrapped(cx, member(cx, value, "value", value.location))
+    return value
+
+
+def unsigned(cx: Context, index: n.Expr) -> n.Expr:
+    """A negative index must stay out of range, however long the array."""
+    usize = cx.session.usize
+    if isinstance(index.type, Word) and index.type.signed:
+        return cx.op(
+            "sext" if index.type.bits < usize.bits else "cast", usize, index.location, index
+        )
+    return index
 
 
 def _folded(place: n.Place) -> n.Expr:
@@ -98,6 +125,7 @@ def _offset(cx: Context, index: Meaning, span: int, length: int | None, at: Loca
         reached, index = [known], cx.size(known, at)
     elif isinstance(index, n.Expr) and isinstance(index.type, Word):
         cx.require_public(index, "the index", _SECRET_HINT)
+        index = unsigned(cx, index)
         reached = _surely_reached(cx, index) if length else []
     else:
         raise InputError(f"an index must be a word or an integer, not {describe(index)}", at)

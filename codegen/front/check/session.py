@@ -11,7 +11,7 @@ from codegen.front.schedule import Schedule
 from codegen.front.syntax import limits, tree
 from codegen.front.types import Type, Value, Word
 
-from .values import Meaning
+from .values import Meaning, Module
 
 
 @dataclass
@@ -26,6 +26,9 @@ class Session:
     hazards: dict[n.Function, set[tuple[n.Variable, n.Variable]]] = field(default_factory=dict)
     tables: dict[Hashable, n.Table] = field(default_factory=dict)
     machine: Machine = field(default_factory=lambda: Machine(steps=limits.EVALUATION_STEPS))
+    invariants: dict[Type, tuple[Module, tree.Struct, dict[str, Meaning]]] = field(
+        default_factory=dict
+    )
     results: dict[Hashable, Value] = field(default_factory=dict)
 
     @property

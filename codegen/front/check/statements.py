@@ -1,7 +1,7 @@
-"""Checks statements. A return is removed by moving what follows it into the other branch."""
+"""Checks statements. A jump is removed by moving what follows it into the other branch."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from codegen.errors import InputError, Location
 from codegen.front import nodes as n
@@ -9,7 +9,7 @@ from codegen.front.ranges import interval, linear
 from codegen.front.syntax import limits, tree
 from codegen.front.types import BOOL, Slice, Type, Word
 
-from . import declarations, expressions, loops, operators, places
+from . import contracts, declarations, expressions, loops, operators, places, sequences
 from .context import Context, read, variables
 from .conversions import PUBLIC_HINT, as_value, coerce, natural_type
 from .values import Items, Meaning, describe, is_constant
@@ -21,16 +21,20 @@ def block(cx: Context, nodes: tree.Block, rest: Rest = lambda: None) -> None:
     """Checks the statements in the present scope, and then `rest` on each path that goes on."""
     for position, node in enumerate(nodes):
         cx.session.expand(1, node.location)
-        if isinstance(node, tree.Return):
+        if not jumps(node):
+            _statement(cx, node)
+        elif isinstance(node, tree.If | tree.For | tree.While):
+            _statement(cx, node, _continuation(cx, nodes[position + 1 :], rest))
+            return
+        else:
+            (kind,) = jumps(node)
             if position + 1 < len(nodes):
-                cause = "this statement comes after a return, so it never runs"
+                cause = f"this statement comes after a {kind}, so it never runs"
                 raise InputError(cause, nodes[position + 1].location, "remove it")
-            _return(cx, node)
+            if isinstance(node, tree.Return):
+                _return(cx, node)
+            loops.jump(cx, kind, node.location)
             return
-        if isinstance(node, tree.If) and _returns(node):
-            _if(cx, node, _continuation(cx, nodes[position + 1 :], rest))
-            return
-        _statement(cx, node)
     rest()
 
 
@@ -45,13 +49,21 @@ def _continuation(cx: Context, nodes: tree.Block, rest: Rest) -> Rest:
 
 
 @lru_cache(maxsize=4096)
-def _returns(node: tree.Node) -> bool:
-    if isinstance(node, tree.If):
-        return any(_returns(each) for each in node.then + node.otherwise)
-    return isinstance(node, tree.Return)
+def jumps(*nodes: tree.Node) -> frozenset[str]:
+    """Which of return, break and continue may take control out of these statements."""
+    match nodes:
+        case (tree.Return() | tree.Break() | tree.Continue() as node,):
+            return frozenset({type(node).__name__.lower()})
+        case (tree.If() as branch_,):
+            return jumps(*branch_.then, *branch_.otherwise)
+        case (tree.For() | tree.While() as loop,):
+            return jumps(*loop.body) & {"return"}
+        case (_,):
+            return frozenset()
+    return frozenset().union(*map(jumps, nodes))
 
 
-def _statement(cx: Context, node: tree.Node) -> None:
+def _statement(cx: Context, node: tree.Node, rest: Rest = lambda: None) -> None:
     match node:
         case tree.Constant():
             cx.scope[node.name] = declarations.constant(cx, node)
@@ -60,11 +72,15 @@ def _statement(cx: Context, node: tree.Node) -> None:
         case tree.Assignment():
             _assignment(cx, node)
         case tree.If():
-            _if(cx, node, lambda: None)
+            arms = (partial(block, cx, arm, rest) for arm in (node.then, node.otherwise))
+            branch(cx, condition(cx, node.condition), node.location, *arms)
         case tree.For():
-            loops.counted(cx, node)
+            loops.counted(cx, node, rest)
         case tree.While():
-            loops.conditional(cx, node)
+            loops.conditional(cx, node, rest)
+        case tree.Clause():
+            hint = "move it to the top of the function's body"
+            raise InputError("`requires` must come before the statements", node.location, hint)
         case tree.Evaluation():
             if expressions.evaluate(cx, node.value) is not None:
                 hint = "assign it, or drop it with `let _ = ...`"
@@ -79,34 +95,29 @@ def condition(cx: Context, node: tree.Expr) -> n.Expr:
     return value
 
 
-def _if(cx: Context, node: tree.If, rest: Rest) -> None:
-    test = condition(cx, node.condition)
+def branch(cx: Context, test: n.Expr, at: Location, then: Rest, otherwise: Rest) -> None:
     cx.branches += 1
     if cx.branches > limits.NESTING:
         cause = f"branches nest deeper than the limit of {limits.NESTING}"
-        raise InputError(cause, node.location, "use a table, or split the function")
+        raise InputError(cause, at, "use a table, or split the function")
     if isinstance(test, n.Const):
         with cx.scoped():
-            block(cx, node.then if test.value else node.otherwise, rest)
+            (then if test.value else otherwise)()
     else:
-        counters, cx.counters = cx.counters, {}
         arms = []
-        for arm in (node.then, node.otherwise):
-            with cx.nested() as statements:
-                block(cx, arm, rest)
+        for arm in (then, otherwise):
+            with cx.under(test), cx.nested() as statements:
+                arm()
             arms.append(tuple(statements))
-        cx.counters = counters
-        cx.emit(n.If(node.location, test, *arms))
+        cx.emit(n.If(at, test, *arms))
     cx.branches -= 1
 
 
 def _return(cx: Context, node: tree.Return) -> None:
-    if cx.loops:
-        hint = "keep the result in a var, and return it after the loop"
-        raise InputError("a return cannot be inside a loop", node.location, hint)
     if cx.result and node.value:
         value = expressions.typed(cx, node.value, cx.result.type)
-        assign(cx, read(cx.result, node.location), value, "the public result")
+        cx.require_unguarded(result := read(cx.result, node.location))
+        assign(cx, result, value, "the public result")
     elif cx.result:
         raise InputError(f"this return needs a value of type {cx.result.type}", node.location)
     elif node.value:
@@ -114,13 +125,17 @@ def _return(cx: Context, node: tree.Return) -> None:
 
 
 def assign(cx: Context, target: n.Place, value: n.Expr, name: str = "") -> None:
+    _require_fit_for(cx, target, value, name)
     if isinstance(target.type, Slice):
-        hint = "use a loop, or a view of fixed length such as s[i..i + 4]"
-        raise InputError("a slice cannot be copied whole", target.location, hint)
+        sequences.copy(cx, target, value)
+    else:
+        cx.store(target, value)
+
+
+def _require_fit_for(cx: Context, target: n.Place, value: n.Expr, name: str = "") -> None:
     if not target.secret:
         name = name or f"public {n.root(target).name}"
         cx.require_public(value, f"the value for {name}", PUBLIC_HINT)
-    cx.store(target, value)
 
 
 def _binding(cx: Context, node: tree.Binding) -> None:
@@ -158,6 +173,9 @@ def _declare(cx: Context, name: tree.Name, type_: Type, secret: bool, mutable: b
 
 
 def _bind(cx: Context, name: tree.Name, value: n.Expr, secret: bool, mutable: bool) -> None:
+    if isinstance(value.type, Slice):
+        hint = "use it where it is, or take a view of fixed length such as s[i..i + 4]"
+        raise InputError("only a parameter can be a slice", value.location, hint)
     variable = _declare(cx, name, value.type, secret, mutable)
     # The declaration goes before whatever computes the value, so that it can be stored directly.
     declaration, start = cx.block.pop(), len(cx.block)
@@ -168,7 +186,7 @@ def _bind(cx: Context, name: tree.Name, value: n.Expr, secret: bool, mutable: bo
     cx.block.insert(first, declaration)
     if not mutable and isinstance(value.type, Word):
         cx.intervals[variable] = interval(value, cx.intervals)
-        if not variable.secret and cx.writable.isdisjoint(variables(value)):
+        if not variable.secret and contracts.is_steady(cx, value):
             cx.definitions[variable] = linear(value, cx.definitions)
 
 
@@ -188,17 +206,48 @@ def _unpack(cx: Context, found: Meaning, count: int, at: Location) -> list[Meani
 
 
 def _assignment(cx: Context, node: tree.Assignment) -> None:
-    at = node.value.location
+    value = node.value
     if isinstance(node.target, tree.Listing) and not node.operator:
-        _simultaneous(cx, node.target, node.value)
+        _simultaneous(cx, node.target, value)
     elif node.operator:
         target = places.writable(cx, expressions.evaluate(cx, node.target), node.location)
-        right = expressions.evaluate(cx, node.value, target.type)
-        found = operators.binary(cx, node.operator, target, right, node.location)
-        assign(cx, target, coerce(cx, found, target.type, at))
+        right = expressions.evaluate(cx, value, target.type)
+        _assign_binary(cx, target, node.operator, target, right, node.location, value.location)
     else:
         target = expressions.target(cx, node.target)
-        assign(cx, target, expressions.typed(cx, node.value, target.type))
+        if (
+            isinstance(value, tree.Number)
+            and not value.value
+            and sequences.holds_words(target.type)
+        ):
+            sequences.clear(cx, target)
+        elif isinstance(value, tree.Binary) and sequences.is_long(target.type):
+            sides = [expressions.evaluate(cx, x, target.type) for x in (value.left, value.right)]
+            at = value.location
+            _assign_binary(cx, target, value.operator, sides[0], sides[1], at, at)
+        else:
+            assign(cx, target, expressions.typed(cx, value, target.type))
+
+
+def _assign_binary(
+    cx: Context,
+    target: n.Place,
+    symbol: str,
+    left: Meaning,
+    right: Meaning,
+    at: Location,
+    value_at: Location,
+) -> None:
+    """A long array is combined straight into its target."""
+    bitwise = symbol in sequences.BITWISE and sequences.holds_words(target.type)
+    if bitwise and sequences.is_long(target.type):
+        sides = [coerce(cx, side, target.type, value_at) for side in (left, right)]
+        for side in sides:
+            _require_fit_for(cx, target, side)
+        sequences.combine(cx, target, symbol, sides, at)
+    else:
+        found = operators.binary(cx, symbol, left, right, at)
+        assign(cx, target, coerce(cx, found, target.type, value_at))
 
 
 def _simultaneous(cx: Context, left: tree.Listing, right: tree.Expr) -> None:
@@ -206,6 +255,8 @@ def _simultaneous(cx: Context, left: tree.Listing, right: tree.Expr) -> None:
     targets = [expressions.target(cx, item) for item in left.items]
     earlier: list[n.Variable | n.Table] = []
     for target in targets:
+        if isinstance(target.type, Slice):
+            raise InputError("a slice must be assigned alone", target.location)
         if any(each in earlier for each in variables(target)[1:]):
             cause = "this index uses a variable that the same statement assigns"
             raise InputError(cause, target.location, "keep the index in a let first")

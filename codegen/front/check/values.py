@@ -89,7 +89,7 @@ def is_constant(meaning: Meaning) -> bool:
 
 def known_integer(meaning: Meaning) -> int | None:
     if isinstance(meaning, n.Const) and isinstance(meaning.type, Word):
-        return meaning.value if isinstance(meaning.value, int) else None
+        return meaning.type.number(meaning.value) if isinstance(meaning.value, int) else None
     return meaning if isinstance(meaning, int) else None
 
 
@@ -134,7 +134,7 @@ def bounded_size(type_: Array | Struct, at: Location) -> Type:
 def has_public_member(type_: Type) -> bool:
     if isinstance(type_, Struct):
         return any(each.public or has_public_member(each.type) for each in type_.members)
-    return isinstance(type_, Array) and has_public_member(type_.element)
+    return isinstance(type_, Array | Slice) and has_public_member(type_.element)
 
 
 def is_scalar(type_: Type) -> bool:

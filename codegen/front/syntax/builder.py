@@ -13,6 +13,7 @@ from . import limits, tree
 from .lines import Lines
 
 _NUMBER = re.compile(r"0x[0-9a-f]+|0b[01]+|[0-9]+")
+_JUMPS = {"break": tree.Break, "continue": tree.Continue}
 _E = TypeVar("_E", bound=tree.Expr)
 Options = dict[str, str | int]
 
@@ -77,11 +78,32 @@ class TreeBuilder:
         name: Token,
         generics: tuple[Token, ...] | None,
         alignment: Token | None,
-        *members: tree.Parameter,
+        *parts: tree.Parameter | tree.Clause,
     ) -> tree.Struct:
         aligned = self.number(alignment) if alignment else None
         names = tuple(str(each) for each in generics or ())
-        return tree.Struct(self._at(name), str(name), names, aligned, members)
+        members = tuple(part for part in parts if isinstance(part, tree.Parameter))
+        invariants = tuple(part for part in parts if isinstance(part, tree.Clause))
+        return tree.Struct(self._at(name), str(name), names, aligned, members, invariants)
+
+    def distinct(self, name: Token, type_: tree.Expr) -> tree.Struct:
+        member = tree.Parameter(type_.location, "value", self.annotation(type_))
+        return tree.Struct(self._at(name), str(name), (), None, (member,), distinct=True)
+
+    def clause(self, keyword: Token, condition: tree.Expr) -> tree.Clause:
+        text = self._lines.clause((keyword.start_pos or 0) + len(keyword))
+        return tree.Clause(self._at(keyword), condition, text)
+
+    def external(
+        self,
+        name: Token,
+        parameters: tuple[tree.Parameter | tree.ConstParameter, ...],
+        result: tree.Annotation | None,
+        body: tree.Block | None = None,
+    ) -> tree.Function:
+        function = self.function(None, "extern", name, parameters, result, None, body or ())
+        function.has_body = body is not None
+        return function
 
     def function(
         self,
@@ -166,7 +188,9 @@ class TreeBuilder:
     def return_(self, keyword: Token, value: tree.Expr | None) -> tree.Return:
         return tree.Return(self._at(keyword), value)
 
-    def evaluation(self, value: tree.Expr) -> tree.Evaluation:
+    def evaluation(self, value: tree.Expr) -> tree.Node:
+        if isinstance(value, tree.Name) and value.name in _JUMPS:
+            return _JUMPS[value.name](value.location)
         return tree.Evaluation(value.location, value)
 
     def if_(

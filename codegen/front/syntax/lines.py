@@ -5,6 +5,7 @@ Every replacement keeps its length, so an offset in the result is one in the sou
 
 import re
 from bisect import bisect_right
+from functools import cached_property
 
 from codegen.errors import InputError, Location
 
@@ -36,6 +37,15 @@ class Lines:
             found.append(text.lstrip("/").strip())
         return "\n".join(reversed(found))
 
+    def clause(self, start: int) -> str:
+        """The text from `start` to the end of its statement or member, on one line."""
+        depth, end = 0, start
+        while end < len(self.flattened) and (depth or self.flattened[end] not in ",;}"):
+            depth += (self.flattened[end] in "([") - (self.flattened[end] in ")]")
+            end += 1
+        return " ".join(self.flattened[start:end].split())
+
+    @cached_property
     def flattened(self) -> str:
         """The text on one line, with no comments, and with `;` after each statement."""
         text = _COMMENT.sub(self._blank, self.text)

@@ -40,7 +40,7 @@ def _parser() -> Lark:
 @lru_cache(maxsize=128)
 def parse(text: str, file: str) -> tree.Source:
     lines = Lines(text, file)
-    flat = lines.flattened()
+    flat = lines.flattened
     _builder.set(TreeBuilder(lines))
     try:
         source: Any = _parser().parse(flat)
@@ -56,7 +56,7 @@ def parse(text: str, file: str) -> tree.Source:
 def _syntax_error(lines: Lines, offset: int, state: Any) -> InputError:
     match = _FOUND.match(lines.text, offset)
     found = match.group() if match else ""
-    accepted: set[str] = state.accepts() - {"$END"}
+    accepted: set[str] = state.accepts() - {"$END", "REQUIRES", "INVARIANT", "SHARED_TYPE"}
     spelled = {each.name: each.pattern.value for each in _parser().terminals}
     keywords = [spelled[name] for name in accepted if spelled[name].isalpha()]
     hint = alternatives(found, keywords) if found.isidentifier() else ""

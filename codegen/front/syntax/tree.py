@@ -125,6 +125,24 @@ class Return(Node):
 
 
 @dataclass(eq=False)
+class Break(Node):
+    pass
+
+
+@dataclass(eq=False)
+class Continue(Node):
+    pass
+
+
+@dataclass(eq=False)
+class Clause(Node):
+    """A function's `requires`, or a struct's `invariant`."""
+
+    condition: Expr
+    text: str
+
+
+@dataclass(eq=False)
 class Evaluation(Node):
     value: Expr
 
@@ -189,6 +207,8 @@ class Struct(Named):
     generics: tuple[str, ...]
     alignment: Number | None
     members: tuple[Parameter, ...]
+    invariants: tuple[Clause, ...] = ()
+    distinct: bool = False
 
 
 @dataclass(eq=False)
@@ -200,6 +220,7 @@ class Function(Named):
     computes: Expr | None
     body: Block
     doc: str
+    has_body: bool = True
 
 
 @dataclass(eq=False)
