@@ -6,17 +6,18 @@ A unit calls nothing outside itself, so SP need only be a multiple of four.
 from dataclasses import replace
 
 from codegen.errors import InputError
-from codegen.machine.code import FrameAddress, Item, instructions, numbers, with_memory
-from codegen.machine.conventions import Framed, Layout, pushing_loop
+from codegen.machine.code import FrameAddress, Item, Signature, instructions, numbers, with_memory
+from codegen.machine.conventions import Framed, Layout, Residue, pushing_loop
 from codegen.target import Target
 from codegen.target.operands import Label, Mem, Reg, RegList, Symbol
 from codegen.target.record import Instruction
 
-from .abi import PRESERVED, constant, make
+from .abi import PRESERVED, make
 from .isa.encodings import is_add_immediate
 
 SP, LR, PC = Reg(13), Reg(14), Reg(15)
 _REACH = 4095
+_WIDEST_PUSH = 8
 
 
 def enclose(target: Target, body: list[Item], layout: Layout) -> Framed:
@@ -25,33 +26,62 @@ def enclose(target: Target, body: list[Item], layout: Layout) -> Framed:
     listed = tuple(map(Reg, saved))
     prologue: list[Item] = [make("push", RegList(listed))] if saved else []
     prologue += _add("sub", SP, layout.size)
-    epilogue: list[Item] = [*_add("add", SP, layout.size)]
-    clobbered = {14}
-    if layout.wipe is not None:
-        used = layout.size + layout.wipe
-        clobbered |= {2, 3}
-        epilogue += [
-            make("movs", Reg(2), 0),
-            *pushing_loop(
-                make("push", RegList((Reg(2),))),
-                used // 4,
-                lambda trips: constant(3, trips, ""),
-                make("subs", Reg(3), Reg(3), 1),
-            ),
-            *_add("add", SP, used),
-        ]
-    if 14 in saved:
-        epilogue.append(make("pop", RegList((*listed[:-1], PC))))
-    else:
-        epilogue += [make("pop", RegList(listed))] * bool(saved) + [make("bx", LR)]
     return Framed(
         prologue,
         _address_frame(body, layout, 4 * len(saved)),
-        epilogue,
+        [*_add("add", SP, layout.size)],
+        _restore(listed, through_link=LR not in listed),
         frozenset(saved) - {14},
-        frozenset(clobbered),
+        frozenset({14}),
         4 * len(saved) + layout.size,
     )
+
+
+def _restore(saved: tuple[Reg, ...], through_link: bool) -> list[Instruction]:
+    if through_link:
+        return [make("pop", RegList(saved))] * bool(saved) + [make("bx", LR)]
+    return [make("pop", RegList((*saved[:-1], PC)))]
+
+
+def wipe(target: Target, signature: Signature, framed: Framed, residue: Residue) -> list[Item]:
+    """A return through lr takes no longer than one by `pop`, and overwrites what lr held."""
+    stack, results = residue.stack, sum(signature.results, ())
+    dirty = [register for register in residue.registers if register != LR.number]
+    spare = [r for r in (0, 1, 2, 3, *sorted(framed.saved), 12) if r not in (*dirty, *results)]
+    words = len(stack) // 4
+    # One more zero costs a cycle, and is worth it if it saves more pushes than that.
+    widths = range(max(len(dirty), 1 + (words > 1)), min(len(dirty + spare), _WIDEST_PUSH) + 1)
+    width = min(widths, key=lambda width: width + -(-words // width))
+    zeros = tuple(map(Reg, sorted((dirty + spare)[:width])))
+    first, *others = zeros
+    code: list[Item] = [make("movs", first, 0)]
+    code.append(make("subs", others.pop(0), first, 0) if others else make("cmp", first, 0))
+    code += [make("mov", register, first) for register in others]
+    if any("0" in line.record.flags_written for line in residue.instructions):
+        code.append(make("uadd8", first, first, first))
+    if stack:
+        code += _add("sub", SP, stack.start) + _push_zeros(zeros, words, residue)
+        code += _add("add", SP, stack.stop)
+    if LR.number not in residue.registers or framed.restore[-1].record.name == "bx":
+        return [*code, *framed.restore]
+    return [*code, *_restore((*map(Reg, sorted(framed.saved)), LR), through_link=True)]
+
+
+def _push_zeros(zeros: tuple[Reg, ...], words: int, residue: Residue) -> list[Item]:
+    def pushes(registers: tuple[Reg, ...]) -> list[Item]:
+        push, (count, rest) = make("push", RegList(registers)), divmod(words, len(registers))
+        return pushing_loop(
+            push,
+            count,
+            residue,
+            lambda trips: [make("movs", zeros[-1], trips)],
+            make("subs", zeros[-1], zeros[-1], 1),
+        ) + [make("push", RegList(registers[:rest]))] * bool(rest)
+
+    code = pushes(zeros)
+    if all(isinstance(item, Instruction) for item in code):
+        return code
+    return pushes(zeros[:-1])  # the last one counts the trips
 
 
 def _add(name: str, target: Reg, amount: int) -> list[Instruction]:

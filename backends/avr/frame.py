@@ -1,62 +1,92 @@
 """AVR entry, exit, calls and jumps. Y points just below the frame."""
 
-from codegen.machine.code import Item
-from codegen.machine.conventions import Framed, Layout, pushing_loop
+from codegen.machine.code import Item, Signature
+from codegen.machine.conventions import Framed, Layout, Residue, pushing_loop
 from codegen.target import Target
 from codegen.target.operands import Label, Pair, Reg, Symbol
 from codegen.target.record import Instruction
 
 from .abi import FRAME_POINTER, PRESERVED, make
+from .isa.instructions import X, Y, Z
 from .window import SREG, add_constant, address_frame
 
 SPL, SPH = 0x3D, 0x3E
+ZERO = Reg(1)
 _PUSHED_FRAME = 3  # up to here, pushing the frame is quicker than writing SP
 
 
 def enclose(target: Target, body: list[Item], layout: Layout) -> Framed:
-    framed = bool(layout.size or layout.incoming.size or layout.wipe)
+    framed = bool(layout.size or layout.incoming.size)
     written = layout.written | set(FRAME_POINTER if framed else ())
     saved = sorted(written & (PRESERVED if layout.exported else set(FRAME_POINTER)))
     prologue: list[Item] = [make("push", Reg(register)) for register in saved]
-    epilogue: list[Item] = []
-    clobbered = {0} if framed else set()
+    release: list[Item] = []
     if framed:
-        read_sp = [make("in", Reg(28), SPL), make("in", Reg(29), SPH)]
         if layout.size <= _PUSHED_FRAME:
-            prologue += [make("push", Reg(1))] * layout.size + read_sp
-            epilogue += [make("pop", Reg(0))] * layout.size
+            prologue += [make("push", ZERO)] * layout.size + _read_stack(Y)
+            release += [make("pop", Reg(0))] * layout.size
         else:
-            prologue += read_sp + _move_stack(-layout.size)
-            epilogue += _move_stack(layout.size)
+            prologue += _read_stack(Y) + add_constant(Y, -layout.size) + write_stack(Y)
+            release += add_constant(Y, layout.size) + write_stack(Y)
         body = address_frame(body, layout, len(saved) + call_overhead(target)[1])
-    if framed and layout.wipe is not None:
-        counter = Pair(Reg(26), Reg(27))
-        clobbered |= {26, 27}
-        if layout.size <= _PUSHED_FRAME:
-            epilogue += add_constant(28, layout.size)
-        epilogue += pushing_loop(
-            make("push", Reg(1)),
-            layout.size + layout.wipe,
-            lambda trips: [make("ldi", Reg(26), trips & 255), make("ldi", Reg(27), trips >> 8)],
-            make("sbiw", counter, 1),
-        )
-        epilogue += _move_stack(0)
-    epilogue += [make("pop", Reg(register)) for register in reversed(saved)] + [make("ret")]
+    restore = [make("pop", Reg(register)) for register in reversed(saved)] + [make("ret")]
+    clobbered = frozenset({0} if framed else ())
     return Framed(
-        prologue, body, epilogue, frozenset(saved), frozenset(clobbered), len(saved) + layout.size
+        prologue, body, release, restore, frozenset(saved), clobbered, len(saved) + layout.size
     )
 
 
-def _move_stack(amount: int) -> list[Instruction]:
-    """Add to Y and copy it to SP. The instruction after SREG is restored is still masked."""
+def _read_stack(pair: int) -> list[Instruction]:
+    return [make("in", Reg(pair), SPL), make("in", Reg(pair + 1), SPH)]
+
+
+def write_stack(pair: int) -> list[Instruction]:
+    """Copy a pair to SP, by way of r0. The instruction after SREG is restored is still masked."""
     return [
-        *add_constant(28, amount),
         make("in", Reg(0), SREG),
         make("cli"),
-        make("out", SPH, Reg(29)),
+        make("out", SPH, Reg(pair + 1)),
         make("out", SREG, Reg(0)),
-        make("out", SPL, Reg(28)),
+        make("out", SPL, Reg(pair)),
     ]
+
+
+def wipe(target: Target, signature: Signature, framed: Framed, residue: Residue) -> list[Item]:
+    """The flags come first, since a write to SP copies them to r0."""
+    *pops, leave = framed.restore
+    code: list[Item] = [make("cp", ZERO, ZERO)]
+    if any("T" in line.record.flags_written for line in residue.instructions):
+        code.append(make("clt"))
+    count = residue.stack.stop
+    if residue.saved:
+        code, count, pops = [*pops, *code], count + len(pops), []
+    zeros = pushing_loop(
+        make("push", ZERO),
+        count,
+        residue,
+        lambda trips: [make("ldi", Reg(X), trips)],
+        make("dec", Reg(X)),
+    )
+    if count <= _PUSHED_FRAME:
+        code += [*zeros, *[make("pop", Reg(0))] * count]
+        overwritten = {0} if count else set()
+    else:
+        code += [*_read_stack(Z), *zeros, *write_stack(Z)]
+        overwritten = {0, Z, Z + 1}
+    return [*code, *_clear(set(residue.registers) - overwritten), *pops, leave]
+
+
+def _clear(registers: set[int]) -> list[Instruction]:
+    """Whole pairs are copied from the first pair that is clear. r1 is clear already."""
+    code, zeros = [], None
+    for low in sorted({register & ~1 for register in registers}):
+        pair, whole = Pair(Reg(low), Reg(low + 1)), {low, low + 1} <= registers | {1}
+        if whole and zeros:
+            code.append(make("movw", pair, zeros))
+        else:
+            code += [make("mov", Reg(half), ZERO) for half in (low, low + 1) if half in registers]
+            zeros = pair if whole else zeros
+    return code
 
 
 def pushed(instruction: Instruction) -> int:

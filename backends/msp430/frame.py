@@ -2,15 +2,17 @@
 
 from dataclasses import replace
 
-from codegen.machine.code import FrameAddress, Item, instructions, with_memory
-from codegen.machine.conventions import Framed, Layout, pushing_loop
+from codegen.machine.code import FrameAddress, Item, Signature, instructions, with_memory
+from codegen.machine.conventions import Framed, Layout, Residue, pushing_loop
 from codegen.target import Target
 from codegen.target.operands import Label, Mem, Reg, Symbol
 from codegen.target.record import Instruction
 
 from .abi import PRESERVED, make
+from .isa.multiplier import MPY, OP2, PORT, port
 
 SP, SR = Reg(1), Reg(2)
+_WIDE_OPERANDS = _MPY32L, _MPY32H, _OP2L, _OP2H = 0x10, 0x12, 0x20, 0x22
 _JUMPS = {
     "": "jmp",
     "eq": "jeq",
@@ -35,29 +37,54 @@ def enclose(target: Target, body: list[Item], layout: Layout) -> Framed:
         prologue = [make("push", Reg(register)) for register in saved]
         restore = [*(make("pop", Reg(register)) for register in reversed(saved)), make("ret")]
     saves = len(saved) * call_overhead(target)[1]
-    epilogue: list[Item] = [*_move_stack("add", layout.size)]
-    if layout.wipe is not None:
-        used = layout.size + layout.wipe
-        # A pushed constant is mistimed by some parts, so the zero comes from a register.
-        epilogue += [
-            make("mov", 0, Reg(14)),
-            *pushing_loop(
-                make("push", Reg(14)),
-                used // 2,
-                lambda trips: [make("mov", trips, Reg(15))],
-                make("sub", 1, Reg(15)),
-            ),
-            *_move_stack("add", used),
-        ]
-    body = _address_frame(body, layout, saves + call_overhead(target)[1])
     return Framed(
         [*prologue, *_move_stack("sub", layout.size)],
-        body,
-        [*epilogue, *restore],
+        _address_frame(body, layout, saves + call_overhead(target)[1]),
+        [*_move_stack("add", layout.size)],
+        restore,
         frozenset(saved),
-        frozenset(() if layout.wipe is None else (14, 15)),
-        saves + layout.size,
+        size=saves + layout.size,
     )
+
+
+def wipe(target: Target, signature: Signature, framed: Framed, residue: Residue) -> list[Item]:
+    """The flags come first, since masking interrupts copies them to the stack."""
+    stack, code = residue.stack, list[Item]()
+    # A pushed constant is mistimed by some parts, so the zero comes from a register.
+    zero, counter = Reg(14), Reg(15)
+    cleared = {*residue.registers, *([zero.number] if stack else ())}
+    code += [make("mov", 0, Reg(register)) for register in sorted(cleared)]
+    if stack:
+        code += _move_stack("sub", stack.start)
+        code += pushing_loop(
+            make("push", zero),
+            len(stack) // 2,
+            residue,
+            lambda trips: [make("mov", trips, counter)],
+            make("sub", 1, counter),
+        )
+    code += _move_stack("add", stack.stop) if stack else [make("cmp", 0, SP)]
+    return [*code, *_clear_multiplier(target, residue), *framed.restore]
+
+
+def _clear_multiplier(target: Target, residue: Residue) -> list[Instruction]:
+    """Zero times zero overwrites both operands and all of the result."""
+    used = {
+        operand.offset
+        for line in residue.instructions
+        for operand in line.operands
+        if isinstance(operand, Mem) and operand.base == Symbol(PORT)
+    }
+    if not used:
+        return []
+    wide = any(_MPY32L <= offset <= _OP2H for offset in used)
+    return [
+        make("push", SR),
+        make("dint"),
+        make("nop"),
+        *(make("mov", 0, port(offset)) for offset in (_WIDE_OPERANDS if wide else (MPY, OP2))),
+        make("pop", SR),
+    ]
 
 
 def _move_stack(name: str, size: int) -> list[Instruction]:

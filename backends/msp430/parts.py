@@ -37,7 +37,7 @@ def _parts() -> Iterator[Part]:
             multiplier,
         )
     for name, (low, flash, ram) in _EXTENDED.items():
-        features = frozenset({"mul", "msp430x", *(["fram"] if name[6:8] == "fr" else [])})
+        features = frozenset({"mul", "mpy32", "msp430x", *(["fram"] if name[6:8] == "fr" else [])})
         yield Part(name, "msp430", "cpux", low, ram, features, 0x4C0)
         yield Part(f"{name}-large", "msp430", "cpux", flash, ram, features | {"large"}, 0x4C0)
 

@@ -16,6 +16,7 @@ from codegen.front.types import Array, Slice, is_byte_string
 from codegen.options import Options
 from codegen.target import Target
 
+from .banner import residue_policy
 from .c_types import Declarations, fingerprint, flattened
 from .names import comment_safe
 
@@ -63,7 +64,7 @@ def render_header(
         )
         for function in program.exports
     ]
-    notes = []
+    notes = [residue_policy(program, target, options)]
     if target.has("large"):
         notes.append("The caller may lie anywhere, but every argument must lie below 64 KB.")
     if target.has("fram") and max(stacks.values(), default=0) > (target.part.ram or 0):
@@ -74,7 +75,7 @@ def render_header(
         "header.h.j2",
         name=name,
         cpu=target.cpu,
-        allow=sorted(options.allow),
+        allow=sorted(options.allow - {"residue"}),
         ops=ops,
         typedefs=declarations.typedefs.values(),
         notes=notes,

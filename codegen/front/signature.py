@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
+from codegen.options import Options
 from codegen.target import Target
 
 from .layout import align_of
 from .names import header_name
-from .nodes import Function, Variable
+from .nodes import Call, Function, Variable, walk
 from .types import Array, Slice, Type, Word, is_byte_string, passes_by_value
 
 
@@ -87,6 +88,30 @@ def signature_of(function: Function) -> Signature:
                 0, Parameter(header_name("out", names), function.result, type_, "out")
             )
     return Signature(tuple(parameters), returns, takes_randomness)
+
+
+def secret_by_value(signature: Signature) -> list[bool]:
+    """For each argument in C, whether it is a secret itself, and not a pointer or a length."""
+    found = []
+    for parameter in signature.parameters:
+        found.append(parameter.by_value and parameter.variable.secret)
+        found += [False] * isinstance(parameter.type, Slice)
+    return found + [False] * signature.takes_randomness
+
+
+def wipes(export: Function, options: Options) -> bool:
+    """Whether an export clears what it leaves. `wipe stack` insists, despite `--allow residue`."""
+    functions = [export]
+    for function in functions:
+        called = (call.function for call in walk(function.body) if isinstance(call, Call))
+        functions += [callee for callee in dict.fromkeys(called) if callee not in functions]
+    if "residue" in options.allow:
+        directives = (function.schedule.get("wipe") for function in functions)
+        return any(directive and directive.kind != "none" for directive in directives)
+    sources = [export, *(callee for callee in functions if getattr(callee, "external", False))]
+    return any(
+        parameter.variable.secret for one in sources for parameter in signature_of(one).parameters
+    )
 
 
 def address_bits(target: Target) -> int:

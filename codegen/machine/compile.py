@@ -1,6 +1,7 @@
 """From machine code on virtual registers to a finished function."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import islice
 
 from codegen.errors import InputError
@@ -9,12 +10,22 @@ from codegen.target.operands import FrameSlot, Mem
 
 from .allocate import Allocated, Allocator
 from .code import CallSite, Compiled, FrameAddress, Item, Signature, effects, instructions
-from .conventions import Conventions, Frames, Layout
+from .conventions import Conventions, Framed, Frames, Layout
 from .in_place import update_in_place
 from .ir import Address, Bind, Function, Op, walk
 from .linearise import linearise
 from .registers import NeedsFrame, OutOfRegisters
 from .slots import assign_offsets
+
+
+@dataclass(eq=False, kw_only=True)
+class Export(Compiled):
+    """A finished export, with what it takes to add a wipe to it."""
+
+    items: list[Item]
+    body: Allocated
+    layout: Layout
+    framed: Framed
 
 
 def compile_function(
@@ -26,9 +37,9 @@ def compile_function(
 ) -> Compiled:
     conventions = target.core.abi
     frames = target.core.frame
-    polish = target.core.peephole
     usable = tuple(register for register in conventions.ORDER if register not in reserved)
     signature = _signature(conventions, function, usable)
+    rewrites: list[tuple[str, list[Item], list[Item]]] = []
     if function.placer:
         if any(None in registers for registers in signature.parameters):
             raise InputError(
@@ -42,12 +53,12 @@ def compile_function(
     else:
         body = _allocate(target, function, signature, usable, callee)
         if function.harden is None:
-            body = update_in_place(body, conventions, target.word_bytes)
+            allocated, body = body.items, update_in_place(body, conventions, target.word_bytes)
+            rewrites.append(("in-place update", allocated, body.items))
         offsets, size = assign_offsets(body)
     callees = list(dict.fromkeys(item.callee for item in body.items if isinstance(item, CallSite)))
     written = _written(body.items).union(*(other.clobbers for other in callees))
     written -= set(conventions.CONSTANTS)
-    below = _depth(frames, body.items) if function.wipe else None
     layout = Layout(
         size + -size % target.word_bytes,
         offsets,
@@ -55,7 +66,6 @@ def compile_function(
         frozenset(written),
         function.exported,
         bool(callees),
-        below,
     )
     framed = frames.enclose(target, body.items, layout)
     clobbers = (layout.written | framed.clobbered) - framed.saved
@@ -71,12 +81,15 @@ def compile_function(
     result.exact = body.exact and all(other.exact for other in callees)
     result.spills = len(body.spill_slots)
     result.stack = frames.call_overhead(target)[1] + framed.size + _depth(frames, framed.body)
-    items = [*framed.prologue, *framed.body, *framed.epilogue]
-    items = polish.polish(target, items, compact, function.harden is None)
+    enclosed = [*framed.prologue, *framed.body, *framed.release, *framed.restore]
+    items = target.core.peephole.polish(target, enclosed, compact, function.harden is None)
+    result.rewrites = [*rewrites, ("peephole", enclosed, items)]
     if function.harden:
         before, items = _depth(frames, items), function.harden(items, signature)
         result.stack += _depth(frames, items) - before
     linearise(target, items, compact, result)
+    if function.exported:
+        return Export(**vars(result), items=items, body=body, layout=layout, framed=framed)
     return result
 
 
@@ -149,7 +162,7 @@ def _uses_frame(function: Function, signature: Signature) -> bool:
             isinstance(x, Mem) and isinstance(x.base, FrameSlot) for x in operands
         ):
             return True
-    return function.wipe or any(None in registers for registers in signature.parameters)
+    return any(None in registers for registers in signature.parameters)
 
 
 def _written(items: list[Item]) -> set[int]:

@@ -9,10 +9,10 @@ from codegen.target import Target
 from codegen.target.operands import FrameSlot, Mem, Symbol
 from codegen.target.record import Instruction
 
-from .code import Item, Jump, Times
+from .code import Item, Jump, Signature, Times
 from .ir import Mark
 
-_PUSHES_A_TRIP = 4
+_MOST_TRIPS = 255
 
 
 class Conventions(Protocol):
@@ -79,8 +79,6 @@ class Layout:
     """The registers that the body and its callees change."""
     exported: bool
     calls: bool
-    wipe: int | None
-    """Where the stack is to be wiped, how far below the frame it is used."""
 
     def offset(self, slot: object, above: int) -> int:
         """From the frame's first byte; `above` is what lies between the frame and `incoming`."""
@@ -93,7 +91,10 @@ class Framed:
     prologue: list[Item]
     body: list[Item]
     """With no frame slot left."""
-    epilogue: list[Item]
+    release: list[Item]
+    """Gives the frame back."""
+    restore: list[Instruction]
+    """Pops the saved registers and returns. No pass moves it or adds to it."""
     saved: frozenset[int]
     clobbered: frozenset[int] = frozenset()
     """What the prologue and epilogue themselves change."""
@@ -101,10 +102,31 @@ class Framed:
     """The bytes of stack that the prologue takes."""
 
 
+@dataclass(frozen=True)
+class Residue:
+    """What can hold a secret once an export has given its frame back. The flags always can."""
+
+    registers: tuple[int, ...]
+    """None of them is restored or holds a result."""
+    stack: range
+    """In bytes below the saved registers."""
+    saved: bool
+    """A secret argument is among the saved registers, so their place on the stack counts too."""
+    instructions: Sequence[Instruction]
+    """Of the export and its callees, to tell which rarer flags and peripherals they use."""
+    pushes_a_trip: Callable[[int, int], int]
+    """How far to unroll a loop, given the number of its pushes and the size of one."""
+
+
 class Frames(Protocol):
     """A backend's `frame` module: entry, exit, calls and jumps."""
 
     def enclose(self, target: Target, body: list[Item], layout: Layout) -> Framed: ...
+
+    def wipe(
+        self, target: Target, signature: Signature, framed: Framed, residue: Residue
+    ) -> list[Item]:
+        """What stands in place of `framed.restore` to clear the residue as well."""
 
     def pushed(self, instruction: Instruction) -> int:
         """The bytes that an instruction pushes; negative where it pops."""
@@ -152,17 +174,23 @@ def reserved_registers(
 
 
 def pushing_loop(
-    push: Instruction, count: int, start: Callable[[int], list[Instruction]], decrement: Instruction
+    push: Instruction,
+    count: int,
+    residue: Residue,
+    start: Callable[[int], list[Instruction]],
+    decrement: Instruction,
 ) -> list[Item]:
     """Push `count` times: how the stack is wiped without a write below its pointer."""
-    trips, rest = divmod(count, _PUSHES_A_TRIP)
-    if trips < 2:
+    wanted = max(residue.pushes_a_trip(count, push.size), -(-count // _MOST_TRIPS))
+    trips = count // wanted
+    if trips < 2 or count <= wanted + 2:
         return [push] * count
+    unrolled, rest = divmod(count, trips)
     return [
         *start(trips),
         Times(trips),
         Mark("@wipe"),
-        *[push] * _PUSHES_A_TRIP,
+        *[push] * unrolled,
         decrement,
         Jump("ne", "@wipe", trips - 1, 1),
         Times(1),

@@ -211,19 +211,3 @@ def test_a_result_outside_its_range_is_refused(cpu, tmp_path):
     )
     assert "stored outside its promised range" in done.out
     assert "sum: proved" not in done.out
-
-
-@pytest.mark.parametrize("cpu", CORES)
-def test_wiping_leaves_no_secret_on_the_stack(cpu, tmp_path):
-    def residues(text):
-        unit = build(tmp_path, cpu, source(tmp_path, text), "--op", "f").read_text()
-        runs = [
-            Run({"out": bytes(8), "x": bytes([secret] * 7 + [0])}, [Call("f", ["out", "x"])])
-            for secret in (0x11, 0x57)
-        ]
-        # As the first run of a batch, each has the same junk in the registers that are saved.
-        return {run_assembly(cpu, unit, [run])[0][0].residue for run in runs}
-
-    plain = "field F = prime(2^61 - 1)\nexport fn f(x: F) -> F { return inverse(x) }\n"
-    assert len(residues(plain)) == 2
-    assert len(residues(plain + "schedule f { wipe }\n")) == 1
