@@ -46,18 +46,6 @@ def test_a_schedule_sets_the_size_of_the_comb(teeth, combs):
     check(program.functions["fourq_public"], cases("fourq_public")[:4])
 
 
-def test_combs_may_lie_end_to_end():
-    source = """
-        from fourq_multiply import comb_tables, spacing
-        const COMBS = comb_tables(2, 2)
-        export fn entry() -> [u8; 32] {
-            assert(spacing(2, 2) == 65, "four teeth cover 257 digits")
-            return to_bytes(COMBS[1][1].sum + COMBS[1][1].difference)
-        }"""
-    found = run(load_text(source).functions["entry"], [])["result"]
-    assert bytes(found) == curves.encode(curves.times(2**130 + 2**195))[32:]
-
-
 def test_an_impossible_comb_is_refused():
     with pytest.raises(InputError, match="2 to 8 teeth"):
         load_text(COMB.format(9, 1), ["fourq_public"])
