@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from codegen.emit import fit, names
+from codegen.emit.residue import wiped
 from codegen.emit.unit import CompiledUnit
 from codegen.errors import InputError
 from codegen.flow import ir as flow
@@ -15,9 +16,10 @@ from codegen.formula.integer.compile import compile_formula
 from codegen.formula.integer.heat import mark_cold
 from codegen.front import load
 from codegen.front.config import Config
-from codegen.front.nodes import Program
+from codegen.front.nodes import Function, Program
+from codegen.front.signature import secret_by_value, signature_of, wipes
 from codegen.machine import ir as machine
-from codegen.machine.code import reached
+from codegen.machine.code import Compiled, reached
 from codegen.machine.context import Context
 from codegen.machine.conventions import reserved_registers
 from codegen.machine.printer import show_function
@@ -67,11 +69,16 @@ def compile_program(
         unit.context.dumps.setdefault(function.name, {})["machine"] = partial(
             show_function, selected
         )
-    unit.functions = reached(
-        [unit.context.compiled(unit.context.functions[op]) for op in program.ops]
-    )
+    unit.functions = reached([_finish(op, unit.context) for op in program.exports])
     unit.check_fit()
     return unit
+
+
+def _finish(op: Function, context: Context) -> Compiled:
+    code, options = context.compiled(context.functions[op.name]), context.options
+    if not wipes(op, options):
+        return code
+    return wiped(context.target, code, secret_by_value(signature_of(op)), options.opt == "size")
 
 
 def _check_choices(program: Program, target: Target, options: Options) -> None:
