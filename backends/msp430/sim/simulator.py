@@ -38,7 +38,7 @@ _STUB, _CODE, _TOP = 0x220, 0x400, 0xFFC0
 _STACK = 0x2000
 _STEPS_A_PROCESS = 256
 _BEYOND_MSPDEBUG = re.compile(
-    r"&0x04c\w|\t(pushm|popm|r[rl][acu]m|calla|reta|bra|(mov|add|sub|cmp)a|(?!sxt)[a-z]{3,}x)\b"
+    r"&0x0(4[c-e]|1[45])\w|\t(pushm|popm|r[rl][acu]m|calla|reta|bra|(mov|add|sub|cmp)a|(?!sxt)[a-z]{3,}x)\b"
 )
 
 
@@ -60,7 +60,7 @@ def call_cycles(target: Target) -> int:
 
 
 def can_run(image: Image) -> bool:
-    """mspdebug has no MSP430X instruction, and a multiplier only at 0x130."""
+    """mspdebug has no MSP430X instruction, and only a 16-bit multiplier, at 0x130."""
     if not image.target.has("msp430x"):
         return True
     listing = OBJDUMP.run("-d", image.path)
