@@ -37,10 +37,6 @@ def inlining(function: nodes.Function) -> bool | None:
     return None if choice is None else choice == "always"
 
 
-def wipes(function: nodes.Function) -> bool:
-    return _choice(function, "wipe", ("stack", "none")) == "stack"
-
-
 def lookup_method(function: nodes.Function, traits: Traits) -> str:
     choice = _choice(function, "lookup", ("scan", "direct", "circuit"))
     if choice == "direct" and not traits.lookups:
@@ -130,5 +126,5 @@ def _factor(given: str | int, directive: Directive) -> int:
 def validate(function: nodes.Function, traits: Traits) -> None:
     """Refuse a bad directive even where nothing would come to read it."""
     inlining(function)
-    wipes(function)
+    _choice(function, "wipe", ("stack", "none"))
     tabulates(function, traits)

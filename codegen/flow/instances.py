@@ -17,7 +17,7 @@ from .ir import Address, Effect, Operand
 from .notes import Notes
 from .passes import optimise
 from .rewrite import inline
-from .statements import Statements, pointed
+from .statements import Statements, by_value, pointed, register_width
 from .traits import Traits
 from .unroll import MOST_STATEMENTS, Budget
 
@@ -162,6 +162,8 @@ class Instances:
         args: Sequence[Operand | Address],
         effects: Sequence[Effect],
     ) -> Operand | None:
+        if function.external:
+            return _external_call(builder, function, args, effects)
         addresses = [arg for arg in args if isinstance(arg, Address)]
         referents = tuple(
             self._referent(variable, address)
@@ -191,9 +193,7 @@ class Instances:
     def _inlines(self, callee: Instance, schedule: Schedule, arguments: int) -> bool:
         if self._must_inline(callee.source) or directives.inlining(callee.source) is False:
             return self._must_inline(callee.source)
-        if directives.wipes(callee.source) or (
-            callee.schedule.all("reserve") != schedule.all("reserve")
-        ):
+        if callee.schedule.all("reserve") != schedule.all("reserve"):
             return False
         traits, body = self.traits, callee.function.body
         statements = list(ir.walk(body))
@@ -222,6 +222,19 @@ class Instances:
         if traits.for_size:
             return (sites - 1) * cost <= sites * (2 + arguments) + _traffic(body, traits)
         return sites == 1 or sites * cost <= traits.instructions(_FOR_WORDS)
+
+
+def _external_call(
+    builder: Builder,
+    function: nodes.Function,
+    args: Sequence[Operand | Address],
+    effects: Sequence[Effect],
+) -> Operand | None:
+    returned, result = function.result, None
+    if returned and by_value(returned, True, True):
+        result = ir.Value(register_width(returned.type), returned.secret)
+    builder.add(ir.Call(function.name, tuple(args), result, effects=tuple(effects), external=True))
+    return result
 
 
 def _traffic(body: list[ir.Statement], traits: Traits) -> float:

@@ -10,7 +10,7 @@ from codegen.labels import tag
 from codegen.options import Options
 from codegen.target import Target
 
-from . import bulk, directives, ir
+from . import bulk, ir
 from .builder import Builder, Tables
 from .bulk import Action, Bulk
 from .copies import remove_copies
@@ -98,8 +98,6 @@ class _Unit:
         join_formulas(function, self.traits.target)
         remove_copies(function)
         remove_dead_code(function)
-        if directives.wipes(instance.source):
-            function.body.append(ir.Wipe(ir.Note("wipe the stack")))
         if whole := as_whole_function(function):
             return self._formula(
                 function.name, function.exported, whole[0], whole[1].schedule, function

@@ -51,12 +51,6 @@ def test_tabulate_needs_lookups():
     assert len(statements(lower_text(source, options=LOOKUPS), ir.Lookup)[0].entries) == 256
 
 
-def test_wipe_comes_last():
-    assert isinstance(
-        lower_text(SOURCE + "schedule f { wipe stack }").functions[-1].body[-1], ir.Wipe
-    )
-
-
 @pytest.mark.parametrize(
     ("schedule", "cause", "hint"),
     [
