@@ -8,14 +8,14 @@ from codegen.flow.ir import Const, Kind, Operand
 from codegen.flow.passes import finish
 from codegen.flow.traits import Traits
 from codegen.flow.unroll import Budget
+from codegen.formula.calls import Caller
 from codegen.formula.integer import ir as bounded
-from codegen.formula.integer.calls import Caller
 from codegen.formula.integer.expand import expand
-from codegen.formula.integer.homes import call_steps
 from codegen.formula.integer.multiply import multiply
 from codegen.formula.integer.plan import Plan
 from codegen.formula.integer.powers import without_powers
 from codegen.formula.integer.split import split
+from codegen.formula.storage import call_steps
 from codegen.front.layout import encode
 from codegen.labels import tag
 

@@ -25,7 +25,10 @@ class Place:
 
 
 class Operation(StrEnum):
-    """Operands have the node's own type unless stated."""
+    """Operands have the node's own type unless stated.
+
+    On a uN they are of any width, extended with zeros, and the result wraps.
+    """
 
     INPUT = "input"  # `value` is a Place
     CONSTANT = "constant"  # `value` is an int, or a pair of them in an extension field
@@ -41,7 +44,9 @@ class Operation(StrEnum):
     FROM_BYTES = "from_bytes"  # reduces an INPUT of a byte array or a uN, of any length
     TO_BYTES = "to_bytes"  # the canonical value as a byte array or a uN, zero-extended
     IS_ZERO = "is_zero"  # a bool
-    WIDE_MUL = "wide_mul"  # uA times uB, zero-extended or wrapped to the node's uN
+    WIDE_MUL = "wide_mul"  # of integers
+    SHIFT = "shift"  # an integer, right by `value` bits, or left if that is negative
+    SIGN_EXTEND = "sign_extend"  # an integer, read as two's complement
     CLMUL = "clmul"  # the carry-less product of two uN, a u2N
     CONVERT = "convert"  # between a binary field and its `prepared` type
     # These two arise only inside this layer, and see an element as its layout stores it.
@@ -121,5 +126,7 @@ class FormulaFunction:
     location: Location | None = None
     runs: int = 1
     """About how often it runs in one call of an export; flash goes to the busiest first."""
+    public: bool = False
+    """No operand is ever secret, so it may use a multiplier whose time varies."""
     cold: bool = False
     """Its field has so small a part in the unit's time that its kernels should be small."""

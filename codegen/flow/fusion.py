@@ -151,7 +151,7 @@ class _Graph:
         ]
 
     def _domain(self, each: Bulk) -> object:
-        """A formula works in one base field, or is one product of integers."""
+        """A formula works in one base field, or is one expression on integers."""
         for type_ in (*(node.type for node in each.nodes), *(t for _, t in self._objects(each))):
             if isinstance(type_, FIELDS):
                 return type_.base if isinstance(type_, types.ExtensionField) else type_

@@ -7,8 +7,8 @@ from support import formulas
 from support.formulas import extension_of, formula_of, random_body, seeded_prime
 from support.simulation import CORES
 
+from codegen.formula.chains import addition_chain
 from codegen.formula.integer.blocks import stored_in_blocks
-from codegen.formula.integer.chains import addition_chain
 from codegen.formula.integer.evaluate import RangeError, evaluate
 from codegen.formula.integer.expand import expand
 from codegen.formula.integer.ir import Sum

@@ -8,7 +8,7 @@ from support.command import codegen
 from support.formulas import check_on, compiled, extension_of, formula_of, seeded_prime
 
 from codegen.flow.formula import FormulaFunction
-from codegen.formula.integer.heat import mark_cold
+from codegen.formula.integer.frequency import mark_cold
 from codegen.front.schedule import Directive, Schedule
 from codegen.front.types import PrimeField
 from codegen.target import find_target

@@ -9,8 +9,8 @@ from sympy import isprime, nextprime
 from codegen.check.simulate.harness import Call
 from codegen.emit.assembly import render_assembly
 from codegen.flow.formula import Aliasing, Formula, FormulaFunction, Operation, Place
+from codegen.formula.graph import Graph
 from codegen.formula.integer.compile import compile_formula
-from codegen.formula.integer.graph import Graph
 from codegen.front.layout import decode, encode, in_range, limit_of, size_of
 from codegen.front.schedule import Schedule
 from codegen.front.types import BOOL, U8, Array, ExtensionField, PrimeField, Type, Word, parts

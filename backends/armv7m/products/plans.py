@@ -47,6 +47,7 @@ def traits(target: Target, options: Options) -> Traits:
         add_bytes=11,
         fuse_bytes=6000,
         barrel_shifter=True,
+        searches=True,
         settings={"effort": range(101)},
     )
 

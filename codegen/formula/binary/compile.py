@@ -1,13 +1,9 @@
 """Compiles a formula over GF(2): as one function, or as calls to a shared kernel for each step."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
-from codegen.errors import InputError
 from codegen.flow.formula import Formula, FormulaFunction, Node, Operation
-from codegen.flow.printer import show_function
-from codegen.formula.integer.calls import Caller
-from codegen.formula.integer.homes import call_steps
 from codegen.front import prepared
 from codegen.front.schedule import Directive, Schedule
 from codegen.front.types import BinaryField, Word
@@ -15,10 +11,10 @@ from codegen.labels import tag
 from codegen.machine import ir as machine
 from codegen.machine.context import Context
 from codegen.machine.conventions import reserved_registers
-from codegen.select.function import select_function
 
+from ..driver import Compilation, Shared
 from .kernel import Kernel
-from .plan import make_plan
+from .plan import Plan, make_plan
 from .steps import field_of, is_product, rewritten, sparse_factor, split
 from .tables import table_formula
 
@@ -49,47 +45,74 @@ def knobs(function: FormulaFunction, context: Context) -> dict[str, list[Directi
     }
 
     def is_legal(line: Directive) -> bool:
-        try:
-            _Compilation(replace(function, schedule=Schedule((line,))), context)
-        except InputError:
-            return False
-        return True
+        trial = replace(function, schedule=Schedule((line,)))
+        return bool(BinaryCompilation(trial, Shared(context)).uptake.taken)
 
     legal = {name: list(filter(is_legal, lines)) for name, lines in found.items()}
     return {name: lines for name, lines in legal.items() if lines}
 
 
 def compile_formula(function: FormulaFunction, context: Context) -> machine.Function:
-    return _Compilation(function, context).run()
+    return BinaryCompilation(function, Shared(context)).run()
 
 
-class _Compilation:
-    def __init__(self, function: FormulaFunction, context: Context) -> None:
-        self.function, self.context, self.target = function, context, context.target
-        self.schedule = function.schedule or Schedule()
-        self.reserved = tuple(
-            str(name) for directive in self.schedule.all("reserve") for name in directive.arguments
-        )
+class BinaryCompilation(Compilation):
+    def __init__(self, function: FormulaFunction, shared: Shared) -> None:
+        super().__init__(function, shared)
         self.field = field_of(function.formula)
-        bits = (
-            self.field.bits
-            if self.field
-            else min(
-                node.type.bits for node in function.formula.nodes if isinstance(node.type, Word)
-            )
-        )
-        kept = reserved_registers(self.target, (*context.options.reserve, *self.reserved))
-        self.plan = make_plan(self.schedule, -(-bits // self.target.word_bits), context, len(kept))
+        self.take_directives(self._subjects())
+        self.plan = self.read(self.schedule.directives)
+        self.formula = rewritten(function.formula, self.plan.tables)
 
-    def run(self) -> machine.Function:
-        function = self.function
-        formula = rewritten(function.formula, self.plan.tables)
-        self.context.dumps.setdefault(function.name, {})["formula"] = partial(str, formula)
-        if self._fuses(formula):
-            return self._fused(function.name, function.exported, formula)
-        return self._calls(
-            FormulaFunction(function.name, function.exported, formula, location=function.location)
-        )
+    def _subjects(self) -> set[str]:
+        formula = rewritten(self.function.formula, tables=False)
+        products = [node for node in formula.nodes if is_product(formula, node)]
+        powers = any(node.operation is Operation.POWER for node in formula.nodes)
+        present = {
+            "multiply": products or powers,
+            "base": products or powers,
+            "square": powers or any(len(set(node.operands)) == 1 for node in products),
+            "reduce": self.field,
+            "invert": any(
+                node.operation in (Operation.INVERSE, Operation.POWER)
+                for node in self.function.formula.nodes
+            ),
+            "fuse": True,
+        }
+        return {name for name, found in present.items() if found}
+
+    def read(self, directives: Sequence[Directive]) -> Plan:
+        types = [node.type for node in self.function.formula.nodes]
+        words = (type_.bits for type_ in types if isinstance(type_, Word))
+        limbs = -(-(self.field.bits if self.field else min(words)) // self.target.word_bits)
+        kept = reserved_registers(self.target, (*self.context.options.reserve, *self.reserved))
+        return make_plan(Schedule(tuple(directives)), limbs, self.context, len(kept))
+
+    def obstacle(self) -> str:
+        formula = self.formula
+        if len(formula.outputs) > 1:
+            return "in a binary field it can have only one output"
+        if (count := formula.parameters) > _MOST_PARAMETERS:
+            return f"it takes {count} pointers, and at most {_MOST_PARAMETERS} fit the registers"
+        if any(node.operation is Operation.POWER for node in formula.nodes):
+            return "its inverse or power is a loop of squarings"
+        return "it makes tables" if any(map(self._makes_tables, formula.nodes)) else ""
+
+    def fuses(self) -> bool:
+        if self.plan.fuse is not None:
+            return self.plan.fuse
+        products = sum(is_product(self.formula, node) for node in self.formula.nodes)
+        hot = self.function.exported or self.function.runs >= _HOT
+        return not products or products == 1 and hot and self.context.options.opt != "size"
+
+    def fused(self) -> machine.Function:
+        return self._fused(self.function.name, self.function.exported, self.formula)
+
+    def split(self) -> machine.Function:
+        return self._calls(replace(self.function, formula=self.formula))
+
+    def _calls(self, function: FormulaFunction) -> machine.Function:
+        return self.as_calls(function, function.formula, split(function.formula, self.plan.squares))
 
     def _makes_tables(self, node: Node) -> bool:
         return (
@@ -97,22 +120,6 @@ class _Compilation:
             and isinstance(node.type, BinaryField)
             and prepared.form_of(node.type, self.target.word_bits) is prepared.Form.TABLES
         )
-
-    def _fuses(self, formula: Formula) -> bool:
-        products = sum(is_product(formula, node) for node in formula.nodes)
-        if (
-            len(formula.outputs) > 1
-            or formula.parameters > _MOST_PARAMETERS
-            or any(
-                node.operation is Operation.POWER or self._makes_tables(node)
-                for node in formula.nodes
-            )
-        ):
-            return False
-        if self.plan.fuse is not None:
-            return self.plan.fuse
-        hot = self.function.exported or self.function.runs >= _HOT
-        return not products or products == 1 and hot and self.context.options.opt != "size"
 
     def _fused(self, name: str, exported: bool, formula: Formula) -> machine.Function:
         kernel = Kernel(name, exported, self.reserved, formula, self.plan, self.context)
@@ -122,23 +129,6 @@ class _Compilation:
             choices += map(str, self.plan.directives())
         choices += (f"reduce {method}" for method in dict.fromkeys(kernel.reductions))
         return code
-
-    def _calls(self, function: FormulaFunction) -> machine.Function:
-        caller, steps = Caller(function, self.target), split(function.formula, self.plan.squares)
-        call_steps(caller, function.formula, steps, self)
-        if not function.exported and (callee := caller.only_callee()):
-            return self.context.functions[callee]
-        caller.function.schedule = Schedule(self.schedule.all("reserve"))
-        self.context.choices.setdefault(function.name, []).append(
-            f"split into {sum(step.repeat for step in steps)} call(s) of shared kernels"
-        )
-        self.context.dumps.setdefault(function.name, {})["calls"] = partial(
-            show_function, caller.function
-        )
-        return select_function(caller.function, self.context)
-
-    def table(self, constant: Node) -> None:
-        """Constants are immediates in the code that uses them."""
 
     def kernel(self, formula: Formula, repeat: int) -> str:
         last = formula.nodes[-1]
@@ -158,7 +148,7 @@ class _Compilation:
             code = self._calls(FormulaFunction(name, False, table_formula(self.field, size)))
         else:
             code = self._fused(name, False, formula)
-        self.context.functions[name] = code
+        self.context.functions[name], self.shared.formulas[name] = code, formula
         return name
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from codegen.flow.formula import Formula, Node, Operation, Place
-from codegen.formula.integer.graph import labels
+from codegen.formula.graph import labels
 from codegen.front import layout, prepared
 from codegen.front.prepared import Form
 from codegen.front.types import BinaryField, Type, Word

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from codegen.errors import InputError
-from codegen.formula.integer.directives import _checked as checked
+from codegen.formula.directives import checked
 from codegen.front.prepared import BLOCK, fills_blocks
 from codegen.front.schedule import Directive, Schedule
 from codegen.machine.context import Context

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from codegen.flow.formula import Formula, Node, Operation, Place
-from codegen.formula.integer.chains import addition_chain
-from codegen.formula.integer.graph import Graph, labels
-from codegen.formula.integer.split import Step, kernel_formula
+from codegen.formula.chains import addition_chain
+from codegen.formula.graph import Graph, labels
+from codegen.formula.steps import Step, kernel_formula
 from codegen.front.types import BinaryField
 
 _SAME = (Operation.NEG, Operation.CANONICAL, Operation.CONVERT)

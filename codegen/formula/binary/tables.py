@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from codegen.flow.formula import Aliasing, Formula, Operation, Place
-from codegen.formula.integer.graph import Graph
+from codegen.formula.graph import Graph
 from codegen.front.prepared import digits_of, factors_of
 from codegen.front.types import BinaryField
 

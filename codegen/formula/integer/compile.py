@@ -1,29 +1,32 @@
 """Compiles a formula: as one fused function, as calls to shared kernels, or as a loop of rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
+from codegen.errors import InputError
 from codegen.flow import ir as flow
 from codegen.flow.formula import Aliasing, Formula, FormulaFunction, Node, Operation
-from codegen.flow.printer import show_function
 from codegen.flow.traits import Traits as FlowTraits
 from codegen.front.layout import encode
-from codegen.front.schedule import Schedule
+from codegen.front.schedule import Directive
 from codegen.front.types import Word
 from codegen.labels import tag
 from codegen.machine import ir as machine
 from codegen.machine.context import Context
-from codegen.select.function import select_function
+from codegen.options import Options
+from codegen.target import Target
 from codegen.target.operands import Mem
 
+from ..calls import Caller, flash_reader
+from ..directives import SUBJECTS, formula_directives
+from ..driver import Compilation, Shared
+from ..steps import Step
 from . import directives
 from .blocks import stored_in_blocks
-from .calls import Caller, flash_reader
 from .conversions import conversions_as_products
 from .expand import expand
 from .extension import in_base_field
-from .homes import call_steps
 from .ir import Program
 from .looped import can_loop, looped_product
 from .normalize import normalize
@@ -39,89 +42,100 @@ HOT = 32
 _MOST_PARAMETERS = 6
 _MOST_PRODUCT_BYTES = 30_000
 _LEAST_ROW = 3
+_VARYING = "variable-time"
 
 
 def compile_formula(function: FormulaFunction, context: Context) -> machine.Function:
-    return _Compilation(function, context, is_kernel=False).run()
+    return IntegerCompilation(function, Shared(context)).run()
 
 
-class _Compilation:
-    def __init__(self, function: FormulaFunction, context: Context, is_kernel: bool) -> None:
-        self.function, self.context, self.is_kernel = function, context, is_kernel
-        self.target = context.target
-        self.options = replace(context.options, opt="size") if function.cold else context.options
+class IntegerCompilation(Compilation):
+    def __init__(self, function: FormulaFunction, shared: Shared, is_kernel: bool = False) -> None:
+        super().__init__(function, shared)
+        self.is_kernel, self.products = is_kernel, self.target.core.products
+        self.options = _options_for(function, self.context.options, self.target)
         self.compact = self.options.opt == "size"
-        self.products = self.target.core.products
         self.traits: Traits = self.products.traits(self.target, self.options)
-        self.schedule = function.schedule or Schedule()
-        self.reserved = tuple(
-            str(name) for directive in self.schedule.all("reserve") for name in directive.arguments
-        )
-        self.choices = context.choices.setdefault(function.name, [])
-        self.dumps = context.dumps.setdefault(function.name, {})
-        window = self._plans(function.formula)[0].window
-        self.formula = without_powers(function.formula, window)
-        self.work = workload(self.formula, self.target)
-        self.plans: list[Plan] = self._plans(self.formula)
-
-    def _plans(self, formula: Formula) -> list[Plan]:
-        work = workload(formula, self.target)
-        scheduled = directives.overrides(self.schedule, work, self.traits, self.target.word_bits)
-        plans: list[Plan] = []
-        for plan in self.products.plans(work, self.target, self.options):
+        # The window changes how many products there are, but never which kinds.
+        self.work = workload(without_powers(function.formula, Plan.window), self.target)
+        self.take_directives(self._subjects())
+        scheduled = self.read(formula_directives(self.schedule))
+        self.formula = without_powers(function.formula, scheduled(Plan()).window)
+        self.plans: list[Plan] = []
+        for plan in self.products.plans(self.work, self.target, self.options):
             plan = scheduled(replace(plan, dedicated_square=False) if self.compact else plan)
-            if plan not in plans:
-                plans.append(plan)
-        return plans
+            self.plans += [plan] * (plan not in self.plans)
+        self._refuse_idle_options()
 
-    def run(self) -> machine.Function:
-        function, plan = self.function, self.plans[0]
-        self.dumps["formula"] = partial(str, self.formula)
-        merge = not self.compact and (function.exported or function.runs >= HOT)
-        formula = conversions_as_products(self.formula, self.target)
-        steps = split(formula, self.target, merge, plan.dedicated_square)
-        whole = len(steps) <= 1 and not self._repeats()
-        if self._fuses(formula, whole):
-            return self._fused()
-        caller = Caller(function, self.target)
-        if whole and (self.is_kernel or function.exported):
-            if not self.work.extension:
-                return self._looped(caller) if can_loop(formula, self.target) else self._fused()
-            formula = in_base_field(formula, self.target, plan.extension == "karatsuba")
-            formula = conversions_as_products(formula, self.target)
-            steps = split(formula, self.target, merge, plan.dedicated_square)
-        call_steps(caller, formula, steps, self)
-        if not function.exported and (callee := caller.only_callee()):
-            return self.context.functions[callee]
-        calls = sum(step.repeat for step in steps)
-        self.choices.append(f"split into {calls} step(s), which call shared kernels")
-        return self._select(caller.function)
+    def _refuse_idle_options(self) -> None:
+        """The rest of such a directive still holds, since a schedule serves many formulas."""
+        for line in formula_directives(self.schedule):
+            if "products" in line.options and not self.work.extension:
+                cause = "`products` has no effect: it is for a product in an extension field"
+                self.uptake.refuse(line, InputError(cause, hint="leave the option out"))
+
+    def _subjects(self) -> set[str]:
+        work, nodes = self.work, self.function.formula.nodes
+        present = {
+            "multiply": work.products + work.squares,
+            "base": work.products + work.squares,
+            "square": work.squares,
+            "reduce": work.field,
+            "invert": any(node.operation in (Operation.INVERSE, Operation.POWER) for node in nodes),
+        }
+        return {name for name in SUBJECTS if present.get(name, True)}
+
+    def read(self, lines: Sequence[Directive]) -> Callable[[Plan], Plan]:
+        return directives.overrides(lines, self.work, self.traits, self.target.word_bits)
+
+    def _steps(self, formula: Formula) -> tuple[Formula, list[Step]]:
+        merge = not self.compact and (self.function.exported or self.function.runs >= HOT)
+        formula = conversions_as_products(formula, self.target)
+        return formula, split(formula, self.target, merge, self.plans[0].dedicated_square)
 
     def _repeats(self) -> bool:
         return any(node.operation is Operation.POWER for node in self.formula.nodes)
 
-    def _fuses(self, formula: Formula, whole: bool) -> bool:
-        """`whole` says that splitting would leave a single step."""
+    @cached_property
+    def _is_one_step(self) -> bool:
+        return len(self._steps(self.formula)[1]) <= 1 and not self._repeats()
+
+    @cached_property
+    def _multiplies(self) -> bool:
+        formula = conversions_as_products(self.formula, self.target)
+        return any(is_product(formula, node, self.target) for node in formula.nodes)
+
+    def obstacle(self) -> str:
+        if self._repeats():
+            return "its inverse or power is a loop of squarings"
+        if (count := self.formula.parameters) > _MOST_PARAMETERS:
+            return f"it takes {count} pointers, and at most {_MOST_PARAMETERS} fit the registers"
+        if self.plans[0].looped and self._multiplies:
+            return "its products are loops; add `multiply schoolbook`"
+        return ""
+
+    def fuses(self) -> bool:
         function, plan = self.function, self.plans[0]
-        multiplies = any(is_product(formula, node, self.target) for node in formula.nodes)
-        if self._repeats() or function.formula.parameters > _MOST_PARAMETERS:
-            return False
-        if plan.looped and multiplies:
-            return False
         if plan.fuse is not None and not self.is_kernel:
             return plan.fuse
         if self.compact:
             return False
-        size = fused_bytes(self.formula, self.target, plan, self.traits)
-        if not (function.exported or self.is_kernel):
-            return (
-                function.runs >= HOT
-                and size <= self.traits.fuse_bytes
-                and not (whole and multiplies)
-            )
-        return size <= self.traits.fuse_bytes
+        if fused_bytes(self.formula, self.target, plan, self.traits) > self.traits.fuse_bytes:
+            return False
+        if function.exported or self.is_kernel:
+            return True
+        return function.runs >= HOT and not (self._is_one_step and self._multiplies)
 
-    def _looped(self, caller: Caller) -> machine.Function:
+    def split(self) -> machine.Function:
+        formula, steps = self._steps(self.formula)
+        if self._is_one_step and (self.is_kernel or self.function.exported):
+            if not self.work.extension:
+                return self._looped() if can_loop(formula, self.target) else self.fused()
+            karatsuba = self.plans[0].extension == "karatsuba"
+            formula, steps = self._steps(in_base_field(formula, self.target, karatsuba))
+        return self.as_calls(self.function, formula, steps)
+
+    def _looped(self) -> machine.Function:
         """A lone product is a loop if the plan says so, or if it would crowd the flash."""
         plan = self.plans[0]
         if not plan.looped:
@@ -129,20 +143,15 @@ class _Compilation:
             room = min(flash // 3, _MOST_PRODUCT_BYTES) if flash else _MOST_PRODUCT_BYTES
             asked = self.schedule.get("multiply") or self.schedule.get("base")
             if asked or fused_bytes(self.formula, self.target, plan, self.traits) <= room:
-                return self._fused()
+                return self.fused()
             small = self.products.plans(self.work, self.target, replace(self.options, opt="size"))
             plan = replace(plan, looped=max(small[0].looped, _LEAST_ROW), block=0)
-        self.plans = [plan]
+        self.plans, caller = [plan], Caller(self.function, self.target)
         looped_product(caller, self.formula, plan, self.compact, self._program_kernel)
         self._record(plan)
-        return self._select(caller.function)
+        return self.select(caller.function)
 
-    def _select(self, function: flow.Function) -> machine.Function:
-        function.schedule = Schedule(self.schedule.all("reserve"))
-        self.context.dumps.setdefault(function.name, {})["calls"] = partial(show_function, function)
-        return select_function(function, self.context)
-
-    def _fused(self) -> machine.Function:
+    def fused(self) -> machine.Function:
         function, formula = self.function, self.formula
         candidates = []
         for plan in self.plans:
@@ -159,19 +168,19 @@ class _Compilation:
                 for cost in costs
             ]
             best = candidates[prices.index(min(prices))]
-            self.choices.append(
+            self.report(
                 f"the best of {len(costs)} candidates, at "
                 f"{', '.join(str(cost.cycles) for cost in costs)} cycles"
             )
         plan, program, code = best
         self._record(plan)
-        self.dumps["bounded"] = partial(show_program, program, formula.describe)
+        self.dump("bounded", partial(show_program, program, formula.describe))
         return code
 
     def _record(self, plan: Plan) -> None:
         if field := self.work.field:
-            self.choices.append(f"a {field.shape} prime of {field.bits} bits")
-        self.choices += map(str, directives.describe(plan, self.work, self.traits))
+            self.report(f"a {field.shape} prime of {field.bits} bits")
+        self.report(*directives.describe(plan, self.work, self.traits))
 
     def _lowered(
         self, name: str, exported: bool, parameters: int, program: Program, plan: Plan
@@ -192,26 +201,26 @@ class _Compilation:
     def _name(self, stem: str, content: str) -> str:
         """A name that follows from all that the code depends on."""
         asked = [
-            str(each)
-            for each in directives.own_directives(self.schedule)
-            if each.name not in ("fuse", "invert")
+            str(line)
+            for line in formula_directives(self.schedule)
+            if line.name not in ("fuse", "invert")
         ]
-        return _hashed(stem, (content, asked, self.reserved, self.compact))
+        varies = _VARYING in self.options.allow
+        return _hashed(stem, (content, asked, self.reserved, self.compact, varies))
 
     def kernel(self, formula: Formula, repeat: int) -> str:
         content = repr((formula.nodes, sorted(formula.aliasing.same)))
         name = self._name(self._stem(formula), content)
         if name not in self.context.functions:
-            kernel = FormulaFunction(
-                name,
-                False,
-                formula,
-                self.schedule,
-                self.function.location,
-                self.function.runs * repeat,
-                self.function.cold,
+            kernel = replace(
+                self.function,
+                name=name,
+                exported=False,
+                formula=formula,
+                schedule=self.schedule,
+                runs=self.function.runs * repeat,
             )
-            self.context.define(_Compilation(kernel, self.context, is_kernel=True).run())
+            self.context.define(IntegerCompilation(kernel, self.shared, is_kernel=True).run())
         return name
 
     def table(self, constant: Node) -> tuple[flow.Address, str | None] | None:
@@ -224,7 +233,7 @@ class _Compilation:
             return None
         name = self._name("read_constant", str(len(data)))
         if name not in self.context.functions:
-            self.context.define(self._select(flash_reader(name, len(data), self.target)))
+            self.context.define(self.select(flash_reader(name, len(data), self.target)))
         return flow.Address(table, flash=True), name
 
     def _stem(self, formula: Formula) -> str:
@@ -256,6 +265,17 @@ class _Compilation:
             self.context.dumps[name] = {"bounded": partial(show_program, program)}
             self.context.define(code)
         return name
+
+
+def _options_for(function: FormulaFunction, options: Options, target: Target) -> Options:
+    if function.cold:
+        options = replace(options, opt="size")
+    unguarded, traits = (
+        replace(options, allow=options.allow | {_VARYING}),
+        target.core.products.traits,
+    )
+    gains = function.public and traits(target, unguarded) != traits(target, options)
+    return unguarded if gains else options
 
 
 def _hashed(stem: str, content: object) -> str:

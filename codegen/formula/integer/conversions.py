@@ -7,7 +7,7 @@ from codegen.front.layout import representation, size_of
 from codegen.front.types import U8, Array, PrimeField
 from codegen.target import Target
 
-from .graph import Graph
+from ..graph import Graph
 
 
 def conversions_as_products(formula: Formula, target: Target) -> Formula:

@@ -1,17 +1,17 @@
 """Reads a schedule's directives into a plan, and writes a plan back as directives."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from codegen.errors import InputError, alternatives
+from codegen.errors import InputError
 from codegen.front.layout import Shape
-from codegen.front.schedule import Directive, Schedule
+from codegen.front.schedule import Directive
 
+from ..directives import Legal, checked
 from .plan import KARATSUBA_KINDS, Plan, Traits, Workload
 
 Changes = dict[str, Any]
-Legal = Mapping[str, Collection[int | str]]
 _FLAG = range(2)
 _WORDS = range(1, 17)
 _MOST_LEVELS = 6
@@ -28,7 +28,7 @@ class _Reader:
         return -(-self.work.bits // self.word_bits)
 
     def multiply(self, directive: Directive) -> Changes:
-        kind, options = _checked(
+        kind, options = checked(
             directive,
             {
                 "schoolbook": {"products": (3, 4)},
@@ -59,17 +59,19 @@ class _Reader:
         return levels
 
     def square(self, directive: Directive) -> Changes:
-        kind, options = _checked(
+        kind, options = checked(
             directive, {"dedicated": {"levels": range(_MOST_LEVELS + 1)}, "product": {}}
         )
         changes: Changes = {"dedicated_square": kind == "dedicated"}
+        if kind == "dedicated" and not self.work.products:  # a loop of rows knows no square
+            changes["looped"] = 0
         if "levels" in options:
             changes["square_levels"] = self._levels(directive, options["levels"])
         return changes
 
     def base(self, directive: Directive) -> Changes:
         tiles: Legal = {"block": _WORDS, **self.traits.settings}
-        kind, options = _checked(
+        kind, options = checked(
             directive,
             dict.fromkeys(self.traits.bases, tiles) | {"loop": {"words": _WORDS, "block": _WORDS}},
         )
@@ -80,7 +82,7 @@ class _Reader:
 
     def reduce(self, directive: Directive) -> Changes:
         digits = range(self.word_bits, 257, self.word_bits)
-        kind, options = _checked(
+        kind, options = checked(
             directive,
             {
                 "lazy": {},
@@ -108,59 +110,26 @@ class _Reader:
         return options | {"sparse": not dense}
 
     def invert(self, directive: Directive) -> Changes:
-        return {"window": 4} | _checked(directive, {"chain": {"window": range(1, 6)}})[1]
+        return {"window": 4} | checked(directive, {"chain": {"window": range(1, 6)}})[1]
 
     def fuse(self, directive: Directive) -> Changes:
-        return {"fuse": _checked(directive, {"always": {}, "never": {}})[0] == "always"}
+        return {"fuse": checked(directive, {"always": {}, "never": {}})[0] == "always"}
 
     def seed(self, directive: Directive) -> Changes:
         if len(directive.arguments) != 1 or not directive.kind.isdigit() or directive.options:
             raise InputError("seed takes one whole number", directive.location, "write seed 1")
+        if not self.traits.searches:
+            cause = "seed has no effect: this core's tiles are not found by a search"
+            raise InputError(cause, directive.location, "limit it, as in `schedule f for avr`")
         return {"seed": int(directive.kind)}
 
 
-NAMES = ("multiply", "square", "base", "reduce", "invert", "fuse", "seed")
-
-
-def _checked(directive: Directive, kinds: Mapping[str, Legal]) -> tuple[str, dict[str, Any]]:
-    name, kind, location = directive.name, directive.kind, directive.location
-    if len(directive.arguments) != 1:
-        raise InputError(f"{name} takes one method", location, f"choose from {', '.join(kinds)}")
-    if kind not in kinds:
-        raise InputError(
-            f"unknown method '{kind}' for {name}", location, f"choose from {', '.join(kinds)}"
-        )
-    for option, value in directive.options.items():
-        if option not in kinds[kind]:
-            raise InputError(
-                f"{name} {kind} has no option '{option}'",
-                location,
-                alternatives(option, kinds[kind]) or "it takes none",
-            )
-        if value not in (legal := kinds[kind][option]):
-            raise InputError(
-                f"{option} cannot be {value} in {name} {kind}",
-                location,
-                f"choose from {_show_values(legal)}",
-            )
-    return kind, dict(directive.options)
-
-
-def _show_values(legal: Collection[int | str]) -> str:
-    values = [str(value) for value in legal]
-    return ", ".join(values if len(values) <= 6 else [*values[:2], "...", values[-1]])
-
-
-def own_directives(schedule: Schedule | None) -> list[Directive]:
-    return [each for each in (schedule or Schedule()).directives if each.name in NAMES]
-
-
 def overrides(
-    schedule: Schedule | None, work: Workload, traits: Traits, word_bits: int
+    directives: Sequence[Directive], work: Workload, traits: Traits, word_bits: int
 ) -> Callable[[Plan], Plan]:
-    """Checks a schedule, and returns what it does to a plan."""
+    """Checks the directives, and returns what they do to a plan."""
     reader, changes = _Reader(work, traits, word_bits), Changes()
-    for directive in own_directives(schedule):
+    for directive in directives:
         changes |= getattr(reader, directive.name)(directive)
     settings = changes.pop("settings", {})
     return lambda plan: replace(plan, settings={**plan.settings, **settings}, **changes)

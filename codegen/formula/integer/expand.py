@@ -8,16 +8,17 @@ from codegen.front.layout import Representation, align_of, limit_of, representat
 from codegen.front.types import PrimeField, Type, Word
 from codegen.target import Target
 
+from ..graph import centred, labels, readers
 from .builder import Builder, term
 from .extension import in_base_field
 from .folding import Folder
-from .graph import centred, labels, readers
 from .ir import Input, Output, Program, Sum, Term, Value
 from .karatsuba import folds
 from .karatsuba_folding import HalvesFolder
 from .montgomery import Montgomery
 from .plan import Plan
-from .reduction import Lazy, Multiplier, Reducer, exact_product
+from .reduction import Lazy, Multiplier, Reducer
+from .wide import ARITHMETIC, WideIntegers
 
 _SMALL_BITS = 32
 _CORRECTABLE = 8
@@ -69,6 +70,7 @@ class _Expansion:
         self.readers = readers(formula.nodes)
         self.elements: dict[int, Lazy] = {}
         self.values: dict[int, Value] = {}
+        self.integers = WideIntegers(formula, self.builder, plan, multiply, self.values)
 
     def run(self) -> Program:
         builder, nodes = self.builder, self.formula.nodes
@@ -78,6 +80,8 @@ class _Expansion:
                 reducer = self._reducer(field)
                 self.elements[index] = self._element(nodes[index], reducer)
                 self._form(index, reducer)
+            elif nodes[index].operation in ARITHMETIC:
+                self.integers.add(index)
             else:
                 self.values[index] = self._integer(nodes[index])
         for place, index in self.formula.outputs:
@@ -163,22 +167,17 @@ class _Expansion:
         if node.operation is Operation.CONSTANT:
             assert isinstance(node.value, int)
             return builder.const(node.value)
-        if node.operation in (Operation.TO_BYTES, Operation.TO_STORED, Operation.IS_ZERO):
-            reducer = self._reducer(self.formula.nodes[node.operands[0]].type)
-            elements = [self.elements[operand] for operand in node.operands]
-            if node.operation is Operation.TO_BYTES:
-                return reducer.to_integer(elements[0])
-            least = (reducer.reduce(element, reducer.modulus - 1) for element in elements)
-            if node.operation is Operation.TO_STORED:
-                return next(least)
-            borrow, *others = [builder.sign(builder.sum([term(each), Term(-1)])) for each in least]
-            vanishes = builder.bits(borrow, 0, 1)
-            return builder.mask(others[0], vanishes) if others else vanishes
-        assert node.operation is Operation.WIDE_MUL and isinstance(node.type, Word)
-        x, y = (self.values[operand] for operand in node.operands)
-        if x.bits + y.bits > node.type.bits + builder.word_bits:  # much of it is never formed
-            return builder.sum([term(x, y)], wrap=node.type.bits)
-        return builder.sum(exact_product(builder, x, y, self.plan, self.multiply), node.type.bits)
+        reducer = self._reducer(self.formula.nodes[node.operands[0]].type)
+        elements = [self.elements[operand] for operand in node.operands]
+        if node.operation is Operation.TO_BYTES:
+            return reducer.to_integer(elements[0])
+        least = (reducer.reduce(element, reducer.modulus - 1) for element in elements)
+        if node.operation is Operation.TO_STORED:
+            return next(least)
+        assert node.operation is Operation.IS_ZERO, node.operation
+        borrow, *others = [builder.sign(builder.sum([term(part), Term(-1)])) for part in least]
+        vanishes = builder.bits(borrow, 0, 1)
+        return builder.mask(others[0], vanishes) if others else vanishes
 
 
 def early_outputs(program: Program) -> Program:

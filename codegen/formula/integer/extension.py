@@ -7,7 +7,7 @@ from codegen.front.layout import size_of
 from codegen.front.types import Array, ExtensionField, Type, Word
 from codegen.target import Target
 
-from .graph import Graph, centred
+from ..graph import Graph, centred
 
 Pair = tuple[int, ...]
 _SMALL = 16

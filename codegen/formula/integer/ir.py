@@ -13,6 +13,8 @@ from typing import Self
 
 from codegen.flow.formula import Aliasing, Place
 
+from ..graph import show_number
+
 
 @dataclass(eq=False)
 class Value:
@@ -242,21 +244,3 @@ class Program:
 
 def shift_right(number: int, amount: int) -> int:
     return number >> amount if amount >= 0 else number << -amount
-
-
-def show_number(number: int) -> str:
-    """A number near a multiple of a large power of two is written that way."""
-    if abs(number) < 1 << 12:
-        return str(number)
-    if number < 0:
-        positive = show_number(-number)
-        return f"-({positive})" if " " in positive else f"-{positive}"
-    shift = number.bit_length() - 6
-    multiple = (number + (1 << shift >> 1)) >> shift
-    rest = number - (multiple << shift)
-    if abs(rest) >= 1 << min(shift // 2, 40):
-        return hex(number)
-    zeros = (multiple & -multiple).bit_length() - 1
-    multiple, shift = multiple >> zeros, shift + zeros
-    power = f"2^{shift}" if multiple == 1 else f"{multiple}*2^{shift}"
-    return f"{power} {'-' if rest < 0 else '+'} {abs(rest)}" if rest else power

@@ -7,8 +7,8 @@ from codegen.front.layout import Representation, limit_of, representation, size_
 from codegen.front.types import PrimeField, Word
 from codegen.target import Target
 
+from ..calls import Caller, moved
 from .builder import Builder, term
-from .calls import Caller, moved
 from .expand import is_aligned, make_reducer
 from .ir import Program, Value
 from .montgomery import Montgomery

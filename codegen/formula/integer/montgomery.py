@@ -2,8 +2,8 @@
 
 from math import isqrt
 
+from ..graph import centred
 from .builder import merged, scaled, span, term
-from .graph import centred
 from .ir import Term, Value
 from .reduction import Lazy, Reducer, exact_product
 

@@ -75,6 +75,8 @@ class Traits:
     fuse_bytes: int
     """A formula is split into calls if its estimated flash is more than this."""
     barrel_shifter: bool = False
+    searches: bool = False
+    """Whether `Plan.seed` steers the tiles."""
     shares_products: bool = False
     """Whether products of one size call one kernel. `lower` then meets `shared_products.Called`."""
     stored_words: int = 0

@@ -5,10 +5,9 @@ from dataclasses import replace
 from codegen.flow.formula import Formula, Operation
 from codegen.front.types import ExtensionField, PrimeField, Type
 
-from .chains import addition_chain
+from ..chains import addition_chain
+from ..graph import Graph, show_number
 from .extension import without_extension_inverses
-from .graph import Graph
-from .ir import show_number
 
 _LEAST_LOOP = 3
 

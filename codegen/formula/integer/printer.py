@@ -5,7 +5,8 @@ from math import log2
 
 from codegen.flow.formula import Place
 
-from .ir import Const, Input, Output, Program, Value, show_number
+from ..graph import show_number
+from .ir import Const, Input, Output, Program, Value
 
 
 def _show_bound(bound: int) -> str:

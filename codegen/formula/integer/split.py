@@ -1,58 +1,16 @@
 """Cuts a formula into steps, each a small formula that a shared kernel computes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from codegen.flow.formula import Aliasing, Formula, Node, Operation, Place
-from codegen.front.layout import size_of
-from codegen.front.types import Type
+from codegen.flow.formula import Formula, Node, Operation, Place
 from codegen.target import Target
 
+from ..graph import Graph, labels, readers
+from ..steps import Step, kernel_formula
 from .expand import small_factor
-from .graph import Graph, labels, readers
 
-_LINEAR = (Operation.ADD, Operation.SUB, Operation.NEG, Operation.CONSTRUCT)
+_LINEAR = (Operation.ADD, Operation.SUB, Operation.NEG, Operation.CONSTRUCT, Operation.SHIFT)
 _VIEWS = (Operation.INPUT, Operation.COEFFICIENT)
-_NAMES = ("r", "a", "b", "c", "d")
-
-
-@dataclass(frozen=True)
-class Step:
-    """Computes one node. The kernel's first parameter is the result, and the rest its operands."""
-
-    node: int
-    kernel: Formula
-    operands: tuple[int, ...]
-    repeat: int = 1
-    """After the first time, the result takes the place of every operand."""
-    label: str = ""
-
-
-def kernel_formula(graph: Graph, result: int, inputs: list[Type]) -> Formula:
-    """A formula whose result may lie where any of its inputs does."""
-    same = {
-        (0, index) for index, type_ in enumerate(inputs, 1) if type_ == graph.nodes[result].type
-    }
-    others = {(0, index + 1) for index in range(len(inputs))} - same
-    return graph.finish(
-        1 + len(inputs),
-        [(Place(0), result)],
-        Aliasing(frozenset(same), frozenset(others)),
-        _NAMES[: 1 + len(inputs)],
-    )
-
-
-def copy_formula(type_: Type) -> Formula:
-    graph = Graph()
-    return kernel_formula(graph, graph.apply(Operation.INPUT, type_, value=Place(1)), [type_])
-
-
-def view_of(formula: Formula, index: int, target: Target) -> tuple[int, int]:
-    """The node whose memory holds this one, and the offset there."""
-    node = formula.nodes[index]
-    if node.operation is Operation.COEFFICIENT:
-        assert isinstance(node.value, int)
-        return node.operands[0], node.value * size_of(node.type, target)
-    return index, 0
 
 
 def split(formula: Formula, target: Target, merge: bool, squares: bool) -> list[Step]:

@@ -5,9 +5,9 @@ from codegen.front.layout import Shape, representation, size_of
 from codegen.front.types import ExtensionField, Word
 from codegen.target import Target
 
+from ..graph import base_field
 from .expand import small_factor
 from .extension import in_base_field
-from .graph import base_field
 from .plan import Plan, Traits, Workload
 
 _FREE = (Operation.INPUT, Operation.CONSTANT)

@@ -6,8 +6,6 @@ from dataclasses import replace
 from codegen.flow.formula import Aliasing, Formula, Node, Operation, Place
 from codegen.front.types import ExtensionField, PrimeField, Type
 
-from .ir import show_number
-
 _SIGNS = {Operation.ADD: "+", Operation.SUB: "-", Operation.MUL: "*", Operation.WIDE_MUL: "*"}
 _LONGEST_LABEL = 60
 
@@ -164,6 +162,10 @@ def labels(formula: Formula) -> list[str]:
             text = f" {_SIGNS[node.operation]} ".join(parts)
         elif node.operation is Operation.NEG:
             text = f"-{parts[0]}"
+        elif node.operation is Operation.SHIFT:
+            assert isinstance(node.value, int)
+            text = f"{parts[0]} {'<<' if node.value < 0 else '>>'} {abs(node.value)}"
+            text = text if node.value else f"{node.type}({short[node.operands[0]]})"
         elif node.operation is Operation.COEFFICIENT:
             text = f"{parts[0]}[{node.value}]"
         else:
@@ -182,3 +184,21 @@ def _show_constant(node: Node) -> str:
             return str(number)
     text = show_number(node.value) if isinstance(node.value, int) else str(node.value)
     return text if len(text) < 20 else "constant"
+
+
+def show_number(number: int) -> str:
+    """A number near a multiple of a large power of two is written that way."""
+    if abs(number) < 1 << 12:
+        return str(number)
+    if number < 0:
+        positive = show_number(-number)
+        return f"-({positive})" if " " in positive else f"-{positive}"
+    shift = number.bit_length() - 6
+    multiple = (number + (1 << shift >> 1)) >> shift
+    rest = number - (multiple << shift)
+    if abs(rest) >= 1 << min(shift // 2, 40):
+        return hex(number)
+    zeros = (multiple & -multiple).bit_length() - 1
+    multiple, shift = multiple >> zeros, shift + zeros
+    power = f"2^{shift}" if multiple == 1 else f"{multiple}*2^{shift}"
+    return f"{power} {'-' if rest < 0 else '+'} {abs(rest)}" if rest else power

@@ -8,7 +8,7 @@ from codegen.flow.formula import Formula, Node, Operation, Place
 from codegen.front.layout import size_of
 
 from .calls import Caller, moved
-from .split import Step, copy_formula, view_of
+from .steps import Step, copy_formula, view_of
 
 
 class Kernels(Protocol):
@@ -23,13 +23,13 @@ class Kernels(Protocol):
 
 
 def call_steps(caller: Caller, formula: Formula, steps: Sequence[Step], kernels: Kernels) -> None:
-    homes = _Homes(caller, formula, steps, kernels)
+    storage = _Storage(caller, formula, steps, kernels)
     for when, step in enumerate(steps):
-        homes.call(when, step)
-    homes.store_the_rest()
+        storage.call(when, step)
+    storage.store_the_rest()
 
 
-class _Homes:
+class _Storage:
     """A value lies in its output if it can, else where a dead one lay, else in a new frame slot."""
 
     def __init__(
@@ -47,7 +47,7 @@ class _Homes:
         self.inputs = {
             index: node.value for index, node in enumerate(nodes) if isinstance(node.value, Place)
         }
-        self.homes = {index: caller.address(place) for index, place in self.inputs.items()}
+        self.addresses = {index: caller.address(place) for index, place in self.inputs.items()}
         self.pending = list(formula.outputs)
         self.slots: list[tuple[flow.Address, int]] = []
         self.busy: dict[flow.Address, int] = {}
@@ -56,9 +56,9 @@ class _Homes:
     def _size(self, index: int) -> int:
         return size_of(self.formula.nodes[index].type, self.caller.target)
 
-    def _home(self, index: int) -> flow.Address:
+    def _address(self, index: int) -> flow.Address:
         holder, offset = self.holder[index]
-        return moved(self.homes[holder], offset)
+        return moved(self.addresses[holder], offset)
 
     def _is_clear(self, place: Place, size: int, when: int) -> bool:
         """Whether this step may write an output's place."""
@@ -94,10 +94,10 @@ class _Homes:
         )
         table, reader = (self.kernels.table(node) if is_read else None) or (None, None)
         if table and not reader:
-            self.homes[step.node] = table
+            self.addresses[step.node] = table
             return
-        arguments = [self._home(operand) for operand in step.operands]
-        result = self.homes[step.node] = self._place(step.node, when)
+        arguments = [self._address(operand) for operand in step.operands]
+        result = self.addresses[step.node] = self._place(step.node, when)
         self.busy[result] = self.last_use[step.node]
         if table and reader:
             self.caller.call(reader, [result, table], step.label)
@@ -112,7 +112,7 @@ class _Homes:
 
     def store_the_rest(self) -> None:
         """Copies the outputs that could not be made in place."""
-        formula, sources = self.formula, [self._home(index) for _, index in self.pending]
+        formula, sources = self.formula, [self._address(index) for _, index in self.pending]
         for position, (_, index) in enumerate(self.pending):
             holder = self.holder[index][0]
             if holder in self.inputs and any(

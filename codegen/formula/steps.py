@@ -1,0 +1,52 @@
+"""A step of a split formula: a small formula that a shared kernel computes."""
+
+from dataclasses import dataclass
+
+from codegen.flow.formula import Aliasing, Formula, Operation, Place
+from codegen.front.layout import size_of
+from codegen.front.types import Type
+from codegen.target import Target
+
+from .graph import Graph
+
+_NAMES = ("r", "a", "b", "c", "d", "e")
+
+
+@dataclass(frozen=True)
+class Step:
+    """Computes one node. The kernel's first parameter is the result, and the rest its operands."""
+
+    node: int
+    kernel: Formula
+    operands: tuple[int, ...]
+    repeat: int = 1
+    """After the first time, the result takes the place of every operand."""
+    label: str = ""
+
+
+def kernel_formula(graph: Graph, result: int, inputs: list[Type]) -> Formula:
+    """A formula whose result may lie where any of its inputs does."""
+    same = {
+        (0, index) for index, type_ in enumerate(inputs, 1) if type_ == graph.nodes[result].type
+    }
+    others = {(0, index + 1) for index in range(len(inputs))} - same
+    return graph.finish(
+        1 + len(inputs),
+        [(Place(0), result)],
+        Aliasing(frozenset(same), frozenset(others)),
+        _NAMES[: 1 + len(inputs)],
+    )
+
+
+def copy_formula(type_: Type) -> Formula:
+    graph = Graph()
+    return kernel_formula(graph, graph.apply(Operation.INPUT, type_, value=Place(1)), [type_])
+
+
+def view_of(formula: Formula, index: int, target: Target) -> tuple[int, int]:
+    """The node whose memory holds this one, and the offset there."""
+    node = formula.nodes[index]
+    if node.operation is Operation.COEFFICIENT:
+        assert isinstance(node.value, int)
+        return node.operands[0], node.value * size_of(node.type, target)
+    return index, 0
