@@ -17,8 +17,8 @@ def check(function, some_cases):
     for inputs, expected, success in some_cases:
         found = run(function, as_values(function, inputs))
         status = found.pop("result") if success is not None else None
-        assert success is None or (status == 0) == success, [each.hex() for each in inputs]
-        assert [flat(value) for value in found.values()] == [expected] * (expected is not None)
+        assert success is None or (status == 0) == success, [data.hex() for data in inputs]
+        assert b"".join(map(flat, found.values())) == (expected or b"")
 
 
 @pytest.mark.parametrize("op", OPS)
@@ -27,9 +27,14 @@ def test_op(op):
 
 
 @pytest.mark.parametrize("config", [Config(opt="size"), Config(allow=frozenset({"lookups"}))])
-@pytest.mark.parametrize("op", ["fourq_public", "fourq_mul_double"])
+@pytest.mark.parametrize("op", ["fourq_public", "fourq_mul_double", "p256_public", "ed25519_sign"])
 def test_other_forms(op, config):
     check(load_program(ops=[op], config=config).functions[op], cases(op)[:8])
+
+
+@pytest.mark.parametrize("op", ["p256_shared", "p256_verify", "ed25519_verify"])
+def test_small_forms(op):
+    check(load_program(ops=[op], config=Config(opt="size")).functions[op], cases(op))
 
 
 COMB = """

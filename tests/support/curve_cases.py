@@ -1,6 +1,6 @@
 """Inputs and right answers for each curve op, for the oracle and for compiled code alike.
 
-A case is (inputs, output bytes or None, success or None).
+A case is (inputs, the outputs' bytes or None, success or None).
 """
 
 import hashlib
@@ -10,7 +10,7 @@ from pathlib import Path
 from random import Random
 
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
-from support import curves
+from support import curve_ed25519, curve_weierstrass, curves
 from support.curves import N, compress, encode, le, number, times
 
 from codegen.front.types import Struct
@@ -187,6 +187,8 @@ _MAKERS = {
     "sha512": _sha512,
     "x25519": _x25519,
     **{op: lambda op=op: _ladder(op) for op in ("x159", "x191", "x223")},
+    **curve_weierstrass.MAKERS,
+    **curve_ed25519.MAKERS,
 }
 OPS = tuple(_MAKERS)
 
