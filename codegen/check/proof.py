@@ -16,7 +16,8 @@ from codegen.target import Target
 from .image import assemble, read_image
 from .prove.execute.code import Policy
 from .prove.execute.listing import Listing, Processor, with_marks
-from .prove.unit import Prover
+from .prove.subject import Export
+from .prove.unit import prove_unit
 from .prove.verdict import Report
 
 _STACK = re.compile(r"\b(\w+): [^\n]*?(\d+) bytes of stack")
@@ -107,22 +108,21 @@ def prove_text(
                 f"{origin} defines no symbol '{name}'",
                 hint=alternatives(name, [each for each in listing.symbols if each[0] not in "_$."]),
             )
-    groups: dict[frozenset[int], list[Contract]] = {}
-    for name, contract in exports.items():
-        named = [*options.reserve, *_scheduled_reserve(program, name.removeprefix(options.prefix))]
-        registers = frozenset(reserved_registers(target, named))
-        groups.setdefault(registers, []).append(contract)
-    private = [each for each in carried if not each.exported]
     stacks = {name: int(size) for name, size in _STACK.findall(text)}
+    groups: dict[frozenset[int], list[Export]] = {}
+    for name, contract in exports.items():
+        op = name.removeprefix(options.prefix)
+        registers = reserved_registers(target, [*options.reserve, *_scheduled_reserve(program, op)])
+        source = program.functions[op] if program else None
+        groups.setdefault(frozenset(registers), []).append(
+            Export(contract, target, source, stacks.get(name), lengths)
+        )
+    private = [each for each in carried if not each.exported]
     reports = [
-        Prover(listing, Policy(options.allow, reserved), private, lengths).prove(group, stacks)
+        prove_unit(listing, Policy(options.allow, reserved), group, private)
         for reserved, group in groups.items()
     ]
-    return Report(
-        target.cpu,
-        [verdict for report in reports for verdict in report.verdicts],
-        [name for report in reports for name in report.unclaimed],
-    )
+    return Report(target.cpu, [verdict for report in reports for verdict in report.verdicts])
 
 
 def _scheduled_reserve(program: Program | None, op: str) -> list[str]:

@@ -1,9 +1,11 @@
 """What a function promises, as plain data, and as the comments that an assembly file carries."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import Any
 
 from codegen.target.text import HINT, hint
 
@@ -28,6 +30,10 @@ class Argument:
     public: tuple[Span, ...] = ()
     registers: tuple[int, ...] = ()
     """Where a private function takes it. An export follows the C convention."""
+    signed: bool = False
+    """A word that is narrower than its register comes with its sign extended."""
+    limit: int = 0
+    """The greatest value of a word, if that is less than its bytes hold."""
 
     @property
     def is_pointer(self) -> bool:
@@ -48,6 +54,24 @@ class Number:
     def __str__(self) -> str:
         form = f"@{self.form}" if self.form else ""
         return f"{self.argument}[{self.offset}:{self.offset + self.size}]{form}"
+
+
+def whole(word: Argument) -> Number:
+    """The number that an argument passed by value is."""
+    return Number(word.name, 0, word.size, (1 << 8 * word.size) - 1)
+
+
+@dataclass(frozen=True)
+class Condition:
+    """An operator of the typed program, on words of `bits` bits that are public."""
+
+    operator: str
+    bits: int
+    operands: tuple["Condition | Number | int", ...]
+
+    def parts(self) -> Iterator["Number | int"]:
+        for operand in self.operands:
+            yield from operand.parts() if isinstance(operand, Condition) else [operand]
 
 
 @dataclass(frozen=True)
@@ -125,6 +149,15 @@ class Contract:
     promises: tuple[Promise, ...] = ()
     exported: bool = True
     declassifies: bool = False
+    requires: tuple[Condition, ...] = ()
+    """What the caller keeps to."""
+    restores: tuple[Condition, ...] = ()
+    """The invariants of its outputs, which hold on return."""
+
+    def length_of(self, argument: Argument) -> Number | None:
+        """The count of its elements, if it is a slice."""
+        following = self.arguments[self.arguments.index(argument) + 1 :]
+        return whole(following[0]) if following and following[0].kind == "length" else None
 
     def aliasings(self) -> Iterator[dict[str, str]]:
         """Each way for outputs to be inputs, as a map from an input to its output.
@@ -146,10 +179,14 @@ def comments(contract: Contract) -> list[str]:
         lines.append(
             f"argument {each.name} {each.kind} size={each.size}"
             + f" align={each.align}" * (each.align > 1)
+            + " signed=1" * each.signed
+            + f" limit={each.limit}" * bool(each.limit)
             + "".join(f" public={offset}:{size}" for offset, size in each.public)
             + "".join(f" register={number}" for number in each.registers)
         )
     lines += [f"alias {first} {second}" for first, second in contract.aliases]
+    lines += [f"requires {json.dumps(_listed(each))}" for each in contract.requires]
+    lines += [f"restores {json.dumps(_listed(each))}" for each in contract.restores]
     for index, term in enumerate(contract.terms):
         if isinstance(term, Operation):
             right = hex(term.right) if term.operator == "^" else f"t{term.right}"
@@ -170,6 +207,12 @@ def comments(contract: Contract) -> list[str]:
             f"{promise.relation} {promise.modulus:#x}"
         )
     return [hint(line) for line in lines]
+
+
+def _listed(part: Condition | Number | int) -> object:
+    if isinstance(part, Condition):
+        return [part.operator, part.bits, *map(_listed, part.operands)]
+    return part if isinstance(part, int) else str(part)
 
 
 def hints(text: str) -> Iterator[re.Match[str]]:
@@ -211,8 +254,22 @@ def _extended(contract: Contract, words: list[str]) -> Contract:
             raise ValueError(place)
         return Number(name, int(start), int(stop) - int(start), int(limit, 16), form)
 
+    def condition(listed: Any) -> Any:
+        if isinstance(listed, list):
+            return Condition(str(listed[0]), int(listed[1]), tuple(map(condition, listed[2:])))
+        if isinstance(listed, int):
+            return listed
+        place = number(str(listed), "0")
+        return replace(place, limit=(1 << 8 * place.size) - 1)
+
     new: Term
     match words:
+        case ["requires", *text] if text[0].startswith("["):
+            found_condition = condition(json.loads(" ".join(text)))
+            return replace(contract, requires=(*contract.requires, found_condition))
+        case ["restores", *text] if text[0].startswith("["):
+            found_condition = condition(json.loads(" ".join(text)))
+            return replace(contract, restores=(*contract.restores, found_condition))
         case ["argument", name, kind, *settings] if kind in KINDS:
             pairs = [setting.split("=") for setting in settings]
             spans = [value.split(":") for key, value in pairs if key == "public"]
@@ -223,6 +280,8 @@ def _extended(contract: Contract, words: list[str]) -> Contract:
                 int(dict(pairs).get("align", 1)),
                 tuple((int(offset), int(size)) for offset, size in spans),
                 tuple(int(value) for key, value in pairs if key == "register"),
+                "signed" in dict(pairs),
+                int(dict(pairs).get("limit", 0)),
             )
             if name == "return":
                 return replace(contract, returns=argument)

@@ -22,7 +22,9 @@ from codegen.target import Target
 
 from .claims import Argument, Contract, Span, Term, comments, needed
 from .claims import operands as operands_of
+from .conditions import conditions
 from .formulas import Formulas, Integer, NotAFormula, blank
+from .survey import operations
 
 
 def export_contract(
@@ -68,7 +70,9 @@ def export_contract(
         tuple(arguments),
         returns,
         aliases,
-        declassifies=_declassifies(function, set()),
+        declassifies=any(each.op == "declassify" for each in operations(function)),
+        requires=tuple(filter(None, conditions(function, function.requires, target))),
+        restores=tuple(filter(None, conditions(function, function.ensures, target))),
     )
     try:
         return _with_promises(contract, _source_formulas(function, target))
@@ -77,7 +81,13 @@ def export_contract(
 
 
 def _word(name: str, type_: Word, secret: bool, target: Target) -> Argument:
-    return Argument(name, "secret" if secret else "public", register_bits(type_, target) // 8)
+    return Argument(
+        name,
+        "secret" if secret else "public",
+        register_bits(type_, target) // 8,
+        signed=type_.signed,
+        limit=int(type_.role == "bool"),
+    )
 
 
 def _public_spans(type_: Type, offset: int, target: Target) -> Iterator[Span]:
@@ -90,24 +100,6 @@ def _public_spans(type_: Type, offset: int, target: Target) -> Iterator[Span]:
     elif isinstance(type_, Array) and not isinstance(type_.element, Word):
         for at in offsets_of(type_, target):
             yield from _public_spans(type_.element, offset + at, target)
-
-
-def _declassifies(function: nodes.Function, seen: set[nodes.Function]) -> bool:
-    seen.add(function)
-    for statement in nodes.walk(function.body):
-        if (
-            isinstance(statement, nodes.Call)
-            and statement.function not in seen
-            and _declassifies(statement.function, seen)
-        ):
-            return True
-        if any(
-            isinstance(each, nodes.Op) and each.op == "declassify"
-            for expr in nodes.expressions(statement)
-            for each in nodes.subexpressions(expr)
-        ):
-            return True
-    return False
 
 
 def _source_formulas(function: nodes.Function, target: Target) -> Formulas:

@@ -50,7 +50,7 @@ def probe(name, cpu=M4, opt="size", other=False):
 def test_a_formula_proves(name, cpu, opt):
     report = probe(name, cpu, opt).prove()
     assert_proved(report)
-    assert not report.unclaimed
+    assert report.proved
 
 
 @pytest.mark.parametrize("name", PAIRS)

@@ -34,7 +34,7 @@ def assembly(cpu, body):
 
 def prove(cpu, source, body, allow="", reserve=()):
     return built(cpu, "probe", SOURCES[source]).prove(
-        assembly(cpu, body), Options(allow=frozenset(allow.split()), reserve=reserve)
+        assembly(cpu, body), Options(allow=frozenset(["residue", *allow.split()]), reserve=reserve)
     )
 
 
@@ -193,6 +193,23 @@ def test_a_result_that_takes_in_a_stale_flag_is_not_proved(stale):
     assert not report.proved and verdict(report, "result").status != "proved", str(report)
 
 
+@pytest.mark.parametrize(
+    ("cpu", "body", "place"),
+    [
+        (M4, "mov r2, r0; bx lr", "r2"),
+        (M4, "adds r0, r1; bx lr", "the flag N"),
+        (M4, "push {r0}; add sp, #4; bx lr", "4 bytes of stack"),
+        (AVR, "push r24; pop r24; ret", "1 bytes of stack"),
+        (MSP430, MASKED.format("nop"), "the multiplier"),
+    ],
+)
+def test_a_secret_that_is_left_behind_is_found(cpu, body, place):
+    report = built(cpu, "probe", SOURCES["word"]).prove(assembly(cpu, body))
+    found = verdict(report, "timing")
+    assert found.status == "wrong" and place in found.detail
+    assert verdict(report, "conduct").status == "proved"
+
+
 def test_a_reserved_register_may_not_even_be_borrowed():
     body = "push {r9}; mov r9, #0; pop {r9}; bx lr"
     assert_proved(prove(M4, "word", body))
@@ -238,6 +255,8 @@ def test_the_command_reports_verdicts_as_json(tmp_path, last, status, outcome):
         "--asm",
         tmp_path / "sum.S",
         "--prove",
+        "--allow",
+        "residue",
         "--json",
         status=status,
     )

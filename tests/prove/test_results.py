@@ -168,4 +168,4 @@ def test_the_prover_imports_only_the_records():
 def test_a_cipher_claims_no_result():
     report = built("cortex-m4", source=(EXAMPLES / "xtea.cg").read_text()).prove()
     assert_proved(report)
-    assert report.unclaimed and "result" not in {each.claim for each in report.verdicts}
+    assert report.status == "partly proved"

@@ -35,7 +35,7 @@ def built(cpu: str, ops: str = "", source: str = "", opt: str = "speed", allow: 
 
 
 def assert_proved(report: Report) -> None:
-    assert report.proved, str(report)
+    assert report.holds, str(report)
     assert "that it claims" not in str(report), "the stated stack is exact"
 
 

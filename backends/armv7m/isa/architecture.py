@@ -1,8 +1,8 @@
 """The Cortex-M's state and the AAPCS, as the prover checks them."""
 
 from collections.abc import Sequence
-from typing import Any
 
+from codegen.target.record import Instruction
 from codegen.target.semantics import Value
 
 from .semantics import FLOAT, GREATER, LR, SP
@@ -18,8 +18,16 @@ STACK_GAP = 0
 STACK_ALIGN = (8, 4)
 LINK = LR
 DATA_SPACE = 0
-PORTS: dict[int, Any] = {}
-MODE = -1  # no register, since there are no ports
+PORTS: dict[int, tuple[int, None]] = {}
+MODE = -1
+
+
+def multiplier(features: frozenset[str]) -> None:
+    """None is mapped into memory."""
+
+
+def address_bits(instruction: Instruction) -> int:
+    return POINTER_BITS
 
 
 def pc_bytes(features: frozenset[str]) -> int:

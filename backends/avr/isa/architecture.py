@@ -1,8 +1,8 @@
 """The AVR's state and avr-gcc's calling convention, as the prover checks them."""
 
 from collections.abc import Sequence
-from typing import Any
 
+from codegen.target.record import Instruction
 from codegen.target.semantics import Cpu, Value, field
 
 from .semantics import RAMPZ, SPH, SPL, SREG
@@ -17,8 +17,16 @@ STACK_GAP = 1
 STACK_ALIGN = (1, 1)
 LINK = None
 DATA_SPACE = 0x800000
-PORTS: dict[int, Any] = {}
-MODE = -1  # no register, since there are no ports
+PORTS: dict[int, tuple[int, None]] = {}
+MODE = -1
+
+
+def multiplier(features: frozenset[str]) -> None:
+    """None is mapped into memory."""
+
+
+def address_bits(instruction: Instruction) -> int:
+    return POINTER_BITS + 8 * instruction.record.name.startswith("elpm")
 
 
 def pc_bytes(features: frozenset[str]) -> int:

@@ -1,6 +1,6 @@
 """What a proof attempt says."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any
@@ -10,6 +10,8 @@ RESULT, TIMING, CONDUCT = "result", "timing", "conduct"
 
 class Status(StrEnum):
     PROVED = "proved"
+    PARTLY = "partly proved"
+    """All that was tried holds, but a claim was left out, or shown only on samples."""
     NOT_PROVED = "not proved"
     WRONG = "wrong"
 
@@ -32,6 +34,14 @@ class Failure(Exception):
         super().__init__(detail)
         self.claim, self.status, self.detail = claim, status, detail
         self.address, self.inputs = address, inputs or {}
+
+    def verdict(
+        self, function: str, describe: Callable[[int | None], str], context: str = ""
+    ) -> "Verdict":
+        detail = self.detail + context
+        return Verdict(
+            function, self.claim, self.status, detail, describe(self.address), self.inputs
+        )
 
 
 def wrong(claim: str, detail: str) -> Failure:
@@ -58,8 +68,6 @@ class Verdict:
 class Report:
     cpu: str
     verdicts: Sequence[Verdict]
-    unclaimed: Sequence[str] = ()
-    """Ops whose result is no formula, so that the proof says nothing of it."""
 
     @property
     def status(self) -> Status:
@@ -69,11 +77,15 @@ class Report:
     def proved(self) -> bool:
         return self.status is Status.PROVED
 
+    @property
+    def holds(self) -> bool:
+        """Whether nothing that was tried failed."""
+        return self.status in (Status.PROVED, Status.PARTLY)
+
     def as_json(self) -> dict[str, Any]:
         return {
             "cpu": self.cpu,
             "status": self.status,
-            "unclaimed": list(self.unclaimed),
             "verdicts": [asdict(verdict) for verdict in self.verdicts],
         }
 
@@ -83,8 +95,4 @@ class Report:
             lines.append(f"{verdict.function}: {verdict.claim} {verdict.status}: {verdict.detail}")
             lines += [f"    at {verdict.instruction}"] * bool(verdict.instruction)
             lines += [f"    {name} = {data}" for name, data in verdict.inputs.items()]
-        lines += [
-            f"{name}: result not claimed: it is not a formula, so only tests check it"
-            for name in self.unclaimed
-        ]
         return "\n".join(lines)

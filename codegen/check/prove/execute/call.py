@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cache
 
 from codegen.check.prove.verdict import CONDUCT, TIMING, Failure, wrong
-from codegen.contract.claims import Argument, Contract, Number
+from codegen.contract.claims import Argument, Contract, Number, whole
 
 from . import memory
 from .affine import SECRET, UNSET, Affine, Unknown, taint_of, unknown
 from .code import Code
-from .lift import Location
+from .lift import Function, Location, function
 from .machine import Machine, State
 from .memory import Region
-from .paths import Explorer
+from .paths import NEARBY, Explorer
 from .values import Word, fresh, resolve
 
 Overlay = Mapping[str, tuple[str, int]]
 """For each argument that lies in another: that one, and the offset there."""
+Publics = Mapping[Number, int]
 
 
 class Call:
@@ -26,10 +28,10 @@ class Call:
         code: Code,
         contract: Contract,
         overlay: Overlay | None = None,
-        length: int = 0,
+        publics: Publics | None = None,
         known: Mapping[Location, int] | None = None,
     ) -> None:
-        """Slices have `length` elements. A private function may rely on `known` registers."""
+        """`publics` fixes lengths and public words. A private function may rely on `known`."""
         self.contract, self.architecture = contract, code.architecture
         architecture, features = self.architecture, code.listing.core.features
         self.word = architecture.WORD_BITS // 8
@@ -81,7 +83,8 @@ class Call:
                 self.state.cells, self.stack.key((index - len(words)) * self.word), self.word, word
             )
         self.objects: dict[str, tuple[Region, int]] = {}
-        self._pass_arguments(overlay or {}, length)
+        self.publics = publics or {}
+        self._pass_arguments(overlay or {})
         self.entry = self.state.copy()
 
     def _stack_end(self, place: tuple[int, ...] | int, size: int) -> int:
@@ -89,11 +92,12 @@ class Call:
             return place + size + -size % self.word
         return max((self.word - 1 - each for each in place if each < 0), default=0)
 
-    def _pass_arguments(self, overlay: Overlay, length: int) -> None:
+    def _pass_arguments(self, overlay: Overlay) -> None:
         arguments, bits = self.contract.arguments, self.architecture.POINTER_BITS
         sizes = {
-            each.name: each.size * (length if following and following.kind == "length" else 1)
-            for each, following in zip(arguments, [*arguments[1:], None], strict=False)
+            each.name: each.size * self.publics.get(length, 0) if length else each.size
+            for each in arguments
+            for length in [self.contract.length_of(each)]
         }
         homes = {
             each.name: overlay.get(each.name, (each.name, 0))
@@ -118,17 +122,20 @@ class Call:
                 self._pass(place, region.at(offset), bits // 8)
                 if argument.kind != "out":
                     self._fill(argument, region.key(offset), sizes[argument.name])
-            elif argument.kind == "length":
-                self._pass(place, length, argument.size)
             else:
-                self._pass(
-                    place,
-                    fresh((1 << 8 * argument.size) - 1, SECRET * (argument.kind == "secret")),
-                    argument.size,
-                )
+                number, taint = whole(argument), SECRET * (argument.kind == "secret")
+                value = self.publics.get(number, fresh(argument.limit or number.limit, taint))
+                self._pass(place, value, argument.size, argument.signed)
+        for number, value in self.publics.items():
+            if number.argument in self.objects:
+                memory.write(self.state.cells, self.key(number), number.size, value)
 
-    def _pass(self, place: tuple[int, ...] | int, value: Word, size: int) -> None:
+    def _pass(
+        self, place: tuple[int, ...] | int, value: Word, size: int, signed: bool = False
+    ) -> None:
         cells: dict[int, memory.Cell] = {}
+        if signed and size < self.word:
+            value = self.machine.apply(_extension(size, self.word), (value,))
         memory.write(cells, 0, max(size, self.word), value)
         for index, start in enumerate(range(0, size, self.word)):
             word = memory.read(cells, start, self.word, self.machine.apply)
@@ -210,3 +217,41 @@ class Call:
                     for word in self.words(state, Number(argument.name, start, size, 0))
                 ):
                     raise wrong(TIMING, f"a public part of '{argument.name}' depends on a secret")
+
+    def check_residue(self, state: State) -> None:
+        """On return from an export. What it preserves is the caller's own."""
+        architecture, returns = self.architecture, self.contract.returns
+        result = architecture.place_result(returns.size) if returns else ()
+        spared = {*architecture.PRESERVED, *result}
+        multiplier = self.machine.multiplier.registers if self.machine.multiplier else ()
+        left = [
+            "the multiplier"
+            if each in multiplier
+            else f"r{each}"
+            if isinstance(each, int)
+            else f"the flag {each}"
+            for each in architecture.LOCATIONS
+            if each not in spared and _is_secret(state.registers[each])
+        ]
+        dead = [
+            depth
+            for depth in range(1, self.machine.depth + 1)
+            if (cell := state.cells.get(self.stack.key(-depth))) and _is_secret(cell[0])
+        ]
+        if dead:
+            left.append(f"{len(dead)} bytes of stack, {dead[0]} to {dead[-1]} below the caller's")
+        if left and "residue" not in self.machine.policy.allow:
+            places = ", ".join(dict.fromkeys(left))
+            raise wrong(TIMING, f"it leaves secrets in {places} (only --allow residue permits it)")
+        if left:
+            self.machine.used.add("residue")
+
+
+@cache
+def _extension(size: int, word: int) -> Function:
+    bits, fill = 8 * size, (1 << 8 * word) - (1 << 8 * size)
+    return function(lambda value: value + (value >> (bits - 1)) * fill, (1 << bits) - 1)
+
+
+def _is_secret(word: Word) -> bool:
+    return bool(taint_of(word) & SECRET and taint_of(resolve(word, NEARBY)) & SECRET)

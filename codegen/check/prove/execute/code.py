@@ -35,6 +35,8 @@ class Step:
     writes: list[tuple[Location, Formula]] = field(default_factory=list)
     """Without the flags that are overwritten before anything reads them."""
     moves_stack: bool = False
+    cycles: int = 0
+    """The fewest that it takes, on a core that has a multiplier to wait for."""
     is_plain: bool = False
     """It only computes registers and flags."""
 
@@ -92,6 +94,8 @@ class Code:
             if not self._is_dead(location, step)
         ]
         step.moves_stack = any(each in effects.writes for each in self.architecture.STACK_POINTER)
+        if core.multiplier is not None:
+            step.cycles = core.timing.cycles(core.core, [step.instruction], address, False)
         step.is_plain = not (
             effects.loads
             or effects.stores

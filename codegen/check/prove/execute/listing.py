@@ -10,6 +10,8 @@ from codegen.target import Target
 from codegen.target.record import Instruction, Syntax, Timing
 from codegen.target.semantics import Cpu, Value
 
+from .multiplier import Multiplier
+
 _LINE = re.compile(r"\s*([0-9a-f]+):\t([0-9a-f ]+?)\s*(?:\t(\S+)\s*(.*))?")
 _MARK = "__declassify_"
 
@@ -49,6 +51,9 @@ class Architecture(Protocol):
     def LINK(self) -> int | None:
         """The register that holds the return address, if the stack does not."""
 
+    def address_bits(self, instruction: Instruction) -> int:
+        """The width of the addresses that this instruction makes."""
+
     DATA_SPACE: int
     """Where the linker puts address 0 of the data space."""
 
@@ -66,11 +71,12 @@ class Architecture(Protocol):
         """Whether an instruction with this condition runs."""
 
     @property
-    def PORTS(self) -> Mapping[int, tuple[int, Callable[[int], Callable[[Cpu], None]] | None]]:
-        """A multiplier's registers, by offset, and what a write to each starts in a given mode."""
+    def PORTS(self) -> Mapping[int, tuple[int, Callable[[int], Callable[[Cpu], None]] | None]]: ...
 
     MODE: int
-    """The register that holds the offset of the first operand's latest write."""
+
+    def multiplier(self, features: frozenset[str]) -> Multiplier | None:
+        """The part's memory-mapped multiplier, if it has one."""
 
 
 @dataclass(frozen=True)

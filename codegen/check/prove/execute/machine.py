@@ -8,7 +8,6 @@ from functools import cache
 from typing import Any
 
 from codegen.check.prove.verdict import CONDUCT, TIMING, unproved, wrong
-from codegen.target.operands import Mem
 
 from . import memory
 from .affine import SECRET, UNSET, Affine, Known, taint_of
@@ -30,7 +29,8 @@ class State:
     clock: int = 0
     masked_at: int = -2
     unmasked_at: int = -2
-    multiplied_at: int = -2
+    waits: tuple[tuple[int, int], ...] = ()
+    """The multiplier's results that are not ready, each with the cycles still to pass."""
     settled_top: int = 0
     arm: Any = None
     """What has run since a secret branch, if its arms have not met again."""
@@ -62,6 +62,7 @@ class Machine:
         """May give a word to stand for the constant at an address, of a size."""
         self._results: dict[tuple[Function, tuple[Word, ...]], Word] = {}
         self._started = cache(code.trace)
+        self.multiplier = self.architecture.multiplier(self.listing.core.features)
 
     def apply(self, function: Function, arguments: tuple[Word, ...]) -> Word:
         taint, is_data, is_address = 0, False, False
@@ -115,7 +116,9 @@ class Machine:
         for requirement, what in () if packed else effects.requires:
             if self.known(evaluate(requirement, registers)) != 1:
                 raise unproved(CONDUCT, what)
-        if not effects.loads and core.timing.varies(core.core, step.instruction):
+        # The proof of a result takes all its inputs for secrets, so it is no judge of time.
+        is_timed = not (effects.loads or self.keeps_history)
+        if is_timed and core.timing.varies(core.core, step.instruction):
             for word in map(registers.__getitem__, effects.reads):
                 is_allowed = taint_of(word) == SECRET and "variable-time" in self.policy.allow
                 if is_allowed or taint_of(word) and taint_of(self.inspect(word, "its time")):
@@ -137,15 +140,18 @@ class Machine:
                 state.masked_at = state.clock
             elif was == 0 and results["I"] != 0:
                 state.unmasked_at = state.clock
-                if self.architecture.PORTS:
-                    self._lose_multiplier(state)
+                self._lose_multiplier(state)
         registers.update(results)
         if step.moves_stack:
             self._move_stack(state, step)
         elif top is None and registers["I"] != 0 and state.unmasked_at != state.clock:
             raise wrong(CONDUCT, "an interrupt could see a half-written stack pointer")
+        if state.waits:
+            state.waits = tuple(
+                (number, left - step.cycles) for number, left in state.waits if left > step.cycles
+            )
         for access, address, value in stores:
-            self._store(state, access, address, value)
+            self._store(state, step, access, address, value)
         return condition, target
 
     def set_stack(self, state: State, top: int) -> None:
@@ -154,7 +160,9 @@ class Machine:
         # The stack is there as deep as it is used, so no address in it wraps round.
         self.stack.base.low = max(self.stack.base.low, -((top - gap) // self.stack.align))
         for offset in range(state.settled_top, top):
-            state.cells.pop(self.stack.key(offset), None)
+            cell = state.cells.pop(self.stack.key(offset), None)
+            if cell and taint_of(cell[0]) & SECRET:
+                state.cells[self.stack.key(offset)] = memory.RESIDUE
         state.top = state.settled_top = top
         key = (_POINTER, (top,))
         if key not in self._results:
@@ -187,17 +195,14 @@ class Machine:
             raise wrong(CONDUCT, "it misaligns the stack pointer")
         self.set_stack(state, place.offsets.start + self.architecture.STACK_GAP)
 
-    def _place(self, state: State, access: Access, address: Word, verb: str) -> Place:
+    def _place(self, state: State, step: Step, access: Access, address: Word, verb: str) -> Place:
         known = address if address.__class__ is Affine else self.known(address)
         assert not isinstance(known, Data)
         taint = taint_of(known)
         if taint:
             self.inspect(known, "an address")
             self.allowed("lookups", "an address")
-        bits = self.architecture.POINTER_BITS + 8 * (
-            access.space == "flash" and "elpm" in self.listing.lines[self.site].mnemonic
-        )
-        place = locate(known, bits)
+        place = locate(known, self.architecture.address_bits(step.instruction))
         region, first, end = place.region, place.offsets.start, place.offsets.stop - 1 + access.size
         refuse = wrong if end - first == access.size else unproved
         if place.alignment % access.alignment:
@@ -218,18 +223,18 @@ class Machine:
 
     def _load(self, state: State, step: Step, access: Access) -> Word:
         address = self.evaluate(access.address, state.registers)
-        place = self._place(state, access, address, "reads")
+        place = self._place(state, step, access, address, "reads")
         size, offsets, region = access.size, place.offsets, place.region
         if region is not None:
             for at in offsets if self.watcher else ():
                 self.watcher.loaded(state.cells, region.key(at), size)
             words = [memory.read(state.cells, region.key(at), size, self.apply) for at in offsets]
-        elif (port := self._port(state, place, size)) is not None:
-            source = step.instruction.operands[0]
-            is_early = isinstance(source, Mem) and self._is_indirect(source)
-            if is_early and state.clock == state.multiplied_at + 1:
+        elif self.multiplier and (port := self._port(state, place, size)) is not None:
+            left = dict(state.waits).get(self.multiplier.ports[port].register, 0)
+            if left > self.multiplier.read_cycle(step.instruction):
                 raise wrong(CONDUCT, "it reads the multiplier's result before it is ready")
-            return state.registers[self.architecture.PORTS[port][0]]
+            word: Word = self.multiplier.read(state.registers, port)
+            return word
         else:
             origin = offsets.start + self.architecture.DATA_SPACE * (access.space == "data")
             data = self.listing.constant(origin, offsets.stop - 1 - offsets.start + size)
@@ -254,12 +259,8 @@ class Machine:
         label = ("lookup", address, offsets, words) if self.keeps_history else None
         return fresh(high, taint, label)
 
-    @staticmethod
-    def _is_indirect(source: Mem) -> bool:
-        return not source.offset and hasattr(source.base, "number")
-
-    def _store(self, state: State, access: Access, address: Word, value: Word) -> None:
-        place, size = self._place(state, access, address, "writes"), access.size
+    def _store(self, state: State, step: Step, access: Access, address: Word, value: Word) -> None:
+        place, size = self._place(state, step, access, address, "writes"), access.size
         region = place.region
         if region is None:
             port = self._port(state, place, size)
@@ -288,10 +289,10 @@ class Machine:
 
     def _port(self, state: State, place: Place, size: int) -> int | None:
         base = self.listing.core.multiplier
-        if base is None or not isinstance(place.index, int):
+        if base is None or self.multiplier is None or not isinstance(place.index, int):
             return None
         port = place.offsets.start - base
-        if port not in self.architecture.PORTS:
+        if port not in self.multiplier.ports:
             return None
         if size * 8 != self.architecture.WORD_BITS:
             raise unproved(CONDUCT, "byte access to the multiplier is not modelled")
@@ -301,32 +302,39 @@ class Machine:
             raise wrong(CONDUCT, "it uses the multiplier before the interrupt mask takes effect")
         return port
 
-    def _write_port(self, state: State, port: int, value: Word) -> None:
-        registers, architecture = state.registers, self.architecture
-        number, starts = architecture.PORTS[port]
-        registers[number] = value
-        if number == architecture.PORTS[0][0]:
-            registers[architecture.MODE] = port
-        if starts:
-            mode = registers[architecture.MODE]
-            if not isinstance(mode, int):
-                raise wrong(CONDUCT, "it multiplies by a first operand that was never set")
-            registers.update(
-                {
-                    location: self.evaluate(result, registers)
-                    for location, result in self._started(starts(mode)).writes.items()
-                }
+    def _write_port(self, state: State, offset: int, value: Word) -> None:
+        registers, multiplier = state.registers, self.multiplier
+        assert multiplier
+        port = multiplier.ports[offset]
+        if port.starts and not isinstance(registers[multiplier.mode], int):
+            raise wrong(CONDUCT, "it multiplies by a first operand that was never set")
+        if port.starts and multiplier.control and self.known(registers[multiplier.control]) != 0:
+            raise wrong(CONDUCT, "it multiplies with the modes that its caller left on")
+        # A result that is still on its way does not survive a new first operand.
+        for number, left in () if port.starts else state.waits:
+            if left > 0 and (port.selects is not None or port.register == number):
+                registers[number] = _lost(registers[number], self.architecture.WORD_BITS)
+        try:
+            product = multiplier.write(registers, offset, value)
+        except ValueError as error:
+            raise unproved(CONDUCT, str(error)) from None
+        if product:
+            writes = self._started(product.run).writes
+            registers.update({at: self.evaluate(each, registers) for at, each in writes.items()})
+            waits = dict(state.waits)
+            state.waits = tuple(
+                (number, max(delay, waits.get(number, 0)))
+                for number, delay in product.delays.items()
             )
-            state.multiplied_at = state.clock
 
     def _lose_multiplier(self, state: State) -> None:
-        """An interrupt handler may use it."""
-        high = (1 << self.architecture.WORD_BITS) - 1
-        for number in {
-            self.architecture.MODE,
-            *(each for each, _ in self.architecture.PORTS.values()),
-        }:
-            state.registers[number] = fresh(high, UNSET)
+        """An interrupt handler may use it, or leave it as it is."""
+        for number in self.multiplier.registers if self.multiplier else ():
+            state.registers[number] = _lost(state.registers[number], self.architecture.WORD_BITS)
+
+
+def _lost(word: Word, bits: int) -> Word:
+    return fresh((1 << bits) - 1, UNSET | taint_of(word) & SECRET)
 
 
 _POINTER = Function(lambda top: top, 0)

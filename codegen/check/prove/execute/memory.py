@@ -8,7 +8,7 @@ from functools import cache
 from math import gcd
 from typing import TypeAlias
 
-from .affine import UNSET, Affine, Known, Unknown, bounds, stride
+from .affine import SECRET, UNSET, Affine, Known, Unknown, bounds, stride, taint_of
 from .lift import Function, function
 from .values import Word, fresh
 
@@ -17,6 +17,12 @@ Cell: TypeAlias = "tuple[Word, int, int]"
 Apply: TypeAlias = "Callable[[Function, tuple[Word, ...]], Word]"
 SPACING = 1 << 24
 """Keeps the keys of different regions apart."""
+RESIDUE: Cell = (fresh(0xFF, SECRET | UNSET), 0, 1)
+"""A byte of stack that was given up with a secret in it."""
+
+
+def is_set(cell: Cell | None) -> bool:
+    return cell is not None and not taint_of(cell[0]) & UNSET
 
 
 @dataclass(eq=False)

@@ -97,7 +97,7 @@ class Explorer:
             if machine.watcher:
                 machine.inspections += step.guard is not None
                 machine.watcher.ran(step.effects.reads, step.effects.writes)
-            if step.is_plain and not state.arm and state.top is not None:
+            if step.is_plain and not (state.arm or state.waits) and state.top is not None:
                 registers.update(
                     [
                         (
@@ -339,9 +339,8 @@ class Explorer:
                 joined = join(a, b, (1 << 8 * size) - 1)
                 state.cells.update({key + at: (joined, at, size) for at in range(size)})
                 done.update(range(key, key + size))
-        for name in ("masked_at", "multiplied_at"):
-            age = min(each.clock - getattr(each, name) for each in (first, second))
-            setattr(state, name, state.clock - age)
+        state.masked_at = state.clock - min(each.clock - each.masked_at for each in (first, second))
+        state.waits = tuple(dict(sorted([*first.waits, *second.waits])).items())
         return state
 
 

@@ -54,13 +54,8 @@ class Summaries:
         self.machine, architecture = machine, machine.architecture
         self._open: list[tuple[tuple[int, ...], _Summary]] = []
         self._kept: dict[tuple[int, ...], list[_Summary]] = {}
-        ports = [number for number, _ in architecture.PORTS.values()]
-        self._always = [
-            "I",
-            *architecture.STACK_POINTER,
-            *ports,
-            *([architecture.MODE] if ports else []),
-        ]
+        ports = machine.multiplier.registers if machine.multiplier else ()
+        self._always = ["I", *architecture.STACK_POINTER, *ports]
 
     @property
     def since(self) -> int:
@@ -85,6 +80,9 @@ class Summaries:
     def replays(self, state: State, callee: int) -> bool:
         """At a call: either does all that it would, or starts to record it."""
         machine, registers, cells = self.machine, state.registers, state.cells
+        if state.waits:
+            self.abandon()
+            return False
         site = (callee, state.calls[-1], state.settled_top)
         for summary in self._kept.get(site, ()):
             if all(_kind(registers[each]) == kind for each, kind in summary.reads.items()) and all(
@@ -106,7 +104,7 @@ class Summaries:
         if not self._open:
             return
         machine, (site, summary) = self.machine, self._open.pop()
-        if machine.inspections != summary.inspections or state.top is None:
+        if machine.inspections != summary.inspections or state.top is None or state.waits:
             return self.abandon()
         summary.steps, summary.top = machine.time - summary.start, state.top
         self._pass_up(summary)

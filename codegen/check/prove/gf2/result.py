@@ -117,7 +117,7 @@ class BinaryResult:
         self.call.machine.stored = self._stored[-1]
 
     def _returned(self, state: State) -> None:
-        stored = {key for key in self._stored.pop() if key in state.cells}
+        stored = {key for key in self._stored.pop() if memory.is_set(state.cells.get(key))}
         machine, word = self.call.machine, self.call.word
         machine.stored = self._stored[-1] if self._stored else None
         promise, bits = self.contract.promises[0], self.ring.modulus.bit_length() - 1

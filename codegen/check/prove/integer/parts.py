@@ -117,7 +117,7 @@ class Parts:
     def _returned(self, state: State) -> None:
         if self.call.explorer.waiting or self.call.explorer.forked:
             return
-        stored = {key for key in self._stored.pop() if key in state.cells}
+        stored = {key for key in self._stored.pop() if memory.is_set(state.cells.get(key))}
         self.call.machine.stored = self._stored[-1] if self._stored else None
         word, apply, ring = self.call.word, self.call.machine.apply, self.ring
         outputs = {

@@ -1,0 +1,176 @@
+"""Proves the promises of a contract, for each way in which its function is called."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from codegen.contract.claims import Coefficient, Contract, Operation
+
+from .execute.call import Call, Overlay
+from .execute.code import Code
+from .execute.lift import Location
+from .execute.machine import Machine, State
+from .execute.memory import joining, locate
+from .gf2.result import BinaryResult
+from .integer.result import Result
+from .verdict import CONDUCT, RESULT, Failure, Status, Verdict, unproved
+
+MOST_UNCOMPOSED = 150_000
+"""The most instructions of a formula that is tried as a whole, if its parts fail."""
+
+
+@dataclass
+class Uses:
+    """How a private function is called."""
+
+    contract: Contract
+    overlays: list[Overlay] = field(default_factory=list)
+    known: dict[Location, int] | None = None
+
+
+class FormulaProver:
+    def __init__(self, code: Code, private: Sequence[Contract]) -> None:
+        self.code, symbols = code, code.listing.symbols
+        self.private = {
+            symbols[each.name] & ~1: Uses(each)
+            for each in private
+            if each.name in symbols and each.promises
+        }
+        """By address."""
+        self._proofs: dict[object, Any] = {}
+
+    def private_verdicts(self) -> list[Verdict]:
+        """On each private formula whose calls were noted."""
+        return [
+            self.verdict(uses.contract, uses.overlays, uses.known)
+            for uses in self.private.values()
+            if uses.overlays
+        ]
+
+    def note_call(self, machine: Machine, state: State, address: int) -> None:
+        """Records which of a private formula's pointers reach the same memory."""
+        uses = self.private.get(address)
+        if uses is None:
+            return
+        spans, architecture = [], machine.architecture
+        for each in uses.contract.arguments:
+            words = tuple(state.registers[number] for number in each.registers)
+            if not words or not each.size:
+                continue
+            pointer = (
+                words[0]
+                if len(words) == 1
+                else machine.apply(joining(*[architecture.WORD_BITS // 8] * len(words)), words)
+            )
+            place = locate(machine.known(pointer), architecture.POINTER_BITS)
+            key = place.region.key(0) if place.region else 0
+            spans.append(
+                (
+                    key + place.offsets.start,
+                    key + place.offsets.stop - 1 + each.size,
+                    each,
+                    isinstance(place.index, int),
+                )
+            )
+        overlay: dict[str, tuple[str, int]] = {}
+        groups: list[list[Any]] = []
+        for span in sorted(spans, key=lambda span: span[0]):
+            if groups and span[0] < max(each[1] for each in groups[-1]):
+                groups[-1].append(span)
+            else:
+                groups.append([span])
+        for first, *rest in groups:
+            if rest and any(span[2].kind != "in" for span in (first, *rest)):
+                if not all(span[3] for span in (first, *rest)):
+                    raise unproved(CONDUCT, "an output of this call may overlap its input anywhere")
+                overlay |= {span[2].name: (first[2].name, span[0] - first[0]) for span in rest}
+        if overlay not in uses.overlays:
+            uses.overlays.append(overlay)
+        relied_on: list[Location] = [*architecture.FIXED, "I"]
+        if machine.multiplier and machine.multiplier.control:
+            relied_on.append(machine.multiplier.control)
+        numbers = {
+            location: value
+            for location in relied_on
+            if isinstance(value := state.registers[location], int)
+        }
+        if machine.watcher:
+            machine.watcher.ran(
+                [
+                    *numbers,
+                    *(number for each in uses.contract.arguments for number in each.registers),
+                ],
+                (),
+            )
+        uses.known = numbers if uses.known is None else dict(uses.known.items() & numbers.items())
+
+    def verdict(
+        self,
+        contract: Contract,
+        overlays: Sequence[Overlay],
+        known: Mapping[Location, int] | None = None,
+    ) -> Verdict:
+        for overlay in overlays:
+            try:
+                self._prove_call(partial(Call, self.code, contract, overlay, known=known), contract)
+            except Failure as failure:
+                failure.claim = RESULT
+                return failure.verdict(
+                    contract.name,
+                    self.code.listing.describe,
+                    "".join(
+                        f", where {name} is {home}" + f"+{offset}" * bool(offset)
+                        for name, (home, offset) in overlay.items()
+                    ),
+                )
+        ways = f", in {len(overlays)} ways of aliasing" * (len(overlays) > 1)
+        return Verdict(
+            contract.name,
+            RESULT,
+            Status.PROVED,
+            "it equals its formula and lies in range, for all inputs" + ways,
+        )
+
+    def _prove_call(self, call: Callable[[], Call], contract: Contract) -> None:
+        """In parts if that works, since it is quick. Each step back keeps more detail."""
+        is_binary = any(each.relation.startswith("gf2") for each in contract.promises)
+        method = BinaryResult if is_binary else Result
+        result = (
+            BinaryResult(call(), self._proofs, composes=True)
+            if is_binary
+            else Result(call(), self._proofs, composes=True, names_constants=True)
+        )
+        failure = _failure_of(result)
+        if failure and isinstance(result, Result) and result.named_constants:
+            failure = _failure_of(result := Result(call(), self._proofs, composes=True))
+        if failure is None:
+            return
+        if not result.parts or failure.status is Status.WRONG:
+            raise failure
+        if result.call.machine.time <= MOST_UNCOMPOSED and not _has_power(contract):
+            return method(call(), self._proofs, composes=False).prove()
+        try:
+            for turn in (4, 0, 5):
+                method(call(), self._proofs, composes=False).try_numbers(turn)
+        except Failure as shown:
+            shown.address = shown.address or failure.address or result.call.machine.site
+            raise
+        raise failure
+
+
+def _failure_of(result: Result | BinaryResult) -> Failure | None:
+    try:
+        result.prove()
+    except Failure as failure:
+        return failure
+    return None
+
+
+def _has_power(contract: Contract) -> bool:
+    return any(
+        isinstance(term, Coefficient) or isinstance(term, Operation) and term.operator == "^"
+        for term in contract.terms
+    )
