@@ -153,7 +153,7 @@ def private_contract(
     name: str, formula: Formula, target: Target, registers: Sequence[tuple[int, ...]]
 ) -> Contract | None:
     """Of a stretch of arithmetic that the compiler made into a function of pointers."""
-    formulas, values = Formulas(target), list[Any]()
+    formulas, values = Formulas(target, reads_short_words=True), list[Any]()
     try:
         for node in formula.nodes:
             values.append(_node_value(formulas, formula, node, values))
@@ -218,8 +218,13 @@ def _node_value(formulas: Formulas, formula: Formula, node: Node, values: list[A
             )
         case Operation.IS_ZERO, _:
             return formulas.is_zero(source, operands[0])
-        case Operation.WIDE_MUL, _ if isinstance(type_, Word):
-            return formulas.product(operands[0], operands[1], type_.bits)
+        case Operation.ADD | Operation.SUB | Operation.NEG | Operation.WIDE_MUL, _ if isinstance(
+            type_, Word
+        ):
+            name = node.operation.value.removeprefix("wide_")
+            return formulas.integers(name, operands, type_.bits)
+        case Operation.SHIFT, int(amount) if amount <= 0 and isinstance(type_, Word):
+            return formulas.integers("mul", [operands[0], 1 << -amount], type_.bits)
         case Operation.CLMUL, _ if isinstance(type_, Word) and isinstance(source, Word):
             places = [formula.nodes[index].value for index in node.operands]
             left, right = (
@@ -232,7 +237,7 @@ def _node_value(formulas: Formulas, formula: Formula, node: Node, values: list[A
                 else value
                 for place, value in zip(places, operands, strict=True)
             )
-            return formulas.product(left, right, type_.bits, carryless=True)
+            return formulas.carryless(left, right, type_.bits)
         case Operation.CONVERT, _:
             return operands[0]
         case Operation.ADD | Operation.SUB | Operation.NEG | Operation.MUL | Operation.INVERSE | (

@@ -37,6 +37,8 @@ class Integer:
     """The term itself is in range, so that the word may grow."""
     others: tuple[int, ...] = ()
     """With `zero`, more terms that must be 0."""
+    high: int | None = None
+    """If it is exact, a bound that is less than the modulus gives."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,8 @@ class Formulas:
     """Values are Elements, Integers, Bytes and ints, in nested lists."""
 
     target: Target
+    reads_short_words: bool = False
+    """Otherwise what computes on them is word code."""
     terms: dict[Term, int] = field(default_factory=dict)
     promises: list[Promise] = field(default_factory=list)
     steps: int = 0
@@ -88,8 +92,10 @@ class Formulas:
             ]
         if not isinstance(type_, Word | PrimeField | BinaryField):
             raise NotAFormula
-        if isinstance(type_, Word) and type_.bits <= 32:
-            return Byte(argument, offset) if type_.bits == 8 else None
+        if type_ == Word(8):
+            return Byte(argument, offset)
+        if isinstance(type_, Word) and type_.bits <= 32 and not self.reads_short_words:
+            return None
         term = self.term(self.number(type_, argument, offset))
         if isinstance(type_, PrimeField):
             return Element(self.scaled(term, representation(type_, target).element(1)))
@@ -101,7 +107,7 @@ class Formulas:
 
     def write(self, type_: Type, value: Any, argument: str, offset: int) -> None:
         target = self.target
-        if isinstance(value, list) and isinstance(value[0], Byte):
+        if isinstance(value, list) and value and isinstance(value[0], Byte):
             for start in range(len(value)):
                 first = value[start]
                 if not isinstance(first, Byte) or not isinstance(first.whole, Integer):
@@ -159,7 +165,8 @@ class Formulas:
         """An operation that gives an element of a field."""
         if isinstance(type_, ExtensionField):
             return self._extension(name, type_, operands, exponent)
-        assert isinstance(type_, PrimeField | BinaryField)
+        if not isinstance(type_, PrimeField | BinaryField):
+            raise NotAFormula
         if not all(isinstance(each, Element) for each in operands):
             raise NotAFormula
         terms = [each.term for each in operands]
@@ -216,7 +223,7 @@ class Formulas:
             half = len(source) // 2
             return [self.from_bytes(type_.base, each) for each in (source[:half], source[half:])]
         source = self.packed(source) if isinstance(source, list) else source
-        if not isinstance(source, Integer) or not source.exact:
+        if not isinstance(source, Integer) or not source.exact or source.high is not None:
             raise NotAFormula
         return Element(source.term)
 
@@ -259,12 +266,33 @@ class Formulas:
                 return Integer(value.term, 1 << bits)
         raise NotAFormula
 
-    def product(self, left: Any, right: Any, bits: int, carryless: bool = False) -> Integer:
-        if not all(isinstance(each, Integer) and each.exact for each in (left, right)):
+    def integers(self, name: str, operands: list[Any], bits: int) -> Integer:
+        """A sum, a difference, a negation or a product, which wraps at so many bits."""
+        size = 1 << bits
+        left, right = map(self._integer, [0, *operands] if name == "neg" else operands)
+        # A word that has wrapped is no polynomial in a wider sum.
+        if not all(each.exact or each.modulus % size == 0 for each in (left, right)):
             raise NotAFormula
-        return Integer(
-            self.apply("*", left.term, right.term), 1 << bits, "gf2" if carryless else "mod"
-        )
+        a, b = (each.modulus - 1 if each.high is None else each.high for each in (left, right))
+        operator = {"add": "+", "mul": "*"}.get(name, "-")
+        high = {"+": a + b, "*": a * b}.get(operator, size)
+        exact = left.exact and right.exact and high < size
+        term = self.apply(operator, left.term, right.term)
+        return Integer(term, size, exact=exact, high=high if exact else None)
+
+    def _integer(self, value: Any) -> Integer:
+        if isinstance(value, int):
+            return Integer(self.term(value), 1 << value.bit_length(), exact=True, high=value)
+        if not isinstance(value, Integer) or value.relation != "mod":
+            raise NotAFormula
+        return value
+
+    def carryless(self, left: Any, right: Any, bits: int) -> Integer:
+        if not all(
+            isinstance(each, Integer) and each.exact and each.high is None for each in (left, right)
+        ):
+            raise NotAFormula
+        return Integer(self.apply("*", left.term, right.term), 1 << bits, "gf2")
 
     def call(self, function: nodes.Function, arguments: list[Any]) -> dict[nodes.Variable, Any]:
         scope = dict(zip(function.parameters, arguments, strict=True))
@@ -354,8 +382,10 @@ class Formulas:
             case "add" | "sub" | "mul" if all(isinstance(each, int) for each in values):
                 a, b = values
                 return self.cast({"add": a + b, "sub": a - b, "mul": a * b}[name], _bits(type_))
-            case "mul" | "clmul" if isinstance(type_, Word):
-                return self.product(values[0], values[1], type_.bits, name == "clmul")
+            case "clmul":
+                return self.carryless(values[0], values[1], _bits(type_))
+            case "add" | "sub" | "mul" | "neg" if isinstance(type_, Word):
+                return self.integers(name, values, type_.bits)
             case "pow":
                 return self.arithmetic(name, type_, values[:1], values[1])
             case "add" | "sub" | "mul" | "neg" | "inverse" | "canonical" if not isinstance(
