@@ -1,7 +1,9 @@
 """A whole unit as one C99 file."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
@@ -12,7 +14,7 @@ from codegen.flow import ir
 from codegen.flow.formula import FormulaFunction
 from codegen.flow.traits import Traits
 from codegen.front import nodes
-from codegen.front.signature import signature_of
+from codegen.front.signature import signature_of, wipes
 from codegen.front.types import Array, Slice
 from codegen.options import Options
 from codegen.target import Target
@@ -20,7 +22,9 @@ from codegen.target import Target
 from .formulas import Formulas
 from .statements import Body, Needs, container, private, type_of
 
-_CALL_BYTES = 256  # a guess at what a C compiler adds to a frame, for wiping
+# Generous guesses at what a C compiler adds to a frame, for wiping.
+_CALL_BYTES = 256
+_SPILL_BYTES = 512
 _ENTRIES_A_LINE = {8: 16, 16: 10, 32: 6, 64: 4}
 
 
@@ -38,22 +42,25 @@ def render_source(
             formulas.define(each)
         else:
             formulas.functions[each.name] = each
-    needs, depths, functions = Needs(), dict[str, int](), []
+    needs, depths, functions = Needs(), dict[str, _Depth](), list[dict[str, object]]()
     for function in formulas.functions.values():
-        below = max(
-            (depths[each.callee] for each in ir.walk(function.body) if isinstance(each, ir.Call)),
-            default=0,
-        )
-        depths[function.name] = below + function.frame_size + _CALL_BYTES
-        body = Body(function, needs, "lookups" in options.allow, below)
+        depth = depths[function.name] = _depth(function, depths)
+        body = Body(function, needs, "lookups" in options.allow)
+        params = ", ".join(type_of(value) + body.name(value) for value in function.params)
+        returns = type_of(function.result) if function.result else "void "
+        head = f"static {returns}{private(function.name)}({params or 'void'})"
+        functions.append({"head": head, "lines": body.run()})
         if function.exported:
-            head = _export(program.functions[function.name], body, target, options)
-            group = shared_group(program, function.name, options, target)
-        else:
-            params = ", ".join(type_of(each) + body.name(each) for each in function.params)
-            returns = type_of(function.result) if function.result else "void "
-            head, group = f"static {returns}{private(function.name)}({params or 'void'})", None
-        functions.append({"head": head, "lines": body.run(), "group": group})
+            source = program.functions[function.name]
+            wiped = depth if wipes(source, options) else None
+            functions.append(
+                {
+                    "head": _head(source, target, options),
+                    "lines": _entry(function, wiped),
+                    "group": shared_group(program, function.name, options, target),
+                    "wipes": bool(wiped),
+                }
+            )
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
         trim_blocks=True,
@@ -64,7 +71,7 @@ def render_source(
         name=name,
         banner=list(map(comment_safe, banner)),
         functions=functions,
-        wipe=needs.wipe,
+        wipe=any(function.get("wipes") for function in functions),
         loads=[(width, container(width)) for width in sorted(needs.loads)],
         stores=[(width, container(width)) for width in sorted(needs.stores)],
         tables=[
@@ -82,8 +89,50 @@ def _rows(bits: int, entries: Sequence[int]) -> list[str]:
     ]
 
 
-def _export(source: nodes.Function, body: Body, target: Target, options: Options) -> str:
-    """The head that the header declares. The body first takes its parameters as plain words."""
+class _Depth(NamedTuple):
+    """Estimates of a call's stack, in bytes. Without optimisation every value has its own slot."""
+
+    optimised: int
+    plain: int
+
+
+def _depth(function: ir.Function, known: Mapping[str, _Depth]) -> _Depth:
+    statements = list(ir.walk(function.body))
+    callees = [known[x.callee] for x in statements if isinstance(x, ir.Call) and not x.external]
+    loops = [statement for statement in statements if isinstance(statement, ir.Loop)]
+    values = len(statements) + sum(2 * len(loop.carried) for loop in loops)
+    fixed = function.frame_size + _CALL_BYTES
+    below = max((callee.optimised for callee in callees), default=0)
+    return _Depth(
+        fixed + min(8 * values, _SPILL_BYTES + values) + below,
+        fixed + 8 * values + max((callee.plain for callee in callees), default=0),
+    )
+
+
+def _entry(function: ir.Function, wiped: _Depth | None) -> list[str]:
+    """An export calls its own code, so that afterwards all of that code's stack lies below it."""
+    types = [type_of(value).strip() for value in function.params]
+    given = [f"({type_})a{n}_" for n, type_ in enumerate(types)]
+    for n, (value, following) in enumerate(pairwise(function.params)):
+        if value.referent and value.referent.size is None and following.is_size:
+            # An empty slice may be null, to which C does not even let 0 be added.
+            given[n] = f"a{n}_ ? {given[n]} : (uint8_t *)&a{n + 1}_"
+    args = ", ".join(given)
+    returns = type_of(function.result) if function.result else "void "
+    if wiped is None:
+        return [f"    {'return ' if function.result else ''}{private(function.name)}({args});"]
+    lines = [
+        f"{returns}(*volatile not_inlined_)({', '.join(types) or 'void'})"
+        f" = {private(function.name)};",
+        f"{f'{returns}result_ = ' if function.result else ''}not_inlined_({args});",
+        f"codegen_wipe(CODEGEN_DEPTH({wiped.optimised}u, {wiped.plain}u));",
+        *(["return result_;"] if function.result else []),
+    ]
+    return [f"    {line}" for line in lines]
+
+
+def _head(source: nodes.Function, target: Target, options: Options) -> str:
+    """As the header declares it."""
     declarations, signature = Declarations(target, options.prefix), signature_of(source)
     declared = []
     for parameter in signature.parameters:
@@ -100,8 +149,6 @@ def _export(source: nodes.Function, body: Body, target: Target, options: Options
         declared.append(f"{const}{name} {form}")
         if isinstance(parameter.type, Slice):
             declared.append("size_t {}")
-    for n, value in enumerate(body.function.params):
-        body.define(value, f"({type_of(value).strip()})a{n}_")
     returns = declarations.name(signature.returns, source.location) if signature.returns else "void"
     params = ", ".join(form.format(f"a{n}_") for n, form in enumerate(declared))
     return f"{returns} {options.prefix}{source.name}({params or 'void'})"

@@ -36,7 +36,6 @@ class Needs:
         self.loads: set[int] = set()
         self.stores: set[int] = set()
         self.tables: dict[str, tuple[int, tuple[int, ...]]] = {}  # bits of an entry, and entries
-        self.wipe = False
 
 
 def private(name: str) -> str:
@@ -45,9 +44,8 @@ def private(name: str) -> str:
 
 
 class Body:
-    def __init__(self, function: ir.Function, needs: Needs, lookups: bool, below: int) -> None:
-        """`below` bounds the stack that this function's calls take."""
-        self.function, self.needs, self.lookups, self.below = function, needs, lookups, below
+    def __init__(self, function: ir.Function, needs: Needs, lookups: bool) -> None:
+        self.function, self.needs, self.lookups = function, needs, lookups
         self.names: dict[Value, str] = {}
         self.lines: list[str] = []
         self.depth = 1
@@ -130,8 +128,6 @@ class Body:
                     self.loop(statement)
                 case ir.If():
                     self.branch(statement)
-                case ir.Wipe():
-                    self.wipe()
 
     def operation(self, op: ir.Op) -> str:
         width = op.result.width
@@ -206,11 +202,12 @@ class Body:
         self.write("}")
 
     def call(self, call: ir.Call) -> None:
+        form = "(void *)({})" if call.external else "{}"
         args = (
-            self.address(arg) if isinstance(arg, ir.Address) else self.word(arg)
+            form.format(self.address(arg)) if isinstance(arg, ir.Address) else self.word(arg)
             for arg in call.args
         )
-        text = f"{private(call.callee)}({', '.join(args)})"
+        text = f"{call.callee if call.external else private(call.callee)}({', '.join(args)})"
         if call.result and call.result in self.used:
             self.define(call.result, text)
         else:
@@ -250,10 +247,3 @@ class Body:
                 branch.otherwise, [(each.result, each.otherwise) for each in branch.merged]
             )
         self.write("}")
-
-    def wipe(self) -> None:
-        self.needs.wipe = True
-        self.write(
-            f"codegen_wipe({'frame_' if self.function.frame_size else '0'}, "
-            f"{self.function.frame_size}u, {self.below}u);"
-        )

@@ -1,9 +1,10 @@
 """Lowers the statements of one typed function, with its signature as the C interface has it."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Protocol
 
-from codegen.errors import Location
+from codegen.errors import InputError, Location
 from codegen.front import layout, nodes, types
 from codegen.front.schedule import Schedule
 from codegen.front.types import Type, Word
@@ -83,11 +84,13 @@ class Statements(Expressions):
         self.block(source.body)
         result = None
         if source.result in self.words:
-            type_ = source.result.type
-            result = b.resize(self.words[source.result], register_width(type_))
-            if exported and is_signed(type_):  # C expects the sign in the whole register
-                result = b.sign_extend(result, max(result.width, b.traits.word_bits))
+            result = self._in_register(self.words[source.result], source.result.type, exported)
         return ir.Function(name, exported, params, b.body, result, location=source.location)
+
+    def _in_register(self, word: Operand, type_: Type, for_c: bool) -> Operand:
+        if for_c and is_signed(type_):  # C expects the sign in the whole register
+            return self.b.sign_extend(word, max(word.width, self.b.traits.word_bits))
+        return self.b.resize(word, register_width(type_))
 
     def block(self, block: nodes.Block) -> None:
         for statement in block:
@@ -294,13 +297,15 @@ class Statements(Expressions):
             if variable is None or arg is None:
                 continue
             result = variable is callee.result
-            if by_value(variable, result, False):
+            if by_value(variable, result, callee.external):
                 if not result:
-                    args.append(b.resize(self.word(arg), register_width(variable.type)))
+                    args.append(self._in_register(self.word(arg), variable.type, callee.external))
                 continue
             reads, writes = not result and variable.mode != "out", result or variable.mode != "in"
             if self.in_memory(arg):
                 address = self.address(arg)
+                if callee.external and address.flash:
+                    address = self._in_ram(arg, variable)
             elif isinstance(arg.type, Word) and reads:
                 address = self.spilled(self.word(arg))
             else:
@@ -322,6 +327,17 @@ class Statements(Expressions):
         if word is not None and call.target:
             changes.append((call.target, b.resize(word, bits_of(call.target.type))))
         self._set_all(changes)
+
+    def _in_ram(self, arg: nodes.Expr, parameter: nodes.Variable) -> Address:
+        """A copy of a constant, for C code that cannot read program memory."""
+        if isinstance(arg, nodes.View) and isinstance(arg.length, nodes.Const):
+            assert isinstance(arg.length.value, int)
+            arg = replace(arg, type=types.Array(element_of(arg.type), max(arg.length.value, 1)))
+        if isinstance(arg.type, types.Slice):
+            cause = f"{parameter.name} lies in program memory, which an extern fn cannot read"
+            raise InputError(cause, arg.location, "copy it to an array first")
+        self.put(copy := self.temporary(arg.type), arg)
+        return copy
 
     def _assigned(self, block: nodes.Block) -> list[nodes.Variable]:
         """The words in scope that a block may change."""

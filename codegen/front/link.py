@@ -1,6 +1,7 @@
 """Gathers what the chosen ops need into a Program, and gives everything a unique, safe name."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from codegen.errors import InputError, Location
 
@@ -13,10 +14,10 @@ def link(exports: Sequence[n.Function], files: Sequence[str]) -> n.Program:
     ordered: dict[n.Function, None] = {}
     for function in exports:
         _visit(function, ordered)
-    taken = {function.name for function in exports}
-    _check_interface(exports)
+    externals = [function for function in ordered if function.external]
+    taken = _check_interface([*exports, *externals])
     for function in ordered:
-        if not function.exported:
+        if not (function.exported or function.external):
             function.name = _fresh(function.source_name, taken, names.unsafe_as_symbol)
     exprs = [
         expr
@@ -70,8 +71,14 @@ def _within(type_: Type) -> Iterator[Type]:
     yield type_
 
 
-def _check_interface(exports: Sequence[n.Function]) -> None:
-    ops = {function.name for function in exports}
+def _check_interface(exports: Sequence[n.Function]) -> set[str]:
+    """Checks the functions that C sees, and gives their names."""
+    ops: set[str] = set()
+    for function in exports:
+        if function.name in ops:
+            cause = f"{function.name} names two functions that C would see"
+            raise InputError(cause, function.location, "declare it once, and import it")
+        ops.add(function.name)
     types: dict[str, Type] = {}
     for function in exports:
         names.require_safe(function.name, "an op", function.location, symbol=True)
@@ -84,6 +91,17 @@ def _check_interface(exports: Sequence[n.Function]) -> None:
         for each in function.parameters:
             if names.unsafe_in_c(each.name) or each.name in types:
                 each.name = _fresh(names.escaped(each.name), taken, names.unsafe_in_c)
+    return ops
+
+
+def stand_ins(program: n.Program) -> n.Program:
+    """A program that exports the extern functions' own bodies, to link with in a test."""
+    exports = [replace(x, exported=True, external=False) for x in program.externals]
+    ordered: dict[n.Function, None] = {}
+    for function in exports:
+        _visit(function, ordered)
+    functions = {function.name: function for function in ordered if not function.external}
+    return replace(program, functions=functions, ops=tuple(x.name for x in exports))
 
 
 def _claim(type_: Field | Struct, types: dict[str, Type], ops: set[str], at: Location) -> None:

@@ -15,13 +15,14 @@ from .check.values import Meaning, Module, Template, has_public_member
 from .config import Config
 from .library import CONVERSIONS, library_conversions, library_ops
 from .link import link
+from .mistakes import Mistakes
 from .modules import Modules
 from .oracle import Machine, OutOfSteps, meets
 from .schedule import Schedule
 from .syntax import tree
 from .types import U8, Array, Field, Slice, zero
 
-_TRIAL_STEPS = 1_000_000
+_TRIAL_STEPS = 2_000_000
 _RECURSION = 30_000  # enough for the deepest source within the limits
 
 
@@ -60,8 +61,13 @@ class _Loader:
                 for directive in schedule.directives:
                     schedules.validate(directive, declaration)
                 schedules.extend(session, declaration, schedule.directives)
+        errors: list[InputError] = []
         for module in self.roots:
-            self._check_whole(module)
+            for node in module.source.declarations:
+                with session.surviving(errors):
+                    self._check(module, node)
+        if errors:
+            raise Mistakes(errors)
         if not homes:
             at = Location(self.roots[0].shown, 1, 1)
             raise InputError("the source exports nothing", at, "mark a function `export fn`")
@@ -141,14 +147,13 @@ class _Loader:
         found = declarations.member(self.session, module, op, module.declarations[op].location)
         return found.declaration if isinstance(found, Template) else None
 
-    def _check_whole(self, module: Module) -> None:
+    def _check(self, module: Module, node: tree.Named) -> None:
         """A mistake in a source is reported even if no chosen op reaches it."""
-        for node in module.source.declarations:
-            found = declarations.member(self.session, module, node.name, node.location)
-            if isinstance(node, tree.Function) and isinstance(found, Template):
-                consts = [x for x in node.parameters if isinstance(x, tree.ConstParameter)]
-                if node.exported or all(each.default for each in consts):
-                    functions.instantiate(self.session, found, node.location)
+        found = declarations.member(self.session, module, node.name, node.location)
+        if isinstance(node, tree.Function) and isinstance(found, Template):
+            consts = [x for x in node.parameters if isinstance(x, tree.ConstParameter)]
+            if node.exported or all(parameter.default for parameter in consts):
+                functions.instantiate(self.session, found, node.location)
 
     def _export(self, module: Module, op: str) -> n.Function:
         name = op if op in module.declarations else _field_of(op)

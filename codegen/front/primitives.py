@@ -1,6 +1,7 @@
 """The meaning of each primitive, on Python integers. The oracle and constant folding share it."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 from . import polynomials
@@ -11,39 +12,77 @@ Pair = tuple[int, int]
 
 _REFLECTED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 _UNTYPED: dict[str, Primitive] = {
-    "and": lambda a, b: a & b,
-    "or": lambda a, b: a | b,
-    "xor": lambda a, b: a ^ b,
-    "shr": lambda a, n: a >> n,
-    "eq": lambda a, b: int(a == b),
-    "ne": lambda a, b: int(a != b),
-    "lt": lambda a, b: int(a < b),
-    "le": lambda a, b: int(a <= b),
-    "div": lambda a, b: a // b,
-    "mod": lambda a, b: a % b,
     "clmul": polynomials.multiply,
-    "length": len,
-    "declassify": lambda a: a,
-    "canonical": lambda a: a,
     "is_zero": lambda a: int(a in (0, (0, 0))),
-    "select": lambda condition, a, b: a if condition else b,
-    "lookup": lambda table, index: table[index],
 }
+# As Python expressions, which the oracle writes into its code. Each reads an operand once.
+_ON_ANY_TYPE = {
+    "length": "len({0})",
+    "declassify": "{0}",
+    "canonical": "{0}",
+    "convert": "{0}",
+    "select": "({2}, {1})[{0}]",
+    "lookup": "{0}[{1}]",
+}
+_ON_WORDS = {
+    "and": "{0} & {1}",
+    "or": "{0} | {1}",
+    "xor": "{0} ^ {1}",
+    "not": "{0} ^ MASK",
+    "add": "({0} + {1}) & MASK",
+    "sub": "({0} - {1}) & MASK",
+    "mul": "({0} * {1}) & MASK",
+    "div": "{0} // {1}",
+    "mod": "{0} % {1}",
+    "neg": "-{0} & MASK",
+    "eq": "+({0} == {1})",
+    "ne": "+({0} != {1})",
+    "lt": "+({0} < {1})",
+    "le": "+({0} <= {1})",
+    "cast": "{0} & MASK",
+    "sext": "(({0} ^ SIGN) - SIGN) & MASK",
+    "shl": "({0} << {1}) & MASK",
+    "shr": "{0} >> {1}",
+    "sar": "((({0} ^ SIGN) - SIGN) >> {1}) & MASK",
+    "rotl": "(({0} * (MASK + 2)) >> (BITS - {1})) & MASK",  # the product is the word twice over
+    "rotr": "(({0} * (MASK + 2)) >> {1}) & MASK",
+    "bswap": "int.from_bytes(int.to_bytes({0}, BITS // 8, 'little'), 'big')",
+}
+_ON_PRIME_FIELDS = {
+    "add": "({0} + {1}) % MODULUS",
+    "sub": "({0} - {1}) % MODULUS",
+    "mul": "({0} * {1}) % MODULUS",
+    "neg": "-{0} % MODULUS",
+    "pow": "pow({0}, {1}, MODULUS)",
+}
+
+
+def spelling(op: str, result: Type, operands: Sequence[Type]) -> str | None:
+    """A Python expression for an Op, with {0}, {1} and {2} for its operands, if it has one."""
+    first = operands[0]
+    if isinstance(result, Word) and isinstance(first, Word) and op in _ON_WORDS:
+        text = _ON_WORDS[op].replace("MASK", hex(result.mask)).replace("BITS", str(result.bits))
+        return text.replace("SIGN", hex(1 << (first.bits - 1)))
+    if isinstance(result, PrimeField) and op in _ON_PRIME_FIELDS:
+        return _ON_PRIME_FIELDS[op].replace("MODULUS", hex(result.modulus))
+    return _ON_ANY_TYPE.get(op)
+
+
+@lru_cache(maxsize=1024)
+def _function(text: str) -> Primitive:
+    function: Primitive = eval(f"lambda a, b=0, c=0: {text.format('a', 'b', 'c')}")
+    return function
 
 
 def primitive(op: str, result: Type, operands: Sequence[Type]) -> Primitive:
     """The function that an Op computes; `random` has none."""
+    if text := spelling(op, result, operands):
+        return _function(text)
     if op in _UNTYPED:
         return _UNTYPED[op]
     if op in ("pack", "unpack"):
         return _regrouping(op, operands[0] if op == "pack" else result)
-    if op in ("sar", "sext"):
-        assert isinstance(operands[0], Word) and isinstance(result, Word)
-        top, mask = 1 << (operands[0].bits - 1), result.mask
-        return lambda a, n=0: (((a ^ top) - top) >> n) & mask
     match operands[0] if op == "to_bytes" else result:
-        case Word(bits):
-            return _word(bits)[op]
         case PrimeField() as field:
             return _prime(field)[op]
         case ExtensionField() as field:
@@ -56,37 +95,20 @@ def primitive(op: str, result: Type, operands: Sequence[Type]) -> Primitive:
 def _regrouping(op: str, array: Type) -> Primitive:
     assert isinstance(array, Array) and isinstance(array.element, Word)
     shifts = range(0, array.length * array.element.bits, array.element.bits)
-    mask = array.element.mask
+    mask, length = array.element.mask, array.length
+    if array.element.bits == 8 and op == "pack":
+        return lambda items: int.from_bytes(items, "little")
+    if array.element.bits == 8:
+        return lambda word: tuple(word.to_bytes(length, "little"))
     if op == "pack":
         return lambda items: sum(item << shift for item, shift in zip(items, shifts, strict=True))
-    return lambda word: tuple(word >> shift & mask for shift in shifts)
-
-
-def _word(bits: int) -> dict[str, Primitive]:
-    mask = (1 << bits) - 1
-    return {
-        "add": lambda a, b: (a + b) & mask,
-        "sub": lambda a, b: (a - b) & mask,
-        "mul": lambda a, b: a * b & mask,
-        "neg": lambda a: -a & mask,
-        "not": lambda a: a ^ mask,
-        "cast": lambda a: a & mask,
-        "shl": lambda a, n: a << n & mask,
-        "rotl": lambda a, n: (a << n | a >> (bits - n)) & mask,
-        "rotr": lambda a, n: (a >> n | a << (bits - n)) & mask,
-        "bswap": lambda a: int.from_bytes(a.to_bytes(bits // 8, "little"), "big"),
-    }
+    return lambda word: tuple((word >> shift) & mask for shift in shifts)
 
 
 def _prime(field: PrimeField) -> dict[str, Primitive]:
     p = field.modulus
     return {
-        "add": lambda a, b: (a + b) % p,
-        "sub": lambda a, b: (a - b) % p,
-        "mul": lambda a, b: a * b % p,
-        "neg": lambda a: -a % p,
         "inverse": lambda a: pow(a, -1, p) if a else 0,
-        "pow": lambda a, exponent: pow(a, exponent, p),
         "from_bytes": lambda data: int.from_bytes(bytes(data), "little") % p,
         "to_bytes": lambda a: tuple(a.to_bytes(field.byte_length, "little")),
     }
@@ -131,7 +153,6 @@ def _binary(field: BinaryField) -> dict[str, Primitive]:
         "add": lambda a, b: a ^ b,
         "sub": lambda a, b: a ^ b,
         "neg": lambda a: a,
-        "convert": lambda a: a,
         "mul": lambda a, b: polynomials.remainder(polynomials.multiply(a, b), modulus),
         "inverse": lambda a: polynomials.inverse(a, modulus),
         "pow": lambda a, exponent: polynomials.power(a, exponent, modulus),

@@ -86,8 +86,8 @@ PAST_THE_LIMITS = {
     "branches nest deeper": "export fn f(n: public u8) { if n == 0 {}"
     + " else if n == 1 {}" * 5_000
     + "}",
-    "NUL bytes": b"\x7fELF\x02\x01\x01\x00\x00",
-    "starts like UTF-16": codecs.BOM_UTF16_LE + b"abc",
+    "unexpected character U.007F": b"\x7fELF\x02\x01\x01\x00\x00",
+    "unexpected character U.6261": codecs.BOM_UTF16_LE + b"abc",
 }
 
 

@@ -1,5 +1,6 @@
 """Pins the message for each bad source in refusals.txt: the source, then `>>>`, then the text."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -79,3 +80,17 @@ def test_nothing_public_is_written_under_a_secret_condition(body):
     assert load_text(
         source % ("public", body.replace("var t =", "var t: public u8 =")), config=config
     )
+
+
+def test_one_run_reports_each_mistake_once():
+    source = """
+        field F = prime(2^127 + 1)
+        fn g(x: inout u8) {
+            x = y
+            for i in 0..2 { x += 256 }
+        }
+        export fn f(x: inout u8, a: F) {}
+        export fn h(x: inout u8) { g(x); g(x); let z = x[0]; x = z }"""
+    with pytest.raises(InputError) as caught:
+        load_text(source)
+    assert re.findall(r"k.cg:(\d+)", caught.value.message) == ["2", "4", "5", "8"]

@@ -47,6 +47,7 @@ class Context:
         self.intervals: dict[n.Variable, Interval] = {}
         self.definitions: dict[n.Variable, Linear] = {}
         self.counters: dict[n.Variable, Interval] = {}  # those sure to reach both ends
+        self.errors: list[InputError] = []
         self._temporaries = 0
 
     @contextmanager
@@ -75,6 +76,15 @@ class Context:
         self.guard, self.counters = set() if condition.secret else self.guard, {}
         yield
         self.guard, self.counters = outer
+
+    @contextmanager
+    def surviving(self) -> Iterator[None]:
+        before, count = (self.scope, self.block, self.compile_time), len(self.errors)
+        with self.session.surviving(self.errors):
+            yield
+        if len(self.errors) > count:
+            self.scope, self.block, self.compile_time = before
+            self.unset = set()
 
     def emit(self, statement: n.Statement) -> None:
         self.block.append(statement)

@@ -5,6 +5,7 @@ from typing import cast
 
 from codegen.errors import InputError, Location
 from codegen.front import nodes as n
+from codegen.front.mistakes import Mistakes
 from codegen.front.schedule import Schedule
 from codegen.front.syntax import tree
 from codegen.front.types import BOOL, Array, Slice
@@ -88,7 +89,9 @@ def _const_argument(
 def _define(cx: Context, declaration: tree.Function, schedule: Schedule) -> n.Function:
     at = declaration.location
     parameters = tuple(
-        _parameter(cx, each) for each in declaration.parameters if isinstance(each, tree.Parameter)
+        _parameter(cx, each, declaration.kind == "extern")
+        for each in declaration.parameters
+        if isinstance(each, tree.Parameter)
     )
     if declaration.result:
         type_, qualifiers = declarations.annotated(cx, declaration.result, ("public", "secret"))
@@ -104,12 +107,14 @@ def _define(cx: Context, declaration: tree.Function, schedule: Schedule) -> n.Fu
             raise InputError(cause, at, f"return a {cx.result.type} on every path")
 
     computes = _specification(cx, declaration, parameters)
-    with cx.scoped():
+    with cx.session.surviving(cx.errors), cx.scoped():
         requires, body = contracts.preconditions(cx, declaration.body)
         if declaration.has_body:
             statements.block(cx, body, fall_off_the_end)
         else:
             _zero_outputs(cx, parameters, at)
+    if cx.errors:
+        raise Mistakes(cx.errors)
     for parameter in parameters:
         if parameter in cx.unset:
             cause = f"{parameter.name} is never set"
@@ -136,11 +141,13 @@ def _zero_outputs(cx: Context, parameters: tuple[n.Variable, ...], at: Location)
             sequences.clear(cx, read(variable, at))
 
 
-def _parameter(cx: Context, node: tree.Parameter) -> n.Variable:
+def _parameter(cx: Context, node: tree.Parameter, external: bool) -> n.Variable:
     type_, qualifiers = declarations.annotated(cx, node.annotation, _QUALIFIERS, slices=True)
     variable = cx.variable(node.name, type_, "public" not in qualifiers, node.location)
     variable.mode = "inout" if "inout" in qualifiers else "out" if "out" in qualifiers else "in"
     variable.flash = "flash" in qualifiers
+    if variable.flash and external:
+        raise InputError("an extern fn cannot take a `flash` parameter", node.location)
     if variable.mode != "in":
         cx.writable.add(variable)
         if variable.flash:

@@ -1,11 +1,13 @@
 """The state of one load: what has been evaluated, and how much of each budget is left."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from codegen.errors import InputError, Location
 from codegen.front import nodes as n
 from codegen.front.config import Config
+from codegen.front.mistakes import MOST_REPORTED, Mistakes
 from codegen.front.oracle import Machine, OutOfSteps
 from codegen.front.schedule import Schedule
 from codegen.front.syntax import limits, tree
@@ -29,6 +31,7 @@ class Session:
     invariants: dict[Type, tuple[Module, tree.Struct, dict[str, Meaning]]] = field(
         default_factory=dict
     )
+    failures: dict[Hashable, InputError] = field(default_factory=dict)
     results: dict[Hashable, Value] = field(default_factory=dict)
 
     @property
@@ -46,6 +49,8 @@ class Session:
 
     def enter(self, key: Hashable, name: str, at: Location) -> None:
         """Notes that something is being defined, which must not need itself."""
+        if key in self.failures:
+            raise self.failures[key]
         if key in self.active:
             names = list(self.active.values())[list(self.active).index(key) :]
             cause = f"{name} is recursive: {' -> '.join([*names, name])}"
@@ -57,6 +62,20 @@ class Session:
 
     def leave(self) -> None:
         self.active.popitem()
+
+    @contextmanager
+    def surviving(self, errors: list[InputError]) -> Iterator[None]:
+        """Notes an error and goes on, unless a budget is spent or there are enough to report."""
+        active = dict(self.active)
+        try:
+            yield
+        except InputError as error:
+            errors.append(error)
+            self.failures.update((key, error) for key in self.active if key not in active)
+            self.active = active
+            spent = self.expansion_left < 0 or self.machine.steps < 0
+            if spent or len(errors) >= MOST_REPORTED:
+                raise Mistakes(errors) from None
 
     def evaluate(self, function: n.Function, inputs: Sequence[Value], at: Location) -> Value:
         key = (function, *inputs)

@@ -21,7 +21,10 @@ def block(cx: Context, nodes: tree.Block, rest: Rest = lambda: None) -> None:
     """Checks the statements in the present scope, and then `rest` on each path that goes on."""
     for position, node in enumerate(nodes):
         cx.session.expand(1, node.location)
-        if not jumps(node):
+        if isinstance(node, tree.Assignment | tree.Evaluation):
+            with cx.surviving():  # these declare nothing, so what follows still makes sense
+                _statement(cx, node)
+        elif not jumps(node):
             _statement(cx, node)
         elif isinstance(node, tree.If | tree.For | tree.While):
             _statement(cx, node, _continuation(cx, nodes[position + 1 :], rest))

@@ -8,4 +8,4 @@ WORD_BITS = 4_096
 OBJECT_ITEMS = 65_536  # words and elements in one array or struct
 EXPANSION = 100_000  # expressions made by `const for`, comprehensions and generic functions
 CALL_DEPTH = 64
-EVALUATION_STEPS = 3_000_000  # operations run at compile time
+EVALUATION_STEPS = 50_000_000  # operations run at compile time
