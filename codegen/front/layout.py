@@ -127,6 +127,8 @@ def align_of(type_: Type, target: Target) -> int:
             return min(representation(type_, target).size, target.word_bytes)
         case Array(element) | Slice(element) | ExtensionField(base=element):
             return align_of(element, target)
+        case Struct(any_address=True):
+            return 1
         case Struct(_, members, alignment):
             inner = (align_of(member.type, target) for member in members)
             return max(target.word_bytes, alignment, *inner)
