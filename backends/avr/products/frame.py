@@ -12,9 +12,8 @@ from codegen.machine.ir import Note
 from codegen.target.operands import Mem, Operand, Pair, Reg
 from codegen.target.record import Instruction
 
-from ..frame import SPH, SPL
+from ..frame import SPH, SPL, write_stack
 from ..isa.instructions import RECORDS, Y, Z
-from ..window import SREG
 from .graph import Byte
 
 Line = tuple[Any, ...]
@@ -219,7 +218,6 @@ class Frame:
         self.base = base
 
     def _unwind(self) -> None:
-        """The instruction after SREG is restored still runs with interrupts masked."""
         if self.depth <= _POPPED:
             for _ in range(self.depth):
                 self._emit("pop", Reg(0))
@@ -229,11 +227,7 @@ class Frame:
             self._read_sp(Z)
         assert self.base is not None
         self._shift(pointer, self.base + REACH - 1, None)
-        self._emit("in", Reg(0), SREG)
-        self._emit("cli")
-        self._emit("out", SPH, Reg(pointer + 1))
-        self._emit("out", SREG, Reg(0))
-        self._emit("out", SPL, Reg(pointer))
+        self.items += write_stack(pointer)
 
     def _shift(self, pointer: int, amount: int, index: int | None) -> None:
         if not amount:

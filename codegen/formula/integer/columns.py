@@ -7,7 +7,7 @@ show where a carry cannot arise, and only there is it left out.
 
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -49,7 +49,7 @@ class ColumnLowering(Lowering):
     """The columns that are added up together."""
     _heaps: dict[tuple[int, int], Columns]
     _count: int
-    homes: dict[Word, Mem]
+    parked: dict[Word, Mem]
     """The words of the heap that wait in frame slots of their own."""
 
     @abstractmethod
@@ -63,8 +63,8 @@ class ColumnLowering(Lowering):
     def products(self, products: list[tuple[Value, Value, int, int]]) -> None:
         """Put each product on the heaps, given its factors, its first column and its sign."""
 
-    def add_to(self, memory: Mem, word: Word) -> None:
-        """Starts a chain of carries. Needed if any word is given a home."""
+    def add_to(self, memory: Mem, word: Word, carry: bool) -> None:
+        """As `add`, in memory. Needed if any word is parked."""
         raise NotImplementedError
 
     def shifted(self, word: Word, amount: int) -> tuple[Operand, Operand]:
@@ -90,7 +90,7 @@ class ColumnLowering(Lowering):
         return self.ones if value.signed else min(value.high >> index * self.word_bits, self.ones)
 
     def sum(self, value: Sum) -> None:
-        self._count, self._heaps, self.homes = value.words(self.word_bits), {}, {}
+        self._count, self._heaps, self.parked = value.words(self.word_bits), {}, {}
         if self._adds_a_top_bit(value):
             return
         products, constant = [], 0
@@ -185,11 +185,11 @@ class ColumnLowering(Lowering):
         end: int,
         subtract: bool = False,
         carry: bool = False,
-        in_place: int = -1,
+        in_place: Container[int] = (),
     ) -> bool:
         """Add a row to the window, up to column `end`. Return whether a carry is left.
 
-        The sum in column `in_place` goes to the frame, if that is where its entry waits.
+        The sum in a column of `in_place` goes to the frame, if that is where its entry waits.
         """
         bits, zero = self.word_bits, self.machine.const(0)
         most = carry + sum(
@@ -203,11 +203,11 @@ class ColumnLowering(Lowering):
         for column in range(window.start if carry else min(entries, default=end), min(needed, end)):
             operand = entries[column].make() if column in entries else zero
             held = window.words.get(column, zero)
-            if column == in_place and isinstance(operand, Word) and operand in self.homes:
-                home = self.homes.pop(operand)
-                self.add_to(home, held)
-                window.words[column], carry = self.machine.memory(home), True
-                self.homes[window.words[column]] = home
+            if column in in_place and isinstance(operand, Word) and operand in self.parked:
+                slot = self.parked.pop(operand)
+                self.add_to(slot, held, carry)
+                window.words[column], carry = self.machine.memory(slot), True
+                self.parked[window.words[column]] = slot
             elif carry or operand is not zero and (subtract or held is not zero):
                 window.words[column] = self.add(held, operand, subtract, carry)
                 # Nothing but a carry has gone into an empty word, so none comes out of it.

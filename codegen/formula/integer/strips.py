@@ -23,13 +23,17 @@ class Factor:
     make: Callable[[], Word]
     most: int
 
+    @staticmethod
+    def of(word: Word, most: int) -> "Factor":
+        return Factor(lambda: word, most)
+
 
 class StripLowering(ColumnLowering):
     strip_words: int
     """The words of one factor that stay in registers."""
     adds_to_memory = False
     """Whether `add_to` is there. Finished words then wait in the frame, and are added to there."""
-    _chores: list[Callable[[], None]]
+    _deferred: list[Callable[[], None]]
     _loads: list[Callable[[], Word]]
 
     @abstractmethod
@@ -52,26 +56,21 @@ class StripLowering(ColumnLowering):
         """`word` if the carry flag is set, and else 0. The flag is left as it is."""
 
     def products(self, products: list[tuple[Value, Value, int, int]]) -> None:
-        self._chores, self._loads = [], []
+        self._deferred, self._loads = [], []
         for x, y, column, sign in products:
-            short, long = sorted((y, x), key=lambda factor: factor.words(self.word_bits))
-            if short.words(self.word_bits) == long.words(self.word_bits) and self.adds_to_memory:
-                # The one that was made last may still be in registers, so it is the one to hold.
-                short, long = sorted((short, long), key=self.age)
-            # With few rows nothing is gained by holding the other factor, so the strip is wider.
-            few = x is not y and (short.words(self.word_bits) <= 2 or isinstance(short, Const))
-            strips = widths(
-                long.words(self.word_bits), self.block_words if few else self.strip_words
-            )
-            for strip in strips:
-                self._strip(
-                    short,
-                    long,
-                    strip,
-                    column,
-                    self.heap(sign),
-                    not few and self.count > self.block_words,
-                )
+            self.product(x, y, column, sign)
+
+    def product(self, x: Value, y: Value, column: int, sign: int) -> None:
+        short, long = sorted((y, x), key=lambda factor: factor.words(self.word_bits))
+        if short.words(self.word_bits) == long.words(self.word_bits) and self.adds_to_memory:
+            # The one that was made last may still be in registers, so it is the one to hold.
+            short, long = sorted((short, long), key=self.age)
+        # With few rows nothing is gained by holding the other factor, so the strip is wider.
+        few = x is not y and (short.words(self.word_bits) <= 2 or isinstance(short, Const))
+        width = self.block_words if few else self.strip_words
+        parks = not few and self.count > self.block_words
+        for strip in widths(long.words(self.word_bits), width):
+            self._strip(short, long, strip, column, self.heap(sign), parks)
 
     def _factor(self, value: Value, index: int) -> Factor:
         return Factor(partial(self.word, value, index), self.most(value, index))
@@ -87,7 +86,7 @@ class StripLowering(ColumnLowering):
                 carried[index] = Entry.of(self.if_carry(word), self.most(x, index))
             if index + 1 < x.words(self.word_bits):
                 twice = self.add(word, word, subtract=False, carry=index > 0)
-                doubled[index] = Factor(partial(lambda made: made, twice), self.ones)
+                doubled[index] = Factor.of(twice, self.ones)
         return doubled, carried
 
     def _product(self, x: Factor, y: Factor, column: int) -> dict[int, Entry]:
@@ -98,8 +97,8 @@ class StripLowering(ColumnLowering):
                 halves.extend(self.multiply(x.make(), y.make()))
                 if self._loads:
                     self._loads.pop(0)()
-                elif self._chores:
-                    self._chores.pop(0)()  # a multiplier needs a moment, and a chore fills it
+                elif self._deferred:
+                    self._deferred.pop(0)()  # a multiplier needs a moment, which this fills
             return halves[half]
 
         most = x.most * y.most
@@ -156,16 +155,16 @@ class StripLowering(ColumnLowering):
             if waiting and (chains[1] or x is y):
                 chains[1][column] = waiting.pop()
             last = row == rows[-1] and strip.stop == y.words(self.word_bits)
-            self.chain(window, chains[1], self.count, in_place=-1 if last else column)
+            self.chain(window, chains[1], self.count, in_place=() if last else (column,))
             self._retire(window, columns, parks and not last)
         while window.words:
             self._retire(window, columns, parks and strip.stop < y.words(self.word_bits))
         if strip.stop < y.words(self.word_bits):
-            self._do_chores()
-        self._chores = []
+            self._run_deferred()
+        self._deferred = []
 
     def _in_registers(self, held: dict[int, Factor]) -> dict[int, Factor]:
-        """The same words in registers of their own. They are read in order, the last as chores."""
+        """The same words in registers of their own. They are read in order, the last deferred."""
         words: dict[int, Word] = {}
 
         def load(index: int) -> Word:
@@ -178,9 +177,9 @@ class StripLowering(ColumnLowering):
         self._loads = [partial(load, index) for index in list(held)[2:]]
         return {index: Factor(partial(load, index), each.most) for index, each in held.items()}
 
-    def _do_chores(self) -> None:
-        while self._chores:
-            self._chores.pop(0)()
+    def _run_deferred(self) -> None:
+        while self._deferred:
+            self._deferred.pop(0)()
 
     def _even_chain(
         self,
@@ -194,28 +193,28 @@ class StripLowering(ColumnLowering):
         if window.start < column:
             self.latch(factor.make())
             entries[window.start] = columns[window.start].pop()
-            self._chores.insert(0, lambda: None)  # that addition is the first product's chore
+            self._deferred.insert(0, lambda: None)  # that addition fills the first product's wait
         top = max(entries, default=0) + 1
         if len(entries) > 2 and top - 1 in window.words and top not in window.words:
-            self._chores.append(lambda: window.words.update({top: self.cleared()}))
-        self.chain(window, entries, self.count, in_place=column - 1)
-        self._chores = []
+            self._deferred.append(lambda: window.words.update({top: self.cleared()}))
+        self.chain(window, entries, self.count, in_place=(column - 1,))
+        self._deferred = []
 
     def _retire(self, window: Window, columns: Columns, parks: bool) -> None:
         """Moves the window's lowest word to the heap, and soon out of its register."""
         column, word, most = self.retire(window)
         if not most or column >= self.count:
             return
-        if word in self.homes or not (parks and self.adds_to_memory):
+        if word in self.parked or not (parks and self.adds_to_memory):
             columns[column].append(Entry.of(word, most))
-            self._chores += [partial(self.machine.evict, word)] * (word not in self.homes)
+            self._deferred += [partial(self.machine.evict, word)] * (word not in self.parked)
             return
-        home, parked = Mem(self.machine.slot(self.word_bytes)), [word]
+        slot, parked = Mem(self.machine.slot(self.word_bytes)), [word]
 
         def park() -> None:
-            self.machine.store(home, word)
-            parked[0] = self.machine.memory(home)
-            self.homes[parked[0]] = home
+            self.machine.store(slot, word)
+            parked[0] = self.machine.memory(slot)
+            self.parked[parked[0]] = slot
 
         columns[column].append(Entry(lambda: parked[0], most))
-        self._chores.append(park)
+        self._deferred.append(park)
