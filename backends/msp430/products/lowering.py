@@ -13,6 +13,7 @@ from codegen.formula.integer.plan import Plan
 from codegen.formula.integer.strips import StripLowering
 from codegen.machine.builder import Builder
 from codegen.machine.ir import Value as Word
+from codegen.target import Target
 from codegen.target.operands import Mem, Operand, Reg, Symbol
 
 from ..isa.multiplier import CONTROL, HIGH, MPY, OP2, PORT, RESHI, RESLO, port
@@ -28,13 +29,13 @@ def take_multiplier(machine: Builder) -> None:
     machine.emit_all("push", Reg(SR))
     machine.emit_all("dint")
     machine.emit_all("nop")
-    if machine.target.has("mpy32"):
+    if is_wide(machine.target):
         machine.emit_all("push", port(CONTROL))
         machine.store(port(CONTROL), machine.const(0))
 
 
 def release_multiplier(machine: Builder) -> None:
-    if machine.target.has("mpy32"):
+    if is_wide(machine.target):
         machine.emit_all("pop", port(CONTROL))
     machine.emit_all("pop", Reg(SR))
     machine.emit_all("nop")
@@ -265,3 +266,7 @@ class Lowering(StripLowering):
         for k in range(count):
             word = self.machine.emit("swpb", word) if k else word
             self.machine.emit_all("mov.b", word, memory.at(k))
+
+
+def is_wide(target: Target) -> bool:
+    return target.has("mpy32") and target.has("simulated mpy32")
