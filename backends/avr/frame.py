@@ -41,13 +41,16 @@ def _read_stack(pair: int) -> list[Instruction]:
 
 
 def write_stack(pair: int) -> list[Instruction]:
-    """Copy a pair to SP, by way of r0. The instruction after SREG is restored is still masked."""
+    """Copy a pair to SP, by way of r0.
+
+    This order suits every AVR: an XMEGA wants SPL first, and has no grace after a write to SREG.
+    """
     return [
         make("in", Reg(0), SREG),
         make("cli"),
+        make("out", SPL, Reg(pair)),
         make("out", SPH, Reg(pair + 1)),
         make("out", SREG, Reg(0)),
-        make("out", SPL, Reg(pair)),
     ]
 
 
@@ -110,6 +113,6 @@ def jump(target: Target, condition: str, label: str, distance: int) -> Instructi
 
 
 def interrupt_mask(instruction: Instruction) -> bool | None:
-    if instruction.record.name == "out" and instruction.operands[0] == SPL:
+    if instruction.record.name == "out" and instruction.operands[0] == SREG:
         return False
     return True if instruction.record.name == "cli" else None

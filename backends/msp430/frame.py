@@ -9,10 +9,11 @@ from codegen.target.operands import Label, Mem, Reg, Symbol
 from codegen.target.record import Instruction
 
 from .abi import PRESERVED, make
-from .isa.multiplier import MPY, OP2, PORT, port
+from .isa.multiplier import CONTROL, MPY, OP2, port
+from .parts import needs
 
 SP, SR = Reg(1), Reg(2)
-_WIDE_OPERANDS = _MPY32L, _MPY32H, _OP2L, _OP2H = 0x10, 0x12, 0x20, 0x22
+_WIDE_OPERANDS = (0x10, 0x12, 0x20, 0x22)  # MPY32L, MPY32H, OP2L and OP2H
 _JUMPS = {
     "": "jmp",
     "eq": "jeq",
@@ -39,7 +40,7 @@ def enclose(target: Target, body: list[Item], layout: Layout) -> Framed:
     saves = len(saved) * call_overhead(target)[1]
     return Framed(
         [*prologue, *_move_stack("sub", layout.size)],
-        _address_frame(body, layout, saves + call_overhead(target)[1]),
+        _pad_unmasking(target, _address_frame(body, layout, saves + call_overhead(target)[1])),
         [*_move_stack("add", layout.size)],
         restore,
         frozenset(saved),
@@ -67,24 +68,26 @@ def wipe(target: Target, signature: Signature, framed: Framed, residue: Residue)
     return [*code, *_clear_multiplier(target, residue), *framed.restore]
 
 
-def _clear_multiplier(target: Target, residue: Residue) -> list[Instruction]:
+def _clear_multiplier(target: Target, residue: Residue) -> list[Item]:
     """Zero times zero overwrites both operands and all of the result."""
-    used = {
-        operand.offset
-        for line in residue.instructions
-        for operand in line.operands
-        if isinstance(operand, Mem) and operand.base == Symbol(PORT)
-    }
-    if not used:
+    if not any(needs(line) == "mul" for line in residue.instructions):
         return []
-    wide = any(_MPY32L <= offset <= _OP2H for offset in used)
-    return [
-        make("push", SR),
-        make("dint"),
-        make("nop"),
-        *(make("mov", 0, port(offset)) for offset in (_WIDE_OPERANDS if wide else (MPY, OP2))),
-        make("pop", SR),
-    ]
+    wide = target.has("mpy32")
+    product = [make("mov", 0, port(offset)) for offset in (_WIDE_OPERANDS if wide else (MPY, OP2))]
+    if wide:
+        modes = port(CONTROL)
+        product = [make("push", modes), make("mov", 0, modes), *product, make("pop", modes)]
+    masked = [make("push", SR), make("dint"), make("nop"), *product, make("pop", SR), make("nop")]
+    return _pad_unmasking(target, [*masked])
+
+
+def _pad_unmasking(target: Target, items: list[Item]) -> list[Item]:
+    """An MSP430X wants a `nop` before interrupts are enabled, and its assembler warns of none."""
+    padded: list[Item] = []
+    for item in items:
+        unmasks = isinstance(item, Instruction) and interrupt_mask(item) is False
+        padded += [make("nop"), item] if unmasks and target.has("msp430x") else [item]
+    return padded
 
 
 def _move_stack(name: str, size: int) -> list[Instruction]:

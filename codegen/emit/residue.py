@@ -51,7 +51,6 @@ def wiped(target: Target, export: Compiled, secret: Sequence[bool], compact: boo
     # A register that is never allocated, such as a status register, is not followed.
     seeds = given | (_REGISTERS - set(abi.ORDER))
     running = export.items[: -len(framed.restore)]
-    assert list(instructions(export.items))[-1].record is framed.restore[-1].record
     kept = {*abi.CONSTANTS, *sum(export.signature.results, ())} | (abi.PRESERVED - export.clobbers)
     left = _taint(running, seeds)[0] - kept
     residue = Residue(

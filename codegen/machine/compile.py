@@ -7,6 +7,7 @@ from itertools import islice
 from codegen.errors import InputError
 from codegen.target import Target
 from codegen.target.operands import FrameSlot, Mem
+from codegen.target.record import Instruction
 
 from .allocate import Allocated, Allocator
 from .code import CallSite, Compiled, FrameAddress, Item, Signature, effects, instructions
@@ -87,10 +88,24 @@ def compile_function(
     if function.harden:
         before, items = _depth(frames, items), function.harden(items, signature)
         result.stack += _depth(frames, items) - before
+    if function.exported:
+        items = _restoring_last(items, framed.restore, signature)
     linearise(target, items, compact, result)
     if function.exported:
         return Export(**vars(result), items=items, body=body, layout=layout, framed=framed)
     return result
+
+
+def _restoring_last(
+    items: list[Item], restore: list[Instruction], signature: Signature
+) -> list[Item]:
+    """A pass may put a pointer back among the pops. An export's caller has no use for that."""
+    start = max(index for index, item in enumerate(items) if item == restore[0])
+    tail, results = items[start:], set(sum(signature.results, ()))
+    added = [line for line in instructions(tail) if line not in restore]
+    assert [line for line in instructions(tail) if line not in added] == restore
+    assert not any(isinstance(operand, Mem) for line in added for operand in line.operands)
+    return [*items[:start], *(line for line in added if results & _written([line])), *restore]
 
 
 def _signature(conventions: Conventions, function: Function, usable: tuple[int, ...]) -> Signature:

@@ -94,7 +94,7 @@ class Framed:
     release: list[Item]
     """Gives the frame back."""
     restore: list[Instruction]
-    """Pops the saved registers and returns. No pass moves it or adds to it."""
+    """Pops the saved registers and returns."""
     saved: frozenset[int]
     clobbered: frozenset[int] = frozenset()
     """What the prologue and epilogue themselves change."""

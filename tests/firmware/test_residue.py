@@ -20,6 +20,8 @@ SOURCE = """
 field F = prime(2^61 - 1)
 export fn invert(x: F) -> F { return inverse(x) }
 export fn product(x: F, y: F) -> F { return x * y + x }
+field Wide = prime(2^127 - 1)
+export fn sum(x: Wide, y: Wide) -> Wide { return x + y }
 export fn ignore(out: out [u8; 1], unused: u32) { out[0] = 1 }
 export fn by_value(out: out [u32; 2], a: u32, b: u32, c: u32, d: u32, e: u32) {
     out[0] = rotl(a, 5) * b + (c ^ rotr(d, 3)) * e
@@ -89,7 +91,8 @@ def leaving_residue(unit, folder, monkeypatch):
             returns.clear()
             # As the first run of a batch, each starts with the same junk at the same addresses.
             for seed in range(3):
-                simulate(image, [run_of(unit, op, seed)])
+                [[outcome]] = simulate(image, [run_of(unit, op, seed)])
+                assert assembly is probed or not outcome.faults
             assert not any(end.fault for _, end in returns)
             # A preserved register may bring an argument in, and must then keep it.
             ends = {

@@ -38,7 +38,8 @@ _STUB, _CODE, _TOP = 0x220, 0x400, 0xFFC0
 _STACK = 0x2000
 _STEPS_A_PROCESS = 256
 _BEYOND_MSPDEBUG = re.compile(
-    r"&0x0(4[c-e]|1[45])\w|\t(pushm|popm|r[rl][acu]m|calla|reta|bra|(mov|add|sub|cmp)a|(?!sxt)[a-z]{3,}x)\b"
+    r"&0x0(4[c-e]\w|14\w|15[0-9a])|"
+    r"\t(pushm|popm|r[rl][acu]m|calla|reta|bra|(mov|add|sub|cmp)a|(?!sxt)[a-z]{3,}x)\b"
 )
 
 
