@@ -137,6 +137,8 @@ class Function:
     results: list[Limbs] = field(default_factory=list)
     pointers: set[Value] = field(default_factory=set)
     """The parameters that are pointers or sizes, which a large memory model passes wider."""
+    narrow: set[Value] = field(default_factory=set)
+    """The parameters that are one byte in C."""
     reserved: tuple[str, ...] = ()
     """Registers that neither this function nor what it calls may touch."""
     parameter_registers: dict[int, tuple[int, ...]] = field(default_factory=dict)
@@ -144,12 +146,12 @@ class Function:
     constants: dict[int | Symbol, Value] = field(default_factory=dict)
     comments: list[str] = field(default_factory=list)
     """Lines for the function's banner."""
-    wipe: bool = False
-    """Zero all the stack that it and its callees used, before returning."""
     rotates: bool = False
     """Take the register that has been free the longest, so that loads can be moved up later."""
     apart: bool = False
     """Leave the other register of a pair free of data, where that would leak."""
+    external: str = ""
+    """The firmware's C function that this one passes a call on to."""
     harden: "Callable[[list[Item], Signature], list[Item]] | None" = None
     """The last word on the allocated code, before it is laid out."""
     placer: "Callable[[tuple[int, ...], Signature], Placed] | None" = None

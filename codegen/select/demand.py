@@ -5,7 +5,9 @@ from collections import defaultdict
 from codegen.flow import ir
 from codegen.flow.ir import Kind
 
-_BLIND_ABOVE_WIDTH = (Kind.ADD, Kind.SUB, Kind.NOT, Kind.SHL, Kind.ROTL, Kind.EXTRACT, Kind.MASK)
+_BLIND_ABOVE_WIDTH = frozenset(
+    {Kind.ADD, Kind.SUB, Kind.NOT, Kind.SHL, Kind.ROTL, Kind.EXTRACT, Kind.MASK, *ir.COMPOSITE}
+)
 
 
 def demanded_bits(function: ir.Function) -> dict[ir.Value, int]:
@@ -36,12 +38,17 @@ def _of_operands(op: ir.Op, wanted: int) -> list[int]:
             return [wanted & constant, 0]
         case Kind.AND | Kind.OR | Kind.XOR | Kind.NOT:
             return [wanted] * len(op.args)
-        case Kind.ADD | Kind.SUB | Kind.MUL:
+        case Kind.ADD | Kind.SUB | Kind.MUL | Kind.SMUL:
             return [(1 << wanted.bit_length()) - 1] * 2
         case Kind.SHL if constant is not None:
             return [wanted >> constant, 0]
         case Kind.SHR | Kind.EXTRACT if constant is not None:
             return [wanted << constant, 0]
+        case Kind.SAR | Kind.SEXT if constant is not None or op.kind is Kind.SEXT:
+            moved, top = wanted << (constant or 0), op.args[0].width - 1
+            return [moved | (bool(moved >> top) << top), 0][: len(op.args)]
+        case Kind.BSWAP:
+            return [int.from_bytes(wanted.to_bytes(width // 8, "little"), "big")]
         case Kind.ROTL if constant is not None:
             return [wanted >> constant | wanted << width - constant, 0]
         case Kind.ROTL | Kind.ROTR:

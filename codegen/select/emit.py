@@ -8,6 +8,7 @@ from itertools import islice
 from codegen.machine.builder import Builder
 from codegen.machine.ir import Value
 from codegen.target.operands import FrameSlot, Symbol
+from codegen.target.record import Instruction
 
 from .graph import Block, Branch, Call, Limb, Limbs, Loop, Node, Place, Stretch, Test
 from .liveness import Uses
@@ -39,6 +40,11 @@ class WordEmitter:
         self._cursors: dict[tuple[Limb, ...], Cursor] = {}
         self._accesses: dict[tuple[Limb, ...], deque[Node]] = {}
         self._note = ""
+
+    @staticmethod
+    def around_external(call: Instruction, spare: Sequence[int]) -> list[Instruction]:
+        """A call with the stack as C wants it. The callee preserves the `spare` registers."""
+        return [call]
 
     def keeps_carry(self, node: Node) -> bool:
         """Whether the node may stand inside a chain."""

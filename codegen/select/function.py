@@ -6,6 +6,7 @@ from codegen.machine.context import Context
 
 from .graph import Graph
 from .liveness import prune
+from .prepare import prepare
 from .split import Splitter
 from .tables import Lookups
 
@@ -22,13 +23,14 @@ def select_function(
         return helper.name
 
     tiles = core.word_tiles(Graph(context.target.word_bits), context)
+    if not tidy:
+        function = prepare(function, context)
     splitter = Splitter(function, tiles, Lookups(tiles, define, lookup_only), tidy)
     uses = prune(tiles.graph.block, splitter.result)
 
     directives = function.schedule.all("reserve") if function.schedule else ()
     reserved = [str(name) for directive in directives for name in directive.arguments]
     builder = context.builder(function.name, function.exported, reserved)
-    builder.function.wipe = splitter.wipes
     alignment = max((slot.align for slot in function.slots), default=1)
     frame = builder.slot(function.frame_size, "locals", alignment)
     emitter = core.word_emitter(builder, uses, frame, tiles.for_size)
@@ -37,5 +39,7 @@ def select_function(
         emitter.values.update(zip(nodes, values, strict=True))
         if parameter.pointer or parameter.is_size:
             builder.function.pointers.update(values)
+        if parameter.width <= 8:
+            builder.function.narrow.update(values)
     emitter.block(tiles.graph.block)
     return builder.finish(*([emitter.all_values(splitter.result)] if splitter.result else []))

@@ -221,6 +221,10 @@ class Graph:
         node.sinking = Sinking.ALWAYS if op == "load" else Sinking.NEVER
         return node
 
+    @property
+    def in_chain(self) -> bool:
+        return self._chain is not None
+
     @contextmanager
     def chain(self) -> Iterator[None]:
         """The nodes made inside pass the carry from each to the next."""

@@ -134,6 +134,8 @@ class LimbTiles:
         return self.resized(low + self._carry_chain("add", "adc", steps), len(a))
 
     def subtract(self, a: Limbs, b: Limbs, width: int) -> list[Limb]:
+        if known := self.graph.memo.get(("difference", *a, *b)):
+            return list(known)
         start = next((i for i, limb in enumerate(b) if limb != 0), len(b))
         steps = [(x, y, self.full) for x, y in zip(a[start:], b[start:], strict=True)]
         return [*a[:start], *self._carry_chain("sub", "sbc", steps)]
@@ -156,9 +158,10 @@ class LimbTiles:
         if not pairs:
             return 0
         with self.graph.chain():
-            for i, (x, y) in enumerate(pairs):
-                last = self.step("sbc" if i else "sub", x, y, self.full)
-            mask = self.graph.node("borrow", last)
+            steps = [self.step("sbc" if i else "sub", *xy, self.full) for i, xy in enumerate(pairs)]
+            mask = self.graph.node("borrow", steps[-1])
+        if len(pairs) == len(a):
+            self.graph.memo["difference", *a, *b] = tuple(steps)
         mask.is_mask = True
         return mask
 
@@ -184,6 +187,8 @@ class LimbTiles:
             return self.full * (ones(limb) >> bit & 1)
         if limb.is_mask:
             return limb
+        if (sign := self.graph.memo.get(("sign", limb))) and bit >= ones(sign[2]):
+            return self.bit_mask(sign[0], ones(sign[1]))
         if inner := with_constant(limb, "xor"):
             return self.xor(self.bit_mask(inner[0], bit), self.full * (inner[1] >> bit & 1))
         if source := self.graph.memo.get(("shifted right", limb)):
@@ -239,27 +244,24 @@ class LimbTiles:
             offset += piece
         return pieces
 
-    def load_limb(self, place: Place, size: int, bits: int | None = None) -> Node:
-        bits = (1 << 8 * size) - 1 if bits is None else bits
-        return self.graph.access("load", replace(place, size=size), bits=bits)
+    def load_limb(self, place: Place, size: int, align: int) -> Node:
+        place = replace(place, size=size, aligned=align >= size)
+        return self.graph.access("load", place, bits=(1 << 8 * size) - 1)
 
     def load(self, place: Place, size: int, align: int) -> list[Limb]:
         word: list[Limb] = [0] * self.count(8 * size)
-        place = replace(place, aligned=align >= self.bits // 8)
         for offset, piece in self._pieces(size, align):
-            limb = self.load_limb(replace(place, offset=place.offset + offset), piece)
+            limb = self.load_limb(replace(place, offset=place.offset + offset), piece, align)
             at, shift = divmod(8 * offset, self.bits)
             word[at] = self.or_(word[at], self.shift_left(limb, shift))
         return word
 
     def store(self, place: Place, word: Limbs, size: int, align: int) -> None:
-        place = replace(place, aligned=align >= self.bits // 8)
         for offset, piece in self._pieces(size, align):
             at, shift = divmod(8 * offset, self.bits)
             limb = self.low_bits(self.shift_right(word[at], shift), 8 * piece)
-            self.graph.access(
-                "store", replace(place, offset=place.offset + offset, size=piece), limb
-            )
+            part = replace(place, offset=place.offset + offset, size=piece, aligned=align >= piece)
+            self.graph.access("store", part, limb)
 
     @staticmethod
     def low_bits(limb: Limb, count: int) -> Limb:
@@ -281,6 +283,14 @@ class LimbTiles:
         if isinstance(result, Node) and result.number > limb.number:
             self.graph.memo["shifted right", result] = (limb, amount)
         return result
+
+    def rotated_right(self, limb: Limb, amount: int) -> Limb:
+        """Needed only where `pending_rotation` is."""
+        raise NotImplementedError
+
+    def pending_rotation(self, limb: Limb) -> int:
+        """The rotation to the right that ends the making of a limb, if its users can do that."""
+        return 0
 
     def shifted(self, limb: Node, amount: int) -> Limb:
         """One limb shifted left, or right if the amount is negative, with zeros coming in."""

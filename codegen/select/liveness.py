@@ -46,6 +46,12 @@ def prune(block: Block, result: Limbs) -> Uses:
     return uses
 
 
+def live_nodes(block: Block, result: Limbs) -> list[Node]:
+    needed = _needed(block, result)
+    stretches = (item for item in items(block) if isinstance(item, Stretch))
+    return [node for stretch in stretches for node in stretch.nodes if node in needed]
+
+
 def _nodes(*groups: Limbs) -> set[Node]:
     return {limb for group in groups for limb in group if isinstance(limb, Node)}
 

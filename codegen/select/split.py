@@ -1,58 +1,59 @@
 """Splits a flow function into a limb graph, with the backend's tiles."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import islice
 
 from codegen.flow import ir
 from codegen.flow.ir import Kind
 
 from . import graph as limbs
-from .demand import demanded_bits, read_whole
+from .demand import read_whole
+from .external import define_veneer
 from .graph import Area, Limb, Node, Place, Test
-from .limbs import is_mask
+from .liveness import live_nodes
+from .operations import Operations
 from .words import WordTiles
 
 LookUp = Callable[["Splitter", ir.Lookup], list[Limb]]
 
+_ROTATION_TRIES = 3
+_ASSUMED_TRIPS = 8
 _BITWISE = (Kind.AND, Kind.OR, Kind.XOR, Kind.NOT)
 
 
-class Splitter:
-    """A word is clean if it is zero above its width, as those are that cross a branch or a call."""
+@dataclass
+class _Body:
+    """One way to split a loop's body. Each limb is carried short of a rotation to the right."""
+
+    rotations: list[int]
+    inside: list[Node]
+    block: limbs.Block
+    following: list[Limb]
+    test: Test | None
+
+
+class Splitter(Operations):
+    """Words that cross a branch or a call are clean."""
 
     def __init__(
         self, function: ir.Function, tiles: WordTiles, look_up: LookUp, tidy: bool = False
     ) -> None:
-        self.tiles, self.graph = tiles, tiles.graph
-        self.wipes, self._tidy = False, tidy
+        super().__init__(function, tiles, fuses=not tidy)
+        self._tidy = tidy
         self._look_up = look_up
-        self._demand = demanded_bits(function)
         self._read_whole = None if tiles.KEEPS_WORDS_CLEAN or tidy else read_whole(function)
-        self._words: dict[ir.Value, list[Limb]] = {}
-        self._places: dict[ir.Value, Place] = {}
-        self._tests: dict[ir.Value, Test] = {}
-        self._bits: dict[ir.Value, tuple[Limb, int]] = {}
         self.parameters = [self._parameter(value, function.exported) for value in function.params]
         self._block(function.body)
         self.result = [] if function.result is None else self.clean(function.result)
-
-    def word(self, operand: ir.Operand) -> list[Limb]:
-        if isinstance(operand, ir.Const):
-            return self.tiles.constant(operand.value, self.tiles.count(operand.width))
-        if operand in self._words:
-            return self._words[operand]
-        return self.tiles.pointer(self._places[operand])  # cheaper to redo than to keep
-
-    def clean(self, operand: ir.Operand) -> list[Limb]:
-        return self.tiles.clean(self.word(operand), operand.width)
 
     def fresh(self, width: int, op: str) -> list[Node]:
         """The limbs of a clean word that comes from outside the stretch."""
         bits = self.tiles.digits((1 << width) - 1, self.tiles.count(width))
         return [self.graph.leaf(op, each) for each in bits]
 
-    def _define(self, value: ir.Value, op: str, width: int = 0) -> list[Node]:
-        nodes = self.fresh(width or value.width, op)
+    def _define(self, value: ir.Value, op: str) -> list[Node]:
+        nodes = self.fresh(value.width, op)
         self._words[value] = list(nodes)
         return nodes
 
@@ -86,95 +87,6 @@ class Splitter:
                     self._loop(statement)
                 case ir.If():
                     self._branch(statement)
-                case ir.Wipe():
-                    self.wipes = True
-
-    def _operation(self, op: ir.Op) -> list[Limb]:
-        tiles, width, wanted = self.tiles, op.result.width, self._demand[op.result]
-        count = tiles.count(width)
-        if not wanted:
-            return [0] * count
-        first, last = op.args[0], op.args[-1]
-        constant = last.value if isinstance(last, ir.Const) else None
-        match op.kind:
-            case Kind.AND | Kind.OR | Kind.XOR | Kind.NOT:
-                return self._logic(op, wanted)
-            case Kind.ADD | Kind.SUB:
-                needed = wanted.bit_length()
-                a, b = (self.word(arg)[: tiles.count(needed)] for arg in op.args)
-                method = tiles.add if op.kind is Kind.ADD else tiles.subtract
-                return tiles.resized(method(a, b, needed), count)
-            case Kind.MUL:
-                needed = wanted.bit_length()
-                a, b = (
-                    self.clean(arg) if arg.width < needed else self.word(arg) for arg in op.args
-                )
-                secret = first.secret or last.secret
-                return tiles.resized(tiles.multiply(a, b, needed, secret), count)
-            case Kind.SHL | Kind.SHR if constant is not None:
-                amount = constant if op.kind is Kind.SHL else -constant
-                return tiles.shift(self.word(first), width, amount, wanted)
-            case Kind.SHL | Kind.SHR:
-                left = op.kind is Kind.SHL
-                return tiles.shift_by(self.word(first), width, self.clean(last), left)
-            case Kind.ROTL if constant is not None:
-                return tiles.rotate(self.word(first), width, constant, wanted)
-            case Kind.ROTL | Kind.ROTR:
-                narrow = last.width < (width - 1).bit_length()
-                turns = self.clean(last) if narrow else self.word(last)
-                return tiles.rotate_by(self.word(first), width, turns, op.kind is Kind.ROTL)
-            case Kind.EXTRACT:
-                assert constant is not None
-                if first.secret and not op.result.secret:
-                    word = tiles.clean(tiles.field(self.word(first), constant, count), width)
-                    return [
-                        self.graph.node("declassify", limb, bits=limb.ones)
-                        if isinstance(limb, Node)
-                        else limb
-                        for limb in word
-                    ]
-                if width == 1:
-                    at, bit = divmod(constant, tiles.bits)
-                    self._bits[op.result] = (self.word(first)[at], bit)
-                return tiles.field(self.word(first), constant, count, wanted)
-            case Kind.CONCAT:
-                return tiles.concatenate([(self.word(arg), arg.width) for arg in op.args], wanted)
-            case Kind.MASK:
-                return [tiles.bit_mask(*self._bit(first))] * count
-        test = Test(op.kind.value, tuple(self.clean(first)), tuple(self.clean(last)))
-        self._tests[op.result] = test
-        return [tiles.compare(test)]
-
-    def _bit(self, operand: ir.Operand) -> tuple[Limb, int]:
-        """The limb that a one-bit word was taken from, and its position there."""
-        if isinstance(operand, ir.Value) and operand in self._bits:
-            return self._bits[operand]
-        return self.word(operand)[0], 0
-
-    def _logic(self, op: ir.Op, wanted: int) -> list[Limb]:
-        tiles, width = self.tiles, op.result.width
-        first, last = op.args[0], op.args[-1]
-        a = self.word(first)
-        inverts = op.kind is Kind.XOR and last == ir.Const(width, (1 << width) - 1)
-        if op.kind is Kind.NOT or inverts:
-            if isinstance(first, ir.Value) and first in self._tests:
-                self._tests[op.result] = self._tests[first].negated()
-            return (
-                [tiles.not_(a[0])]
-                if is_mask(a[0], tiles.full) and width == 1
-                else (tiles.complement(a, width))
-            )
-        method = {Kind.AND: tiles.and_, Kind.OR: tiles.or_, Kind.XOR: tiles.xor}[op.kind]
-        b = self.word(last)
-        if op.kind is Kind.AND and isinstance(last, ir.Const):
-            # Bits that were not demanded of the operand hold anything, so only a mask that keeps
-            # all the wanted bits of a limb may be dropped.
-            needed = tiles.digits(wanted, len(b))
-            b = [
-                tiles.full if not bits & ~limbs.ones(mask) else mask
-                for mask, bits in zip(b, needed, strict=True)
-            ]
-        return [method(x, y) for x, y in zip(a, b, strict=True)]
 
     def _place(self, address: ir.Address, size: int = 0) -> Place:
         """`size` is that of the one access which will use it, if so."""
@@ -200,7 +112,7 @@ class Splitter:
         address = statement.address
         value = statement.result if isinstance(statement, ir.Load) else statement.value
         size = value.width // 8
-        single = size & size - 1 == 0 and (address.align >= size or self.tiles.UNALIGNED_ACCESS)
+        single = size.bit_count() == 1 and address.align >= size
         place = self._place(address, size if single else 0)
         if isinstance(statement, ir.Load):
             self._words[statement.result] = self.tiles.load(place, size, address.align)
@@ -216,7 +128,13 @@ class Splitter:
             for arg in call.args
         ]
         results = self._define(call.result, "result") if call.result else []
-        self.graph.add(limbs.Call(call.callee, arguments, results, self.graph.note))
+        callee = call.callee
+        if call.external:
+            sizes = [len(argument) for argument in arguments]
+            callee = define_veneer(self.tiles.context, call, sizes, len(results))
+            for limb in results[-1:]:
+                limb.ones = self.graph.full  # not every C compiler extends a narrow result
+        self.graph.add(limbs.Call(callee, arguments, results, self.graph.note))
 
     def _test(self, condition: ir.Operand) -> Test:
         if isinstance(condition, ir.Value) and condition in self._tests:
@@ -252,36 +170,82 @@ class Splitter:
             count = self.clean(loop.count)
             while len(count) > 1 and count[-1] == 0:
                 count.pop()
-        widths = [self._carried_width(each) for each in loop.carried]
-
-        def cleaned(ends: list[ir.Operand]) -> list[list[Limb]]:
-            return [
-                self.tiles.clean(self.word(end), width)
-                for end, width in zip(ends, widths, strict=True)
-            ]
-
-        def defined(values: list[ir.Value]) -> list[list[Node]]:
-            return [
-                self._define(value, "carried", width)
-                for value, width in zip(values, widths, strict=True)
-            ]
-
-        initial = cleaned([each.initial for each in loop.carried])
-        inside = defined([each.inside for each in loop.carried])
-        for each, nodes in zip(loop.carried, inside, strict=True):
-            if (start := self._stream_start(loop, each)) is not None:
-                self._places[each.inside] = replace(start, base=tuple(nodes), offset=0)
-        with self.graph.nested() as body:
-            self._block(loop.body)
-            following = cleaned([each.next for each in loop.carried])
-            test = None if loop.repeat is None else self._test(loop.repeat)
-        results = defined([each.result for each in loop.carried])
+        initial = self._carried_limbs(loop, [carried.initial for carried in loop.carried])
+        body = self._best_body(loop, len(initial), trips or _ASSUMED_TRIPS)
+        initial = self._rotated(initial, body.rotations, -1)
+        results = [self.graph.leaf("carried", node.ones) for node in body.inside]
         carried = [
-            limbs.Carried(*each)
-            for word in zip(inside, initial, following, results, strict=True)
-            for each in zip(*word, strict=True)
+            limbs.Carried(*ends)
+            for ends in zip(body.inside, initial, body.following, results, strict=True)
         ]
-        self.graph.add(limbs.Loop(carried, body, count, test, trips, note))
+        self.graph.add(limbs.Loop(carried, body.block, count, body.test, trips, note))
+        self._bind(
+            [variable.result for variable in loop.carried], self._rotated(results, body.rotations)
+        )
+
+    def _carried_limbs(self, loop: ir.Loop, ends: list[ir.Operand]) -> list[Limb]:
+        return [
+            limb
+            for carried, end in zip(loop.carried, ends, strict=True)
+            for limb in self.tiles.clean(self.word(end), self._carried_width(carried))
+        ]
+
+    def _bind(self, values: list[ir.Value], joined: limbs.Limbs) -> None:
+        rest = iter(joined)
+        for value in values:
+            self._words[value] = list(islice(rest, self.tiles.count(value.width)))
+
+    def _rotated(self, joined: limbs.Limbs, rotations: list[int], sign: int = 1) -> list[Limb]:
+        return [
+            self.tiles.rotated_right(limb, sign * amount) if amount else limb
+            for limb, amount in zip(joined, rotations, strict=True)
+        ]
+
+    def _best_body(self, loop: ir.Loop, count: int, trips: int) -> _Body:
+        """A rotation that is pending at the end of an inner loop's body waits for the next trip."""
+        tries = [self._body(loop, [0] * count)]
+        nests = any(isinstance(statement, ir.Loop) for statement in ir.walk(loop.body))
+        for _ in range(0 if nests or self._tidy or self.tiles.for_size else _ROTATION_TRIES):
+            last = tries[-1]
+            rotations = [
+                (amount + self.tiles.pending_rotation(limb)) % self.tiles.bits
+                for limb, amount in zip(last.following, last.rotations, strict=True)
+            ]
+            if any(rotations == body.rotations for body in tries):
+                break
+            tries.append(self._body(loop, rotations))
+        if len(tries) == 1:
+            return tries[0]
+        return min(
+            tries,
+            key=lambda body: (
+                trips * len(live_nodes(body.block, body.following))
+                + 2 * sum(map(bool, body.rotations))
+            ),
+        )
+
+    def _body(self, loop: ir.Loop, rotations: list[int]) -> _Body:
+        inside = [
+            node
+            for carried in loop.carried
+            for node in self.fresh(self._carried_width(carried), "carried")
+        ]
+        possible = self._rotated([node.ones for node in inside], rotations, -1)
+        for node, bits in zip(inside, possible, strict=True):
+            node.ones = limbs.ones(bits)
+        with self.graph.nested() as block:
+            self._bind(
+                [carried.inside for carried in loop.carried], self._rotated(inside, rotations)
+            )
+            for carried in loop.carried:
+                if (start := self._stream_start(loop, carried)) is not None:
+                    base = tuple(self._words[carried.inside])
+                    self._places[carried.inside] = replace(start, base=base, offset=0)
+            self._block(loop.body)
+            following = self._carried_limbs(loop, [carried.next for carried in loop.carried])
+            following = self._rotated(following, rotations, -1)
+            test = None if loop.repeat is None else self._test(loop.repeat)
+        return _Body(rotations, inside, block, following, test)
 
     def _branch(self, branch: ir.If) -> None:
         note, test = self.graph.note, self._test(branch.condition)

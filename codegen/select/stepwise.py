@@ -1,5 +1,7 @@
 """Shifts for cores that move one bit at a time through the carry, and can swap a limb's halves."""
 
+from contextlib import nullcontext
+
 from .graph import Limb, Limbs, Node, ones
 from .limbs import is_op, with_constant
 from .words import WordTiles
@@ -70,6 +72,18 @@ class StepwiseTiles(WordTiles):
                 return self._steps(self._exchanged([0, *run]), self.bits - rest)
             return self._exchanged(run)
         return self._steps(run, amount)
+
+    def funnel_signed(self, run: Limbs, amount: int) -> list[Limb]:
+        if amount * len(run) > (self.bits - amount) * (len(run) + 1) + 2:
+            return super().funnel_signed(run, amount)
+        for _ in range(amount):
+            with self.graph.chain() if len(run) > 1 else nullcontext():
+                steps = [
+                    self.graph.node("ror" if i else "asr", limb)
+                    for i, limb in enumerate(reversed(run))
+                ]
+            run = steps[::-1]
+        return list(run)
 
     def _exchanged(self, run: Limbs) -> list[Limb]:
         """A funnel by half a limb."""

@@ -3,15 +3,21 @@
 Nothing here branches, so every sequence takes the same time whatever its operands are.
 """
 
+from collections.abc import Sequence
+
 from codegen.errors import InputError
+from codegen.flow.ir import Kind
 
 from .graph import Limb, Limbs, Node, ones
 from .limbs import LimbTiles
 
 
 class WordTiles(LimbTiles):
+    NATIVE_KINDS = frozenset({Kind.SAR, Kind.SEXT, Kind.SMUL, Kind.BSWAP})
     PACKS_TABLES = False
     """A shift by a register is one instruction, so circuits keep several entries in a constant."""
+    FUSES_PRODUCTS = False
+    """`accumulate` does better than to add after it multiplies."""
     SHIFTS_FOR_A_PRODUCT = 1
     """A constant with no more set bits than this multiplies by shifts and adds."""
 
@@ -99,6 +105,66 @@ class WordTiles(LimbTiles):
     def rotate_limbs(self, word: Limbs, amount: int) -> list[Limb]:
         return self.field([*word, *word], len(word) * self.bits - amount, len(word))
 
+    def swap_bytes(self, word: Limbs, width: int, wanted: int) -> list[Limb]:
+        swapped = [self.swapped_limb(limb) for limb in reversed(word)]
+        return self.field(swapped, -width % self.bits, len(word), wanted)
+
+    def swapped_limb(self, limb: Limb) -> Limb:
+        """With its bytes in reverse."""
+        raise NotImplementedError
+
+    def sign(self, word: Limbs, width: int) -> Limb:
+        """A mask of the top bit."""
+        return self.bit_mask(word[-1], (width - 1) % self.bits)
+
+    def extend_sign(self, word: Limbs, width: int, count: int) -> list[Limb]:
+        """To `count` whole limbs."""
+        top, bits = word[-1], (width - 1) % self.bits + 1
+        if isinstance(top, int):
+            top = ((top & (1 << bits) - 1) - ((top >> bits - 1 & 1) << bits)) & self.full
+        elif not top.ones >> bits - 1 & 1:
+            top = self.and_(top, (1 << bits) - 1)
+        elif bits < self.bits and not self._is_extended(top, bits):
+            top = self._signed(self.extended_limb(top, bits), top, bits - 1, bits - 1)
+        return [*word[:-1], top, *[self.sign(word, width)] * (count - len(word))][:count]
+
+    def _is_extended(self, limb: Node, bits: int) -> bool:
+        sign = self.graph.memo.get(("sign", limb))
+        return limb.is_mask or (sign is not None and ones(sign[2]) < bits)
+
+    def _signed(self, limb: Limb, source: Node, bit: int, lowest: int) -> Limb:
+        """Records that from bit `lowest` up, a limb is copies of one bit of its source."""
+        if isinstance(limb, Node) and limb.number > source.number and not limb.is_mask:
+            self.graph.memo["sign", limb] = (source, bit, lowest)
+        return limb
+
+    def extended_limb(self, limb: Node, bits: int) -> Limb:
+        """The low bits, with copies of the highest of them above."""
+        top = 1 << bits - 1
+        return self.step("sub", self.xor(self.and_(limb, 2 * top - 1), top), top, self.full)
+
+    def shift_signed(self, word: Limbs, width: int, amount: int, wanted: int) -> list[Limb]:
+        """Right by a constant."""
+        if not wanted >> width - amount:
+            return self.field(word, amount, len(word), wanted)
+        first, amount = divmod(amount, self.bits)
+        run, sign = self.extend_sign(word, width, len(word))[first:], self.sign(word, width)
+        if amount and isinstance(sign, Node) and isinstance(top := run[-1], Node):
+            run = self.funnel_signed(run, amount)
+            self._signed(run[-1], top, self.bits - 1, self.bits - 1 - amount)
+        else:
+            run = self.field([*run, sign], amount, len(run))
+        return [*run, *[sign] * first]
+
+    def funnel_signed(self, run: Limbs, amount: int) -> list[Limb]:
+        """The whole run shifted right by less than a limb, with copies of its top bit."""
+        return self.funnel([*run, self.bit_mask(run[-1], self.bits - 1)], amount)
+
+    def shift_signed_by(self, word: Limbs, width: int, amount: Limbs) -> list[Limb]:
+        sign = self.sign(word, width)
+        positive = [self.xor(limb, sign) for limb in word]
+        return [self.xor(limb, sign) for limb in self.shift_by(positive, width, amount, False)]
+
     def shift_by(self, word: Limbs, width: int, amount: Limbs, left: bool) -> list[Limb]:
         """By a clean amount below the width: one conditional stage for each of its bits."""
         result = list(word) if left else self.clean(word, width)
@@ -133,27 +199,64 @@ class WordTiles(LimbTiles):
         trailing = (ones(a) & -ones(a)) * (ones(b) & -ones(b))
         return [bound & -trailing & self.full, (bound & -trailing) >> self.bits]
 
-    def multiply(self, a: Limbs, b: Limbs, width: int, secret: bool) -> list[Limb]:
-        """The low `width` bits of the product of two clean words."""
+    def multiply(
+        self, a: Limbs, b: Limbs, width: int, secret: bool, addends: Sequence[Limbs] = ()
+    ) -> list[Limb]:
+        """The low `width` bits of the product of two clean words, plus the addends."""
         count = self.count(width)
+        addends = [self.resized(addend, count) for addend in addends]
         if all(isinstance(limb, int) for limb in a):
             a, b = b, a
         factor = self.all_ones(b) & (1 << width) - 1
         if all(isinstance(limb, int) for limb in b) and (
-            factor.bit_count() <= self.SHIFTS_FOR_A_PRODUCT or not self.target.has("mul")
+            self.multiplies_by_shifts(a, factor, width) or not self.target.has("mul")
         ):
-            return self.multiply_by_shifts(a, factor, width)
+            return self.total([self.multiply_by_shifts(a, factor, width), *addends], width)
         if not self.target.has("mul"):
             cause = f"{self.target.cpu} has no multiplier, which '{self.graph.note}' needs"
             raise InputError(cause, hint="choose a part with one, or multiply only by constants")
+        return self.accumulate(a[:count], b[:count], width, secret, addends)
+
+    def multiplies_by_shifts(self, word: Limbs, factor: int, width: int) -> bool:
+        return factor.bit_count() <= self.SHIFTS_FOR_A_PRODUCT
+
+    def total(self, terms: Sequence[Limbs], width: int) -> list[Limb]:
+        total = list(terms[0])
+        for term in terms[1:]:
+            total = self.add(total, term, width)
+        return total
+
+    def accumulate(
+        self, a: Limbs, b: Limbs, width: int, secret: bool, addends: Sequence[Limbs]
+    ) -> list[Limb]:
+        """As `multiply`, by the multiplier."""
+        count = self.count(width)
         total: list[Limb] = [0] * count
-        for j, y in enumerate(b[:count]):
+        for j, y in enumerate(b):
             for parity in (0, 1):  # products two limbs apart do not overlap: they form one number
                 row: list[Limb] = [0] * (count + 1)
                 for i in range(parity, min(len(a), count - j), 2):
                     row[i + j : i + j + 2] = self.limb_product(a[i], y, i + j + 1 < count, secret)
                 total = self.add(total, row[:count], width)
-        return total
+        return self.total([total, *addends], width)
+
+    def multiply_signed(
+        self, a: Limbs, b: Limbs, width: int, secret: bool, addends: Sequence[Limbs] = ()
+    ) -> list[Limb]:
+        """For words whose signs fill their top limbs.
+
+        Read as unsigned, a negative factor is too large by a power of two. That is taken off.
+        """
+        count = min(self.count(width), len(a) + len(b))
+        whole = min(width, count * self.bits)
+        product = self.multiply(a, b, whole, secret)
+        for signed, other in ((a, b), (b, a)):
+            if (low := len(signed)) < count:
+                sign = self.bit_mask(signed[-1], self.bits - 1)
+                excess = [self.and_(limb, sign) for limb in other[: count - low]]
+                product[low:] = self.subtract(product[low:], excess, whole - low * self.bits)
+        product = self.extend_sign(product, count * self.bits, self.count(width))
+        return self.total([product, *(self.resized(x, len(product)) for x in addends)], width)
 
     def multiply_by_shifts(self, word: Limbs, factor: int, width: int) -> list[Limb]:
         term, done = self.resized(word, self.count(width)), 0
@@ -182,7 +285,7 @@ class WordTiles(LimbTiles):
         count = self.count(self.target.pointer_bits)
         scaled = self.field(index, 1 - size.bit_length(), count)
         place = self.accessed(self.table_place(symbol), scaled, size)
-        return self.plane_limb(self.load_limb(place, size), entries)
+        return self.plane_limb(self.load_limb(place, size, size), entries)
 
     @staticmethod
     def plane_size(entries: tuple[int, ...]) -> int:

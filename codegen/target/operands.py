@@ -77,6 +77,8 @@ class Mem:
     shift: int = 0
     alias: Hashable = field(default=None, compare=False)
     exact: bool = field(default=False, compare=False)
+    unaligned: bool = field(default=False, compare=False)
+    """Set on finished code, where the address may be no multiple of the access's size."""
 
     def at(self, offset: int) -> "Mem":
         """The memory `offset` bytes further on."""

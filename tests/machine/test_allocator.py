@@ -180,7 +180,6 @@ def random_program(cpu, seed):
     for value in pool[1:]:
         total = writer.op("add", total, value)
     b.store(writer.places[0][1], total)
-    b.function.wipe = seed % 5 == 0
 
     def expected(buffers):
         env = {

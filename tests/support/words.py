@@ -32,4 +32,4 @@ def check_source(source: str, cpu: str, opt: str = "speed", allow: str = "") -> 
         image = image_of(cpu, unit.files["unit.S"], Path(folder))
         for function in unit.program.exports:
             report = check_op(image, function, unit.options, 24)
-            assert not report.failed, (function.name, report.failure, source)
+            assert not report.failed, (function.name, report.failure.problems, source)

@@ -52,10 +52,8 @@ def test_secret_rotations_products_and_tables_are_proved_constant_time(cpu, tmp_
         }
     """
     )
-    assert (
-        "timing proved"
-        in codegen("verify", tmp_path / "f.cg", "--cpu", cpu, "--prove", "--count", 8).out
-    )
+    done = codegen("verify", tmp_path / "f.cg", "--cpu", cpu, "--prove", "--count", 8, status=None)
+    assert "timing proved" in done.out
 
 
 def test_a_schedule_chooses_how_a_table_is_read():

@@ -31,6 +31,12 @@ def show(instruction: Instruction) -> tuple[str, str]:
     name, operands = instruction.record.name, instruction.operands
     if name == "declassify":
         return hint(f"declassify {_show(operands[0])}"), ""
+    if operands and isinstance(memory := operands[-1], Mem) and memory.unaligned:
+        # A macro of unaligned.S.j2.
+        numbers = (memory.offset, memory.step)[: 1 + bool(memory.step)]
+        return f"{name}.any", ", ".join(
+            [_show(operands[0]), _show(memory.base), *map(str, numbers)]
+        )
     size = instruction.size
     if name.startswith("borrowmask"):
         name, operands = "sbc" + name.removeprefix("borrowmask"), operands * 3

@@ -5,23 +5,33 @@ from dataclasses import replace
 from codegen.machine.code import Item, Times, live_flags
 from codegen.machine.ir import Mark, Note
 from codegen.target import Target
-from codegen.target.operands import Shifted
+from codegen.target.operands import Mem, Shifted
 from codegen.target.record import Instruction
 
 from ..isa.instructions import RECORDS
 from .frame_steps import fold_frame_steps
-from .transfers import gather_loads, merge_transfers
+from .loads import group_loads
+from .transfers import is_aligned, merge_transfers
 
 _STALLING_RUN = 3
 
 
 def polish(target: Target, items: list[Item], compact: bool, merge: bool) -> list[Item]:
-    items = merge_transfers(gather_loads(items), compact) if merge else items
+    if merge:
+        items = merge_transfers(target, group_loads(items, compact), compact)
     items = fold_frame_steps(items) if merge and not compact else items
     return [
-        _narrow(item) if isinstance(item, Instruction) and not after else item
+        _marked(item if after else _narrow(item)) if isinstance(item, Instruction) else item
         for item, after in zip(items, live_flags(items)[1:], strict=True)
     ]
+
+
+def _marked(instruction: Instruction) -> Instruction:
+    """Says which transfers may be unaligned. One with an index or a step before it never is."""
+    memory = instruction.operands[-1] if instruction.record.access in (2, 4) else None
+    if not isinstance(memory, Mem) or memory.index or is_aligned(memory, instruction.record.access):
+        return instruction
+    return replace(instruction, operands=(instruction.operands[0], replace(memory, unaligned=True)))
 
 
 def _narrow(instruction: Instruction) -> Instruction:
@@ -54,6 +64,7 @@ def align(items: list[Item], sizes: list[int], compact: bool) -> list[Item]:
                 isinstance(item, Instruction)
                 and size == 2
                 and not (item.record.effect or item.record.name == "muls")
+                and not any(isinstance(one, Mem) and one.unaligned for one in item.operands)
             )
             last = index if widens else None if size == 2 else last
     return items

@@ -1,42 +1,84 @@
 """ARMv7-M instructions for the nodes of a limb graph."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
 
+from codegen.errors import InputError
 from codegen.machine.ir import Value
 from codegen.select.combine import lone_nodes
 from codegen.select.emit import WordEmitter
-from codegen.select.graph import Node, Test, ones
+from codegen.select.graph import Area, Node, Place, Test, ones
 from codegen.select.limbs import is_op
-from codegen.target.operands import Mem, Operand, Shifted
+from codegen.target.operands import Mem, Operand, Reg, Shifted
+from codegen.target.record import Instruction
 
+from ..abi import make
 from ..isa.encodings import is_add_immediate, is_modified_immediate
-from ..isa.semantics import WORD
+from ..isa.semantics import SP, WORD
 from .order import cluster_loads
 
 _NAMES = {"or": "orr", "xor": "eor"}
 _SUFFIXES = {1: "b", 2: "h", 4: ""}
+_SIGNED = "s"
+_REACH = 4096
 _CONDITIONS = {"eq": "eq", "ne": "ne", "lt": "cc", "ge": "cs"}
+
+
+def _sign_in_load(node: Node, lone: set[Node]) -> None:
+    """Leaves the load to extend the sign, and the node as another name for it."""
+    load = node.args[0] if node.op == "sbfx" else None
+    if (
+        isinstance(load, Node)
+        and load in lone
+        and load.op == "load"
+        and load.place
+        and node.data == (0, 8 * load.place.size)
+    ):
+        node.op, load.data = "same", _SIGNED
+
+
+def _alias(place: Place) -> Hashable:
+    """None where the place may be anywhere."""
+    if place.area is Area.UNKNOWN:
+        return None
+    return place.area, place.family if place.area is Area.OUTSIDE else None
 
 
 class Emitter(WordEmitter):
     def keeps_carry(self, node: Node) -> bool:
         return node.chain is None
 
+    @staticmethod
+    def around_external(call: Instruction, spare: Sequence[int]) -> list[Instruction]:
+        """C wants SP to be a multiple of eight, which a unit's own frames do not keep to."""
+        if not spare:
+            raise InputError("a call of a C function needs a register", hint="reserve fewer")
+        kept, stack, scratch = Reg(spare[0]), Reg(SP), Reg(12)
+        return [
+            make("mov", kept, stack),
+            make("bic", scratch, kept, 7),
+            make("mov", stack, scratch),
+            call,
+            make("mov", stack, kept),
+        ]
+
     def combined(self, nodes: list[Node]) -> list[Node]:
-        """A product that is only added becomes `mla`."""
-        lone, absorbed = lone_nodes(nodes, self.escapes), set()
+        """A product joins its one sum, and a load the extension of its sign."""
+        lone = lone_nodes(nodes, self.escapes)
+        absorbed = {self._with_product(node, lone) for node in nodes}
         for node in nodes:
-            for product, total in (node.args, node.args[::-1]) if is_op(node, "add") else ():
-                if (
-                    isinstance(product, Node)
-                    and product.op == "mul"
-                    and product in lone
-                    and (not node.chain and isinstance(total, Node))
-                ):
-                    node.op, node.args = "mla", (*product.args, total)
-                    absorbed.add(product)
-                    break
+            _sign_in_load(node, lone)
         return [node for node in nodes if node not in absorbed]
+
+    @staticmethod
+    def _with_product(node: Node, lone: set[Node]) -> Node | None:
+        if node.chain or not (is_op(node, "add") or is_op(node, "sub")):
+            return None
+        for total, product in (node.args, node.args[::-1])[: 1 + (node.op == "add")]:
+            if isinstance(product, Node) and is_op(product, "mul") and product in lone:
+                node.op, node.args = "mla" if node.op == "add" else "mls", (*product.args, total)
+                return product
+        return None
 
     def rearranged(self, order: list[Node]) -> list[Node]:
         return cluster_loads(order, self.escapes, 4 if self.for_size else 8)
@@ -50,7 +92,16 @@ class Emitter(WordEmitter):
         name = _NAMES.get(node.op, node.op) + "s" * sets_carry
         return self.builder.emit(name, self.value(node.args[0]), self._second(node))
 
-    emit_bic = emit_orn = emit_adc = emit_sbc = emit_rsb = emit_mul = _binary
+    emit_bic = emit_orn = emit_adc = emit_sbc = emit_rsb = _binary
+    emit_pkhbt = emit_pkhtb = emit_uxtab = emit_uxtah = _binary
+
+    def emit_same(self, node: Node) -> Value:
+        return self.value(node.args[0])
+
+    def emit_mul(self, node: Node) -> Value:
+        """The node's data may name a half of each factor."""
+        name = f"smul{node.data}" if node.data else "mul"
+        return self.builder.emit(name, *self.all_values(node.args))
 
     def emit_add(self, node: Node) -> Value:
         a, b = node.args
@@ -94,11 +145,14 @@ class Emitter(WordEmitter):
         amount = node.data if isinstance(node.data, int) else self.value(node.args[1])
         return self.builder.emit(node.op, self.value(node.args[0]), amount)
 
-    emit_lsl = emit_lsr = emit_ror = _shift
+    emit_lsl = emit_lsr = emit_asr = emit_ror = _shift
 
     def _field(self, node: Node) -> Value:
         assert isinstance(node.data, tuple)
-        return self.builder.emit(node.op, self.value(node.args[0]), *node.data)
+        source = self.value(node.args[0])
+        if node.data in ((0, 8), (0, 16)):
+            return self.builder.emit(f"{node.op[0]}xt{_SUFFIXES[node.data[1] // 8]}", source)
+        return self.builder.emit(node.op, source, *node.data)
 
     emit_ubfx = emit_sbfx = _field
 
@@ -111,11 +165,15 @@ class Emitter(WordEmitter):
     def emit_borrow(self, node: Node) -> Value:
         return self.builder.emit("borrowmask")
 
-    def emit_mla(self, node: Node) -> Value:
-        return self.builder.emit("mla", *self.all_values(node.args))
+    def _plain(self, node: Node) -> Value:
+        return self.builder.emit(node.op, *self.all_values(node.args))
 
-    def emit_umull(self, node: Node) -> Sequence[Value]:
-        return self.builder.emit_all("umull", *self.all_values(node.args))
+    emit_mla = emit_mls = emit_rev = emit_rev16 = _plain
+
+    def _long(self, node: Node) -> Sequence[Value]:
+        return self.builder.emit_all(node.op, *self.all_values(node.args))
+
+    emit_umull = emit_umlal = emit_umaal = emit_smull = emit_smlal = _long
 
     def _access(self, node: Node) -> Sequence[Value]:
         place = node.place
@@ -126,21 +184,21 @@ class Emitter(WordEmitter):
                 self.value(place.base[0]), index=self.value(place.index), shift=place.shift
             )
         elif not place.base:
-            memory = Mem(self.frame, place.offset, exact=place.aligned)
+            memory = Mem(self.frame, place.offset)
         else:
             cursor, upcoming = self.cursor(place), self.upcoming(place)
-            if not -256 < place.offset - cursor.offset < 4096:
+            if not -256 < place.offset - cursor.offset <= _REACH - place.size:
                 self.seek(place, place.offset)
             if cursor.offset == place.offset and upcoming[-1][0] == "address":
                 step = upcoming[1][1].offset - place.offset
                 step *= len(upcoming) == 2 and 0 < step < 256
-            memory = Mem(cursor.values[0], place.offset - cursor.offset, step, exact=place.aligned)
+            memory = Mem(cursor.values[0], place.offset - cursor.offset, step)
+        memory = replace(memory, exact=place.aligned, alias=_alias(place))
+        suffix = _SUFFIXES[place.size]
         if node.op == "store":
-            made = self.builder.emit_all(
-                "str" + _SUFFIXES[place.size], self.value(node.args[-1]), memory
-            )
+            made = self.builder.emit_all(f"str{suffix}", self.value(node.args[-1]), memory)
         else:
-            made = self.builder.emit_all("ldr" + _SUFFIXES[place.size], memory)
+            made = self.builder.emit_all(f"ldr{node.data or ''}{suffix}", memory)
         if step:
             cursor.values, cursor.offset = made[-1:], cursor.offset + memory.step
         return made

@@ -24,6 +24,9 @@ class Tiles(StepwiseTiles):
             top.ones &= (1 << bound - 8 * (count - 1)) - 1
         return self.resized(total, len(a))
 
+    def swapped_limb(self, limb: Limb) -> Limb:
+        return limb
+
     def product(self, a: Limb, b: Limb, whole: bool, secret: bool) -> tuple[Limb, Limb]:
         low, high = self.graph.several("mul", (a, b), self.product_bits(a, b))
         return low, high
@@ -158,6 +161,6 @@ class Tiles(StepwiseTiles):
             place = Place((index[0], place.base[1]), area=Area.CONSTANT, flash=True)
         else:
             place = self.indexed(place, index)
-        load = self.load_limb(place, 1)
+        load = self.load_limb(place, 1, 1)
         load.sinking = Sinking.NEVER  # the planes of one entry are read while Z holds its index
         return self.plane_limb(load, entries)

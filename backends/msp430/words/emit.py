@@ -1,6 +1,7 @@
 """MSP430 instructions for the nodes of a limb graph. A load becomes the operand of its one use."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from codegen.machine.ir import Value
 from codegen.select.combine import accumulate_in_place, lone_nodes
@@ -9,10 +10,11 @@ from codegen.select.graph import Limb, Node, Place, Test, ones
 from codegen.select.limbs import is_op, with_constant
 from codegen.target.operands import Mem, Operand, Reg, Symbol
 
+from ..isa.multiplier import MPY, OP2, RESHI, RESLO, port
 from ..isa.semantics import SR
+from ..products.lowering import is_wide, release_multiplier, take_multiplier
 
 BYTE = "byte"
-_MPY, _OP2, _RESLO, _RESHI = 0, 8, 10, 12
 _SHORT_RUN, _LONG_RUN = 3, 5
 """Runs of neighbouring loads that repay a copy of the pointer, and moving it."""
 _NAMES = {
@@ -168,6 +170,9 @@ class Emitter(WordEmitter):
     def emit_ror(self, node: Node) -> Value:
         return self._unary("rrc", node)
 
+    def emit_sxt(self, node: Node) -> Value:
+        return self._unary("sxt", node)
+
     def emit_swap(self, node: Node) -> Value:
         return self._unary("swpb", node)
 
@@ -187,21 +192,28 @@ class Emitter(WordEmitter):
         builder = self.builder
         a, b = self.all_values(node.args)
 
-        def port(offset: int) -> Mem:
-            return Mem(Symbol("CODEGEN_MULTIPLIER"), offset, alias="multiplier")
+        with self._multiplier():
+            builder.emit_all("mov", a, port(MPY), volatile=True)
+            builder.emit_all("mov", b, port(OP2), volatile=True)
+            return [
+                builder.emit("mov", port(offset), volatile=True)
+                for offset in (RESLO, RESHI)[: len(node.parts)]
+            ]
 
+    @contextmanager
+    def _multiplier(self) -> Iterator[None]:
+        builder = self.builder
+        if is_wide(builder.target):
+            take_multiplier(builder)
+            yield
+            release_multiplier(builder)
+            return
         status = builder.emit("mov", Reg(SR), volatile=True)
         builder.emit_all("dint")
         builder.emit_all("nop")
-        builder.emit_all("mov", a, port(_MPY), volatile=True)
-        builder.emit_all("mov", b, port(_OP2), volatile=True)
-        halves = [
-            builder.emit("mov", port(offset), volatile=True)
-            for offset in (_RESLO, _RESHI)[: len(node.parts)]
-        ]
+        yield
         builder.emit_all("mov", status, Reg(SR), volatile=True)
         builder.emit_all("nop")
-        return halves
 
     def compare(self, test: Test) -> str:
         builder = self.builder

@@ -41,6 +41,22 @@ class Tiles(StepwiseTiles):
     def subtract(self, a: Limbs, b: Limbs, width: int) -> list[Limb]:
         return [self._byte("sub", a[0], b[0])] if width <= 8 else super().subtract(a, b, width)
 
+    def swapped_limb(self, limb: Limb) -> Limb:
+        return self.swap(limb)
+
+    def extended_limb(self, limb: Node, bits: int) -> Limb:
+        if bits != 8:
+            return super().extended_limb(limb, bits)
+        return self.graph.node("sxt", self.low_bits(limb, 8))
+
+    def funnel_signed(self, run: Limbs, amount: int) -> list[Limb]:
+        if amount == 15 and len(run) == 1:
+            return [self.bit_mask(run[0], 15)]
+        if amount < 8 or (amount > 10 and len(run) > 1):
+            return super().funnel_signed(run, amount)
+        run = [*self.funnel(run, 8), self.graph.node("sxt", self.swap(run[-1]))]
+        return super().funnel_signed(run, amount - 8)
+
     def halve(self, limb: Limb) -> Limb:
         return self.graph.node("asr", limb, bits=ones(limb) >> 1 | ones(limb) & 0x8000)
 

@@ -1,0 +1,80 @@
+"""Rewrites of a flow function into forms that select better. Masked code gets none of them."""
+
+from functools import partial
+
+from codegen.flow import ir
+from codegen.flow.ir import Const, Kind, Operand, Value
+from codegen.machine.context import Context
+
+from .boolean import shorten_logic
+from .rewriting import Code, Definitions, with_ops
+
+_SHIFTS = (Kind.SHL, Kind.SHR, Kind.SAR, Kind.ROTL, Kind.ROTR)
+_OPPOSITE = {Kind.ADD: Kind.SUB, Kind.SUB: Kind.ADD}
+
+
+def prepare(function: ir.Function, context: Context) -> ir.Function:
+    function = with_ops(function, partial(_conditional_sum, Definitions(function)))
+    function = shorten_logic(function, context.target.capabilities)
+    if not context.target.capabilities.barrel_shifter:
+        function = with_ops(function, partial(_public_shift, context.options.opt == "size"))
+    return function
+
+
+def _selection(made: Definitions, op: ir.Op) -> tuple[Operand, Operand, Operand] | None:
+    """(c, a, b) for `select(c, a, b)`, which is b ^ ((a ^ b) & mask(c))."""
+    for otherwise, change in (op.args, op.args[::-1]) if op.kind is Kind.XOR else ():
+        factors = made.made_by(change, Kind.AND)
+        for difference, mask in (factors, factors[::-1]) if factors else ():
+            ends, bit = made.made_by(difference, Kind.XOR), made.made_by(mask, Kind.MASK)
+            if bit and otherwise in ends and len(made.users[change]) == 1:
+                chosen = ends[ends[0] == otherwise]
+                if opposite := made.made_by(bit[0], Kind.NOT):
+                    return opposite[0], otherwise, chosen
+                return bit[0], chosen, otherwise
+    return None
+
+
+def _conditional_sum(made: Definitions, code: Code, op: ir.Op) -> Operand | None:
+    """A choice between x and x + k masks only k."""
+    if (selection := _selection(made, op)) is None:
+        return None
+    condition, chosen, otherwise = selection
+    for total, part in ((chosen, otherwise), (otherwise, chosen)):
+        for kind, opposite in _OPPOSITE.items():
+            terms = made.made_by(total, kind)
+            if terms and (terms[0] == part or (kind is Kind.ADD and terms[1] == part)):
+                mask = code.op(Kind.MASK, condition, width=op.result.width)
+                step = code.op(Kind.AND, mask, terms[terms[0] == part])
+                return code.op(kind if total is chosen else opposite, otherwise, step)
+    return None
+
+
+def _public_shift(for_size: bool, code: Code, op: ir.Op) -> Operand | None:
+    """Branches move whole bytes, and a loop the bits that are left."""
+    if op.kind not in _SHIFTS or isinstance(op.args[1], Const) or op.args[1].secret:
+        return None
+    word, amount = op.args
+    bits = min((word.width - 1).bit_length(), amount.width)
+    looped = min(bits, 5 if for_size else 3)
+
+    def moved(into: Code, start: Operand, distance: int) -> Value:
+        if op.kind is Kind.ROTR:
+            return into.op(Kind.ROTL, start, word.width - distance)
+        return into.op(op.kind, start, distance)
+
+    def when(condition: Operand, then: Code, changed: Operand, start: Operand) -> Value:
+        merged = ir.Merged(Value(word.width, op.result.secret), changed, start)
+        code.body.append(ir.If(condition, then.body, [], [merged], op.note))
+        return merged.result
+
+    for bit in range(looped, bits):
+        then = Code(op.note)
+        condition = code.op(Kind.EXTRACT, amount, bit, width=1)
+        word = when(condition, then, moved(then, word, 1 << bit), word)
+    count = code.op(Kind.AND, code.resized(amount, 8), (1 << looped) - 1)
+    inside, result = (Value(word.width, op.result.secret) for _ in range(2))
+    then, trip = Code(op.note), Code(op.note)
+    carried = ir.Carried(inside, word, moved(trip, inside, 1), result)
+    then.body.append(ir.Loop([carried], trip.body, count, note=op.note))
+    return when(code.op(Kind.NE, count, 0, width=1), then, result, word)
