@@ -49,8 +49,9 @@ class Operation(StrEnum):
     SIGN_EXTEND = "sign_extend"  # an integer, read as two's complement
     CLMUL = "clmul"  # the carry-less product of two uN, a u2N
     CONVERT = "convert"  # between a binary field and its `prepared` type
-    # These two arise only inside this layer, and see an element as its layout stores it.
-    FROM_STORED = "from_stored"  # of a byte array that is within the stored range
+    # These arise only inside this layer. The last two see an element as its layout stores it.
+    HALVE = "halve"
+    FROM_STORED = "from_stored"  # of a byte array, which it brings within the stored range
     TO_STORED = "to_stored"  # the least stored form, as TO_BYTES gives the value
 
 
@@ -128,5 +129,7 @@ class FormulaFunction:
     """About how often it runs in one call of an export; flash goes to the busiest first."""
     public: bool = False
     """No operand is ever secret, so it may use a multiplier whose time varies."""
+    share: float = 0
+    """Its part in the time that an op spends on formulas."""
     cold: bool = False
     """Its field has so small a part in the unit's time that its kernels should be small."""

@@ -13,8 +13,8 @@ from . import ir
 from .access import accesses
 from .bulk import Action, Bulk
 from .dead import Live, live_after_calls, live_bytes
-from .expressions import FIELDS
 from .formula import Aliasing, Formula, Node, Operation, Place
+from .formula_steps import FIELDS
 from .ir import Address, Effect
 from .traits import may_alias
 

@@ -14,7 +14,7 @@ from .binary.compile import BinaryCompilation, is_binary
 from .directives import Uptake, formula_directives
 from .driver import Shared
 from .integer.compile import IntegerCompilation
-from .integer.frequency import mark_cold
+from .integer.frequency import assign_shares, mark_cold
 
 
 class FormulaCompiler:
@@ -26,12 +26,11 @@ class FormulaCompiler:
             function for function in unit.functions if isinstance(function, FormulaFunction)
         ]
         mark_cold(formulas, context.target)
-        near_secrets = {
-            name
-            for export in program.exports
-            if _has_secrets(export)
-            for name in self._reached(export.name, set())
-        }
+        near_secrets: set[str] = set()
+        for export in program.exports:
+            names = set(self._reached(export.name, set()))
+            assign_shares([found for found in formulas if found.name in names], context.target)
+            near_secrets |= names if _has_secrets(export) else set()
         for function in formulas:
             function.public = function.name not in near_secrets
 

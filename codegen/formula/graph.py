@@ -1,6 +1,6 @@
 """Builds and reads the graph of a formula."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from codegen.flow.formula import Aliasing, Formula, Node, Operation, Place
@@ -134,6 +134,17 @@ class Graph:
             aliasing,
             names,
         )
+
+
+def rewritten(formula: Formula, rule: Callable[[Graph, Node], int | None]) -> Formula:
+    """Copies a formula. `rule` sees each copy first, and may build an equal node in its place."""
+    graph, new = Graph(), list[int]()
+    for node in formula.nodes:
+        copy = replace(node, operands=tuple(new[operand] for operand in node.operands))
+        made = rule(graph, copy)
+        new.append(graph.name(graph.node(copy) if made is None else made, node.name))
+    outputs = [(place, new[index]) for place, index in formula.outputs]
+    return graph.finish(formula.parameters, outputs, formula.aliasing, formula.parameter_names)
 
 
 def readers(nodes: Sequence[Node]) -> list[list[int]]:

@@ -7,7 +7,7 @@ from codegen.front.polynomials import least_factor
 from .formulas import seeded_prime
 
 PRIME_SHAPES = ("mersenne", "near", "sparse", "friendly", "general")
-KINDS = (*PRIME_SHAPES, "extension", "few terms", "dense polynomial")
+KINDS = (*PRIME_SHAPES, "extension", "few terms", "dense polynomial", "wide")
 
 _SHARED = (
     "multiply schoolbook",
@@ -40,7 +40,6 @@ _POLYNOMIALS = (
     *_SHARED,
     "base masks(block = {levels})",
     "base holes",
-    "reduce fold",
     "reduce bits",
     "reduce barrett",
 )
@@ -58,6 +57,8 @@ def random_source(random: Random, kind: str, most_bits: int) -> tuple[str, list[
         source, forms = _wide_source(random, bits), _INTEGERS
     elif kind in ("few terms", "dense polynomial"):
         source, forms = _polynomial(random, bits, kind) + _field_body(random, False), _POLYNOMIALS
+        if kind == "few terms":  # to fold by a dense polynomial takes more flash than there is
+            forms += ("reduce fold",)
     else:
         source, forms = _prime_field(random, bits, kind) + _field_body(random, True), _PRIMES
     numbers = {
@@ -95,7 +96,13 @@ def _polynomial(random: Random, degree: int, kind: str) -> str:
 
 def _field_body(random: Random, has_integers: bool) -> str:
     forms = ["{x} + {y}", "{x} - {y}", "{x} * {y}", "{x} * {y}", "{x} * {x}", "{x} ** 11"]
-    forms += ["-{x}", "3 * {x}", "{x} * 121666 + {y}", "{x} * {y} - 8 * {x} * {x}"] * has_integers
+    forms += [
+        "-{x}",
+        "3 * {x}",
+        "{y} - {x} / 2",
+        "{x} * 121666 + {y}",
+        "{x} * {y} - 8 * {x} * {x}",
+    ] * has_integers
     names, lines = ["a", "b"], []
     for index in range(random.choice((1, 1, 2, 4))):
         form = random.choice(forms if index or random.randrange(2) else forms[2:5])

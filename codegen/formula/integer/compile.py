@@ -22,7 +22,7 @@ from ..calls import Caller, flash_reader
 from ..directives import SUBJECTS, formula_directives
 from ..driver import Compilation, Shared
 from ..steps import Step
-from . import directives
+from . import costs, directives
 from .blocks import stored_in_blocks
 from .conversions import conversions_as_products
 from .expand import expand
@@ -33,14 +33,12 @@ from .normalize import normalize
 from .plan import Plan, Traits
 from .powers import without_powers
 from .printer import show_program
+from .scaling import as_additions, with_halvings
 from .shared_products import share_products
 from .split import split
 from .workload import fused_bytes, is_product, workload
 
-HOT = 32
-"""A private formula that runs this often deserves flash of its own."""
 _MOST_PARAMETERS = 6
-_MOST_PRODUCT_BYTES = 30_000
 _LEAST_ROW = 3
 _VARYING = "variable-time"
 
@@ -61,6 +59,10 @@ class IntegerCompilation(Compilation):
         self.take_directives(self._subjects())
         scheduled = self.read(formula_directives(self.schedule))
         self.formula = without_powers(function.formula, scheduled(Plan()).window)
+        if not self.compact:
+            self.formula = with_halvings(self.formula)
+        elif not function.exported:
+            self.formula = as_additions(self.formula)
         self.plans: list[Plan] = []
         for plan in self.products.plans(self.work, self.target, self.options):
             plan = scheduled(replace(plan, dedicated_square=False) if self.compact else plan)
@@ -89,7 +91,9 @@ class IntegerCompilation(Compilation):
         return directives.overrides(lines, self.work, self.traits, self.target.word_bits)
 
     def _steps(self, formula: Formula) -> tuple[Formula, list[Step]]:
-        merge = not self.compact and (self.function.exported or self.function.runs >= HOT)
+        merge = not self.compact and (
+            self.function.exported or self.function.runs >= costs.HOT_RUNS
+        )
         formula = conversions_as_products(formula, self.target)
         return formula, split(formula, self.target, merge, self.plans[0].dedicated_square)
 
@@ -124,7 +128,17 @@ class IntegerCompilation(Compilation):
             return False
         if function.exported or self.is_kernel:
             return True
-        return function.runs >= HOT and not (self._is_one_step and self._multiplies)
+        if function.runs < costs.HOT_RUNS or (self._is_one_step and self._multiplies):
+            return False
+        return self._is_one_step or self._fusion_pays()
+
+    def _fusion_pays(self) -> bool:
+        """Builds it both ways. The kernels are taken to be there for other formulas anyway."""
+        fused, split = (self.context.cost(code) for code in (self.fused(), self.split()))
+        self.context.choices[self.function.name].clear()
+        self.context.dumps[self.function.name].pop("calls", None)
+        gain = self.function.share * (1 - fused.cycles / split.cycles)
+        return gain >= costs.WORTH_A_KILOBYTE * (fused.flash - split.flash) / 1024
 
     def split(self) -> machine.Function:
         formula, steps = self._steps(self.formula)
@@ -139,8 +153,7 @@ class IntegerCompilation(Compilation):
         """A lone product is a loop if the plan says so, or if it would crowd the flash."""
         plan = self.plans[0]
         if not plan.looped:
-            flash = self.target.part.flash
-            room = min(flash // 3, _MOST_PRODUCT_BYTES) if flash else _MOST_PRODUCT_BYTES
+            room = costs.room_for_a_product(self.target)
             asked = self.schedule.get("multiply") or self.schedule.get("base")
             if asked or fused_bytes(self.formula, self.target, plan, self.traits) <= room:
                 return self.fused()
@@ -152,30 +165,30 @@ class IntegerCompilation(Compilation):
         return self.select(caller.function)
 
     def fused(self) -> machine.Function:
-        function, formula = self.function, self.formula
-        candidates = []
+        plan, program, code = min(self._candidates, key=lambda found: self._price(found[2]))
+        if len(self._candidates) > 1:
+            cycles = (str(self.context.cost(found[2]).cycles) for found in self._candidates)
+            self.report(f"the best of {len(self.plans)} candidates, at {', '.join(cycles)} cycles")
+        self._record(plan)
+        self.dump("bounded", partial(show_program, program, self.formula.describe))
+        return code
+
+    @cached_property
+    def _candidates(self) -> list[tuple[Plan, Program, machine.Function]]:
+        function, formula, found = self.function, self.formula, []
         for plan in self.plans:
             program = expand(formula, self.target, plan, self.products.multiply)
-            program, code = self._lowered(
+            made = self._lowered(
                 function.name, function.exported, formula.parameters, program, plan
             )
-            candidates.append((plan, program, code))
-        best = candidates[0]
-        if len(candidates) > 1:
-            costs = [self.context.cost(code) for _, _, code in candidates]
-            prices = [
-                (cost.flash, cost.cycles) if self.compact else (cost.cycles, cost.flash)
-                for cost in costs
-            ]
-            best = candidates[prices.index(min(prices))]
-            self.report(
-                f"the best of {len(costs)} candidates, at "
-                f"{', '.join(str(cost.cycles) for cost in costs)} cycles"
-            )
-        plan, program, code = best
-        self._record(plan)
-        self.dump("bounded", partial(show_program, program, formula.describe))
-        return code
+            found.append((plan, *made))
+        return found
+
+    def _price(self, code: machine.Function) -> tuple[int, ...]:
+        if len(self.plans) == 1:
+            return ()
+        cost = self.context.cost(code)
+        return (cost.flash, cost.cycles) if self.compact else (cost.cycles, cost.flash)
 
     def _record(self, plan: Plan) -> None:
         if field := self.work.field:
@@ -198,7 +211,7 @@ class IntegerCompilation(Compilation):
         self.products.lower(program, builder, memories, plan, self.options)
         return program, builder.finish()
 
-    def _name(self, stem: str, content: str) -> str:
+    def _name(self, stem: str, content: object) -> str:
         """A name that follows from all that the code depends on."""
         asked = [
             str(line)
@@ -209,7 +222,7 @@ class IntegerCompilation(Compilation):
         return _hashed(stem, (content, asked, self.reserved, self.compact, varies))
 
     def kernel(self, formula: Formula, repeat: int) -> str:
-        content = repr((formula.nodes, sorted(formula.aliasing.same)))
+        content = (formula.nodes, formula.aliasing.same)
         name = self._name(self._stem(formula), content)
         if name not in self.context.functions:
             kernel = replace(
@@ -229,7 +242,7 @@ class IntegerCompilation(Compilation):
         table = flow.Table(_hashed("constant", data), data, self.target.word_bytes)
         if not FlowTraits.of(self.target, self.options).separate_flash:
             return flow.Address(table), None
-        if self.function.runs >= HOT and not self.compact:
+        if self.function.runs >= costs.HOT_RUNS and not self.compact:
             return None
         name = self._name("read_constant", str(len(data)))
         if name not in self.context.functions:

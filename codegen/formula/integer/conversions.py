@@ -7,32 +7,31 @@ from codegen.front.layout import representation, size_of
 from codegen.front.types import U8, Array, PrimeField
 from codegen.target import Target
 
-from ..graph import Graph
+from ..graph import Graph, rewritten
 
 
 def conversions_as_products(formula: Formula, target: Target) -> Formula:
-    graph, new = Graph(), list[int]()
-    for node in formula.nodes:
-        node = replace(node, operands=tuple(new[operand] for operand in node.operands))
+    def rule(graph: Graph, node: Node) -> int | None:
         source = graph.nodes[node.operands[0]] if node.operands else node
         field = source.type if node.operation is Operation.TO_BYTES else node.type
-        scaled = isinstance(field, PrimeField) and representation(field, target).montgomery
-        if scaled and isinstance(field, PrimeField) and node.operation is Operation.TO_BYTES:
+        if not (isinstance(field, PrimeField) and representation(field, target).montgomery):
+            return None
+        if node.operation is Operation.TO_BYTES:
             plain = graph.scale(node.operands[0], representation(field, target).element(1))
-            new.append(graph.node(replace(node, operation=Operation.TO_STORED, operands=(plain,))))
-        elif scaled and isinstance(field, PrimeField) and node.operation is Operation.FROM_BYTES:
-            new.append(graph.name(_from_bytes(graph, field, source, target), node.name))
-        else:
-            new.append(graph.node(node))
-    outputs = [(place, new[index]) for place, index in formula.outputs]
-    return graph.finish(formula.parameters, outputs, formula.aliasing, formula.parameter_names)
+            return graph.node(replace(node, operation=Operation.TO_STORED, operands=(plain,)))
+        if node.operation is Operation.FROM_BYTES:
+            return _from_bytes(graph, field, source, target)
+        return None
+
+    return rewritten(formula, rule)
 
 
 def _from_bytes(graph: Graph, field: PrimeField, source: Node, target: Target) -> int:
-    """Each piece is short enough to be a stored form as it is."""
+    """Each piece is a stored form as it is, or after one masked subtraction."""
     assert isinstance(source.value, Place)
     form, size = representation(field, target), size_of(source.type, target)
-    step, total = ((form.limit + 1).bit_length() - 1) // 8, graph.constant(field, 0)
+    step = min(((form.limit + form.modulus + 1).bit_length() - 1) // 8, form.size)
+    total = graph.constant(field, 0)
     for at in range(0, size, step):
         piece = graph.apply(
             Operation.INPUT, Array(U8, min(step, size - at)), value=source.value.at(at)

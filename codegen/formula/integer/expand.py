@@ -155,6 +155,8 @@ class _Expansion:
                 return operands[0].plus(operands[1].times(-1))
             case Operation.NEG:
                 return operands[0].times(-1)
+            case Operation.HALVE:
+                return Lazy.of(reducer.halved(operands[0]))
             case Operation.MUL:
                 return Lazy(wide=(term(*(self.values[operand] for operand in node.operands)),))
         assert node.operation is Operation.CANONICAL, node.operation

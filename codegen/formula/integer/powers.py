@@ -1,12 +1,10 @@
 """Rewrites inverses and powers as products and runs of squarings."""
 
-from dataclasses import replace
-
-from codegen.flow.formula import Formula, Operation
+from codegen.flow.formula import Formula, Node, Operation
 from codegen.front.types import ExtensionField, PrimeField, Type
 
 from ..chains import addition_chain
-from ..graph import Graph, show_number
+from ..graph import Graph, rewritten, show_number
 from .extension import without_extension_inverses
 
 _LEAST_LOOP = 3
@@ -14,21 +12,17 @@ _LEAST_LOOP = 3
 
 def without_powers(formula: Formula, window: int) -> Formula:
     """An equal formula with no inverse, whose only powers are 2^k: loops of k squarings."""
-    formula = without_extension_inverses(formula)
-    graph, new = Graph(), list[int]()
-    for node in formula.nodes:
-        operands = tuple(new[operand] for operand in node.operands)
+
+    def rule(graph: Graph, node: Node) -> int | None:
         if node.operation is Operation.INVERSE:
             assert isinstance(node.type, PrimeField)
-            index = _power(graph, node.type, operands[0], node.type.modulus - 2, window)
-        elif node.operation is Operation.POWER:
+            return _power(graph, node.type, node.operands[0], node.type.modulus - 2, window)
+        if node.operation is Operation.POWER:
             assert isinstance(node.value, int)
-            index = _power(graph, node.type, operands[0], node.value, window)
-        else:
-            index = graph.node(replace(node, operands=operands))
-        new.append(graph.name(index, node.name))
-    outputs = [(place, new[index]) for place, index in formula.outputs]
-    return graph.finish(formula.parameters, outputs, formula.aliasing, formula.parameter_names)
+            return _power(graph, node.type, node.operands[0], node.value, window)
+        return None
+
+    return rewritten(without_extension_inverses(formula), rule)
 
 
 def _power(graph: Graph, field: Type, base: int, exponent: int, window: int) -> int:

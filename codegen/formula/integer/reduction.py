@@ -106,6 +106,13 @@ class Reducer(ABC):
             return term(builder.sum([term(x, times=abs(scale))]), y, times=scale // abs(scale))
         return product
 
+    def halved(self, element: Lazy) -> Value:
+        builder, value = self.builder, self.reduce(element, self.field.limit)
+        is_odd = builder.sum([term(builder.bits(value, 0, 1), times=-1)])
+        return builder.bits(
+            builder.add(value, builder.mask(is_odd, builder.const(self.modulus))), 1
+        )
+
     def bias(self, low: int) -> int:
         """The least multiple of p that lifts `low` to 0."""
         return -(low // self.modulus) * self.modulus if low < 0 else 0

@@ -9,7 +9,8 @@ from ..graph import Graph, labels, readers
 from ..steps import Step, kernel_formula
 from .expand import small_factor
 
-_LINEAR = (Operation.ADD, Operation.SUB, Operation.NEG, Operation.CONSTRUCT, Operation.SHIFT)
+_SUMS = (Operation.ADD, Operation.SUB)
+_LINEAR = (*_SUMS, Operation.NEG, Operation.CONSTRUCT, Operation.SHIFT, Operation.HALVE)
 _VIEWS = (Operation.INPUT, Operation.COEFFICIENT)
 
 
@@ -31,9 +32,11 @@ def split(formula: Formula, target: Target, merge: bool, squares: bool) -> list[
         if index in outputs or not all(is_linear(nodes[user]) for user in users[index]):
             continue
         joins = merge or nodes[users[index][0]].operation is Operation.CONSTRUCT
-        if node.operation is Operation.CONSTANT or (
-            joins and is_linear(node) and len(users[index]) == 1 and leaves[index] <= 2
-        ):
+        if node.operation is Operation.CONSTANT:
+            # A constant that is added comes from a table, unless it is worth a kernel of its own.
+            if joins or not any(nodes[user].operation in _SUMS for user in users[index]):
+                inner.add(index)
+        elif joins and is_linear(node) and len(users[index]) == 1 and leaves[index] <= 2:
             inner.add(index)
     shares = [merge if is_linear(node) else squares for node in nodes]
     steps = [
