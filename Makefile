@@ -24,7 +24,7 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
-	$(BIN)/mypy codegen backends
+	$(BIN)/mypy codegen backends $(wildcard benchmarks)
 
 test: tools lint
 	$(BIN)/pytest -q -n $(JOBS) --dist worksteal

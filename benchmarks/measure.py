@@ -8,9 +8,10 @@ from functools import cache, partial
 from pathlib import Path
 from random import Random
 
+from codegen.check.simulate.cases import Case, Cases
+
 from codegen.check.image import Image, assemble, build_image
 from codegen.check.programs import Tool, built_once
-from codegen.check.simulate.cases import Case, Cases
 from codegen.check.simulate.compare import as_run, wrong_values
 from codegen.check.simulate.harness import simulate
 from codegen.errors import CheckFailed

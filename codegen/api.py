@@ -1,4 +1,4 @@
-"""The Python interface: build a unit, or run an op in the reference interpreter.
+"""The Python interface: build, verify or prove a unit, or run an op in the reference interpreter.
 
 Bad input raises `codegen.errors.InputError`, which has a `cause`, a `location` and a `hint`.
 """
@@ -6,14 +6,20 @@ Bad input raises `codegen.errors.InputError`, which has a `cause`, a `location` 
 from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from codegen.emit.unit import CompiledUnit
+from codegen.front.config import Config
 from codegen.front.load import load_program
 from codegen.front.oracle import run
 from codegen.front.types import Value
 from codegen.options import make_options, split
 from codegen.pipeline import compile_unit
 from codegen.target import find_target
+
+if TYPE_CHECKING:
+    from codegen.check.prove.verdict import Report as Proof
+    from codegen.check.verification import Verification
 
 Source = str | PathLike[str]
 
@@ -33,6 +39,59 @@ def build(
     options = make_options(opt, _listed(allow), _listed(reserve), prefix)
     paths = list(map(Path, sources))
     return compile_unit(paths, split(_listed(ops)), find_target(isa, cpu), options, name)
+
+
+def verify(
+    *sources: Source,
+    ops: Sequence[str] = (),
+    isa: str | None = None,
+    cpu: str | None = None,
+    opt: str = "speed",
+    allow: Sequence[str] = (),
+    reserve: Sequence[str] = (),
+    prefix: str = "",
+    prove: bool = False,
+    asm: Source | None = None,
+    vectors: Source | None = None,
+    count: int | None = None,
+    seed: int = 1,
+) -> "Verification":
+    """As `codegen verify`. Code that is wrong raises nothing: see the result's `status`."""
+    from codegen.check.verification import verify_unit
+
+    return verify_unit(
+        list(map(Path, sources)),
+        split(_listed(ops)),
+        find_target(isa, cpu),
+        make_options(opt, _listed(allow), _listed(reserve), prefix),
+        prove=prove,
+        assembly=Path(asm) if asm else None,
+        vectors=Path(vectors) if vectors else None,
+        count=count,
+        seed=seed,
+    )
+
+
+def prove(
+    assembly: Source,
+    *sources: Source,
+    ops: Sequence[str] = (),
+    isa: str | None = None,
+    cpu: str | None = None,
+    opt: str = "speed",
+    allow: Sequence[str] = (),
+    reserve: Sequence[str] = (),
+    prefix: str = "",
+    lengths: Sequence[int] | None = None,
+) -> "Proof":
+    """Proves an assembly file against `sources`, or with none, against the contracts in it."""
+    from codegen.check.proof import prove_assembly
+
+    target, names = find_target(isa, cpu), split(_listed(ops))
+    options = make_options(opt, _listed(allow), _listed(reserve), prefix)
+    config = Config.of(target, options)
+    program = load_program(list(map(Path, sources)), names, config) if sources else None
+    return prove_assembly(Path(assembly), target, options, program, names or None, lengths)
 
 
 def oracle(op: str, *sources: Source) -> Callable[..., dict[str, Value]]:

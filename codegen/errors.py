@@ -35,8 +35,19 @@ class InputError(CodegenError):
     """Bad input or usage. The hint gives the legal alternatives."""
 
 
+class DoesNotFit(InputError):
+    """The unit takes more flash or RAM than its part has."""
+
+
 class CheckFailed(CodegenError):
     status = 1
+
+
+class Miscompiled(CheckFailed):
+    """The compiler's own check found its code wrong, so nothing is written."""
+
+    def __init__(self, cause: str, location: Location | None = None, hint: str = "") -> None:
+        super().__init__(cause, location, hint or "this is a bug in codegen; nothing was written")
 
 
 class ToolMissing(CodegenError):

@@ -1,19 +1,18 @@
 """The whole compiler, from sources to a unit."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from codegen.emit import fit, names
 from codegen.emit.residue import wiped
 from codegen.emit.unit import CompiledUnit
-from codegen.errors import InputError
+from codegen.errors import DoesNotFit, InputError
 from codegen.flow import ir as flow
 from codegen.flow.formula import FormulaFunction
 from codegen.flow.lower import lower_unit
-from codegen.formula.binary import compile as binary
-from codegen.formula.integer.compile import compile_formula
-from codegen.formula.integer.heat import mark_cold
+from codegen.formula.compile import FormulaCompiler
 from codegen.front import load
 from codegen.front.config import Config
 from codegen.front.nodes import Function, Program
@@ -25,6 +24,7 @@ from codegen.machine.conventions import reserved_registers
 from codegen.machine.printer import show_function
 from codegen.options import Options
 from codegen.select.function import select_function
+from codegen.selfcheck import check_unit
 from codegen.target import Target
 
 __all__ = ["CompiledUnit", "compile_program", "compile_unit", "load_program"]
@@ -43,9 +43,19 @@ def compile_unit(
     options: Options,
     name: str | None = None,
 ) -> CompiledUnit:
-    """Compile `ops`, from the library if there are no sources; no ops means every export."""
+    """Compile `ops`, from the library if there are no sources; no ops means every export.
+
+    Where the fast code does not fit the part, the unit is for size, as its `options` then say.
+    """
     program = load_program(sources, ops, target, options)
-    return compile_program(program, target, options, names.unit_name(sources, ops, name), sources)
+    try:
+        return compile_program(
+            program, target, options, names.unit_name(sources, ops, name), sources
+        )
+    except DoesNotFit:
+        if options.opt == "size":
+            raise
+        return compile_unit(sources, ops, target, replace(options, opt="size"), name)
 
 
 def compile_program(
@@ -61,16 +71,18 @@ def compile_program(
         unit.random_bytes = add_masked_ops(program, code, unit.context)
     if target.portable:
         return unit
-    mark_cold([each for each in code.functions if isinstance(each, FormulaFunction)], target)
+    formulas = FormulaCompiler(program, code, unit.context)
     for table in code.tables:
         unit.context.table(table.name, table.data, table.align)
     for function in code.functions:
-        selected = unit.context.functions[function.name] = _select(function, unit)
+        selected = unit.context.functions[function.name] = _select(function, unit, formulas)
         unit.context.dumps.setdefault(function.name, {})["machine"] = partial(
             show_function, selected
         )
+    formulas.check_directives()
     unit.functions = reached([_finish(op, unit.context) for op in program.exports])
     unit.check_fit()
+    check_unit(unit, formulas.formulas)
     return unit
 
 
@@ -94,10 +106,11 @@ def _check_choices(program: Program, target: Target, options: Options) -> None:
             reserved_registers(target, list(map(str, directive.arguments)), directive.location)
 
 
-def _select(function: flow.Function | FormulaFunction, unit: CompiledUnit) -> machine.Function:
+def _select(
+    function: flow.Function | FormulaFunction, unit: CompiledUnit, formulas: FormulaCompiler
+) -> machine.Function:
     if isinstance(function, FormulaFunction):
-        compiler = binary.compile_formula if binary.is_binary(function) else compile_formula
-        return compiler(function, unit.context)
+        return formulas.compile(function)
     if function.name in unit.random_bytes:
         from codegen.masking.compile import select_masked
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
 
+from codegen.cases.case import Case
+from codegen.cases.stream import Cases
 from codegen.check.image import Image, build_image
-from codegen.check.simulate.cases import Case, Cases
 from codegen.check.simulate.compare import as_run, wrong_values
 from codegen.check.simulate.harness import Outcome, simulate
 from codegen.errors import CheckFailed
@@ -42,7 +43,7 @@ def _signed() -> dict[str, bytes]:
     return {
         "pk": public,
         "msg": _MESSAGE,
-        "sig": _oracle("schnorrq_sign", _SECRET + public, _MESSAGE),
+        "sig": _oracle("schnorrq_sign", (_SECRET, public), _MESSAGE),
     }
 
 

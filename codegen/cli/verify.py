@@ -1,15 +1,13 @@
 """`codegen verify`: assembles a unit, and tests it against the oracle in a simulator."""
 
 import json
-import tempfile
 from collections.abc import Iterator
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from codegen.errors import CheckFailed, InputError
+from codegen.errors import CheckFailed
 from codegen.options import make_options, split
 from codegen.target import find_target
 
@@ -17,6 +15,8 @@ from .arguments import Allow, Cpu, Isa, Json, Ops, Opt, Prefix, Reserve, Seed, S
 
 if TYPE_CHECKING:
     from codegen.check.simulate.compare import Report
+
+_LINES_SHOWN = 12
 
 
 def command(
@@ -37,6 +37,10 @@ def command(
             "--asm", metavar="FILE.S", help="Check this assembly, in place of a fresh build."
         ),
     ] = None,
+    vectors: Annotated[
+        Path | None,
+        typer.Option("--vectors", metavar="FILE.json", help="Known answers, to run as well."),
+    ] = None,
     count: Annotated[
         int | None,
         typer.Option("--count", metavar="N", min=1, help="Cases for each op; by default 8 to 400."),
@@ -45,70 +49,39 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Run the assembled ops in a simulator, and compare them with the source's interpreter."""
-    from codegen.check.simulate.compare import check_op, default_count
-    from codegen.check.simulate.producers import find_producers
-    from codegen.check.subject import prepare
+    from codegen.check.verification import verify_unit
+
+    def show(report: "Report") -> None:
+        if not as_json:
+            print("\n".join(_describe(report)), flush=True)
 
     target, options = find_target(isa, cpu), make_options(opt, allow, reserve, prefix)
-    if prove and target.portable:
-        raise InputError(
-            "--prove reads assembly, and portable C has none",
-            hint="leave --prove out, or give a CPU",
-        )
-    reports = []
-    with tempfile.TemporaryDirectory() as folder:
-        subject = prepare(sources or [], split(op), target, options, Path(folder), asm)
-        for function in subject.ops:
-            promise = subject.promises[function.name]
-            reports.append(
-                check_op(
-                    subject.image,
-                    function,
-                    options,
-                    count or default_count(promise.typical),
-                    seed,
-                    promise,
-                    find_producers(subject.program, function, target, options),
-                )
-            )
-            if not as_json:
-                print("\n".join(_describe(reports[-1])), flush=True)
-        proof = None
-        if prove:
-            from codegen.check.proof import prove_assembly
-
-            proof = prove_assembly(
-                subject.code,
-                target,
-                options,
-                subject.program,
-                [function.name for function in subject.ops],
-            )
-
-    failed = [report.op for report in reports if report.failed]
-    status = "wrong" if failed else str(proof.status) if proof else "passed"
+    found = verify_unit(
+        sources or [],
+        split(op),
+        target,
+        options,
+        prove=prove,
+        assembly=asm,
+        vectors=vectors,
+        count=count,
+        seed=seed,
+        tested=show,
+    )
     if as_json:
-        print(
-            json.dumps(
-                {
-                    **(proof.as_json() if proof else {}),
-                    "cpu": target.cpu,
-                    "status": status,
-                    "ops": [asdict(report) for report in reports],
-                },
-                indent=1,
-            )
-        )
-    elif proof:
-        print(proof)
-    if failed:
+        print(json.dumps(found.as_json(), indent=1))
+    elif found.proof:
+        print(found.proof)
+    if failed := [report.op for report in found.ops if report.failed]:
         raise CheckFailed(f"wrong on the {target.cpu}: {', '.join(failed)}")
-    if proof and not proof.proved:
-        raise CheckFailed(f"{status} on the {target.cpu}")
+    if not found.holds:
+        refused = [report.op for report in found.ops if report.all_refused]
+        hint = f"no case reached the success of {', '.join(refused)}: give one with --vectors"
+        raise CheckFailed(f"{found.status} on the {target.cpu}", hint=hint if refused else "")
 
 
 def _describe(report: "Report") -> Iterator[str]:
-    total = sum(report.kinds.values())
+    total = report.cases
     if failure := report.failure:
         yield (
             f"{report.op}: wrong on {report.failed} of {total} cases under {report.simulator}, "
@@ -125,11 +98,12 @@ def _describe(report: "Report") -> Iterator[str]:
         span = " to ".join(f"{each:,}" for each in sorted(set(report.cycles)))
         figures.insert(0, f"{span} cycles")
     if report.refused:
-        figures.insert(
-            0,
-            f"the op refuses {'all' if report.refused == total else report.refused}"
-            " of them, as its source does",
-        )
+        share = "all" if report.all_refused else report.refused
+        figures.insert(0, f"the op refuses {share} of them, as its source does")
+    verb = "never succeeded in" if report.all_refused else "passed"
     yield "; ".join(
-        [f"{report.op}: passed {total} cases under {report.simulator} ({kinds})", *figures]
+        [f"{report.op}: {verb} {total} cases under {report.simulator} ({kinds})", *figures]
     )
+    if lines := report.unreached:
+        more = f", and {len(lines) - _LINES_SHOWN} more" if len(lines) > _LINES_SHOWN else ""
+        yield f"  no case reached {', '.join(lines[:_LINES_SHOWN])}{more}"

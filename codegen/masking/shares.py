@@ -163,8 +163,6 @@ class Sharer:
                     self._loop(statement)
                 case ir.If():
                     self._branch(statement)
-                case ir.Wipe():
-                    b.add(statement)
                 case _:
                     raise self._refusal("a table lookup")
 

@@ -4,7 +4,8 @@ from random import Random
 
 from support.sources import load_text
 
-from codegen.check.simulate.cases import Cases, value_of
+from codegen.cases.case import value_of
+from codegen.cases.stream import Cases
 from codegen.check.simulate.compare import as_run
 from codegen.check.simulate.harness import Integer
 from codegen.flow import ir

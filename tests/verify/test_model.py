@@ -7,7 +7,7 @@ from support.command import codegen
 from support.firmware import MIXED, mixed
 from support.simulation import CPUS
 
-from codegen.check.simulate.cases import Cases
+from codegen.cases.stream import Cases
 from codegen.check.simulate.compare import as_run
 from codegen.check.simulate.harness import simulate
 from codegen.check.subject import prepare

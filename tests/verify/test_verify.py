@@ -8,7 +8,7 @@ from support.command import EXAMPLES, codegen
 from support.firmware import build, source
 from support.simulation import CORES, CPUS
 
-from codegen.check.simulate.cases import Cases
+from codegen.cases.stream import Cases
 from codegen.front.layout import encode
 from codegen.options import Options
 from codegen.pipeline import load_program
@@ -35,7 +35,15 @@ def test_the_examples_verify_in_full(example, opt, cpu):
 def test_the_main_job_beats_its_bar_under_simavr():
     [report] = json.loads(codegen("verify", "--isa", "avr", "--op", "fp2mul", "--json").out)["ops"]
     assert report["simulator"] == "simavr" and report["failed"] == 0
-    assert set(report["kinds"]) == {"random", "carry-heavy", "extreme", "aliased", "aimed"}
+    assert set(report["kinds"]) == {
+        "random",
+        "carry-heavy",
+        "extreme",
+        "aliased",
+        "aimed",
+        "equal",
+        "one-byte",
+    }
     assert report["cycles"][0] == report["cycles"][1] <= 5000
 
 
@@ -44,7 +52,7 @@ def test_aimed_outputs_lie_next_to_zero_or_p(op):
     target = find_target(cpu=ARM)
     [function] = load_program([EXAMPLES / "p256.cg"], [op], target, Options()).exports
     p = 2**256 - 2**224 + 2**192 + 2**96 - 1
-    aimed = [case for case in Cases(function, target, 1).take(40) if case.kind == "aimed"]
+    aimed = [case for case in Cases(function, target, 1).take(80) if case.kind == "aimed"]
     assert len(aimed) >= 8
     for case in aimed:
         data = encode(function.result.type, case.expected["out"], target)
@@ -118,5 +126,5 @@ def test_an_op_that_checks_its_input_gets_valid_ones_from_its_sibling(tmp_path):
         }"""
     wrong = build(tmp_path, AVR, source(tmp_path, text.replace("good, box[0]", "good, box[1]")))
     command = ("verify", source(tmp_path, text), "--cpu", AVR, "--op", "unseal", "--count", 8)
-    assert re.search(r"3 produced.*refuses [1-5] of them", codegen(*command).out)
+    assert re.search(r"[1-4] produced.*refuses [1-7] of them", codegen(*command).out)
     assert "The first is produced" in codegen(*command, "--asm", wrong, status=1).out

@@ -63,7 +63,7 @@ def _cheapest(items: list[Item], pointer: Reg) -> _Way:
     flags, ways = live_flags(items), {0: _Way()}
     gap: int | None = None  # the latest place since that use where no flag is live
     for index, item in enumerate(items):
-        gap = gap if flags[index] else index
+        gap = gap if flags[index] or index and _pops(items[index - 1]) else index
         if isinstance(item, Note):
             continue
         straight = isinstance(item, Instruction) and not item.record.control
@@ -94,6 +94,11 @@ def _cheapest(items: list[Item], pointer: Reg) -> _Way:
         )
         ways, gap = {lead: found[lead] for lead in leads[:_MOST_LEADS]}, None
     return ways[0]
+
+
+def _pops(item: Item) -> bool:
+    """Nothing may come between an epilogue's pops and its return, where the wipe is joined on."""
+    return isinstance(item, Instruction) and item.record.name.startswith("pop")
 
 
 def _only_addresses(instruction: Instruction, pointer: Reg) -> bool:

@@ -74,6 +74,7 @@ class _Recorder(LeakyCpu):
         self.recording = Recording()
         self._listing, self._tape = listing, self.recording.tape
         self._architecture = listing.core.architecture
+        self._multiplier = self._architecture.multiplier(target.part.features)
         self._cells: dict[int, tuple[Any, int, int]] = {}
         """For each byte: the value that was stored over it, its place in that, and that size."""
         self._decoded: dict[int, tuple[Instruction, int]] = {}
@@ -187,11 +188,12 @@ class _Recorder(LeakyCpu):
 
     def _port(self, address: int) -> int | None:
         base = self._listing.core.multiplier
-        return address - base if base and address - base in self._architecture.PORTS else None
+        ports = self._multiplier.ports if self._multiplier else {}
+        return address - base if base and address - base in ports else None
 
     def read(self, address: int, size: int, space: str = "data") -> Any:
-        if (port := self._port(address)) is not None:
-            return self.register(self._architecture.PORTS[port][0])
+        if self._multiplier and (port := self._port(address)) is not None:
+            return self.register(self._multiplier.ports[port].register)
         if space == "flash" or address not in self._cells:
             linked = address + self._architecture.DATA_SPACE * (space == "data")
             if (data := self._listing.constant(linked, size)) is not None:
@@ -203,13 +205,7 @@ class _Recorder(LeakyCpu):
         return sum((value >> 8 * at & 0xFF) << 8 * k for k, (value, at, _) in enumerate(cells))
 
     def write(self, address: int, size: int, value: Any, space: str = "data") -> None:
-        architecture = self._architecture
-        if (port := self._port(address)) is None:
+        if self._multiplier is None or (port := self._port(address)) is None:
             self._cells.update((address + k, (value, k, size)) for k in range(size))
-            return
-        register, starts = architecture.PORTS[port]
-        self.registers[register] = value
-        if register == architecture.PORTS[0][0]:
-            self.registers[architecture.MODE] = port
-        if starts:
-            starts(self.registers[architecture.MODE])(self)
+        elif product := self._multiplier.write(self.registers, port, value):
+            product.run(self)

@@ -1,23 +1,26 @@
 """Tests an assembled op against the oracle."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from random import Random
 
+from codegen.cases.case import RANDOM, Case, c_arguments, show_value, value_of, wrong_outputs
+from codegen.cases.known import KnownAnswer, known_case
+from codegen.cases.producers import can_refuse
+from codegen.cases.source import unreached
+from codegen.cases.stream import Cases
 from codegen.check.image import Image
-from codegen.front.layout import in_range, size_of
 from codegen.front.nodes import Function
 from codegen.front.signature import Signature, register_bits, signature_of
-from codegen.front.types import Slice, Type, Value, Word, is_byte_string, parts
+from codegen.front.types import is_byte_string
 from codegen.machine.conventions import reserved_registers
 from codegen.options import Options
 from codegen.target import Target
 
-from .cases import Case, Cases, output_of, value_of
-from .harness import Argument, Call, Integer, Outcome, Run, simulate, simulator_name
-from .producers import can_refuse
+from .harness import Call, Outcome, Run, simulate, simulator_name
 
+_CYCLES_FOR_A_STEP = 10  # a guess, where only the oracle's steps are known
 RANDOM_BYTES = 4096
 """More than any masked op may take."""
 
@@ -54,24 +57,44 @@ class Report:
     failed: int
     failure: Failure | None
     """The first one."""
+    unreached: list[str]
+    """The lines of the source that no case ran, as FILE:LINE."""
+
+    @property
+    def cases(self) -> int:
+        return sum(self.kinds.values())
+
+    @property
+    def all_refused(self) -> bool:
+        """No case reached the op's success, so the run is no pass."""
+        return self.refused == self.cases
 
 
-def default_count(cycles: int | None) -> int:
-    """As many cases as take a few seconds."""
-    return 64 if cycles is None else max(8, min(400, 4_000_000 // max(cycles, 1)))
+def _default_count(promise: Promise, function: Function, target: Target) -> int:
+    trial = Cases(function, target, 0)
+    trial.take(1)
+    cycles = promise.typical or _CYCLES_FOR_A_STEP * trial.spent
+    return max(8, min(400, 4_000_000 // max(cycles, 1)))
 
 
 def check_op(
     image: Image,
     function: Function,
     options: Options,
-    count: int,
+    count: int | None,
     seed: int = 0,
     promise: Promise | None = None,
-    producers: Mapping[str, Function] | None = None,
+    producers: Sequence[Function] = (),
+    known: Sequence[KnownAnswer] = (),
 ) -> Report:
+    """With no `count`, as many cases as take a few seconds. The `known` ones come on top."""
     target, signature = image.target, signature_of(function)
-    cases = Cases(function, target, seed, producers).take(count)
+    promise = promise or Promise()
+    stream = Cases(function, target, seed, producers if can_refuse(function) else ())
+    cases = stream.take(count or _default_count(promise, function, target))
+    if known:
+        stream.producers = producers
+        cases = [*(known_case(answer, stream) for answer in known), *cases]
     masks = Random(seed)
     runs = [
         as_run(options.prefix + function.name, signature, case, target, masks) for case in cases
@@ -82,7 +105,7 @@ def check_op(
         problems = [
             *outcome.faults,
             *wrong_values(signature, case, outcome, target),
-            *_broken_promises(promise or Promise(), outcome),
+            *_broken_promises(promise, outcome),
         ]
         if problems:
             failures.append(_failure(signature, case, problems, target))
@@ -92,35 +115,25 @@ def check_op(
         simulator_name(image),
         seed,
         dict(Counter(case.kind for case in cases)),
-        sum(can_refuse(function) and case.expected[""] != 0 for case in cases),
+        sum(can_refuse(function) and not case.succeeds for case in cases),
         (min(cycles), max(cycles)) if cycles else None,
         max(each.stack for each in outcomes),
         len(failures),
         next(iter(failures), None),
+        [f"{at.file}:{at.line}" for at in unreached(function, stream.reached)],
     )
 
 
 def as_run(symbol: str, signature: Signature, case: Case, target: Target, masks: Random) -> Run:
-    arguments: list[Argument] = []
-    buffers, align, writes = {}, {}, []
-    for parameter in signature.parameters:
-        data, buffer = case.data[parameter.name], case.same.get(parameter.name, parameter.name)
-        if parameter.by_value:
-            assert isinstance(parameter.type, Word)
-            bits = register_bits(parameter.type, target)
-            arguments.append(Integer(int.from_bytes(data, "little"), bits))
-            continue
-        buffers[buffer], align[buffer] = data, parameter.alignment(target)
-        arguments.append(buffer)
-        if parameter.mode != "in":
-            writes.append(buffer)
-        if isinstance(parameter.type, Slice):
-            arguments.append(len(data) // size_of(parameter.type.element, target))
+    pointers = [parameter for parameter in signature.parameters if not parameter.by_value]
+    buffers = {case.buffer(parameter): case.data[parameter.name] for parameter in pointers}
+    align = {case.buffer(parameter): parameter.alignment(target) for parameter in pointers}
     if signature.takes_randomness:
-        buffers["random"], align["random"] = masks.randbytes(RANDOM_BYTES), 1
-        arguments.append("random")
+        buffers[RANDOM], align[RANDOM] = masks.randbytes(RANDOM_BYTES), 1
+    writes = [case.buffer(parameter) for parameter in pointers if parameter.mode != "in"]
     returns = register_bits(signature.returns, target) if signature.returns else 0
-    flash = [each.name for each in signature.parameters if each.variable.flash]
+    flash = [parameter.name for parameter in pointers if parameter.variable.flash]
+    arguments = list(c_arguments(signature, case, target))
     return Run(buffers, [Call(symbol, arguments, returns, writes)], align, flash)
 
 
@@ -135,29 +148,8 @@ def _reserved(target: Target, function: Function, options: Options) -> list[int]
 def wrong_values(
     signature: Signature, case: Case, outcome: Outcome, target: Target
 ) -> Iterator[str]:
-    if not outcome.returned:
-        return
-    if signature.returns and outcome.result != case.expected[""]:
-        yield _difference("the result", signature.returns, case.expected[""], outcome.result or 0)
-    for parameter in signature.parameters:
-        if parameter.mode == "in":
-            continue
-        data = outcome.buffers[case.same.get(parameter.name, parameter.name)]
-        expected, found = case.expected[parameter.name], output_of(parameter, data, target)
-        if expected != found:
-            yield _difference(parameter.name, parameter.unshared, expected, found)
-        elif not in_range(parameter.type, data, target):
-            yield (
-                f"{parameter.name} is right, but stored outside its promised range: "
-                f"bytes {data.hex()}"
-            )
-
-
-def _difference(name: str, type_: Type, expected: Value, found: Value) -> str:
-    return (
-        f"{name} is wrong\n  expected {show_value(type_, expected)}\n"
-        f"  got      {show_value(type_, found)}"
-    )
+    if outcome.returned:
+        yield from wrong_outputs(signature, case, outcome.result, outcome.buffers, target)
 
 
 def _broken_promises(promise: Promise, outcome: Outcome) -> Iterator[str]:
@@ -179,12 +171,3 @@ def _failure(signature: Signature, case: Case, problems: Sequence[str], target: 
                 inputs[parameter.name] += f"  (bytes {data.hex()})"
     aliasing = [f"{name} is the same object as {other}" for name, other in case.same.items()]
     return Failure(case.kind, inputs, aliasing, list(problems))
-
-
-def show_value(type_: Type, value: Value) -> str:
-    if isinstance(value, int):
-        return f"{value:#x}"
-    if is_byte_string(type_) and all(isinstance(item, int) for item in value):
-        return "bytes " + ("".join(f"{item:02x}" for item in value) or "(none)")
-    types = (type_.element,) * len(value) if isinstance(type_, Slice) else parts(type_)
-    return f"[{', '.join(map(show_value, types, value))}]"

@@ -8,6 +8,7 @@ import random
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from codegen.cases.case import Integer as Integer
 from codegen.check.image import Image, Segment
 from codegen.errors import InputError
 from codegen.front.signature import address_bits
@@ -17,12 +18,6 @@ from .driver import Driver, Return, Step
 GUARD = 16
 STACK_ARGUMENTS = 64
 """Room at the start of the arena for the arguments that miss the registers."""
-
-
-@dataclass(frozen=True)
-class Integer:
-    value: int
-    bits: int
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from random import Random
 
+from codegen.cases.stream import Cases
 from codegen.check.image import Image, build_image
-from codegen.check.simulate.cases import Cases
 from codegen.check.simulate.compare import as_run, wrong_values
 from codegen.check.simulate.harness import Argument, Call, Integer, Run
 from codegen.errors import CheckFailed, InputError

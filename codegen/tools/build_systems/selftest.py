@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from codegen.check.simulate.cases import Case, Cases
-from codegen.check.simulate.producers import find_producers
-from codegen.check.simulate.samples import leaves
+from codegen.cases.case import Case
+from codegen.cases.producers import can_refuse, find_producers
+from codegen.cases.samples import leaves
+from codegen.cases.stream import Cases
 from codegen.emit.header import render
 from codegen.emit.names import identifier
 from codegen.front.layout import encode, limit_of, size_of
@@ -35,9 +36,9 @@ def add_selftest(
     tests = [
         writer.test(op, case)
         for op in program.exports
-        for case in Cases(op, target, 0, find_producers(program, op, target, options)).take(
-            CASES_AN_OP
-        )
+        for case in Cases(
+            op, target, 0, find_producers(program, op, target, options) if can_refuse(op) else ()
+        ).take(CASES_AN_OP)
     ]
     known = [f"0x{byte:02x}" for byte in writer.known or b"\0"]
     return files | {

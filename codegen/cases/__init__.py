@@ -1,0 +1,1 @@
+"""Inputs for an op, and what the oracle says must come of them."""
