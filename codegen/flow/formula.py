@@ -41,7 +41,7 @@ class Operation(StrEnum):
     COEFFICIENT = "coefficient"  # of an extension element; `value` is 0 or 1
     CONSTRUCT = "construct"  # an extension element from its coefficients, lowest first
     CANONICAL = "canonical"
-    FROM_BYTES = "from_bytes"  # reduces an INPUT of a byte array or a uN, of any length
+    FROM_BYTES = "from_bytes"  # reduces a byte array or a uN; in Montgomery form, only an INPUT
     TO_BYTES = "to_bytes"  # the canonical value as a byte array or a uN, zero-extended
     IS_ZERO = "is_zero"  # a bool
     WIDE_MUL = "wide_mul"  # of integers
@@ -131,5 +131,7 @@ class FormulaFunction:
     """No operand is ever secret, so it may use a multiplier whose time varies."""
     share: float = 0
     """Its part in the time that an op spends on formulas."""
+    alone: bool = False
+    """It has the unit's only product in its field, so it has nobody to share a kernel with."""
     cold: bool = False
     """Its field has so small a part in the unit's time that its kernels should be small."""

@@ -174,9 +174,23 @@ class _Step:
         if expr.op == "pow":
             base, exponent = self.element(expr.args[0]), _number(expr.args[1])
             return self._add(Node(Operation.POWER, expr.type, (base,), exponent, name))
+        if expr.op == "from_bytes" and isinstance(expr.args[0].type, Word):
+            number = self._reduced(expr.args[0], expr.type)
+            return self._add(Node(Operation.FROM_BYTES, expr.type, (number,), None, name))
         visit = self._input if expr.op in ("from_bytes", "clmul") else self.element
         operands = tuple(map(visit, expr.args))
         return self._add(Node(Operation(expr.op), expr.type, operands, None, name))
+
+    def _reduced(self, word: nodes.Expr, field: Type) -> int:
+        """A word on its way into a field. What is cheap to read where it lies is not copied."""
+        assert isinstance(field, types.PrimeField)
+        word, lowering = _narrowed(word), self.lowering
+        if _is_op(word, "pack") and types.is_byte_string((data := nodes.operands(word)[0]).type):
+            return self._input(data)
+        is_plain = not layout.representation(field, lowering.target).montgomery
+        if is_plain and not any(part.op == "mul" for part in _arithmetic(word)):
+            return self.integer(word)
+        return self._input(word)
 
     def integer(self, expr: nodes.Expr, is_root: bool = False) -> int:
         expr = expr if is_root else _narrowed(expr)

@@ -14,7 +14,7 @@ from .binary.compile import BinaryCompilation, is_binary
 from .directives import Uptake, formula_directives
 from .driver import Shared
 from .integer.compile import IntegerCompilation
-from .integer.frequency import assign_shares, mark_cold
+from .integer.frequency import assign_shares, mark_alone, mark_cold
 
 
 class FormulaCompiler:
@@ -26,6 +26,7 @@ class FormulaCompiler:
             function for function in unit.functions if isinstance(function, FormulaFunction)
         ]
         mark_cold(formulas, context.target)
+        mark_alone(formulas, context.target)
         near_secrets: set[str] = set()
         for export in program.exports:
             names = set(self._reached(export.name, set()))

@@ -122,11 +122,11 @@ class IntegerCompilation(Compilation):
         function, plan = self.function, self.plans[0]
         if plan.fuse is not None and not self.is_kernel:
             return plan.fuse
-        if self.compact:
+        if self.compact and not function.alone:
             return False
         if fused_bytes(self.formula, self.target, plan, self.traits) > self.traits.fuse_bytes:
             return False
-        if function.exported or self.is_kernel:
+        if function.exported or function.alone or self.is_kernel:
             return True
         if function.runs < costs.HOT_RUNS or (self._is_one_step and self._multiplies):
             return False
@@ -229,6 +229,7 @@ class IntegerCompilation(Compilation):
                 self.function,
                 name=name,
                 exported=False,
+                alone=False,
                 formula=formula,
                 schedule=self.schedule,
                 runs=self.function.runs * repeat,

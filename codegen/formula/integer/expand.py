@@ -141,7 +141,7 @@ class _Expansion:
         if node.operation is Operation.FROM_STORED:
             return Lazy.of(self.values[node.operands[0]])
         if node.operation is Operation.FROM_BYTES:
-            return reducer.from_integer(self.values[node.operands[0]])
+            return reducer.from_integer(self.integers.value(node.operands[0]))
         operands = [self.elements[operand] for operand in node.operands]
         if small := small_factor(self.formula, node, self.target):
             element, scale = self.elements[small[0]], small[1]

@@ -9,6 +9,7 @@ from codegen.target import Target
 
 from ..graph import base_field
 from . import costs
+from .conversions import conversions_as_products
 from .workload import is_product
 
 _SUMS_IN_A_PRODUCT = 8
@@ -29,6 +30,21 @@ def mark_cold(functions: Sequence[FormulaFunction], target: Target) -> None:
         function.cold = bool(fields) and all(
             field not in exported and products[field] < most for field in fields
         )
+
+
+def mark_alone(functions: Sequence[FormulaFunction], target: Target) -> None:
+    users: dict[PrimeField, list[FormulaFunction]] = {}
+    for function in functions:
+        formula = conversions_as_products(function.formula, target)
+        for node in formula.nodes:
+            if field := base_field(node.type):
+                count = _products(formula, node, target) * (
+                    1 + isinstance(node.type, ExtensionField)
+                )
+                users.setdefault(field, []).extend([function] * count)
+    for found in users.values():
+        if len(found) == 1:
+            found[0].alone = True
 
 
 def assign_shares(functions: Sequence[FormulaFunction], target: Target) -> None:
