@@ -53,6 +53,8 @@ class FormulaCompiler:
             under_op = Uptake()
             for name in self._reached(export.name, set()):
                 under_op.include(self._uptakes.get(name, Uptake()))
+            if any(function.computes for function in _called(export, set())):
+                under_op.taken.add("invert divsteps")
             for function in _called(export, set()):
                 for directive in formula_directives(function.schedule):
                     uptakes[directive, directive.location, function.source_name].include(under_op)

@@ -9,8 +9,9 @@ from sympy import isprime, nextprime
 from codegen.check.simulate.harness import Call
 from codegen.emit.assembly import render_assembly
 from codegen.flow.formula import Aliasing, Formula, FormulaFunction, Operation, Place
+from codegen.formula.driver import Shared
 from codegen.formula.graph import Graph
-from codegen.formula.integer.compile import compile_formula
+from codegen.formula.integer.compile import IntegerCompilation
 from codegen.front.layout import decode, encode, in_range, limit_of, size_of
 from codegen.front.schedule import Schedule
 from codegen.front.types import BOOL, U8, Array, ExtensionField, PrimeField, Type, Word, parts
@@ -331,7 +332,9 @@ def compiled(
     formula: Formula, cpu: str, options: Options | None = None, schedule: Schedule | None = None
 ) -> Code:
     context = Context(find_target(cpu=cpu), options or Options())
-    function = compile_formula(FormulaFunction("f", True, formula, schedule), context)
+    function = IntegerCompilation(
+        FormulaFunction("f", True, formula, schedule), Shared(context)
+    ).run()
     functions, tables = reached([context.compiled(function)]), list(context.tables.values())
     return Code(functions, render_assembly(context.target, functions, tables))
 

@@ -29,13 +29,13 @@ def take_multiplier(machine: Builder) -> None:
     machine.emit_all("push", Reg(SR))
     machine.emit_all("dint")
     machine.emit_all("nop")
-    if is_wide(machine.target):
+    if machine.target.has("mpy32"):
         machine.emit_all("push", port(CONTROL))
         machine.store(port(CONTROL), machine.const(0))
 
 
 def release_multiplier(machine: Builder) -> None:
-    if is_wide(machine.target):
+    if machine.target.has("mpy32"):
         machine.emit_all("pop", port(CONTROL))
     machine.emit_all("pop", Reg(SR))
     machine.emit_all("nop")
@@ -269,4 +269,4 @@ class Lowering(StripLowering):
 
 
 def is_wide(target: Target) -> bool:
-    return target.has("mpy32") and target.has("simulated mpy32")
+    return target.has("mpy32")

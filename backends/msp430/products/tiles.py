@@ -13,7 +13,7 @@ from codegen.options import Options
 from codegen.target import Target
 from codegen.target.operands import Mem
 
-from .lowering import Lowering, is_wide
+from .lowering import Lowering
 from .wide import WideLowering
 
 _KARATSUBA_WORDS = 12
@@ -24,7 +24,7 @@ def traits(target: Target, options: Options) -> Traits:
         product_cycles=11,
         add_cycles=4,
         shift_cycles=2,
-        product_bytes=8 if is_wide(target) else 13,
+        product_bytes=8 if target.has("mpy32") else 13,
         add_bytes=6,
         fuse_bytes=8000,
         stored_words=8,
@@ -57,5 +57,5 @@ def lower(
     program: Program, machine: Builder, parameters: Sequence[Mem], plan: Plan, options: Options
 ) -> None:
     program = eager_outputs(late_sums(program))
-    lowering = WideLowering if is_wide(machine.target) else Lowering
+    lowering = WideLowering if machine.target.has("mpy32") else Lowering
     lowering(program, machine, parameters, plan).run()

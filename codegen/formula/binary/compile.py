@@ -52,10 +52,6 @@ def knobs(function: FormulaFunction, context: Context) -> dict[str, list[Directi
     return {name: lines for name, lines in legal.items() if lines}
 
 
-def compile_formula(function: FormulaFunction, context: Context) -> machine.Function:
-    return BinaryCompilation(function, Shared(context)).run()
-
-
 class BinaryCompilation(Compilation):
     def __init__(self, function: FormulaFunction, shared: Shared) -> None:
         super().__init__(function, shared)

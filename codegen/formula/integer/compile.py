@@ -13,7 +13,6 @@ from codegen.front.schedule import Directive
 from codegen.front.types import Word
 from codegen.labels import tag
 from codegen.machine import ir as machine
-from codegen.machine.context import Context
 from codegen.options import Options
 from codegen.target import Target
 from codegen.target.operands import Mem
@@ -41,10 +40,6 @@ from .workload import fused_bytes, is_product, workload
 _MOST_PARAMETERS = 6
 _LEAST_ROW = 3
 _VARYING = "variable-time"
-
-
-def compile_formula(function: FormulaFunction, context: Context) -> machine.Function:
-    return IntegerCompilation(function, Shared(context)).run()
 
 
 class IntegerCompilation(Compilation):

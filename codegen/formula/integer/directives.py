@@ -110,7 +110,11 @@ class _Reader:
         return options | {"sparse": not dense}
 
     def invert(self, directive: Directive) -> Changes:
-        return {"window": 4} | checked(directive, {"chain": {"window": range(1, 6)}})[1]
+        kind, options = checked(directive, {"chain": {"window": range(1, 6)}, "divsteps": {}})
+        if kind == "divsteps":  # the front end has made a call of every inverse that it suits
+            cause = "invert divsteps has no effect: there is no inverse modulo a prime"
+            raise InputError(cause, directive.location, "a power is always a chain")
+        return {"window": Plan.window} | options
 
     def fuse(self, directive: Directive) -> Changes:
         return {"fuse": checked(directive, {"always": {}, "never": {}})[0] == "always"}

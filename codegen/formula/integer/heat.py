@@ -1,3 +1,0 @@
-"""Goes once the pipeline uses FormulaCompiler."""
-
-from .frequency import mark_cold as mark_cold
