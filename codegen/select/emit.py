@@ -13,8 +13,13 @@ from codegen.target.record import Instruction
 from .graph import Block, Branch, Call, Limb, Limbs, Loop, Node, Place, Stretch, Test
 from .liveness import Uses
 from .order import Orderer
+from .pressure import Pressure, with_reloads
+from .schedule import orders
 
 _LOOKAHEAD = 80
+_FEW_SPILLS = 0.02
+_SURE_GAIN = 0.95
+"""The estimate is rough, so the source's own order wins a near tie."""
 
 
 @dataclass
@@ -29,8 +34,18 @@ class Cursor:
 class WordEmitter:
     """A node with the op `x` is written by the method `emit_x`, which returns its value."""
 
-    def __init__(self, builder: Builder, uses: Uses, frame: FrameSlot, for_size: bool) -> None:
-        self.builder, self.frame, self.for_size = builder, frame, for_size
+    LOAD_COST, STORE_COST = 2.0, 2.0
+    """The cycles of a reload and of a spill."""
+    SCRATCH_REGISTERS = 1
+    """For constants, and for the copies that two-address instructions need."""
+
+    def __init__(
+        self, builder: Builder, uses: Uses, frame: FrameSlot, for_size: bool, reorders: bool
+    ) -> None:
+        self.builder, self.frame, self.for_size, self.reorders = builder, frame, for_size, reorders
+        abi = builder.target.core.abi
+        taken = len(abi.FRAME_POINTER) + len(abi.CONSTANTS) + self.SCRATCH_REGISTERS
+        self.registers = len(abi.ORDER) - taken
         self.values: dict[Node, Value] = {}
         self.carry_is_live = False
         self.following: Node | None = None
@@ -64,6 +79,10 @@ class WordEmitter:
 
     def moved(self, pointer: Sequence[Value], distance: int) -> tuple[Value, ...]:
         raise NotImplementedError
+
+    def seeking_cost(self, place: Place, gap: int) -> float:
+        """The cycles lost when an access lies `gap` bytes past the end of its pointer's last."""
+        return 0
 
     def combined(self, nodes: list[Node]) -> list[Node]:
         """A stretch as it should be ordered."""
@@ -177,18 +196,45 @@ class WordEmitter:
             self.builder.note(note)
             self._note = note
 
+    def _best_order(self, nodes: list[Node]) -> tuple[list[Node], dict[Node, str]]:
+        """The order with the fewest spills, and the source statement that each node is under."""
+
+        def priced(guess: list[Node]) -> tuple[float, Orderer, Pressure]:
+            orderer = Orderer(guess, self.escapes, self.keeps_carry, self.spares)
+            pressure = Pressure(orderer.order, self.escapes, self.registers)
+            spills = self.LOAD_COST * pressure.loads + self.STORE_COST * pressure.stores
+            return spills + self._walking_cost(orderer.order), orderer, pressure
+
+        cost, orderer, pressure = priced(nodes)
+        if not self.reorders:
+            return orderer.order, orderer.notes
+        if pressure.loads + pressure.stores > _FEW_SPILLS * len(nodes):
+            cost *= _SURE_GAIN
+            for guess in orders(nodes, self.escapes, self.registers):
+                if (other := priced(guess))[0] < cost:
+                    cost, orderer, pressure = other
+        return with_reloads(orderer.order, pressure.reloads), orderer.notes
+
+    def _walking_cost(self, order: list[Node]) -> float:
+        last: dict[tuple[Limb, ...], Place] = {}
+        total = 0.0
+        for place in (node.place for node in order if node.place):
+            if before := last.get(place.base):
+                total += self.seeking_cost(place, place.offset - before.offset - before.size)
+            last[place.base] = place
+        return total
+
     def _stretch(self, stretch: Stretch) -> None:
         self.escapes = self._uses.escapes[stretch]
-        nodes = self.combined(stretch.nodes)
-        orderer = Orderer(nodes, self.escapes, self.keeps_carry, self.spares)
-        order = self.rearranged(orderer.order)
+        order, notes = self._best_order(self.combined(stretch.nodes))
+        order = self.rearranged(order)
         self._left = Counter(source for node in order for source in node.inputs)
         self._cursors, self._accesses = {}, {}
         for node in order:
             if node.place:
                 self._accesses.setdefault(node.place.base, deque()).append(node)
         for node, following in zip(order, [*order[1:], None], strict=False):
-            self._comment(orderer.notes[node])
+            self._comment(notes.get(node, ""))
             if node.chain and node is node.chain[0]:
                 self.start_chain(node.chain)
             self.following = following

@@ -33,7 +33,7 @@ def select_function(
     builder = context.builder(function.name, function.exported, reserved)
     alignment = max((slot.align for slot in function.slots), default=1)
     frame = builder.slot(function.frame_size, "locals", alignment)
-    emitter = core.word_emitter(builder, uses, frame, tiles.for_size)
+    emitter = core.word_emitter(builder, uses, frame, tiles.for_size, reorders=not tidy)
     for parameter, nodes in zip(function.params, splitter.parameters, strict=True):
         values = builder.parameter(len(nodes))
         emitter.values.update(zip(nodes, values, strict=True))

@@ -38,6 +38,10 @@ class Node:
     """All its bits are equal."""
 
     @property
+    def values(self) -> tuple[Node, ...]:
+        return self.parts or (self,)
+
+    @property
     def inputs(self) -> list[Node]:
         return [arg for arg in self.args if isinstance(arg, Node)]
 
@@ -81,7 +85,7 @@ class Place:
             return False
         if areas == {Area.OUTSIDE} and self.family != other.family:
             return False
-        if (self.limbs, self.shift) != (other.limbs, other.shift):
+        if (self.limbs, self.shift, self.symbol) != (other.limbs, other.shift, other.symbol):
             return True
         return -self.size < self.offset - other.offset < other.size
 

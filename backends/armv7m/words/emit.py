@@ -45,6 +45,9 @@ def _alias(place: Place) -> Hashable:
 
 
 class Emitter(WordEmitter):
+    LOAD_COST, STORE_COST = 1.4, 1.0
+    SCRATCH_REGISTERS = 0
+
     def keeps_carry(self, node: Node) -> bool:
         return node.chain is None
 

@@ -23,6 +23,9 @@ class Emitter(WordEmitter):
             return node.args[1] != 0xFF
         return node.op in ("and", "or", "swap", "load")
 
+    def seeking_cost(self, place: Place, gap: int) -> float:
+        return 2 * (abs(gap) > (0 if place.flash else _REACH // 2))
+
     def combined(self, nodes: list[Node]) -> list[Node]:
         return accumulate_in_place(nodes, self.escapes)
 

@@ -12,7 +12,7 @@ from codegen.target.operands import Mem, Operand, Reg, Symbol
 
 from ..isa.multiplier import MPY, OP2, RESHI, RESLO, port
 from ..isa.semantics import SR
-from ..products.lowering import is_wide, release_multiplier, take_multiplier
+from ..products.lowering import release_multiplier, take_multiplier
 
 BYTE = "byte"
 _SHORT_RUN, _LONG_RUN = 3, 5
@@ -32,6 +32,7 @@ _CONDITIONS = {"eq": "eq", "ne": "ne", "lt": "cc", "ge": "cs"}
 
 
 class Emitter(WordEmitter):
+    LOAD_COST, STORE_COST = 2.5, 4.0
     _folded: tuple[Node, Mem] | None = None
 
     def keeps_carry(self, node: Node) -> bool:
@@ -41,6 +42,9 @@ class Emitter(WordEmitter):
         """It is `mov.b`."""
         limb, mask = with_constant(node, "and") or (0, 0)
         return bool(mask) and not ones(limb) & 0xFF & ~mask and not ones(limb) & mask & 0xFF00
+
+    def seeking_cost(self, place: Place, gap: int) -> float:
+        return 0.5 * bool(gap and place.base)
 
     def combined(self, nodes: list[Node]) -> list[Node]:
         """A mask of the low byte joins the XOR before it."""
@@ -203,7 +207,7 @@ class Emitter(WordEmitter):
     @contextmanager
     def _multiplier(self) -> Iterator[None]:
         builder = self.builder
-        if is_wide(builder.target):
+        if builder.target.has("mpy32"):
             take_multiplier(builder)
             yield
             release_multiplier(builder)
