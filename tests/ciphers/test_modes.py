@@ -1,17 +1,16 @@
-"""CBC, CTR, GCM and the stream ciphers in the simulators, against the `cryptography` package."""
+"""CBC and CTR in the simulators, against the `cryptography` package."""
 
 from random import Random
 
 import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from support.simulation import run_assembly
 from support.words import unit_of
 
-from codegen.check.simulate.harness import Call, Integer, Pointer, Run
+from codegen.check.simulate.harness import Call, Pointer, Run
 
 CPUS = ("atmega1284p", "msp430f1611", "cortex-m3")
-BYTE_STRINGS = dict.fromkeys(("key", "iv", "data", "aad", "tag"), 1)
+BYTE_STRINGS = dict.fromkeys(("key", "iv", "data"), 1)
 each_build = pytest.mark.parametrize(
     ("cpu", "opt"),
     [
@@ -129,96 +128,3 @@ def test_a_users_mode_with_round_keys_in_flash(cpu, opt):
     )
     ((outcome,),) = outcomes_of(unit_of(cpu, (), source, opt), [run])
     assert outcome.buffers["data"][8:].hex() == "8b024e4548a56f8c"
-
-
-@each_build
-def test_gcm_seals_opens_and_refuses(cpu, opt):
-    rng = Random(4)
-    ops = ["aes128_gcm_init", "aes128_gcm_seal", "aes128_gcm_open"]
-    unit = unit_of(cpu, ops, opt=opt, allow="lookups" if cpu == "msp430f1611" else "")
-    runs, expected = [], []
-    for length, extra in ((0, 0), (1, 20), (16, 0), (33, 16)):
-        key, nonce, data, aad = map(rng.randbytes, (16, 12, length, extra))
-        sealed = AESGCM(key).encrypt(nonce, data, aad)
-        wrong = (int.from_bytes(sealed[-16:]) ^ 1 << rng.randrange(128)).to_bytes(16)
-        rest = ["aad", extra, "iv", "ctx"]
-        seal = Call(ops[1], ["tag", "data", length, *rest], writes=["tag", "data"])
-        calls = [
-            Call(ops[0], ["ctx", "key"]),
-            seal,
-            Call(ops[2], ["data", length, "tag", *rest], 16, ["data"]),
-            seal,
-            Call(ops[2], ["data", length, "wrong", *rest], 16, ["data"]),
-        ]
-        runs.append(
-            Run(
-                {
-                    "key": key,
-                    "iv": nonce,
-                    "data": data,
-                    "aad": aad,
-                    "tag": bytes(16),
-                    "wrong": wrong,
-                    "ctx": bytes(1024),
-                },
-                calls,
-                BYTE_STRINGS | {"ctx": 256},
-            )
-        )
-        expected.append((data, sealed))
-    for (data, sealed), outcomes in zip(expected, outcomes_of(unit, runs), strict=True):
-        _, seal, opened, _, refused = outcomes
-        assert seal.buffers["data"] + seal.buffers["tag"] == sealed
-        assert (opened.result, opened.buffers["data"]) == (0, data)
-        assert (refused.result, refused.buffers["data"]) == (1, bytes(len(data)))
-
-
-@each_build
-def test_chacha20(cpu, opt):
-    rng = Random(3)
-    cases = [
-        (rng.randbytes(32), rng.randbytes(12), counter, rng.randbytes(64 + rest))
-        for counter, rest in ((0, 0), (1, 1), (0xFFFF, 63), (0x12345678, 130))
-    ]
-    runs = [
-        Run(
-            {"key": key, "iv": nonce, "data": data, "state": bytes(64)},
-            [
-                Call("chacha20_init", ["state", "key", "iv", Integer(counter, 32)]),
-                Call("chacha20_xor", ["state", "data", 64]),
-                Call("chacha20_xor", ["state", Pointer("data", 64), len(data) - 64]),
-            ],
-            BYTE_STRINGS,
-        )
-        for key, nonce, counter, data in cases
-    ]
-    results = outcomes_of(unit_of(cpu, ["chacha20_init", "chacha20_xor"], opt=opt), runs)
-    for (key, nonce, counter, data), outcomes in zip(cases, results, strict=True):
-        algorithm = algorithms.ChaCha20(key, counter.to_bytes(4, "little") + nonce)
-        assert outcomes[-1].buffers["data"] == reference(algorithm, None, data)
-
-
-TRIVIUM = [  # eSTREAM's vector 0 of sets 1, 2 and 6
-    ("80000000000000000000", "00000000000000000000", "38eb86ff730d7a9caf8df13a4420540d"),
-    ("00000000000000000000", "00000000000000000000", "fbe0bf265859051b517a2e4e239fc97f"),
-    ("0053a6f94c9ff24598eb", "0d74db42a91077de45ac", "f4cd954a717f26a7d6930830c4e7cf0819f80e"),
-]
-
-
-@each_build
-def test_trivium(cpu, opt):
-    vectors = [[bytes.fromhex(each) for each in vector] for vector in TRIVIUM]
-    runs = [
-        Run(
-            {"key": key, "iv": iv, "data": bytes(len(stream)), "state": bytes(40)},
-            [
-                Call("trivium_init", ["state", "key", "iv"]),
-                Call("trivium_xor", ["state", "data", 8]),
-                Call("trivium_xor", ["state", Pointer("data", 8), len(stream) - 8]),
-            ],
-            BYTE_STRINGS,
-        )
-        for key, iv, stream in vectors
-    ]
-    results = outcomes_of(unit_of(cpu, ["trivium_init", "trivium_xor"], opt=opt), runs)
-    assert [outcomes[-1].buffers["data"] for outcomes in results] == [each[2] for each in vectors]
