@@ -14,13 +14,12 @@ from codegen.cases.source import called
 from codegen.cases.stream import Cases
 from codegen.emit.unit import CompiledUnit
 from codegen.errors import InputError, Miscompiled
-from codegen.flow import ir as flow
-from codegen.flow.formula import Formula, FormulaFunction, Operation, Place
-from codegen.flow.interpret import Machine
+from codegen.flow.formula import Formula, Operation, Place
+from codegen.flow.formula_values import node_value
 from codegen.front.layout import align_of, decode, in_range, size_of
 from codegen.front.nodes import Function
 from codegen.front.oracle import OutOfSteps
-from codegen.front.types import Type, is_byte_string
+from codegen.front.types import Type, Value, is_byte_string
 from codegen.machine.code import Compiled
 from codegen.machine.emulator import Crash
 from codegen.machine.equivalence import faulty_pass
@@ -30,13 +29,6 @@ _KINDS = ("random", "aliased", "carry-heavy")
 # Budgets count instructions, so that the check is the same on every machine. One instruction takes
 # about a fiftieth as long to run as to compile.
 _RUNS_FOR_EACH_COMPILED = 8
-_UNEVALUATED = (
-    Operation.HALVE,
-    Operation.FROM_STORED,
-    Operation.TO_STORED,
-    Operation.SHIFT,
-    Operation.SIGN_EXTEND,
-)
 _LEAST_RUN = 30_000
 _ORACLE_STEPS_FOR_EACH_RUN = 20
 
@@ -104,8 +96,8 @@ class _Checker:
             formula = formulas.get(code.origin)
             if not formula or code.callees and code.cycles > left:
                 continue
-            if any(node.operation in _UNEVALUATED for node in formula.nodes):
-                continue
+            if any(node.operation is Operation.FROM_STORED for node in formula.nodes):
+                continue  # it takes only the bytes that another kernel stored
             with suppress(TooLarge):
                 left -= self._run_formula(code, formula)
 
@@ -113,9 +105,13 @@ class _Checker:
         target = self.target
         outputs = [(place, formula.nodes[node].type) for place, node in formula.outputs]
         buffers = self._operands(formula, outputs)
-        reference = Machine(flow.Unit([FormulaFunction("f", False, formula)], []), target)
-        addresses = [reference.place(buffer.data) for buffer in buffers]
-        reference.call("f", addresses)
+        values: list[Value] = []
+        for node in formula.nodes:
+            if isinstance(node.value, Place):
+                values.append(self._read(buffers[node.value.parameter].data, node.value, node.type))
+            else:
+                kinds = [formula.nodes[operand].type for operand in node.operands]
+                values.append(node_value(node, kinds, [values[x] for x in node.operands], target))
         names = list(map(str, range(len(buffers))))
         try:
             returned = self.linked.call(
@@ -123,17 +119,19 @@ class _Checker:
             )
         except Crash as crash:
             raise Miscompiled(f"the code for {code.name} fails: {crash}") from None
-        for place, type_ in outputs:
-            size = size_of(type_, target)
-            expected = reference.read(addresses[place.parameter] + place.offset, size)
-            found = returned.buffers[names[place.parameter]][place.offset : place.offset + size]
-            if not in_range(type_, found, target) or (
-                decode(type_, found, target) != decode(type_, expected, target)
-            ):
+        for place, index in formula.outputs:
+            data = returned.buffers[names[place.parameter]]
+            if self._read(data, place, formula.nodes[index].type) != values[index]:
                 raise Miscompiled(
                     f"the code for {code.name} gives a wrong {formula.describe(place)}"
                 )
         return returned.instructions
+
+    def _read(self, memory: bytes, place: Place, type_: Type) -> Value:
+        data = memory[place.offset : place.offset + size_of(type_, self.target)]
+        if not in_range(type_, data, self.target):
+            raise Miscompiled(f"a {type_} is stored outside its range")
+        return decode(type_, data, self.target)
 
     def _operands(self, formula: Formula, outputs: Sequence[tuple[Place, Type]]) -> list[Buffer]:
         """For each pointer, memory that covers its places and holds random inputs."""

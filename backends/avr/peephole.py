@@ -11,7 +11,7 @@ from .abi import make
 _WINDOW = 12
 
 
-def polish(target: Target, items: list[Item], compact: bool, merge: bool) -> list[Item]:
+def improve(target: Target, items: list[Item], compact: bool, merge: bool) -> list[Item]:
     result: list[Item] = []
     for item in items:
         if not (merge and isinstance(item, Instruction) and _join(result, item)):

@@ -93,9 +93,15 @@ def main() -> int:
     try:
         status = run(sys.argv[1:])
         sys.stdout.flush()
-    except BrokenPipeError:
+    except KeyboardInterrupt:
+        return 130
+    except OSError as error:
+        # What is still buffered would fail once more at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+        if isinstance(error, BrokenPipeError):
+            return 141
+        print(f"error: {error.filename or 'output'}: {error.strerror}", file=sys.stderr)
+        return InputError.status
     except Exception:
         # Python's own status for this is 1, which would pass for a check that failed.
         traceback.print_exc()

@@ -83,7 +83,7 @@ def compile_function(
     result.spills = len(body.spill_slots)
     result.stack = frames.call_overhead(target)[1] + framed.size + _depth(frames, framed.body)
     enclosed = [*framed.prologue, *framed.body, *framed.release, *framed.restore]
-    items = target.core.peephole.polish(target, enclosed, compact, function.harden is None)
+    items = target.core.peephole.improve(target, enclosed, compact, function.harden is None)
     result.rewrites = [*rewrites, ("peephole", enclosed, items)]
     if function.harden:
         before, items = _depth(frames, items), function.harden(items, signature)

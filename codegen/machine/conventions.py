@@ -144,9 +144,9 @@ class Frames(Protocol):
 
 
 class Peephole(Protocol):
-    """A backend's `polish` module: improvements that need the registers to be known."""
+    """A backend's `peephole` module: improvements that need the registers to be known."""
 
-    def polish(self, target: Target, items: list[Item], compact: bool, merge: bool) -> list[Item]:
+    def improve(self, target: Target, items: list[Item], compact: bool, merge: bool) -> list[Item]:
         """Improve code whose frame slots are resolved. Only with `merge` may two moves be one."""
 
     def align(self, items: list[Item], sizes: list[int], compact: bool) -> list[Item]:

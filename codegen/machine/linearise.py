@@ -12,7 +12,7 @@ from .ir import Mark, Note
 
 def linearise(target: Target, items: list[Item], compact: bool, result: Compiled) -> None:
     frames = target.core.frame
-    polish = target.core.peephole
+    peephole = target.core.peephole
     jumps: dict[int, list[Line]] = {k: [] for k, item in enumerate(items) if isinstance(item, Jump)}
     call_size = frames.call(target, "").size
 
@@ -27,7 +27,7 @@ def linearise(target: Target, items: list[Item], compact: bool, result: Compiled
         ]
 
     while True:
-        aligned = polish.align(items, sizes_of(items), compact)
+        aligned = peephole.align(items, sizes_of(items), compact)
         sizes = sizes_of(aligned)
         if not _grow_jumps(target, aligned, sizes, jumps):
             break

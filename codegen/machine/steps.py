@@ -66,7 +66,7 @@ def ports_of(op: Op, general: tuple[int, ...]) -> Iterator[Port]:
             if shifted := values_of(operand.register):
                 yield Port(shifted, (), role.registers)
         elif values := values_of(operand):
-            assert not isinstance(operand, RegList) or len(values) == 1, "lists come from polish"
+            assert not isinstance(operand, RegList) or len(values) == 1, "lists come from peephole"
             if not role.reads:
                 yield Port((), values, role.registers, early=role.early)
             elif role.writes:

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+import tomllib
 
 import pytest
 from support.command import ROOT
@@ -51,3 +52,30 @@ def test_the_main_job_runs_from_an_installation(origin, checkout, tmp_path):
     for home, folder in (("codegen", ""), ("backends", "backends"), ("grammars", "grammars")):
         for path in (checkout / home).rglob("*.*"):
             assert (package / folder / path.relative_to(checkout / home)).exists(), path
+
+
+@pytest.mark.parametrize(
+    "extras", ["verify", pytest.param("verify,analysis", marks=pytest.mark.long)]
+)
+def test_the_lowest_version_of_each_dependency_works(extras, checkout, tmp_path):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    optional = [
+        one for extra in extras.split(",") for one in project["optional-dependencies"][extra]
+    ]
+    lowest = [one.replace(">=", "==") for one in (*project["dependencies"], *optional)]
+    shell(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
+    pip = (sys.executable, "-m", "pip", "--python", tmp_path / "venv/bin/python")
+    shell(*pip, "install", "--no-compile", checkout, *lowest)
+
+    def old(*arguments, ok=True):
+        return shell(tmp_path / "venv/bin/codegen", *arguments, cwd=tmp_path, ok=ok)
+
+    job = ("--cpu", "cortex-m4", "--op", "fpmul,masked_and32")
+    old("build", *job, "-o", "old")
+    shell("codegen", "build", *job, "-o", "old", "--check", cwd=tmp_path)
+    assert "unknown CPU" in old("build", "--cpu", "nothing", ok=False)
+    assert "--vectors" in old("verify", "--help")
+    assert "result proved" in old("verify", "--cpu", "cortex-m4", "--op", "fpmul", "--prove")
+    if "analysis" in extras:
+        assert "clean" in old("leak", "--isa", "armv7m", "--op", "masked_and32", "--plot", "t.png")
+        assert "weights" in old("trails", "--op", "speck32_round", "--rounds", "3", "--json")

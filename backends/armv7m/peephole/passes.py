@@ -16,7 +16,7 @@ from .transfers import is_aligned, merge_transfers
 _STALLING_RUN = 3
 
 
-def polish(target: Target, items: list[Item], compact: bool, merge: bool) -> list[Item]:
+def improve(target: Target, items: list[Item], compact: bool, merge: bool) -> list[Item]:
     if merge:
         items = merge_transfers(target, group_loads(items, compact), compact)
     items = fold_frame_steps(items) if merge and not compact else items

@@ -14,7 +14,7 @@ from .stepping import step_pointers
 _WINDOW = 40
 
 
-def polish(target: Target, items: list[Item], compact: bool, merge: bool) -> list[Item]:
+def improve(target: Target, items: list[Item], compact: bool, merge: bool) -> list[Item]:
     result: list[Item] = []
     for index, item in enumerate(items):
         before = result[-1] if result else None

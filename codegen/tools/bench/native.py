@@ -34,7 +34,8 @@ _TEST_STREAM = 64
 
 
 def measure_native(job: Job, folder: Path) -> Figures:
-    target, options = find_target(cpu=job.cpu), Options(job.opt, frozenset(job.allow))
+    # Like with like: no implementation that FELICS ranks wipes what it leaves.
+    target, options = find_target(cpu=job.cpu), Options(job.opt, frozenset({*job.allow, "residue"}))
     if job.entry.kind == "op":
         return _op(job, target, options, folder)
     prepare = _block if job.entry.kind == "block" else _stream

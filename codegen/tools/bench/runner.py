@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import json
+import multiprocessing
 import os
 import signal
 import tempfile
@@ -137,15 +138,25 @@ def run_jobs(
             yield result
         else:
             pending.append(job)
-    pool = ProcessPoolExecutor(
-        workers, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN)
-    )
-    try:
-        for future in as_completed([pool.submit(measure, job) for job in pending]):
-            result = future.result()
-            if result.figures:
-                with contextlib.suppress(InputError):  # a cache that cannot be written is no loss
-                    write_files({_cache_file(result.job): json.dumps(asdict(result.figures))})
-            yield result
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        pool = ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(scratch,))
+        try:
+            for future in as_completed([pool.submit(measure, job) for job in pending]):
+                result = future.result()
+                if result.figures:
+                    with contextlib.suppress(
+                        InputError
+                    ):  # a cache that cannot be written is no loss
+                        write_files({_cache_file(result.job): json.dumps(asdict(result.figures))})
+                yield result
+        finally:
+            # Nothing waits for a running job, so there is no wait for a second Ctrl-C to break.
+            for worker in multiprocessing.active_children():
+                worker.kill()
+            pool.shutdown(cancel_futures=True)
+
+
+def _start_worker(scratch: str) -> None:
+    """The parent takes Ctrl-C, and removes what a killed worker leaves in `scratch`."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    tempfile.tempdir = scratch
