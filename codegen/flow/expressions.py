@@ -8,13 +8,9 @@ from codegen.front.types import Type, Word
 
 from . import bulk, ir
 from .builder import Builder
-from .bulk import Action, Bulk
-from .formula import Node, Operation, Place
-from .ir import Address, Const, Effect, Kind, Operand
-
-FIELDS = (types.PrimeField, types.ExtensionField, types.BinaryField)
-WIDEST_WORD = 64
-"""Wider integers live in memory, and are multiplied by the layer that multiplies field elements."""
+from .bulk import Action
+from .formula_steps import FIELDS, WIDEST_WORD, add_step, is_formula
+from .ir import Address, Const, Kind, Operand
 
 _SAME_WIDTH = {
     "add": Kind.ADD,
@@ -38,6 +34,8 @@ _SAME_WIDTH = {
 def has_field(type_: Type) -> bool:
     if isinstance(type_, types.Array | types.Slice):
         return has_field(type_.element)
+    if isinstance(type_, types.PrimeField) and type_.is_small:  # its elements are words by now
+        return False
     return isinstance(type_, FIELDS) or any(map(has_field, types.parts(type_)))
 
 
@@ -140,8 +138,8 @@ class Expressions:
             case nodes.Place():
                 return self.read(self.address(expr), expr.type, expr.secret)
         assert isinstance(expr, nodes.Op)
-        if self.is_formula(expr):
-            self.step(result := self.temporary(expr.type), expr)
+        if is_formula(expr):
+            add_step(self, result := self.temporary(expr.type), expr)
             return self.read(result, expr.type, expr.secret)
         width = bits_of(expr.type)
         match expr.op:
@@ -268,124 +266,3 @@ class Expressions:
             self.b.add(operation)
         elif size:
             bulk.expand(self.b, operation)
-
-    def is_formula(self, expr: nodes.Expr) -> bool:
-        """Whether the expression is work for the layers that compile formulas."""
-        if isinstance(expr, nodes.Place) or (
-            isinstance(expr, nodes.Op) and expr.op in ("select", "lookup")
-        ):
-            return False
-        if isinstance(expr.type, FIELDS):
-            return True
-        if not isinstance(expr, nodes.Op):
-            return False
-        if expr.op == "clmul":
-            return "clmul" in list(Operation)
-        if expr.op == "mul" and bits_of(expr.type) > WIDEST_WORD:
-            factors = [_factor(arg) for arg in expr.args]
-            widths = [bits_of(each.type) for each in factors]
-            broad = min(widths) > 16 or max(widths) >= 2 * WIDEST_WORD
-            return (
-                sum(widths) > WIDEST_WORD
-                and broad
-                and not any(
-                    isinstance(each, nodes.Const)
-                    and isinstance(each.value, int)
-                    and each.value.bit_count() <= 1
-                    for each in factors
-                )
-            )
-        return expr.op in ("is_zero", "to_bytes")
-
-    def step(self, target: Address, expr: nodes.Expr, name: str = "") -> None:
-        """target = expr, as a piece of a formula."""
-        built: list[Node] = []
-        args, effects = [target], [Effect(self.size(expr.type), False, True)]
-
-        def add(node: Node) -> int:
-            built.append(node)
-            return len(built) - 1
-
-        def given(operand: nodes.Expr) -> int:
-            packed = isinstance(operand, nodes.Op) and operand.op == "pack"
-            source = nodes.operands(operand)[0] if packed else operand
-            address = self.address(source) if self.in_memory(source) else None
-            if isinstance(operand.type, Word) and not (
-                address
-                and address.align >= layout.align_of(operand.type, self.target)
-                and self.size(source.type) == self.size(operand.type)
-                and (not packed or self.is_dense(source.type))
-            ):
-                address = self.spilled(self.word(operand))
-            assert address
-            args.append(address)
-            effects.append(Effect(self.size(operand.type), True, False))
-            label = source.variable.name if isinstance(source, nodes.Var) else ""
-            return add(
-                Node(
-                    Operation.INPUT,
-                    operand.type,
-                    (),
-                    Place(len(args) - 1),
-                    "" if label.startswith("%") else label,
-                )
-            )
-
-        def visit(part: nodes.Expr, name: str = "") -> int:
-            if isinstance(part, nodes.Place):
-                return given(part)
-            if isinstance(part, nodes.Const):
-                value = (
-                    part.value
-                    if isinstance(part.value, int)
-                    else tuple(each for each in part.value if isinstance(each, int))
-                )
-                return add(Node(Operation.CONSTANT, part.type, (), value, name))
-            if isinstance(part, nodes.Aggregate):
-                return add(
-                    Node(Operation.CONSTRUCT, part.type, tuple(map(visit, part.items)), None, name)
-                )
-            assert isinstance(part, nodes.Op)
-            if part.op in ("mul", "clmul") and isinstance(part.type, Word):
-                wide = part.op == "mul"
-                inputs = tuple(given(_factor(arg) if wide else arg) for arg in part.args)
-                return add(Node(Operation("wide_mul" if wide else part.op), part.type, inputs))
-            if part.op == "pow":
-                assert isinstance(part.args[1], nodes.Const) and isinstance(part.args[1].value, int)
-                return add(
-                    Node(
-                        Operation.POWER, part.type, (visit(part.args[0]),), part.args[1].value, name
-                    )
-                )
-            operands = tuple(
-                given(arg) if part.op == "from_bytes" else visit(arg) for arg in part.args
-            )
-            return add(Node(Operation(part.op), part.type, operands, None, name))
-
-        visit(expr, name)
-        self.b.add(
-            Bulk(
-                Action.STEP,
-                tuple(args),
-                effects=tuple(effects),
-                type=expr.type,
-                nodes=tuple(built),
-                schedule=self.schedule,
-            )
-        )
-
-
-def _factor(expr: nodes.Expr) -> nodes.Expr:
-    """An operand of a product, without the zeros that only extend it."""
-    while (
-        isinstance(expr, nodes.Op)
-        and expr.op == "cast"
-        and bits_of(expr.args[0].type) <= bits_of(expr.type)
-    ):
-        expr = expr.args[0]
-    if isinstance(expr, nodes.Const) and isinstance(expr.value, int):
-        bits = max(expr.value.bit_length(), 1)
-        return nodes.Const(
-            Word(min(bits + -bits % 8, bits_of(expr.type))), False, expr.location, expr.value
-        )
-    return expr

@@ -1,6 +1,6 @@
 """Lowers the statements of one typed function, with its signature as the C interface has it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Protocol
 
@@ -12,7 +12,8 @@ from codegen.front.types import Type, Word
 from . import directives, ir
 from .builder import Builder, like
 from .bulk import Action
-from .expressions import WIDEST_WORD, Expressions, bits_of, element_of, is_signed
+from .expressions import Expressions, bits_of, element_of, is_signed
+from .formula_steps import WIDEST_WORD, add_step, is_formula
 from .ir import Address, Const, Effect, Kind, Operand, Value
 from .traits import may_alias
 
@@ -138,12 +139,12 @@ class Statements(Expressions):
 
     def _overlaps(self, address: Address, target: nodes.Place, value: nodes.Expr) -> bool:
         """Whether writing the target piece by piece could spoil what is still to be read."""
-        if self.is_formula(value) or (self._copied(value) is None and self._all_words(value)):
+        if is_formula(value) or (self._copied(value) is None and self._all_words(value)):
             return False
         piecewise = isinstance(value, nodes.Aggregate) or (
             isinstance(value, nodes.Op) and value.op == "lookup"
         )
-        for place in _places(value):
+        for place in nodes.reads(value):
             variable = nodes.root(place)
             if (
                 isinstance(variable, nodes.Variable)
@@ -202,8 +203,8 @@ class Statements(Expressions):
         in_registers: bool,
     ) -> None:
         b, type_ = self.b, value.type
-        if self.is_formula(value):
-            self.step(address, value, name)
+        if is_formula(value):
+            add_step(self, address, value, name)
         elif source := self._copied(value):
             self.whole(Action.COPY, type_, [address, self.address(source)])
         elif isinstance(type_, Word):
@@ -232,8 +233,8 @@ class Statements(Expressions):
         b, type_ = self.b, value.type
         if value.op == "unpack":
             word, element = self.word(value.args[0]), element_of(type_)
-            if self.is_dense(type_) and word.width == 8 * self.size(Word(word.width)):
-                stores.append((address, Word(word.width), word))
+            if self.is_dense(type_):
+                stores.append((address, type_, word))
                 return
             bits = bits_of(element)
             stores += [
@@ -341,15 +342,7 @@ class Statements(Expressions):
 
     def _assigned(self, block: nodes.Block) -> list[nodes.Variable]:
         """The words in scope that a block may change."""
-        places: list[nodes.Expr | None] = []
-        for statement in nodes.walk(block):
-            if isinstance(statement, nodes.Assign):
-                places.append(statement.target)
-            elif isinstance(statement, nodes.Swap):
-                places += [statement.left, statement.right]
-            elif isinstance(statement, nodes.Call):
-                pairs = zip(statement.function.parameters, statement.args, strict=True)
-                places += [statement.target, *(arg for each, arg in pairs if each.mode != "in")]
+        places = [place for statement in nodes.walk(block) for place in nodes.targets(statement)]
         return list(
             dict.fromkeys(
                 place.variable
@@ -451,16 +444,3 @@ class Statements(Expressions):
 
         changed = self._assigned(loop.body)
         self._fork(b.op(Kind.NE, 1, count, Const(count.width, 0)), changed, enter)
-
-
-def _places(expr: nodes.Expr) -> Iterator[nodes.Place]:
-    """The outermost places that an expression reads, and those in their indices."""
-    if isinstance(expr, nodes.Place):
-        yield expr
-        while isinstance(expr, nodes.Index | nodes.Member | nodes.View):
-            for index in nodes.operands(expr)[1:]:
-                yield from _places(index)
-            expr = expr.base
-    else:
-        for operand in nodes.operands(expr):
-            yield from _places(operand)

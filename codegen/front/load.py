@@ -13,6 +13,7 @@ from .check.context import read
 from .check.session import Session
 from .check.values import Meaning, Module, Template, has_public_member
 from .config import Config
+from .inversion import with_divsteps
 from .library import CONVERSIONS, library_conversions, library_ops
 from .link import link
 from .mistakes import Mistakes
@@ -74,6 +75,7 @@ class _Loader:
         exports = [self._export(module, op) for op, module in homes.items()]
         for function in exports:
             _trial_run(function)
+        exports = with_divsteps(exports, session, self.modules)
         return link(exports, [str(module.path) for module in self.modules.ordered])
 
     def _load_scheduled_ops(self) -> None:

@@ -133,7 +133,8 @@ class Op(Expr):
         convert             between a binary field and its `prepared` type; the value is the same
         pow                 the exponent is a Const word, at least 2
         is_zero             gives bool
-        from_bytes          from a place of type [u8; byte_length]; reduces any input
+        from_bytes          from a place of type [u8; byte_length], or in a prime field from an
+                            unsigned word; reduces any input
         to_bytes            the reverse, canonical; only as a whole right side
     Any type
         select              (bool, if true, if false), in constant time
@@ -326,14 +327,43 @@ def expressions(statement: Statement) -> tuple[Expr, ...]:
     return ()
 
 
+def reads(expr: Expr) -> list[Place]:
+    """The outermost places in an expression, and those in their indices."""
+    if not isinstance(expr, Place):
+        return [place for operand in operands(expr) for place in reads(operand)]
+    found = [expr]
+    while isinstance(expr, Index | Member | View):
+        found += [place for index in operands(expr)[1:] for place in reads(index)]
+        expr = expr.base
+    return found
+
+
+def targets(statement: Statement) -> list[Place]:
+    """The places that a statement writes, without those of its blocks."""
+    match statement:
+        case Assign():
+            return [statement.target]
+        case Swap():
+            return [statement.left, statement.right]
+        case Call():
+            pairs = zip(statement.function.parameters, statement.args, strict=True)
+            written = [arg for parameter, arg in pairs if parameter.mode != "in"]
+            return [place for place in (*written, statement.target) if isinstance(place, Place)]
+    return []
+
+
+def blocks(statement: Statement) -> tuple[Block, ...]:
+    if isinstance(statement, If):
+        return (statement.then, statement.otherwise)
+    return (statement.body,) if isinstance(statement, For | While) else ()
+
+
 def walk(block: Block) -> Iterator[Statement]:
     """Every statement, nested ones included, in source order."""
     for statement in block:
         yield statement
-        if isinstance(statement, If):
-            yield from walk(statement.then + statement.otherwise)
-        elif isinstance(statement, For | While):
-            yield from walk(statement.body)
+        for inner in blocks(statement):
+            yield from walk(inner)
 
 
 def subexpressions(expr: Expr) -> Iterator[Expr]:

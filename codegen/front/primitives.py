@@ -109,7 +109,7 @@ def _prime(field: PrimeField) -> dict[str, Primitive]:
     p = field.modulus
     return {
         "inverse": lambda a: pow(a, -1, p) if a else 0,
-        "from_bytes": lambda data: int.from_bytes(bytes(data), "little") % p,
+        "from_bytes": lambda x: (x if isinstance(x, int) else int.from_bytes(x, "little")) % p,
         "to_bytes": lambda a: tuple(a.to_bytes(field.byte_length, "little")),
     }
 

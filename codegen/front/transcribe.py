@@ -32,6 +32,8 @@ def outputs(function: n.Function) -> list[n.Variable]:
 
 @lru_cache(maxsize=4096)
 def transcribed(function: n.Function, careful: bool) -> Callable[..., Any]:
+    if function.kind == "plain" and function.computes:  # the compiler's own way to compute that
+        return transcribed(function.computes, careful)
     writer = _Writer(function, careful)
     writer.demand(function.requires, "a call does not keep to")
     writer.block(function.body)
@@ -284,7 +286,7 @@ class _Writer:
 
     def _operation(self, expr: n.Op) -> str:
         args, types = [self.read(arg) for arg in expr.args], [arg.type for arg in expr.args]
-        if self.careful and expr.op in ("pack", "from_bytes"):
+        if self.careful and expr.op in ("pack", "from_bytes") and isinstance(types[0], Array):
             args[0] = self.applied(_set, args[0], self.shared(expr.args[0]))
         if self.careful and expr.op in ("div", "mod"):
             args[1] = self.applied(_divisor, args[1], self.shared(expr.location))

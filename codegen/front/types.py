@@ -183,5 +183,14 @@ def parts(type_: Type) -> tuple[Type, ...]:
     return ()
 
 
+def item_count(type_: Type) -> int:
+    """How many words and elements an object holds."""
+    if isinstance(type_, Array):
+        return type_.length * item_count(type_.element)
+    return (
+        sum(item_count(member.type) for member in type_.members) if isinstance(type_, Struct) else 1
+    )
+
+
 def zero(type_: Type) -> Value:
     return tuple(zero(part) for part in parts(type_)) if parts(type_) else 0

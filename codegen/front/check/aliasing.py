@@ -44,37 +44,12 @@ def overlap(a: n.Place, b: n.Place) -> bool | None:
     return verdict
 
 
-def _reads(expr: n.Expr) -> list[n.Place]:
-    """The outermost places in an expression, and those in their indices."""
-    if isinstance(expr, n.Place):
-        return [expr, *_index_reads(expr)]
-    return [place for operand in n.operands(expr) for place in _reads(operand)]
-
-
-def _index_reads(place: n.Place) -> list[n.Place]:
-    if not isinstance(place, n.Index | n.Member | n.View):
-        return []
-    indices = n.operands(place)[1:]
-    return _index_reads(place.base) + [each for index in indices for each in _reads(index)]
-
-
 def _outputs(call: n.Call) -> list[tuple[n.Variable, n.Place]]:
     pairs = zip(call.function.parameters, call.args, strict=True)
     found = [(each, arg) for each, arg in pairs if each.mode != "in" and isinstance(arg, n.Place)]
     if call.function.result and call.target:
         found.append((call.function.result, call.target))
     return found
-
-
-def _targets(statement: n.Statement) -> list[n.Place]:
-    match statement:
-        case n.Assign():
-            return [statement.target]
-        case n.Swap():
-            return [statement.left, statement.right]
-        case n.Call():
-            return [place for _, place in _outputs(statement)]
-    return []
 
 
 def _within_a_stride(loop: n.For, steps: Sequence[Step]) -> bool:
@@ -157,13 +132,13 @@ class _Separator:
             return False
         paths = []
         for statement in n.walk(loop.body):
-            sources = [place for top in n.expressions(statement) for place in _reads(top)]
+            sources = [place for top in n.expressions(statement) for place in n.reads(top)]
             paths += [_path(x) for x in sources if n.root(x) in self.twins[output]]
-            paths += [_path(x) for x in _targets(statement) if n.root(x) is output]
+            paths += [_path(x) for x in n.targets(statement) if n.root(x) is output]
         return any(_within_a_stride(loop, steps) for steps in zip(*paths, strict=False))
 
     def _scan(self, statement: n.Statement) -> None:
-        for source in (place for top in n.expressions(statement) for place in _reads(top)):
+        for source in (place for top in n.expressions(statement) for place in n.reads(top)):
             whole = n.root(source)
             for output, written in self.written.items():
                 if whole in self.twins[output] and written.meets(_path(source)):
@@ -172,7 +147,7 @@ class _Separator:
         self._record(statement, self.twins)
 
     def _record(self, statement: n.Statement, outputs: Collection[n.Variable]) -> None:
-        for target in _targets(statement):
+        for target in n.targets(statement):
             whole = n.root(target)
             if isinstance(whole, n.Variable) and whole in outputs and self.twins[whole]:
                 self.written[whole].add(_path(target))

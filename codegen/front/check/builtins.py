@@ -220,10 +220,13 @@ def _type_of(site: Site) -> Meaning:
 
 
 def _bits(site: Site) -> Meaning:
-    type_ = site.type(0)
+    type_, count = site.type(0), 1
+    while isinstance(type_, Array):
+        count *= type_.length
+        type_ = type_.element
     if not isinstance(type_, Word | PrimeField | BinaryField):
         raise InputError(f"expected a word, a prime field or a binary one, found {type_}", site.at)
-    return type_.bits
+    return count * type_.bits
 
 
 def _prepared(site: Site) -> Meaning:

@@ -132,6 +132,13 @@ class Context:
         self.emit(n.Assign(value.location, copy, value))
         return copy
 
+    def bounded(self, word: n.Expr, most: int) -> n.Expr:
+        """The same word, now known not to exceed `most`."""
+        kept = self.kept(word)
+        if isinstance(kept, n.Var):
+            self.intervals[kept.variable] = (0, most)
+        return kept
+
     def store(self, target: n.Place, value: n.Expr) -> None:
         """Assigns. What was only just computed into a temporary goes straight to the target."""
         made = self._making_of(value, target)

@@ -160,7 +160,10 @@ def cast(cx: Context, meaning: Meaning, type_: Type, at: Location) -> n.Expr:
         case PrimeField(byte_length=length) | BinaryField(byte_length=length), Word():
             _unreflected(meaning.type, at)
             data = cx.op("to_bytes", Array(U8, length), at, meaning)
-            return cast(cx, regroup(cx, data, Word(8 * length), at), type_, at)
+            least = regroup(cx, data, Word(8 * length), at)
+            if isinstance(meaning.type, PrimeField) and meaning.type.is_small:
+                least = cx.bounded(least, meaning.type.modulus - 1)
+            return cast(cx, least, type_, at)
     return coerce(cx, meaning, type_, at)
 
 
@@ -168,11 +171,17 @@ def _into_field(cx: Context, word: n.Expr, field: PrimeField | BinaryField, at: 
     assert isinstance(word.type, Word)
     bits, most = word.type.bits, 8 * field.byte_length
     negative = word.type.signed and isinstance(field, PrimeField)
-    if bits <= most and not negative:
-        # In a prime field a short word stays a short factor.
-        length = -(-bits // 8) if isinstance(field, PrimeField) else field.byte_length
-        data = regroup(cx, cx.op("cast", Word(8 * length), at, word), Array(U8, length), at)
+    if isinstance(field, PrimeField):
+        if not negative and (bits <= most or not field.is_small):
+            return cx.op("from_bytes", field, at, word)
+    elif bits <= most:
+        data = regroup(cx, cx.op("cast", Word(most), at, word), Array(U8, field.byte_length), at)
         return cx.op("from_bytes", _unreflected(field, at), at, cx.place(data))
+    if (
+        isinstance(field, PrimeField)
+        and interval(word, cx.intervals)[1] >> min(most, bits - negative) == 0
+    ):
+        return _into_field(cx, cx.op("cast", Word(min(most, bits)), at, word), field, at)
     word = cx.reusable(word)
 
     def term(low: int, count: int) -> n.Expr:

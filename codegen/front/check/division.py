@@ -30,9 +30,7 @@ def divide(cx: Context, symbol: str, a: n.Expr, b: n.Expr, at: Location) -> n.Ex
         return _quotient(cx, a, divisor, word, at)
     a = cx.reusable(a)
     multiple = cx.op("mul", word, at, _quotient(cx, a, divisor, word, at), b)
-    remainder = cx.spill(cx.op("sub", word, at, a, multiple))
-    cx.intervals[remainder.variable] = (0, divisor - 1)
-    return remainder
+    return cx.bounded(cx.op("sub", word, at, a, multiple), divisor - 1)
 
 
 def reciprocal(divisor: int, most: int) -> tuple[int, int, int]:

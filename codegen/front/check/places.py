@@ -32,7 +32,9 @@ def member(cx: Context, base: n.Expr, name: str, at: Location) -> n.Expr:
     if not isinstance(base.type, Struct):
         hint = "its coefficients are [0] and [1]" if isinstance(base.type, ExtensionField) else ""
         raise InputError(f"{base.type} has no members", at, hint)
-    names = [each.name for each in base.type.members]
+    if base.type.distinct and name != "value":
+        return member(cx, unwrapped(cx, base), name, at)
+    names = [member.name for member in base.type.members]
     if name not in names:
         raise InputError(f"{base.type} has no member {name}", at, alternatives(name, names))
     return _folded(member_at(cx.place(base), names.index(name), at))

@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from codegen.errors import InputError, Location
 from codegen.front import nodes as n
 from codegen.front.ranges import Linear, linear
-from codegen.front.types import BOOL, U8, Array, Slice, Struct, Type, Word, zero
+from codegen.front.types import BOOL, U8, Array, Slice, Struct, Type, Word, item_count, zero
 
 from . import aliasing, operators, places
 from .context import Context, aggregate, constant, read
 from .conversions import as_value
-from .values import constant_value, item_count
+from .values import constant_value
 
 BITWISE = ("&", "|", "^")
 _MOST_EXPANDED = 32  # words; an array of no more may live in registers

@@ -7,7 +7,7 @@ from typing import TypeAlias
 from codegen.errors import InputError, Location
 from codegen.front import nodes as n
 from codegen.front.syntax import limits, tree
-from codegen.front.types import Array, Field, Slice, Struct, Type, Value, Word
+from codegen.front.types import Array, Field, Slice, Struct, Type, Value, Word, item_count
 
 
 @dataclass(eq=False)
@@ -115,12 +115,6 @@ def as_sized(meaning: Meaning, at: Location) -> Type:
         hint = f"give a length, as in [{type_.element}; 16]"
         raise InputError("only a parameter can be a slice", at, hint)
     return type_
-
-
-def item_count(type_: Type) -> int:
-    if isinstance(type_, Array):
-        return type_.length * item_count(type_.element)
-    return sum(item_count(each.type) for each in type_.members) if isinstance(type_, Struct) else 1
 
 
 def bounded_size(type_: Array | Struct, at: Location) -> Type:
