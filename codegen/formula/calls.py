@@ -6,13 +6,14 @@ from dataclasses import replace
 
 from codegen.flow import ir as flow
 from codegen.flow.formula import FormulaFunction, Place
+from codegen.labels import tag
 from codegen.target import Target
 
 _COUNT_BITS = 16
 
 
 class Caller:
-    """A function that holds nothing but calls and loops of them."""
+    """A function that holds little but calls and loops of them."""
 
     def __init__(self, function: FormulaFunction, target: Target) -> None:
         self.target = target
@@ -38,6 +39,16 @@ class Caller:
     def call(self, callee: str, arguments: Sequence[flow.Address], label: str) -> None:
         self._body.append(flow.Call(callee, tuple(arguments), note=flow.Note(label)))
 
+    def scaled_byte(self, address: flow.Address, scale: int, label: str) -> flow.Value:
+        """The public byte at an address, times `scale`, as an index."""
+        bits, note = self.target.pointer_bits, flow.Note(label)
+        byte, index = flow.Value(8), flow.Value(bits)
+        self._body += [
+            flow.Load(byte, address, note=note),
+            flow.Op(index, flow.Kind.MUL, (byte, flow.Const(bits, scale)), note),
+        ]
+        return index
+
     @contextmanager
     def loop(
         self,
@@ -57,8 +68,8 @@ class Caller:
             if then not in (first, 0):
                 initial, inside, next_one = self.pointer(), self.pointer(), self.pointer()
                 self._body.append(flow.Pointer(initial, first, note))
-                passed[index] = flow.Address(inside)
-                after = flow.Address(inside, then) if isinstance(then, int) else then
+                passed[index] = flow.Address(inside, flash=first.flash)
+                after = moved(passed[index], then) if isinstance(then, int) else then
                 moves.append(flow.Pointer(next_one, after, note))
                 loop.carried.append(flow.Carried(inside, initial, next_one, self.pointer()))
         outer, self._body = self._body, loop.body
@@ -83,6 +94,11 @@ class Caller:
         body, own = self.function.body, tuple(map(flow.Address, self.function.params))
         is_relay = len(body) == 1 and isinstance(body[0], flow.Call) and body[0].args == own
         return body[0].callee if is_relay and isinstance(body[0], flow.Call) else None
+
+
+def table_of(stem: str, data: bytes, target: Target) -> flow.Address:
+    table = flow.Table(f"{stem}_{tag(data)}", data, target.word_bytes)
+    return flow.Address(table, flash=target.capabilities.separate_flash)
 
 
 def moved(address: flow.Address, offset: int) -> flow.Address:

@@ -43,6 +43,12 @@ def copy_formula(type_: Type) -> Formula:
     return kernel_formula(graph, graph.apply(Operation.INPUT, type_, value=Place(1)), [type_])
 
 
+def product_formula(type_: Type) -> Formula:
+    graph = Graph()
+    factors = (graph.apply(Operation.INPUT, type_, value=Place(index)) for index in (1, 2))
+    return kernel_formula(graph, graph.apply(Operation.MUL, type_, *factors), [type_] * 2)
+
+
 def view_of(formula: Formula, index: int, target: Target) -> tuple[int, int]:
     """The node whose memory holds this one, and the offset there."""
     node = formula.nodes[index]

@@ -56,7 +56,10 @@ def plans(work: Workload, target: Target, options: Options) -> Sequence[Plan]:
     if narrow := _narrow(target):
         return narrow.plans(work, target, options)
     if options.opt == "size":
-        return [Plan(looped=3 * (work.bits > 256), top_first=True)]
+        # A general prime doubles the products, and each word of it takes eight bytes to make.
+        is_dense = work.field and work.field.shape is Shape.GENERAL and not work.cold
+        rows = 1 if is_dense and work.bits > _KARATSUBA_BITS else 3 * (work.bits > 256)
+        return [Plan(looped=rows, top_first=True)]
     plan = Plan(top_first=True)
     if work.field is None or not work.products + work.squares:
         return [plan]

@@ -7,20 +7,19 @@ from functools import cached_property, partial
 from codegen.errors import InputError
 from codegen.flow import ir as flow
 from codegen.flow.formula import Aliasing, Formula, FormulaFunction, Node, Operation
-from codegen.flow.traits import Traits as FlowTraits
 from codegen.front.layout import encode
 from codegen.front.schedule import Directive
-from codegen.front.types import Word
+from codegen.front.types import Type, Word
 from codegen.labels import tag
 from codegen.machine import ir as machine
 from codegen.options import Options
 from codegen.target import Target
 from codegen.target.operands import Mem
 
-from ..calls import Caller, flash_reader
+from ..calls import Caller, flash_reader, table_of
 from ..directives import SUBJECTS, formula_directives
 from ..driver import Compilation, Shared
-from ..steps import Step
+from ..steps import Step, copy_formula, product_formula
 from . import costs, directives
 from .blocks import stored_in_blocks
 from .conversions import conversions_as_products
@@ -30,7 +29,7 @@ from .ir import Program
 from .looped import can_loop, looped_product
 from .normalize import normalize
 from .plan import Plan, Traits
-from .powers import without_powers
+from .powers import power_by_digits, without_powers
 from .printer import show_program
 from .scaling import as_additions, with_halvings
 from .shared_products import share_products
@@ -51,9 +50,13 @@ class IntegerCompilation(Compilation):
         self.traits: Traits = self.products.traits(self.target, self.options)
         # The window changes how many products there are, but never which kinds.
         self.work = workload(without_powers(function.formula, Plan.window), self.target)
+        self.work = replace(self.work, cold=self.options.opt != self.context.options.opt)
         self.take_directives(self._subjects())
         scheduled = self.read(formula_directives(self.schedule))
-        self.formula = without_powers(function.formula, scheduled(Plan()).window)
+        by_digits = self.compact and not self.schedule.get("invert")
+        self.formula = without_powers(
+            function.formula, scheduled(Plan()).window, costs.MOST_LINKS if by_digits else None
+        )
         if not self.compact:
             self.formula = with_halvings(self.formula)
         elif not function.exported:
@@ -137,12 +140,21 @@ class IntegerCompilation(Compilation):
 
     def split(self) -> machine.Function:
         formula, steps = self._steps(self.formula)
+        last = formula.nodes[-1]
+        if self.is_kernel and last.operation is Operation.POWER:
+            return self._power_by_digits(last.type)
         if self._is_one_step and (self.is_kernel or self.function.exported):
             if not self.work.extension:
                 return self._looped() if can_loop(formula, self.target) else self.fused()
             karatsuba = self.plans[0].extension == "karatsuba"
             formula, steps = self._steps(in_base_field(formula, self.target, karatsuba))
         return self.as_calls(self.function, formula, steps)
+
+    def _power_by_digits(self, field: Type) -> machine.Function:
+        caller = Caller(self.function, self.target)
+        multiply = self.kernel(product_formula(field), self.work.bits)
+        power_by_digits(caller, self.formula, multiply, self.kernel(copy_formula(field), 1))
+        return self.select(caller.function)
 
     def _looped(self) -> machine.Function:
         """A lone product is a loop if the plan says so, or if it would crowd the flash."""
@@ -235,22 +247,22 @@ class IntegerCompilation(Compilation):
     def table(self, constant: Node) -> tuple[flow.Address, str | None] | None:
         assert isinstance(constant.value, int | tuple)
         data = encode(constant.type, constant.value, self.target)
-        table = flow.Table(_hashed("constant", data), data, self.target.word_bytes)
-        if not FlowTraits.of(self.target, self.options).separate_flash:
-            return flow.Address(table), None
+        table = table_of("constant", data, self.target)
+        if not table.flash:
+            return table, None
         if self.function.runs >= costs.HOT_RUNS and not self.compact:
             return None
         name = self._name("read_constant", str(len(data)))
         if name not in self.context.functions:
             self.context.define(self.select(flash_reader(name, len(data), self.target)))
-        return flow.Address(table, flash=True), name
+        return table, name
 
     def _stem(self, formula: Formula) -> str:
         last = formula.nodes[-1]
         verb = {Operation.INPUT: "copy", Operation.WIDE_MUL: "mul"}.get(
             last.operation, str(last.operation)
         )
-        if is_product(formula, last, self.target) and len(set(last.operands)) == 1:
+        if len(last.operands) == 2 and last.operands[0] == last.operands[1] and verb == "mul":
             verb = "sqr"
         elif last.operation is Operation.MUL and not is_product(formula, last, self.target):
             verb = "scale"

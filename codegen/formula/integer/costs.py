@@ -8,6 +8,8 @@ WORTH_A_KILOBYTE = 0.0025
 """The share of the time in formulas that a kilobyte of such code must save."""
 COLD_SHARE, MOST_COLD_PRODUCTS = 0.02, 64
 """A field below both is compiled for size."""
+MOST_LINKS = 24
+"""For size, a longer addition chain gives way to a loop over the exponent's digits."""
 _MOST_PRODUCT_BYTES = 30_000
 
 

@@ -96,6 +96,8 @@ class Workload:
     """General products, with one in an extension counted as one."""
     squares: int
     extension: bool
+    cold: bool = False
+    """It is compiled for size only because it seldom runs."""
 
 
 class Products(Protocol):

@@ -8,6 +8,7 @@ from codegen.target import Target
 from ..graph import Graph, labels, readers
 from ..steps import Step, kernel_formula
 from .expand import small_factor
+from .powers import is_run_of_squarings
 
 _SUMS = (Operation.ADD, Operation.SUB)
 _LINEAR = (*_SUMS, Operation.NEG, Operation.CONSTRUCT, Operation.SHIFT, Operation.HALVE)
@@ -71,7 +72,7 @@ def _step(
     """With `shares`, an operand that is read twice is one parameter."""
     graph, operands = Graph(), list[int]()
     node, repeat = formula.nodes[root], 1
-    if node.operation is Operation.POWER:
+    if is_run_of_squarings(node):
         assert isinstance(node.value, int)
         repeat = node.value.bit_length() - 1
         node = Node(Operation.MUL, node.type, node.operands * 2)
