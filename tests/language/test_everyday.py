@@ -207,3 +207,11 @@ def test_the_new_keywords_are_still_names():
             return continue
         }"""
     assert outputs(source, 4) == 5
+
+
+def test_what_follows_a_nested_return_is_not_copied():
+    guards = "".join(f"if a > {k} {{ if b == {k} {{ return {k} }}; h += a }}\n" for k in range(40))
+    source = f"export fn f(a: public u8, b: public u8) -> u8 {{ var h = a\n{guards}return h }}"
+    function = load_text(source).functions["f"]
+    found = [run(function, inputs)["result"] for inputs in ([9, 3], [9, 9], [50, 39], [0, 0])]
+    assert found == [3, 90, 39, 0]

@@ -19,11 +19,16 @@ Work = Callable[[list[n.Expr]], None]
 """What is done with one item, or one word of bytes, from each sequence."""
 
 
-def is_long(type_: Type) -> bool:
-    """Whether work on all its items is a loop."""
-    if isinstance(type_, Array):
-        return item_count(type_) > _MOST_EXPANDED
-    return isinstance(type_, Slice)
+def is_swept(cx: Context, type_: Type) -> bool:
+    """Whether work on all its items is a loop: it is long, or its bytes go a word at a time."""
+    if not isinstance(type_, Array):
+        return isinstance(type_, Slice)
+    group = _bytes_at_a_time(cx, type_)
+    return item_count(type_) > _MOST_EXPANDED or (group > 1 and type_.length >= group)
+
+
+def _bytes_at_a_time(cx: Context, type_: Array | Slice) -> int:
+    return cx.session.config.unaligned_bytes if type_.element == U8 and cx.kind == "plain" else 1
 
 
 def holds_words(type_: Type) -> bool:
@@ -53,7 +58,7 @@ def combined(cx: Context, symbol: str, a: n.Expr, b: n.Expr, at: Location) -> n.
     if not isinstance(a.type, Array):
         hint = f"assign it, as in `r = a {symbol} b` or `a {symbol}= b`"
         raise InputError(f"{symbol} on slices has nowhere to put its result", at, hint)
-    if is_long(a.type) and None in (constant_value(a), constant_value(b)):
+    if is_swept(cx, a.type) and None in (constant_value(a), constant_value(b)):
         result = cx.temporary(a.type, a.secret or b.secret, at)
         combine(cx, result, symbol, [a, b], at)
         return result
@@ -70,10 +75,10 @@ def combine(
 ) -> None:
     def work(items: list[n.Expr]) -> None:
         item, left, right = cx.place(items[0]), items[1], items[2]
-        if is_long(item.type):
+        packed = isinstance(item, n.View)
+        if not packed and is_swept(cx, item.type):
             combine(cx, item, symbol, [left, right], at)
             return
-        packed = isinstance(item, n.View)
         if packed:
             left, right = _packed(cx, left), _packed(cx, right)
         value = as_value(cx, operators.binary(cx, symbol, left, right, at), at)
@@ -220,11 +225,11 @@ def _sweep(
     def with_length(op: str, number: int) -> n.Expr:
         return cx.op(op, usize, at, length, cx.size(number, at))
 
-    group = config.unaligned_bytes
+    group = _bytes_at_a_time(cx, type_)
     worthwhile = config.opt == "speed" or constant_value(with_length("and", group - 1)) == 0
     if backwards:
         loop(with_length("sub", 1), length, -1)
-    elif element == U8 and group > 1 and worthwhile and cx.kind == "plain":
+    elif group > 1 and worthwhile:
         loop(cx.size(0, at), with_length("shr", group.bit_length() - 1), group)
         loop(with_length("and", -group & usize.mask), with_length("and", group - 1), 1)
     else:

@@ -10,7 +10,7 @@ from codegen.front.syntax import limits, tree
 from codegen.front.types import BOOL, Slice, Type, Word
 
 from . import contracts, declarations, expressions, loops, operators, places, sequences
-from .context import Context, read, variables
+from .context import Context, constant, read, variables
 from .conversions import PUBLIC_HINT, as_value, coerce, natural_type
 from .values import Items, Meaning, describe, is_constant
 
@@ -27,7 +27,11 @@ def block(cx: Context, nodes: tree.Block, rest: Rest = lambda: None) -> None:
         elif not jumps(node):
             _statement(cx, node)
         elif isinstance(node, tree.If | tree.For | tree.While):
-            _statement(cx, node, _continuation(cx, nodes[position + 1 :], rest))
+            following = _continuation(cx, nodes[position + 1 :], rest)
+            if _paths((node,)) > 1 and not _is_brief(nodes[position + 1 :]):
+                _rejoining(cx, node, following)
+            else:
+                _statement(cx, node, following)
             return
         else:
             (kind,) = jumps(node)
@@ -49,6 +53,40 @@ def _continuation(cx: Context, nodes: tree.Block, rest: Rest) -> Rest:
             block(cx, nodes, rest)
 
     return go_on
+
+
+def _paths(nodes: tree.Block) -> int:
+    """How many paths get past these statements, counting no further than 2."""
+    count = 1
+    for node in filter(jumps, nodes):
+        if isinstance(node, tree.If):
+            count *= _paths(node.then) + _paths(node.otherwise)
+        elif not isinstance(node, tree.For | tree.While):
+            return 0
+    return min(count, 2)
+
+
+def _is_brief(nodes: tree.Block) -> bool:
+    return len(nodes) < 3 and all(isinstance(x, tree.Assignment | tree.Return) for x in nodes)
+
+
+def _rejoining(cx: Context, node: tree.Node, rest: Rest) -> None:
+    """The paths that go on set a flag, so that what follows is not copied into each."""
+    at, guard, home = node.location, cx.guard, cx.block
+    flag = cx.temporary(BOOL, False, at)
+    cx.emit(n.Assign(at, flag, constant(BOOL, 0, at)))
+    arrivals: list[list[n.Statement]] = []
+
+    def arrive() -> None:
+        arrivals.append(cx.block)
+        flag.variable.secret |= cx.guard is not guard
+        cx.emit(n.Assign(at, flag, constant(BOOL, 1, at)))
+
+    _statement(cx, node, arrive)
+    if any(block_ is home for block_ in arrivals):
+        rest()
+    elif arrivals:
+        branch(cx, read(flag.variable, at), at, rest, lambda: None)
 
 
 @lru_cache(maxsize=4096)
@@ -224,7 +262,7 @@ def _assignment(cx: Context, node: tree.Assignment) -> None:
             and sequences.holds_words(target.type)
         ):
             sequences.clear(cx, target)
-        elif isinstance(value, tree.Binary) and sequences.is_long(target.type):
+        elif isinstance(value, tree.Binary) and sequences.is_swept(cx, target.type):
             sides = [expressions.evaluate(cx, x, target.type) for x in (value.left, value.right)]
             at = value.location
             _assign_binary(cx, target, value.operator, sides[0], sides[1], at, at)
@@ -243,7 +281,7 @@ def _assign_binary(
 ) -> None:
     """A long array is combined straight into its target."""
     bitwise = symbol in sequences.BITWISE and sequences.holds_words(target.type)
-    if bitwise and sequences.is_long(target.type):
+    if bitwise and sequences.is_swept(cx, target.type):
         sides = [coerce(cx, side, target.type, value_at) for side in (left, right)]
         for side in sides:
             _require_fit_for(cx, target, side)
