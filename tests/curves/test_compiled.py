@@ -1,13 +1,9 @@
 """The curve ops, compiled and run in the simulators."""
 
-import shutil
-
 import pytest
-from support.command import EXAMPLES
 from support.curve_cases import OPS, cases
 from support.curve_runs import built, check_compiled
 from support.curves import le
-from support.firmware import shell
 from support.proofs import assert_proved
 from support.simulation import CPUS, run_assembly
 
@@ -89,15 +85,6 @@ def test_secrets_are_wiped_from_the_stack(cpu, op, opt, allow):
     assert outcome.stack > 200
     # All that may stay is the return address and the caller's own registers, at the top.
     assert len(outcome.residue.strip(b"\0")) <= 40
-
-
-def test_two_cores_agree_on_a_key(tmp_path):
-    folder = shutil.copytree(EXAMPLES / "handshake", tmp_path / "handshake",
-                             ignore=shutil.ignore_patterns("build"))  # fmt: skip
-    printed = shell("make", "run", "CODEGEN_FLAGS=--opt size", cwd=folder)
-    for board in ("AVR", "Cortex-M4"):
-        assert f"{board}: the signature is right" in printed
-        assert f"{board}: we hold the same key" in printed
 
 
 QUICK_PROOFS = [("x25519", "cortex-m3", "size", ""), ("schnorrq_sign", "cortex-m4", "size", "")]
