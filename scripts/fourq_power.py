@@ -1,7 +1,7 @@
 """Simulated power analysis of FourQ on the Cortex-M4: what the countermeasures stop.
 
     python -m scripts.fourq_power attack [DIGITS]    # correlation, on plain and protected code
-    python -m scripts.fourq_power t-test [TRACES]    # the protected main loop
+    python -m scripts.fourq_power t-test [TRACES [FUNCTION]]    # by default the protected main loop
 
 The attacker has the code and chooses the public keys, but knows none of the device's randomness.
 """
@@ -140,15 +140,15 @@ def correlation_of_right_key(sk: bytes, measures: Sequence[str]) -> tuple[float,
     return right, max(wrong)
 
 
-def t_test(traces: int, window: range | None = None) -> Assessment:
+def t_test(traces: int, within: str) -> Assessment:
     subject, given = _protected(MEASURES)
-    settings = Settings(traces, given=given, varied=("sk",), within="blinded_walk", window=window)
+    settings = Settings(traces, given=given, varied=("sk",), within=within)
     return Experiment(subject, subject.program.exports[0], settings).assess()
 
 
-def main(what: str = "", size: str = "") -> int:
+def main(what: str = "", size: str = "", within: str = "blinded_walk") -> int:
     if what == "t-test":
-        report = t_test(int(size or 100_000))
+        report = t_test(int(size or 100_000), within)
         print("\n".join(report.lines()))
         return int(report.verdict != "clean")
     if what != "attack":
@@ -169,4 +169,4 @@ def main(what: str = "", size: str = "") -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:3]))
+    sys.exit(main(*sys.argv[1:4]))
