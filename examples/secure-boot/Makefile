@@ -14,7 +14,7 @@ KEY_BYTES_p256 = 64
 KEY_BYTES_ed25519 = 32
 
 SOURCES = boot.c check_$(SCHEME).c slot.S
-FIRMWARE = -Os -Wall -Wextra -ffunction-sections -Wl,--gc-sections -I$(<D) -I$(OUT) \
+FIRMWARE = -Os -Wall -Wextra -ffunction-sections -Wl,--gc-sections -I$(<D) -Wa,-I$(OUT) \
     -DIMAGE='"$(OUT)/$*.bin"'
 SIGNED = $(OUT)/%.bin $(OUT)/signature.bin $(OUT)/key.bin
 QEMU = qemu-system-arm -M mps2-an386 -display none -monitor none -nic none -serial none \
