@@ -6,6 +6,12 @@ import pytest
 from support.words import check_source, unit_of
 
 CPUS = ("atmega1284p", "msp430f1611", "cortex-m3", "cortex-m4")
+_HIGH_PRODUCTS = [
+    "i64(a) * i64(c) >> 32",
+    "c + i32(i64(x[5]) * 3329 + 2**31 >> 32)",
+    "i64(x[6]) * i64(i16(b)) >> 16",
+    "i64(x[7]) * -7 >> 16",
+]
 
 
 def function(name: str, word: str, expressions: list[str], extra: str = "") -> str:
@@ -33,6 +39,7 @@ def test_signed_shifts_extensions_and_products(cpu):
             a, b = (f"i{width}(i{narrow}({name}))" for name in "ab")
             forms += [f"{a} * {b}", f"c + {a} * {b}", f"c - {a} * -77", f"{a} * i{width}(u4(b))"]
         forms += ["(a >> 16) * (b >> 16)", "i32(i16(a)) * (i32(b) >> 16)"] if width == 32 else []
+        forms += _HIGH_PRODUCTS if width == 32 else []
         source += function(f"f{width}", f"i{width}", forms)
     check_source(source, cpu)
 
@@ -78,8 +85,10 @@ def test_shifts_by_a_variable(cpu, secrecy, opt):
             "u32(u64(a) * u64(b) + u64(c) + u64(a) >> 32)",
             "umaal",
         ),
-        ("(a: i32, b: i32) -> i32", "i32(i64(a) * i64(b) >> 32)", "smull"),
+        ("(a: i32, b: i32) -> i32", "i32(i64(a) * i64(b) >> 32)", "smmul"),
         ("(a: i32, b: i32) -> i32", "i32(i16(a)) * (b >> 16)", "smulbt"),
+        ("(a: i32, b: i32) -> i32", "i32(i64(a) * i64(b) + 2**31 >> 32) + a", "smmlar"),
+        ("(a: i32, b: i32) -> i32", "i32(i64(a) * i64(b >> 16) >> 16)", "smulwt"),
         ("(a: u32) -> u32", "bswap(a)", "rev"),
         ("(a: [i16; 1]) -> i32", "i32(a[0])", "ldrsh"),
         ("(a: u32, b: u32) -> u32", "a & 0xffff | b << 16", "pkhbt"),

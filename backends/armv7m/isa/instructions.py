@@ -224,6 +224,11 @@ def _halves(left: int, right: int) -> does.Semantics:
 
 for _name, _at in (("bb", (0, 0)), ("bt", (0, 16)), ("tb", (16, 0)), ("tt", (16, 16))):
     _define(f"smul{_name}", (WRITE, READ, READ), _halves(*_at), feature="umaal")
+for _suffix, _half in (("", 0), ("r", 1 << 31)):
+    _define(f"smmul{_suffix}", (WRITE, READ, READ), does.multiply_top(_half), feature="umaal")
+    _define(f"smmla{_suffix}", (WRITE, READ, READ, READ), does.multiply_top(_half), feature="umaal")
+for _suffix, _low in (("b", 0), ("t", 16)):
+    _define(f"smulw{_suffix}", (WRITE, READ, READ), does.multiply_by_half(_low), feature="umaal")
 for _bits in (8, 16):
     for _name, _subtracts in (("uadd", False), ("usub", True)):
         _define(

@@ -208,6 +208,17 @@ def multiply_long(is_signed: bool, high_weight: int | None) -> Semantics:
     return run
 
 
+def multiply_top(rounding: int) -> Semantics:
+    """The high word of a signed product, plus a third operand if there is one."""
+    return computes(
+        lambda a, b, c=0: (field(signed(a, 32) * signed(b, 32) + rounding, 32, 32) + c) & WORD
+    )
+
+
+def multiply_by_half(low: int) -> Semantics:
+    return computes(lambda a, b: field(signed(a, 32) * signed(field(b, low, 16), 16), 16, 32))
+
+
 def divide(cpu: Cpu, target: Reg, left: Reg, right: Reg) -> None:
     dividend, divisor, quotient, rest = get(cpu, left), get(cpu, right), 0, 0
     for bit in reversed(range(32)):

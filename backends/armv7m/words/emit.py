@@ -5,36 +5,21 @@ from dataclasses import replace
 
 from codegen.errors import InputError
 from codegen.machine.ir import Value
-from codegen.select.combine import lone_nodes
 from codegen.select.emit import WordEmitter
 from codegen.select.graph import Area, Node, Place, Test, ones
-from codegen.select.limbs import is_op
 from codegen.target.operands import Mem, Operand, Reg, Shifted
 from codegen.target.record import Instruction
 
 from ..abi import make
 from ..isa.encodings import is_add_immediate, is_modified_immediate
 from ..isa.semantics import SP, WORD
+from .combine import combine
 from .order import cluster_loads
 
 _NAMES = {"or": "orr", "xor": "eor"}
 _SUFFIXES = {1: "b", 2: "h", 4: ""}
-_SIGNED = "s"
 _REACH = 4096
 _CONDITIONS = {"eq": "eq", "ne": "ne", "lt": "cc", "ge": "cs"}
-
-
-def _sign_in_load(node: Node, lone: set[Node]) -> None:
-    """Leaves the load to extend the sign, and the node as another name for it."""
-    load = node.args[0] if node.op == "sbfx" else None
-    if (
-        isinstance(load, Node)
-        and load in lone
-        and load.op == "load"
-        and load.place
-        and node.data == (0, 8 * load.place.size)
-    ):
-        node.op, load.data = "same", _SIGNED
 
 
 def _alias(place: Place) -> Hashable:
@@ -66,22 +51,7 @@ class Emitter(WordEmitter):
         ]
 
     def combined(self, nodes: list[Node]) -> list[Node]:
-        """A product joins its one sum, and a load the extension of its sign."""
-        lone = lone_nodes(nodes, self.escapes)
-        absorbed = {self._with_product(node, lone) for node in nodes}
-        for node in nodes:
-            _sign_in_load(node, lone)
-        return [node for node in nodes if node not in absorbed]
-
-    @staticmethod
-    def _with_product(node: Node, lone: set[Node]) -> Node | None:
-        if node.chain or not (is_op(node, "add") or is_op(node, "sub")):
-            return None
-        for total, product in (node.args, node.args[::-1])[: 1 + (node.op == "add")]:
-            if isinstance(product, Node) and is_op(product, "mul") and product in lone:
-                node.op, node.args = "mla" if node.op == "add" else "mls", (*product.args, total)
-                return product
-        return None
+        return combine(nodes, self.escapes, self.builder.target.has("umaal"))
 
     def rearranged(self, order: list[Node]) -> list[Node]:
         return cluster_loads(order, self.escapes, 4 if self.for_size else 8)
@@ -165,18 +135,24 @@ class Emitter(WordEmitter):
         source = self.value(node.args[0])
         return self.builder.emit("bfi", source, source, node.data, node.data)
 
+    def emit_bfi(self, node: Node) -> Value:
+        assert isinstance(node.data, tuple)
+        return self.builder.emit("bfi", *self.all_values(node.args), *node.data)
+
     def emit_borrow(self, node: Node) -> Value:
         return self.builder.emit("borrowmask")
 
     def _plain(self, node: Node) -> Value:
         return self.builder.emit(node.op, *self.all_values(node.args))
 
-    emit_mla = emit_mls = emit_rev = emit_rev16 = _plain
+    emit_mla = emit_mls = emit_smmla = emit_smmlar = emit_rev = emit_rev16 = _plain
+    emit_smulwb = emit_smulwt = _plain
 
     def _long(self, node: Node) -> Sequence[Value]:
         return self.builder.emit_all(node.op, *self.all_values(node.args))
 
     emit_umull = emit_umlal = emit_umaal = emit_smull = emit_smlal = _long
+    emit_smmul = emit_smmulr = _long
 
     def _access(self, node: Node) -> Sequence[Value]:
         place = node.place

@@ -8,7 +8,7 @@ from ..isa.semantics import WORD
 from .shifts import ShiftTiles, shift_of
 
 
-def _signed_half(limb: Limb) -> tuple[Limb, str] | None:
+def signed_half(limb: Limb) -> tuple[Limb, str] | None:
     """The word, and its bottom or top half, of which the limb is the value with its sign."""
     if isinstance(limb, Node) and limb.op == "sbfx" and limb.data == (0, 16):
         return limb.args[0], "b"
@@ -32,7 +32,7 @@ class ProductTiles(ShiftTiles):
         )
 
     def _low_product(self, a: Limb, b: Limb, bits: int) -> Limb:
-        x, y = _signed_half(a), _signed_half(b)
+        x, y = signed_half(a), signed_half(b)
         if x and y and (x[0], y[0]) != (a, b) and self.target.has("umaal"):
             return self.graph.node("mul", x[0], y[0], bits=bits, data=x[1] + y[1])
         return self.graph.node("mul", a, b, bits=bits)

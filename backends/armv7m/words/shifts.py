@@ -127,9 +127,20 @@ class ShiftTiles(WordTiles):
                 return self._deferring(_INVERTED[op], kept, inverted[0], bits)
         if op == "or" and (packed := self._packed(a, b) or self._packed(b, a)):
             return packed
+        if op == "or" and (inserted := self._inserted(a, b) or self._inserted(b, a)):
+            return inserted
         if shift_of(a)[1] and (not shift_of(b)[1] or shift_of(b)[1] == "ror" != a.op):
             a, b = b, a
         return self._deferring(op, a, b, bits)
+
+    def _inserted(self, word: Node, part: Node) -> Limb:
+        """A field that would need a mask of its own goes in by `bfi`; else 0."""
+        field, kind, amount = shift_of(part)
+        masked = with_constant(field, "and") if kind == "lsl" else None
+        if not masked or masked[1] & (masked[1] + 1) or word.ones & (masked[1] << amount):
+            return 0
+        place = amount, min(masked[1].bit_length(), 32 - amount)
+        return self.graph.node("bfi", word, masked[0], bits=word.ones | part.ones, data=place)
 
     def _packed(self, low: Node, high: Node) -> Limb:
         """Two halves in one step, where that saves a mask or a shift; else 0."""
