@@ -16,6 +16,7 @@ from codegen.formula.compile import FormulaCompiler
 from codegen.front import load
 from codegen.front.config import Config
 from codegen.front.nodes import Function, Program
+from codegen.front.residues import as_words
 from codegen.front.signature import secret_by_value, signature_of, wipes
 from codegen.machine import ir as machine
 from codegen.machine.code import Compiled, reached
@@ -63,7 +64,7 @@ def compile_program(
 ) -> CompiledUnit:
     _check_choices(program, target, options)
     plain = [each.name for each in program.exports if each.kind == "plain"]
-    code = lower_unit(program, plain, target, options)
+    code = lower_unit(as_words(program, target, options), plain, target, options)
     unit = CompiledUnit(name, sources, program, code, Context(target, options))
     if len(plain) < len(program.ops):
         from codegen.masking.compile import add_masked_ops  # only these need NumPy
