@@ -23,7 +23,7 @@ def source(modulus):
 PRIMES = [2**159 - 91, 2**255 - 19, 2**256 - 189, 2**61 - 1, 257, 2**521 - 1, P256.p, P256.n]
 
 
-@pytest.mark.parametrize("cpu", ["atmega1284p", "cortex-m3", "cortex-m4"])
+@pytest.mark.parametrize("cpu", ["atmega1284p", "msp430fr5969", "cortex-m3", "cortex-m4"])
 @pytest.mark.parametrize("p", PRIMES, ids=int.bit_length)
 def test_inverses(p, cpu):
     config = Config.of(find_target(cpu=cpu), Options())
