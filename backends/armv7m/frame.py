@@ -1,6 +1,6 @@
 """ARM entry, exit, calls and jumps. The frame lies at SP.
 
-A unit calls nothing outside itself, so SP need only be a multiple of four.
+Inside a unit SP is only a multiple of four. The veneer of a call to C aligns it further.
 """
 
 from dataclasses import replace
@@ -16,6 +16,7 @@ from .abi import PRESERVED, make
 from .isa.encodings import is_add_immediate
 
 SP, LR, PC = Reg(13), Reg(14), Reg(15)
+STACK_COLUMN = 13
 _REACH = 4095
 _WIDEST_PUSH = 8
 
@@ -50,7 +51,9 @@ def wipe(target: Target, signature: Signature, framed: Framed, residue: Residue)
     spare = [r for r in (0, 1, 2, 3, *sorted(framed.saved), 12) if r not in (*dirty, *results)]
     words = len(stack) // 4
     # One more zero costs a cycle, and is worth it if it saves more pushes than that.
-    widths = range(max(len(dirty), 1 + (words > 1)), min(len(dirty + spare), _WIDEST_PUSH) + 1)
+    widths = range(
+        max(len(dirty), 1 + (words > 1) + (words > 4)), min(len(dirty + spare), _WIDEST_PUSH) + 1
+    )
     width = min(widths, key=lambda width: width + -(-words // width))
     zeros = tuple(map(Reg, sorted((dirty + spare)[:width])))
     first, *others = zeros
@@ -60,28 +63,35 @@ def wipe(target: Target, signature: Signature, framed: Framed, residue: Residue)
     if any("0" in line.record.flags_written for line in residue.instructions):
         code.append(make("uadd8", first, first, first))
     if stack:
-        code += _add("sub", SP, stack.start) + _push_zeros(zeros, words, residue)
-        code += _add("add", SP, stack.stop)
+        code += _push_zeros(zeros, residue)
     if LR.number not in residue.registers or framed.restore[-1].record.name == "bx":
         return [*code, *framed.restore]
     return [*code, *_restore((*map(Reg, sorted(framed.saved)), LR), through_link=True)]
 
 
-def _push_zeros(zeros: tuple[Reg, ...], words: int, residue: Residue) -> list[Item]:
-    def pushes(registers: tuple[Reg, ...]) -> list[Item]:
-        push, (count, rest) = make("push", RegList(registers)), divmod(words, len(registers))
-        return pushing_loop(
-            push,
-            count,
-            residue,
-            lambda trips: [make("movs", zeros[-1], trips)],
-            make("subs", zeros[-1], zeros[-1], 1),
-        ) + [make("push", RegList(registers[:rest]))] * bool(rest)
+def _push_zeros(zeros: tuple[Reg, ...], residue: Residue) -> list[Item]:
+    stack = residue.stack
 
-    code = pushes(zeros)
-    if all(isinstance(item, Instruction) for item in code):
-        return code
-    return pushes(zeros[:-1])  # the last one counts the trips
+    def pushes(registers: tuple[Reg, ...]) -> list[Item]:
+        count, rest = divmod(len(stack) // 4, len(registers))
+        return [
+            *_add("sub", SP, stack.start),
+            *pushing_loop(
+                make("push", RegList(registers)),
+                count,
+                residue,
+                lambda trips: [make("movs", counter, trips)],
+                make("subs", counter, counter, 1),
+            ),
+            *[make("push", RegList(registers[:rest]))] * bool(rest),
+        ]
+
+    counter = zeros[-1]
+    straight = [*pushes(zeros), *_add("add", SP, stack.stop)]
+    if all(isinstance(item, Instruction) for item in straight):
+        return straight
+    top = zeros[-2]
+    return [make("mov", top, SP), *pushes(zeros[:-2]), make("mov", SP, top)]
 
 
 def _add(name: str, target: Reg, amount: int) -> list[Instruction]:

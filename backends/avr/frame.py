@@ -7,11 +7,13 @@ from codegen.target.operands import Label, Pair, Reg, Symbol
 from codegen.target.record import Instruction
 
 from .abi import FRAME_POINTER, PRESERVED, make
+from .isa import timing
 from .isa.instructions import X, Y, Z
 from .window import SREG, add_constant, address_frame
 
 SPL, SPH = 0x3D, 0x3E
 ZERO = Reg(1)
+STACK_COLUMN = 32
 _PUSHED_FRAME = 3  # up to here, pushing the frame is quicker than writing SP
 
 
@@ -102,7 +104,7 @@ def call(target: Target, name: str) -> Instruction:
 
 def call_overhead(target: Target) -> tuple[int, int]:
     address = 3 if target.has("pc3") else 2
-    return address + 1 + target.has("call"), address
+    return timing.cycles(target.part.core, [call(target, "")]), address
 
 
 def jump(target: Target, condition: str, label: str, distance: int) -> Instruction | None:

@@ -17,3 +17,11 @@ def needs(instruction: Instruction) -> str:
 
 def guards(part: Part, needed: Collection[str]) -> list[tuple[str, str]]:
     return []
+
+
+def features_with(part: Part, flash: int) -> frozenset[str]:
+    return part.features
+
+
+def cycle_source(part: Part) -> str:
+    return ""

@@ -42,7 +42,13 @@ def _simulation() -> Simulation:
 BACKEND = Backend(
     Path(__file__).parent,
     parts,
-    Capabilities(word_bits=16, pointer_bits=16, register_bytes=24, instruction_bytes=2.8),
+    Capabilities(
+        word_bits=16,
+        pointer_bits=16,
+        register_bytes=24,
+        instruction_bytes=2.8,
+        packs_stack_bytes=True,
+    ),
     _simulation,
     load_core=_core,
 )

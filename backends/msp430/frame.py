@@ -13,6 +13,7 @@ from .isa.multiplier import CONTROL, MPY, OP2, port
 from .parts import needs
 
 SP, SR = Reg(1), Reg(2)
+STACK_COLUMN = 1
 _WIDE_OPERANDS = (0x10, 0x12, 0x20, 0x22)  # MPY32L, MPY32H, OP2L and OP2H
 _JUMPS = {
     "": "jmp",
@@ -49,22 +50,26 @@ def enclose(target: Target, body: list[Item], layout: Layout) -> Framed:
 
 
 def wipe(target: Target, signature: Signature, framed: Framed, residue: Residue) -> list[Item]:
-    """The flags come first, since masking interrupts copies them to the stack."""
+    """The multiplier comes last, since masking interrupts copies the flags to the stack."""
     stack, code = residue.stack, list[Item]()
     # A pushed constant is mistimed by some parts, so the zero comes from a register.
-    zero, counter = Reg(14), Reg(15)
+    top, zero, counter = Reg(11), Reg(14), Reg(15)
     cleared = {*residue.registers, *([zero.number] if stack else ())}
     code += [make("mov", 0, Reg(register)) for register in sorted(cleared)]
-    if stack:
-        code += _move_stack("sub", stack.start)
-        code += pushing_loop(
-            make("push", zero),
-            len(stack) // 2,
-            residue,
-            lambda trips: [make("mov", trips, counter)],
-            make("sub", 1, counter),
-        )
-    code += _move_stack("add", stack.stop) if stack else [make("cmp", 0, SP)]
+    pushes = pushing_loop(
+        make("push", zero),
+        len(stack) // 2,
+        residue,
+        lambda trips: [make("mov", trips, counter)],
+        make("sub", 1, counter),
+    )
+    if not stack:
+        code.append(make("cmp", 0, SP))
+    elif all(isinstance(item, Instruction) for item in pushes):
+        code += [*_move_stack("sub", stack.start), *pushes, *_move_stack("add", stack.stop)]
+    else:
+        code += [make("mov", SP, top), *_move_stack("sub", stack.start), *pushes]
+        code.append(make("mov", top, SP))
     return [*code, *_clear_multiplier(target, residue), *framed.restore]
 
 
@@ -114,7 +119,11 @@ def _address_frame(body: list[Item], layout: Layout, above: int) -> list[Item]:
 
 
 def pushed(instruction: Instruction) -> int:
-    return {"push": 2, "pop": -2}.get(instruction.record.name.removesuffix(".b"), 0)
+    name = instruction.record.name.removesuffix(".b")
+    if size := {"pushm": 2, "popm": -2, "pushm.a": 4, "popm.a": -4}.get(name):
+        assert isinstance(count := instruction.operands[0], int)
+        return size * count
+    return {"push": 2, "pop": -2}.get(name, 0)
 
 
 def call(target: Target, name: str) -> Instruction:

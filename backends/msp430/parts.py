@@ -6,12 +6,13 @@ from codegen.target import Part
 from codegen.target.operands import Mem, Symbol
 from codegen.target.record import Instruction
 
+_MPY, _MPY32 = 0x130, 0x4C0
 # Flash and RAM in bytes, and the multiplier's address.
 _CLASSIC = {
-    "msp430f149": (61440, 2048, 0x130),
-    "msp430f169": (61440, 2048, 0x130),
-    "msp430f1611": (49152, 10240, 0x130),
-    "msp430f1612": (56320, 5120, 0x130),
+    "msp430f149": (61440, 2048, _MPY),
+    "msp430f169": (61440, 2048, _MPY),
+    "msp430f1611": (49152, 10240, _MPY),
+    "msp430f1612": (56320, 5120, _MPY),
     "msp430f2274": (32768, 1024, None),
     "msp430g2553": (16384, 512, None),
 }
@@ -19,27 +20,22 @@ _CLASSIC = {
 _EXTENDED = {
     "msp430f5438a": (41984, 262144, 16384),
     "msp430f5529": (48128, 131072, 8192),
+    "msp430fr2355": (32768, 32768, 4096),
+    "msp430fr2433": (15360, 15360, 4096),
     "msp430fr5969": (48128, 64512, 2048),
-    "msp430fr5994": (49152, 262144, 8192),
+    "msp430fr5994": (49152, 262144, 4096),
     "msp430fr6989": (48128, 130048, 2048),
 }
 
 
 def _parts() -> Iterator[Part]:
     for name, (flash, ram, multiplier) in _CLASSIC.items():
-        yield Part(
-            name,
-            "msp430",
-            "classic",
-            flash,
-            ram,
-            frozenset({"mul"} if multiplier else ()),
-            multiplier,
-        )
+        features = frozenset({"mul"} if multiplier else ())
+        yield Part(name, "msp430", "classic", flash, ram, features, multiplier)
     for name, (low, flash, ram) in _EXTENDED.items():
         features = frozenset({"mul", "mpy32", "msp430x", *(["fram"] if name[6:8] == "fr" else [])})
-        yield Part(name, "msp430", "cpux", low, ram, features, 0x4C0)
-        yield Part(f"{name}-large", "msp430", "cpux", flash, ram, features | {"large"}, 0x4C0)
+        yield Part(name, "msp430", "cpux", low, ram, features, _MPY32)
+        yield Part(f"{name}-large", "msp430", "cpux", flash, ram, features | {"large"}, _MPY32)
 
 
 PARTS = list(_parts())
@@ -57,12 +53,48 @@ def needs(instruction: Instruction) -> str:
     return instruction.record.feature
 
 
+def features_with(part: Part, flash: int) -> frozenset[str]:
+    return part.features
+
+
 def guards(part: Part, needed: Collection[str]) -> list[tuple[str, str]]:
     large = "large" in part.features
-    return [
+    old_gcc = "defined(__GNUC__) && !defined(__clang__) && 100 * __GNUC__ + __GNUC_MINOR__ < 408"
+    found = [
         ("!defined(__MSP430__)", "an MSP430"),
+        (f"defined(__MSPGCC__) || {old_gcc}", "the EABI; mspgcc passes arguments elsewhere"),
         (
             "!" * large + "defined(__MSP430X_LARGE__)",
             "the large memory model (-mlarge)" if large else "the small memory model",
         ),
     ]
+    return found + _multiplier_guards(part) if "mul" in needed else found
+
+
+def _multiplier_guards(part: Part) -> list[tuple[str, str]]:
+    """Only a part's name tells where its multiplier is, and whether that has modes."""
+    alike = [
+        f"__{other.name.upper()}__"
+        for other in PARTS
+        if other.multiplier == part.multiplier and "large" not in other.features
+    ]
+    kind = "an MPY32" if "mpy32" in part.features else "a 16-bit multiplier"
+    found = [
+        (
+            " && ".join(f"!defined({macro})" for macro in ("CODEGEN_MULTIPLIER", *alike)),
+            f"{kind}: give -mmcu, or for another part with one "
+            f"-DCODEGEN_MULTIPLIER=ADDRESS (here {part.multiplier:#x})",
+        )
+    ]
+    if "mpy32" not in part.features:
+        found.append(
+            (
+                f"defined(CODEGEN_MULTIPLIER) && CODEGEN_MULTIPLIER == {_MPY32:#x}",
+                f"{kind}; build it again for a part with MPY32, whose modes it must turn off",
+            )
+        )
+    return found
+
+
+def cycle_source(part: Part) -> str:
+    return f"the {'CPUX' if part.core == 'cpux' else 'MSP430 CPU'}'s table, with no wait states"

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from codegen.options import ALLOWANCES, OPTIMISATIONS
-from codegen.target import all_targets, default_cpus
+from codegen.target import default_cpus, offered_targets
 
 
 def _completer(choices: Callable[[], Iterable[str]]) -> Callable[[str], list[str]]:
@@ -47,7 +47,7 @@ Cpu = Annotated[
         "--cpu",
         metavar="CPU",
         help="One of `codegen list cpus`.",
-        autocompletion=_completer(all_targets),
+        autocompletion=_completer(offered_targets),
     ),
 ]
 Ops = Annotated[
@@ -73,7 +73,7 @@ Allow = Annotated[
     typer.Option(
         "--allow",
         metavar="A,B",
-        help=f"Loosen the timing policy: {', '.join(ALLOWANCES)}.",
+        help=f"Loosen the policy on secrets: {', '.join(ALLOWANCES)}.",
         autocompletion=_completer(lambda: ALLOWANCES),
     ),
 ]

@@ -1,5 +1,6 @@
 """`codegen build`: sources to assembly and a header."""
 
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -19,6 +20,16 @@ def command(
     sources: Sources = None,
     isa: Isa = None,
     cpu: Cpu = None,
+    flash: Annotated[
+        str | None,
+        typer.Option(
+            "--flash", metavar="SIZE", help="For an unlisted part with --cpu's core, as 256K."
+        ),
+    ] = None,
+    ram: Annotated[
+        str | None,
+        typer.Option("--ram", metavar="SIZE", help="Likewise: the RAM that one stack can use."),
+    ] = None,
     op: Ops = None,
     opt: Opt = "speed",
     allow: Allow = None,
@@ -63,10 +74,13 @@ def command(
     """Compile ops to DIR/UNIT.S and DIR/UNIT.h. It needs no cross toolchain."""
     options = make_options(opt, allow, reserve, prefix)
     builder = _Builder(sources or [], split(op), options, name, self_test)
+    memory = _bytes_of("--flash", flash), _bytes_of("--ram", ram)
+    if arduino and any(memory):
+        raise InputError("--arduino is for listed boards", hint="leave --flash and --ram out")
     if arduino:
         folder, texts = output or Path("generated", "arduino"), builder.library(isa, cpu)
     else:
-        target = find_target(isa, cpu)
+        target = find_target(isa, cpu).with_memory(*memory)
         folder, texts = output or Path("generated", target.cpu), builder.unit(target)
     files = {folder / file: text for file, text in texts.items()}
     if check:
@@ -79,6 +93,15 @@ def command(
         files[depfile] = render_depfile([deptarget] if deptarget else list(files), builder.read)
     write_files(files)
     print("\n".join([f"wrote {', '.join(map(str, written))}", *builder.summary]))
+
+
+def _bytes_of(option: str, text: str | None) -> int | None:
+    if text is None:
+        return None
+    size = re.fullmatch(r"([1-9][0-9]{0,9}) ?(|K|M)(?:i?B)?", text, re.IGNORECASE | re.ASCII)
+    if not size:
+        raise InputError(f"{option} cannot be '{text}'", hint="give bytes, as 2048, 64K or 1M")
+    return int(size[1]) << {"": 0, "K": 10, "M": 20}[size[2].upper()]
 
 
 class _Builder:
@@ -102,6 +125,14 @@ class _Builder:
         unit = compile_unit(self.sources, self.ops, target, self.options, self.asked_name)
         self.name = unit.name
         self.read += map(Path, unit.program.files)
+        if "lookups" in self.options.allow and target.has("dcache") and unit.tables:
+            print(
+                f"warning: the {target.cpu} caches data, so under --allow lookups the time of a "
+                "lookup can give away its index",
+                file=sys.stderr,
+            )
+        if unit.options.opt != self.options.opt:
+            self.summary.append("  built with --opt size, since the faster code does not fit")
         for op, cost in unit.costs.items():
             self.summary.append(
                 f"  {self.options.prefix}{op}: {cost.cycles:,} cycles"
@@ -114,7 +145,7 @@ class _Builder:
             return dict(unit.files)
         from codegen.tools.build_systems.selftest import add_selftest
 
-        return add_selftest(dict(unit.files), unit.name, unit.program, target, self.options)
+        return add_selftest(dict(unit.files), unit.name, unit.program, target, unit.options)
 
     def library(self, isa: str | None, cpus: str | None) -> dict[str, str]:
         """A usual board that cannot take the unit is left out; one that was asked for is not."""

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from codegen.options import one_of
-from codegen.target import all_targets, default_cpus
+from codegen.target import default_cpus, offered_targets
 
 from .arguments import Json
 
@@ -69,8 +69,7 @@ def _cpus() -> _Rows:
             "ram": target.part.ram,
             "features": sorted(target.part.features),
         }
-        for cpu, target in sorted(all_targets().items(), key=lambda item: item[1].isa)
-        if target.isa in default_cpus()
+        for cpu, target in sorted(offered_targets().items(), key=lambda item: item[1].isa)
     ]
 
 

@@ -1,7 +1,7 @@
 """The text of UNIT.S. The templates lay it out, and decide nothing."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,7 +15,10 @@ from codegen.target import Target
 from codegen.target.operands import Label, Mem, Operand, Symbol
 from codegen.target.record import Instruction
 
+from .figures import figures_of
 from .names import comment_safe
+from .surroundings import Surroundings
+from .unwind import Rule, unwinding
 
 _INDENT = " " * 8
 _REGISTER_LIKE = re.compile(r"[rsd]\d+|.{1,3}", re.IGNORECASE)
@@ -29,6 +32,8 @@ class _Text:
     figures: str
     comments: list[str]
     lines: list[str]
+    rules: dict[int, list[Rule]]
+    """What the call frame information says after some of the lines, by their index."""
 
 
 def symbols_of(functions: Sequence[Compiled]) -> list[str]:
@@ -52,6 +57,7 @@ def render_assembly(
     prefix: str = "",
     groups: Mapping[str, str | None] | None = None,
     contract: Callable[[Compiled, str], list[str]] = lambda *_: [],
+    surroundings: Surroundings | None = None,
 ) -> str:
     """`groups` has the COMDAT group of each export that other units may hold too.
 
@@ -67,10 +73,10 @@ def render_assembly(
             names[each.name],
             each.exported,
             (groups or {}).get(each.name),
-            _figures(each),
+            figures_of(each),
             [f"/* {comment_safe(line)} */" for line in each.comments]
             + contract(each, names[each.name]),
-            list(_lines(target, each, names)),
+            *_lines(target, each, names),
         )
         for each in functions
     ]
@@ -89,25 +95,15 @@ def render_assembly(
         guards=guards,
         functions=texts,
         symbols=symbols_of(functions),
+        table_bytes=sum(len(table.data) + table.alignment - 1 for table in tables),
+        **vars(surroundings or Surroundings()),
         tables=[replace(table, name=names[table.name]) for table in tables],
     )
 
 
-def _figures(function: Compiled) -> str:
-    cycles = (
-        f"{function.cycles} cycles"
-        if function.exact
-        else f"{function.cycles} cycles on one path, as public data decides"
-    )
-    masked = (
-        f", interrupts masked for at most {function.masked_cycles}"
-        if function.masked_cycles
-        else ""
-    )
-    return f"{cycles}, {function.flash} bytes of flash, {function.stack} bytes of stack{masked}"
-
-
-def _lines(target: Target, function: Compiled, names: Mapping[str, str]) -> Iterator[str]:
+def _lines(
+    target: Target, function: Compiled, names: Mapping[str, str]
+) -> tuple[list[str], dict[int, list[Rule]]]:
     syntax = target.core.syntax
     marks = (line.name for line in function.lines if isinstance(line, Mark))
     labels = {mark: f".L{names[function.name]}_{n}" for n, mark in enumerate(marks, 1)}
@@ -122,16 +118,21 @@ def _lines(target: Target, function: Compiled, names: Mapping[str, str]) -> Iter
         return operand
 
     note = shown = ""
-    for line in function.lines:
+    texts: list[str] = []
+    unwound, rules = unwinding(target, function), {}
+    for index, line in enumerate(function.lines):
         if isinstance(line, Note):
             note = comment_safe(line.text)
             continue
         if note != shown and (shown := note):
-            yield f"{_INDENT}/* {note} */"
+            texts.append(f"{_INDENT}/* {note} */")
         if isinstance(line, Mark):
-            yield f"{labels[line.name]}:"
+            texts.append(f"{labels[line.name]}:")
         else:
             mnemonic, operands = syntax.show(
                 replace(line, operands=tuple(map(renamed, line.operands)))
             )
-            yield f"{_INDENT}{mnemonic:<7} {operands}".rstrip()
+            texts.append(f"{_INDENT}{mnemonic:<7} {operands}".rstrip())
+        if index in unwound:
+            rules[len(texts) - 1] = unwound[index]
+    return texts, rules

@@ -37,6 +37,8 @@ def command(
     allowed = ",".join(each for each in ALLOWANCES if each in options.allow)
     reserved = ",".join(dict.fromkeys(each.lower() for each in options.reserve))
     optional = {"--allow": allowed, "--reserve": reserved, "--prefix": options.prefix}
+    if target.part.described:
+        optional |= {"--flash": str(target.part.flash or ""), "--ram": str(target.part.ram or "")}
     for flag, value in optional.items():
         words += [flag, value] if value else []
     return shlex.join([*words, "--name", name])
@@ -56,10 +58,18 @@ def banner(
         residue_policy(program, target, options),
     ]
     if not target.portable:
-        lines.append("Cycles are counted from the core's timing table, not measured on a board.")
+        lines.append(cycles_note(target))
+    if program.externals:
+        names = ", ".join(function.name for function in program.externals)
+        lines.append(f"It calls {names}, which you supply. No figure here counts them.")
     lines.append("")
     lines += [f"{field.name}: {_layout(field, target)}" for field in program.fields]
     return lines + [_contract(function, options.prefix) for function in program.exports]
+
+
+def cycles_note(target: Target) -> str:
+    source = target.backend.parts.cycle_source(target.part)
+    return f"Cycles are counted from {source}, not measured on a board."
 
 
 def residue_policy(program: Program, target: Target, options: Options) -> str:
@@ -91,4 +101,5 @@ def _contract(function: Function, prefix: str) -> str:
         for each in signature.parameters
     )
     returns = f" -> {signature.returns}" if signature.returns else ""
-    return f"{prefix}{function.name}({parameters}){returns}"
+    conditions = "".join(f"; requires {condition.text}" for condition in function.requires)
+    return f"{prefix}{function.name}({parameters}){returns}{conditions}"

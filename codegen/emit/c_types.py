@@ -34,6 +34,8 @@ class Typedef:
     members: list[str]
     size: int
     alignment: int
+    is_context: bool
+    """A named struct of the source, which a caller must not mix up with anything else."""
 
 
 def fingerprint(type_: Type, target: Target) -> int:
@@ -85,7 +87,7 @@ class Declarations:
                 return _ROLES[type_.role]
             size = size_of(type_, self.target)
             if passes_by_value(type_) or size in (1, 2, 4) or (size == 8 and not in_struct):
-                return f"uint{8 * size}_t"
+                return f"{'' if type_.signed else 'u'}int{8 * size}_t"
         mark = fingerprint(type_, self.target)
         if isinstance(type_, Word):
             name = f"{self.prefix}codegen_{type_}"
@@ -105,6 +107,7 @@ class Declarations:
                 members,
                 size_of(type_, self.target),
                 align_of(type_, self.target),
+                isinstance(type_, Struct) and bool(type_.name) and not type_.any_address,
             )
         if self.typedefs[name].fingerprint != mark:
             raise InputError(
@@ -168,6 +171,8 @@ class Declarations:
                     f"A polynomial modulo {' + '.join(terms)};",
                     f"x^0 is the {'top' if reflected else 'lowest'} bit of the first byte.",
                 ]
+            case Word(bits, signed=True):
+                return [f"An integer of {bits} bits in two's complement, little-endian."]
             case Word(bits):
                 return [f"An integer below 2^{bits}, little-endian."]
         return ["It holds no pointers, so it may be copied."]

@@ -17,6 +17,7 @@ from codegen.target.record import Instruction
 from . import fit, header
 from .assembly import render_assembly, symbols_of
 from .banner import banner
+from .surroundings import Surroundings
 
 SourceWriter = Callable[[str, Sequence[str], Program, flow.Unit, Target, Options], str]
 """Makes the text of a unit in a source language, from its name, its banner and its code."""
@@ -50,6 +51,10 @@ class CompiledUnit:
     def flash(self) -> int:
         return self._flash(self.functions)
 
+    @property
+    def exports(self) -> dict[str, Compiled]:
+        return {function.name: function for function in self.functions if function.exported}
+
     @cached_property
     def costs(self) -> dict[str, Cost]:
         """Of each op; its flash counts what it calls and the tables that they read."""
@@ -69,6 +74,7 @@ class CompiledUnit:
                 for line in each.lines
                 if isinstance(line, Instruction)
             ),
+            bool(self.tables),
         )
 
     def check_fit(self) -> None:
@@ -97,11 +103,12 @@ class CompiledUnit:
                     options.prefix,
                     groups,
                     self._contract,
+                    Surroundings.of(program, target, options),
                 )
             }
         return code | {
             f"{self.name}.h": header.render_header(
-                self.name, program, target, options, self._stacks(), self.random_bytes
+                self.name, program, target, options, self.exports, self.random_bytes
             )
         }
 

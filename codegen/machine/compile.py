@@ -1,8 +1,8 @@
 """From machine code on virtual registers to a finished function."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
+from itertools import chain, islice
 
 from codegen.errors import InputError
 from codegen.target import Target
@@ -27,6 +27,8 @@ class Export(Compiled):
     body: Allocated
     layout: Layout
     framed: Framed
+    stacked: list[tuple[int, int]]
+    """The offset and the size of each limb of a parameter that comes on the stack."""
 
 
 def compile_function(
@@ -40,6 +42,7 @@ def compile_function(
     frames = target.core.frame
     usable = tuple(register for register in conventions.ORDER if register not in reserved)
     signature = _signature(conventions, function, usable)
+    stacked = _stacked(target, function, signature)
     rewrites: list[tuple[str, list[Item], list[Item]]] = []
     if function.placer:
         if any(None in registers for registers in signature.parameters):
@@ -56,6 +59,7 @@ def compile_function(
         if function.harden is None:
             allocated, body = body.items, update_in_place(body, conventions, target.word_bytes)
             rewrites.append(("in-place update", allocated, body.items))
+        body = _unpacking(target, body, stacked)
         offsets, size = assign_offsets(body)
     callees = list(dict.fromkeys(item.callee for item in body.items if isinstance(item, CallSite)))
     written = _written(body.items).union(*(other.clobbers for other in callees))
@@ -92,7 +96,9 @@ def compile_function(
         items = _restoring_last(items, framed.restore, signature)
     linearise(target, items, compact, result)
     if function.exported:
-        return Export(**vars(result), items=items, body=body, layout=layout, framed=framed)
+        return Export(
+            **vars(result), items=items, body=body, layout=layout, framed=framed, stacked=stacked
+        )
     return result
 
 
@@ -138,6 +144,36 @@ def _signature(conventions: Conventions, function: Function, usable: tuple[int, 
     free = [register for register in order if register not in taken]
     parameters = tuple(asked.get(index) or deal(free, size) for index, size in enumerate(sizes))
     return Signature(parameters, tuple(deal(order, len(limbs)) for limbs in function.results))
+
+
+def _stacked(target: Target, function: Function, signature: Signature) -> list[tuple[int, int]]:
+    word, places, end = target.word_bytes, [], 0
+    limbs = zip(chain(*function.parameters), chain(*signature.parameters), strict=True)
+    for value in (value for value, register in limbs if register is None):
+        size = word << (target.has("large") and value in function.pointers)
+        if target.capabilities.packs_stack_bytes and value in function.narrow:
+            size = 1
+        end += -end % min(size, word)
+        places.append((end, size))
+        end += size
+    return places
+
+
+def _unpacking(target: Target, body: Allocated, stacked: list[tuple[int, int]]) -> Allocated:
+    """The allocator gives each limb on the stack a word. Where some are packed, copy them all."""
+    abi, word = target.core.abi, target.word_bytes
+    if all(size >= word for _, size in stacked):
+        return body
+    packed, carrier = FrameSlot(sum(stacked[-1]), word), abi.ORDER[0]
+    copies: list[Item] = []
+    end = 0
+    for offset, size in stacked:
+        load = abi.load(carrier, Mem(packed, offset))
+        if size < word:
+            load = replace(load, record=target.records[f"{abi.LOAD}.b"])
+        copies += [load, abi.store(Mem(body.incoming, end), carrier)]
+        end += max(size, word)
+    return replace(body, items=[*copies, *body.items], incoming=packed)
 
 
 def _allocate(

@@ -12,6 +12,7 @@ from codegen.target.record import Instruction
 from .code import Item, Jump, Signature, Times
 from .ir import Mark
 
+WIPE_LOOP = "@wipe"
 _MOST_TRIPS = 255
 
 
@@ -121,6 +122,9 @@ class Residue:
 class Frames(Protocol):
     """A backend's `frame` module: entry, exit, calls and jumps."""
 
+    STACK_COLUMN: int
+    """The stack pointer's number in DWARF."""
+
     def enclose(self, target: Target, body: list[Item], layout: Layout) -> Framed: ...
 
     def wipe(
@@ -180,7 +184,10 @@ def pushing_loop(
     start: Callable[[int], list[Instruction]],
     decrement: Instruction,
 ) -> list[Item]:
-    """Push `count` times: how the stack is wiped without a write below its pointer."""
+    """Push `count` times: how the stack is wiped without a write below its pointer.
+
+    Before a loop, the caller copies the stack pointer to a register, for the sake of unwinding.
+    """
     wanted = max(residue.pushes_a_trip(count, push.size), -(-count // _MOST_TRIPS))
     trips = count // wanted
     if trips < 2 or count <= wanted + 2:
@@ -189,10 +196,10 @@ def pushing_loop(
     return [
         *start(trips),
         Times(trips),
-        Mark("@wipe"),
+        Mark(WIPE_LOOP),
         *[push] * unrolled,
         decrement,
-        Jump("ne", "@wipe", trips - 1, 1),
+        Jump("ne", WIPE_LOOP, trips - 1, 1),
         Times(1),
         *[push] * rest,
     ]

@@ -1,7 +1,7 @@
 """The CPU that code is made for, and the backend that knows it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import entry_points
 
@@ -10,7 +10,7 @@ from codegen.errors import InputError, alternatives
 from .backend import Backend, Capabilities, Core, Part, Simulation
 from .record import Record
 
-__all__ = ["Part", "Target", "all_targets", "default_cpus", "find_target"]
+__all__ = ["Part", "Target", "all_targets", "default_cpus", "find_target", "offered_targets"]
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,24 @@ class Target:
 
     def has(self, feature: str) -> bool:
         return feature in self.part.features
+
+    def with_memory(self, flash: int | None, ram: int | None) -> "Target":
+        """A part that the list lacks: this one's core, with other amounts of flash and RAM."""
+        if flash is None and ram is None:
+            return self
+        if self.portable:
+            raise InputError("portable C has no flash or RAM to fit", hint="give --cpu")
+        part, parts = self.part, self.backend.parts
+        features = parts.features_with(part, flash) if flash else part.features
+        if features != part.features:
+            raise InputError(
+                f"a part with {flash:,} bytes of flash has other instructions than the {part.name}",
+                hint=alternatives(
+                    "", (one.name for one in parts.PARTS if one.features == features)
+                ),
+            )
+        sized = replace(part, flash=flash or part.flash, ram=ram or part.ram, described=True)
+        return replace(self, part=sized)
 
     @property
     def backend(self) -> Backend:
@@ -89,6 +107,12 @@ def all_targets() -> dict[str, Target]:
     }
 
 
+def offered_targets() -> dict[str, Target]:
+    """The CPUs that code can be made for. The others are known only to say why not."""
+    isas = default_cpus()
+    return {cpu: target for cpu, target in all_targets().items() if target.isa in isas}
+
+
 def default_cpus() -> dict[str, str]:
     """The CPU that each instruction set stands for."""
     return {
@@ -106,7 +130,11 @@ def find_target(isa: str | None = None, cpu: str | None = None) -> Target:
             raise InputError("no target", hint=f"give --isa {'|'.join(defaults)}, or --cpu CPU")
         return targets[defaults[isa.lower()]]
     if cpu.lower() not in targets:
-        raise InputError(f"unknown CPU '{cpu}'", hint=alternatives(cpu, targets))
+        raise InputError(
+            f"unknown CPU '{cpu}'",
+            hint=f"{alternatives(cpu, offered_targets())}\n  for a part that is not listed, give "
+            "`codegen build` the --cpu of its core or of a like part, with --flash and --ram",
+        )
     target = targets[cpu.lower()]
     if isa is not None and target.isa != isa.lower():
         raise InputError(

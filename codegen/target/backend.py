@@ -41,6 +41,8 @@ class Part:
     features: frozenset[str] = frozenset()
     multiplier: int | None = None
     """The address of a memory-mapped multiplier."""
+    described: bool = False
+    """The user gave its flash or its RAM, and `name` is that of a part with the same core."""
 
 
 class Parts(Protocol):
@@ -63,8 +65,17 @@ class Parts(Protocol):
     def needs(self, instruction: Instruction) -> str:
         """The feature without which this instruction cannot run, if there is one."""
 
+    def features_with(self, part: Part, flash: int) -> frozenset[str]:
+        """The features of a part with the same core and so many bytes of flash."""
+
     def guards(self, part: Part, needed: Collection[str]) -> list[tuple[str, str]]:
-        """Preprocessor conditions under which the code is wrong, each with what it needs."""
+        """Preprocessor conditions under which the code is wrong, each with what it needs.
+
+        `needed` has the features that the code uses, and "tables" if it has any.
+        """
+
+    def cycle_source(self, part: Part) -> str:
+        """Where the cycle counts come from, for the banner."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +94,11 @@ class Capabilities:
     """Program memory has its own addresses and instructions."""
     wide_words: bool = True
     """The backend takes words of more than 64 bits."""
+    packs_stack_bytes: bool = False
+    """The ABI packs 8-bit arguments on the stack, two to a word. clang does not.
+
+    The record that loads one is named as the ABI's `LOAD`, with `.b` after it.
+    """
 
 
 @dataclass(frozen=True)

@@ -140,3 +140,38 @@ def test_a_unit_name_or_prefix_that_would_break_is_refused(option, tmp_path):
     path = source(tmp_path, "export fn f(a: u8) -> u8 { return a }\n")
     done = codegen("build", path, "--isa", "avr", "-o", tmp_path, *option, status=2)
     assert repr(option[1]) in done.err
+
+
+CHECKED = """
+struct Keys { words: [u32; 4] }
+extern fn entropy(seed: out [u8; 4])
+export fn use(keys: Keys, by: i16, a: [u8], b: out [u8]) -> public int {
+    requires len(a) == len(b)
+    var seed = [u8(0); 4]
+    entropy(seed)
+    b = a
+    return -1
+}
+"""
+
+
+@pytest.mark.parametrize("compiler", [compile_flags(AVR), compile_flags(MSP430)])
+def test_a_dropped_status_draws_a_warning_and_a_wrong_context_an_error(compiler, tmp_path):
+    build(tmp_path, AVR if "avr-gcc" in compiler else MSP430, source(tmp_path, CHECKED))
+
+    def compiled(statements, ok=True):
+        path = source(tmp_path, f'#include "unit.h"\nint f(void) {{ {statements} }}\n', "f.c")
+        return shell(*compiler, "-std=c99", "-pedantic", "-c", path, cwd=tmp_path, ok=ok)
+
+    assert compiled("use_keys_t k = {{{0}}}; return use(k, -1, (uint8_t[]){1, 2}, 0, 0, 0);") == ""
+    assert "unused" in compiled("Keys k = {{0}}; use(&k, 1, 0, 0, 0, 0); return 0;")
+    compiled("uint32_t k[4] = {0}; return use(k, 1, 0, 0, 0, 0);", ok=False)
+
+
+def test_a_header_states_requirements_imports_and_masked_time(tmp_path):
+    header = build(tmp_path, ARM, source(tmp_path, CHECKED)).with_suffix(".h").read_text()
+    assert "Requires len(a) == len(b)." in header and "int16_t by" in header
+    assert "void entropy(uint8_t seed[4]);" in header and "never masks interrupts" in header
+    unit = mixed(tmp_path, MSP430)
+    stretch = re.search(r"product: .* masked for at most (\d+)", unit.read_text())[1]
+    assert f"masks interrupts for at most {stretch} at" in unit.with_suffix(".h").read_text()

@@ -14,19 +14,20 @@ MACROS = {"mul": "HAVE_MUL", "call": "HAVE_JMP_CALL", "elpm": "HAVE_ELPM", "pc3"
 
 
 def test_each_avr_is_as_its_compiler_says(tmp_path):
+    """Debian's avr-libc has no header for the newest parts, so their memory goes unchecked."""
     for target in AVRS:
         facts = [
-            f"FLASHEND + 1L == {target.part.flash}",
-            f"RAMEND - RAMSTART + 1L == {target.part.ram}",
-            *(
-                f"defined(__AVR_{macro}__) == {int(target.has(name))}"
-                for name, macro in MACROS.items()
-            ),
+            f"defined(__AVR_{macro}__) == {int(target.has(name))}" for name, macro in MACROS.items()
         ]
+        header = ""
+        if not (target.has("avrxt") or target.cpu == "atmega328pb"):
+            header = "#include <avr/io.h>"
+            facts += [
+                f"FLASHEND + 1L == {target.part.flash}",
+                f"RAMEND - RAMSTART + 1L == {target.part.ram}",
+            ]
         probe = source(
-            tmp_path,
-            f"#include <avr/io.h>\n#if !({' && '.join(facts)})\n#error\n#endif\n",
-            "probe.c",
+            tmp_path, f"{header}\n#if !({' && '.join(facts)})\n#error\n#endif\n", "probe.c"
         )
         shell(*compile_flags(target.cpu), "-fsyntax-only", probe)
 
@@ -38,7 +39,11 @@ def test_each_avr_is_as_its_compiler_says(tmp_path):
         "atmega128",
         "atmega2560",
         "atmega8",
-        "msp430f5529",
+        "atxmega128a1",
+        "atmega4809",
+        "cortex-m7",
+        "rp2350",
+        "msp430fr2433",
         "msp430fr5969-large",
         "stm32f103c8",
         "nRF52840",
@@ -59,6 +64,41 @@ def test_a_part_with_no_multiplier_takes_a_cipher_and_refuses_a_field(cpu, tmp_p
 def test_a_cortex_m0_is_refused(tmp_path):
     done = codegen("build", EXAMPLES / "xtea.cg", "--cpu", "cortex-m0", "-o", tmp_path, status=2)
     assert "Thumb-2 instructions, which the cortex-m0 lacks" in done.err
+
+
+def test_no_hint_offers_a_cpu_that_is_refused(tmp_path):
+    done = codegen("build", "--cpu", "cortex-m1", "--op", "fpadd", "-o", tmp_path, status=2)
+    offered = re.findall(r"cortex-m\w+", done.err.partition("\n")[2])
+    assert offered and all(find_target(cpu=cpu).has("thumb2") for cpu in offered)
+
+
+def test_an_unlisted_part_is_described_by_its_core_and_memory(tmp_path):
+    def attempt(*described, status=0):
+        return codegen("build", MIXED, "--cpu", *described, "-o", tmp_path, status=status)
+
+    attempt("cortex-m33", "--flash", "256K", "--ram", "1MB")
+    text = (tmp_path / "mixed.S").read_text()
+    assert "--flash 262144 --ram 1048576" in text and "a Cortex-M33's will differ" in text
+    assert "and the part has 8 bytes" in attempt("cortex-m4", "--ram", "8", status=2).err
+    assert "atmega2560" in attempt("atmega328p", "--flash", "256K", status=2).err
+    assert "--ram cannot be '-1'" in attempt("cortex-m4", "--ram=-1", status=2).err
+
+
+def test_lookups_on_a_part_with_a_data_cache_draw_a_warning(tmp_path):
+    for cpu, warns in (("cortex-m7", True), ("cortex-m4", False)):
+        done = codegen("build", MIXED, "--cpu", cpu, "--allow", "lookups", "-o", tmp_path)
+        assert ("caches data" in done.err) == warns
+
+
+@pytest.mark.parametrize(
+    ("cpu", "cycles"), [("atmega328p", 18), ("atxmega32a4u", 16), ("atmega4809", 14)]
+)
+def test_each_avr_family_has_its_own_timing(cpu, cycles):
+    """push, ld, ldd, st, std, call and ret: 2+2+2+2+2+4+4, 1+2+3+1+2+3+4 and 1+2+2+1+1+3+4."""
+    target = find_target(cpu=cpu)
+    lines = ("push r2", "ld r2, Z", "ldd r2, Z+1", "st Z, r2", "std Z+1, r2", "call 0x100", "ret ")
+    run = [target.core.syntax.parse(*line.split(" ", 1), 0, b"") for line in lines]
+    assert target.core.timing.cycles(target.part.core, run, 0, False) == cycles
 
 
 def test_too_little_flash_or_ram_is_refused_with_the_figures(tmp_path):
@@ -82,7 +122,16 @@ def test_too_little_flash_or_ram_is_refused_with_the_figures(tmp_path):
     ("cpu", "compiler", "need"),
     [
         ("cortex-m4", compile_flags("cortex-m3"), "a Cortex-M4"),
-        ("cortex-m3", compile_flags("cortex-m0"), "a Cortex-M3 or M4"),
+        ("cortex-m3", compile_flags("cortex-m0"), "a Cortex-M3, M4"),
+        ("cortex-m4", [*compile_flags("cortex-m4"), "-mbig-endian"], "little-endian"),
+        ("cortex-m4", [*compile_flags("cortex-m4"), "-fpic"], "fixed addresses"),
+        ("cortex-m33", [*compile_flags("cortex-m3"), "-mcpu=cortex-m33+nodsp"], "a Cortex-M4"),
+        ("msp430f1611", compile_flags("msp430fr5969"), "a 16-bit multiplier"),
+        ("msp430f1611", compile_flags("msp430g2553"), "a 16-bit multiplier"),
+        ("msp430f1611", ["clang", "--target=msp430"], "a 16-bit multiplier"),
+        ("msp430f1611", ["clang", "--target=msp430", "-DCODEGEN_MULTIPLIER=0x4c0"], "a 16-bit"),
+        ("msp430fr5969", compile_flags("msp430f1611"), "an MPY32"),
+        ("msp430f1611", [*compile_flags("msp430f1611"), "-D__MSPGCC__=20120406"], "the EABI"),
         ("atmega1284p", compile_flags("attiny85"), "an AVR with mul"),
         ("atmega1284p", compile_flags("atmega2560"), "an AVR whose return addresses take 2 bytes"),
         ("atmega1284p", compile_flags("cortex-m4"), "an AVR with movw"),

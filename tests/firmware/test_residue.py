@@ -49,7 +49,7 @@ PROBES = {
     "msp430": "mov sr, r4\n"
     + "".join(f"mov &0x130+{offset}, r{5 + k}\n" for k, offset in enumerate((0, 8, 10, 12, 14))),
 }
-RETURN = re.compile(r"^ +(ret|bx +lr|pop +\{.*pc\})\n(?= +\.size)", re.MULTILINE)
+RETURN = re.compile(r"^ +(ret|bx +lr|pop +\{.*pc\})\n(?= +\.cfi_endproc|\.L\w+_end:)", re.MULTILINE)
 
 
 def run_of(unit, op, seed):

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+from codegen.backends.avr.sim.toolchain import machine_flag
+
 from codegen.check.image import build_image
 from codegen.check.simulate.harness import Call, Run, simulate
 from codegen.target import find_target
@@ -79,9 +81,10 @@ def mixed(folder: Path, cpu: str, *options: str) -> Path:
 def compile_flags(cpu: str) -> list[str]:
     """The C compiler and its machine flags."""
     target = find_target(cpu=cpu)
+    part = cpu.removesuffix("-large").upper()
     return {
-        "avr": ["avr-gcc", f"-mmcu={cpu}"],
-        "msp430": ["clang", "--target=msp430", "-ffreestanding"],
+        "avr": ["avr-gcc", machine_flag(target)],
+        "msp430": ["clang", "--target=msp430", "-ffreestanding", f"-D__{part}__"],
         "armv7m": ["arm-none-eabi-gcc", "-mthumb", f"-mcpu={cpu}"],
     }[target.backend_name]
 

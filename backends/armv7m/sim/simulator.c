@@ -1,8 +1,8 @@
 /* Firmware for QEMU's MPS2 boards: runs the calls in the file "steps", and writes "replies". */
 #include "wire.h"
 
-#define STACK_BOTTOM 0x20020000u /* the first of 128 KB that the code under test may write */
-#define OWN_STACK 0x20001000u
+#define STACK_BOTTOM (RAM + 0x20000u) /* the first of 128 KB that the code under test may write */
+#define OWN_STACK (RAM + 0x1000u)
 #define REGISTER(address) (*(volatile uint32_t *)(address))
 
 enum { OPEN = 1, WRITE = 5, READ = 6, EXIT = 0x20 };
@@ -38,7 +38,7 @@ void report_fault(const uint32_t *frame)
 
 __attribute__((naked)) static void on_fault(void)
 {
-    __asm__("mov r0, sp\n ldr sp, =0x20001000\n b report_fault");
+    __asm__("mov r0, sp\n ldr sp, =%c0\n b report_fault" : : "i"(OWN_STACK));
 }
 
 /* Loads r0-r12, calls `entry` on the stack at `base`, and stores r0-r12 in the reply. */
@@ -60,10 +60,18 @@ static void protect_memory(void)
 {
     const uint32_t regions[][3] = {
         /* start, log2 of the size, access */
-        {0, 22, 6}, {0x20000000, 12, 3}, {STACK_BOTTOM, 17, 3}};
+        {0, 22, 6}, {RAM, 12, 3}, {STACK_BOTTOM, 17, 3}};
     for (uint32_t index = 0; index < 3; index++) {
-        REGISTER(0xE000ED9C) = regions[index][0] | 16 | index;
-        REGISTER(0xE000EDA0) = regions[index][2] << 24 | (regions[index][1] - 1) << 1 | 1;
+        const uint32_t start = regions[index][0], bits = regions[index][1];
+#if __ARM_ARCH >= 8
+        REGISTER(0xE000EDC0) = 0x44; /* normal memory, which takes unaligned access */
+        REGISTER(0xE000ED98) = index;
+        REGISTER(0xE000ED9C) = start | (regions[index][2] == 6 ? 6 : 2);
+        REGISTER(0xE000EDA0) = (start + (1u << bits) - 32) | 1;
+#else
+        REGISTER(0xE000ED9C) = start | 16 | index;
+        REGISTER(0xE000EDA0) = regions[index][2] << 24 | (bits - 1) << 1 | 1;
+#endif
     }
     REGISTER(0xE000ED94) = 1;
 }

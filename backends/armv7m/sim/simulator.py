@@ -11,7 +11,8 @@ from codegen.check.simulate.driver import WIRE_HEADER, Return, Step, decode_retu
 from codegen.errors import ToolMissing
 from codegen.target import Target
 
-from .toolchain import CODE, GCC, STATICS
+from ..parts import core_of
+from .toolchain import CODE, GCC, STATICS, ram_start
 
 NAME = "QEMU"
 QEMU = Tool("qemu-system-arm", "runs Cortex-M code", "apt-get install qemu-system-arm")
@@ -24,6 +25,8 @@ FIXED: dict[int, int] = {}
 STACK_ALIGN = 8
 MULTIPLIER = None
 
+_BOARDS = {"m3": "mps2-an385", "m4": "mps2-an386", "m7": "mps2-an500", "m33": "mps2-an505"}
+
 
 def call_cycles(target: Target) -> int:
     """Published counts for this core leave the call out."""
@@ -35,7 +38,8 @@ def can_run(image: Image) -> bool:
 
 
 def arena(image: Image) -> range:
-    return range(0x20024000, STATICS)
+    ram = ram_start(image.target)
+    return range(ram + 0x24000, ram + STATICS)
 
 
 def free_flash(image: Image) -> None:
@@ -55,11 +59,10 @@ def result(registers: Sequence[int], bits: int) -> int:
 
 def qemu_command(target: Target, firmware: Path) -> list[str]:
     """The Cortex-M3 board faults on the instructions that only the M4 has."""
-    board = "mps2-an386" if target.isa == "armv7em" else "mps2-an385"
     return [
         QEMU.path,
         "-M",
-        board,
+        _BOARDS[core_of(target.part)],
         "-display",
         "none",
         "-monitor",
@@ -75,20 +78,22 @@ def qemu_command(target: Target, firmware: Path) -> list[str]:
     ]
 
 
-def prepare() -> Path:
+def prepare(ram: int = 0x20000000, armv8: bool = False) -> Path:
+    """The ARMv8-M board starts from the secure alias of address 0."""
     source = Path(__file__).with_suffix(".c")
     return built_once(
-        "qemu-driver.elf",
+        f"qemu-driver-v{7 + armv8}.elf",
         [source, WIRE_HEADER],
         lambda output: GCC.run(
             "-mthumb",
-            "-mcpu=cortex-m3",
+            "-mcpu=cortex-m33+nofp" if armv8 else "-mcpu=cortex-m3",
+            f"-DRAM={ram:#x}",
             "-O2",
             "-ffreestanding",
             "-nostdlib",
             f"-I{WIRE_HEADER.parent}",
-            "-Wl,--section-start=.vectors=0,-Ttext=0x100",
-            "-Wl,-Tbss=0x20000000,--entry=start",
+            f"-Wl,--section-start=.vectors={0x10000000 * armv8:#x},-Ttext=0x100",
+            f"-Wl,-Tbss={ram:#x},--entry=start",
             source,
             "-o",
             output,
@@ -97,9 +102,13 @@ def prepare() -> Path:
 
 
 def execute(image: Image, steps: Sequence[Step], seconds: float) -> list[Return]:
-    command = qemu_command(image.target, prepare())
+    ram = ram_start(image.target)
+    command = qemu_command(image.target, prepare(ram, image.target.has("m33")))
     with tempfile.TemporaryDirectory() as scratch:
-        for name, start, stop in ("code", CODE, 0x400000), ("statics", STATICS, 0x20040000):
+        for name, start, stop in (
+            ("code", CODE, 0x400000),
+            ("statics", ram + STATICS, ram + 0x40000),
+        ):
             if data := image.flat(start, stop):
                 Path(scratch, name).write_bytes(data)
                 command += ["-device", f"loader,file={name},addr={start:#x},force-raw=on"]

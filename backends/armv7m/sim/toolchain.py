@@ -6,6 +6,8 @@ from pathlib import Path
 from codegen.check.programs import Tool
 from codegen.target import Target
 
+from ..parts import core_of
+
 GCC = Tool(
     "arm-none-eabi-gcc",
     "assembles and links for the Cortex-M",
@@ -17,11 +19,17 @@ OBJDUMP = Tool(
 TOOLS = (GCC, OBJDUMP)
 
 CODE = 0x10000
-STATICS = 0x20030000
+STATICS = 0x30000
+"""From the start of RAM."""
+
+
+def ram_start(target: Target) -> int:
+    """Of QEMU's board."""
+    return 0x28000000 if target.has("m33") else 0x20000000
 
 
 def machine_flags(target: Target) -> list[str]:
-    return ["-mthumb", "-mcpu=cortex-m4" if target.isa == "armv7em" else "-mcpu=cortex-m3"]
+    return ["-mthumb", f"-mcpu=cortex-{core_of(target.part)}"]
 
 
 def translate(target: Target, source: Path, output: Path, flags: Sequence[str]) -> None:
@@ -32,7 +40,7 @@ def link(target: Target, objects: Sequence[Path], output: Path) -> None:
     GCC.run(
         *machine_flags(target),
         "-nostartfiles",
-        f"-Wl,-Ttext={CODE:#x},-Tdata={STATICS:#x},--entry={CODE:#x}",
+        f"-Wl,-Ttext={CODE:#x},-Tdata={ram_start(target) + STATICS:#x},--entry={CODE:#x}",
         *objects,
         "-o",
         output,

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from codegen.check.image import Image
@@ -15,7 +16,7 @@ _INSTALL = "apt-get install gcc simavr libsimavr-dev libelf-dev"
 HOST_CC = Tool("cc", "builds the driver for simavr", _INSTALL)
 SIMAVR = Tool("simavr", "runs AVR code", _INSTALL)
 TOOLS = (HOST_CC, SIMAVR)
-FLAGS = ()
+FLAGS = ("-DCODEGEN_FLASH_ARGUMENTS_IN_REACH",)
 
 REGISTERS = 32
 PRESERVED = (*range(2, 18), 28, 29)
@@ -28,7 +29,7 @@ _RAM = 0x800000
 
 
 def call_cycles(target: Target) -> int:
-    return 3 + target.has("call") + target.has("pc3")
+    return target.core.frame.call_overhead(target)[0]
 
 
 def can_run(image: Image) -> bool:
@@ -90,4 +91,7 @@ def execute(image: Image, steps: Sequence[Step], seconds: float) -> list[Return]
         flash.write_bytes(image.flat(0, _RAM))
         ram.write_bytes(image.flat(statics, _RAM + 0x10000))
         command = [str(each) for each in (prepare(), core, flash, ram, statics - _RAM, call)]
-        return run_driver(command, steps, seconds)
+        returns = run_driver(command, steps, seconds)
+    # It has no XMEGA or AVRxt. Their instructions do the same, in other times.
+    same_timing = image.target.part.core.startswith("avre")
+    return returns if same_timing else [replace(one, cycles=None) for one in returns]

@@ -7,7 +7,12 @@ mkdir -p "$cache"
 
 exec 9>"$cache/binutils.lock"
 flock 9
-if command -v msp430-elf-ld >/dev/null || [ -x "$cache/bin/msp430-elf-ld" ]; then
+all_run() {
+    for tool in as ld objdump ar; do
+        "$1msp430-elf-$tool" --version 2>/dev/null | grep -q GNU || return 1
+    done
+}
+if all_run "" || all_run "$cache/bin/"; then
     exit 0
 fi
 

@@ -78,13 +78,18 @@ def free_flash(image: Image) -> None:
 
 
 def pass_arguments(arguments: Sequence[tuple[int, int]], registers: list[int]) -> bytes:
-    """A 20-bit address takes one register, or else two words of the stack."""
-    words: list[int] = []
+    """A 20-bit address takes one register, or else two words of the stack. Bytes are packed."""
+    free, stacked = list(range(12, 16)), b""
     for value, bits in arguments:
-        size = 16 if bits == 20 and len(words) < 4 else bits
-        words += [value >> shift & 0xFFFF for shift in range(0, size, 16)]
-    registers[12 : 12 + len(words[:4])] = words[:4]
-    return b"".join(word.to_bytes(2, "little") for word in words[4:])
+        size = 16 if bits == 20 and free else bits
+        for word in (value >> shift & 0xFFFF for shift in range(0, size, 16)):
+            if free:
+                registers[free.pop(0)] = word
+            elif bits == 8:
+                stacked += bytes([word])
+            else:
+                stacked += bytes([PAINT]) * (len(stacked) % 2) + word.to_bytes(2, "little")
+    return stacked
 
 
 def result(registers: Sequence[int], bits: int) -> int:

@@ -27,6 +27,7 @@ def translate(target: Target, source: Path, output: Path, flags: Sequence[str]) 
         else:
             machine = ["--target=msp430", "-fno-addrsig", "-ffreestanding", "-Qunused-arguments"]
             machine += ["-D__MSP430X__", "-D__MSP430X_LARGE__"] if large else []
+        machine.append(f"-D__{target.cpu.removesuffix('-large').upper()}__")
         stage = "-S" if source.suffix == ".c" else "-E"
         CC.run(*machine, *flags, stage, source, "-o", output.with_suffix(".s"))
         source = output.with_suffix(".s")

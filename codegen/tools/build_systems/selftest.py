@@ -12,7 +12,7 @@ from codegen.emit.names import identifier
 from codegen.front.layout import encode, limit_of, size_of
 from codegen.front.nodes import Function, Program
 from codegen.front.signature import Parameter, signature_of
-from codegen.front.types import Array, PrimeField, Slice, Value
+from codegen.front.types import Array, PrimeField, Slice, Value, Word
 from codegen.options import Options
 from codegen.target import Target
 
@@ -61,6 +61,12 @@ class _Writer:
             self.known += data
         return f"{self.known.index(data)}, {len(data)}"
 
+    @staticmethod
+    def number(parameter: Parameter, data: bytes) -> str:
+        signed = isinstance(parameter.type, Word) and parameter.type.signed
+        value = int.from_bytes(data, "little", signed=signed)
+        return f"{value + 1} - 1" if value < 0 else f"{value:#x}u"
+
     def test(self, op: Function, case: Case) -> _Test:
         signature, symbol = signature_of(op), self.prefix + op.name
         declarations, loads, arguments = [], [], []
@@ -69,7 +75,7 @@ class _Writer:
             data = case.data[parameter.name]
             buffer = f"codegen_arg_{case.same.get(parameter.name, parameter.name)}"
             if parameter.by_value:
-                arguments.append(f"{int.from_bytes(data, 'little'):#x}u")
+                arguments.append(self.number(parameter, data))
                 continue
             if parameter.name not in case.same:
                 declarations.append(
@@ -94,7 +100,9 @@ class _Writer:
             arguments.append("codegen_masks")
         call = f"{symbol}({', '.join(arguments)})"
         if signature.returns:
-            checks.insert(0, f"(uint32_t){call} == {case.expected['']:#x}u")
+            assert isinstance(pattern := case.expected[""], int)
+            result = signature.returns.number(pattern)
+            checks.insert(0, f"(uint32_t){call} == {result % 2**32:#x}u")
         else:
             loads.append(f"{call};")
         return _Test(f"{symbol}, {case.kind}", declarations + loads, checks or ["1"])

@@ -1,0 +1,19 @@
+"""What a function costs, in the words that banners, headers and `build` all use."""
+
+from codegen.machine.code import Compiled
+
+
+def cycles_of(function: Compiled, separator: str = "") -> str:
+    cycles = f"{function.cycles:{separator}} cycles"
+    return cycles if function.exact else f"{cycles} on one path, as public data decides"
+
+
+def figures_of(function: Compiled) -> str:
+    figures = [
+        cycles_of(function),
+        f"{function.flash} bytes of flash",
+        f"{function.stack} bytes of stack",
+    ]
+    if function.masked_cycles:
+        figures.append(f"interrupts masked for at most {function.masked_cycles}")
+    return ", ".join(figures)
