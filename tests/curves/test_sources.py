@@ -3,6 +3,8 @@
 from pathlib import Path
 
 import pytest
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec, utils
 from support import curves
 from support.curve_cases import OPS, as_values, cases, flat
 from support.sources import load_text
@@ -75,9 +77,23 @@ def test_a_thousand_iterations_of_rfc_7748():
     assert k.hex() == "684cf59ba83309552800ef566f2f4d3c1c3887c49360e3875f2eb94d99532c51"
 
 
-def test_the_manuals_new_curve():
+def from_the_manual(op):
     manual = (Path(__file__).parents[2] / "docs/curves.md").read_text()
-    source = next(part for part in manual.split("```") if "export fn m221" in part)
+    source = next(part for part in manual.split("```") if f"export fn {op}" in part)
+    return load_text(source).functions[op]
+
+
+def test_the_manuals_montgomery_curve():
     scalar, point = bytes(range(200, 228)), b"\xff" * 28
     expected = curves.montgomery(2**221 - 3, 117050, scalar, point)
-    assert bytes(run(load_text(source).functions["m221"], [scalar, point])["result"]) == expected
+    check(from_the_manual("m221"), [((scalar, point), expected, True)])
+
+
+def test_the_manuals_weierstrass_curve():
+    key, digest = ec.derive_private_key(2**200 + 7, ec.SECP224R1()), bytes(range(28))
+    method = ec.ECDSA(utils.Prehashed(hashes.SHA224()), deterministic_signing=True)
+    point = key.public_key().public_numbers()
+    numbers = *utils.decode_dss_signature(key.sign(digest, method)), point.x, point.y
+    r, s, x, y = (number.to_bytes(28, "big") for number in numbers)
+    verdicts = [((r + s, x + y, digest), None, True), ((s + r, x + y, digest), None, False)]
+    check(from_the_manual("p224_verify"), verdicts)
