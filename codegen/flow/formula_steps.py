@@ -101,7 +101,8 @@ def _arithmetic(expr: nodes.Expr) -> list[nodes.Op]:
 
 def _deserves_formula(operation: nodes.Op) -> bool:
     if operation.op != "mul":
-        return operation.op in _LINEAR and _bits(operation) > LONGEST_WORD_CODE
+        cuts = operation.op == "cast" and _bits(operation.args[0]) > _bits(operation)
+        return (cuts or operation.op in _LINEAR) and _bits(operation) > LONGEST_WORD_CODE
     factors = [_narrowed(arg) for arg in operation.args]
     widths = [_bits(factor) for factor in factors]
     is_shift = any(

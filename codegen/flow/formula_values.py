@@ -23,6 +23,8 @@ def node_value(node: Node, kinds: Sequence[Type], values: Sequence[Any], target:
             return tuple(values)
         case Operation.POWER:
             return primitive("pow", type_, kinds)(values[0], node.value)
+        case Operation.IS_ZERO if len(values) == 2:  # the coefficients of an extension's element
+            return int(not any(values))
         case Operation.FROM_BYTES if isinstance(type_, PrimeField):
             return _number(values[0]) % type_.modulus
         case Operation.HALVE if isinstance(type_, PrimeField):

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from codegen.flow.formula import Aliasing, Formula, Operation, Place
+from codegen.flow.formula import Aliasing, Formula, Node, Operation, Place
 from codegen.front.layout import size_of
-from codegen.front.types import Type
+from codegen.front.types import Type, Word
 from codegen.target import Target
 
 from .graph import Graph
@@ -24,12 +24,23 @@ class Step:
     label: str = ""
 
 
+def _moves_up(node: Node) -> bool:
+    if node.operation is Operation.SHIFT:
+        return isinstance(node.value, int) and node.value < 0
+    return node.operation in (Operation.WIDE_MUL, Operation.CLMUL)
+
+
 def kernel_formula(graph: Graph, result: int, inputs: list[Type]) -> Formula:
-    """A formula whose result may lie where any of its inputs does."""
-    same = {
-        (0, index) for index, type_ in enumerate(inputs, 1) if type_ == graph.nodes[result].type
-    }
-    others = {(0, index + 1) for index in range(len(inputs))} - same
+    """A formula whose result may lie where any of its inputs does.
+
+    Among integers it may only start there, and not even that if its words move up. Otherwise all
+    of a long operand would have to be read before the first store.
+    """
+    last, pairs = graph.nodes[result], {(0, index + 1) for index in range(len(inputs))}
+    same = {(0, index) for index, type_ in enumerate(inputs, 1) if type_ == last.type}
+    others = pairs - same
+    if all(isinstance(node.type, Word) for node in graph.nodes):
+        same, others = set() if any(map(_moves_up, graph.nodes)) else pairs, set()
     return graph.finish(
         1 + len(inputs),
         [(Place(0), result)],

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from codegen.flow import ir as flow
-from codegen.flow.formula import Formula, Node, Operation, Place
+from codegen.flow.formula import Aliasing, Formula, Node, Operation, Place
 from codegen.front.layout import size_of
+from codegen.front.types import Word
 
 from .calls import Caller, moved
 from .steps import Step, copy_formula, view_of
@@ -60,27 +61,40 @@ class _Storage:
         holder, offset = self.holder[index]
         return moved(self.addresses[holder], offset)
 
-    def _is_clear(self, place: Place, size: int, when: int) -> bool:
+    def _is_clear(self, place: Place, size: int, when: int, step: Step) -> bool:
         """Whether this step may write an output's place."""
-        return self.busy.get(self.caller.address(place), -1) <= when and not any(
-            self.last_use.get(each, -1) > when
-            and self.formula.aliasing.overlap(place, size, source, self._size(each))
-            for each, source in self.inputs.items()
+        aliasing, overlaps = self.formula.aliasing, step.kernel.aliasing
+
+        def is_spoilt(index: int, source: Place) -> bool:
+            pair = min(place.parameter, source.parameter), max(place.parameter, source.parameter)
+            is_exact = place.offset == source.offset and pair not in aliasing.anywhere
+            is_integer = isinstance(self.formula.nodes[index].type, Word)
+            may_lie_on = overlaps.anywhere or (overlaps.same and (is_exact or not is_integer))
+            return self.last_use.get(index, -1) > when - (not may_lie_on)
+
+        return self._is_free(self.caller.address(place), when, step) and not any(
+            is_spoilt(index, source) and aliasing.overlap(place, size, source, self._size(index))
+            for index, source in self.inputs.items()
         )
 
-    def _place(self, index: int, when: int) -> flow.Address:
-        size, nodes = self._size(index), self.formula.nodes
+    def _is_free(self, address: flow.Address, when: int, step: Step) -> bool:
+        last = self.busy.get(address, -1)
+        return last < when or (last == when and step.kernel.aliasing != Aliasing())
+
+    def _place(self, step: Step, when: int) -> flow.Address:
+        index, nodes = step.node, self.formula.nodes
+        size = self._size(index)
         for place, output in self.pending:
-            if output == index and self._is_clear(place, size, when):
+            if output == index and self._is_clear(place, size, when, step):
                 self.pending.remove((place, output))
                 return self.caller.address(place)
         for slot, room in self.slots:
-            if room == size and self.busy[slot] <= when:
+            if room == size and self._is_free(slot, when, step):
                 return slot
         for place, output in self.pending:
             is_idle = self.last_use[index] <= self.made_at.get(output, -1)
             suits = nodes[output].type == nodes[index].type
-            if is_idle and suits and self._is_clear(place, size, when):
+            if is_idle and suits and self._is_clear(place, size, when, step):
                 return self.caller.address(place)
         roomy = [slot for slot, room in self.slots if room > size and self.busy[slot] < when]
         if not roomy:
@@ -97,7 +111,7 @@ class _Storage:
             self.addresses[step.node] = table
             return
         arguments = [self._address(operand) for operand in step.operands]
-        result = self.addresses[step.node] = self._place(step.node, when)
+        result = self.addresses[step.node] = self._place(step, when)
         self.busy[result] = self.last_use[step.node]
         if table and reader:
             self.caller.call(reader, [result, table], step.label)

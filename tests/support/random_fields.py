@@ -112,8 +112,11 @@ def _field_body(random: Random, has_integers: bool) -> str:
 
 
 def _wide_source(random: Random, bits: int) -> str:
+    if random.randrange(3) == 0:  # long enough to be loops
+        bits = random.choice((random.randint(300, 1100), 128 * random.randint(5, 16)))
     widths = {"a": bits, "b": random.choice((bits, random.randint(17, bits))), "c": 2 * bits - 7}
-    width = random.choice((bits + 40, 2 * bits + 8, widths["a"] + widths["b"] + 17))
+    width = random.choice((bits + 40, 2 * bits + 8, widths["a"] + widths["b"] + 17, 2 * bits))
+    width = min(width, 4096)
 
     def leaf() -> str:
         return f"W({random.choice('abc')})"

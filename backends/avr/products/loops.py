@@ -16,6 +16,8 @@ from . import rows
 from .graph import Byte, Graph
 
 _STRIP = 8
+_MOST_BYTES = 512
+"""Then no loop takes more trips than a register can count."""
 _ROWS = (4, 3, 2)
 """In one trip, best first. After each trip the sums move back to their places."""
 
@@ -40,7 +42,7 @@ def match(program: Program) -> tuple[Input, Input, Input] | None:
     t, x, y = factors
     fits = t.place == output.place and t.size == y.size and output.size == x.size + y.size
     plain = not any(each.place.offset for each in factors)
-    countable = y.size >= 2 * _ROWS[0] and max(x.size, y.size) < 256
+    countable = y.size >= 2 * _ROWS[0] and max(x.size, y.size) <= _MOST_BYTES
     return (t, x, y) if fits and plain and countable else None
 
 
@@ -79,7 +81,9 @@ def _store(machine: Builder, pointer: Limbs, value: Value) -> Limbs:
 def _moved_back(machine: Builder, pointer: Limbs, amount: int) -> Limbs:
     if amount < 64:
         return machine.emit_all("sbiw", Pair(*pointer), amount)
-    return machine.emit("subi", pointer[0], amount), machine.emit("sbci", pointer[1], 0)
+    return machine.emit("subi", pointer[0], amount & 255), machine.emit(
+        "sbci", pointer[1], amount >> 8
+    )
 
 
 def _strip(machine: Builder, pointers: Limbs, width: int, length: int, rewind: bool) -> Limbs:

@@ -50,6 +50,7 @@ def traits(target: Target, options: Options) -> Traits:
         product_bytes=6.7,
         add_bytes=6,
         fuse_bytes=6700 if options.opt == "speed" else 1000,
+        loops_rows=True,
         searches=True,
         settings=_SETTINGS,
     )

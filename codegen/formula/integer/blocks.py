@@ -6,7 +6,9 @@ from .builder import Builder, rewrite, term
 from .ir import Bits, Input, Output, Program, Sum, Term, Value
 
 
-def stored_in_blocks(program: Program, word_bits: int, block_words: int) -> Program:
+def stored_in_blocks(
+    program: Program, word_bits: int, block_words: int, least_terms: int = 1
+) -> Program:
     """No word of such a sum then waits in the frame for the rest."""
     users, cut = program.users(), block_words * word_bits
     stored_only = {output.place for output in program.outputs if len(users[output.source]) == 1}
@@ -17,6 +19,7 @@ def stored_in_blocks(program: Program, word_bits: int, block_words: int) -> Prog
             and value.aligned
             and value.place in stored_only
             and _waits(value.source)
+            and len(value.source.operands) >= least_terms
         ):
             return None
         rest, place, size = value.source, value.place, value.size
@@ -25,7 +28,8 @@ def stored_in_blocks(program: Program, word_bits: int, block_words: int) -> Prog
             below, above = _parted(builder, rest.terms, cut)
             block, carry = builder.split(builder.sum(below), cut)
             builder.output(block, place, cut // 8)
-            rest = builder.sum([*above, term(carry)], within=(rest.low >> cut, rest.high >> cut))
+            wrap, within = rest.wrap and rest.wrap - cut, (rest.low >> cut, rest.high >> cut)
+            rest = builder.sum([*above, term(carry)], wrap, within)
             place, size = place.at(cut // 8), size - cut // 8
         return builder.append(Output(rest, place, size))
 
@@ -37,11 +41,7 @@ def _waits(value: Value) -> bool:
 
     The words of any other linear sum are stored as they are made.
     """
-    if (
-        not isinstance(value, Sum)
-        or value.wrap is not None
-        or any(len(each.factors) == 2 for each in value.terms)
-    ):
+    if not isinstance(value, Sum) or any(len(each.factors) == 2 for each in value.terms):
         return False
     return any(
         abs(each.coefficient).bit_count() > 1

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from codegen.errors import InputError
 from codegen.flow import ir as flow
 from codegen.flow.formula import Aliasing, Formula, FormulaFunction, Node, Operation
-from codegen.front.layout import encode
+from codegen.front.layout import encode, size_of
 from codegen.front.schedule import Directive
 from codegen.front.types import Type, Word
 from codegen.labels import tag
@@ -26,7 +26,8 @@ from .conversions import conversions_as_products
 from .expand import expand
 from .extension import in_base_field
 from .ir import Program
-from .looped import can_loop, looped_product
+from .long_sums import is_one_sum, looped_sum
+from .looped import LoopedProduct, can_loop
 from .normalize import normalize
 from .plan import Plan, Traits
 from .powers import power_by_digits, without_powers
@@ -37,7 +38,7 @@ from .split import split
 from .workload import fused_bytes, is_product, workload
 
 _MOST_PARAMETERS = 6
-_LEAST_ROW = 3
+_LEAST_ROW, _BLOCK, _STORED_WORDS = 4, 16, 8
 _VARYING = "variable-time"
 
 
@@ -89,7 +90,7 @@ class IntegerCompilation(Compilation):
         return directives.overrides(lines, self.work, self.traits, self.target.word_bits)
 
     def _steps(self, formula: Formula) -> tuple[Formula, list[Step]]:
-        merge = not self.compact and (
+        merge = not (self.compact or self._is_long) and (
             self.function.exported or self.function.runs >= costs.HOT_RUNS
         )
         formula = conversions_as_products(formula, self.target)
@@ -101,6 +102,17 @@ class IntegerCompilation(Compilation):
     @cached_property
     def _is_one_step(self) -> bool:
         return len(self._steps(self.formula)[1]) <= 1 and not self._repeats()
+
+    @cached_property
+    def _longest(self) -> int:
+        """The bytes of its longest integer."""
+        types = (node.type for node in self.formula.nodes if isinstance(node.type, Word))
+        return max((size_of(type_, self.target) for type_ in types), default=0)
+
+    @property
+    def _is_long(self) -> bool:
+        words = 0 if self.compact else costs.LONGEST_STRAIGHT_WORDS
+        return self._longest > max(costs.LONGEST_STRAIGHT_BYTES, words * self.target.word_bytes)
 
     @cached_property
     def _multiplies(self) -> bool:
@@ -120,13 +132,16 @@ class IntegerCompilation(Compilation):
         function, plan = self.function, self.plans[0]
         if plan.fuse is not None and not self.is_kernel:
             return plan.fuse
-        if self.compact and not function.alone:
+        is_lone_product = self._is_one_step and self._multiplies
+        # No other formula is likely to want the steps of one on integers.
+        unshared = function.alone or not (self.work.field or is_lone_product)
+        if self._is_long or (self.compact and not unshared):
             return False
         if fused_bytes(self.formula, self.target, plan, self.traits) > self.traits.fuse_bytes:
             return False
-        if function.exported or function.alone or self.is_kernel:
+        if function.exported or unshared or self.is_kernel:
             return True
-        if function.runs < costs.HOT_RUNS or (self._is_one_step and self._multiplies):
+        if function.runs < costs.HOT_RUNS or is_lone_product:
             return False
         return self._is_one_step or self._fusion_pays()
 
@@ -144,6 +159,11 @@ class IntegerCompilation(Compilation):
         if self.is_kernel and last.operation is Operation.POWER:
             return self._power_by_digits(last.type)
         if self._is_one_step and (self.is_kernel or self.function.exported):
+            if self._is_long and is_one_sum(formula):
+                looped_sum(
+                    caller := Caller(self.function, self.target), formula, self._program_kernel
+                )
+                return self.select(caller.function)
             if not self.work.extension:
                 return self._looped() if can_loop(formula, self.target) else self.fused()
             karatsuba = self.plans[0].extension == "karatsuba"
@@ -161,13 +181,21 @@ class IntegerCompilation(Compilation):
         plan = self.plans[0]
         if not plan.looped:
             room = costs.room_for_a_product(self.target)
+            if self.work.bits > 8 * costs.LONGEST_STRAIGHT_BYTES:
+                room = min(room, self.traits.fuse_bytes)
             asked = self.schedule.get("multiply") or self.schedule.get("base")
             if asked or fused_bytes(self.formula, self.target, plan, self.traits) <= room:
                 return self.fused()
             small = self.products.plans(self.work, self.target, replace(self.options, opt="size"))
             plan = replace(plan, looped=max(small[0].looped, _LEAST_ROW), block=0)
+        words = -(-self.work.bits // self.target.word_bits)
+        row_bytes = min(plan.looped, words) * words * self.traits.product_bytes
+        if row_bytes > self.traits.fuse_bytes // 2 and not (plan.block or self.traits.loops_rows):
+            plan = replace(plan, block=_BLOCK)
         self.plans, caller = [plan], Caller(self.function, self.target)
-        looped_product(caller, self.formula, plan, self.compact, self._program_kernel)
+        LoopedProduct(caller, plan, self.traits, self.compact, self._program_kernel).build(
+            self.formula
+        )
         self._record(plan)
         return self.select(caller.function)
 
@@ -207,6 +235,8 @@ class IntegerCompilation(Compilation):
     ) -> tuple[Program, machine.Function]:
         if self.traits.stored_words:
             program = stored_in_blocks(program, self.target.word_bits, self.traits.stored_words)
+        elif self._longest > costs.LONGEST_STRAIGHT_BYTES:  # two terms are one chain as they are
+            program = stored_in_blocks(program, self.target.word_bits, _STORED_WORDS, least_terms=3)
         program = normalize(program, self.target.word_bits, self.traits, plan.sparse)
         if self.traits.shares_products:
             program = share_products(program, self.target.word_bits, self._program_kernel)
@@ -229,7 +259,7 @@ class IntegerCompilation(Compilation):
         return _hashed(stem, (content, asked, self.reserved, self.compact, varies))
 
     def kernel(self, formula: Formula, repeat: int) -> str:
-        content = (formula.nodes, formula.aliasing.same)
+        content = (formula.nodes, formula.aliasing)
         name = self._name(self._stem(formula), content)
         if name not in self.context.functions:
             kernel = replace(

@@ -10,6 +10,10 @@ COLD_SHARE, MOST_COLD_PRODUCTS = 0.02, 64
 """A field below both is compiled for size."""
 MOST_LINKS = 24
 """For size, a longer addition chain gives way to a loop over the exponent's digits."""
+LONGEST_STRAIGHT_BYTES, LONGEST_STRAIGHT_WORDS = 72, 130
+"""Integers longer than the first are worked on in loops: for speed, only past the second too."""
+BLOCK_BYTES = 900
+"""About what the kernel in the inner loop of a long square takes."""
 _MOST_PRODUCT_BYTES = 30_000
 
 

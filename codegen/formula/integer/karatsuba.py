@@ -64,7 +64,7 @@ class _Karatsuba:
     ) -> list[Term]:
         builder, word_bits = self.builder, self.builder.word_bits
         shorter, longer = sorted((x.words(word_bits), y.words(word_bits)))
-        if levels <= 0 or shorter < LEAST_WORDS:
+        if levels <= 0 or shorter < LEAST_WORDS or shorter << levels <= longer:
             return [term(x, y)]
         at = (longer + 1) // 2 * word_bits
         if shorter * word_bits <= at:
@@ -115,8 +115,8 @@ class _Karatsuba:
         shorter, longer = (x, y) if x.bits < y.bits else (y, x)
         low, high = self.builder.split(longer, at)
         return [
-            *self.product(low, shorter, levels),
-            *scaled(self.product(high, shorter, levels), 1 << at),
+            *self.product(low, shorter, levels - 1),
+            *scaled(self.product(high, shorter, levels - 1), 1 << at),
         ]
 
     def _operands(

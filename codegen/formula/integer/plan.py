@@ -75,6 +75,8 @@ class Traits:
     fuse_bytes: int
     """A formula is split into calls if its estimated flash is more than this."""
     barrel_shifter: bool = False
+    loops_rows: bool = False
+    """Whether `lower` makes a loop of t += x * y, in a plan that is looped."""
     searches: bool = False
     """Whether `Plan.seed` steers the tiles."""
     shares_products: bool = False

@@ -117,6 +117,8 @@ class WideIntegers:
         for one, other in ((x, y), (y, x)):
             if isinstance(one, Const):
                 return [term(other, times=centred(one.value, 1 << width))]
+            if one.high == 1:
+                return [term(self.builder.mask(self.builder.sum([term(one, times=-1)]), other))]
         if x.bits + y.bits > width + self.builder.word_bits:  # much of it is never formed
             return [term(x, y)]
         return exact_product(self.builder, x, y, self.plan, self.multiply)
