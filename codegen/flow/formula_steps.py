@@ -40,11 +40,12 @@ def is_formula(expr: nodes.Expr) -> bool:
         return False
     if isinstance(expr.type, FIELDS) or _is_op(expr, "clmul", "is_zero", "to_bytes"):
         return True
-    return any(map(_deserves_formula, _arithmetic(expr)))
+    return any(map(_deserves_formula, _arithmetic(_as_one_word(expr))))
 
 
 def add_step(lowering: Lowering, target: Address, expr: nodes.Expr, name: str = "") -> None:
     """target = expr, as a piece of a formula."""
+    expr = _as_one_word(expr)
     step = _Step(lowering, target, expr.type)
     if _is_arithmetic(expr):
         step.integer(expr, is_root=True)
@@ -64,6 +65,13 @@ def add_step(lowering: Lowering, target: Address, expr: nodes.Expr, name: str = 
 
 def _is_op(expr: nodes.Expr, *names: str) -> bool:
     return isinstance(expr, nodes.Op) and expr.op in names
+
+
+def _as_one_word(expr: nodes.Expr) -> nodes.Expr:
+    """The word that is being cut into an array, if that lies in memory as it does, on any core."""
+    element = expr.type.element if isinstance(expr.type, types.Array) else None
+    is_dense = isinstance(element, Word) and element.bits % 32 == 0
+    return nodes.operands(expr)[0] if is_dense and _is_op(expr, "unpack") else expr
 
 
 def _bits(expr: nodes.Expr) -> int:

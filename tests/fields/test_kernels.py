@@ -121,10 +121,10 @@ def test_cycles_on_the_msp430(square, bar):
 @pytest.mark.parametrize(
     ("body", "bar"),
     [
-        (lambda a, b: a * b, 2680),
-        (lambda a, b: a * a, 1890),
+        (lambda a, b: a * b, 2020),
+        (lambda a, b: a * a, 1440),
         (lambda a, b: a - b, 220),
-        (lambda a, b: a + b * 121665, 425),
+        (lambda a, b: a + b * 121665, 430),
     ],
     ids=("product", "square", "difference", "scaled"),
 )

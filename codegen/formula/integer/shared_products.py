@@ -9,7 +9,7 @@ from codegen.flow.formula import Place
 
 from .builder import Builder, rewrite, term
 from .ir import Const, Program, Sum, Term, Value
-from .looped import Define
+from .long_sums import Define
 
 _LEAST_WORDS = 3
 
