@@ -8,8 +8,8 @@ from functools import cache, partial
 from pathlib import Path
 from random import Random
 
-from codegen.check.simulate.cases import Case, Cases
-
+from codegen.cases.case import Case
+from codegen.cases.stream import Cases
 from codegen.check.image import Image, assemble, build_image
 from codegen.check.programs import Tool, built_once
 from codegen.check.simulate.compare import as_run, wrong_values

@@ -1,9 +1,8 @@
 """The meaning of each word operation, on integers and on partly known bits."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
-from .ir import Const, Kind, Operand
+from .ir import Bits, Const, Kind, Operand
 
 _MONOTONE = (Kind.AND, Kind.OR, Kind.CONCAT, Kind.SEXT, Kind.BSWAP)
 
@@ -75,13 +74,6 @@ def _composite(kind: Kind, width: int, x: int, y: int, y_width: int) -> int:
         case Kind.SLT:
             return x < signed(y, y_width)
     return int.from_bytes(x.to_bytes(width // 8, "little", signed=True), "big")
-
-
-class Bits(NamedTuple):
-    """The bits that must be 1, and those that may be: also a word's least and greatest value."""
-
-    must: int
-    may: int
 
 
 def known_bits(kind: Kind, width: int, args: Sequence[Operand], known: Sequence[Bits]) -> Bits:

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from codegen.labels import tag
 
 from . import ir
-from .arithmetic import Bits, evaluate, known_bits, ones, signed, trailing_zeros
+from .arithmetic import evaluate, known_bits, ones, signed, trailing_zeros
 from .composite import in_basic_kinds
-from .ir import Address, Const, Kind, Operand, Value
+from .ir import Address, Bits, Const, Kind, Operand, Value
 from .linear import Linear, counter_range, linear
 from .simplify import simplify
 from .traits import Traits
@@ -39,7 +39,6 @@ class Builder:
         self.note: ir.Note | None = None
         self.made: dict[Value, ir.Op] = {}
         self.ranges: dict[Value, tuple[int, int]] = {}
-        self._bits: dict[Value, Bits] = {}
         self._common: dict[_Key, Value] = {}
 
     def add(self, statement: ir.Statement) -> None:
@@ -59,7 +58,7 @@ class Builder:
     def bits(self, word: Operand) -> Bits:
         if isinstance(word, Const):
             return Bits(word.value, word.value)
-        return self._bits.get(word) or Bits(0, ones(word.width))
+        return word.bits or Bits(0, ones(word.width))
 
     def made_by(self, word: Operand, kind: Kind) -> tuple[Operand, ...] | None:
         op = self.made.get(word) if isinstance(word, Value) else None
@@ -80,7 +79,7 @@ class Builder:
         if kind in ir.COMPOSITE and kind not in self.traits.native_kinds:
             return in_basic_kinds(self, kind, width, args)
         result = self._common[key] = Value(width, any(arg.secret for arg in args), name)
-        self._bits[result] = bits
+        result.bits = bits
         self.made[result] = ir.Op(result, kind, args)
         self.add(self.made[result])
         return result
@@ -89,7 +88,7 @@ class Builder:
         if not word.secret:
             return word
         result = Value(word.width)
-        self._bits[result] = self.bits(word)
+        result.bits = self.bits(word)
         self.add(ir.Op(result, Kind.EXTRACT, (word, Const(16, 0))))
         return result
 
@@ -138,7 +137,7 @@ class Builder:
             self.ranges[inside] = reach
             may = ones(reach[1].bit_length())
         fixed = ones(trailing_zeros(step, inside.width))
-        self._bits[inside] = Bits(start.must & fixed, may & (start.may | ~fixed))
+        inside.bits = Bits(start.must & fixed, may & (start.may | ~fixed))
 
     def total(self, form: Linear) -> Operand:
         """A linear form as a word of a pointer's width."""
@@ -225,7 +224,7 @@ class Builder:
         key = (entries, index, width, method)
         if key not in self._common:
             result = self._common[key] = Value(width, True)
-            self._bits[result] = Bits(0, ones(max(entries).bit_length()))
+            result.bits = Bits(0, ones(max(entries).bit_length()))
             self.add(ir.Lookup(result, name, entries, index, method=method))
         return self._common[key]
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import TypeGuard
 
 from codegen.front.schedule import Schedule
 from codegen.front.types import Type
@@ -39,6 +40,10 @@ class Bulk(ir.Call):
     @property
     def size(self) -> int:
         return self.effects[0].size or 0
+
+
+def is_step(statement: ir.Statement) -> TypeGuard[Bulk]:
+    return isinstance(statement, Bulk) and statement.action is Action.STEP
 
 
 def bulk(

@@ -18,6 +18,11 @@ def remove_dead_code(function: ir.Function) -> None:
 
 
 def live_after_calls(function: ir.Function) -> dict[ir.Call, Live]:
+    return {call: live for call, live in live_after(function).items() if isinstance(call, ir.Call)}
+
+
+def live_after(function: ir.Function) -> dict[ir.Statement, Live]:
+    """At the end of each block, and on both sides of each call, loop and branch."""
     liveness = _Liveness()
     liveness.block(function.body, {}, prune=False)
     return liveness.after
@@ -25,7 +30,7 @@ def live_after_calls(function: ir.Function) -> dict[ir.Call, Live]:
 
 class _Liveness:
     def __init__(self) -> None:
-        self.after: dict[ir.Call, Live] = {}
+        self.after: dict[ir.Statement, Live] = {}
         self.exposed: dict[ir.Loop, Live] = {}
 
     def _exposed(self, loop: ir.Loop) -> Live:
@@ -38,7 +43,12 @@ class _Liveness:
     def block(self, body: list[ir.Statement], live: Live, prune: bool) -> Live:
         """What is live before `body`, given what is live after it."""
         live, kept = dict(live), []
+        before_compound = True
         for statement in reversed(body):
+            compound = isinstance(statement, ir.Call | ir.Loop | ir.If)
+            if (compound or before_compound) and not prune:
+                self.after[statement] = dict(live)
+            before_compound = compound
             if isinstance(statement, ir.Loop):
                 again = live | {
                     root: live_bytes(live, root) | mask
@@ -63,8 +73,6 @@ class _Liveness:
                     )
                 ):
                     continue
-                if isinstance(statement, ir.Call):
-                    self.after[statement] = dict(live)
                 _step_back(live, touched)
             kept.append(statement)
         if prune:

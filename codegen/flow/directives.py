@@ -8,7 +8,7 @@ from codegen.front.types import Word
 from .traits import Traits
 
 # These speak of one function alone. All others also hold in the functions that it calls.
-_LOCAL = frozenset({"inline", "lookup", "set", "tabulate", "unroll", "use", "wipe"})
+_LOCAL = frozenset({"budget", "inline", "lookup", "set", "tabulate", "unroll", "use", "wipe"})
 _FACTORS = {"full": 0, "none": 1}
 _UNROLL_FORMS = "write 'unroll full', 'unroll none', 'unroll 4', or by counter 'unroll i = 4'"
 
@@ -35,6 +35,33 @@ def inlining(function: nodes.Function) -> bool | None:
     """Whether calls of this function must be inlined, or must not be; None leaves it open."""
     choice = _choice(function, "inline", ("always", "never"))
     return None if choice is None else choice == "always"
+
+
+def budget_of(op: nodes.Function) -> int | None:
+    """The bytes of flash that an op may take: its own budget, or else the most of its callees'."""
+    reached = [op]
+    for function in reached:
+        calls = (call for call in nodes.walk(function.body) if isinstance(call, nodes.Call))
+        reached += [
+            callee
+            for callee in dict.fromkeys(call.function for call in calls)
+            if callee not in reached
+        ]
+    return _budget(op) or max(filter(None, map(_budget, reached)), default=None)
+
+
+def _budget(function: nodes.Function) -> int | None:
+    directive = function.schedule.get("budget")
+    if directive is None:
+        return None
+    match directive.arguments:
+        case (int(flash),) if flash > 0 and not directive.options:
+            return flash
+    raise InputError(
+        f"'{directive}' is not a form of 'budget'",
+        directive.location,
+        "give bytes of flash, as in 'budget 8000'",
+    )
 
 
 def lookup_method(function: nodes.Function, traits: Traits) -> str:
@@ -126,5 +153,6 @@ def _factor(given: str | int, directive: Directive) -> int:
 def validate(function: nodes.Function, traits: Traits) -> None:
     """Refuse a bad directive even where nothing would come to read it."""
     inlining(function)
+    _budget(function)
     _choice(function, "wipe", ("stack", "none"))
     tabulates(function, traits)

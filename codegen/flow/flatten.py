@@ -10,6 +10,7 @@ from .builder import Builder, Tables
 from .instances import Instances
 from .notes import Notes
 from .passes import optimise
+from .plan import planned_alone
 from .rewrite import Rewriter
 from .traits import Traits
 
@@ -20,10 +21,9 @@ def flatten(function: nodes.Function, traits: Traits, tables: Tables, notes: Not
     Loops are unrolled only as for size, or as a schedule asks. It still needs `passes.finish`.
     """
     traits = replace(traits, for_size=True, native_kinds=frozenset())
-    export = _Flat(function, traits, tables, notes, {}).export
-    return optimise(
-        _InPlace(Builder(traits, tables)).function(export.function), traits, tables, export.budget
-    )
+    whole = _Flat([function], traits, tables, notes).by_name[function.name].function
+    whole = optimise(_InPlace(Builder(traits, tables)).function(whole), traits, tables)
+    return planned_alone(whole, traits, tables, None)
 
 
 class _Flat(Instances):

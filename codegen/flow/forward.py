@@ -33,7 +33,8 @@ class _Cell(NamedTuple):
     secret: bool
 
 
-_Known = dict[ir.Root, dict[int, _Byte]]
+_Known = dict[ir.Root, dict[tuple[Value | None, int], _Byte]]
+"""For each object, the bytes at each index and offset."""
 
 
 @dataclass
@@ -58,8 +59,9 @@ class Forwarder(Rewriter):
         self.known: _Known = {}
         self.held: set[ir.Root] = set()  # objects whose stores are not being made
         self.pinned: set[ir.Root] = set()
+        self.indexed: set[ir.Root] = set()  # objects that are known at some index
         self.regions: list[_Region] = []
-        self.statements = self.stored = 0
+        self.statements = 0
 
     def function(self, function: ir.Function) -> ir.Function:
         self.pinned = _pinned(function.body)
@@ -80,18 +82,20 @@ class Forwarder(Rewriter):
         if found is not None:
             return found if old.secret else self.b.declassify(found)
         word = super().load(address, old)
-        if address.index is None and address.base not in self.held:
+        if address.base not in self.held:
             self._remember(address, word, loaded=True)
         return word
 
     def store(self, address: Address, word: Operand) -> None:
         if address.base not in self.held:
-            self.stored += word.width // 8
             super().store(address, word)
-        if address.index is None:
-            self._remember(address, word)
-        else:
-            self.known.pop(address.base, None)
+        if address.index or address.base in self.indexed:  # other indices may reach it too
+            self.indexed.discard(address.base)
+            content = self.known.get(address.base, {})
+            self.known[address.base] = {
+                place: byte for place, byte in content.items() if place[0] is address.index
+            }
+        self._remember(address, word)
 
     def call(self, call: ir.Call) -> None:
         if ir.is_call(call):
@@ -103,24 +107,20 @@ class Forwarder(Rewriter):
 
     def _remember(self, address: Address, word: Operand, loaded: bool = False) -> None:
         content = self.known.setdefault(address.base, {})
-        time = self.statements if loaded else self.stored
+        if address.index:
+            self.indexed.add(address.base)
         for position in range(word.width // 8):
-            content[address.offset + position] = _Byte(word, position, loaded, time)
+            byte = _Byte(word, position, loaded, self.statements)
+            content[address.index, address.offset + position] = byte
 
     def _recall(self, address: Address, size: int) -> Operand | None:
         content = self.known.get(address.base)
-        if content is None or address.index is not None:
+        if content is None:
             return None
-        traits = self.b.traits
-        lasting = address.base in self.held or traits.is_small(address.base)
         runs: list[tuple[Operand, int, int]] = []
         for offset in range(address.offset, address.offset + size):
-            byte = content.get(offset)
+            byte = content.get((address.index, offset))
             if byte is None or (byte.loaded and self.statements - byte.time > _RELOAD_DISTANCE):
-                return None
-            if not (byte.loaded or lasting or isinstance(byte.word, Const)) and (
-                self.stored - byte.time > traits.register_bytes * 2 // 3
-            ):
                 return None
             if runs and runs[-1][0] is byte.word and sum(runs[-1][1:]) == byte.position:
                 runs[-1] = (byte.word, runs[-1][1], runs[-1][2] + 1)
@@ -205,7 +205,7 @@ class Forwarder(Rewriter):
             result = Value(then.width, then.secret or otherwise.secret or condition.secret)
             merged.append(ir.Merged(result, then, otherwise))
             self._remember(cell.address, result)
-        self.b.add(ir.If(condition, arms[0], arms[1], merged, branch.note))
+        self.b.add(ir.If(condition, arms[0], arms[1], merged, branch.note, branch.likelihood))
 
 
 def _united(spans: list[tuple[int, int, bool, bool]]) -> list[tuple[int, int, bool, bool]]:

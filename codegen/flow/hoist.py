@@ -1,8 +1,9 @@
 """Moves work that is the same in every trip out of a loop, if there are registers to hold it."""
 
 from . import ir
-from .stream import defined_in
+from .trace import defined_in
 from .traits import Traits
+from .work import Work
 
 
 def hoist_invariants(body: list[ir.Statement], traits: Traits) -> None:
@@ -38,7 +39,10 @@ def _hoist(loop: ir.Loop, traits: Traits) -> list[ir.Statement]:
     room = min(traits.register_bytes * 2 // 3, traits.register_bytes - _busiest(rest, traits))
     spilled = min(after - before, after - room) / traits.word_bytes
     # A value that finds no register costs a load in each trip, and crowds the rest.
-    if 3 * spilled >= traits.cost(hoisted) and spilled > 0:
+    if (
+        3 * spilled >= sum(Work(traits).of(statement).cycles for statement in hoisted)
+        and spilled > 0
+    ):
         return []
     loop.body = rest
     return hoisted

@@ -1,8 +1,7 @@
-"""Lowers each function that an export needs, and chooses which calls to inline."""
+"""Lowers each function that the exports need, once for each kind of arguments that it gets."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from codegen.errors import InputError, Location
 from codegen.front import layout, nodes, types
@@ -11,7 +10,7 @@ from codegen.front.schedule import Schedule
 
 from . import directives, ir
 from .builder import Builder, Tables
-from .bulk import Action, Bulk
+from .bulk import Bulk, is_step
 from .formula import Operation
 from .ir import Address, Effect, Operand
 from .notes import Notes
@@ -19,15 +18,10 @@ from .passes import optimise
 from .rewrite import inline
 from .statements import Statements, by_value, pointed, register_width
 from .traits import Traits
-from .unroll import MOST_STATEMENTS, Budget
+from .unroll import MOST_STATEMENTS
+from .work import Work
 
-# Bytes of flash that speed may spend. Where field arithmetic takes the time, word code gets little.
-_FOR_WORDS = 6500
-_AROUND_FIELDS = 2500
-_FOR_LOOP_AROUND_FIELDS = 220
-_INLINED_AROUND_FIELDS = 110
-
-_INLINED_FRAME = 64  # bytes of RAM
+_SMALL_FUNCTION = 40  # statements; one that is larger is not copied for a better alignment
 _PRODUCTS = (Operation.MUL, Operation.WIDE_MUL)
 
 
@@ -38,28 +32,27 @@ class Instance:
     source: nodes.Function
     function: ir.Function
     schedule: Schedule
-    budget: Budget
+    referents: tuple[ir.Referent, ...]
 
 
 class Instances:
-    """The functions of one export. No choice here depends on the unit's other exports."""
-
     def __init__(
         self,
-        export: nodes.Function,
+        exports: Sequence[nodes.Function],
         traits: Traits,
         tables: Tables,
         notes: Notes,
-        tabulated: dict[nodes.Function, tuple[int, ...]],
     ) -> None:
-        self.traits, self.tables, self.notes, self.tabulated = traits, tables, notes, tabulated
-        self.sites = _call_sites(export)
-        self.around_fields = any(map(_multiplies, (export, *self.sites)))
+        self.traits, self.tables, self.notes = traits, tables, notes
+        self.tabulated: dict[nodes.Function, tuple[int, ...]] = {}
+        self.exports = [export.name for export in exports]
+        self._apart = set(self.exports)  # functions that are never inlined
         self.by_name: dict[str, Instance] = {}
         self._names: dict[object, str] = {}
         self._sizes: dict[nodes.Function, int] = {}
-        referents = [self._referent(each, None) for each in pointed(export, True)]
-        self.export = self._lower(export, export.name, True, referents, Schedule())
+        for export in exports:
+            referents = tuple(self._referent(each, None) for each in pointed(export, True))
+            self._lower(export, export.name, True, referents, Schedule())
 
     def note(self, location: Location) -> ir.Note:
         return self.notes.at(location)
@@ -82,17 +75,11 @@ class Instances:
         align = min(layout.align_of(type_, target), self.traits.word_bytes)
         if address is None and not is_bytes and not isinstance(type_, types.Word | types.Slice):
             align = self.traits.word_bytes
-        elif address and not self.around_fields and not self.traits.for_size:
+        elif address:
             align = max(align, address.align)
         family = "bytes" if is_bytes else type_
         flash = address.flash if address else variable.flash and self.traits.separate_flash
         return ir.Referent(size, align, flash, family)
-
-    def _budget(self, source: nodes.Function) -> Budget:
-        measure = self.traits.instructions
-        if self.around_fields:
-            return Budget(measure(_AROUND_FIELDS), measure(_FOR_LOOP_AROUND_FIELDS))
-        return Budget(measure(_FOR_WORDS), measure(_FOR_WORDS))
 
     def _admit(self, source: nodes.Function) -> None:
         if source.kind != "plain":
@@ -138,7 +125,7 @@ class Instances:
         source: nodes.Function,
         name: str,
         exported: bool,
-        referents: Sequence[ir.Referent],
+        referents: tuple[ir.Referent, ...],
         inherited: Schedule,
     ) -> Instance:
         self._admit(source)
@@ -149,10 +136,10 @@ class Instances:
         lowering = Statements(Builder(self.traits, self.tables), source, schedule, self)
         function = lowering.function(name, exported, referents)
         local = (each for each in source.schedule.directives if each not in own)
-        function.schedule, budget = schedule.extended(local), self._budget(source)
-        return Instance(
-            source, optimise(function, self.traits, self.tables, budget), schedule, budget
-        )
+        function.schedule = schedule.extended(local)
+        function = optimise(function, self.traits, self.tables)
+        self.by_name[name] = Instance(source, function, schedule, referents)
+        return self.by_name[name]
 
     def call(
         self,
@@ -169,13 +156,11 @@ class Instances:
             self._referent(variable, address)
             for variable, address in zip(pointed(function, False), addresses, strict=True)
         )
-        key = (function, referents, schedule)
-        if key not in self._names:
-            name = self._names[key] = f"{function.name}#{len(self._names)}"
-            self.by_name[name] = self._lower(function, name, False, referents, schedule)
-        callee = self.by_name[self._names[key]]
-        if self._inlines(callee, schedule, len(args)):
+        callee = self._instance(function, referents, schedule)
+        if self._inlines_now(callee, schedule, len(args)):
             return inline(builder, callee.function, args)
+        if not self._may_inline(callee, schedule):
+            self._apart.add(callee.function.name)
         word = callee.function.result
         secret = bool(function.result and function.result.secret)
         result = ir.Value(word.width, secret) if word else None
@@ -190,17 +175,32 @@ class Instances:
         )
         return result
 
-    def _inlines(self, callee: Instance, schedule: Schedule, arguments: int) -> bool:
-        if self._must_inline(callee.source) or directives.inlining(callee.source) is False:
-            return self._must_inline(callee.source)
-        if callee.schedule.all("reserve") != schedule.all("reserve"):
+    def _instance(
+        self, source: nodes.Function, referents: tuple[ir.Referent, ...], schedule: Schedule
+    ) -> Instance:
+        """A large function has one copy for all alignments: that for the weakest."""
+        unaligned = tuple(replace(referent, align=1) for referent in referents)
+        small = self._size(source) <= _SMALL_FUNCTION and not self.traits.for_size
+        key = (source, referents if small else unaligned, schedule)
+        name = self._names.setdefault(key, f"{source.name}#{len(self._names)}")
+        if known := self.by_name.get(name):
+            weakest = tuple(
+                min(pair, key=lambda referent: referent.align)
+                for pair in zip(known.referents, referents, strict=True)
+            )
+            if weakest == known.referents:
+                return known
+            referents = weakest
+        return self._lower(source, name, False, referents, schedule)
+
+    def _inlines_now(self, callee: Instance, schedule: Schedule, arguments: int) -> bool:
+        """Whether inlining is demanded, or can only gain. The planner decides the other calls."""
+        if self._must_inline(callee.source):
+            return True
+        if not self._may_inline(callee, schedule):
             return False
-        traits, body = self.traits, callee.function.body
-        statements = list(ir.walk(body))
-        steps = [
-            each for each in statements if isinstance(each, Bulk) and each.action is Action.STEP
-        ]
-        if steps:
+        statements = list(ir.walk(callee.function.body))
+        if steps := list(filter(is_step, statements)):
             # A function is a formula's boundary, so that its code is shared; but a mere operator
             # is better fused with what is around it.
             operations = [node.operation for step in steps for node in step.nodes]
@@ -211,17 +211,36 @@ class Instances:
                 and sum(map(operations.count, _PRODUCTS)) <= 1
                 and not {Operation.INVERSE, Operation.POWER}.intersection(operations)
             )
-        frame = sum(each.slot.size for each in statements if isinstance(each, ir.Declare))
-        if self.around_fields and frame > _INLINED_FRAME:
-            return False  # its locals would lie under all of the caller's other calls
-        cost, sites = traits.cost(body), self.sites[callee.source]
-        if cost <= 4 + 1.5 * arguments * traits.limbs(traits.pointer_bits):
-            return True
-        if self.around_fields:
-            return not traits.for_size and cost <= traits.instructions(_INLINED_AROUND_FIELDS)
-        if traits.for_size:
-            return (sites - 1) * cost <= sites * (2 + arguments) + _traffic(body, traits)
-        return sites == 1 or sites * cost <= traits.instructions(_FOR_WORDS)
+        work = Work(self.traits)
+        call = work.of(ir.Call("", (ir.Const(8, 0),) * arguments))
+        return sum(work.of(statement).flash for statement in statements) <= call.flash
+
+    def _may_inline(self, callee: Instance, schedule: Schedule) -> bool:
+        same_registers = callee.schedule.all("reserve") == schedule.all("reserve")
+        return same_registers and directives.inlining(callee.source) is not False
+
+    def in_order(self) -> dict[str, ir.Function]:
+        """The exports and what they still call, with callers before their callees."""
+        found: dict[str, ir.Function] = {}
+
+        def visit(name: str) -> None:
+            function = self.by_name[name].function
+            for call in filter(ir.is_private_call, ir.walk(function.body)):
+                if not isinstance(call, Bulk) and call.callee not in found:
+                    visit(call.callee)
+            found[name] = function
+
+        for name in reversed(self.exports):
+            visit(name)
+        return dict(reversed(found.items()))
+
+    def inlinable(self) -> dict[str, ir.Function]:
+        """Those whose calls the planner may inline."""
+        return {
+            name: instance.function
+            for name, instance in self.by_name.items()
+            if name not in self._apart and not any(map(is_step, ir.walk(instance.function.body)))
+        }
 
 
 def _external_call(
@@ -235,37 +254,3 @@ def _external_call(
         result = ir.Value(register_width(returned.type), returned.secret)
     builder.add(ir.Call(function.name, tuple(args), result, effects=tuple(effects), external=True))
     return result
-
-
-def _traffic(body: list[ir.Statement], traits: Traits) -> float:
-    """The loads and stores that inlining can remove, and twice that for the caller's side."""
-    return 2 * sum(
-        traits.own_cost(each)
-        for each in body
-        if isinstance(each, ir.Load | ir.Store)
-        and each.address.index is None
-        and traits.is_small(each.address.base)
-    )
-
-
-def _call_sites(export: nodes.Function) -> Counter[nodes.Function]:
-    sites: Counter[nodes.Function] = Counter()
-    pending = [export]
-    while pending:
-        for statement in nodes.walk(pending.pop().body):
-            if isinstance(statement, nodes.Call):
-                sites[statement.function] += 1
-                if sites[statement.function] == 1:
-                    pending.append(statement.function)
-    return sites
-
-
-def _multiplies(function: nodes.Function) -> bool:
-    return any(
-        isinstance(expr, nodes.Op)
-        and expr.op in ("mul", "inverse", "pow")
-        and isinstance(expr.type, types.PrimeField | types.ExtensionField)
-        for statement in nodes.walk(function.body)
-        for top in nodes.expressions(statement)
-        for expr in nodes.subexpressions(top)
-    )

@@ -1,15 +1,14 @@
 """Runs a flow unit on bytes. It is the layer's reference, and checks the layer's own rules."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from codegen.front import layout, types
-from codegen.front.primitives import primitive
 from codegen.target import Target
 
 from . import ir
 from .arithmetic import evaluate, ones
-from .formula import FormulaFunction, Node, Operation, Place
+from .formula import FormulaFunction, Place
+from .formula_values import node_value
 
 
 class Machine:
@@ -68,10 +67,11 @@ class Machine:
                 reads.append((node.value, size))
             else:
                 values.append(
-                    _apply(
+                    node_value(
                         node,
                         [formula.nodes[n].type for n in node.operands],
                         [values[n] for n in node.operands],
+                        target,
                     )
                 )
         for place, n in formula.outputs:
@@ -176,19 +176,3 @@ class _Frame:
             )
             left = left and left - 1
         self.values.update((each.result, self.values.pop(each.inside)) for each in loop.carried)
-
-
-def _apply(node: Node, kinds: list[types.Type], values: list[Any]) -> Any:
-    type_ = node.type
-    match node.operation:
-        case Operation.CONSTANT:
-            return node.value
-        case Operation.COEFFICIENT:
-            return values[0][node.value]
-        case Operation.CONSTRUCT:
-            return tuple(values)
-        case Operation.WIDE_MUL:
-            return primitive("mul", type_, kinds)(*values)
-        case Operation.POWER:
-            return primitive("pow", type_, kinds)(values[0], node.value)
-    return primitive(node.operation, type_, kinds)(*values)

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple, TypeGuard
 
 from codegen.errors import Location
 
@@ -18,6 +18,13 @@ if TYPE_CHECKING:
     from codegen.front.schedule import Schedule
 
     from .formula import FormulaFunction
+
+
+class Bits(NamedTuple):
+    """The bits that must be 1, and those that may be: also a word's least and greatest value."""
+
+    must: int
+    may: int
 
 
 @dataclass(eq=False)
@@ -30,6 +37,7 @@ class Value:
     pointer: bool = False
     referent: Referent | None = None
     is_size: bool = False  # a parameter that C passes as a size_t
+    bits: Bits | None = None  # what is known of it, if anything
 
 
 @dataclass(frozen=True)
@@ -120,6 +128,7 @@ class Kind(StrEnum):
     BSWAP = "bswap"  # (word): two or more whole bytes, reversed
 
 
+SHIFTS = frozenset({Kind.SHL, Kind.SHR, Kind.SAR, Kind.ROTL, Kind.ROTR})
 COMPOSITE = frozenset({Kind.SAR, Kind.SEXT, Kind.SMUL, Kind.SLT, Kind.BSWAP})
 """A backend meets only those of these that it asks for. The rest are built from the other kinds."""
 
@@ -223,6 +232,10 @@ def is_call(statement: Statement) -> bool:
     return isinstance(statement, Call) and statement.callee != RANDOM
 
 
+def is_private_call(statement: Statement) -> TypeGuard[Call]:
+    return isinstance(statement, Call) and statement.callee != RANDOM and not statement.external
+
+
 def is_observable(statement: Statement) -> bool:
     return isinstance(statement, Call) and (statement.external or statement.observable)
 
@@ -240,6 +253,9 @@ class Carried:
     result: Value
 
 
+USUAL_TRIPS = 8
+
+
 @dataclass(eq=False)
 class Loop:
     """Runs its body at least once: `count` times, or else until `repeat` is 0 at the body's end.
@@ -254,6 +270,7 @@ class Loop:
     repeat: Operand | None = None
     note: Note | None = None
     unroll: int | None = None  # copies of the body that a schedule still asks for; 0 is all
+    expected: float = USUAL_TRIPS  # the mean number of trips, as estimated, if it is not fixed
 
 
 @dataclass(eq=False)
@@ -272,6 +289,7 @@ class If:
     otherwise: list[Statement]
     merged: list[Merged]
     note: Note | None = None
+    likelihood: float = 0.5  # of `then`, as estimated
 
 
 @dataclass(eq=False)
@@ -308,6 +326,7 @@ class Function:
     frame_size: int = 0
     schedule: Schedule | None = None
     location: Location | None = None
+    choices: list[str] = field(default_factory=list)  # what was unrolled and inlined, in words
 
 
 @dataclass
@@ -324,6 +343,30 @@ def blocks(statement: Statement) -> tuple[list[Statement], ...]:
     if isinstance(statement, If):
         return (statement.then, statement.otherwise)
     return ()
+
+
+def trips(loop: Loop) -> float:
+    return loop.count.value if isinstance(loop.count, Const) else loop.expected
+
+
+def shares(statement: Statement) -> list[tuple[list[Statement], float]]:
+    """Each block of a statement, with how often it is expected to run when the statement does."""
+    if isinstance(statement, Loop):
+        return [(statement.body, trips(statement))]
+    if isinstance(statement, If):
+        return [
+            (statement.then, statement.likelihood),
+            (statement.otherwise, 1 - statement.likelihood),
+        ]
+    return []
+
+
+def walk_counted(body: list[Statement], times: float = 1) -> Iterator[tuple[Statement, float]]:
+    """As `walk`, with how often each statement is expected to run."""
+    for statement in body:
+        yield statement, times
+        for block, share in shares(statement):
+            yield from walk_counted(block, times * share)
 
 
 def walk(body: list[Statement]) -> Iterator[Statement]:

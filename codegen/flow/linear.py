@@ -29,11 +29,17 @@ class Linear:
 
     def fits(self, width: int, ranges: Ranges) -> bool:
         """Whether the sum never wraps, so that it is also right at any greater width."""
+        least, most = self.reach(ranges)
+        return least >= 0 and most <= ones(width)
+
+    def reach(self, ranges: Ranges) -> tuple[int, int]:
         least = most = self.constant
         for value, factor in self.terms.items():
-            ends = [end * factor for end in ranges.get(value, (0, ones(value.width)))]
+            ends = [
+                end * factor for end in ranges.get(value) or value.bits or (0, ones(value.width))
+            ]
             least, most = least + min(ends), most + max(ends)
-        return least >= 0 and most <= ones(width)
+        return least, most
 
 
 def linear(

@@ -10,7 +10,7 @@ from codegen.labels import tag
 from codegen.options import Options
 from codegen.target import Target
 
-from . import bulk, ir
+from . import bulk, directives, ir
 from .builder import Builder, Tables
 from .bulk import Action, Bulk
 from .copies import remove_copies
@@ -21,32 +21,36 @@ from .instances import Instance, Instances
 from .ir import Address, Const, Value
 from .notes import Notes
 from .passes import finish, optimise
+from .plan import Planned, Planner
 from .printer import show_function
 from .rewrite import Rewriter
 from .traits import Traits
-from .unroll import Budget
 
-_HELPER_BYTES = 700  # of flash, for unrolling a copy, select, swap or scan that is shared
-_UNKNOWN_TRIPS = 8
+_HELPER_FLASH = 800  # the most for a copy, select, swap or scan that is shared
+_LONG_LOOP = 64  # trips, for a loop around formulas whose count is open
 
 
 def lower_unit(
     program: nodes.Program, ops: Sequence[str], target: Target, options: Options
 ) -> ir.Unit:
-    traits, notes = Traits.of(target, options), Notes(program)
-    unit = _Unit(traits, ops)
-    tabulated: dict[nodes.Function, tuple[int, ...]] = {}
-    for op in ops:
-        instances = Instances(program.functions[op], traits, unit.tables, notes, tabulated)
-        unit.emit(instances.export, instances, {})
+    traits, tables = Traits.of(target, options), Tables()
+    instances = Instances([program.functions[op] for op in ops], traits, tables, Notes(program))
+    planner = Planner(instances.in_order(), instances.inlinable(), traits, tables)
+    planned = planner.for_ops({op: directives.budget_of(program.functions[op]) for op in ops})
+    unit = _Unit(traits, tables, ops)
+    fused = {name: unit.fused(plan, instances.by_name[name]) for name, plan in planned.items()}
+    for name in reversed(fused):
+        unit.emit(name, fused[name], instances.by_name[name].schedule)
     return unit.result()
 
 
 class _Unit:
     """The finished functions. Private ones that are equal are kept once."""
 
-    def __init__(self, traits: Traits, ops: Sequence[str]) -> None:
-        self.traits, self.tables, self.ops = traits, Tables(), ops
+    def __init__(self, traits: Traits, tables: Tables, ops: Sequence[str]) -> None:
+        self.traits, self.tables, self.ops = traits, tables, ops
+        self._emitted: dict[str, str] = {}
+        self._weights: dict[object, float] = {}
         self.functions: dict[str, ir.Function | FormulaFunction] = {}
         self._names: dict[object, str] = {}
 
@@ -76,8 +80,8 @@ class _Unit:
             FormulaFunction(name, exported, formula, schedule, function.location), content
         )
 
-    def _function(self, function: ir.Function, budget: Budget) -> str:
-        function = finish(function, self.traits, self.tables, budget)
+    def _function(self, function: ir.Function) -> str:
+        function = finish(function, self.traits, self.tables)
         schedule = function.schedule or Schedule()
         entries = [
             (each.entries, each.method)
@@ -91,26 +95,29 @@ class _Unit:
             ),
         )
 
-    def emit(self, instance: Instance, instances: Instances, emitted: dict[str, str]) -> str:
-        """Finish a function and all that it calls, and return its name in the unit."""
-        function = Rewriter(Builder(self.traits, self.tables)).function(instance.function)
-        function.name = instance.source.name
+    def fused(self, plan: Planned, instance: Instance) -> ir.Function:
+        """The function with its formulas joined. What it still needs of helpers is noted."""
+        function = replace(plan.function, name=instance.source.name)
         join_formulas(function, self.traits.target)
         remove_copies(function)
         remove_dead_code(function)
+        for call, times in ir.walk_counted(function.body):
+            if isinstance(call, Bulk):
+                key = (call.action, call.effects)
+                self._weights[key] = self._weights.get(key, 0) + plan.weight * times
+        return function
+
+    def emit(self, name: str, function: ir.Function, schedule: Schedule) -> None:
+        """Finish a function, after all that it calls."""
         if whole := as_whole_function(function):
-            return self._formula(
+            self._emitted[name] = self._formula(
                 function.name, function.exported, whole[0], whole[1].schedule, function
             )
+            return
         for call in ir.walk(function.body):
-            if isinstance(call, ir.Call) and not (isinstance(call, Bulk) or call.external):
-                if call.callee not in emitted:
-                    emitted[call.callee] = self.emit(
-                        instances.by_name[call.callee], instances, emitted
-                    )
-                call.callee = emitted[call.callee]
-        function = _Expander(self, function, instance.schedule).function(function)
-        return self._function(function, instance.budget)
+            if ir.is_private_call(call) and not isinstance(call, Bulk):
+                call.callee = self._emitted[call.callee]
+        self._emitted[name] = self._function(_Expander(self, function, schedule).function(function))
 
     def formula_call(
         self, b: Builder, stretch: Stretch, caller: ir.Function, schedule: Schedule
@@ -158,10 +165,10 @@ class _Unit:
             helper = ir.Function(
                 f"{operation.action}{operation.size}", False, params, inner.body, schedule=reserved
             )
-            hot = operation.action in (Action.SELECT, Action.SWAP, Action.SCAN)
-            room = traits.instructions(_HELPER_BYTES if hot else _HELPER_BYTES // 4)
-            budget = Budget(room, room)
-            self._names[key] = self._function(optimise(helper, traits, self.tables, budget), budget)
+            helper = optimise(helper, traits, self.tables)
+            weight = self._weights.get((operation.action, operation.effects), 0)
+            planner = Planner({helper.name: helper}, {}, traits, self.tables)
+            self._names[key] = self._function(planner.at_weight(helper.name, weight, _HELPER_FLASH))
         b.add(ir.Call(self._names[key], operation.args, effects=operation.effects))
 
     def result(self) -> ir.Unit:
@@ -189,7 +196,7 @@ def _count_calls(body: list[ir.Statement], times: int, runs: Counter[str]) -> No
             runs[statement.callee] += times
         trips = 1
         if isinstance(statement, ir.Loop):
-            trips = statement.count.value if isinstance(statement.count, Const) else _UNKNOWN_TRIPS
+            trips = statement.count.value if isinstance(statement.count, Const) else _LONG_LOOP
         for block in ir.blocks(statement):
             _count_calls(block, times * trips, runs)
 

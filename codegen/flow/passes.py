@@ -1,4 +1,4 @@
-"""The order of the passes over one function."""
+"""The order of the passes over one function, before the planner and after it."""
 
 from . import ir
 from .builder import Builder, Tables
@@ -9,24 +9,22 @@ from .hoist import hoist_invariants
 from .narrow import narrow
 from .stream import stream_pointers
 from .traits import Traits
-from .unroll import Budget, Unroller, choose_full, choose_partial
+from .unroll import Unroller, scheduled_copies
 
 
-def optimise(function: ir.Function, traits: Traits, tables: Tables, budget: Budget) -> ir.Function:
-    """The form that can still be inlined: loops are unrolled from the inside out."""
+def optimise(
+    function: ir.Function, traits: Traits, tables: Tables, _: object = None
+) -> ir.Function:
+    """The form that the planner takes. Only a schedule has unrolled it, from the inside out."""
     while True:
-        function = _forwarded(function, traits, tables)
-        chosen = choose_full(function, traits, budget)
-        if not chosen:
+        function = forwarded(function, traits, tables)
+        if not (copies := scheduled_copies(function)):
             return function
-        function = Unroller(Builder(traits, tables), chosen).function(function)
+        function = Unroller(Builder(traits, tables), copies).function(function)
 
 
-def finish(function: ir.Function, traits: Traits, tables: Tables, budget: Budget) -> ir.Function:
+def finish(function: ir.Function, traits: Traits, tables: Tables, _: object = None) -> ir.Function:
     """The form that a backend takes."""
-    chosen = {} if traits.for_size else choose_partial(function, traits, budget)
-    function = Unroller(Builder(traits, tables), chosen).function(function)
-    function = _forwarded(function, traits, tables) if chosen else function
     if not traits.wide_words:
         function = narrow(function, Builder(traits, tables))
     remove_dead_values(function)
@@ -37,7 +35,7 @@ def finish(function: ir.Function, traits: Traits, tables: Tables, budget: Budget
     return function
 
 
-def _forwarded(function: ir.Function, traits: Traits, tables: Tables) -> ir.Function:
+def forwarded(function: ir.Function, traits: Traits, tables: Tables) -> ir.Function:
     """Forwarding can fix an index, which can free another object, so it runs until it settles."""
     while True:
         before = _memory_work(function)
@@ -49,7 +47,7 @@ def _forwarded(function: ir.Function, traits: Traits, tables: Tables) -> ir.Func
 
 def _memory_work(function: ir.Function) -> int:
     return sum(
-        isinstance(each, ir.Call | ir.If | ir.Loop)
-        + any(address.index for address in ir.addresses(each))
-        for each in ir.walk(function.body)
+        isinstance(statement, ir.Call | ir.If | ir.Loop)
+        + any(address.index for address in ir.addresses(statement))
+        for statement in ir.walk(function.body)
     )

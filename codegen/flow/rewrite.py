@@ -7,6 +7,7 @@ from . import ir
 from .builder import Builder, like
 from .ir import Address, Carried, Const, Kind, Operand, Value
 from .linear import steps
+from .trace import counted_trips, value_of
 
 
 class Rewriter:
@@ -56,13 +57,8 @@ class Rewriter:
                     name, entries, self.word(index), result.width, statement.method
                 )
             case ir.Call():
-                passed = tuple(
-                    self.address(arg) if isinstance(arg, Address) else self.word(arg)
-                    for arg in statement.args
-                )
-                call = replace(
-                    statement, args=passed, result=statement.result and like(statement.result)
-                )
+                fresh = statement.result and like(statement.result)
+                call = replace(statement, args=self.arguments(statement), result=fresh)
                 if statement.result and call.result:
                     self.words[statement.result] = call.result
                 self.call(call)
@@ -77,6 +73,27 @@ class Rewriter:
             case ir.Pointer():
                 raise AssertionError("pointers are streamed after the last rewrite")
 
+    def arguments(self, call: ir.Call) -> tuple[Operand | Address, ...]:
+        return tuple(
+            self.address(arg) if isinstance(arg, Address) else self.word(arg) for arg in call.args
+        )
+
+    def bind(self, callee: ir.Function, args: Sequence[Operand | Address]) -> None:
+        """Prepare to copy a callee's body in place of a call."""
+        for parameter, arg in zip(callee.params, args, strict=True):
+            if isinstance(arg, Address):
+                self.roots[parameter] = arg
+            else:
+                self.words[parameter] = arg
+
+    def inline(self, call: ir.Call, callee: ir.Function) -> None:
+        note = self.b.note
+        self.bind(callee, self.arguments(call))
+        self.block(callee.body)
+        self.b.note = note
+        if call.result and callee.result:
+            self.words[call.result] = self.word(callee.result)
+
     def declare(self, slot: ir.Slot) -> None:
         self.roots[slot] = self.b.slot(slot.name, slot.size)
 
@@ -90,13 +107,20 @@ class Rewriter:
         self.b.add(call)
 
     def loop(self, loop: ir.Loop) -> None:
-        count = loop.count and self.word(loop.count)
+        count = self.count(loop)
         state = [self.word(each.initial) for each in loop.carried]
         if isinstance(count, Const) and count.value <= 1:
             state = self.trips(loop, state, count.value)
         else:
             state = self.rolled(loop, state, count, 1, loop.unroll)
         self.words.update(zip((each.result for each in loop.carried), state, strict=True))
+
+    def count(self, loop: ir.Loop) -> Operand | None:
+        """A loop with a condition gets a count, if constants decide how often it runs."""
+        if loop.count:
+            return self.word(loop.count)
+        trips = counted_trips(loop, lambda operand: value_of(self.word(operand), {}))
+        return Const(self.b.traits.pointer_bits, trips) if trips else None
 
     def trips(self, loop: ir.Loop, state: list[Operand], count: int) -> list[Operand]:
         """Copy the body `count` times in a row, and return the variables after the last."""
@@ -124,7 +148,7 @@ class Rewriter:
         extra = self.enter(loop)
         with self.b.nested() as body:
             following = self.trips(loop, inside, copies)
-            repeat = loop.repeat and self.word(loop.repeat)
+            repeat = self.word(loop.repeat) if loop.repeat and not count else None
             self.leave(extra)
         carried, after = [], []
         for each, new, initial, then in zip(loop.carried, inside, state, following, strict=True):
@@ -137,9 +161,34 @@ class Rewriter:
             if each.inside in gains and isinstance(count, Const) and isinstance(initial, Const):
                 end = initial.value + gains[each.inside] * copies * count.value
                 after[-1] = Const(new.width, end % (1 << new.width))
-        self.b.add(ir.Loop([*carried, *extra], body, count, repeat, loop.note, unroll))
+        self.b.add(
+            ir.Loop(
+                [*carried, *extra], body, count, repeat, loop.note, unroll, loop.expected / copies
+            )
+        )
         self.left(extra)
         return after
+
+    def guarded(
+        self, loop: ir.Loop, state: list[Operand], count: Operand, copies: int, expected: float
+    ) -> list[Operand]:
+        """As `rolled`, for a count that may be 0."""
+        b = self.b
+        if isinstance(count, Const) and count.value <= 1:
+            return self.trips(loop, state, count.value * copies)
+        if b.bits(count).must:
+            return self.rolled(replace(loop, expected=expected * copies), state, count, copies, 1)
+        entered = b.op(Kind.NE, 1, count, Const(count.width, 0))
+        with b.nested() as body:
+            if b.bits(count).may == 1:
+                after = self.trips(loop, state, copies)
+            else:
+                loop = replace(loop, expected=max(expected, 1) * copies)
+                after = self.rolled(loop, state, count, copies, None)
+        results = [like(variable.result) for variable in loop.carried]
+        merged = list(map(ir.Merged, results, after, state))
+        b.add(ir.If(entered, body, [], merged, loop.note, min(0.5 * expected, 0.9) or 0.1))
+        return list(results)
 
     def enter(self, loop: ir.Loop) -> Sequence[Carried]:
         """More variables for the loop. `leave` sets their `next`, and `left` follows the loop."""
@@ -167,7 +216,9 @@ class Rewriter:
             self.block(branch.then)
         with self.b.nested() as otherwise:
             self.block(branch.otherwise)
-        self.b.add(ir.If(condition, then, otherwise, self.merges(branch), branch.note))
+        self.b.add(
+            ir.If(condition, then, otherwise, self.merges(branch), branch.note, branch.likelihood)
+        )
 
     def merges(self, branch: ir.If) -> list[ir.Merged]:
         merged = []
@@ -185,11 +236,7 @@ def inline(
 ) -> Operand | None:
     """Build a copy of the callee's body in place of a call, and return its result."""
     rewriter, note = Rewriter(builder), builder.note
-    for parameter, arg in zip(callee.params, args, strict=True):
-        if isinstance(arg, Address):
-            rewriter.roots[parameter] = arg
-        else:
-            rewriter.words[parameter] = arg
+    rewriter.bind(callee, args)
     rewriter.block(callee.body)
     builder.note = note
     return callee.result and rewriter.word(callee.result)

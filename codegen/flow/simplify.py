@@ -8,8 +8,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .arithmetic import evaluate, ones, signed
-from .ir import Const, Kind, Operand
+from .arithmetic import evaluate, ones, signed, trailing_zeros
+from .ir import Const, Kind, Operand, Value
+from .linear import Linear, linear
 
 if TYPE_CHECKING:
     from .builder import Builder
@@ -55,6 +56,8 @@ def _with_constant(b: Builder, kind: Kind, x: Operand, y: Const) -> Operand | No
     if kind is Kind.AND:
         if not known.may & ~y.value:
             return x
+        if not x.secret and (parted := _low_bits_apart(b, x, y)):
+            return parted
     elif y.value == 0 or (kind is Kind.OR and not y.value & ~known.must):
         return x
     if kind is Kind.XOR and y.value == ones(width):
@@ -67,7 +70,23 @@ def _with_constant(b: Builder, kind: Kind, x: Operand, y: Const) -> Operand | No
     return None
 
 
+def _low_bits_apart(b: Builder, x: Operand, mask: Const) -> Operand | None:
+    """(8i + 11) & 15 is ((8i + 8) & 15) + 3, so that many such indices share two bases."""
+    added, width = _by_constant(b, x, Kind.ADD), x.width
+    if not added or mask.value & mask.value + 1:
+        return None
+    word, constant = added
+    low = constant & ones(trailing_zeros(b.bits(word).may, width))
+    high = constant & mask.value & ~low
+    if high == constant:
+        return None
+    base = b.op(Kind.AND, width, b.op(Kind.ADD, width, word, Const(width, high)), mask)
+    return b.op(Kind.ADD, width, base, Const(width, low & mask.value))
+
+
 def _with_value(b: Builder, kind: Kind, x: Operand, y: Operand) -> Operand | None:
+    if kind is Kind.SUB and not (x.secret or y.secret) and not (gap := _gap(b, x, y)).terms:
+        return Const(x.width, gap.constant & ones(x.width))
     if x is y and kind is not Kind.ADD:
         return x if kind in (Kind.AND, Kind.OR) else Const(x.width, 0)
     if kind in (Kind.AND, Kind.SUB):
@@ -79,6 +98,22 @@ def _with_value(b: Builder, kind: Kind, x: Operand, y: Operand) -> Operand | Non
         if left and right and left[0] is right[0] and left[1] + right[1] == x.width:
             return b.shift(Kind.ROTL, *left)
     return None
+
+
+def _gap(b: Builder, x: Operand, y: Operand) -> Linear:
+    return linear(x, b.made, b.ranges).plus(linear(y, b.made, b.ranges), -1)
+
+
+def _ordered(b: Builder, x: Operand, y: Operand) -> int | None:
+    """x < y, if the ranges of the counters in them settle it."""
+    forms = [
+        linear(word, b.made, b.ranges) if isinstance(word, Value) else Linear(word.value)
+        for word in (x, y)
+    ]
+    if not all(form.fits(x.width, b.ranges) for form in forms):
+        return None
+    least, most = forms[0].plus(forms[1], -1).reach(b.ranges)
+    return 1 if most < 0 else 0 if least >= 0 else None
 
 
 def _not(b: Builder, x: Operand) -> Operand | None:
@@ -140,6 +175,8 @@ def _byte_swap(b: Builder, x: Operand) -> Operand | None:
 def _compare(b: Builder, kind: Kind, x: Operand, y: Operand) -> Operand | None:
     if x is y:
         return Const(1, int(kind is Kind.EQ))
+    if kind is Kind.LT and not (x.secret or y.secret) and (less := _ordered(b, x, y)) is not None:
+        return Const(1, less)
     if kind is not Kind.LT and x.width == 1 and isinstance(y, Const):
         return x if y.value == (kind is Kind.EQ) else b.op(Kind.NOT, 1, x)
     narrow = max(

@@ -7,6 +7,7 @@ from .arithmetic import signed
 from .builder import Builder
 from .ir import Address, Carried, Const, Value
 from .linear import Linear, counter_range, linear, steps
+from .trace import defined_in
 
 
 def stream_pointers(function: ir.Function, builder: Builder) -> None:
@@ -20,15 +21,6 @@ def stream_pointers(function: ir.Function, builder: Builder) -> None:
                 if gain and (reach := counter_range(each.initial, gain, statement.count)):
                     builder.ranges[each.inside] = reach
     _block(function.body, builder)
-
-
-def defined_in(loop: ir.Loop) -> set[Value]:
-    values = set()
-    for statement in ir.walk([loop]):
-        values.update(ir.results(statement))
-        if isinstance(statement, ir.Loop):
-            values.update(each.inside for each in statement.carried)
-    return values
 
 
 def _block(body: list[ir.Statement], b: Builder) -> None:

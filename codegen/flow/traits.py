@@ -1,4 +1,4 @@
-"""What the flow layer knows of the core, and its rough measure of code."""
+"""What the flow layer knows of the core."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,7 @@ from codegen.target import Target
 
 from . import ir
 from .ir import Kind
+from .prices import PRICES, Prices
 
 
 @dataclass(frozen=True)
@@ -51,57 +52,16 @@ class Traits:
     def limbs(self, width: int) -> int:
         return -(-width // self.word_bits)
 
+    @property
+    def prices(self) -> Prices:
+        return PRICES[self.word_bits]
+
     def instructions(self, flash_bytes: int) -> float:
-        return flash_bytes / self.target.capabilities.instruction_bytes
+        return flash_bytes
 
     def is_small(self, root: ir.Root) -> bool:
         size = size_of_root(root)
         return not isinstance(root, ir.Table) and size is not None and size <= self.state_bytes
-
-    def cost(self, body: list[ir.Statement]) -> float:
-        """About how many instructions a block takes."""
-        return sum(map(self.own_cost, ir.walk(body)))
-
-    def own_cost(self, statement: ir.Statement) -> float:
-        """The same for one statement, without those nested in it."""
-        pointer = self.limbs(self.pointer_bits)
-        match statement:
-            case ir.Op():
-                return self._op_cost(statement)
-            case ir.Load(result=word) | ir.Store(value=word):
-                return 1.2 * self.limbs(word.width) + (pointer if statement.address.index else 0)
-            case ir.Lookup():
-                direct = 1 + 1.5 * self.limbs(statement.result.width)
-                return direct if self.lookups else 40 + direct
-            case ir.Call():
-                return 3 + 1.5 * pointer * len(statement.args)
-            case ir.Loop():
-                return 4
-            case ir.If() | ir.Pointer():
-                return 2
-        return 0
-
-    def _op_cost(self, op: ir.Op) -> float:
-        limbs = self.limbs(max(op.result.width, op.args[0].width))
-        barrel = self.target.capabilities.barrel_shifter
-        amount = op.args[-1]
-        if op.kind in (Kind.SHL, Kind.SHR, Kind.SAR, Kind.ROTL, Kind.ROTR):
-            if not isinstance(amount, ir.Const):
-                return limbs * limbs if barrel else 10 * limbs
-            if barrel:
-                return 0.5 if limbs == 1 else 1.5 * limbs
-            return 0.5 * limbs + min(amount.value % 8, -amount.value % 8) * (limbs + 1)
-        if op.kind in (Kind.MUL, Kind.SMUL):
-            products = self.limbs(op.args[0].width) * self.limbs(amount.width)
-            return products * (1.5 if barrel else 4)
-        if op.kind is Kind.CONCAT:
-            return sum(
-                isinstance(part, ir.Value) and part.width % self.word_bits != 0
-                for part in op.args[1:]
-            )
-        if op.kind is Kind.EXTRACT:
-            return 1 if op.result.width % self.word_bits else 0
-        return limbs if barrel else 1.25 * limbs
 
 
 def size_of_root(root: ir.Root) -> int | None:

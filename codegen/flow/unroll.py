@@ -1,213 +1,201 @@
-"""Chooses how far to unroll each loop, and does it."""
+"""Copies of a loop's body: as a schedule demands them, and as the planner tries them."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from itertools import groupby
 from math import lcm
 
 from codegen.errors import InputError
 
 from . import ir
-from .access import all_accesses
 from .builder import Builder
-from .ir import Const, Kind, Value
-from .linear import steps
+from .ir import Const, Kind, Operand, Value
 from .rewrite import Rewriter
-from .traits import Traits
+from .trace import histories, period_of
 
 MOST_STATEMENTS = 100_000
 """The most operations that unrolling and inlining may leave in one function."""
 
-_LOOP_OVERHEAD = 4
-_LONGEST_PERIOD = 16
+LONGEST_PERIOD = 32
+_MOST_PHASES = 6
+_REPEATING = (Kind.AND, Kind.SUB, Kind.XOR, Kind.EXTRACT, Kind.EQ, Kind.NE, Kind.LT)
+
+Phase = tuple[int, dict[Value, int]]
+"""Some trips in a row, and the conditions that are the same in all of them."""
 
 
-@dataclass(frozen=True)
-class Budget:
-    """In instructions: how large a function may grow for speed, and how much one loop may add."""
-
-    function: float
-    loop: float
+class TooLarge(Exception):
+    """A trial has outgrown any flash that it could be given."""
 
 
 class Unroller(Rewriter):
-    def __init__(self, builder: Builder, copies: dict[ir.Loop, int]) -> None:
+    """Gives each loop in `copies` that many copies of its body, and cuts those in `phases`.
+
+    With `callees`, it also inlines every call of those, and unrolls every other loop that it can.
+    """
+
+    def __init__(
+        self,
+        builder: Builder,
+        copies: Mapping[ir.Loop, int],
+        callees: Mapping[str, ir.Function] | None = None,
+        phases: Mapping[ir.Loop, list[Phase]] | None = None,
+        most_steps: float = float("inf"),
+    ) -> None:
         super().__init__(builder)
-        self.copies = copies
+        self.copies, self.callees, self.phases = copies, callees, phases or {}
+        self.steps_left = most_steps
+        self.assumed: dict[Value, int] = {}
+        self.patterns: dict[ir.Loop, dict[Value, list[int]]] = {}
+
+    def statement(self, statement: ir.Statement) -> None:
+        self.steps_left -= 1
+        if self.steps_left < 0:
+            raise TooLarge
+        if isinstance(statement, ir.Op) and statement.result in self.assumed:
+            result = statement.result
+            self.words[result] = Const(result.width, self.assumed[result])
+        elif isinstance(statement, ir.Call) and statement.callee in (self.callees or ()):
+            assert self.callees
+            self.inline(statement, self.callees[statement.callee])
+        else:
+            super().statement(statement)
 
     def loop(self, loop: ir.Loop) -> None:
-        if loop not in self.copies:
+        count = self.count(loop)
+        state = [self.word(variable.initial) for variable in loop.carried]
+        if loop in self.phases:
+            state = self._in_phases(loop, state)
+        elif loop in self.copies and count:
+            state = self._unrolled(loop, state, count, self.copies[loop])
+        elif self.callees is not None and isinstance(count, Const) and loop.unroll != 1:
+            state = self.trips(loop, state, count.value)
+        else:
             super().loop(loop)
             return
-        assert isinstance(loop.count, Const)
-        state = [self.word(each.initial) for each in loop.carried]
-        trips, rest = divmod(loop.count.value, self.copies[loop])
-        if trips > 1:
-            state = self.rolled(loop, state, Const(loop.count.width, trips), self.copies[loop], 1)
-        state = self.trips(loop, state, rest if trips > 1 else loop.count.value)
-        self.words.update(zip((each.result for each in loop.carried), state, strict=True))
+        self.words.update(zip(ir.results(loop), state, strict=True))
+
+    def trips(self, loop: ir.Loop, state: list[Operand], count: int) -> list[Operand]:
+        patterns = self.patterns.get(loop, {})
+        for trip in range(count):
+            self.assumed.update((value, seen[trip]) for value, seen in patterns.items())
+            state = super().trips(loop, state, 1)
+        for value in patterns:
+            self.assumed.pop(value, None)
+        return state
+
+    def _unrolled(
+        self, loop: ir.Loop, state: list[Operand], count: Operand, copies: int
+    ) -> list[Operand]:
+        mark = loop.unroll and 1  # what a schedule asked for is done
+        if copies == 1:
+            return self.rolled(loop, state, count, 1, mark)
+        if not isinstance(count, Const):
+            return self._with_remainder(loop, state, count, copies)
+        trips, rest = divmod(count.value, copies)
+        if trips <= 1:
+            return self.trips(loop, state, count.value)
+        self.patterns[loop] = {
+            value: seen for value, (period, seen) in repeating(loop).items() if copies % period == 0
+        }
+        state = self.rolled(loop, state, Const(count.width, trips), copies, mark)
+        return self.trips(loop, state, rest)
+
+    def _with_remainder(
+        self, loop: ir.Loop, state: list[Operand], count: Operand, copies: int
+    ) -> list[Operand]:
+        """`copies` is a power of two. The odd trips come first, so the rest ends with the data."""
+        b = self.b
+        odd = b.op(Kind.AND, count.width, count, Const(count.width, copies - 1))
+        state = self.guarded(loop, state, odd, 1, min(loop.expected, copies) / 2)
+        whole = b.shift(Kind.SHR, count, copies.bit_length() - 1)
+        return self.guarded(loop, state, whole, copies, loop.expected / copies)
+
+    def _in_phases(self, loop: ir.Loop, state: list[Operand]) -> list[Operand]:
+        assert loop.count
+        for trips, conditions in self.phases[loop]:
+            self.assumed.update(conditions)
+            if trips == 1:
+                state = self.trips(loop, state, 1)
+            else:
+                state = self.rolled(loop, state, Const(loop.count.width, trips), 1, loop.unroll)
+            for value in conditions:
+                del self.assumed[value]
+        return state
 
 
-class _Shape:
-    """What unrolling a counted loop in full would do."""
-
-    def __init__(self, loop: ir.Loop, traits: Traits, counters: set[Value]) -> None:
-        assert isinstance(loop.count, Const)
-        self.trips = loop.count.value
-        self.rolled = traits.cost([loop])
-        self.calls = False
-        self.freed: set[ir.Root] = set()  # small objects that only this loop's counters index
-        self.traffic = self.each = 0.0  # for one trip: accesses of those, and all the rest
-        self.statements = 0
-        constant = _constant_when_unrolled(loop)
-        # Counters of the loops around this one may well become constants in their turn.
-        fixable = _closure(loop, constant | counters)
-        for statement in ir.walk(loop.body):
-            self.statements += 1
-            self.calls |= ir.is_call(statement)
-            if any(result in constant for result in ir.results(statement)):
-                continue
-            cost = traits.own_cost(statement)
-            if isinstance(statement, ir.Load | ir.Store) and statement.address.index in fixable:
-                cost -= traits.limbs(traits.pointer_bits)
-                if traits.is_small(statement.address.base):
-                    self.freed.add(statement.address.base)
-                    self.traffic += cost
-                    continue
-            self.each += cost
-
-
-def _closure(loop: ir.Loop, constant: set[Value]) -> set[Value]:
-    constant = set(constant)
-    for statement in ir.walk(loop.body):
-        pure = isinstance(statement, ir.Op | ir.Lookup)
-        if pure and constant.issuperset(ir.uses(statement)):
-            constant.update(ir.results(statement))
-        elif (
-            isinstance(statement, ir.Load)
-            and isinstance(statement.address.base, ir.Table)
-            and statement.address.index in constant
-        ):
-            constant.add(statement.result)
-    return constant
-
-
-def _constant_when_unrolled(loop: ir.Loop) -> set[Value]:
-    carried = [each for each in loop.carried if isinstance(each.initial, Const)]
-    while True:
-        constant = _closure(loop, {each.inside for each in carried})
-        kept = [each for each in carried if isinstance(each.next, Const) or each.next in constant]
-        if len(kept) == len(carried):
-            return constant
-        carried = kept
-
-
-def choose_full(function: ir.Function, traits: Traits, budget: Budget) -> dict[ir.Loop, int]:
-    """The innermost loops that should go, and those that a schedule asks to unroll."""
+def scheduled_copies(function: ir.Function) -> dict[ir.Loop, int]:
+    """The innermost loops that a schedule asks to unroll, each with the copies of its body."""
     chosen: dict[ir.Loop, int] = {}
-    size = traits.cost(function.body)
     statements = sum(1 for _ in ir.walk(function.body))
-    state = {
-        access.address.base
-        for loop in ir.walk(function.body)
-        if isinstance(loop, ir.Loop)
-        for statement, access in all_accesses(loop.body)
-        if access.exact and not isinstance(statement, ir.Call)
-    }
-
-    def pays(shape: _Shape) -> bool:
-        bare, whole = shape.each * shape.trips, (shape.each + shape.traffic) * shape.trips
-        if whole <= shape.rolled + 2 * len(shape.freed):
-            return True
-        if shape.calls:
-            return False
-        if traits.for_size:
-            return bool(shape.freed & state) and bare <= 2 * shape.rolled
-        slack = 1.5 if shape.freed else 1
-        return (
-            bare - shape.rolled <= budget.loop * slack
-            and size + bare - shape.rolled <= budget.function * slack
-            and shape.each <= 0.99 * shape.rolled
-        )
-
-    def visit(body: list[ir.Statement], counters: set[Value]) -> None:
-        nonlocal size, statements
-        for statement in body:
-            before = len(chosen)
-            own = set(steps(statement)) if isinstance(statement, ir.Loop) else set()
-            for block in ir.blocks(statement):
-                visit(block, counters | own)
-            if (
-                len(chosen) > before
-                or not isinstance(statement, ir.Loop)
-                or not isinstance(statement.count, Const)
-                or statement.unroll == 1
-            ):
-                continue
-            shape = _Shape(statement, traits, counters)
-            copies = min(statement.unroll or shape.trips, shape.trips)
-            grown = statements + shape.statements * (copies - 1)
-            if statement.unroll is not None and grown > MOST_STATEMENTS:
+    for loop in filter(_is_scheduled, ir.walk(function.body)):
+        assert isinstance(loop, ir.Loop) and isinstance(loop.count, Const)
+        inside = list(ir.walk(loop.body))
+        if not any(map(_is_scheduled, inside)):
+            chosen[loop] = min(loop.unroll or loop.count.value, loop.count.value)
+            statements += len(inside) * (chosen[loop] - 1)
+            if statements > MOST_STATEMENTS:
                 raise InputError(
-                    f"unrolling this loop gives {grown:,} operations in '{function.name}'",
-                    statement.note.location if statement.note else function.location,
+                    f"unrolling this loop gives {statements:,} operations in '{function.name}'",
+                    loop.note.location if loop.note else function.location,
                     f"the limit is {MOST_STATEMENTS:,}; unroll by a smaller factor",
                 )
-            if statement.unroll is not None or (grown <= MOST_STATEMENTS and pays(shape)):
-                chosen[statement] = copies
-                size, statements = size + shape.each * copies - shape.rolled, grown
-
-    visit(function.body, set())
     return chosen
 
 
-def choose_partial(function: ir.Function, traits: Traits, budget: Budget) -> dict[ir.Loop, int]:
-    """For innermost loops that stay: enough copies that no variable moves, and that the count
-    and the branch are a small part of a trip."""
-    chosen: dict[ir.Loop, int] = {}
-    size = traits.cost(function.body)
-    for loop in ir.walk(function.body):
-        if (
-            not isinstance(loop, ir.Loop)
-            or not isinstance(loop.count, Const)
-            or loop.unroll
-            or any(isinstance(each, ir.Loop | ir.Call) for each in ir.walk(loop.body))
-        ):
-            continue
-        cost, trips = max(traits.cost(loop.body), 1), loop.count.value
-        room = min(budget.loop, budget.function - size)
-
-        def growth(copies: int, trips: int = trips, cost: float = cost) -> float:
-            return (copies - 1 + trips % copies) * cost
-
-        renaming, pattern = _renaming_period(loop), _index_period(loop)
-        period = next(
-            each
-            for each in (lcm(renaming, pattern), pattern, renaming, 1)
-            if each == 1 or (each <= trips and growth(each) <= room)
-        )
-        copies = period
-        for more in range(2 * period, min(trips, _LONGEST_PERIOD) + 1, period):
-            if copies * cost < 25 * _LOOP_OVERHEAD and trips % more == 0 and growth(more) <= room:
-                copies = more
-        if copies > 1:
-            chosen[loop] = copies
-            size += growth(copies)
-    return chosen
+def _is_scheduled(loop: ir.Statement) -> bool:
+    asked = isinstance(loop, ir.Loop) and loop.unroll not in (None, 1)
+    return asked and isinstance(loop, ir.Loop) and isinstance(loop.count, Const)
 
 
-def _renaming_period(loop: ir.Loop) -> int:
+def repeating(loop: ir.Loop) -> dict[Value, tuple[int, list[int]]]:
+    """The public words that come round again, as `i % 5` does, with period and history."""
+    if not isinstance(loop.count, Const):
+        return {}
+    wanted = [
+        op.result
+        for op in ir.walk(loop.body)
+        if isinstance(op, ir.Op) and op.kind in _REPEATING and not op.result.secret
+    ]
+    return {
+        value: (period, seen)
+        for value, seen in histories(loop, wanted).items()
+        if (period := period_of(seen, LONGEST_PERIOD))
+    }
+
+
+def phases_of(loop: ir.Loop) -> list[Phase]:
+    """The loop cut where a test such as `i < 16` changes. Empty if there is no such test."""
+    tests = [
+        op.result
+        for op in ir.walk(loop.body)
+        if isinstance(op, ir.Op) and op.result.width == 1 and not op.result.secret
+    ]
+    steady = {
+        value: seen
+        for value, seen in histories(loop, tests).items()
+        if len(list(groupby(seen))) <= 3
+    }
+    phases = [
+        (len(list(trips)), dict(zip(steady, outcomes, strict=True)))
+        for outcomes, trips in groupby(zip(*steady.values(), strict=True))
+    ]
+    return phases if len(phases) <= _MOST_PHASES else []
+
+
+def renaming_period(loop: ir.Loop) -> int:
     """The trips after which every value is back in the variable that it started in.
 
     A result is taken to live where its oldest operand did, as on a two-address core.
     """
-    insides = {each.inside: each for each in loop.carried}
-    made = {each.result: each for each in loop.body if isinstance(each, ir.Op)}
+    insides = dict.fromkeys(variable.inside for variable in loop.carried)
+    made = {op.result: op for op in loop.body if isinstance(op, ir.Op)}
     source: dict[Value, Value] = {}
-    for each in loop.carried:
-        word = each.next
+    for variable in loop.carried:
+        word = variable.next
         while isinstance(word, Value) and word in made and made[word].kind is Kind.ROTL:
             word = made[word].args[0]
         if isinstance(word, Value) and word in insides:
-            source[each.inside] = word
+            source[variable.inside] = word
     period = 1
     for start in insides:
         chain = [start]
@@ -215,17 +203,26 @@ def _renaming_period(loop: ir.Loop) -> int:
             chain.append(source[chain[-1]])
         if start not in source.values() or source.get(chain[-1]) is start:
             period = lcm(period, len(chain))
-    return period if period <= _LONGEST_PERIOD else 1
+    return period if period <= LONGEST_PERIOD else 1
 
 
-def _index_period(loop: ir.Loop) -> int:
-    """The trips after which the low bits that are taken from a counter repeat."""
-    follows = set(steps(loop))
-    period = 1
-    for op in loop.body:
-        if isinstance(op, ir.Op) and op.args[0] in follows and isinstance(op.args[-1], Const):
-            if op.kind is Kind.AND and op.args[-1].value < _LONGEST_PERIOD:
-                period = lcm(period, 1 << op.args[-1].value.bit_length())
-            elif op.kind in (Kind.ADD, Kind.CONCAT, Kind.MUL):
-                follows.add(op.result)
-    return period
+def useful_factors(loop: ir.Loop) -> list[int]:
+    """The numbers of copies that are worth a trial, short of all of them."""
+    if not isinstance(loop.count, Const):
+        return [copies for copies in (2, 4) if 2 * copies <= loop.expected and loop.count]
+    trips, renaming = loop.count.value, renaming_period(loop)
+    pattern = lcm(*(period for period, _ in repeating(loop).values()))
+    whole = lcm(renaming, pattern)
+    factors = {renaming, pattern, whole, lcm(renaming, 2), pattern // 2, 2 * whole}
+    last = whole
+    for copies in range(2 * whole, LONGEST_PERIOD + 1, whole):
+        if trips % copies == 0 and copies >= 2 * last:
+            factors.add(last := copies)
+    if whole == 1:
+        factors.update((4, 8) if last == 1 else (4,))
+    return sorted(copies for copies in factors if 1 < copies <= trips // 2)
+
+
+def Budget(*_: float) -> object:  # noqa: N802
+    """Goes with its last users."""
+    return None

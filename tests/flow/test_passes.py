@@ -76,9 +76,12 @@ def test_constants_fold_and_common_work_is_shared():
 
 def test_invariant_work_leaves_a_loop():
     [loop] = statements(
-        lower_text("""
+        lower_text(
+            """
         export fn f(data: inout [u32], x: u32) { for i in 0..len(data) { data[i] ^= x * x + 1 } }
-        """),
+        """,
+            options=SIZE,
+        ),
         ir.Loop,
     )
     assert [each.kind for each in loop.body if isinstance(each, ir.Op)] == [ir.Kind.XOR]
