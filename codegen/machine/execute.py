@@ -10,6 +10,7 @@ from codegen.target.operands import Label, Symbol
 from codegen.target.record import Instruction
 
 from .code import Compiled
+from .compile import Export
 from .context import Table
 from .emulator import MULTIPLIER, Crash, Emulator
 from .ir import Mark
@@ -139,7 +140,7 @@ class Linked(Emulator):
         self._writable = len(self._memory)
         self._memory += self._random.randbytes(function.stack + _STACK_SLACK)
         stacked = sum(registers.count(None) for registers in function.signature.parameters)
-        top = _append(self._memory, bytes(stacked * self.target.word_bytes), 8)
+        top = _append(self._memory, bytes(4 * stacked), 8)
         places = {
             key: _append(self._space(buffer.flash), buffer.data, buffer.alignment)
             for key, buffer in buffers.items()
@@ -165,13 +166,13 @@ class Linked(Emulator):
             self.state[self._multiplier.control] = 0  # a kernel may leave this to its caller
 
     def _pass(self, function: Compiled, arguments: Sequence[int], top: int) -> None:
-        size = self.target.word_bytes
+        stacked = iter(function.stacked if isinstance(function, Export) else ())
         for value, registers in zip(arguments, function.signature.parameters, strict=True):
             for register in registers:
-                value, limb = divmod(value, 1 << 8 * size)
+                value, limb = divmod(value, 1 << self.target.word_bits)
                 if register is None:
-                    self.write(top, size, limb)
-                    top += size
+                    offset, size = next(stacked)
+                    self.write(top + offset, size, limb % (1 << 8 * size))
                 else:
                     self.state[register] = limb
 
