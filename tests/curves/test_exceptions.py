@@ -2,12 +2,13 @@
 
 from functools import cache
 from random import Random
+from statistics import mean
 
 import pytest
 from support import curve_ed25519 as ed
 from support.curve_cases import as_values, cases
 from support.curve_weierstrass import P256, Curve
-from support.curves import le
+from support.curves import le, number
 from support.sources import load_text
 
 from codegen.errors import InputError
@@ -138,6 +139,21 @@ def test_halving_the_scalars_changes_no_verdict(h):
         commitment = ed.encode(ed.add(ed.times(99), small[(k - h) % 8]))
         signature = commitment + le((99 + 77 * h) % ed.L)
         assert run(equation(), [signature, pk, h])["result"] == (k == 0)
+
+
+def test_euclid_halves_nearly_every_challenge():
+    source = f"""
+        from euclid import shorten
+        export fn f(v: out public [u8; 32], w: out public [u8; 32], h: public [u8; 32]) -> u8 {{
+            return shorten({8 * ed.L}, v, w, h)
+        }}"""
+    function, rng, lengths = load_text(source).functions["f"], Random(3), []
+    for h in [rng.randrange(ed.L) for _ in range(200)] + [2**k - k % 2 for k in range(100, 252)]:
+        found = run(function, [le(h)])
+        v, w = number(bytes(found["v"])), number(bytes(found["w"]))
+        assert v % 2 == 1 and (v * h - (-1) ** found["result"] * w) % (8 * ed.L) == 0
+        lengths.append(max(v, w).bit_length())
+    assert mean(lengths[:200]) < 131
 
 
 def test_verification_in_pieces():
