@@ -10,7 +10,7 @@ import typer
 
 from codegen.errors import CheckFailed, InputError
 from codegen.files import is_current, write_files
-from codegen.options import Options, make_options, split
+from codegen.options import Options, make_options, one_of, split
 from codegen.target import Target, find_target
 
 from .arguments import Allow, Cpu, Isa, Ops, Opt, Prefix, Reserve, Sources
@@ -70,6 +70,10 @@ def command(
         Path | None,
         typer.Option("--deptarget", metavar="FILE", help="The target that --depfile names."),
     ] = None,
+    depformat: Annotated[
+        str,
+        typer.Option("--depformat", metavar="make|cmake", help="Who reads it; Ninja is as cmake."),
+    ] = "make",
 ) -> None:
     """Compile ops to DIR/UNIT.S and DIR/UNIT.h. It needs no cross toolchain."""
     options = make_options(opt, allow, reserve, prefix)
@@ -88,9 +92,13 @@ def command(
         return
     written = [folder / builder.name] if arduino else list(files)
     if depfile:
-        from codegen.tools.build_systems.depfile import render_depfile
+        from codegen.tools.build_systems.depfile import FORMATS, render_depfile
 
-        files[depfile] = render_depfile([deptarget] if deptarget else list(files), builder.read)
+        targets, format_ = (
+            [deptarget] if deptarget else list(files),
+            one_of("--depformat", depformat, FORMATS),
+        )
+        files[depfile] = render_depfile(targets, builder.read, format_)
     write_files(files)
     print("\n".join([f"wrote {', '.join(map(str, written))}", *builder.summary]))
 
@@ -131,6 +139,10 @@ class _Builder:
                 "lookup can give away its index",
                 file=sys.stderr,
             )
+        if target.has("fram") and any(
+            cost.stack > (target.part.ram or 0) for cost in unit.costs.values()
+        ):
+            self.summary.append("  the stack will not fit in SRAM: link it into FRAM")
         if unit.options.opt != self.options.opt:
             self.summary.append("  built with --opt size, since the faster code does not fit")
         for op, cost in unit.costs.items():

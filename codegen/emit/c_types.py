@@ -127,8 +127,9 @@ class Declarations:
         if isinstance(type_, ExtensionField):
             return [f"{self.name(type_.base, location)} coefficient[2]"]
         if not isinstance(type_, Struct):
-            words = size_of(type_, target) // target.word_bytes
-            return [f"uint{target.word_bits}_t word[{words}]"]
+            size = size_of(type_, target)
+            word = min(size, target.word_bytes)
+            return [f"uint{8 * word}_t word[{size // word}]"]
         names: list[str] = []
         lines = []
         for index, (member, offset) in enumerate(

@@ -1,11 +1,17 @@
 """The examples for Make, CMake and Arduino, built with the real tools and run in a simulator."""
 
 import json
+import re
 import shutil
+from pathlib import Path
 
 import pytest
 from support.command import EXAMPLES, codegen
 from support.firmware import call_c, compile_flags, shell, source
+
+from codegen.check.image import read_image
+from codegen.check.simulate.harness import Call, Run, simulate
+from codegen.target import find_target
 
 
 @pytest.fixture
@@ -150,3 +156,120 @@ def test_the_library_refuses_another_board(libraries):
         *compile_flags("cortex-m0"), "-E", libraries / "poly1305/src/poly1305.h", ok=False
     )
     assert "and none for this board" in printed
+
+
+def test_an_nrf52_board_assembles_the_library_with_no_machine_flags(libraries, tmp_path):
+    """These are the flags of Adafruit's and Sandeep Mistry's recipes for a .S file."""
+    folder, unit = libraries / "poly1305/src", tmp_path / "unit.o"
+    recipe = ["arm-none-eabi-gcc", "-c", "-g", "-x", "assembler-with-cpp", folder / "poly1305.S"]
+    assert shell(*recipe, "-DARDUINO_ARCH_NRF52", "-o", unit) == ""
+    hard = ["-Os", "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"]
+    assert (
+        call_c("nrf52840", [unit, folder / "poly1305_selftest.c"], "poly1305_selftest", hard) == 0
+    )
+    assert "none for this board" in shell(*recipe, "-DNRF51", "-o", unit, ok=False)
+
+
+def two_sources(folder):
+    folder.mkdir()
+    source(folder, "const STEP: u8 = 1\n", "step.cg")
+    text = 'from "step.cg" import STEP\nexport fn up(a: u8) -> u8 { return a + STEP }'
+    return source(folder, text, "up.cg")
+
+
+def test_make_follows_imports_under_a_path_with_a_colon_and_a_percent_sign(tmp_path):
+    folder = two_sources(tmp_path / "a:b 50%").parent
+    rules = "CC = avr-gcc -mmcu=atmega328p\nCODEGEN_CPU = atmega328p\nCODEGEN_UNITS = up\n"
+    rules += "up_SOURCES = up.cg\ninclude $(shell codegen --makefile)\nall: $(CODEGEN_OBJECTS)\n"
+    source(folder, rules, "Makefile")
+    assert "codegen build" in shell("make", cwd=folder)
+    assert "codegen build" not in shell("make", cwd=folder)
+    edit(folder / "step.cg", "= 1", "= 2")
+    assert "codegen build" in shell("make", cwd=folder)
+    (folder / "step.cg").unlink()
+    source(folder, "export fn up(a: u8) -> u8 { return a }", "up.cg")
+    assert "codegen build" in shell("make", cwd=folder)
+
+
+@pytest.mark.parametrize(
+    ("generator", "name"), [("Unix Makefiles", "50% off"), ("Ninja", "a:b 50%")]
+)
+def test_cmake_copes_with_precompiled_headers_and_odd_paths(generator, name, tmp_path):
+    """CMake's own Makefiles cannot hold a colon."""
+    folder = two_sources(tmp_path / name).parent
+    source(folder, '#include "up.h"\nint f(void) { return up(1); }\n', "main.c")
+    rules = codegen("--cmake").out.strip()
+    lists = f"""cmake_minimum_required(VERSION 3.21)
+    project(p C)
+    include("{rules}")
+    add_library(p main.c)
+    target_precompile_headers(p PRIVATE <stdint.h>)
+    codegen_add_library(p CPU cortex-m4 SOURCES up.cg)"""
+    source(folder, lists, "CMakeLists.txt")
+    toolchain = EXAMPLES / "cmake/cortex-m4.cmake"
+    shell("cmake", "-B", "build", "-G", generator, "--toolchain", toolchain, cwd=folder)
+    assert "Generating up" in shell("cmake", "--build", "build", cwd=folder)
+    assert "Generating up" not in shell("cmake", "--build", "build", cwd=folder)
+    edit(folder / "step.cg", "= 1", "= 2")
+    assert "Generating up" in shell("cmake", "--build", "build", cwd=folder)
+
+
+@pytest.mark.parametrize(
+    ("config", "cpu"), [("ARMV8_M_DSP", "cortex-m33"), ("ARMV7_M_ARMV8_M_MAINLINE", "cortex-m3")]
+)
+def test_the_zephyr_module_takes_the_cpu_from_the_board(config, cpu, tmp_path):
+    """Zephyr is not here. This adds the module as it does, and uses its kind of C flags."""
+    folder = two_sources(tmp_path / "app").parent
+    module = Path(codegen("--cmake").out.strip()).parent
+    subfolder = re.search(r"cmake: (.*)", (module / "zephyr/module.yml").read_text())[1]
+    source(folder, f"#define CONFIG_{config} 1\n", "autoconf.h")
+    lists = f"""cmake_minimum_required(VERSION 3.21)
+    project(p C)
+    set(CONFIG_{config} y)
+    add_library(app)
+    target_compile_options(app PRIVATE -mcpu={cpu} -std=c99 -fno-pic -Wall -Werror
+                           "SHELL:-imacros {folder}/autoconf.h")
+    add_subdirectory("{module / subfolder}" modules/codegen)
+    codegen_add_library(app SOURCES up.cg)"""
+    source(folder, lists, "CMakeLists.txt")
+    shell("cmake", "-B", "build", "--toolchain", EXAMPLES / "cmake/cortex-m4.cmake", cwd=folder)
+    assert f"Generating up for {cpu}" in shell("cmake", "--build", "build", cwd=folder)
+
+
+PLATFORM = """
+env = DefaultEnvironment()
+machine = ["-mmcu=atmega328p", "-Os"]
+env.Replace(CC="avr-gcc", AS="avr-gcc", AR="avr-ar", RANLIB="avr-ranlib", LINK="avr-gcc")
+env.Append(CCFLAGS=machine, ASPPFLAGS=["-x", "assembler-with-cpp", *machine], LINKFLAGS=machine)
+Default(env.BuildProgram())
+"""
+
+
+@pytest.mark.long
+def test_platformio_finds_and_builds_the_library(tmp_path):
+    """With no network, a few lines stand for its AVR platform, and pip's SCons for its own."""
+    project, core = tmp_path / "project", tmp_path / "core"
+    scons, platform = core / "packages/tool-scons", core / "platforms/local"
+    for folder in (project / "src", scons, platform / "builder"):
+        folder.mkdir(parents=True)
+    package = {"type": "tool", "name": "tool-scons", "version": "4.41101.0"}
+    source(scons, json.dumps(package), "package.json")
+    spec = {"owner": "platformio", "name": "tool-scons"}
+    source(scons, json.dumps(package | {"spec": spec}), ".piopm")
+    source(scons, "import SCons.Script\nSCons.Script.main()\n", "scons.py")
+    manifest = {"name": "local", "title": "local", "description": "", "version": "1.0.0"}
+    source(platform, json.dumps(manifest), "platform.json")
+    source(platform, PLATFORM, "builder/main.py")
+    source(project, "[env:uno]\nplatform = local\n", "platformio.ini")
+    source(project, "#include <fpadd.h>\nint main(void) { return fpadd_selftest(); }", "src/main.c")
+    codegen("build", "--op", "fpadd", "--platformio", "--self-test", "-o", project / "lib")
+    offline = {
+        "PLATFORMIO_CORE_DIR": str(core),
+        "PLATFORMIO_DISABLE_UPGRADE_CHECK": "true",
+        "PLATFORMIO_SETTING_ENABLE_TELEMETRY": "no",
+    }
+    shell("pio", "pkg", "pack", "lib/fpadd", "-o", tmp_path / "p.tar.gz", cwd=project, **offline)
+    assert "fpadd @ 1.0.0" in shell("pio", "run", "-j1", cwd=project, **offline)
+    image = read_image(find_target(cpu="atmega328p"), project / ".pio/build/uno/program")
+    [[outcome]] = simulate(image, [Run({}, [Call("fpadd_selftest", returns=16)])])
+    assert (outcome.faults, outcome.result) == ((), 0)

@@ -134,6 +134,9 @@ def test_the_msp430_assembler_has_no_warning(cpu, tmp_path):
     assembler = find_target(cpu=cpu).simulation.toolchain.AS.path
     machine = ["-mcpu=msp430" if cpu == MSP430 else "-mcpu=msp430xv2", *["-ml"] * large]
     assert shell(assembler, *machine, plain, "-o", tmp_path / "unit.o") == ""
+    if large:
+        anywhere = [*machine, "-mdata-region=either", plain, "-o", tmp_path / "unit.o"]
+        assert "lower memory region" in shell(assembler, *anywhere, ok=False)
 
 
 @pytest.mark.parametrize("cpu", [AVR, "atxmega128a1", "cortex-m3", ARM, "cortex-m33", "cortex-m7"])

@@ -49,7 +49,9 @@ PROBES = {
     "msp430": "mov sr, r4\n"
     + "".join(f"mov &0x130+{offset}, r{5 + k}\n" for k, offset in enumerate((0, 8, 10, 12, 14))),
 }
-RETURN = re.compile(r"^ +(ret|bx +lr|pop +\{.*pc\})\n(?= +\.cfi_endproc|\.L\w+_end:)", re.MULTILINE)
+RETURN = re.compile(
+    r"^ +(ret|bx +lr|pop +\{.*pc\})\n(?= +\.(cfi_endproc|codegen_frame))", re.MULTILINE
+)
 
 
 def run_of(unit, op, seed):

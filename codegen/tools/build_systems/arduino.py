@@ -30,7 +30,11 @@ def library_files(name: str, builds: Mapping[Target, Mapping[str, str]]) -> dict
     for file in builds[targets[0]]:
         included = file if file.endswith(".h") else f"{PurePosixPath(file).stem}.inc"
         files[f"{name}/src/{file}"] = render(
-            "board_choice.j2", name=name, boards=boards, included=included
+            "board_choice.j2",
+            name=name,
+            boards=boards,
+            included=included,
+            assembly=file.endswith(".S"),
         )
         for target in targets:
             files[f"{name}/src/{target.cpu}/{included}"] = builds[target][file]

@@ -1,10 +1,11 @@
 # For CMake 3.20 or later; `codegen --cmake` prints this file's path.
 #
-#   codegen_add_library(<target> CPU <cpu> [NAME <unit>] [SOURCES <file.cg>...] [OPS <op>...]
+#   codegen_add_library(<target> [CPU <cpu>] [NAME <unit>] [SOURCES <file.cg>...] [OPS <op>...]
 #                       [OPTIONS <option>...] [SELF_TEST])
 #
 # generates a unit, adds it to the target, and puts its header on the include path. The CPU `c` is
-# the host. Call it in the folder that defines the target.
+# the host, and the default is the variable CODEGEN_CPU. Call it in the folder that defines the
+# target.
 
 include_guard(GLOBAL)
 cmake_policy(VERSION 3.20)
@@ -12,6 +13,9 @@ find_program(CODEGEN_EXECUTABLE codegen REQUIRED NO_CMAKE_FIND_ROOT_PATH)
 
 function(codegen_add_library target)
   cmake_parse_arguments(PARSE_ARGV 1 UNIT "SELF_TEST" "CPU;NAME" "SOURCES;OPS;OPTIONS")
+  if(NOT UNIT_CPU)
+    set(UNIT_CPU "${CODEGEN_CPU}")
+  endif()
   if(UNIT_UNPARSED_ARGUMENTS OR NOT UNIT_CPU OR NOT (UNIT_SOURCES OR UNIT_OPS))
     message(FATAL_ERROR "codegen_add_library needs a target, CPU, and SOURCES or OPS")
   endif()
@@ -37,7 +41,8 @@ function(codegen_add_library target)
     set(files "${unit}.S" "${unit}.h")
     # Through the C compiler, the assembly gets the same machine flags as the rest of the firmware.
     set_source_files_properties("${unit}.S" PROPERTIES
-      LANGUAGE C COMPILE_OPTIONS "-xassembler-with-cpp")
+      LANGUAGE C COMPILE_OPTIONS "-xassembler-with-cpp"
+      SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
   endif()
   if(UNIT_SELF_TEST)
     list(APPEND arguments --self-test)
@@ -48,6 +53,7 @@ function(codegen_add_library target)
     OUTPUT ${files}
     COMMAND "${CODEGEN_EXECUTABLE}" build ${UNIT_SOURCES} ${arguments} ${UNIT_OPS} ${UNIT_OPTIONS}
             --name "${UNIT_NAME}" -o "${folder}" --depfile "${unit}.d"
+            --depformat cmake
     COMMAND "${CMAKE_COMMAND}" -E touch_nocreate ${files}
     DEPENDS ${UNIT_SOURCES}
     DEPFILE "${unit}.d"

@@ -1,0 +1,3 @@
+name: codegen
+build:
+  cmake: zephyr
