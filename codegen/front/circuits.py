@@ -9,10 +9,8 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import combinations, islice, product
 
-Gate = tuple[str, int, int]
-"""(operation, a, b); `not` ignores b."""
-Gates = dict[int, Gate]
-"""The gate that makes each signal, operands first."""
+from .inverse_boxes import inverse_circuit
+from .xor_networks import Gate, Gates, add_sums
 
 _BEAM = 12
 _FORMULAS = 8
@@ -38,15 +36,56 @@ def find_circuit(entries: tuple[int, ...], outputs: int) -> Circuit:
     targets = [_truth(entries, bit) for bit in range(outputs)]
     wanted = sorted(set(targets) - {0, full, *inputs})
     best: Gates = {}
-    for target in wanted:
-        _expand(target, inputs, full, best)
-    if count <= _MOST_SEARCHED_INPUTS:
-        best = min(_search(wanted, inputs, full), best, key=len)
-    wires = {signal: i for i, signal in enumerate([*inputs, *best])} | {0: ZERO, full: ONE}
+    if not add_sums(wanted, inputs, full, best):
+        best = inverse_circuit(entries, inputs, wanted, _add_small_box) or _any_box(wanted, inputs)
+    return _numbered(best, inputs, targets, full)
+
+
+def linear_circuit(rows: tuple[int, ...], count: int) -> Circuit:
+    """Output i is the sum of the inputs that `rows[i]` marks, and of 1 if it marks bit `count`."""
+    gates: Gates = {}
+    inputs, one = [1 << bit for bit in range(count)], 1 << count
+    add_sums(rows, inputs, one, gates)
+    return _numbered(gates, inputs, list(rows), one)
+
+
+def _numbered(gates: Gates, inputs: list[int], targets: list[int], full: int) -> Circuit:
+    needed = set(targets)
+    for signal, (_, a, b) in reversed(gates.items()):
+        if signal in needed:
+            needed |= {a, b}
+    kept = {signal: gate for signal, gate in gates.items() if signal in needed - {*inputs}}
+    wires = {signal: i for i, signal in enumerate([*inputs, *kept])} | {0: ZERO, full: ONE}
     return Circuit(
-        tuple((op, wires[a], wires[b]) for op, a, b in best.values()),
+        tuple((op, wires[a], wires[b]) for op, a, b in kept.values()),
         tuple(wires[target] for target in targets),
     )
+
+
+def _any_box(wanted: list[int], inputs: list[int]) -> Gates:
+    full = (1 << (1 << len(inputs))) - 1
+    best: Gates = {}
+    for target in wanted:
+        _expand(target, inputs, full, best)
+    if len(inputs) <= _MOST_SEARCHED_INPUTS:
+        best = min(_search(wanted, inputs, full), best, key=len)
+    return best
+
+
+def _add_small_box(targets: list[int], signals: list[int], gates: Gates) -> None:
+    """For targets that are functions of a few signals over 256 inputs."""
+    entries = [0] * (1 << len(signals))
+    for x in range(256):
+        index, entry = (
+            sum((signal >> x & 1) << bit for bit, signal in enumerate(side))
+            for side in (signals, targets)
+        )
+        entries[index] = entry
+    wires, full = list(signals), (1 << 256) - 1
+    for op, a, b in find_circuit(tuple(entries), len(targets)).gates:
+        x, y = wires[a], wires[b]
+        wires.append({"and": x & y, "or": x | y, "xor": x ^ y, "not": x ^ full}[op])
+        gates.setdefault(wires[-1], (op, x, y))
 
 
 def _truth(entries: tuple[int, ...] | range, bit: int) -> int:

@@ -12,6 +12,7 @@ from codegen.target.record import Instruction
 
 from .graph import Block, Branch, Call, Limb, Limbs, Loop, Node, Place, Stretch, Test
 from .liveness import Uses
+from .masks import drop_masks
 from .order import Orderer
 from .pressure import Pressure, with_reloads
 from .schedule import orders
@@ -48,7 +49,7 @@ class WordEmitter:
         self.registers = len(abi.ORDER) - taken
         self.values: dict[Node, Value] = {}
         self.carry_is_live = False
-        self.following: Node | None = None
+        self._coming: deque[Node] = deque()
         self.escapes: set[Node] = set()
         self._uses = uses
         self._left: Counter[Node] = Counter()
@@ -108,6 +109,10 @@ class WordEmitter:
 
     def all_values(self, limbs: Limbs) -> list[Value]:
         return [self.value(limb) for limb in limbs]
+
+    def coming(self, count: int) -> list[Node]:
+        """The next nodes of the stretch."""
+        return list(islice(self._coming, count))
 
     def uses_left(self, node: Node) -> int:
         """In this stretch, after the node being written."""
@@ -226,18 +231,22 @@ class WordEmitter:
 
     def _stretch(self, stretch: Stretch) -> None:
         self.escapes = self._uses.escapes[stretch]
-        order, notes = self._best_order(self.combined(stretch.nodes))
+        nodes = stretch.nodes
+        if self.reorders:
+            nodes = drop_masks(nodes, self.escapes, self.builder.target.word_bits)
+        order, notes = self._best_order(self.combined(nodes))
         order = self.rearranged(order)
         self._left = Counter(source for node in order for source in node.inputs)
         self._cursors, self._accesses = {}, {}
         for node in order:
             if node.place:
                 self._accesses.setdefault(node.place.base, deque()).append(node)
-        for node, following in zip(order, [*order[1:], None], strict=False):
+        self._coming = deque(order)
+        for node in order:
+            self._coming.popleft()
             self._comment(notes.get(node, ""))
             if node.chain and node is node.chain[0]:
                 self.start_chain(node.chain)
-            self.following = following
             self._left.subtract(node.inputs)
             method: Callable[[Node], Value | Sequence[Value] | None]
             method = getattr(self, f"emit_{node.op}")

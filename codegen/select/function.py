@@ -1,9 +1,11 @@
 """Instruction selection for word code: split into limbs, prune, order, and write."""
 
 from codegen.flow import ir as flow
+from codegen.flow.traits import Traits
 from codegen.machine import ir as machine
 from codegen.machine.context import Context
 
+from .batching import Batcher
 from .graph import Graph
 from .liveness import prune
 from .prepare import prepare
@@ -23,9 +25,13 @@ def select_function(
         return helper.name
 
     tiles = core.word_tiles(Graph(context.target.word_bits), context)
-    if not tidy:
+    lookups = Lookups(tiles, define, lookup_only)
+    if not tidy and not lookup_only:
+        if "lookups" not in context.options.allow:
+            traits = Traits.of(context.target, context.options)
+            function = Batcher(traits, lookups.cost, define).function(function)
         function = prepare(function, context)
-    splitter = Splitter(function, tiles, Lookups(tiles, define, lookup_only), tidy)
+    splitter = Splitter(function, tiles, lookups, tidy)
     uses = prune(tiles.graph.block, splitter.result)
 
     directives = function.schedule.all("reserve") if function.schedule else ()

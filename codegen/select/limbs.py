@@ -136,9 +136,17 @@ class LimbTiles:
     def subtract(self, a: Limbs, b: Limbs, width: int) -> list[Limb]:
         if known := self.graph.memo.get(("difference", *a, *b)):
             return list(known)
+        if not self.all_ones(a) and self.all_ones(b) == 1 and self._is_made_bit(b[0]):
+            return [self.bit_mask(b[0], 0)] * len(a)
         start = next((i for i, limb in enumerate(b) if limb != 0), len(b))
         steps = [(x, y, self.full) for x, y in zip(a[start:], b[start:], strict=True)]
         return [*a[:start], *self._carry_chain("sub", "sbc", steps)]
+
+    def _is_made_bit(self, limb: Limb) -> bool:
+        """Whether a mask of it could come straight from the bit that it was taken from."""
+        return isinstance(limb, Node) and (
+            limb.op in ("and", "ubfx") or ("shifted right", limb) in self.graph.memo
+        )
 
     def _carry_chain(
         self, first: str, rest: str, steps: Sequence[tuple[Limb, Limb, int]]

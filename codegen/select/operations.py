@@ -64,7 +64,7 @@ class Operations:
             case Kind.EXTRACT:
                 return self._extract(op, wanted)
             case Kind.CONCAT:
-                return tiles.concatenate([(self.word(arg), arg.width) for arg in op.args], wanted)
+                return tiles.concatenate([self._field(arg) for arg in op.args], wanted)
             case Kind.SEXT if wanted >> first.width:
                 return tiles.extend_sign(self.word(first), first.width, count)
             case Kind.SEXT:
@@ -145,6 +145,12 @@ class Operations:
             at, bit = divmod(low.value, tiles.bits)
             self._bits[op.result] = (word[at], bit)
         return tiles.field(word, low.value, count, wanted)
+
+    def _field(self, operand: ir.Operand) -> tuple[Limbs, int, int]:
+        if operand.width > 1:
+            return self.word(operand), 0, operand.width
+        limb, bit = self._bit(operand)
+        return [limb], bit, 1
 
     def _bit(self, operand: ir.Operand) -> tuple[Limb, int]:
         """The limb that a one-bit word was taken from, and its position there."""

@@ -171,7 +171,16 @@ class Splitter(Operations):
             while len(count) > 1 and count[-1] == 0:
                 count.pop()
         initial = self._carried_limbs(loop, [carried.initial for carried in loop.carried])
+        # An invariant that a use would mask is masked once, here.
+        dirty = {
+            value: self._words[value]
+            for statement in ir.walk(loop.body)
+            for value in ir.uses(statement)
+            if value in (self._read_whole or ()) and self._words.get(value)
+        }
+        self._words.update({value: self.clean(value) for value in dirty})
         body = self._best_body(loop, len(initial), trips or _ASSUMED_TRIPS)
+        self._words.update(dirty)
         initial = self._rotated(initial, body.rotations, -1)
         results = [self.graph.leaf("carried", node.ones) for node in body.inside]
         carried = [

@@ -1,6 +1,7 @@
 """Shifts for cores that move one bit at a time through the carry, and can swap a limb's halves."""
 
 from contextlib import nullcontext
+from itertools import pairwise
 
 from .graph import Limb, Limbs, Node, ones
 from .limbs import is_op, with_constant
@@ -17,6 +18,8 @@ class StepwiseTiles(WordTiles):
     """To copy a limb's lowest bit to the carry, and keep the limb."""
     EXCHANGE_COST = 4
     """To exchange the low halves of two limbs."""
+    PRODUCT_COST = 4
+    """To multiply two limbs, and add them in."""
 
     @property
     def half(self) -> int:
@@ -45,6 +48,17 @@ class StepwiseTiles(WordTiles):
         for _ in range(distance):
             result = self.double(result) if amount > 0 else self.halve(result)
         return self.and_(result, keep)
+
+    def multiplies_by_shifts(self, word: Limbs, factor: int, width: int) -> bool:
+        count = self.count(width)
+        places = [bit for bit in range(width) if factor >> bit & 1]
+        steps = sum(sum(divmod((b - a) % self.bits, self.half)) for a, b in pairwise([0, *places]))
+        products = sum(
+            limb != 0 != digit
+            for at, limb in enumerate(word[:count])
+            for digit in self.digits(factor, count - at)
+        )
+        return len(places) <= 1 or count * (steps + len(places)) <= products * self.PRODUCT_COST
 
     def double(self, limb: Limb) -> Limb:
         return self.graph.node("lsl", limb, bits=ones(limb) << 1 & self.full)

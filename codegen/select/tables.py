@@ -23,6 +23,8 @@ INLINE_GATES = 12
 COMPACT_GATES = 60
 MOST_GATES = 1100
 _WIDEST_RESULT = 32
+# In cycles.
+_GATE, _INDEX_BIT, _SCAN_STEP = 1.5, 2.5, 8
 
 
 class Lookups:
@@ -48,6 +50,14 @@ class Lookups:
             piece = tuple(entry >> low & (1 << _WIDEST_RESULT) - 1 for entry in entries)
             result += self._call(splitter, lookup, piece, index)[: tiles.count(width - low)]
         return result
+
+    def cost(self, lookup: ir.Lookup) -> float:
+        """About how many cycles a read takes without an address."""
+        entries = lookup.entries
+        gates = self._gates(_planes(entries, lookup.result.width, self._tiles.bits))
+        if gates > (COMPACT_GATES if self._tiles.for_size else MOST_GATES):
+            return _SCAN_STEP * len(entries)
+        return _GATE * gates + _INDEX_BIT * (len(entries) - 1).bit_length()
 
     def _read(self, name: str, planes: list[Plane], index: Limbs) -> list[Limb]:
         """A plane that is constant, a repeat, or the XOR of two others is not read."""

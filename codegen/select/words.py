@@ -18,8 +18,6 @@ class WordTiles(LimbTiles):
     """A shift by a register is one instruction, so circuits keep several entries in a constant."""
     FUSES_PRODUCTS = False
     """`accumulate` does better than to add after it multiplies."""
-    SHIFTS_FOR_A_PRODUCT = 1
-    """A constant with no more set bits than this multiplies by shifts and adds."""
 
     def funnel(self, run: Limbs, amount: int) -> list[Limb]:
         """All but the top limb of `run` shifted right, by less than a limb."""
@@ -61,18 +59,28 @@ class WordTiles(LimbTiles):
                 result[start:end] = self.funnel(run[start : end + 1], amount)
         return result
 
-    def concatenate(self, parts: list[tuple[Limbs, int]], wanted: int) -> list[Limb]:
-        """Joins (word, width) pairs, lowest first."""
-        count = self.count(sum(width for _, width in parts))
+    def concatenate(self, parts: list[tuple[Limbs, int, int]], wanted: int) -> list[Limb]:
+        """Joins fields, lowest first. Each is a word, its lowest bit that counts, and a width.
+
+        Only a field of one bit may start above the word's lowest.
+        """
+        count = self.count(sum(width for _, _, width in parts))
         result: list[Limb] = [0] * count
         position = 0
-        for word, width in parts:
-            if wanted >> position & (1 << width) - 1:
-                part = self.clean(word, width) if wanted >> position + width else word
+        for word, low, width in parts:
+            if width == 1 and (wanted >> position) & 1:
+                at, bit = divmod(position, self.bits)
+                result[at] = self.with_bit(result[at], bit, word[0], low)
+            elif (wanted >> position) & ((1 << width) - 1):
+                part = self.clean(word, width) if wanted >> (position + width) else word
                 moved = self.field(part, -position, count, wanted)
                 result = [self.or_(a, b) for a, b in zip(result, moved, strict=True)]
             position += width
         return result
+
+    def with_bit(self, limb: Limb, at: int, source: Limb, bit: int) -> Limb:
+        """A limb whose bit `at` is clear, with a bit of the source there."""
+        return self.or_(limb, self.shift_left(self.and_(self.shift_right(source, bit), 1), at))
 
     def shift(self, word: Limbs, width: int, amount: int, wanted: int = -1) -> list[Limb]:
         """Left, or right if the amount is negative."""
@@ -207,6 +215,11 @@ class WordTiles(LimbTiles):
         addends = [self.resized(addend, count) for addend in addends]
         if all(isinstance(limb, int) for limb in a):
             a, b = b, a
+        for bit, other in ((a, b), (b, a)):
+            if self.all_ones(bit) == 1:
+                mask = self.bit_mask(bit[0], 0)
+                chosen = [self.and_(limb, mask) for limb in self.resized(other, count)]
+                return self.total([chosen, *addends], width)
         factor = self.all_ones(b) & (1 << width) - 1
         if all(isinstance(limb, int) for limb in b) and (
             self.multiplies_by_shifts(a, factor, width) or not self.target.has("mul")
@@ -218,7 +231,7 @@ class WordTiles(LimbTiles):
         return self.accumulate(a[:count], b[:count], width, secret, addends)
 
     def multiplies_by_shifts(self, word: Limbs, factor: int, width: int) -> bool:
-        return factor.bit_count() <= self.SHIFTS_FOR_A_PRODUCT
+        return factor.bit_count() <= 1
 
     def total(self, terms: Sequence[Limbs], width: int) -> list[Limb]:
         total = list(terms[0])
@@ -231,13 +244,22 @@ class WordTiles(LimbTiles):
     ) -> list[Limb]:
         """As `multiply`, by the multiplier."""
         count = self.count(width)
+        pairs = [
+            (i, j)
+            for i, x in enumerate(a)
+            for j, y in enumerate(b)
+            if x != 0 != y and i + j < count
+        ]
+        # By columns, a carry soon dies out. With few limbs it saves more to set the squares down.
+        small = max(len(a), len(b)) <= 2
+        pairs.sort(key=lambda pair: (small and pair[0] != pair[1], sum(pair)))
         total: list[Limb] = [0] * count
-        for j, y in enumerate(b):
-            for parity in (0, 1):  # products two limbs apart do not overlap: they form one number
-                row: list[Limb] = [0] * (count + 1)
-                for i in range(parity, min(len(a), count - j), 2):
-                    row[i + j : i + j + 2] = self.limb_product(a[i], y, i + j + 1 < count, secret)
-                total = self.add(total, row[:count], width)
+        bound = 0
+        for i, j in pairs:
+            bound += (ones(a[i]) * ones(b[j])) << (self.bits * (i + j))
+            low, high = i + j, min(count, self.count(bound.bit_length()))
+            term = self.resized(self.limb_product(a[i], b[j], low + 1 < count, secret), high - low)
+            total[low:high] = self.add(total[low:high], term, width - low * self.bits)
         return self.total([total, *addends], width)
 
     def multiply_signed(

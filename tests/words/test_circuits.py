@@ -1,6 +1,7 @@
 from random import Random
 
 import pytest
+from support.boxes import affine_table, inverse_table
 
 from codegen.front.circuits import ONE, ZERO, Circuit, find_circuit
 
@@ -35,3 +36,21 @@ def test_a_circuit_computes_its_table(inputs):
 def test_the_search_matches_a_designers_circuit():
     rectangle = (6, 5, 12, 10, 1, 14, 7, 9, 11, 0, 3, 13, 8, 15, 4, 2)
     assert len(find_circuit(rectangle, 4).gates) <= 13
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_any_affine_equivalent_of_an_inverse_gets_a_short_circuit(seed):
+    table = inverse_table(Random(seed))
+    circuit = find_circuit(tuple(table), 8)
+    assert [evaluate(circuit, 8, x) for x in range(256)] == table
+    assert len(circuit.gates) < 150
+    table[3], table[77] = table[77], table[3]
+    circuit = find_circuit(tuple(table), 8)
+    assert [evaluate(circuit, 8, x) for x in range(256)] == table
+
+
+def test_an_affine_table_shares_its_sums():
+    table = affine_table(Random(1), 8, 8)
+    circuit = find_circuit(tuple(table), 8)
+    assert [evaluate(circuit, 8, x) for x in range(256)] == table
+    assert sum(op == "xor" for op, _, _ in circuit.gates) <= 18

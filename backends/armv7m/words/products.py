@@ -20,7 +20,6 @@ def signed_half(limb: Limb) -> tuple[Limb, str] | None:
 
 class ProductTiles(ShiftTiles):
     FUSES_PRODUCTS = True
-    SHIFTS_FOR_A_PRODUCT = 2
 
     def multiplies_by_shifts(self, word: Limbs, factor: int, width: int) -> bool:
         return factor.bit_count() <= (2 if width <= 32 or not self.target.has("umaal") else 1)

@@ -21,7 +21,7 @@ class Emitter(WordEmitter):
     def keeps_carry(self, node: Node) -> bool:
         if node.op == "xor":
             return node.args[1] != 0xFF
-        return node.op in ("and", "or", "swap", "load")
+        return node.op in ("and", "or", "swap", "load", "bld")
 
     def seeking_cost(self, place: Place, gap: int) -> float:
         return 2 * (abs(gap) > (0 if place.flash else _REACH // 2))
@@ -117,6 +117,12 @@ class Emitter(WordEmitter):
 
     def emit_low_bit(self, node: Node) -> Value:
         return self.builder.emit("lsr", self.value(node.args[0]))
+
+    def emit_bld(self, node: Node) -> Value:
+        assert isinstance(node.data, tuple)
+        (limb, source), (at, bit) = self.all_values(node.args), node.data
+        self.builder.emit_all("bst", source, bit)
+        return self.builder.emit("bld", limb, at)
 
     def emit_mul(self, node: Node) -> Sequence[Value]:
         return self.builder.emit_all("mul", *self.all_values(node.args))

@@ -27,6 +27,11 @@ class Tiles(StepwiseTiles):
     def swapped_limb(self, limb: Limb) -> Limb:
         return limb
 
+    def with_bit(self, limb: Limb, at: int, source: Limb, bit: int) -> Limb:
+        if isinstance(source, int) or not source.ones >> bit & 1 or (limb == 0 and bit == at):
+            return super().with_bit(limb, at, source, bit)
+        return self.graph.node("bld", limb, source, bits=ones(limb) | 1 << at, data=(at, bit))
+
     def product(self, a: Limb, b: Limb, whole: bool, secret: bool) -> tuple[Limb, Limb]:
         low, high = self.graph.several("mul", (a, b), self.product_bits(a, b))
         return low, high

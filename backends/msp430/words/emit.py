@@ -1,7 +1,6 @@
 """MSP430 instructions for the nodes of a limb graph. A load becomes the operand of its one use."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 from codegen.machine.ir import Value
 from codegen.select.combine import accumulate_in_place, lone_nodes
@@ -17,6 +16,8 @@ from ..products.lowering import release_multiplier, take_multiplier
 BYTE = "byte"
 _SHORT_RUN, _LONG_RUN = 3, 5
 """Runs of neighbouring loads that repay a copy of the pointer, and moving it."""
+_PRODUCT_GAP, _MOST_PRODUCTS = 12, 8
+"""In nodes, and in products: these bound the time for which interrupts are masked."""
 _NAMES = {
     "and": "and",
     "or": "bis",
@@ -33,6 +34,9 @@ _CONDITIONS = {"eq": "eq", "ne": "ne", "lt": "cc", "ge": "cs"}
 
 class Emitter(WordEmitter):
     LOAD_COST, STORE_COST = 2.5, 4.0
+    _products = 0
+    _latched: Limb | None = None
+    _status: Value
     _folded: tuple[Node, Mem] | None = None
 
     def keeps_carry(self, node: Node) -> bool:
@@ -104,7 +108,7 @@ class Emitter(WordEmitter):
     def emit_load(self, node: Node) -> Value | None:
         assert node.place
         assert not self._folded, "a load was left for an instruction that did not take it"
-        memory, user = self._memory(node, True), self.following
+        memory, user = self._memory(node, True), next(iter(self.coming(1)), None)
         if (
             user
             and not self.spares(user)
@@ -192,32 +196,44 @@ class Emitter(WordEmitter):
         self.builder.emit_all("bit", 1 << bit, self.value(node.args[0]))
 
     def emit_multiply(self, node: Node) -> Sequence[Value]:
-        """An interrupt handler cannot save the multiplier's state, so none may run meanwhile."""
-        builder = self.builder
-        a, b = self.all_values(node.args)
+        """An interrupt handler cannot save the multiplier's state, so none may run meanwhile.
 
-        with self._multiplier():
-            builder.emit_all("mov", a, port(MPY), volatile=True)
-            builder.emit_all("mov", b, port(OP2), volatile=True)
-            return [
-                builder.emit("mov", port(offset), volatile=True)
-                for offset in (RESLO, RESHI)[: len(node.parts)]
-            ]
-
-    @contextmanager
-    def _multiplier(self) -> Iterator[None]:
+        Products that follow closely share one such time, and a first operand that they both have.
+        """
         builder = self.builder
-        if builder.target.has("mpy32"):
-            take_multiplier(builder)
-            yield
-            release_multiplier(builder)
+        near = next((x for x in self.coming(_PRODUCT_GAP) if x.op == "multiply"), None)
+        first, second = node.args
+        if second == self._latched or (first != self._latched and near and second in near.args):
+            first, second = second, first
+        if not self._products:
+            self._take_multiplier()
+        if first != self._latched:
+            builder.emit_all("mov", self.value(first), port(MPY), volatile=True)
+        builder.emit_all("mov", self.value(second), port(OP2), volatile=True)
+        halves = [
+            builder.undefined() if self.dies(part) else builder.emit("mov", port(at), volatile=True)
+            for part, at in zip(node.parts, (RESLO, RESHI), strict=False)
+        ]
+        self._products, self._latched = self._products + 1, first
+        if near is None or self._products == _MOST_PRODUCTS:
+            self._release_multiplier()
+            self._products, self._latched = 0, None
+        return halves
+
+    def _take_multiplier(self) -> None:
+        if self.builder.target.has("mpy32"):
+            take_multiplier(self.builder)
             return
-        status = builder.emit("mov", Reg(SR), volatile=True)
-        builder.emit_all("dint")
-        builder.emit_all("nop")
-        yield
-        builder.emit_all("mov", status, Reg(SR), volatile=True)
-        builder.emit_all("nop")
+        self._status = self.builder.emit("mov", Reg(SR), volatile=True)
+        self.builder.emit_all("dint")
+        self.builder.emit_all("nop")
+
+    def _release_multiplier(self) -> None:
+        if self.builder.target.has("mpy32"):
+            release_multiplier(self.builder)
+            return
+        self.builder.emit_all("mov", self._status, Reg(SR), volatile=True)
+        self.builder.emit_all("nop")
 
     def compare(self, test: Test) -> str:
         builder = self.builder

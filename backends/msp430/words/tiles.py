@@ -12,7 +12,7 @@ from .emit import BYTE
 class Tiles(StepwiseTiles):
     """A node whose data is BYTE works on the low bytes, and clears the high one."""
 
-    SHIFTS_FOR_A_PRODUCT = 4
+    PRODUCT_COST = 18
 
     def _byte(self, op: str, *args: Limb, bits: int = 0xFF) -> Node:
         return self.graph.node(
@@ -40,6 +40,12 @@ class Tiles(StepwiseTiles):
 
     def subtract(self, a: Limbs, b: Limbs, width: int) -> list[Limb]:
         return [self._byte("sub", a[0], b[0])] if width <= 8 else super().subtract(a, b, width)
+
+    def shifted(self, limb: Node, amount: int) -> Limb:
+        """`mov.b` masks and copies at once, so it goes before the swap."""
+        if 8 <= amount <= 11:
+            return self.shift_left(self.swap(self.and_(limb, 0xFF)), amount - 8)
+        return super().shifted(limb, amount)
 
     def swapped_limb(self, limb: Limb) -> Limb:
         return self.swap(limb)
