@@ -17,7 +17,7 @@ from codegen.target import find_target
 
 TRACES = {"cortex-m3": 10_000_000, "atmega1284p": 1_000_000, "msp430f1611": 1_000_000}
 TIMED = "speck64_128_masked_encrypt"
-MODULES = ("gadgets", "masked_words", "masked_ciphers")
+MODULES = ("gadgets", "masked_words", "masked_ciphers", "masked_aes", "masked_ascon")
 
 
 def masked_ops() -> list[str]:
@@ -55,8 +55,8 @@ def carry_save() -> list[str]:
     ]
     for op, sizes, runs in (
         ("masked_add32", {"z": 8, "x": 8, "y": 8, "random": 64}, 2000),
-        (TIMED, {"block": 16, "keys": 216, "random": 512}, 60),
-        ("speck64_128_masked_decrypt", {"block": 16, "keys": 216, "random": 512}, 60),
+        (TIMED, {"block": 16, "keys": 216, "random": 1536}, 60),
+        ("speck64_128_masked_decrypt", {"block": 16, "keys": 216, "random": 1536}, 60),
     ):
         steady, varying = _cycles(op, (), sizes, 1), _cycles(op, ("variable-time",), sizes, runs)
         lines.append(
@@ -73,18 +73,16 @@ def section() -> str:
         for op, row in cells.items():
             subject = Subject([], [op], find_target(cpu=cpu), Options())
             began, spent = time.monotonic(), time.process_time()
-            experiment = Experiment(subject, subject.program.exports[0], Settings(traces))
-            found = experiment.assess()
-            mark = "" if found.verdict == "clean" else f" **{found.verdict}: missed**"
-            row.append(
-                f"{found.result.largest:.2f} / {found.result.threshold:.2f}"
-                + " exact" * (found.exact == [])
-                + mark
+            experiment = Experiment(
+                subject, subject.program.exports[0], Settings(traces, prove=True)
             )
+            found = experiment.assess()
+            mark = "" if found.verdict == "proved" else f" **{found.verdict}: missed**"
+            row.append(f"{found.result.largest:.2f} / {found.result.threshold:.2f}" + mark)
             if op == TIMED and not timed:
                 timed = (
                     f"`{op}` on the {cpu} runs {experiment.recording.instructions:,} "
-                    f"instructions. Its three tests took {time.monotonic() - began:.0f} s "
+                    f"instructions. Its tests and its proof took {time.monotonic() - began:.0f} s "
                     f"({time.process_time() - spent:.0f} CPU-seconds), in a process that had "
                     f"used at most {getrusage(RUSAGE_SELF).ru_maxrss / 1024:.0f} MB."
                 )
@@ -92,8 +90,8 @@ def section() -> str:
         [
             "## Leakage",
             "",
-            "`codegen leak --cpu CPU --op OP --traces N`: the largest |t| over three fixed "
-            "inputs, and the threshold. *Exact* means that the exact check passed too. These are "
+            "`codegen leak --cpu CPU --op OP --traces N --prove`: the largest |t| over three fixed "
+            "inputs, and the threshold. Each is also proved. These are "
             "simulations, in the models of [masking.md](masking.md).",
             "",
             "| Op | " + " | ".join(f"{cpu}, {count:,}" for cpu, count in TRACES.items()) + " |",

@@ -35,6 +35,17 @@ def command(
             "--asm", metavar="FILE.S", help="Assess this assembly, in place of a fresh build."
         ),
     ] = None,
+    prove: Annotated[
+        bool, typer.Option("--prove", help="Also prove that no probe of a word shows a secret.")
+    ] = False,
+    order: Annotated[
+        int,
+        typer.Option("--order", metavar="1|2", min=1, max=2, help="2 also tests pairs of samples."),
+    ] = 1,
+    load: Annotated[
+        Path | None,
+        typer.Option("--load", metavar="FILE.npz", help="Test these traces, in place of an op."),
+    ] = None,
     traces: Annotated[
         int | None,
         typer.Option(
@@ -83,7 +94,7 @@ def command(
     seed: Seed = 1,
     as_json: Json = False,
 ) -> None:
-    """Test assembled code for first-order leakage, in a simulated model of the core."""
+    """Test or prove that assembled code does not leak, in a simulated model of the core."""
     try:
         from codegen.check.leak import files
         from codegen.check.leak.assessment import Experiment, Settings
@@ -97,6 +108,11 @@ def command(
             hint="install codegen with its extras: [verify,analysis]",
         ) from None
 
+    if load:
+        if sources or op or asm or prove or attack or plot or export or given or vary or within:
+            raise InputError("--load takes no op", hint="it goes with --order, --window and --json")
+        _load(load, order, _window(window), as_json)
+        return
     settings = Settings(
         traces or (_ATTACK_TRACES if attack else _TRACES),
         seed,
@@ -104,6 +120,8 @@ def command(
         split(vary),
         within,
         _window(window),
+        prove,
+        order,
     )
     subject = Subject(
         sources or [],
@@ -144,10 +162,19 @@ def command(
     failed = [
         f"{report.experiment.function.name}: {report.verdict}"
         for report in reports
-        if report.verdict in ("leaks", "inconclusive")
+        if report.verdict in ("leaks", "inconclusive", "not proved")
     ]
     if failed:
         raise CheckFailed("; ".join(failed))
+
+
+def _load(path: Path, order: int, window: range | None, as_json: bool) -> None:
+    from codegen.check.leak.measured import assess_file
+
+    found = assess_file(path, order, window)
+    print(json.dumps([found.as_json()], indent=1) if as_json else "\n".join(found.lines()))
+    if found.leaks:
+        raise CheckFailed(f"{path}: leaks")
 
 
 def _assignment(text: str) -> tuple[str, bytes]:

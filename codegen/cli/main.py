@@ -57,6 +57,9 @@ def _top(
     cmake: Annotated[
         bool, typer.Option("--cmake", help="Print the path of the module for CMake to include.")
     ] = False,
+    zephyr: Annotated[
+        bool, typer.Option("--zephyr", help="Print the folder of the Zephyr module.")
+    ] = False,
 ) -> None:
     """Compile cryptographic kernels to fast, constant-time assembly for microcontrollers."""
     if version:
@@ -64,9 +67,11 @@ def _top(
 
         print(f"codegen {installed('mcu-codegen')}")
     elif makefile:
-        print(str(_INTEGRATION / "codegen.mk").replace(" ", "\\ "))
+        print(str(_INTEGRATION / "codegen.mk").replace(" ", "\\ ").replace(":", "\\:"))
     elif cmake:
         print(_INTEGRATION / "codegen.cmake")
+    elif zephyr:
+        print(_INTEGRATION)
     else:
         return
     raise typer.Exit

@@ -10,6 +10,7 @@ from .gadgets import Shares, draw
 
 And = Callable[[Shares, Shares], Shares]
 """A gadget whose result takes its mask from the second operand."""
+Refresh = Callable[[Shares], Shares]
 
 
 def xor(b: Builder, x: Shares, y: Shares) -> Shares:
@@ -24,16 +25,16 @@ def _shifted(b: Builder, x: Shares, amount: int) -> Shares:
     return b.shift(Kind.SHL, x[0], amount), b.shift(Kind.SHL, x[1], amount)
 
 
-def kogge_stone(b: Builder, x: Shares, y: Shares, conjoin: And) -> Shares:
-    """Each product takes its mask from the unshifted propagate word, so none needs randomness."""
+def kogge_stone(b: Builder, x: Shares, y: Shares, conjoin: And, refresh: Refresh) -> Shares:
+    """A word and its own shift hold both shares of a bit, so the shift is refreshed."""
     width = x[0].width
     half_sum = propagate = xor(b, x, y)
     generate = conjoin(complement(b, propagate), x)
     distance = 1
     while distance < width - 1:
-        generate = xor(b, generate, conjoin(_shifted(b, generate, distance), propagate))
+        generate = xor(b, generate, conjoin(refresh(_shifted(b, generate, distance)), propagate))
         if 2 * distance < width - 1:
-            propagate = conjoin(_shifted(b, propagate, distance), propagate)
+            propagate = conjoin(refresh(_shifted(b, propagate, distance)), propagate)
         distance *= 2
     return xor(b, half_sum, _shifted(b, generate, 1))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from codegen.errors import InputError
 from codegen.front import nodes
@@ -11,17 +11,15 @@ from codegen.front.signature import register_bits, signature_of
 from codegen.front.types import Array, Slice, Word
 from codegen.target import Target
 
-from .sampling import Words
-
 
 class Source(Protocol):
-    """Gives each byte as an array of runs. `key` tells the inputs apart."""
+    """Gives each byte as a symbol, or as an array of runs. `key` tells the inputs apart."""
 
-    def secret(self, key: object, size: int) -> list[Words]: ...
+    def secret(self, key: object, size: int) -> list[Any]: ...
 
-    def mask(self, key: object, size: int) -> list[Words]: ...
+    def mask(self, key: object, size: int) -> list[Any]: ...
 
-    def public(self, size: int) -> list[Words]: ...
+    def public(self, size: int) -> list[Any]: ...
 
 
 @dataclass(frozen=True)
@@ -55,7 +53,7 @@ def _arguments(function: nodes.Function, target: Target) -> Iterator[Argument]:
         yield Argument(each.name, size, shared, each.by_value, each.mode)
 
 
-def sample(position: int, argument: Argument, source: Source) -> tuple[list[Words], list[Words]]:
+def sample(position: int, argument: Argument, source: Source) -> tuple[list[Any], list[Any]]:
     """The bytes that an argument holds on entry, and the bytes that they stand for.
 
     A secret that is not shared gives itself away whatever the code does, so it counts as public.

@@ -7,8 +7,8 @@ from codegen.flow.builder import Builder, Tables
 from codegen.flow.flatten import flatten
 from codegen.flow.notes import Notes
 from codegen.flow.passes import finish, optimise
+from codegen.flow.plan import planned_alone
 from codegen.flow.traits import Traits
-from codegen.flow.unroll import Budget
 from codegen.front import nodes
 from codegen.front.config import Config
 from codegen.front.library import library_ops
@@ -24,7 +24,7 @@ from .gadgets import Gadget, Straightener, as_operator, check
 from .harden import CELL, Hardener
 from .randomness import read_randomness
 from .shares import Kit, Sharer
-from .tracking import track
+from .tracking import Choices, track
 
 DEFAULTS = "gadgets"
 """The library's module whose exports a masked fn falls back on."""
@@ -51,10 +51,7 @@ def select_masked(
     function: ir.Function, source: nodes.Function, random_bytes: int, context: Context
 ) -> machine.Function:
     code, model = select_function(function, context, tidy=True), context.target.core.leakage
-    if any(
-        isinstance(each, ir.Loop) and each.repeat and each.repeat.secret
-        for each in ir.walk(function.body)
-    ):
+    if _has_secret_loop(function):
         code.comments.append("Carry-save addition: its time gives secrets away. For study only.")
         return code
     _add_harmless_cell(code, context)
@@ -66,6 +63,12 @@ def select_masked(
         _split_pair_moves(code.body, context.target.core.abi.move(0, 0).record)
     code.comments.append(f"Masked at first order, in the simulated model {model.NAME}.")
     return code
+
+
+def _has_secret_loop(function: ir.Function) -> bool:
+    """As the carry-save adder has. It leaks by design, so nothing more is done for it."""
+    loops = (loop for loop in ir.walk(function.body) if isinstance(loop, ir.Loop))
+    return any(loop.repeat and loop.repeat.secret for loop in loops)
 
 
 class Masker:
@@ -84,10 +87,10 @@ class Masker:
     def checked(self, gadget: nodes.Function) -> ir.Function:
         """A gadget's straight-line code, once it is known to be right and not to leak."""
         straight = Straightener(self._builder()).function(self._flat(gadget))
-        code = optimise(straight, self._traits, self._tables, Budget(0, 0))
+        code = optimise(straight, self._traits, self._tables)
         exact = check(gadget, code, self._target)
         self._context.choices.setdefault(gadget.name, []).append(
-            f"no probe of one bit shows a secret, on {'all' if exact else 'sampled'} inputs"
+            f"no probe of one wire shows a secret; right on {'all' if exact else 'sampled'} inputs"
         )
         return code
 
@@ -128,8 +131,15 @@ class Masker:
             self.checked(source)
         else:
             plain, kit = function, self._kit(source)
-            function, choices = track(
-                lambda choices: Sharer(plain, arguments, self._builder(), kit, choices), arguments
+
+            def share(choices: Choices, renews: bool) -> Sharer:
+                return Sharer(plain, arguments, self._builder(), kit, choices, renews)
+
+            sharer = share({}, False)
+            function, choices = (
+                (sharer.function, {})
+                if _has_secret_loop(sharer.function)
+                else track(share, arguments)
             )
             said.append(
                 f"{sum(each.swapped for each in choices.values())} gadget(s) with operands "
@@ -137,10 +147,9 @@ class Masker:
                 "operand(s) refreshed"
             )
         function, random_bytes = read_randomness(function, traits.pointer_bits)
-        room = traits.instructions(_UNROLLED_BYTES)
-        return finish(
-            replace(function, name=source.name), traits, self._tables, Budget(room, room)
-        ), random_bytes
+        function = replace(function, name=source.name)
+        function = planned_alone(function, traits, self._tables, _UNROLLED_BYTES)
+        return finish(function, traits, self._tables), random_bytes
 
 
 def _split_pair_moves(body: list[machine.Statement], move: Record) -> None:

@@ -1,11 +1,10 @@
 """Every case of a gadget at once, where each bit of each wire depends on few inputs.
 
 Input bits that never meet in one wire's bit can share a variable. With few enough variables all
-their values are enumerated, and so each wire's distribution is known exactly.
+their values are enumerated, and so a gadget's result is checked on all its inputs.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from codegen.flow import ir
 from codegen.flow.ir import Kind
 
 from .arguments import Argument
-from .sampling import Words, bit_counts
+from .sampling import Words
 
 Variable = tuple[bool, object, int]
 """Whether it is a secret or a mask, whose, and which bit."""
@@ -23,8 +22,6 @@ _NONE: Support = frozenset()
 
 
 class Enumerator:
-    exact = True
-
     def __init__(self, colours: dict[Variable, int], counts: dict[bool, int]) -> None:
         self._colours, self._counts = colours, counts
 
@@ -49,13 +46,6 @@ class Enumerator:
 
     def public(self, size: int) -> list[Words]:
         return [np.zeros((1, 1), np.uint64)] * size
-
-    def leaking_bit(self, words: Any) -> int | None:
-        if isinstance(words, int):
-            return None
-        counts = bit_counts(words)
-        differing = np.flatnonzero((counts != counts[0]).any(axis=0))
-        return int(differing[0]) if len(differing) else None
 
 
 def enumerator(function: ir.Function, arguments: Sequence[Argument]) -> Enumerator | None:

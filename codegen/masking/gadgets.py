@@ -16,6 +16,7 @@ from codegen.front import nodes
 from codegen.front.layout import decode, encode
 from codegen.front.oracle import run
 from codegen.front.types import Word
+from codegen.probing.probes import Prober, Verdict
 from codegen.target import Target
 
 from .arguments import Argument, arguments_of
@@ -105,22 +106,28 @@ class Straightener(Rewriter):
 
 
 def check(source: nodes.Function, code: ir.Function, target: Target) -> bool:
-    """Refuse a gadget that is wrong or leaks. Return whether every case was covered."""
-    arguments = arguments_of(source, target)
+    """Refuse a gadget that is wrong or may leak. Return whether it was run on all inputs."""
+    arguments, prober = arguments_of(source, target), Prober()
     exhaustive = enumerator(code, arguments)
     for cases in filter(None, (exhaustive, Sampler())):
         assert isinstance(cases, Sampler | Enumerator)
         lanes = Lanes(code, arguments, cases)
-        leaks = [
-            (op, bit)
-            for op, words in lanes.wires()
-            if (cases.exact or not exhaustive) and (bit := cases.leaking_bit(words)) is not None
-        ]
+        lanes.run()
         _check_claim(source, code, arguments, lanes, target)
-        for op, bit in leaks:
+    for op, word in Lanes(code, arguments, prober.symbols).wires():
+        if not prober.is_secure(word):
+            wire = f"the wire {_wire(op.result, code)}"
+            shown = (
+                k for k in range(op.result.width) if prober.probe((word >> k) & 1) is Verdict.LEAKS
+            )
+            bit = next(shown, None)
+            fault = (
+                f"may leak: {wire}, as a whole word, is not shown to be independent of the secrets"
+                if bit is None
+                else f"leaks: bit {bit} of {wire} depends on the secrets"
+            )
             raise InputError(
-                f"the gadget {source.source_name} leaks: bit {bit} of the wire "
-                f"{_wire(op.result, code)} depends on the secrets",
+                f"the gadget {source.source_name} {fault}",
                 op.note.location if op.note else source.location,
                 "add a fresh random() first, or take the terms in another order",
             )

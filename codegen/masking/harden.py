@@ -1,6 +1,6 @@
 """Keeps conflicting values from following each other in any place that the core's model names.
 
-The allocated code runs on sampled secrets and masks. Where a transition depends on the secrets, the
+The allocated code runs on symbolic shares. Where a transition may depend on the secrets, the
 operands are exchanged, or a later instruction is moved up, or else the place is first overwritten
 with something harmless. This goes on until a whole run needs no change.
 """
@@ -8,27 +8,26 @@ with something harmless. This goes on until a whole run needs no change.
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
-
-import numpy as np
 
 from codegen.errors import InputError, Location
 from codegen.machine.code import Block, Item, Jump, Signature, effects, instructions, numbers
 from codegen.machine.context import Context
 from codegen.machine.ir import Note
+from codegen.probing.probes import Prober
 from codegen.target.leakage import LeakyCpu
 from codegen.target.operands import Mem
 from codegen.target.record import Instruction
 
 from .arguments import Argument, sample
+from .lanes import joined
 from .motion import LOOK_AHEAD, Motion, flags_at, position_of
-from .sampling import Sampler
 
 CELL = "harmless"
 """The alias key of the frame's word that holds no secret."""
 _PASSES, _MOST_SCRUBS, _SOURCES = 12, 6, 2
-_INSTRUCTIONS_A_LOOP, _LEAST_TRIPS = 6000, 4
+_INSTRUCTIONS_A_LOOP, _LEAST_TRIPS = 600, 2
 _ARGUMENTS, _TABLES, _STACK = 0x1000, 0x8000, 0xF000
 
 
@@ -39,8 +38,7 @@ class Hardener:
         self._context, self._target, self._location = context, context.target, location
         self._arguments, self._random_bytes = arguments, random_bytes
         self._conventions = context.target.core.abi
-        self._sampler = Sampler(1)
-        self._verdicts: dict[tuple[int, int], tuple[bool, Any, Any]] = {}
+        self._prober = Prober()
         self._items: list[Item] = []
 
     def __call__(self, items: list[Item], signature: Signature) -> list[Item]:
@@ -54,28 +52,15 @@ class Hardener:
         self._cell: tuple[Mem, int] | None = None
         # The last read of the cell is there only to keep it in the frame.
         del self._items[max(k for k, item in enumerate(items) if _names_cell(item))]
-        start = self._start(signature)
+        # Short runs settle most of it quickly. Only a whole run that needs no change is a proof.
+        whole = False
         for attempt in range(_PASSES):
-            if not self._pass(start.fork(), reorder=not attempt):
+            changed, cut_short = self._pass(self._start(signature), not attempt, whole)
+            if not changed and not cut_short:
                 unused = sum(map(_names_cell, self._items)) == 1
-                result = [item for item in self._items if not (unused and _names_cell(item))]
-                assert self._outputs(start, result) == self._outputs(start, items)
-                return result
+                return [item for item in self._items if not (unused and _names_cell(item))]
+            whole = whole or not changed
         raise InputError("the shares cannot be kept apart on this core", self._location)
-
-    def _outputs(self, start: LeakyCpu, items: list[Item]) -> list[tuple[object, int]]:
-        """What one whole run leaves in the arguments and the preserved registers."""
-        cpu, at = start.fork(), 0
-        cpu.memory = {key: int(np.ravel(byte)[-1]) for key, byte in cpu.memory.items()}
-        cpu.registers = {number: number for number in self._conventions.PRESERVED} | cpu.registers
-        while at < len(items):
-            item, at = items[at], at + 1
-            if isinstance(item, Jump):
-                at = position_of(items, item.label) if self._jumps(cpu, item) else at
-            for instruction in instructions([item]):
-                cpu.execute(instruction)
-        kept = [(number, cpu.register(number)) for number in self._conventions.RESERVABLE]
-        return [*kept, *sorted(each for each in cpu.memory.items() if each[0][1] < _TABLES)]
 
     def _jumps(self, cpu: LeakyCpu, jump: Jump) -> bool:
         frames = self._target.core.frame
@@ -85,7 +70,8 @@ class Hardener:
         return cpu.jumped is not None
 
     def _start(self, signature: Signature) -> LeakyCpu:
-        target, free = self._target, _TABLES
+        target, free, self._prober = self._target, _TABLES, Prober()
+        symbols = self._prober.symbols
         cpu, bits = LeakyCpu(target, {}), target.word_bits
         for table in self._context.tables.values():
             cpu.symbols[table.name] = free = free + -free % table.alignment
@@ -95,14 +81,14 @@ class Hardener:
         cpu.registers.update(self._conventions.CONSTANTS)
         for k, register in enumerate(cpu.model.STACK):
             cpu.registers[register] = _STACK >> k * bits & (1 << bits) - 1
-        contents = [sample(k, each, self._sampler)[0] for k, each in enumerate(self._arguments)]
-        contents.append(self._sampler.mask(None, self._random_bytes))
+        contents = [sample(k, each, symbols)[0] for k, each in enumerate(self._arguments)]
+        contents.append(symbols.mask(None, self._random_bytes))
         frames = target.core.frame
         free, stack = _ARGUMENTS, _STACK + frames.call_overhead(target)[1]
         for k, (octets, places) in enumerate(zip(contents, signature.parameters, strict=True)):
-            value = free
+            value: Any = free
             if k < len(self._arguments) and self._arguments[k].by_value:
-                value = sum(int(octet[0, 0]) << 8 * n for n, octet in enumerate(octets))
+                value = joined(octets)
             else:
                 cpu.memory.update((("data", free + n), octet) for n, octet in enumerate(octets))
                 free += 2 * self._arguments[k].size + 7 & -4 if k < len(self._arguments) else 0
@@ -115,15 +101,15 @@ class Hardener:
                     cpu.registers[place] = limb
         return cpu
 
-    def _pass(self, cpu: LeakyCpu, reorder: bool) -> bool:
-        """Run the code once, mending it on the way. Return whether anything changed."""
-        items, at, changed = self._items, 0, False
+    def _pass(self, cpu: LeakyCpu, reorder: bool, whole: bool) -> tuple[bool, bool]:
+        """Run the code once, mending it. Return whether it changed, and whether it left a loop."""
+        items, at, changed, self._cut_short = self._items, 0, False, False
         trips: Counter[str] = Counter()
         self._cell = None
         while at < len(items):
             item = items[at]
             if isinstance(item, Jump):
-                at = self._follow(cpu, at, item, trips)
+                at = self._follow(cpu, at, item, trips, whole)
                 continue
             if isinstance(item, Instruction) and not item.record.control:
                 first = reorder and not +trips
@@ -138,36 +124,28 @@ class Hardener:
                     if leaks := self._leaks(cpu, inner):
                         raise self._failure(inner, leaks, at)
             at += 1
-            if len(self._verdicts) > 600:
-                self._verdicts = dict(islice(self._verdicts.items(), 300, None))
-        return changed
+        return changed, self._cut_short
 
-    def _follow(self, cpu: LeakyCpu, at: int, jump: Jump, trips: Counter[str]) -> int:
-        """A long loop with no branch in it is left early: its later trips show nothing new."""
+    def _follow(self, cpu: LeakyCpu, at: int, jump: Jump, trips: Counter[str], whole: bool) -> int:
+        """Unless the run is `whole`, a long loop with no branch in it is left early."""
         taken, mark = self._jumps(cpu, jump), position_of(self._items, jump.label)
         if mark < at:
             trips[jump.label] += 1
             plain = not any(isinstance(item, Jump) for item in self._items[mark:at])
             enough = trips[jump.label] >= max(_LEAST_TRIPS, _INSTRUCTIONS_A_LOOP // (at - mark))
-            if not taken or plain and enough:
+            if not taken or plain and enough and not whole:
+                self._cut_short |= taken
                 del trips[jump.label]
                 return at + 1
         return mark if taken else at + 1
 
-    def _depends(self, old: Any, new: Any) -> bool:
-        if isinstance(old, int):
-            old = 0
-        key = id(old), id(new)
-        if key not in self._verdicts:
-            self._verdicts[key] = self._sampler.leaking_bit(old ^ new) is not None, old, new
-        return self._verdicts[key][0]
-
     def _leaks(self, cpu: LeakyCpu, instruction: Instruction) -> list[str]:
         """Run an instruction, and name the places where it gives a secret away."""
+        secure = self._prober.is_secure
         return [
             place
             for place, old, new in cpu.execute(instruction)
-            if not isinstance(new, int) and (self._depends(old, new) or self._depends(0, new))
+            if not isinstance(new, int) and not (secure(new) and secure(new, old))
         ]
 
     def _best_form(
@@ -198,7 +176,11 @@ class Hardener:
             if not others and not _names_cell(other):
                 items[:] = [*code[:at], moved, *code[at + 1 :]]
                 return beyond, 1
-        for code in chain([items], self._motion.retargeted(items, at, at)):
+        for code in chain(
+            [items],
+            self._motion.retargeted(items, at, at),
+            self._motion.detours(items, at, self._conventions.move),
+        ):
             if scrubbed := self._scrubbed(cpu, code, at):
                 sequence, after = scrubbed
                 items[:] = [*code[:at], *sequence, *code[at + 1 :]]

@@ -1,16 +1,13 @@
-"""Runs flow code on shares for many secrets and masks at once, and shows each wire."""
+"""Runs flow code on shares on symbols or on arrays of runs, and shows each wire."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
-
-import numpy as np
 
 from codegen.errors import InputError
 from codegen.flow import ir
 from codegen.flow.arithmetic import evaluate
 
 from .arguments import Argument, Source, sample
-from .sampling import Words, joined
 
 WIDEST = 64
 
@@ -21,10 +18,10 @@ class Lanes:
     def __init__(
         self, function: ir.Function, arguments: Sequence[Argument], source: Source
     ) -> None:
-        self._function, self._source = function, source
+        self._function, self._arguments, self._source = function, arguments, source
         self._values: dict[ir.Value, Any] = {}
         self.memory: dict[tuple[object, int], Any] = {}
-        self.plain: list[list[Words]] = []
+        self.plain: list[list[Any]] = []
         """The bytes that each argument stands for."""
         for position, argument in enumerate(arguments):
             octets, plain = sample(position, argument, source)
@@ -38,6 +35,19 @@ class Lanes:
     def wires(self) -> Iterator[tuple[ir.Op, Any]]:
         """Each operation on shares, as it runs, with its result."""
         return self._block(self._function.body)
+
+    def run(self) -> None:
+        for _ in self.wires():
+            pass
+
+    def output_masks(self) -> list[Any]:
+        """The bytes of the first share of each result."""
+        return [
+            self.memory.get((parameter, at), 0)
+            for parameter, argument in zip(self._function.params, self._arguments, strict=False)
+            if argument.shared and argument.mode != "in"
+            for at in range(argument.size)
+        ]
 
     def _get(self, operand: ir.Operand) -> Any:
         return operand.value if isinstance(operand, ir.Const) else self._values[operand]
@@ -56,11 +66,9 @@ class Lanes:
         for statement in body:
             match statement:
                 case ir.Op(result, kind, args):
-                    value: Any = evaluate(kind, result.width, args, list(map(self._get, args)))
-                    self._values[result] = (
-                        value if isinstance(value, int) else value.astype(np.uint64, copy=False)
-                    )
-                    if result.secret and kind is not ir.Kind.NE:
+                    operands = list(map(self._get, args))
+                    self._values[result] = evaluate(kind, result.width, args, operands)
+                    if result.secret:
                         yield statement, self._values[result]
                 case ir.Load() | ir.Store():
                     self._access(statement)
@@ -105,8 +113,10 @@ class Lanes:
             if loop.count is not None:
                 if trips >= self._known(loop.count, loop):
                     break
-            elif loop.repeat is not None and not np.any(
-                self._get(loop.repeat) if loop.repeat.secret else self._known(loop.repeat, loop)
-            ):
+            elif loop.repeat is not None and not self._known(loop.repeat, loop):
                 break
         self._values.update(zip((each.result for each in loop.carried), state, strict=True))
+
+
+def joined(octets: list[Any]) -> Any:
+    return sum(octet << 8 * k for k, octet in enumerate(octets))

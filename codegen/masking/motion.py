@@ -1,6 +1,6 @@
 """What may be changed in allocated code without changing its results: order, and registers."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -79,15 +79,10 @@ class Motion:
         """The result at `at` in other registers, each free from `start` until its last use."""
         first = items[at]
         assert isinstance(first, Instruction)
-        roles = first.record.roles
-        index = next((k for k, role in enumerate(roles) if role.writes and not role.reads), None)
-        if (
-            index is None
-            or len(effects(first)[1]) != 1
-            or roles[index].hidden
-            or not isinstance(old := first.operands[index], Reg)
-        ):
+        if (index := _target(first)) is None:
             return
+        old = first.operands[index]
+        assert isinstance(old, Reg)
         readers = self._readers(items, at, old.number)
         if readers is None:
             return
@@ -97,9 +92,7 @@ class Motion:
             if number in busy or number == old.number or not self.is_dead(items, number, start):
                 continue
             code, new = list(items), Reg(number)
-            code[at] = replace(
-                first, operands=(*first.operands[:index], new, *first.operands[index + 1 :])
-            )
+            code[at] = _with_operand(first, index, new)
             for k, reader in readers.items():
                 code[k] = replace(
                     reader,
@@ -117,6 +110,21 @@ class Motion:
                 if old.number in role.registers
             ):
                 yield code
+
+    def detours(
+        self, items: list[Item], at: int, move: Callable[[int, int], Instruction]
+    ) -> Iterator[list[Item]]:
+        """The result at `at` in a register that is free after it, and then moved to its own."""
+        first = items[at]
+        assert isinstance(first, Instruction)
+        if (index := _target(first)) is None:
+            return
+        [own] = effects(first)[1]
+        for number in self._registers:
+            allowed = number != own and number in first.record.roles[index].registers
+            if allowed and self.is_dead(items, number, at + 1):
+                detour = _with_operand(first, index, Reg(number))
+                yield [*items[:at], detour, move(own, number), *items[at + 1 :]]
 
     def _readers(self, items: list[Item], at: int, register: int) -> dict[int, Instruction] | None:
         """Those of a result, if all are plain ones in this straight run."""
@@ -136,6 +144,20 @@ class Motion:
             if register in writes:
                 return readers
         return None
+
+
+def _target(instruction: Instruction) -> int | None:
+    """The position of the one register that it writes, if it does not also read it there."""
+    for index, operand in enumerate(instruction.operands):
+        role = instruction.record.roles[index]
+        if role.writes and not role.reads and isinstance(operand, Reg):
+            return index if len(effects(instruction)[1]) == 1 else None
+    return None
+
+
+def _with_operand(instruction: Instruction, index: int, operand: Reg) -> Instruction:
+    operands = instruction.operands
+    return replace(instruction, operands=(*operands[:index], operand, *operands[index + 1 :]))
 
 
 def _renamed(operand: Any, old: Reg, new: Reg) -> Any:

@@ -1,23 +1,17 @@
 """Many runs side by side: an array has a row for each choice of secrets, a column for each mask."""
 
 from random import Random
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Words = NDArray[np.uint64]
 
-_SECRETS, _MASKS = 24, 384
-# A bit that is independent of the secrets scores about 23, and passes this once in 10^9 tests. One
-# whose mean moves by an eighth scores over 150.
-_LIMIT = 90
+_SECRETS, _MASKS = 24, 64
 
 
 class Sampler:
     """Seeded, so that a build always makes the same choices."""
-
-    exact = False
 
     def __init__(self, seed: int = 0) -> None:
         self._random = Random(seed)
@@ -45,27 +39,3 @@ class Sampler:
     def public(self, size: int) -> list[Words]:
         """The same in every run, but an array, so that a branch on it is noticed."""
         return [np.full((1, 1), byte, np.uint64) for byte in self._random.randbytes(size)]
-
-    def leaking_bit(self, words: Any) -> int | None:
-        """A bit whose mean depends on the secrets, by a chi-squared test."""
-        if isinstance(words, int) or words.shape[0] == 1:
-            return None
-        counts = bit_counts(words) * (_MASKS // words.shape[1])
-        mean = counts.sum(axis=0) / _SECRETS
-        # The variance has a floor, since the test is unsound for a bit that is rarely set.
-        variance = np.maximum(mean * (1 - mean / _MASKS), 8)
-        scores = ((counts - mean) ** 2).sum(axis=0) / variance
-        return int(scores.argmax()) if scores.max() > _LIMIT else None
-
-
-def bit_counts(words: Words) -> NDArray[np.int64]:
-    """For each row, how often each bit is set."""
-    size = (int(words.max()).bit_length() + 7) // 8 or 1
-    octets = np.ascontiguousarray(words, "<u8").view(np.uint8).reshape(*words.shape, 8)[..., :size]
-    bits = np.unpackbits(octets, bitorder="little").reshape(*words.shape, 8 * size)
-    counts: NDArray[np.int64] = bits.sum(axis=1, dtype=np.int32).astype(np.int64)
-    return counts
-
-
-def joined(octets: list[Any]) -> Any:
-    return sum(octet << 8 * k for k, octet in enumerate(octets))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from codegen.errors import InputError
 from codegen.flow import ir
@@ -57,7 +58,9 @@ class Sharer:
         builder: Builder,
         kit: Kit,
         choices: Mapping[ir.Op, Choice],
+        renews: bool,
     ) -> None:
+        """With `renews`, each result gets a fresh mask as it is stored."""
         self._b, self._kit, self._choices = builder, kit, choices
         self._words: dict[Value, Operand | Shares] = {}
         self._roots: dict[object, tuple[Address, int]] = {}
@@ -65,9 +68,7 @@ class Sharer:
         self.origins: dict[ir.Statement, ir.Op] = {}
         """The plain operation that each new one is part of."""
         self.swappable: set[ir.Op] = set()
-        self._renews = sum(
-            each.size for each in arguments if each.shared and each.mode != "in"
-        ) > sum(each.size for each in arguments if each.shared and each.mode != "out")
+        self._renews = renews
         old = list(plain.params)
         returned = plain.result is not None and bool(arguments) and len(old) < len(arguments)
         params = [
@@ -77,7 +78,9 @@ class Sharer:
         self._block(plain.body)
         result = None
         if plain.result is not None and returned:
-            self._put(builder.start(params[0]), arguments[0].size, self._shares(plain.result))
+            shares = self._shares(plain.result)
+            shares = self._refreshed(shares) if renews else shares
+            self._put(builder.start(params[0]), arguments[0].size, shares)
         elif plain.result is not None:
             result = self._public(plain.result)
         self.function = replace(plain, params=params, body=builder.body, result=result)
@@ -180,7 +183,6 @@ class Sharer:
             )
         elif distance:
             shares = self._shares(statement.value)
-            # Results with more bits than the inputs have masks cannot be independent without help.
             renewed = self._renews and not isinstance(old.base, ir.Slot)
             self._put(address, distance, self._refreshed(shares) if renewed else shares)
         else:
@@ -229,8 +231,10 @@ class Sharer:
             x, y = y, x
         if gadget is not None:
             return gadget.apply(b, [x, y])
-        adder = adders.carry_save if self._kit.carry_save else adders.kogge_stone
-        return adder(b, x, y, lambda u, v: self._nonlinear(Kind.AND, u, v))
+        conjoin = partial(self._nonlinear, Kind.AND)
+        if self._kit.carry_save:
+            return adders.carry_save(b, x, y, conjoin)
+        return adders.kogge_stone(b, x, y, conjoin, self._refreshed)
 
     def _parts(self, old: Operand, secret: bool) -> Sequence[Operand]:
         return self._shares(old) if secret else [self._public(old)]

@@ -1,7 +1,8 @@
 """Follows the masks through a program: orders each gadget's operands, and refreshes where it must.
 
-The program runs on sampled secrets and masks. At the first wire that depends on the secrets, other
-orders of the latest gadgets are tried, and only if none gets further is an operand refreshed.
+The program runs on symbolic shares. At the first wire that is not shown to be independent of the
+secrets, other orders of the latest gadgets are tried, and only if none gets further is an operand
+refreshed. Results whose masks are not uniform are refreshed too, so that any op may take them.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,15 +11,18 @@ from itertools import combinations
 
 from codegen.errors import InputError
 from codegen.flow import ir
+from codegen.probing.probes import Prober
+from codegen.probing.words import bits_of
 
 from .arguments import Argument
 from .lanes import Lanes
-from .sampling import Sampler
 from .shares import Choice, Sharer
 
 Choices = Mapping[ir.Op, Choice]
+Share = Callable[[Choices, bool], Sharer]
 _LOOK_BACK = 4
-_MOVES = (ir.Kind.NOT, ir.Kind.SHL, ir.Kind.SHR, ir.Kind.ROTL, ir.Kind.EXTRACT, ir.Kind.CONCAT)
+_REORDERING_WIRES = 60_000  # once the attempts have run so many, a refresh is cheaper than a search
+_OF_ONE_WORD = (ir.Kind.NOT, ir.Kind.SHL, ir.Kind.SHR, ir.Kind.ROTL, ir.Kind.EXTRACT)
 
 
 @dataclass(frozen=True)
@@ -27,57 +31,74 @@ class _Attempt:
     sharer: Sharer
     clean: list[ir.Op]
     """The plain operations that ran before the first leak."""
-    leaking: ir.Op | None
+    leaking: ir.Op | None = None
+    uniform: bool = False
 
     @property
     def reach(self) -> tuple[bool, int]:
         return self.leaking is None, len(self.clean)
 
 
-def track(
-    share: Callable[[Choices], Sharer], arguments: Sequence[Argument]
-) -> tuple[ir.Function, Choices]:
-    best = _attempt(share, arguments, {})
+def track(share: Share, arguments: Sequence[Argument]) -> tuple[ir.Function, Choices]:
+    tracker = _Tracker(share, arguments)
+    best = tracker.attempt({})
     while (leaking := best.leaking) is not None:
-        for group in (_reorderings(best, leaking), *_refreshes(best, leaking)):
+        best = tracker.further(best, leaking)
+    sharer = best.sharer if best.uniform else share(best.choices, True)
+    return sharer.function, best.choices
+
+
+class _Tracker:
+    def __init__(self, share: Share, arguments: Sequence[Argument]) -> None:
+        self._share, self._arguments, self._wires = share, arguments, 0
+
+    def further(self, best: _Attempt, leaking: ir.Op) -> _Attempt:
+        look_back = _LOOK_BACK if self._wires < _REORDERING_WIRES else 1
+        for group in (list(_reorderings(best, leaking, look_back)), *_refreshes(best, leaking)):
             further = best
             for choices in group:
-                further = max(further, _attempt(share, arguments, choices), key=lambda a: a.reach)
+                further = max(further, self.attempt(choices, best), key=lambda one: one.reach)
                 if further.leaking is None:
                     break
             if further is not best:
-                best = further
-                break
-        else:
-            raise InputError(
-                "this operation leaks even on fresh masks",
-                leaking.note.location if leaking.note else None,
-                "use other gadgets for it",
-            )
-    return best.sharer.function, best.choices
+                return further
+        # In a loop, a refresh that mends this trip may leave an earlier one to be mended anew.
+        for choices in group[:1]:
+            return self.attempt(choices)
+        raise InputError(
+            "this operation leaks even on fresh masks",
+            leaking.note.location if leaking.note else None,
+            "use other gadgets for it",
+        )
+
+    def attempt(self, choices: Choices, earlier: _Attempt | None = None) -> _Attempt:
+        """What ran clean in the `earlier` attempt needs no probe, up to the first other choice."""
+        sharer, prober = self._share(choices, False), Prober()
+        lanes = Lanes(sharer.function, self._arguments, prober.symbols)
+        clean: list[ir.Op] = []
+        for wire, word in lanes.wires():
+            self._wires += 1
+            if (origin := sharer.origins.get(wire)) is None:
+                continue
+            if earlier and (
+                origin is earlier.leaking or choices.get(origin) != earlier.choices.get(origin)
+            ):
+                earlier = None
+            if earlier or wire.kind in _OF_ONE_WORD:
+                bits_of(word)  # in the same order, so that the masks get the same names
+            elif not prober.is_secure(word):
+                before = clean[:-1] if clean[-1:] == [origin] else clean
+                return _Attempt(choices, sharer, before, origin)
+            if not clean or clean[-1] is not origin:
+                clean.append(origin)
+        return _Attempt(choices, sharer, clean, None, prober.are_uniform(lanes.output_masks(), 8))
 
 
-def _attempt(
-    share: Callable[[Choices], Sharer], arguments: Sequence[Argument], choices: Choices
-) -> _Attempt:
-    sharer, sampler = share(choices), Sampler()
-    clean: list[ir.Op] = []
-    for wire, words in Lanes(sharer.function, arguments, sampler).wires():
-        origin = sharer.origins.get(wire)
-        if origin is None:
-            continue
-        if wire.kind not in _MOVES and sampler.leaking_bit(words) is not None:
-            return _Attempt(choices, sharer, [*clean[:-1], *({*clean[-1:]} - {origin})], origin)
-        if not clean or clean[-1] is not origin:
-            clean.append(origin)
-    return _Attempt(choices, sharer, clean, None)
-
-
-def _reorderings(attempt: _Attempt, leaking: ir.Op) -> Iterator[Choices]:
+def _reorderings(attempt: _Attempt, leaking: ir.Op, look_back: int) -> Iterator[Choices]:
     latest = dict.fromkeys(
         op for op in (leaking, *reversed(attempt.clean)) if op in attempt.sharer.swappable
     )
-    recent = list(latest)[:_LOOK_BACK]
+    recent = list(latest)[:look_back]
     for count in range(1, len(recent) + 1):
         for flipped in combinations(recent, count):
             old = {op: attempt.choices.get(op, Choice()) for op in flipped}

@@ -1,4 +1,4 @@
-"""A core that reports each change of a place that leaks. A value may stand for many runs at once.
+"""A core that reports each change of a place that leaks. A value may be symbolic.
 
 Every core leaks through its registers, its memory cells and its memory buses. A backend's `leakage`
 module adds what is its own. These are models from the literature, not measurements.
@@ -25,6 +25,8 @@ class Model(Protocol):
     STORE_BUS: str
     FLAGS: str
     """The flags whose changes leak."""
+    RESULT_BUS: str
+    """The path that loaded data and results share on their way to the registers, if any."""
     NEIGHBOURS: bool
     """Whether a register that is written leaks against the other of its pair."""
 
@@ -65,11 +67,11 @@ class Transition(NamedTuple):
 
 
 class Unsupported(Exception):
-    """An address or a branch differs between the runs."""
+    """An address or a branch depends on data."""
 
 
 class LeakyCpu(Cpu):
-    """Values are integers where all runs agree. What was never written is 0."""
+    """A value is an integer, or has `is_zero` and `constant`. What was never written is 0."""
 
     def __init__(self, target: Target, symbols: dict[str, int]) -> None:
         self.model = target.core.leakage
@@ -118,6 +120,8 @@ class LeakyCpu(Cpu):
                 )
             if self._computing:
                 self._latch("ALU result", value)
+            if self.model.RESULT_BUS and number not in self.model.STACK:
+                self._latch(self.model.RESULT_BUS, value)
         self.registers[number] = value
 
     def flag(self, name: str) -> Value:
@@ -149,7 +153,7 @@ class LeakyCpu(Cpu):
         self.write(address, size, value)
 
     def is_zero(self, value: Value) -> Value:
-        return int(value == 0) if isinstance(value, int) else (value == 0).astype(value.dtype)
+        return int(value == 0) if isinstance(value, int) else value.is_zero()
 
     def symbol(self, symbol: Symbol | Label) -> Value:
         offset = symbol.offset if isinstance(symbol, Symbol) else 0
@@ -166,7 +170,8 @@ class LeakyCpu(Cpu):
         self.skips = bool(self._same(condition))
 
     def _same(self, value: Value) -> int:
-        """An address or a condition, on which all runs must agree."""
-        if not isinstance(value, int) and value.min() != value.max():
+        """An address or a condition, which must be known."""
+        number: int | None = value if isinstance(value, int) else value.constant()
+        if number is None:
             raise Unsupported("an address or a branch depends on data")
-        return value if isinstance(value, int) else int(value.flat[0])
+        return number

@@ -71,17 +71,17 @@ def test_what_cannot_be_masked_is_refused(tmp_path, body, cause):
     [
         ("(x & y) ^ x", 0),
         ("(x & y) ^ y", 0),  # safe once the gadget's operands are exchanged
-        ("x & rotl(x, 1)", 0),
+        ("x & rotl(x, 1)", 4),  # both shares of a bit would meet in one word
         ("rotl(x ^ y, 16) & (rotl(x, 16) ^ rotl(y, 16))", 4),  # two operands under one mask
     ],
 )
 def test_randomness_is_spent_only_where_no_order_is_safe(tmp_path, body, random_bytes):
     unit = compiled(tmp_path, f"export masked fn f(x: u32, y: u32) -> u32 {{ return {body} }}")
     assert unit.random_bytes == {"f": random_bytes}
-    codegen("leak", tmp_path / "k.cg", "--isa", "armv7m", "--traces", 4000)
+    codegen("leak", tmp_path / "k.cg", "--isa", "armv7m", "--traces", 4000, "--prove")
 
 
 def test_a_schedule_chooses_the_gadget():
     unit = compile_unit([EXAMPLES / "masked.cg"], [], find_target("armv7m"), Options())
-    assert unit.random_bytes == {"chi": 4, "arx": 0}
+    assert unit.random_bytes == {"chi": 4, "arx": 36}
     assert "#define chi_RANDOM_BYTES 4".upper() in unit.files["masked.h"].upper()

@@ -8,8 +8,9 @@ import pytest
 from support.command import codegen
 
 from codegen.check.leak.replay import BLOCK, Replay
+from codegen.check.leak.statistics import Result, welch
 from codegen.check.leak.tape import SAMPLE, Tape
-from codegen.check.leak.ttest import Result, groups_of, welch
+from codegen.check.leak.ttest import groups_of
 
 SOURCE = "export masked fn f(x: inout u32) { x = x }"
 HEADS = {"armv7m": ".syntax unified\n.thumb\n.type f, %function\n", "avr": "", "msp430": ""}
@@ -20,8 +21,9 @@ PLANTED = [
     ("armv7m", f"{APART}; cmp r2, r0; nop; cmp r3, r0", "latch A"),
     ("armv7m", f"{APART}; cmp r0, r2; cmp r0, #1; cmp r0, r3, lsl #4", "latch B"),
     ("armv7m", f"{APART}; orr r1, r2, #0; mov ip, r3", "ALU result"),
+    ("armv7m", "ldr r2, [r0]; ldr ip, [sp]; mov r1, r2; ldr r3, [r0, #4]", "result bus"),
     ("armv7m", f"{APART}; str r2, [r0]; mov ip, r0; str r3, [r0, #4]", "store bus"),
-    ("armv7m", f"{APART}; str r3, [r0]", "memory cell"),
+    ("armv7m", f"{APART}; str r3, [r0]; cmp r0, r0; str ip, [sp]; str r2, [r0, #4]", "memory cell"),
     ("avr", "movw r30, r24; ld r18, Z; ldd r20, Z+4", "memory bus"),
     ("avr", "movw r30, r24; ld r18, Z; ldd r0, Z+1; ldd r19, Z+4", "r19 beside r18"),
     ("avr", "movw r30, r24; ld r18, Z; ldd r0, Z+1; ldd r20, Z+4; lsr r18; lsr r20", "flag C"),
@@ -52,7 +54,8 @@ def assess(tmp_path, isa, code, status):
 @pytest.mark.parametrize(("isa", "code", "place"), PLANTED)
 def test_a_planted_transition_is_found_by_both_checks(tmp_path, isa, code, place):
     report = assess(tmp_path, isa, code, status=1)
-    assert [leak["place"] for leak in report["leaks"]] == [place]
+    places = {leak["place"] for leak in report["leaks"]}
+    assert place in places and places <= {place, "result bus"}
     assert report["exact"] is False
     assert report["leaks"][0]["t"] > report["threshold"]
     assert len(report["leaks"][0]["values"]) == 2

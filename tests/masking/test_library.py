@@ -1,4 +1,4 @@
-"""The masked library ops give right answers in the simulators, and do not leak in the models."""
+"""The masked library ops give right answers in the simulators, and are proved in the models."""
 
 import json
 
@@ -24,20 +24,20 @@ QUICK = [
 def assert_right_and_clean(cpu, *what, traces):
     codegen("verify", *what, "--cpu", cpu, "--count", 16)
     for report in json.loads(
-        codegen("leak", *what, "--cpu", cpu, "--traces", traces, "--json").out
+        codegen("leak", *what, "--cpu", cpu, "--traces", traces, "--prove", "--json").out
     ):
-        assert report["verdict"] == "clean"
+        assert report["verdict"] == "proved"
         assert report["control_leaks"]
 
 
 @pytest.mark.parametrize(("cpu", "op"), QUICK)
 def test_some_ops(cpu, op):
-    assert_right_and_clean(cpu, "--op", op, traces=10_000)
+    assert_right_and_clean(cpu, "--op", op, traces=4000)
 
 
 @pytest.mark.parametrize("cpu", TRACES)
 def test_the_example(cpu):
-    assert_right_and_clean(cpu, EXAMPLES / "masked.cg", traces=10_000)
+    assert_right_and_clean(cpu, EXAMPLES / "masked.cg", traces=4000)
 
 
 @pytest.mark.long
@@ -52,9 +52,11 @@ def test_the_ops_that_make_shares():
 
 
 def test_the_adder_is_quicker_than_its_clean_peer():
-    unit = compile_unit([], ["masked_add32"], find_target("armv7m"), Options())
+    unit = compile_unit(
+        [], ["masked_add32"], find_target("armv7m"), Options(allow=frozenset({"residue"}))
+    )
     assert unit.costs["masked_add32"].cycles <= 175
-    assert unit.random_bytes["masked_add32"] == 0
+    assert unit.random_bytes["masked_add32"] == 36
 
 
 @pytest.mark.parametrize("cpu", TRACES)

@@ -1,4 +1,4 @@
-"""Seeded random masked functions are right in the simulators, and clean in the models."""
+"""Seeded random masked functions are right in the simulators, and proved in the models."""
 
 from random import Random
 
@@ -42,7 +42,7 @@ def check(tmp_path, cpu, seed):
     source = tmp_path / "k.cg"
     source.write_text(random_source(seed))
     codegen("verify", source, "--cpu", cpu, "--count", 12)
-    codegen("leak", source, "--cpu", cpu, "--traces", 20_000)
+    codegen("leak", source, "--cpu", cpu, "--traces", 8000, "--prove")
 
 
 @pytest.mark.parametrize(("seed", "cpu"), list(enumerate(CORES)))

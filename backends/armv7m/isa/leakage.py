@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from codegen.machine.code import effects, numbers
-from codegen.target.operands import Mem, Reg, Shifted
+from codegen.target.operands import Mem, Reg, RegList, Shifted
 from codegen.target.record import Instruction
 
 from ..abi import make
@@ -12,11 +12,12 @@ from .semantics import SP
 
 NAME = "cortex-m-pipeline"
 DESCRIPTION = (
-    "registers, memory cells, operand latches A and B, the load and store buses, and "
-    "successive ALU results"
+    "registers, memory cells, operand latches A and B, the load and store buses, "
+    "successive ALU results, and the bus that those share with loaded data"
 )
 REGISTERS = 15
 LOAD_BUS, STORE_BUS = "load bus", "store bus"
+RESULT_BUS = "result bus"
 FLAGS = ""
 NEIGHBOURS = False
 STACK = (SP,)
@@ -78,6 +79,8 @@ def scrubs(
         yield [make("orr", target, harmless, harmless)]
     if cell and name.startswith("ldr"):
         yield from ([make("ldr", target, cell)] for target in (*targets, *map(Reg, dead))[:2])
+    if name.startswith("ld") or name == "pop":
+        yield [make(each, RegList((harmless,))) for each in ("push", "pop")]
     memory = instruction.operands[-1] if name in ("str", "strh", "strb") else None
     if isinstance(memory, Mem):
         there = replace(memory, offset=memory.offset + min(memory.step, 0), step=0)

@@ -14,6 +14,7 @@ NAME = "avr-ascold"
 DESCRIPTION = "registers, the other register of a pair, memory cells, the memory bus and the carry"
 REGISTERS = 32
 LOAD_BUS = STORE_BUS = "memory bus"
+RESULT_BUS = ""
 FLAGS = "C"
 NEIGHBOURS = True
 STACK = (SPL, SPH)

@@ -13,6 +13,7 @@ NAME = "msp430-assumed"
 DESCRIPTION = "registers, memory cells and the memory bus"
 REGISTERS = 16
 LOAD_BUS = STORE_BUS = "memory bus"
+RESULT_BUS = ""
 FLAGS = ""
 NEIGHBOURS = False
 STACK = (SP,)

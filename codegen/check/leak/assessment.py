@@ -2,22 +2,31 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from codegen.errors import CheckFailed, InputError, alternatives
 from codegen.front.nodes import Function
+from codegen.probing.algebra import TooIntricate
+from codegen.probing.probes import Verdict
 
+from . import report, statistics
 from .attack import Victim
-from .exact import leaking_samples
 from .inputs import Input, encoded, inputs_of, random_bytes, repeated, varying
-from .record import record
-from .replay import BLOCK, PathDiffers, Replay
+from .proof import PathUnknown, open_probes
+from .record import Recording, record
+from .replay import BLOCK, GROUPS, PathDiffers, Replay
+from .report import DISTRIBUTIONS, MEANS, PAIRS, PROOF, Leak
+from .statistics import Batch, Result
 from .subject import Finding, Subject
-from .ttest import Result, t_test
+from .ttest import simulated, t_test
 
-_CONTROL_TRACES, _SHOWN = 4096, 5
+_CONTROL_TRACES = 4096
+_PROVED_UNASKED = 2000  # instructions
+_MOST_OPEN = 200
+_MOST_HISTOGRAMS, _HISTOGRAM_WORK = 500_000, 1_000_000_000  # samples, and samples times traces
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,8 @@ class Settings:
     varied: Collection[str] = ()
     within: str = ""
     window: range | None = None
+    prove: bool = False
+    order: int = 1
 
 
 class Experiment:
@@ -55,22 +66,17 @@ class Experiment:
         self.inputs: list[Input] = varying(
             inputs, {*also_varied, *(each.name for each in inputs if each.varies)}
         )
-        first = encoded(
-            self.inputs,
-            {each.name: repeated(each.value, 1) for each in self.inputs},
-            1,
-            np.random.default_rng(settings.seed),
-        )
-        self.recording = record(
-            subject.listing,
-            subject.target,
-            subject.options.prefix + function.name,
-            self.inputs,
-            first.tobytes(),
-            settings.within,
-            settings.window,
-        )
+        self.recording = self._record(self.inputs)
         self.replay = Replay.of(self.recording.tape)
+
+    def _record(self, inputs: Sequence[Input]) -> Recording:
+        subject, settings = self.subject, self.settings
+        values = {one.name: repeated(one.value, 1) for one in inputs}
+        first = encoded(inputs, values, 1, np.random.default_rng(settings.seed)).tobytes()
+        symbol = subject.options.prefix + self.function.name
+        return record(
+            subject.listing, subject.target, symbol, inputs, first, settings.within, settings.window
+        )
 
     def finding(self, sample: int) -> Finding:
         return self.subject.finding(self.recording, self.inputs, sample)
@@ -97,7 +103,45 @@ class Experiment:
                 )
         except PathDiffers:
             raise self.path_differs() from None
-        return Assessment(self, leaking_samples(self.recording.tape, inputs), result, control)
+        short = self.recording.instructions <= _PROVED_UNASKED and any(x.shared for x in inputs)
+        proof = self._proof() if settings.prove or short else None
+        return Assessment(self, proof, {MEANS: result, **self._further_tests()}, control)
+
+    def _further_tests(self) -> dict[str, Result]:
+        settings, samples, tests = self.settings, self.replay.samples, {}
+
+        def batches(most: int) -> Iterator[Batch]:
+            return simulated(self.replay, self.inputs, min(settings.traces, most), settings.seed)
+
+        if samples <= _MOST_HISTOGRAMS:
+            most = _HISTOGRAM_WORK // max(samples, 1)
+            tests[DISTRIBUTIONS] = statistics.distributions(batches(most), samples, GROUPS)
+        if settings.order == 2:
+            tests[PAIRS] = statistics.pairs(batches(settings.traces), samples, GROUPS)
+        return tests
+
+    def _proof(self) -> "Proof":
+        """When asked for, it also covers every value of the public inputs that are not set."""
+        settings, inputs, recording = self.settings, self.inputs, self.recording
+        public = [
+            one.name
+            for one in inputs
+            if settings.prove and not (one.varies or one.fresh or one.output)
+            if one.name not in settings.given
+        ]
+        if public:
+            inputs = varying(inputs, {*public, *(one.name for one in inputs if one.varies)})
+            recording = self._record(inputs)
+        found: dict[Verdict, list[Finding]] = {Verdict.LEAKS: [], Verdict.UNKNOWN: []}
+        try:
+            for sample, verdict in open_probes(recording.tape, inputs, public):
+                found[verdict].append(self.subject.finding(recording, inputs, sample))
+                if len(found[Verdict.UNKNOWN]) >= _MOST_OPEN:
+                    break
+        except (PathUnknown, TooIntricate):
+            hint = "a branch or an address depends on an input; fix a public one with --set"
+            found[Verdict.UNKNOWN].append(Finding("its path", hint, "", ()))
+        return Proof(found[Verdict.LEAKS], found[Verdict.UNKNOWN], len(recording.places))
 
     def attack_byte(self, secret: str, position: int, noise: float) -> tuple[int, list[float]]:
         """One byte of a secret whose other bytes are unknown: its value, and each guess's score."""
@@ -129,42 +173,60 @@ class Experiment:
 
 
 @dataclass(frozen=True)
+class Proof:
+    refuted: Sequence[Finding]
+    """Probes whose distribution is shown to depend on the secrets."""
+    open: Sequence[Finding]
+    probes: int
+
+    @property
+    def holds(self) -> bool:
+        return not self.refuted and not self.open
+
+    def __str__(self) -> str:
+        if self.holds:
+            return f"none of {self.probes:,} probes of a whole word depends on the secrets"
+        return f"{len(self.refuted):,} probes leak, and {len(self.open):,} stay open"
+
+
+@dataclass(frozen=True)
 class Assessment:
     experiment: Experiment
-    exact: Sequence[int] | None
-    """The samples that the exact check refutes, if it applies."""
-    result: Result
+    proof: Proof | None
+    tests: Mapping[str, Result]
     control: Result | None
 
     @property
-    def leaking(self) -> list[int]:
-        return sorted({*(self.exact or ()), *self.result.leaking})
+    def result(self) -> Result:
+        return self.tests[MEANS]
+
+    @cached_property
+    def leaks(self) -> list[Leak]:
+        experiment = self.experiment
+        found = report.leaks_of(self.tests, experiment.replay.samples, experiment.finding)
+        refuted = (
+            Leak(finding, (PROOF,)) for finding in (self.proof.refuted if self.proof else ())
+        )
+        return report.merged([*found, *refuted])
 
     @property
     def verdict(self) -> str:
-        if self.leaking:
+        if self.leaks:
             return "leaks"
-        if not any(each.varies for each in self.experiment.inputs):
+        if not any(one.varies for one in self.experiment.inputs):
             return "no secret varies"
+        if self.experiment.settings.prove:
+            return "proved" if self.proof and self.proof.holds else "not proved"
         return "inconclusive" if self.control and not self.control.leaking else "clean"
 
-    def findings(self) -> list[tuple[Finding, float]]:
-        """The first few, one for each instruction and place."""
-        recording, peaks = self.experiment.recording, self.result.peaks
-        first = {
-            (recording.addresses[sample], recording.places[sample]): sample
-            for sample in reversed(self.leaking)
-        }
-        return [
-            (self.experiment.finding(sample), float(peaks[sample]))
-            for sample in sorted(first.values())[:_SHOWN]
-        ]
+    @property
+    def unproved(self) -> list[Leak]:
+        asked = self.proof.open if self.proof and self.experiment.settings.prove else ()
+        return report.merged([Leak(finding, ("not proved",)) for finding in asked])
 
     def as_json(self) -> dict[str, Any]:
-        def finite(t: float) -> float | None:
-            return round(t, 2) if np.isfinite(t) else None
-
-        experiment, result = self.experiment, self.result
+        experiment, proof = self.experiment, self.proof
+        settled = proof is not None and (proof.holds or bool(proof.refuted))
         return {
             "op": experiment.function.name,
             "cpu": experiment.subject.target.cpu,
@@ -173,43 +235,33 @@ class Assessment:
             "verdict": self.verdict,
             "instructions": experiment.recording.instructions,
             "samples": experiment.replay.samples,
-            "traces": result.traces,
-            "threshold": round(result.threshold, 2),
-            "largest_t": finite(result.largest),
-            "exact": None if self.exact is None else not self.exact,
+            "exact": proof.holds if proof and settled else None,
             "control_leaks": self.control and bool(self.control.leaking),
-            "leaking_samples": len(self.leaking),
-            "leaks": [{**asdict(finding), "t": finite(t)} for finding, t in self.findings()],
+            **report.tests_as_json(self.tests, self.leaks),
+            "unproved": [asdict(leak.finding) for leak in self.unproved],
         }
 
     def lines(self) -> Iterator[str]:
-        experiment, result, control = self.experiment, self.result, self.control
+        experiment, control = self.experiment, self.control
         target = experiment.subject.target
         model = target.core.leakage
         yield (
             f"{experiment.function.name}: {self.verdict} on the {target.cpu}, in the simulated "
             f"model {model.NAME}"
         )
-        yield f"  model    {model.DESCRIPTION}"
+        yield f"  model        {model.DESCRIPTION}"
         yield (
-            f"  trace    {experiment.recording.instructions:,} instructions, "
+            f"  trace        {experiment.recording.instructions:,} instructions, "
             f"{experiment.replay.samples:,} samples"
         )
-        yield "  exact    " + (
-            "too many cases to try them all"
-            if self.exact is None
-            else f"{len(self.exact)} samples have a bit that depends on the secrets"
-            if self.exact
-            else "no bit of any value or transition depends on the secrets"
-        )
-        yield (
-            f"  t-test   largest |t| {result.largest:.2f}, threshold {result.threshold:.2f}; "
-            f"{result.traces:,} traces for each of 3 fixed inputs"
-        )
+        if self.proof:
+            yield f"  proof        {self.proof}"
+        yield from report.test_lines(self.tests)
+        if DISTRIBUTIONS not in self.tests:
+            yield f"  {DISTRIBUTIONS:13}left out of so long a trace; choose a part with --window"
         if control:
             yield (
-                f"  control  with masks off, largest |t| {control.largest:.1f}: "
+                f"  control      with masks off, largest |t| {control.largest:.1f}: "
                 + ("it leaks, as it must" if control.leaking else "NO LEAK, so the test is blind")
             )
-        for finding, t in self.findings():
-            yield f"  |t| {t:.1f} at {finding}"
+        yield from report.leak_lines(self.leaks or self.unproved)

@@ -2,16 +2,18 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from enum import Enum
+from itertools import groupby
 from random import Random
 
 import numpy as np
 from numpy.typing import NDArray
 
 from codegen.errors import InputError, alternatives
-from codegen.front.layout import size_of
+from codegen.front.layout import offsets_of, size_of
 from codegen.front.nodes import Function
 from codegen.front.signature import register_bits, signature_of
-from codegen.front.types import Array, Slice, Word
+from codegen.front.types import Array, Slice, Struct, Type, Word, parts
 from codegen.target import Target
 
 Bytes = NDArray[np.uint8]
@@ -19,24 +21,72 @@ Bytes = NDArray[np.uint8]
 _SLICE_LENGTH = 2
 
 
+class Role(Enum):
+    """What a byte of an argument holds."""
+
+    PLAIN = "plain"
+    PUBLIC = "public"
+    MASK = "share 0"
+    MASKED = "share 1"
+
+
 @dataclass(frozen=True)
 class Input:
-    """`value` is what it stands for when it does not vary, and has the size of one share."""
+    """`value` is what it stands for when it does not vary. It has one byte for two shares."""
 
     name: str
     value: bytes
-    shared: bool = False
+    layout: tuple[tuple[int, Role], ...]
+    """For each byte in memory, its place in `value`."""
     varies: bool = False
     fresh: bool = False
     """Randomness that the op is given, new for every run."""
     by_value: bool = False
     length: int | None = None
     """Of a slice, which follows its pointer."""
+    output: bool = False
+
+    @property
+    def shared(self) -> bool:
+        return len(self.layout) > len(self.value)
 
     @property
     def rows(self) -> int:
         """How many of its bytes differ between runs."""
-        return len(self.value) << self.shared if self.shared or self.varies or self.fresh else 0
+        return len(self.layout) if self.shared or self.varies or self.fresh else 0
+
+
+def _plain(size: int) -> tuple[tuple[int, Role], ...]:
+    return tuple((index, Role.PLAIN) for index in range(size))
+
+
+def _layout(type_: Type, target: Target) -> tuple[tuple[int, Role], ...]:
+    """Finds the shares at any depth."""
+    cells: list[tuple[int, Role]] = []
+    used = 0
+
+    def add(size: int, *roles: Role) -> None:
+        nonlocal used
+        cells.extend((used + index, role) for role in roles for index in range(size))
+        used += size
+
+    def walk(part: Type, role: Role) -> None:
+        start, size = len(cells), size_of(part, target)
+        if isinstance(part, Array) and part.shared:
+            add(size // 2, Role.MASK, Role.MASKED)
+        for at, (item, offset) in enumerate(
+            zip(parts(part), offsets_of(part, target), strict=True)
+        ):
+            if start + offset >= len(cells):
+                add(start + offset - len(cells), Role.PUBLIC)
+                walk(
+                    item,
+                    Role.PUBLIC if isinstance(part, Struct) and part.members[at].public else role,
+                )
+        add(start + size - len(cells), Role.PUBLIC if parts(part) else role)
+
+    walk(type_, Role.PLAIN)
+    return tuple(cells)
 
 
 def inputs_of(
@@ -58,30 +108,35 @@ def inputs_of(
             raise InputError(
                 f"{function.name} has no input '{name}'", hint=alternatives(name, names)
             )
-    for each in signature.parameters:
-        type_, shared = each.type, isinstance(each.type, Array) and each.type.shared
-        length = None
+    for parameter in signature.parameters:
+        name, type_, length = parameter.name, parameter.type, None
         if isinstance(type_, Slice):
-            unit = size_of(type_.element, target)
-            length = len(given[each.name]) // unit if each.name in given else _SLICE_LENGTH
-            size = unit * length
-        elif each.by_value and isinstance(type_, Word):
-            size = register_bits(type_, target) // 8
-        else:
-            size = size_of(type_, target) >> shared
-        value = given.get(each.name, rng.randbytes(size) if each.variable.secret else bytes(size))
-        if len(value) != size:
-            raise InputError(f"{each.name} takes {size} bytes, and {len(value)} are given")
-        if each.mode == "out":
-            inputs.append(Input(each.name, bytes(size << shared), length=length))
+            unit = _value_size(_layout(type_.element, target))
+            length = len(given[name]) // unit if name in given else _SLICE_LENGTH
+            type_ = Array(type_.element, length)
+        layout = _layout(type_, target)
+        if parameter.by_value and isinstance(type_, Word):
+            layout = _plain(register_bits(type_, target) // 8)
+        if parameter.mode == "out":
+            inputs.append(Input(name, bytes(len(layout)), _plain(len(layout)), output=True))
             continue
-        fresh = each.name.startswith("random") and each.name not in given
-        secret = shared if function.kind != "plain" else each.variable.secret
-        varies = each.name in varied if varied else secret and not fresh and each.name not in given
-        inputs.append(Input(each.name, value, shared, varies, fresh, each.by_value, length))
+        size, secret = _value_size(layout), parameter.variable.secret
+        public = {index for index, role in layout if role is Role.PUBLIC or not secret}
+        drawn = bytes(byte * (at not in public) for at, byte in enumerate(rng.randbytes(size)))
+        value = given.get(name, drawn)
+        if len(value) != size:
+            raise InputError(f"{name} takes {size} bytes, and {len(value)} are given")
+        fresh = name.startswith("random") and name not in given
+        tested = size < len(layout) if function.kind != "plain" else secret
+        varies = name in varied if varied else tested and not fresh and name not in given
+        inputs.append(Input(name, value, layout, varies, fresh, parameter.by_value, length))
     if signature.takes_randomness:
-        inputs.append(Input("random", bytes(random_bytes), fresh=True))
+        inputs.append(Input("random", bytes(random_bytes), _plain(random_bytes), fresh=True))
     return inputs
+
+
+def _value_size(layout: Sequence[tuple[int, Role]]) -> int:
+    return sum(role is not Role.MASKED for _, role in layout)
 
 
 def varying(inputs: Sequence[Input], names: Collection[str]) -> list[Input]:
@@ -101,22 +156,28 @@ def encoded(
     inputs: Sequence[Input], values: Mapping[str, Bytes], runs: int, rng: np.random.Generator | None
 ) -> Bytes:
     """The rows that a replay reads, given the inputs that vary. With no `rng`, masks are off."""
-    parts = [np.zeros((0, runs), np.uint8)]
-    for each in inputs:
-        size = len(each.value)
-        plain = values[each.name] if each.varies else repeated(each.value, runs)
-        if each.shared or each.fresh:
-            mask = random_bytes(rng, size, runs) if rng else np.zeros((size, runs), np.uint8)
-            parts += [mask, plain ^ mask] if each.shared else [mask]
-        elif each.varies:
-            parts.append(plain)
-    return np.concatenate(parts)
+    blocks = [np.zeros((0, runs), np.uint8)]
+    for one in inputs:
+        if not one.rows:
+            continue
+        size, fixed = len(one.value), repeated(one.value, runs)
+        plain = values[one.name] if one.varies else fixed
+        masked = rng is not None and (one.shared or one.fresh)
+        mask = random_bytes(rng, size, runs) if rng and masked else np.zeros_like(fixed)
+        sources = {
+            Role.PLAIN: mask if one.fresh else plain,
+            Role.PUBLIC: fixed,
+            Role.MASK: mask,
+            Role.MASKED: plain ^ mask if one.shared else plain,
+        }
+        for role, cells in groupby(one.layout, key=lambda cell: cell[1]):
+            blocks.append(sources[role][[index for index, _ in cells]])
+    return np.concatenate(blocks)
 
 
 def row_names(inputs: Sequence[Input]) -> list[str]:
     return [
-        f"byte {row % len(each.value)} of {each.name}"
-        + f", share {row // len(each.value)}" * each.shared
-        for each in inputs
-        for row in range(each.rows)
+        f"byte {index} of {one.name}" + f", {role.value}" * (role in (Role.MASK, Role.MASKED))
+        for one in inputs
+        for index, role in one.layout[: one.rows]
     ]

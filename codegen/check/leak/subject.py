@@ -3,17 +3,24 @@
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from random import Random
+from tempfile import TemporaryDirectory
 
+from codegen.cases.stream import Cases
 from codegen.check.proof import read_listing
 from codegen.check.prove.execute.listing import Listing
-from codegen.errors import InputError, Location
+from codegen.check.simulate.compare import as_run, wrong_values
+from codegen.check.simulate.harness import simulate
+from codegen.check.subject import prepare
+from codegen.errors import CheckFailed, InputError, Location
 from codegen.flow.notes import Notes
 from codegen.front import nodes
+from codegen.front.signature import signature_of
 from codegen.options import Options
-from codegen.pipeline import compile_unit, load_program
+from codegen.pipeline import compile_unit
 from codegen.target import Target
 
 from .inputs import Input, row_names
@@ -21,7 +28,7 @@ from .record import NOTHING, Recording
 
 _STEP = re.compile(r"^[ \t]+/\* (?!codegen:)(.*?) \*/[ \t]*$", re.MULTILINE)
 _MARK = "__step_"
-_ANY_RANDOM_BYTES = 1536
+_ANY_RANDOM_BYTES, _CASES = 1536, 8
 
 
 @dataclass(frozen=True)
@@ -33,12 +40,30 @@ class Finding:
     """One whose weight leaks, or two whose distance does."""
 
     def __str__(self) -> str:
-        what = (
-            f"{self.place} holds {self.values[0]}"
-            if len(self.values) == 1
-            else f"in {self.place}, {self.values[0]} meets {self.values[1]}"
-        )
+        what = self.place
+        if len(self.values) == 1:
+            what = f"{self.place} holds {self.values[0]}"
+        elif self.values:
+            what = f"in {self.place}, {self.values[0]} meets {self.values[1]}"
         return "\n    ".join(filter(None, (self.instruction, self.source, what)))
+
+
+def _checked_program(
+    sources: Sequence[Path], ops: Sequence[str], target: Target, options: Options, assembly: Path
+) -> nodes.Program:
+    """Code that computes nothing leaks nothing, so it must first give the source's results."""
+    with TemporaryDirectory() as folder:
+        given = prepare(sources, ops, target, options, Path(folder), assembly)
+        for op in given.ops:
+            signature, masks = signature_of(op), Random(0)
+            cases = Cases(op, target, 0).take(_CASES)
+            runs = [as_run(options.prefix + op.name, signature, x, target, masks) for x in cases]
+            for case, [outcome] in zip(cases, simulate(given.image, runs), strict=True):
+                faults = wrong_values(signature, case, outcome, target)
+                for fault in faults if outcome.returned else outcome.faults:
+                    cause = f"{assembly} does not compute {op.name}: {fault}"
+                    raise CheckFailed(cause, op.location, "`codegen verify --asm` says more")
+    return replace(given.program, ops=tuple(op.name for op in given.ops))
 
 
 class Subject:
@@ -61,12 +86,10 @@ class Subject:
                 unit.files["unit.S"],
                 unit.random_bytes,
             )
-        elif assembly.is_file():
-            self.program = load_program(sources, ops, target, options)
+        else:
+            self.program = _checked_program(sources, ops, target, options, assembly)
             text = assembly.read_text(errors="replace")
             self.random_bytes = dict.fromkeys(self.program.ops, _ANY_RANDOM_BYTES)
-        else:
-            raise InputError(f"there is no file {assembly}")
         self._steps: list[str] = []
         if not re.search(r"\.(macro|rept|irp)", text):  # these would repeat a label
             text = _STEP.sub(self._marked, text)

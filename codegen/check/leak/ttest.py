@@ -1,10 +1,7 @@
 """Welch's t-test of fixed against random secrets, for three fixed values at once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from math import expm1, log1p
-from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,38 +10,11 @@ from codegen.host import available_cores
 
 from .inputs import Bytes, Input, encoded, random_bytes, repeated
 from .replay import BLOCK, GROUPS, Replay
+from .statistics import Batch, Result, welch
 
-ALPHA = 1e-5
 FIXED = ("zeros", "ones", "given")
 """The groups of a block after the first, which is random. `given` is an input's own value."""
 _WORK_A_BATCH, _BYTES_A_BATCH = 4_000_000_000, 1 << 25
-
-
-@dataclass(frozen=True)
-class Result:
-    traces: int
-    """In each test: half fixed, and half random."""
-    t: NDArray[np.float64]
-    """By fixed value and sample."""
-
-    @property
-    def threshold(self) -> float:
-        """Sidak's, so that clean code fails with probability ALPHA however long its trace."""
-        each = -expm1(log1p(-ALPHA) / max(self.t.size, 1))
-        return -NormalDist().inv_cdf(each / 2)
-
-    @property
-    def peaks(self) -> NDArray[np.float64]:
-        peaks: NDArray[np.float64] = np.abs(self.t).max(axis=0)
-        return peaks
-
-    @property
-    def largest(self) -> float:
-        return float(self.peaks.max(initial=0))
-
-    @property
-    def leaking(self) -> list[int]:
-        return [int(sample) for sample in np.flatnonzero(self.peaks > self.threshold)]
 
 
 def groups_of(runs: int) -> NDArray[np.int64]:
@@ -93,11 +63,10 @@ def t_test(
     return Result(2 * count, welch(sums.astype(np.float64), count))
 
 
-def welch(sums: NDArray[np.float64], count: int) -> NDArray[np.float64]:
-    """Two constant samples give 0 if they are equal, and else infinity."""
-    mean = sums[..., 0].T / count
-    variance = np.maximum(sums[..., 1].T - count * mean**2, 0) / (count - 1)
-    difference, spread = mean[1:] - mean[0], np.sqrt((variance[1:] + variance[0]) / count)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        t: NDArray[np.float64] = np.where(difference == 0, 0.0, difference / spread)
-    return t
+def simulated(replay: Replay, inputs: Sequence[Input], traces: int, seed: int) -> Iterator[Batch]:
+    """The traces themselves, for the tests that need more than two moments."""
+    blocks = -(-traces * GROUPS // 2 // BLOCK)
+    step = max(1, _BYTES_A_BATCH // max(replay.samples, 1024) // BLOCK)
+    for start in range(0, blocks, step):
+        runs = min(step, blocks - start) * BLOCK
+        yield replay.traces(batch(inputs, runs, (seed, start))), groups_of(runs)

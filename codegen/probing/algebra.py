@@ -1,0 +1,211 @@
+"""Bits as polynomials over GF(2) in uniform masks, whose coefficients are functions of the secrets.
+
+A share is linear in the masks, so XOR of two shares cancels them term by term. A product of two
+masked bits is a new atom that remembers its factors. Two steps keep the polynomials short, and both
+are sound whenever they are taken:
+
+- A product of two coefficients becomes a variable of its own. That only gives the secrets more
+  freedom than they have.
+- Where a mask m occurs in f only as a term, f is as uniform as m and as independent of the rest. So
+  f may be named as a mask, and m written in terms of it.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+Terms = dict[int, int]
+"""The coefficient of each atom. Masks are above 0, products below, and 0 is the constant term.
+
+A coefficient is a set of variables to add up, as the bits of an integer. Bit 0 stands for 1.
+"""
+
+_LONGEST_FACTOR = 10  # a longer sum of masks is worth a name, even at the price of older products
+_MOST_TERMS, _MOST_PARTS = 3000, 8
+
+
+class TooIntricate(Exception):
+    """A polynomial grew past any use, as where shares are added or multiplied as numbers."""
+
+
+class Poly:
+    """A bit that is not a constant. `parts` are simpler bits that together decide it."""
+
+    __slots__ = ("parts", "summands", "terms")
+
+    def __init__(self, terms: Terms, parts: tuple["Poly", ...] = ()) -> None:
+        self.terms, self.parts = terms, parts
+        self.summands: tuple[Poly, ...] = ()
+        """The two bits whose XOR it is, where one of them is a product."""
+
+
+Bit = Poly | int
+
+
+def added(first: Terms, second: Terms) -> Terms:
+    if len(first) < len(second):
+        first, second = second, first
+    total = first.copy()
+    for atom, coefficient in second.items():
+        if coefficient := coefficient ^ total.pop(atom, 0):
+            total[atom] = coefficient
+    return total
+
+
+class Algebra:
+    def __init__(self) -> None:
+        self.secrets = 0
+        """The variables that depend on a secret. The others are public."""
+        self.derived = 0
+        """The variables that stand for products of others."""
+        self.factors: dict[int, tuple[Terms, Terms]] = {}
+        self.support: dict[int, frozenset[int]] = {}
+        """The masks in each product."""
+        self.secretive: set[int] = set()
+        """The products that have a secret among their coefficients."""
+        self._masks = self._variables = 0
+        self._coefficients: dict[tuple[int, int], int] = {}
+        self._products: dict[frozenset[frozenset[tuple[int, int]]], int] = {}
+        self._multiplied: set[int] = set()
+        self._users: dict[int, list[int]] = defaultdict(list)
+        self._outdated: set[int] = set()
+        self._relations: dict[int, Terms] = {}
+
+    def mask(self) -> Poly:
+        self._masks += 1
+        return Poly({self._masks: 1})
+
+    def variable(self, secret: bool) -> Poly:
+        return Poly({0: self._variable(secret)})
+
+    def _variable(self, secret: bool) -> int:
+        self._variables += 1
+        variable = 1 << self._variables
+        self.secrets |= variable * secret
+        return variable
+
+    def terms(self, bit: Bit) -> Terms:
+        """In the masks that have names now."""
+        if isinstance(bit, int):
+            return {0: 1} if bit else {}
+        if not self._outdated.isdisjoint(bit.terms):
+            bit.terms = self._current(bit.terms)
+        return bit.terms
+
+    def has_secret(self, terms: Terms) -> bool:
+        secrets = self.secrets
+        return any(c & secrets for c in terms.values()) or not self.secretive.isdisjoint(terms)
+
+    def xor(self, a: Bit, b: Bit) -> Bit:
+        if isinstance(a, int):
+            a, b = b, a
+        if isinstance(b, int):
+            if isinstance(a, int):
+                return a ^ b
+            return Poly(added(a.terms, {0: 1}), a.parts) if b else a
+        assert isinstance(a, Poly)
+        terms = added(self.terms(a), self.terms(b))
+        if len(terms) > _MOST_TERMS:
+            raise TooIntricate
+        if not _is_plain(terms) and (pivot := self._unmultiplied(terms)):
+            terms = self._named(terms, pivot)
+        parts = (*(a.parts or (a,)), *(b.parts or (b,)))
+        total = _bit(
+            terms, parts if min(terms, default=0) < 0 and len(parts) <= _MOST_PARTS else ()
+        )
+        if isinstance(total, Poly) and (a.parts or b.parts):
+            total.summands = a, b
+        return total
+
+    def conjoin(self, a: Bit, b: Bit) -> Bit:
+        if isinstance(a, int):
+            return b if a else 0
+        if isinstance(b, int) or a is b:
+            return a if b else 0
+        for factor in (a, b):
+            self._shorten(self.terms(factor))
+        return _bit(self._product(self.terms(a), self.terms(b)), (a, b))
+
+    def disjoin(self, a: Bit, b: Bit) -> Bit:
+        return self.xor(self.conjoin(self.xor(a, 1), self.xor(b, 1)), 1)
+
+    def _shorten(self, factor: Terms) -> None:
+        """Names a factor's masks as one, so that its products have few terms."""
+        masked = _masked(factor)
+        if len(masked) > 1:
+            pivot = self._unmultiplied(masked)
+            if not pivot and len(masked) > _LONGEST_FACTOR and _is_plain(masked):
+                pivot = min(masked)
+            if pivot:
+                masked = self._named(masked, pivot)
+        self._multiplied.update(masked)
+
+    def _unmultiplied(self, terms: Terms) -> int:
+        """The newest mask that is in no product, and so has no coefficient anywhere; or 0."""
+        return max({0, *terms} - self._multiplied)
+
+    def _named(self, terms: Terms, pivot: int) -> Terms:
+        """Renames the masked terms, and gives the same bit with its new mask."""
+        [name] = self.mask().terms
+        self._relations[pivot] = added(_masked(terms), {pivot: 1, name: 1})
+        self._outdated.update((pivot, *self._users.pop(pivot, ())))
+        return {name: 1, 0: terms[0]} if 0 in terms else {name: 1}
+
+    def _current(self, terms: Terms) -> Terms:
+        for atom in self._outdated.intersection(terms):
+            if atom not in self._relations:
+                self._relations[atom] = self._product(*map(self._current, self.factors[atom]))
+            self._relations[atom] = self._current(self._relations[atom])
+        result = {atom: c for atom, c in terms.items() if atom not in self._outdated}
+        for atom in sorted(terms.keys() - result.keys()):
+            result = added(result, self._scaled(self._relations[atom], terms[atom]))
+        return result
+
+    def _product(self, a: Terms, b: Terms) -> Terms:
+        (x, s), (y, t) = ((_masked(terms), terms.get(0, 0)) for terms in (a, b))
+        total = added(self._scaled(a, t), self._scaled(y, s))
+        return added(total, x if x == y else {self._atom(x, y): 1}) if x and y else total
+
+    def _atom(self, x: Terms, y: Terms) -> int:
+        key = frozenset((frozenset(x.items()), frozenset(y.items())))
+        if key not in self._products:
+            atom = self._products[key] = -1 - len(self._products)
+            self.factors[atom] = x, y
+            self.support[atom] = self.masks_in((*x, *y))
+            self._multiplied.update(self.support[atom])
+            for mask in self.support[atom]:
+                self._users[mask].append(atom)
+            if self.has_secret(x) or self.has_secret(y):
+                self.secretive.add(atom)
+        return self._products[key]
+
+    def masks_in(self, atoms: Iterable[int]) -> frozenset[int]:
+        return frozenset().union(*(self.support[a] if a < 0 else (a,) for a in atoms if a))
+
+    def _scaled(self, terms: Terms, factor: int) -> Terms:
+        if factor <= 1:
+            return terms if factor else {}
+        products = ((atom, self._times(c, factor)) for atom, c in terms.items())
+        return {atom: c for atom, c in products if c}
+
+    def _times(self, a: int, b: int) -> int:
+        if a == 1:
+            return b
+        x, y = sorted((a & ~1, b & ~1))
+        if x != y and (x, y) not in self._coefficients:
+            self._coefficients[x, y] = self._variable(bool((x | y) & self.secrets))
+            self.derived |= self._coefficients[x, y]
+        product = x if x == y else self._coefficients[x, y]
+        return product ^ (a & ~1) * (b & 1) ^ b * (a & 1)
+
+
+def _masked(terms: Terms) -> Terms:
+    return {atom: c for atom, c in terms.items() if atom} if 0 in terms else terms
+
+
+def _is_plain(terms: Terms) -> bool:
+    """Whether each mask occurs only as a term."""
+    return all(atom == 0 or atom > 0 and c == 1 for atom, c in terms.items())
+
+
+def _bit(terms: Terms, parts: tuple[Poly, ...]) -> Bit:
+    return len(terms) if not terms or terms == {0: 1} else Poly(terms, parts)

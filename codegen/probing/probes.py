@@ -1,0 +1,122 @@
+"""Whether the joint distribution of some bits depends on the secrets.
+
+A bit with a mask that occurs only as a term, and in no other bit, is uniform whatever the others
+are. Such bits are set aside, by Gaussian elimination, until no secret is left. Failing that, a
+product is judged by its factors, and what still remains is enumerated where it is small.
+"""
+
+from collections.abc import Iterable, Sequence
+from enum import Enum
+from itertools import zip_longest
+
+from .algebra import Algebra, Bit, Poly, Terms, TooIntricate, added
+from .enumeration import differs, groups
+from .words import Bits, Symbols, Word, bits_of
+
+_REMEMBERED, _DEPTH = 2000, 2
+
+
+class Verdict(Enum):
+    SECURE = "secure"
+    LEAKS = "leaks"
+    UNKNOWN = "unknown"
+
+
+class Prober:
+    def __init__(self) -> None:
+        self.algebra = Algebra()
+        self.symbols = Symbols(self.algebra)
+        self._verdicts: dict[tuple[Bits, Bits], Verdict] = {}
+
+    def probe(self, new: Word | int, old: Word | int = 0) -> Verdict:
+        """Of the whole word `new ^ old`: a value, or a transition."""
+        if isinstance(new, int):
+            new, old = old, new
+        if isinstance(new, int) or new is old:
+            return Verdict.SECURE
+        try:
+            key = new.bits, () if isinstance(old, int) else old.bits
+            if key not in self._verdicts:
+                if len(self._verdicts) > _REMEMBERED:
+                    self._verdicts.clear()
+                self._verdicts[key] = self._judge(*key)
+        except TooIntricate:
+            return Verdict.UNKNOWN
+        return self._verdicts[key]
+
+    def is_secure(self, new: Word | int, old: Word | int = 0) -> bool:
+        return self.probe(new, old) is Verdict.SECURE
+
+    def are_uniform(self, words: Iterable[Word | int], width: int) -> bool:
+        """Whether all their bits together are uniform, whatever the secrets."""
+        padded = (bits_of(word) + (0,) * width for word in words)
+        rows = [self.algebra.terms(bit) for bits in padded for bit in bits[:width]]
+        while rows and len(rest := self._without_free(rows)) < len(rows):
+            rows = rest
+        return not rows
+
+    def _judge(self, new: Bits, old: Bits) -> Verdict:
+        algebra = self.algebra
+        pairs = [_simplest(*pair) for pair in zip_longest(new, old, fillvalue=0)]
+        rest = self._remainder([added(algebra.terms(a), algebra.terms(b)) for a, b in pairs])
+        if not rest:
+            return Verdict.SECURE
+        parts: list[Bit] = [bit for pair in pairs for bit in pair]
+        for _ in range(_DEPTH):
+            if not any(isinstance(bit, Poly) and bit.parts for bit in parts):
+                break
+            polys = dict.fromkeys(bit for bit in parts if isinstance(bit, Poly))
+            parts = list(dict.fromkeys(part for bit in polys for part in bit.parts or (bit,)))
+            if not self._remainder([algebra.terms(part) for part in parts]):
+                return Verdict.SECURE
+        return self._enumerated(rest)
+
+    def _remainder(self, rows: Sequence[Terms]) -> Sequence[Terms]:
+        """Rows that depend on the secrets exactly if these do. None are left if no secret is."""
+        while any(map(self.algebra.has_secret, rows)):
+            rest = self._without_free(rows)
+            if len(rest) == len(rows):
+                return rest
+            rows = rest
+        return ()
+
+    def _without_free(self, rows: Sequence[Terms]) -> list[Terms]:
+        support, tied = self.algebra.support, {0}
+        for row in rows:
+            for atom, coefficient in row.items():
+                if atom < 0:
+                    tied.add(atom)
+                    tied.update(support[atom])
+                elif coefficient != 1:
+                    tied.add(atom)
+        pivots: dict[int, Terms] = {}
+        rest = []
+        for row in rows:
+            while (free := max(row.keys() - tied, default=0)) in pivots:
+                row = added(row, pivots[free])
+            if free:
+                pivots[free] = row
+            else:
+                rest.append(row)
+        return rest
+
+    def _enumerated(self, rows: Sequence[Terms]) -> Verdict:
+        algebra, verdict = self.algebra, Verdict.SECURE
+        for group in groups(algebra, rows):
+            found = differs(algebra, group) if any(map(algebra.has_secret, group)) else False
+            if found is None:  # too large as a whole, but one of its bits may show a leak
+                found = differs(algebra, group[:1]) or None
+            if found:
+                return Verdict.LEAKS
+            if found is None:
+                verdict = Verdict.UNKNOWN
+        return verdict
+
+
+def _simplest(new: Bit, old: Bit) -> tuple[Bit, Bit]:
+    """Two bits with the same XOR. Where one was added to the other's place, that is the addend."""
+    if new is old:
+        return 0, 0
+    if isinstance(new, Poly) and old in new.summands:
+        return new.summands[new.summands[0] is old], 0
+    return new, old
