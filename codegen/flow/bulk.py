@@ -90,8 +90,8 @@ def expand(b: Builder, operation: Bulk) -> None:
 
 
 def _unit(b: Builder, places: Sequence[Address]) -> int:
-    """The bytes to move at a time. Only the 32-bit cores read words at any address."""
-    if b.traits.target.capabilities.barrel_shifter:
+    """The bytes to move at a time."""
+    if b.traits.unaligned_words:
         return b.traits.word_bytes
     return min(b.traits.word_bytes, *(each.align for each in places))
 
@@ -121,11 +121,15 @@ def _scan(
     unit = _unit(b, [target, array, b.moved(array, size)])
     index = b.resize(index, 8 if entries <= 256 else b.traits.pointer_bits)
     index = b.resize(index, max(index.width, b.traits.word_bits))
-    # The wanted entry is the one at which a bit reaches the top, or else a distance reaches 0.
+    multiplies = b.traits.target.has("umaal")  # a product and a sum then take one cycle
+    # The wanted entry is the one at which a bit reaches an end, or else a distance reaches 0.
+    watched, away, back = (
+        (0, Kind.SHL, Kind.SHR) if multiplies else (index.width - 1, Kind.SHR, Kind.SHL)
+    )
     one_hot = entries <= b.traits.word_bits != 16 and size > unit and not b.traits.for_size
     if one_hot:
         amount = b.op(Kind.AND, index.width, index, Const(index.width, index.width - 1))
-        index = b.op(Kind.SHR, index.width, Const(index.width, 1 << index.width - 1), amount)
+        index = b.op(away, index.width, Const(index.width, 1 << watched), amount)
     most = 4 if b.traits.for_size else {8: 16, 16: 8, 32: 16}[b.traits.word_bits]
     stripe = next((each for each in range(most, most // 2, -unit) if size % each == 0), most)
 
@@ -134,8 +138,8 @@ def _scan(
         state: list[Operand] = [index, *(Const(width, 0) for width in widths)]
         with b.repeat(entries, state) as counter:
             if one_hot:
-                wanted = b.extract(state[0], index.width - 1, 1)
-                state[0] = b.shift(Kind.SHL, state[0], 1)
+                wanted = b.extract(state[0], watched, 1)
+                state[0] = b.shift(back, state[0], 1)
             else:
                 wanted = b.op(Kind.EQ, 1, state[0], Const(index.width, 0))
                 state[0] = b.op(Kind.SUB, index.width, state[0], Const(index.width, 1))
@@ -146,9 +150,12 @@ def _scan(
             words = [
                 b.load(b.moved(entry, n * unit), width, True) for n, width in enumerate(widths)
             ]
-            for n, word in enumerate(words):
-                word = b.op(Kind.AND, word.width, word, b.resize(mask, word.width))
-                state[n + 1] = b.op(Kind.OR, word.width, state[n + 1], word)
+            for n, word in enumerate(words, 1):
+                if multiplies:
+                    word = b.op(Kind.MUL, word.width, word, b.resize(wanted, word.width))
+                else:
+                    word = b.op(Kind.AND, word.width, word, b.resize(mask, word.width))
+                state[n] = b.op(Kind.ADD if multiplies else Kind.OR, word.width, state[n], word)
         for n, word in enumerate(state[1:]):
             b.store(b.moved(at[0], n * unit), word)
 

@@ -137,6 +137,11 @@ class Instances:
         function = lowering.function(name, exported, referents)
         local = (each for each in source.schedule.directives if each not in own)
         function.schedule = schedule.extended(local)
+        function.makes_only_secrets = all(
+            variable.secret and not has_public_member(variable.type)
+            for variable in (source.result, *source.parameters)
+            if variable and (variable.mode != "in" or variable is source.result)
+        )
         function = optimise(function, self.traits, self.tables)
         self.by_name[name] = Instance(source, function, schedule, referents)
         return self.by_name[name]
@@ -178,10 +183,11 @@ class Instances:
     def _instance(
         self, source: nodes.Function, referents: tuple[ir.Referent, ...], schedule: Schedule
     ) -> Instance:
-        """A large function has one copy for all alignments: that for the weakest."""
+        """One copy serves all alignments, unless it is small and the core needs them."""
         unaligned = tuple(replace(referent, align=1) for referent in referents)
         small = self._size(source) <= _SMALL_FUNCTION and not self.traits.for_size
-        key = (source, referents if small else unaligned, schedule)
+        gains = small and not self.traits.unaligned_words
+        key = (source, referents if gains else unaligned, schedule)
         name = self._names.setdefault(key, f"{source.name}#{len(self._names)}")
         if known := self.by_name.get(name):
             weakest = tuple(
@@ -241,6 +247,13 @@ class Instances:
             for name, instance in self.by_name.items()
             if name not in self._apart and not any(map(is_step, ir.walk(instance.function.body)))
         }
+
+
+def has_public_member(type_: types.Type) -> bool:
+    if isinstance(type_, types.Array | types.Slice):
+        return has_public_member(type_.element)
+    members = type_.members if isinstance(type_, types.Struct) else ()
+    return any(member.public or has_public_member(member.type) for member in members)
 
 
 def _external_call(

@@ -327,6 +327,7 @@ class Function:
     schedule: Schedule | None = None
     location: Location | None = None
     choices: list[str] = field(default_factory=list)  # what was unrolled and inlined, in words
+    makes_only_secrets: bool = False  # nothing that it writes or returns can steer its caller
 
 
 @dataclass

@@ -165,6 +165,7 @@ class _Unit:
             helper = ir.Function(
                 f"{operation.action}{operation.size}", False, params, inner.body, schedule=reserved
             )
+            helper.makes_only_secrets = operation.action not in (Action.COPY, Action.ZERO)
             helper = optimise(helper, traits, self.tables)
             weight = self._weights.get((operation.action, operation.effects), 0)
             planner = Planner({helper.name: helper}, {}, traits, self.tables)

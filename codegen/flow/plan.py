@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from math import log2
+from pathlib import Path
 
 from . import ir
 from .builder import Builder, Tables
@@ -236,8 +237,8 @@ class _Applier(Rewriter):
 
     def _apply(self, pick: _Pick) -> None:
         version, outer, [first, *_] = pick.version, self.parts, pick.choice.statements
-        if version.remark and first.note and first.note.location:
-            place = f"line {first.note.location.line}, `{first.note.text}`"
+        if version.remark and (note := _note(pick.choice)) and note.location:
+            place = f"{Path(note.location.file).name}:{note.location.line}: {note.text}"
             self.remarks[f"{place}: {version.remark}"] = None
         if version.inlined:
             assert isinstance(first, ir.Call)
@@ -248,6 +249,12 @@ class _Applier(Rewriter):
             self.block(version.code)
             self.words.update([(old, self.word(new)) for old, new in version.results.items()])
         self.parts = outer
+
+
+def _note(choice: Choice) -> ir.Note | None:
+    """That of its first loop or call."""
+    inside = ir.walk(choice.statements)
+    return next((each.note for each in inside if isinstance(each, ir.Loop | ir.Call)), None)
 
 
 def planned_alone(

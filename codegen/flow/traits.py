@@ -17,6 +17,7 @@ class Traits:
     pointer_bits: int
     separate_flash: bool
     wide_words: bool  # whether the backend takes words of more than 64 bits
+    unaligned_words: bool  # whether it reads and writes words at any address
     for_size: bool
     lookups: bool
     native_kinds: frozenset[Kind]  # those of `ir.COMPOSITE` that the backend takes
@@ -29,6 +30,7 @@ class Traits:
             target.pointer_bits,
             target.capabilities.separate_flash,
             target.capabilities.wide_words,
+            target.portable or target.core.word_tiles.UNALIGNED_ACCESS,
             options.opt == "size",
             "lookups" in options.allow,
             frozenset()

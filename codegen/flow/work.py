@@ -63,7 +63,7 @@ class Work:
 
     def _pieces(self, width: int, address: ir.Address) -> float:
         """A word that may be unaligned takes its bytes one by one, and must be put together."""
-        if self._barrel or address.align >= self.traits.word_bytes or width == 8:
+        if self.traits.unaligned_words or address.align >= self.traits.word_bytes or width == 8:
             return self.traits.limbs(width)
         return 1.4 * width / 8
 

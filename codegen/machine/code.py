@@ -90,6 +90,41 @@ class Signature:
     results: tuple[tuple[int, ...], ...]
 
 
+@dataclass(frozen=True)
+class PerBlock:
+    """The cycles that each further block of some slices adds."""
+
+    slices: tuple[str, ...]
+    elements: int
+    are_bytes: bool
+    cycles: int
+
+    def __format__(self, separator: str) -> str:
+        unit = "bytes" if self.are_bytes else "elements"
+        names = " and ".join(self.slices)
+        return f"{self.cycles:{separator}} for each {self.elements} {unit} of {names}"
+
+
+@dataclass(frozen=True)
+class Counted:
+    """The cycles that an op's code took when run: a fixed part, and parts for whole blocks."""
+
+    cycles: int
+    per_block: tuple[PerBlock, ...] = ()
+    held: tuple[tuple[str, int], ...] = ()
+    """The other slices, with the lengths that they had."""
+    for_every_input: bool = False
+    refused: bool = False
+
+    def __format__(self, separator: str) -> str:
+        text = f"{self.cycles:{separator}} cycles"
+        if not self.per_block:
+            return text if self.for_every_input else f"{text} on one path"
+        lengths = "".join(f", len({name}) = {length}" for name, length in self.held)
+        lengths += ", where it refuses its input" * self.refused
+        return " + ".join([text, *(format(part, separator) for part in self.per_block)]) + lengths
+
+
 @dataclass(eq=False)
 class Compiled:
     """A finished function. Cycles and stack include its callees, its call and its return."""
@@ -105,10 +140,12 @@ class Compiled:
     cycles: int = 0
     exact: bool = True
     """False where public data decides the path: `cycles` then counts such loops once."""
+    counted: Counted | None = None
+    """What running an export has shown, where the static count was not exact."""
     flash: int = 0
     stack: int = 0
     masked_cycles: int = 0
-    """The longest stretch with interrupts masked."""
+    """The longest run with interrupts masked."""
     spills: int = 0
     counts: list[int] = field(default_factory=list)
     """How often each line runs in one call."""

@@ -17,14 +17,17 @@ Knobs = dict[str, list[Directive]]
 _SEEDS = 64
 _MOST_LEVELS = 4
 _MOST_UNROLLED = 64
+_PLANNED = (nodes.For, nodes.While, nodes.Call)
+_BUDGETS = (2000, 4000, 8000, 16_000, 32_000)
+_SHARES_OF_A_LIMIT = (1.25, 1.1, 1, 0.85, 0.7, 0.5, 0.25, 0)
 
 
 def _line(name: str, kind: str | int, /, **options: int | str) -> Directive:
     return Directive(name, (kind,), options)
 
 
-def knobs_of(unit: CompiledUnit, op: str, random: Random) -> Knobs:
-    knobs = _loop_knobs(unit.program.functions[op])
+def knobs_of(unit: CompiledUnit, op: str, random: Random, flash: int | None) -> Knobs:
+    knobs = _budget_knob(unit, flash) | _loop_knobs(unit.program.functions[op])
     functions = [each for each in unit.flow.functions if isinstance(each, FormulaFunction)]
     for function in filter(binary.is_binary, functions):
         knobs |= binary.knobs(function, unit.context)
@@ -45,6 +48,21 @@ def knobs_of(unit: CompiledUnit, op: str, random: Random) -> Knobs:
             knobs["invert"] = [_line("invert", "chain", window=bits) for bits in range(1, 6)]
         knobs["seed"] = [_line("seed", random.randrange(1, 10_000)) for _ in range(_SEEDS)]
     return knobs
+
+
+def _budget_knob(unit: CompiledUnit, flash: int | None) -> Knobs:
+    """The planner only estimates sizes, so budgets on both sides of a limit are tried."""
+    statements = (
+        statement
+        for function in unit.program.functions.values()
+        for statement in nodes.walk(function.body)
+    )
+    if unit.options.opt == "size" or not any(isinstance(each, _PLANNED) for each in statements):
+        return {}
+    if flash is None:
+        return {"budget": [_line("budget", budget) for budget in _BUDGETS]}
+    budgets = dict.fromkeys(max(round(flash * share), 1) for share in _SHARES_OF_A_LIMIT)
+    return {"budget": [_line("budget", budget) for budget in budgets]}
 
 
 def _loop_knobs(function: nodes.Function) -> Knobs:

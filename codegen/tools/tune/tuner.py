@@ -5,7 +5,7 @@ from the seed alone, so a time budget decides only where it stops.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, product, zip_longest
 from pathlib import Path
 from random import Random
@@ -18,6 +18,7 @@ from codegen.machine.context import Cost
 from codegen.options import Options
 from codegen.pipeline import CompiledUnit, compile_program
 from codegen.target import Target
+from codegen.tools.explain.workload import Workload, workload_of
 
 from .space import knobs_of
 
@@ -52,8 +53,9 @@ class Tuner:
         self.sources, self.op, self.target, self.options = sources, op, target, options
         self.goal, self.seed, self.random = goal, seed, Random(seed)
         unit = self._compile({})
-        self.knobs = knobs_of(unit, op, self.random)
-        self.start = self.cost = unit.costs[op]
+        self.knobs = knobs_of(unit, op, self.random, goal.flash)
+        self.workload: Workload | None = None
+        self.start = self.cost = self._cost(unit)
         self.best: Choice = {}
         self.trials = 0
 
@@ -66,6 +68,14 @@ class Tuner:
             self.sources, [self.op], Config.of(self.target, self.options), schedule
         )
         return compile_program(program, self.target, self.options, self.op, self.sources)
+
+    def _cost(self, unit: CompiledUnit) -> Cost:
+        """With the cycles that run: on one and the same input, if they depend on it."""
+        cost = unit.costs[self.op]
+        if cost.exact:
+            return cost
+        self.workload = self.workload or workload_of(unit, self.op)
+        return replace(cost, cycles=self.workload.run(unit).cycles) if self.workload else cost
 
     def _price(self, cost: Cost, choice: Choice) -> tuple[int, ...]:
         first = cost.flash if self.options.opt == "size" else cost.cycles
@@ -107,7 +117,7 @@ class Tuner:
     def _try(self, choice: Choice) -> bool:
         self.trials += 1
         try:
-            cost = self._compile(choice).costs[self.op]
+            cost = self._cost(self._compile(choice))
         except InputError:  # it does not suit this op, or does not fit the part
             return False
         if self._price(cost, choice) >= self._price(self.cost, self.best):
@@ -119,7 +129,8 @@ class Tuner:
         """The best schedule, as a source of its own."""
 
         def figures(cost: Cost) -> str:
-            return f"{cost.cycles:,} cycles, {cost.flash:,} bytes of flash, {cost.stack:,} of stack"
+            cycles = f"{cost.cycles:,} cycles{self.workload.description if self.workload else ''}"
+            return f"{cycles}, {cost.flash:,} bytes of flash, {cost.stack:,} of stack"
 
         options = self.options
         flags = [
@@ -139,7 +150,7 @@ class Tuner:
         reason = (
             "Nothing that was tried beats the present schedule."
             if self.knobs
-            else "The op has no loop of its own, and no prime-field arithmetic, to tune."
+            else "The op has no loop, and no prime-field arithmetic, to tune."
         )
         return "\n".join(
             [
