@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from os.path import commonprefix
 from pathlib import Path
 
+from codegen.front.check.values import Module
 from codegen.front.config import Config
 from codegen.front.load import load_program
 from codegen.front.modules import Modules
@@ -23,19 +24,27 @@ def can_refuse(op: Function) -> bool:
 def find_producers(
     program: Program, op: Function, target: Target, options: Options
 ) -> Sequence[Function]:
-    """The exports of its source that write an input of `op`, or an input of another such."""
+    """Exports of its file or its imports that write an input of `op`, or of another such."""
     modules = Modules()
     for file in map(Path, reversed(program.files)):
-        exports = {
-            node.name: node
-            for node in modules.load(file).source.declarations
-            if isinstance(node, tree.Function) and node.exported
-        }
-        if op.name in exports:
-            names = _writers(op.name, exports)
-            found = load_program([file], names, Config.of(target, options)).exports if names else ()
-            return [function for function in found if function.kind == "plain"]
+        home = modules.load(file)
+        if op.name in _exports(home):
+            near = dict.fromkeys([*home.imports.values(), home])
+            owners = {name: module for module in near for name in _exports(module)}
+            names = _writers(op.name, {name: _exports(owners[name])[name] for name in owners})
+            return [
+                function
+                for module in near
+                if (own := [name for name in names if owners[name] is module])
+                for function in load_program([module.path], own, Config.of(target, options)).exports
+                if function.kind == "plain"
+            ]
     return ()
+
+
+def _exports(module: Module) -> dict[str, tree.Function]:
+    functions = (node for node in module.source.declarations if isinstance(node, tree.Function))
+    return {function.name: function for function in functions if function.exported}
 
 
 def producer_of(

@@ -95,7 +95,7 @@ def test_bad_known_answers(answers, message, tmp_path):
     assert message in with_answers(tmp_path, answers, status=2).err
 
 
-@pytest.mark.parametrize("op", ["x25519", "fourq_shared", "schnorrq_verify"])
+@pytest.mark.parametrize("op", ["x25519", "fourq_shared_protected", "schnorrq_verify"])
 def test_the_librarys_ops_reach_both_paths(op):
     [report] = verify(ops=op, isa="c", count=8).ops
     assert not report.failed and 0 < report.refused < report.cases
