@@ -151,7 +151,7 @@ class _Marker:
                 needs[statement] = [parent, *ir.uses(statement)]
                 for result in ir.results(statement):
                     needs[result] = [statement]
-                if isinstance(statement, ir.Store | ir.Wipe) or (
+                if isinstance(statement, ir.Store) or (
                     isinstance(statement, ir.Call)
                     and (ir.is_observable(statement) or any(e.writes for e in statement.effects))
                 ):

@@ -293,13 +293,6 @@ class If:
 
 
 @dataclass(eq=False)
-class Wipe:
-    """Zeroes the frame, and all the stack below it that this function's calls have used."""
-
-    note: Note | None = None
-
-
-@dataclass(eq=False)
 class Declare:
     """Starts a slot's life. Frame layout removes it, so no backend meets one."""
 
@@ -307,7 +300,7 @@ class Declare:
     note: Note | None = None
 
 
-Statement = Op | Pointer | Load | Store | Lookup | Call | Loop | If | Wipe | Declare
+Statement = Op | Pointer | Load | Store | Lookup | Call | Loop | If | Declare
 
 
 @dataclass(eq=False)

@@ -12,9 +12,7 @@ from .traits import Traits
 from .unroll import Unroller, scheduled_copies
 
 
-def optimise(
-    function: ir.Function, traits: Traits, tables: Tables, _: object = None
-) -> ir.Function:
+def optimise(function: ir.Function, traits: Traits, tables: Tables) -> ir.Function:
     """The form that the planner takes. Only a schedule has unrolled it, from the inside out."""
     while True:
         function = forwarded(function, traits, tables)

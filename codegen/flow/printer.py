@@ -79,9 +79,8 @@ class _Printer:
             case ir.Call():
                 verb = "call external" if statement.external else "call"
                 return f"{verb} {statement.callee}({', '.join(map(self.name, statement.args))})"
-            case ir.Declare():
-                return f"declare {self.name(statement.slot)}"
-        return "wipe"
+        assert isinstance(statement, ir.Declare)
+        return f"declare {self.name(statement.slot)}"
 
     def loop(self, loop: ir.Loop, indent: str) -> None:
         starts = ", ".join(

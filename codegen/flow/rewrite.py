@@ -68,8 +68,6 @@ class Rewriter:
                 self.loop(statement)
             case ir.If():
                 self.branch(statement)
-            case ir.Wipe():
-                b.add(ir.Wipe())
             case ir.Pointer():
                 raise AssertionError("pointers are streamed after the last rewrite")
 

@@ -58,9 +58,6 @@ class Traits:
     def prices(self) -> Prices:
         return PRICES[self.word_bits]
 
-    def instructions(self, flash_bytes: int) -> float:
-        return flash_bytes
-
     def is_small(self, root: ir.Root) -> bool:
         size = size_of_root(root)
         return not isinstance(root, ir.Table) and size is not None and size <= self.state_bytes
