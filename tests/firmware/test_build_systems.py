@@ -268,8 +268,9 @@ def test_platformio_finds_and_builds_the_library(tmp_path):
         "PLATFORMIO_DISABLE_UPGRADE_CHECK": "true",
         "PLATFORMIO_SETTING_ENABLE_TELEMETRY": "no",
     }
-    shell("pio", "pkg", "pack", "lib/fpadd", "-o", tmp_path / "p.tar.gz", cwd=project, **offline)
-    assert "fpadd @ 1.0.0" in shell("pio", "run", "-j1", cwd=project, **offline)
+    pio = ["unshare", "--map-root-user", "--net", "pio"]
+    shell(*pio, "pkg", "pack", "lib/fpadd", "-o", tmp_path / "p.tar.gz", cwd=project, **offline)
+    assert "fpadd @ 1.0.0" in shell(*pio, "run", "-j1", cwd=project, **offline)
     image = read_image(find_target(cpu="atmega328p"), project / ".pio/build/uno/program")
     [[outcome]] = simulate(image, [Run({}, [Call("fpadd_selftest", returns=16)])])
     assert (outcome.faults, outcome.result) == ((), 0)

@@ -11,7 +11,23 @@
         .text
         .balign 2
         .global \name
+        .size   \name, .Lend - \name
 \name:
+.endm
+
+/* The EABI passes two 64-bit operands in r8 to r15, where C expects the second on the stack. */
+.macro wide name
+        helper  __mspabi_\name
+        .irp    number, 15, 14, 13, 12
+        push    r\number
+        .endr
+        mov     r8, r12
+        mov     r9, r13
+        mov     r10, r14
+        mov     r11, r15
+        call    #codegen_\name
+        add     #8, sp
+        ret
 .endm
 
 .macro product mode, left, right
@@ -154,6 +170,14 @@
 3:      sub     r13, r14
         bis     #1, r12
 4:      again   r15
+#elif defined(QUOTIENT_64)
+        wide    divull
+#elif defined(REMAINDER_64)
+        wide    remull
+#elif defined(SIGNED_QUOTIENT_64)
+        wide    divlli
+#elif defined(SIGNED_REMAINDER_64)
+        wide    remlli
 #elif defined(COPY)
         helper  memcpy
         mov     r12, r15
@@ -170,3 +194,4 @@
         inc     r15
         again   r14
 #endif
+.Lend:

@@ -20,14 +20,19 @@ TOOLS = (AS, LD, OBJDUMP, AR, CC)
 
 
 def translate(target: Target, source: Path, output: Path, flags: Sequence[str]) -> None:
+    """With -E among the flags, the output is the preprocessor's, as from any C compiler."""
     large = target.has("large")
     if source.suffix != ".s":
         if CC is _GCC:
             machine = ["-mcpu=msp430x", "-mlarge"] if large else ["-mcpu=msp430"]
         else:
             machine = ["--target=msp430", "-fno-addrsig", "-ffreestanding", "-Qunused-arguments"]
+            machine.append("-fno-integrated-as")  # its own parser refuses some inline assembly
             machine += ["-D__MSP430X__", "-D__MSP430X_LARGE__"] if large else []
         machine.append(f"-D__{target.cpu.removesuffix('-large').upper()}__")
+        if "-E" in flags:
+            CC.run(*machine, *flags, source, "-o", output)
+            return
         stage = "-S" if source.suffix == ".c" else "-E"
         CC.run(*machine, *flags, stage, source, "-o", output.with_suffix(".s"))
         source = output.with_suffix(".s")
@@ -41,12 +46,16 @@ def link(target: Target, objects: Sequence[Path], output: Path) -> None:
 
 def _runtime(target: Target) -> list[Path]:
     """An archive with one helper a member, so that only those that are called take flash."""
-    source = _HERE / "runtime.S"
+    sources = [_HERE / "runtime.S", _HERE / "runtime.c"]
 
     def build(archive: Path) -> None:
-        members = re.findall(r"(?m)^#(?:el)?if defined\((\w+)\)", source.read_text())
-        for member in members:
-            translate(target, source, archive.with_name(f"{member}.o"), [f"-D{member}"])
-        AR.run("rcs", archive, *(archive.with_name(f"{member}.o") for member in members))
+        members = {
+            archive.with_name(f"{name}.o"): (source, f"-D{name}")
+            for source in sources
+            for name in re.findall(r"(?m)^#(?:el)?if defined\((\w+)\)", source.read_text())
+        }
+        for member, (source, choice) in members.items():
+            translate(target, source, member, [choice, "-Os", "-fno-builtin"])
+        AR.run("rcs", archive, *members)
 
-    return [] if target.has("large") else [built_once("msp430-runtime.a", [source], build)]
+    return [] if target.has("large") else [built_once("msp430-runtime.a", sources, build)]

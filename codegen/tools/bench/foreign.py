@@ -4,6 +4,7 @@ There is no oracle for it. Its own test vector is the known answer, and a mode's
 out from single blocks that the same code encrypts.
 """
 
+import re
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -28,6 +29,8 @@ from .scenarios import (
 
 _FRAMEWORK = Path(__file__).parent / "felics"
 _DEVICE_MACROS = {8: "AVR", 16: "MSP", 32: "ARM"}
+_STRING_OR_CHARACTER = re.compile(rb""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'""")
+_ARGUMENT_REGISTER = re.compile(rb"(?:\b|(?<=\\[nt]))([rR]1)([2-5])\b")
 
 
 class _Build:
@@ -41,14 +44,19 @@ class _Build:
             "-ffunction-sections",
             "-fdata-sections",
             "-fno-common",
+            "-fno-strict-aliasing",
             f"-D{_DEVICE_MACROS[target.word_bits]}",
             f"-DSCENARIO={scenario[-1]}",
             *["-DBENCH_STREAM"] * (job.entry.kind == "stream"),
             *(f"-I{path}" for path in includes),
+            f"-idirafter{_FRAMEWORK / 'libc'}",
         ]
+        sources = list(job.entry.sources)
+        if (sources[0].parent / "implementation.info").is_file():
+            sources = _as_published(sources, target, flags, folder)
         paths = [
             assemble(target, source, folder / f"{n}.o", flags)
-            for n, source in enumerate([*job.entry.sources, _FRAMEWORK / "modes.c"])
+            for n, source in enumerate([*sources, _FRAMEWORK / "modes.c"])
         ]
         self.objects = Objects(paths, target)
         self.image: Image = build_image(target, paths, folder)
@@ -64,6 +72,30 @@ class _Build:
                 hint="define the test vector in test_vectors.c, as for FELICS",
             )
         return data
+
+
+def _as_published(
+    sources: list[Path], target: Target, flags: list[str], folder: Path
+) -> list[Path]:
+    """FELICS builds only the C files, and for the MSP430 it uses mspgcc.
+
+    That passes arguments from r15 down, and today's compilers from r12 up. So the registers are
+    mirrored in the inline assembly, which changes neither its size nor its time.
+    """
+    sources = [source for source in sources if source.suffix == ".c"]
+    if _DEVICE_MACROS[target.word_bits] != "MSP":
+        return sources
+
+    def mirrored(literal: re.Match[bytes]) -> bytes:
+        return _ARGUMENT_REGISTER.sub(
+            lambda name: b"%s%d" % (name[1], 7 - int(name[2])), literal[0]
+        )
+
+    copies = [folder / f"mirrored{index}.c" for index in range(len(sources))]
+    for source, copy in zip(sources, copies, strict=True):
+        assemble(target, source, copy, [*flags, "-E", "-P"])
+        copy.write_bytes(_STRING_OR_CHARACTER.sub(mirrored, copy.read_bytes()))
+    return copies
 
 
 def measure_foreign(job: Job, folder: Path) -> Figures:

@@ -7,13 +7,26 @@
 #define SCENARIO_1 1
 #define SCENARIO_2 2
 
+#define MEASURE_CYCLE_COUNT_DISABLED 0
+#define MEASURE_CYCLE_COUNT_ENABLED 1
+#define MEASURE_CYCLE_COUNT MEASURE_CYCLE_COUNT_DISABLED
+
+#define ALIGN_AVR_BOUNDRY 2
+#define ALIGN_MSP_BOUNDRY 2
+#define ALIGN_ARM_BOUNDRY 8
+
 #ifndef __ASSEMBLER__
 #include <stdint.h>
 
-#ifdef ARM
+#if defined(ALIGNED)
+#elif defined(ARM)
 #define ALIGNED __attribute__((aligned(8)))
 #else
 #define ALIGNED __attribute__((aligned(2)))
+#endif
+
+#ifndef NAKED
+#define NAKED __attribute__((naked))
 #endif
 
 #define OPTIMIZATION_LEVEL_0 __attribute__((optimize("O0")))

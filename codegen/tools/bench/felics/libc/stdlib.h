@@ -1,0 +1,2 @@
+/* Implementations include this for their debugging, which is off. */
+#include <stddef.h>

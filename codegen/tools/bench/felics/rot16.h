@@ -1,0 +1,9 @@
+#ifndef ROT16_H
+#define ROT16_H
+
+#include "rotations.h"
+
+ROTATIONS(16, 1) ROTATIONS(16, 2) ROTATIONS(16, 3) ROTATIONS(16, 4) ROTATIONS(16, 5)
+ROTATIONS(16, 6) ROTATIONS(16, 7) ROTATIONS(16, 8)
+
+#endif
