@@ -128,6 +128,7 @@ class _Builder:
         self.summary: list[str] = []
 
     def unit(self, target: Target) -> dict[str, str]:
+        from codegen.emit.figures import cycles_of
         from codegen.pipeline import compile_unit
 
         unit = compile_unit(self.sources, self.ops, target, self.options, self.asked_name)
@@ -145,12 +146,9 @@ class _Builder:
             self.summary.append("  the stack will not fit in SRAM: link it into FRAM")
         if unit.options.opt != self.options.opt:
             self.summary.append("  built with --opt size, since the faster code does not fit")
-        for op, cost in unit.costs.items():
-            self.summary.append(
-                f"  {self.options.prefix}{op}: {cost.cycles:,} cycles"
-                f"{'' if cost.exact else ' on one path'}, "
-                f"{cost.stack:,} bytes of stack"
-            )
+        for op, code in unit.exports.items():
+            figures = f"{cycles_of(code, ',')}, {code.stack:,} bytes of stack"
+            self.summary.append(f"  {self.options.prefix}{op}: {figures}")
         if unit.costs:
             self.summary.append(f"  {unit.flash:,} bytes of flash on the {target.cpu}")
         if not self.self_test:

@@ -4,8 +4,11 @@ from codegen.machine.code import Compiled
 
 
 def cycles_of(function: Compiled, separator: str = "") -> str:
-    cycles = f"{function.cycles:{separator}} cycles"
-    return cycles if function.exact else f"{cycles} on one path, as public data decides"
+    if function.counted:
+        return format(function.counted, separator)
+    if function.exact:
+        return f"{function.cycles:{separator}} cycles"
+    return "cycles as public data decides"
 
 
 def figures_of(function: Compiled) -> str:

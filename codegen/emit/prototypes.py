@@ -157,11 +157,9 @@ def _comment(
         facts.append("As a status, 0 is success.")
     if code:
         facts.append(f"Takes {code.stack} bytes of stack, and no other RAM.")
-        masks = f"masks interrupts for at most {code.masked_cycles} at a stretch"
-        facts.append(
-            f"Runs for {cycles_of(code)}, and "
-            f"{masks if code.masked_cycles else 'never masks interrupts'}."
-        )
+        masks = f"masks interrupts for at most {code.masked_cycles} cycles at a stretch"
+        facts.append(f"Time: {cycles_of(code)}.")
+        facts.append(f"It {masks if code.masked_cycles else 'never masks interrupts'}.")
     return lines + [line for fact in facts for line in textwrap.wrap(comment_safe(fact), _WIDTH)]
 
 

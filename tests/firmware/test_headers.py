@@ -174,4 +174,4 @@ def test_a_header_states_requirements_imports_and_masked_time(tmp_path):
     assert "void entropy(uint8_t seed[4]);" in header and "never masks interrupts" in header
     unit = mixed(tmp_path, MSP430)
     stretch = re.search(r"product: .* masked for at most (\d+)", unit.read_text())[1]
-    assert f"masks interrupts for at most {stretch} at" in unit.with_suffix(".h").read_text()
+    assert f"masks interrupts for at most {stretch} cycles" in unit.with_suffix(".h").read_text()
