@@ -7,6 +7,7 @@ from pathlib import Path
 
 from codegen.emit import fit, names
 from codegen.emit.residue import wiped
+from codegen.emit.timing import count_cycles
 from codegen.emit.unit import CompiledUnit
 from codegen.errors import DoesNotFit, InputError
 from codegen.flow import ir as flow
@@ -82,6 +83,7 @@ def compile_program(
         )
     formulas.check_directives()
     unit.functions = reached([_finish(op, unit.context) for op in program.exports])
+    count_cycles(unit)
     unit.check_fit()
     check_unit(unit, formulas.formulas)
     return unit
