@@ -7,7 +7,7 @@ from codegen.errors import InputError, Location
 from codegen.front import nodes as n
 from codegen.front.ranges import interval, linear
 from codegen.front.syntax import limits, tree
-from codegen.front.types import BOOL, Slice, Type, Word
+from codegen.front.types import BOOL, Array, Slice, Type, Word
 
 from . import contracts, declarations, expressions, loops, operators, places, sequences
 from .context import Context, constant, read, variables
@@ -259,7 +259,7 @@ def _assignment(cx: Context, node: tree.Assignment) -> None:
         if (
             isinstance(value, tree.Number)
             and not value.value
-            and sequences.holds_words(target.type)
+            and isinstance(target.type, Array | Slice)
         ):
             sequences.clear(cx, target)
         elif isinstance(value, tree.Binary) and sequences.is_swept(cx, target.type):
@@ -280,7 +280,7 @@ def _assign_binary(
     value_at: Location,
 ) -> None:
     """A long array is combined straight into its target."""
-    bitwise = symbol in sequences.BITWISE and sequences.holds_words(target.type)
+    bitwise = symbol in sequences.BITWISE and isinstance(target.type, Array | Slice)
     if bitwise and sequences.is_swept(cx, target.type):
         sides = [coerce(cx, side, target.type, value_at) for side in (left, right)]
         for side in sides:

@@ -208,14 +208,19 @@ class Arithmetic:
         total = self._op("add", bits, total, bias) if bias else total
         return self._made(total, low + bias, high + bias)
 
-    def multiply(self, a: Residue, b: Residue) -> Residue:
+    def is_unreduced(self, x: Residue) -> bool:
+        """Whether it is as large as a product."""
+        return x.magnitude >= (self.q * self.q) // 4
+
+    def multiply(self, a: Residue, b: Residue, lazily: bool = False) -> Residue:
+        """A product with a factor is reduced, unless it will `lazily` join a sum that is not."""
         if a.factor and not (b.factor and b.low == b.high):
             a, b = b, a
         a, b = (x if x.bits == self.bits else self._reduced(x) for x in (a, b))
         bits = self.product_bits
         if b.low == b.high and a.magnitude * b.magnitude < 4 * self.q:
             bits = self.bits
-        elif b.factor:
+        elif b.factor and not lazily:
             return self._plantard(a, *b.factor) if self.signed else self._shoup(a, *b.factor)
         else:
             while a.magnitude * b.magnitude > self._capacity(bits)[1] // 2:  # room for a sum

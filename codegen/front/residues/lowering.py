@@ -108,7 +108,7 @@ class _Function:
         in_memory = {
             x.variable for one in whole for x in n.expressions(one) if isinstance(x, n.Var)
         }
-        self.in_registers = {v for v in self.indices.fixed - in_memory if v.type == op.field}
+        self.in_registers = {v for v in self.indices.straight - in_memory if v.type == op.field}
         self.residues: dict[n.Variable, Residue] = {}
         self.words: dict[n.Variable, Interval] = {}
         self.facts: dict[n.Variable, Facts] = {}
@@ -367,6 +367,9 @@ class _Function:
                 return math.multiply(math.multiply(x, y), z)
             case n.Op(op="mul", args=(a, b)):
                 return math.multiply(self._residue(a), self._residue(b))
+            case n.Op(op="add", args=(a, n.Op(op="mul", args=(b, c)))) if not isinstance(b, n.Op):
+                total, x, y = map(self._residue, (a, b, c))
+                return math.add(total, math.multiply(x, y, math.is_unreduced(total)))
             case n.Op(op="add" | "sub", args=(a, b)):
                 return math.add(self._residue(a), self._residue(b), expr.op == "sub")
             case n.Op(op="neg", args=(a,)):

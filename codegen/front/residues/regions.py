@@ -107,6 +107,8 @@ class Indices:
         writes = Counter(n.root(place) for one in statements for place in n.targets(one))
         self.fixed: set[n.Variable] = set()
         """The locals that are set once, by a plain assignment in the block that declares them."""
+        self.straight: set[n.Variable] = set()
+        """Likewise, but they may be set any number of times."""
         self.forms: dict[n.Variable, Linear] = {}
         self.trips: dict[n.Variable, int] = {}
         """In a form, a counter with a constant count of trips stands for the number of its trip."""
@@ -116,6 +118,9 @@ class Indices:
 
     def _scan(self, block: n.Block) -> None:
         declared = {one.variable for one in block if isinstance(one, n.Declare)}
+        assigned = (one.target for one in block if isinstance(one, n.Assign))
+        counts = Counter(place.variable for place in assigned if isinstance(place, n.Var))
+        self.straight.update(v for v in declared if counts[v] == self._writes[v] > 0)
         for statement in block:
             match statement:
                 case n.Assign(target=n.Var(variable=v)) if v in declared and self._writes[v] == 1:
@@ -210,14 +215,12 @@ class Indices:
 
     def _accesses(self, block: n.Block, variable: n.Variable, sure: bool) -> Iterator[_Access]:
         for statement in block:
-            written = n.targets(statement)
-            for place in (place for top in n.expressions(statement) for place in n.reads(top)):
-                if n.root(place) is variable:
-                    path, writes = self.path(place), any(place is one for one in written)
-                    if writes:
-                        yield _Access(path, True, sure)
-                    if not (writes and isinstance(statement, n.Assign)):
-                        yield _Access(path, False, sure)
+            sources = [place for top in n.expressions(statement) for place in n.reads(top)]
+            if isinstance(statement, n.Assign):
+                sources = n.reads(statement.value) + n.reads(statement.target)[1:]
+            for writes, places in ((False, sources), (True, n.targets(statement))):
+                for place in (place for place in places if n.root(place) is variable):
+                    yield _Access(self.path(place), writes, sure)
             always = isinstance(statement, n.For) and statement.counter in self.trips
             for inner in n.blocks(statement):
                 yield from self._accesses(inner, variable, sure and always)
