@@ -4,6 +4,7 @@
 next column. It leaves the flags alone, and never overflows.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -42,6 +43,7 @@ class Heap:
         self.taken: list[list[Word]] = [[] for _ in range(size)]
         self.products: list[Product] = []
         self.constant = 0
+        self._uses: Counter[Word] = Counter()
 
     def add(self, words: Sequence[Word], column: int, sign: int = 1) -> None:
         for at, word in zip(range(column, self.size), words, strict=False):
@@ -80,11 +82,19 @@ class Heap:
             ]
         )
 
-    def total(self, fresh: int) -> list[Word]:
-        """The sum's words. `fresh` bounds the `umull`s that save a zero but hold more registers."""
+    def total(self, fresh: int, depth: int = 0) -> list[Word]:
+        """The sum's words. `fresh` bounds the `umull`s that save a zero but hold more registers.
+
+        With a `depth`, products with 1 leave that many words in a column, besides a constant.
+        """
+        self._uses = Counter(word for column in (*self.added, *self.taken) for word in column)
+        self._uses.update(word for product in self.products for word in (product.x, product.y))
         self._multiply_out(fresh)
+        if depth:
+            self._compress(depth)
         carry_in = self._spread_constant()
-        self._compress()
+        if not depth:
+            self._compress(2)
         words = self._chain(
             [column.pop(0) if column else self.graph.zero for column in self.added],
             self.added,
@@ -108,6 +118,7 @@ class Heap:
             # Unless the column gains this many words, its products will be short of addends.
             short = 1 + left[at] - left[at - 1] - len(column)
             left[at] -= 1
+            self._uses.subtract((x, y))
             narrow = at == self.size - 1 or most + sum(word.high for word in column[-1:]) <= ONES
             if narrow and (len(column) < 2 or at < self.size - 1):
                 addends = [column.pop()] if column else []
@@ -118,8 +129,15 @@ class Heap:
                 fresh -= len(column)
                 self._long(at, "umull", (x, y), most)
             else:
-                addends = [column.pop(), column.pop() if column else graph.zero]
+                addends = [self._spare(column), self._spare(column) if column else graph.zero]
                 self._long(at, "umaal", (*addends, x, y), most + sum(w.high for w in addends))
+
+    def _spare(self, column: list[Word]) -> Word:
+        """Takes the newest word that can be overwritten with no copy, or else the newest."""
+        word = next((word for word in reversed(column) if self._uses[word] <= 1), column[-1])
+        del column[len(column) - 1 - column[::-1].index(word)]
+        self._uses[word] -= 1
+        return word
 
     def _long(self, at: int, name: str, operands: tuple[Word, ...], most: int) -> None:
         results = (Word(min(most, ONES)), Word(most >> BITS))
@@ -152,11 +170,12 @@ class Heap:
             if number >> BITS * at & ONES:
                 column.append(self.graph.constant(number >> BITS * at))
 
-    def _compress(self) -> None:
-        """Brings each column down to two words, by products with 1."""
+    def _compress(self, depth: int) -> None:
+        """Brings each column down to so many words, by products with 1."""
         for at, column in enumerate(self.added[:-1]):
-            while len(column) > 2:
-                words = (column.pop(), column.pop(), column.pop())
+            while len(column) > depth:
+                words = (self._spare(column), self._spare(column), column.pop())
+                self._uses[words[-1]] -= 1
                 self._long(
                     at, "umaal", (*words, self.graph.constant(1)), sum(word.high for word in words)
                 )

@@ -27,6 +27,7 @@ WHOLE = -1
 
 _BLOCKS = (4, 3, 5, 2, 6)
 _FRESH = (99, 0, 1, 2)
+_DEPTHS = (0, 2, 3, 99)
 _SUFFIXES = {1: "b", 2: "h", 4: ""}
 
 
@@ -179,7 +180,11 @@ class Lowering:
                 apart = Heap(self.graph, min(length, size - column))
                 self._multiply(apart, term, 0, ask)
                 heap.add(apart.total(_FRESH[0]), column, sign)
-        return heap.total(ask("fresh", _FRESH) if len(heap.products) > 4 else _FRESH[0])
+        is_deep = any(len(column) > 2 - bool(heap.constant) for column in heap.added)
+        return heap.total(
+            ask("fresh", _FRESH) if len(heap.products) > 4 else _FRESH[0],
+            ask("depth", _DEPTHS) if is_deep else _DEPTHS[0],
+        )
 
     def _add(
         self,

@@ -63,10 +63,20 @@ class IntegerCompilation(Compilation):
         elif not function.exported:
             self.formula = as_additions(self.formula)
         self.plans: list[Plan] = []
-        for plan in self.products.plans(self.work, self.target, self.options):
+        for plan in self._offered():
             plan = scheduled(replace(plan, dedicated_square=False) if self.compact else plan)
             self.plans += [plan] * (plan not in self.plans)
         self._refuse_idle_options()
+
+    def _offered(self) -> list[Plan]:
+        plans, work = list(self.products.plans(self.work, self.target, self.options)), self.work
+        if not (work.field and work.field.montgomery):
+            return plans
+        plans = [replace(plan, top_first=False) for plan in plans]  # there is nothing to fold
+        # With no room above p, a long sum may cost more than its steps, each reduced.
+        sums = sum(node.operation in (Operation.ADD, Operation.SUB) for node in self.formula.nodes)
+        is_long_sum = sums > 1 and not work.products + work.squares
+        return plans + [replace(plans[0], lazy=False)] * is_long_sum
 
     def _refuse_idle_options(self) -> None:
         """The rest of such a directive still holds, since a schedule serves many formulas."""
