@@ -7,7 +7,6 @@ from codegen.flow.formula import Formula, FormulaFunction, Node
 from codegen.flow.ir import Const, Kind, Operand
 from codegen.flow.passes import finish
 from codegen.flow.traits import Traits
-from codegen.flow.unroll import Budget
 from codegen.formula.calls import Caller
 from codegen.formula.integer import ir as bounded
 from codegen.formula.integer.expand import expand
@@ -69,7 +68,7 @@ class Formulas:
         else:
             _build(b, expand(formula, self.traits.target, _PLAN, multiply), starts)
         self.functions[name] = finish(
-            ir.Function(name, exported, params, b.body), self.traits, tables, Budget(0, 0)
+            ir.Function(name, exported, params, b.body), self.traits, tables
         )
 
 
