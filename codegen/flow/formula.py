@@ -127,8 +127,6 @@ class FormulaFunction:
     location: Location | None = None
     runs: int = 1
     """About how often it runs in one call of an export; flash goes to the busiest first."""
-    public: bool = False
-    """No operand is ever secret, so it may use a multiplier whose time varies."""
     share: float = 0
     """Its part in the time that an op spends on formulas."""
     alone: bool = False

@@ -27,13 +27,9 @@ class FormulaCompiler:
         ]
         mark_cold(formulas, context.target)
         mark_alone(formulas, context.target)
-        near_secrets: set[str] = set()
         for export in program.exports:
             names = set(self._reached(export.name, set()))
             assign_shares([found for found in formulas if found.name in names], context.target)
-            near_secrets |= names if _has_secrets(export) else set()
-        for function in formulas:
-            function.public = function.name not in near_secrets
 
     @property
     def formulas(self) -> Mapping[str, Formula]:
@@ -71,16 +67,6 @@ class FormulaCompiler:
             for statement in flow.walk(function.body):
                 if isinstance(statement, flow.Call):
                     yield from self._reached(statement.callee, seen)
-
-
-def _has_secrets(export: nodes.Function) -> bool:
-    """A secret enters as an input, as randomness, or from a function of the firmware."""
-    inputs = (parameter for parameter in export.parameters if parameter.mode != "out")
-    return (
-        export.kind != "plain"
-        or any(parameter.secret for parameter in inputs)
-        or any(getattr(function, "external", False) for function in _called(export, set()))
-    )
 
 
 def _called(function: nodes.Function, seen: set[nodes.Function]) -> Iterator[nodes.Function]:

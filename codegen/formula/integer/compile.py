@@ -12,8 +12,6 @@ from codegen.front.schedule import Directive
 from codegen.front.types import Type, Word
 from codegen.labels import tag
 from codegen.machine import ir as machine
-from codegen.options import Options
-from codegen.target import Target
 from codegen.target.operands import Mem
 
 from ..calls import Caller, flash_reader, table_of
@@ -39,14 +37,15 @@ from .workload import fused_bytes, is_product, workload
 
 _MOST_PARAMETERS = 6
 _LEAST_ROW, _BLOCK, _STORED_WORDS = 4, 16, 8
-_VARYING = "variable-time"
 
 
 class IntegerCompilation(Compilation):
     def __init__(self, function: FormulaFunction, shared: Shared, is_kernel: bool = False) -> None:
         super().__init__(function, shared)
         self.is_kernel, self.products = is_kernel, self.target.core.products
-        self.options = _options_for(function, self.context.options, self.target)
+        self.options = (
+            replace(shared.context.options, opt="size") if function.cold else shared.context.options
+        )
         self.compact = self.options.opt == "size"
         self.traits: Traits = self.products.traits(self.target, self.options)
         # The window changes how many products there are, but never which kinds.
@@ -265,8 +264,7 @@ class IntegerCompilation(Compilation):
             for line in formula_directives(self.schedule)
             if line.name not in ("fuse", "invert")
         ]
-        varies = _VARYING in self.options.allow
-        return _hashed(stem, (content, asked, self.reserved, self.compact, varies))
+        return _hashed(stem, (content, asked, self.reserved, self.compact))
 
     def kernel(self, formula: Formula, repeat: int) -> str:
         content = (formula.nodes, formula.aliasing)
@@ -326,17 +324,6 @@ class IntegerCompilation(Compilation):
             self.context.dumps[name] = {"bounded": partial(show_program, program)}
             self.context.define(code)
         return name
-
-
-def _options_for(function: FormulaFunction, options: Options, target: Target) -> Options:
-    if function.cold:
-        options = replace(options, opt="size")
-    unguarded, traits = (
-        replace(options, allow=options.allow | {_VARYING}),
-        target.core.products.traits,
-    )
-    gains = function.public and traits(target, unguarded) != traits(target, options)
-    return unguarded if gains else options
 
 
 def _hashed(stem: str, content: object) -> str:
