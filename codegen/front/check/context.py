@@ -141,6 +141,8 @@ class Context:
 
     def store(self, target: n.Place, value: n.Expr) -> None:
         """Assigns. What was only just computed into a temporary goes straight to the target."""
+        if self._fill_in_place(target, value):
+            return
         made = self._making_of(value, target)
         if not made:
             self.emit(n.Assign(value.location, target, value))
@@ -152,6 +154,22 @@ class Context:
                 self.emit(replace(statement, target=self.view(target, part.start, part.length)))
             else:
                 self.emit(replace(statement, target=target))
+
+    def _fill_in_place(self, target: n.Place, value: n.Expr) -> bool:
+        """Points the loop that just filled a temporary at the target, unless it reads that."""
+        match value, self.block[-2:]:
+            case n.Var(variable=filled), [
+                n.Declare(variable=declared),
+                n.For(body=(n.Assign(target=n.Index() | n.View() as part) as step,)) as loop,
+            ] if filled is declared and declared.name[0] == "%" and n.root(part) is declared:
+                whole = n.root(target)
+                used = variables(step.value) + variables(target)[1:]
+                if whole in used or not isinstance(part.base, n.Var):
+                    return False
+                aimed = replace(part, base=target, secret=target.secret)
+                self.block[-2:] = [replace(loop, body=(replace(step, target=aimed),))]
+                return True
+        return False
 
     def _making_of(self, value: n.Expr, target: n.Place) -> list[n.Assign | n.Call]:
         if not isinstance(value, n.Var) or not value.variable.name.startswith("%"):
@@ -176,6 +194,10 @@ class Context:
             return made if not effects or isinstance(target, n.Var) else []
         used = [each for part in made for top in n.expressions(part) for each in variables(top)]
         return [] if whole is self.result or whole in used else made
+
+    def makes_a_loop(self, items: int) -> bool:
+        """Whether work on each of so many items is left to flow, which unrolls where that pays."""
+        return items > (8 if self.kind == "plain" else 32)
 
     def size(self, value: int, at: Location) -> n.Const:
         return n.Const(self.session.usize, False, at, value)

@@ -1,5 +1,6 @@
 """Gives values their types: implicitly where nothing can be lost, and by casts elsewhere."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from codegen.errors import InputError, Location
@@ -24,7 +25,7 @@ from codegen.front.types import (
 )
 
 from . import places
-from .context import Context, aggregate, constant
+from .context import Context, aggregate, constant, read
 from .values import Items, Meaning, bounded_size, constant_value, describe, short
 
 PUBLIC_HINT = "declare what it depends on `public`, or use declassify() if it may be revealed"
@@ -237,6 +238,8 @@ def regroup(cx: Context, value: n.Expr, type_: Type, at: Location, swap: bool = 
     if not old_count:
         return cx.op("unpack", type_, at, ordered(value))
     source = cx.place(value)
+    if constant_value(source) is None and cx.makes_a_loop(min(old_count, new_count)):
+        return _regrouped_in_a_loop(cx, source, type_, ordered)
     cx.session.expand(min(old_count, new_count), at)
     if new.bits >= old.bits:
         group = new.bits // old.bits
@@ -255,6 +258,34 @@ def regroup(cx: Context, value: n.Expr, type_: Type, at: Location, swap: bool = 
     for k, word in enumerate(words):
         view = cx.view(result, cx.size(k * piece.length, at), cx.size(piece.length, at))
         cx.emit(n.Assign(at, view, n.Op(piece, word.secret, at, "unpack", (word,))))
+    return result
+
+
+def _regrouped_in_a_loop(
+    cx: Context, source: n.Place, type_: Type, ordered: Callable[[n.Expr], n.Expr]
+) -> n.Expr:
+    at = source.location
+    (old, old_count), (new, new_count) = word_layout(source.type, at), word_layout(type_, at)
+    trips = min(old_count, new_count)
+    result, counter = (
+        cx.temporary(type_, source.secret, at),
+        cx.variable("i", cx.session.usize, False, at),
+    )
+
+    def part(whole: n.Place, word: Word, count: int) -> n.Place:
+        if count == trips:
+            return n.Index(word, whole.secret, at, whole, read(counter, at))
+        size = cx.size(count // trips, at)
+        return cx.view(whole, cx.op("mul", size.type, at, read(counter, at), size), size)
+
+    item, target = part(source, old, old_count), part(result, new, new_count)
+    if old_count > trips:
+        made = ordered(cx.op("pack", new, at, item))
+    else:
+        op = "unpack" if new_count > trips else "cast"
+        made = n.Op(target.type, item.secret, at, op, (ordered(item),))
+    step = n.Assign(at, target, made)
+    cx.emit(n.For(at, counter, cx.size(0, at), cx.size(trips, at), 1, (step,)))
     return result
 
 

@@ -13,7 +13,6 @@ from .conversions import as_value
 from .values import constant_value
 
 BITWISE = ("&", "|", "^")
-_MOST_EXPANDED = 32  # words; an array of no more may live in registers
 
 Work = Callable[[list[n.Expr]], None]
 """What is done with one item, or one word of bytes, from each sequence."""
@@ -24,7 +23,7 @@ def is_swept(cx: Context, type_: Type) -> bool:
     if not isinstance(type_, Array):
         return isinstance(type_, Slice)
     group = _bytes_at_a_time(cx, type_)
-    return item_count(type_) > _MOST_EXPANDED or (group > 1 and type_.length >= group)
+    return cx.makes_a_loop(item_count(type_)) or (group > 1 and type_.length >= group)
 
 
 def _bytes_at_a_time(cx: Context, type_: Array | Slice) -> int:

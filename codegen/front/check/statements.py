@@ -232,8 +232,7 @@ def _bind(cx: Context, name: tree.Name, value: n.Expr, secret: bool, mutable: bo
 
 
 def _writes(statement: n.Statement, variable: n.Variable) -> bool:
-    target = getattr(statement, "target", None)
-    return target is not None and n.root(target) is variable
+    return any(n.root(x) is variable for one in n.walk((statement,)) for x in n.targets(one))
 
 
 def _unpack(cx: Context, found: Meaning, count: int, at: Location) -> list[Meaning]:
