@@ -151,4 +151,5 @@ def _head(source: nodes.Function, target: Target, options: Options) -> str:
             declared.append("size_t {}")
     returns = declarations.name(signature.returns, source.location) if signature.returns else "void"
     params = ", ".join(form.format(f"a{n}_") for n, form in enumerate(declared))
-    return f"{returns} {options.prefix}{source.name}({params or 'void'})"
+    # The brackets keep a macro of the header from expanding.
+    return f"{returns} ({options.prefix}{source.name})({params or 'void'})"
