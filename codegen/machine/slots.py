@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from codegen.target.frame_layout import Need, extent, first_fit, tightest_fit
 from codegen.target.operands import FrameSlot, Mem
 
 from .allocate import Allocated
@@ -22,28 +23,12 @@ def slots_of(item: Item) -> Iterator[tuple[FrameSlot, int]]:
 def assign_offsets(body: Allocated) -> tuple[dict[FrameSlot, int], int]:
     """Return the offsets, and the frame's size. Small slots come first, where access is cheap."""
     spans = _spans(body)
-    offsets: dict[FrameSlot, int] = {}
-    free_from: list[int] = []
-    spills = [slot for slot in spans if slot in body.spill_slots]
-    for slot in spills:
-        start, end = spans[slot]
-        cell = next((k for k, free in enumerate(free_from) if free < start), len(free_from))
-        free_from[cell : cell + 1] = [end]
-        offsets[slot] = cell * slot.size
-    floor = size = len(free_from) * spills[0].size if spills else 0
-    placed: list[FrameSlot] = []
-    for slot in sorted((s for s in spans if s not in offsets), key=lambda s: s.size):
-        start, end = spans[slot]
-        offset = floor
-        for other in sorted(placed, key=offsets.__getitem__):
-            offset += -offset % slot.alignment
-            together = spans[other][0] <= end and start <= spans[other][1]
-            if together and offsets[other] < offset + slot.size:
-                offset = max(offset, offsets[other] + other.size)
-        offsets[slot] = offset + -offset % slot.alignment
-        size = max(size, offsets[slot] + slot.size)
-        placed.append(slot)
-    return offsets, size
+    needs = {slot: Need(slot.size, slot.alignment, *span) for slot, span in spans.items()}
+    in_order = sorted(needs, key=lambda slot: needs[slot].first)
+    offsets = first_fit({slot: needs[slot] for slot in in_order if slot in body.spill_slots})
+    floor = extent(needs, offsets)
+    offsets |= tightest_fit({slot: needs[slot] for slot in needs if slot not in offsets}, floor)
+    return offsets, extent(needs, offsets)
 
 
 def _spans(body: Allocated) -> dict[FrameSlot, tuple[int, int]]:

@@ -10,7 +10,7 @@ from codegen.machine.ir import Value
 from codegen.target.operands import FrameSlot, Symbol
 from codegen.target.record import Instruction
 
-from .graph import Block, Branch, Call, Limb, Limbs, Loop, Node, Place, Stretch, Test
+from .graph import ASSUMED_TRIPS, Block, Branch, Call, Limb, Limbs, Loop, Node, Place, Stretch, Test
 from .liveness import Uses
 from .masks import drop_masks
 from .order import Orderer
@@ -37,18 +37,19 @@ class WordEmitter:
 
     LOAD_COST, STORE_COST = 2.0, 2.0
     """The cycles of a reload and of a spill."""
-    SCRATCH_REGISTERS = 1
-    """For constants, and for the copies that two-address instructions need."""
+    TWO_ADDRESS = True
 
     def __init__(
         self, builder: Builder, uses: Uses, frame: FrameSlot, for_size: bool, reorders: bool
     ) -> None:
         self.builder, self.frame, self.for_size, self.reorders = builder, frame, for_size, reorders
         abi = builder.target.core.abi
-        taken = len(abi.FRAME_POINTER) + len(abi.CONSTANTS) + self.SCRATCH_REGISTERS
+        taken = len(abi.FRAME_POINTER) + len(abi.CONSTANTS) + int(self.TWO_ADDRESS)  # for a copy
         self.registers = len(abi.ORDER) - taken
         self.values: dict[Node, Value] = {}
         self.carry_is_live = False
+        self.runs = 1
+        """About how often the code in hand runs in one call."""
         self._coming: deque[Node] = deque()
         self.escapes: set[Node] = set()
         self._uses = uses
@@ -205,7 +206,7 @@ class WordEmitter:
         """The order with the fewest spills, and the source statement that each node is under."""
 
         def priced(guess: list[Node]) -> tuple[float, Orderer, Pressure]:
-            orderer = Orderer(guess, self.escapes, self.keeps_carry, self.spares)
+            orderer = Orderer(guess, self.escapes, self.keeps_carry, self.spares, self.TWO_ADDRESS)
             pressure = Pressure(orderer.order, self.escapes, self.registers)
             spills = self.LOAD_COST * pressure.loads + self.STORE_COST * pressure.stores
             return spills + self._walking_cost(orderer.order), orderer, pressure
@@ -265,7 +266,9 @@ class WordEmitter:
         initial = self.all_values([*(each.initial for each in carried), *loop.count])
         with builder.loop(initial, loop.trips) as made:
             self.values.update(zip((each.inside for each in carried), made.carried, strict=False))
+            outer, self.runs = self.runs, self.runs * (loop.trips or ASSUMED_TRIPS)
             self.block(loop.body)
+            self.runs = outer
             following = self.all_values([each.following for each in carried])
             if loop.test:
                 condition = self.compare(loop.test)

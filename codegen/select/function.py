@@ -27,8 +27,8 @@ def select_function(
     tiles = core.word_tiles(Graph(context.target.word_bits), context)
     lookups = Lookups(tiles, define, lookup_only)
     if not tidy and not lookup_only:
-        if "lookups" not in context.options.allow:
-            traits = Traits.of(context.target, context.options)
+        traits = Traits.of(context.target, context.options)
+        if not traits.lookups:
             function = Batcher(traits, lookups.cost, define).function(function)
         function = prepare(function, context)
     splitter = Splitter(function, tiles, lookups, tidy)

@@ -11,6 +11,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+ASSUMED_TRIPS = 8
+"""Of a loop whose count is not known."""
+
 
 class Sinking(Enum):
     """Whether a node may wait until its first use."""

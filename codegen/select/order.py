@@ -20,7 +20,10 @@ class Orderer:
         escapes: set[Node],
         keeps_carry: Callable[[Node], bool],
         spares: Callable[[Node], bool],
+        overwrites: bool,
     ) -> None:
+        """`overwrites` says that an instruction's result takes the place of an operand."""
+        self._overwrites = overwrites
         self.order: list[Node] = []
         self.notes: dict[Node, str] = {}
         """The source statement under which each node now stands."""
@@ -52,6 +55,8 @@ class Orderer:
         released = self._released(node)
         depth = 1 + max((self._waiting.get(source, 0) for source in node.inputs), default=0)
         lone = self._uses[node] == 1 and node not in self._escapes
+        if not self._overwrites:
+            released = [source for source in released if not self._awaited(source)]
         free = lone and not released and depth <= DEEPEST_WAIT
         if node.sinking is Sinking.ALWAYS or (node.sinking is Sinking.IF_FREE and free):
             self._wait(node, depth, released)
@@ -81,6 +86,9 @@ class Orderer:
             if not self._unseen[source] and source not in self._escapes and source.op != "symbol":
                 released += self._holding.get(source, []) if source in self._waiting else [source]
         return released
+
+    def _awaited(self, source: Node) -> bool:
+        return any(reader in self._waiting for reader in self._readers[source])
 
     def _make_room(self, released: list[Node]) -> None:
         """Lets the waiting readers of an operand go first, so that it can be overwritten."""

@@ -18,7 +18,6 @@ from .words import WordTiles
 LookUp = Callable[["Splitter", ir.Lookup], list[Limb]]
 
 _ROTATION_TRIES = 3
-_ASSUMED_TRIPS = 8
 _BITWISE = (Kind.AND, Kind.OR, Kind.XOR, Kind.NOT)
 
 
@@ -179,7 +178,7 @@ class Splitter(Operations):
             if value in (self._read_whole or ()) and self._words.get(value)
         }
         self._words.update({value: self.clean(value) for value in dirty})
-        body = self._best_body(loop, len(initial), trips or _ASSUMED_TRIPS)
+        body = self._best_body(loop, len(initial), trips or limbs.ASSUMED_TRIPS)
         self._words.update(dirty)
         initial = self._rotated(initial, body.rotations, -1)
         results = [self.graph.leaf("carried", node.ones) for node in body.inside]

@@ -181,6 +181,7 @@ for _name, _role, _weight in (
         feature="umaal" if _name == "umaal" else "",
     )
 _define("udiv", (WRITE, READ, READ), does.divide)
+_define("sdiv", (WRITE, READ, READ), does.divide_signed)
 
 _define("ubfx", (WRITE, READ, POSITION, WIDTH), does.computes(field))
 _define(

@@ -219,13 +219,26 @@ def multiply_by_half(low: int) -> Semantics:
     return computes(lambda a, b: field(signed(a, 32) * signed(field(b, low, 16), 16), 16, 32))
 
 
-def divide(cpu: Cpu, target: Reg, left: Reg, right: Reg) -> None:
-    dividend, divisor, quotient, rest = get(cpu, left), get(cpu, right), 0, 0
+def _quotient(cpu: Cpu, dividend: Value, divisor: Value) -> Value:
+    quotient, rest = 0, 0
     for bit in reversed(range(32)):
         rest = (rest << 1) + field(dividend, bit, 1)
         fits = (rest + (1 << 34) - divisor) >> 34
         quotient, rest = quotient + (fits << bit), (rest - fits * divisor) & WORD
-    put(cpu, target, quotient * (1 - cpu.is_zero(divisor)))
+    return quotient * (1 - cpu.is_zero(divisor))
+
+
+def divide(cpu: Cpu, target: Reg, left: Reg, right: Reg) -> None:
+    put(cpu, target, _quotient(cpu, get(cpu, left), get(cpu, right)))
+
+
+def divide_signed(cpu: Cpu, target: Reg, left: Reg, right: Reg) -> None:
+    def negated_if(sign: Value, value: Value) -> Value:
+        return ((value ^ (sign * WORD)) + sign) & WORD
+
+    a, b = get(cpu, left), get(cpu, right)
+    quotient = _quotient(cpu, negated_if(a >> 31, a), negated_if(b >> 31, b))
+    put(cpu, target, negated_if((a ^ b) >> 31, quotient))
 
 
 def extend(value: Value, bits: int) -> Value:

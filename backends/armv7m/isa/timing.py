@@ -8,8 +8,8 @@ from codegen.target.record import Instruction
 from .semantics import PC, SP
 
 EARLY_ENDING = {
-    "m3": {"udiv": 12, "umull": 5, "smull": 5, "umlal": 7, "smlal": 7},
-    "m4": {"udiv": 12},
+    "m3": {"udiv": 12, "sdiv": 12, "umull": 5, "smull": 5, "umlal": 7, "smlal": 7},
+    "m4": {"udiv": 12, "sdiv": 12},
 }
 """The most cycles of each instruction whose time depends on its operands."""
 SLOW = {"m3": EARLY_ENDING["m3"] | {"mla": 2, "mls": 2}, "m4": EARLY_ENDING["m4"]}

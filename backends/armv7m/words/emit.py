@@ -31,7 +31,7 @@ def _alias(place: Place) -> Hashable:
 
 class Emitter(WordEmitter):
     LOAD_COST, STORE_COST = 1.4, 1.0
-    SCRATCH_REGISTERS = 0
+    TWO_ADDRESS = False
 
     def keeps_carry(self, node: Node) -> bool:
         return node.chain is None
@@ -54,7 +54,7 @@ class Emitter(WordEmitter):
         return combine(nodes, self.escapes, self.builder.target.has("umaal"))
 
     def rearranged(self, order: list[Node]) -> list[Node]:
-        return cluster_loads(order, self.escapes, 4 if self.for_size else 8)
+        return cluster_loads(order, self.escapes, 4 if self.for_size else 12, self.runs)
 
     def _second(self, node: Node) -> Operand:
         value = self.value(node.args[1])
