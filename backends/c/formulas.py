@@ -3,11 +3,12 @@
 from codegen.flow import ir
 from codegen.flow.arithmetic import ones
 from codegen.flow.builder import Builder, Tables
-from codegen.flow.formula import Formula, FormulaFunction, Node
+from codegen.flow.formula import Formula, FormulaFunction, Node, Place
 from codegen.flow.ir import Const, Kind, Operand
 from codegen.flow.passes import finish
 from codegen.flow.traits import Traits
-from codegen.formula.calls import Caller
+from codegen.formula.binary.steps import is_binary
+from codegen.formula.calls import Caller, table_of
 from codegen.formula.integer import ir as bounded
 from codegen.formula.integer.expand import expand
 from codegen.formula.integer.multiply import multiply
@@ -21,6 +22,7 @@ from codegen.labels import tag
 from . import polynomials
 
 _PLAN = Plan()
+_LIMB = 32
 
 
 class Formulas:
@@ -31,7 +33,7 @@ class Formulas:
     def define(self, function: FormulaFunction) -> None:
         """Add the function, after any kernels that it calls."""
         target = self.traits.target
-        if polynomials.is_binary(function.formula):
+        if is_binary(function.formula):
             self._leaf(function.name, function.exported, function.formula)
             return
         formula = without_powers(function.formula, _PLAN.window)
@@ -46,11 +48,10 @@ class Formulas:
     def table(self, constant: Node) -> tuple[ir.Address, None]:
         assert isinstance(constant.value, int | tuple)
         data = encode(constant.type, constant.value, self.traits.target)
-        return ir.Address(Tables().intern("constant", data, self.traits.word_bytes)), None
+        return table_of("constant", data, self.traits.target), None
 
     def kernel(self, formula: Formula, repeat: int) -> str:
-        content = [(node.operation, node.type, node.operands, node.value) for node in formula.nodes]
-        name = f"{formula.nodes[-1].operation}_{tag(content)}"
+        name = f"{formula.nodes[-1].operation}_{tag(formula.nodes)}"
         if name not in self.functions:
             self._leaf(name, False, formula)
         return name
@@ -62,79 +63,84 @@ class Formulas:
             ir.Value(self.traits.pointer_bits, pointer=True, referent=ir.Referent(None, 1))
             for _ in range(formula.parameters)
         ]
-        starts = [b.start(each) for each in params]
-        if polynomials.is_binary(formula):
+        starts = [b.start(param) for param in params]
+        if is_binary(formula):
             polynomials.build(b, formula, starts)
         else:
-            _build(b, expand(formula, self.traits.target, _PLAN, multiply), starts)
+            _Words(b, starts).build(expand(formula, self.traits.target, _PLAN, multiply))
         self.functions[name] = finish(
             ir.Function(name, exported, params, b.body), self.traits, tables
         )
 
 
-def _build(b: Builder, program: bounded.Program, starts: list[ir.Address]) -> None:
-    """All inputs are read before anything is written, so the parameters may alias freely."""
-    words: dict[bounded.Value, Operand] = {
-        value: b.load(
-            b.moved(starts[value.place.parameter], value.place.offset), 8 * value.size, True
-        )
-        for value in program.values
-        if isinstance(value, bounded.Input)
-    }
+class _Words:
+    """Writes a program of bounded integers as word code, each value in whole limbs."""
 
-    def at(value: bounded.Value, width: int) -> Operand:
+    def __init__(self, b: Builder, starts: list[ir.Address]) -> None:
+        self.b, self.starts = b, starts
+        self.words: dict[bounded.Value, Operand] = {}
+
+    def build(self, program: bounded.Program) -> None:
+        """All inputs are read before anything is written, so the parameters may alias freely."""
+        b = self.b
+        for value in program.values:
+            if isinstance(value, bounded.Input):
+                self.words[value] = b.load(self._address(value.place), 8 * value.size, True)
+        for value in program.values:
+            b.note = ir.Note(value.note) if value.note else b.note
+            if isinstance(value, bounded.Output):
+                b.store(self._address(value.place), self._at(value.source, 8 * value.size))
+            elif value not in self.words:
+                self.words[value] = self._computed(value, _LIMB * max(value.words(_LIMB), 1))
+
+    def _address(self, place: Place) -> ir.Address:
+        return self.b.moved(self.starts[place.parameter], place.offset)
+
+    def _computed(self, value: bounded.Value, width: int) -> Operand:
+        b, at = self.b, self._at
+        match value:
+            case bounded.Sum():
+                return self._kept(self._sum(value, width), value.wrap)
+            case bounded.Bits(source, start, count) if start >= 0:
+                return self._kept(b.extract(at(source, start + width), start, width), count)
+            case bounded.Bits(source, start, count):
+                return self._kept(b.shift(Kind.SHL, at(source, width), -start), count)
+            case bounded.Mask(condition, source):
+                return b.op(Kind.AND, width, at(source, width), at(condition, width))
+            case bounded.Flip(condition, source, count):
+                flipped = b.op(Kind.XOR, width, at(source, width), at(condition, width))
+                return self._kept(flipped, count)
+        assert isinstance(value, bounded.Const)
+        return Const(width, value.value & ones(width))
+
+    def _at(self, value: bounded.Value, width: int) -> Operand:
         """The value modulo 2^width."""
-        word = words[value]
+        b, word = self.b, self.words[value]
         if not value.signed or width <= word.width:
             return b.resize(word, width)
-        return b.concat(
-            [word, b.op(Kind.MASK, width - word.width, b.extract(word, word.width - 1, 1))]
-        )
+        sign = b.extract(word, word.width - 1, 1)
+        return b.concat([word, b.op(Kind.MASK, width - word.width, sign)])
 
-    def kept(word: Operand, count: int | None) -> Operand:
+    def _kept(self, word: Operand, count: int | None) -> Operand:
         if count is None or count >= word.width:
             return word
-        return b.op(Kind.AND, word.width, word, Const(word.width, ones(count)))
+        return self.b.op(Kind.AND, word.width, word, Const(word.width, ones(count)))
 
-    def product(term: bounded.Term, width: int) -> Operand:
-        """The term's magnitude, less the zero limbs at the bottom of its coefficient."""
-        result: Operand = Const(width, abs(term.coefficient) >> term.shift // 32 * 32 & ones(width))
+    def _sum(self, value: bounded.Sum, width: int) -> Operand:
+        b = self.b
+        total: Operand = Const(width, 0)
+        for term in sorted(value.terms, key=lambda term: term.coefficient < 0):
+            low = term.shift // _LIMB * _LIMB
+            if term.coefficient and low < width:
+                kind, rest = Kind.ADD if term.coefficient > 0 else Kind.SUB, width - low
+                high = b.op(kind, rest, b.extract(total, low, rest), self._product(term, low, rest))
+                total = b.concat([b.extract(total, 0, low), high]) if low else high
+        return total
+
+    def _product(self, term: bounded.Term, low: int, width: int) -> Operand:
+        """The term's magnitude, without the `low` zero bits of its coefficient."""
+        result: Operand = Const(width, (abs(term.coefficient) >> low) & ones(width))
         for factor in term.factors:
-            word = at(factor, width if factor.signed else min(width, words[factor].width))
-            result = b.op(Kind.MUL, width, result, word)
+            own = width if factor.signed else min(width, self.words[factor].width)
+            result = self.b.op(Kind.MUL, width, result, self._at(factor, own))
         return result
-
-    for value in program.values:
-        width = 32 * max(value.words(32), 1)
-        b.note = ir.Note(value.note) if value.note else b.note
-        match value:
-            case bounded.Const():
-                words[value] = Const(width, value.value & ones(width))
-            case bounded.Sum():
-                total: Operand = Const(width, 0)
-                for term in sorted(value.terms, key=lambda term: term.coefficient < 0):
-                    low = term.shift // 32 * 32
-                    if term.coefficient and low < width:
-                        high = b.op(
-                            Kind.ADD if term.coefficient > 0 else Kind.SUB,
-                            width - low,
-                            b.extract(total, low, width - low),
-                            product(term, width - low),
-                        )
-                        total = b.concat([b.extract(total, 0, low), high]) if low else high
-                words[value] = kept(total, value.wrap)
-            case bounded.Bits(source, start, count):
-                word = (
-                    b.extract(at(source, start + width), start, width)
-                    if start >= 0
-                    else b.shift(Kind.SHL, at(source, width), -start)
-                )
-                words[value] = kept(word, count)
-            case bounded.Mask(condition, source):
-                words[value] = b.op(Kind.AND, width, at(source, width), at(condition, width))
-            case bounded.Flip(condition, source, count):
-                words[value] = kept(
-                    b.op(Kind.XOR, width, at(source, width), at(condition, width)), count
-                )
-            case bounded.Output(source, place, size):
-                b.store(b.moved(starts[place.parameter], place.offset), at(source, 8 * size))

@@ -8,13 +8,6 @@ from codegen.front import layout
 from codegen.front.types import BinaryField, Type, Word
 
 
-def is_binary(formula: Formula) -> bool:
-    return any(
-        isinstance(node.type, BinaryField) or str(node.operation) == "clmul"
-        for node in formula.nodes
-    )
-
-
 def build(b: Builder, formula: Formula, starts: list[Address]) -> None:
     def size(type_: Type) -> int:
         return 8 * layout.size_of(type_, b.traits.target)
@@ -31,7 +24,7 @@ def build(b: Builder, formula: Formula, starts: list[Address]) -> None:
             )
         else:
             source = formula.nodes[node.operands[0]].type if node.operands else node.type
-            words.append(_apply(b, node, source, [words[each] for each in node.operands]))
+            words.append(_apply(b, node, source, [words[operand] for operand in node.operands]))
     for place, index in formula.outputs:
         type_ = formula.nodes[index].type
         b.store(

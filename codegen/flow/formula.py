@@ -1,4 +1,4 @@
-"""A straight stretch of field arithmetic between places in memory: the input of this layer.
+"""A straight run of field arithmetic between places in memory: the input of this layer.
 
 Every input is read as it was on entry, whatever the outputs overwrite.
 """

@@ -1,4 +1,4 @@
-"""Joins each straight stretch of field arithmetic into one formula."""
+"""Joins each straight run of field arithmetic into one formula."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ _MOST_SEPARATE = 3
 
 
 @dataclass(eq=False)
-class Stretch(Bulk):
+class FormulaCall(Bulk):
     """A formula whose places are still addresses: its outputs first, then its inputs."""
 
     outputs: tuple[int, ...] = ()
@@ -62,15 +62,15 @@ def _joined(
         ):
             run.append(statement)
             continue
-        # Work on words, and declarations, can go ahead of the stretch that they interrupt.
+        # Work on words, and declarations, can go ahead of the run that they interrupt.
         if not isinstance(statement, ir.Op | ir.Lookup | ir.Declare):
-            done += _stretches(run, live, target)
+            done += _formulas(run, live, target)
             run = []
         done.append(statement)
-    return done + list(_stretches(run, live, target))
+    return done + list(_formulas(run, live, target))
 
 
-def _stretches(run: list[Bulk], live: dict[ir.Call, Live], target: Target) -> Iterator[Bulk]:
+def _formulas(run: list[Bulk], live: dict[ir.Call, Live], target: Target) -> Iterator[Bulk]:
     while run:
         graph, length = _Graph(target), 0
         while length < len(run) and graph.accepts(run[length]):
@@ -80,27 +80,28 @@ def _stretches(run: list[Bulk], live: dict[ir.Call, Live], target: Target) -> It
         while (
             length
             and run[length - 1].action is Action.COPY
-            and not any(_meets(each, run[length - 1]) for each in run[: length - 1])
+            and not any(_meets(earlier, run[length - 1]) for earlier in run[: length - 1])
         ):
             length -= 1
         first = accesses(run[0])[0]
-        if not any(each.action is Action.STEP for each in run[:length]) or (
+        if not any(member.action is Action.STEP for member in run[:length]) or (
             run[0].action is Action.COPY
             and first.mask & live_bytes(live[run[length - 1]], first.address.base)
             and not any(
-                each.action is Action.STEP and accesses(each)[0].address.base is first.address.base
-                for each in run[:length]
+                member.action is Action.STEP
+                and accesses(member)[0].address.base is first.address.base
+                for member in run[:length]
             )
         ):
             yield run[0]
             run = run[1:]
             continue
         graph = _Graph(target)
-        for each in run[:length]:
-            graph.add(each)
-        if stretch := graph.finish(live[run[length - 1]]):
-            stretch.note = next(each.note for each in run if each.action is Action.STEP)
-            yield stretch
+        for member in run[:length]:
+            graph.add(member)
+        if joined := graph.finish(live[run[length - 1]]):
+            joined.note = next(member.note for member in run if member.action is Action.STEP)
+            yield joined
         run = run[length:]
 
 
@@ -133,37 +134,40 @@ class _Graph:
             return [(self._at(address, n * self._size(type_.base)), type_.base) for n in (0, 1)]
         return [(self._at(address, 0), type_)]
 
-    def _objects(self, each: Bulk) -> list[tuple[Address, Type]]:
-        places = ir.addresses(each)
-        if each.action is Action.COPY:
+    def _objects(self, operation: Bulk) -> list[tuple[Address, Type]]:
+        places = ir.addresses(operation)
+        if operation.action is Action.COPY:
             return [
                 (self._at(place, offset), type_)
                 for place in places
-                for offset, type_ in _elements(each.type, self.target) or ()
+                for offset, type_ in _elements(operation.type, self.target) or ()
             ]
         return [
-            (places[0], each.nodes[-1].type),
+            (places[0], operation.nodes[-1].type),
             *(
                 (places[node.value.parameter], node.type)
-                for node in each.nodes
+                for node in operation.nodes
                 if isinstance(node.value, Place)
             ),
         ]
 
-    def _domain(self, each: Bulk) -> object:
+    def _domain(self, operation: Bulk) -> object:
         """A formula works in one base field, or is one expression on integers."""
-        for type_ in (*(node.type for node in each.nodes), *(t for _, t in self._objects(each))):
+        for type_ in (
+            *(node.type for node in operation.nodes),
+            *(t for _, t in self._objects(operation)),
+        ):
             if isinstance(type_, FIELDS):
                 return type_.base if isinstance(type_, types.ExtensionField) else type_
-        return each
+        return operation
 
-    def accepts(self, each: Bulk) -> bool:
-        if each.action is Action.STEP and self.schedule not in (None, each.schedule):
+    def accepts(self, operation: Bulk) -> bool:
+        if operation.action is Action.STEP and self.schedule not in (None, operation.schedule):
             return False
-        if self.domain not in (None, self._domain(each)):
+        if self.domain not in (None, self._domain(operation)):
             return False
         for address, type_ in (
-            leaf for item in self._objects(each) for leaf in self._leaves(*item)
+            leaf for item in self._objects(operation) for leaf in self._leaves(*item)
         ):
             for other, node in self.written.items():
                 if other.base is not address.base:
@@ -180,17 +184,17 @@ class _Graph:
                     return False
         return True
 
-    def add(self, each: Bulk) -> None:
-        objects, self.domain = self._objects(each), self._domain(each)
-        if each.action is Action.COPY:
+    def add(self, operation: Bulk) -> None:
+        objects, self.domain = self._objects(operation), self._domain(operation)
+        if operation.action is Action.COPY:
             half = len(objects) // 2
             values = [self._read(*source) for source in objects[half:]]
             for (address, _), value in zip(objects[:half], values, strict=True):
                 self._write(address, value)
             return
-        self.schedule = each.schedule
-        places, numbers = ir.addresses(each), list[int]()
-        for node in each.nodes:
+        self.schedule = operation.schedule
+        places, numbers = ir.addresses(operation), list[int]()
+        for node in operation.nodes:
             if isinstance(node.value, Place):
                 numbers.append(self._read(places[node.value.parameter], node.type, node.name))
             else:
@@ -204,11 +208,11 @@ class _Graph:
             assert isinstance(node.value, int)
             return operands[0].operands[node.value]
         if node.operation is Operation.CONSTRUCT and all(
-            each.operation is Operation.COEFFICIENT
-            and each.value == n
-            and each.operands == operands[0].operands
-            and self.nodes[each.operands[0]].type == node.type
-            for n, each in enumerate(operands)
+            operand.operation is Operation.COEFFICIENT
+            and operand.value == n
+            and operand.operands == operands[0].operands
+            and self.nodes[operand.operands[0]].type == node.type
+            for n, operand in enumerate(operands)
         ):
             return operands[0].operands[0]
         if node not in self.numbers:
@@ -227,7 +231,7 @@ class _Graph:
         if len(leaves) == 1:
             return self.written[address]
         return self._node(
-            Node(Operation.CONSTRUCT, type_, tuple(self._read(*each) for each in leaves))
+            Node(Operation.CONSTRUCT, type_, tuple(self._read(*pair) for pair in leaves))
         )
 
     def _write(self, address: Address, value: int) -> None:
@@ -241,7 +245,7 @@ class _Graph:
         if len(leaves) == 2:
             self.wholes[leaves[0][0]] = self.nodes[value].type
 
-    def finish(self, live: Live) -> Stretch | None:
+    def finish(self, live: Live) -> FormulaCall | None:
         pending = {}
         for address, value in self.written.items():
             mask = (1 << self._size(self.nodes[value].type)) - 1
@@ -274,8 +278,10 @@ class _Graph:
                 args.append(self.inputs[node.value.parameter])
                 effects.append(Effect(self._size(node.type), True, False))
                 node = replace(node, value=Place(len(args) - 1))
-            kept.append(replace(node, operands=tuple(renumbered[each] for each in node.operands)))
-        return Stretch(
+            kept.append(
+                replace(node, operands=tuple(renumbered[operand] for operand in node.operands))
+            )
+        return FormulaCall(
             Action.STEP,
             tuple(args),
             effects=tuple(effects),
@@ -288,17 +294,17 @@ class _Graph:
         return isinstance(node.value, Place) and self.inputs[node.value.parameter] == address
 
 
-def _types(stretch: Stretch) -> list[Type]:
+def _types(joined: FormulaCall) -> list[Type]:
     return [
-        *(stretch.nodes[each].type for each in stretch.outputs),
-        *(node.type for node in stretch.nodes if isinstance(node.value, Place)),
+        *(joined.nodes[output].type for output in joined.outputs),
+        *(node.type for node in joined.nodes if isinstance(node.value, Place)),
     ]
 
 
 def _formula(
-    stretch: Stretch, places: list[Place], names: list[str], relation: Callable[[int, int], str]
+    joined: FormulaCall, places: list[Place], names: list[str], relation: Callable[[int, int], str]
 ) -> Formula:
-    written = {place.parameter for place in places[: len(stretch.outputs)]}
+    written = {place.parameter for place in places[: len(joined.outputs)]}
     pairs = {
         pair: relation(*pair)
         for pair in combinations(range(len(names)), 2)
@@ -312,41 +318,41 @@ def _formula(
     )
     nodes = tuple(
         replace(node, value=places[node.value.parameter]) if isinstance(node.value, Place) else node
-        for node in stretch.nodes
+        for node in joined.nodes
     )
-    outputs = tuple(zip(places, stretch.outputs, strict=False))
+    outputs = tuple(zip(places, joined.outputs, strict=False))
     return Formula(len(names), nodes, outputs, aliasing, tuple(names))
 
 
-def as_whole_function(function: ir.Function) -> tuple[Formula, Stretch] | None:
+def as_whole_function(function: ir.Function) -> tuple[Formula, FormulaCall] | None:
     """The function as one formula on its own parameters, if that is all it is."""
-    body = [each for each in function.body if not isinstance(each, ir.Declare)]
+    body = [statement for statement in function.body if not isinstance(statement, ir.Declare)]
     params = function.params
     if (
         function.result
         or len(body) != 1
-        or not isinstance(stretch := body[0], Stretch)
-        or not all(each.referent and not each.referent.flash for each in params)
-        or any(each.index or each.base not in params for each in ir.addresses(stretch))
+        or not isinstance(joined := body[0], FormulaCall)
+        or not all(param.referent and not param.referent.flash for param in params)
+        or any(address.index or address.base not in params for address in ir.addresses(joined))
     ):
         return None
-    numbers: dict[ir.Root, int] = {each: number for number, each in enumerate(params)}
-    places = [Place(numbers[each.base], each.offset) for each in ir.addresses(stretch)]
+    numbers: dict[ir.Root, int] = {param: number for number, param in enumerate(params)}
+    places = [Place(numbers[address.base], address.offset) for address in ir.addresses(joined)]
     return _formula(
-        stretch,
+        joined,
         places,
-        [each.name for each in params],
+        [param.name for param in params],
         lambda i, j: "same" if may_alias(params[i], params[j]) else "",
-    ), stretch
+    ), joined
 
 
-def as_call(stretch: Stretch) -> tuple[Formula, list[Address], list[Effect]]:
-    """A formula for the stretch, and the pointers to call it with.
+def as_call(joined: FormulaCall) -> tuple[Formula, list[Address], list[Effect]]:
+    """A formula for the call, and the pointers to call it with.
 
     A short one takes a pointer for each operand, so that all like it share one function. A long
     one takes a pointer for each object, as the core can hold only so many.
     """
-    addresses, kinds = ir.addresses(stretch), _types(stretch)
+    addresses, kinds = ir.addresses(joined), _types(joined)
     separate = len(addresses) <= _MOST_SEPARATE
     owners: dict[object, list[int]] = {}
     for n, address in enumerate(addresses):
@@ -356,15 +362,15 @@ def as_call(stretch: Stretch) -> tuple[Formula, list[Address], list[Effect]]:
     places, pointers, effects = [Place(0)] * len(addresses), [], []
     for parameter, group in enumerate(groups):
         start = min(addresses[n].offset for n in group)
-        end = max(addresses[n].offset + (stretch.effects[n].size or 0) for n in group)
+        end = max(addresses[n].offset + (joined.effects[n].size or 0) for n in group)
         for n in group:
             places[n] = Place(parameter, addresses[n].offset - start)
         pointers.append(replace(addresses[group[0]], offset=start))
         effects.append(
             Effect(
                 end - start,
-                len(group) > 1 or group[0] >= len(stretch.outputs),
-                group[0] < len(stretch.outputs),
+                len(group) > 1 or group[0] >= len(joined.outputs),
+                group[0] < len(joined.outputs),
             )
         )
 
@@ -390,6 +396,9 @@ def as_call(stretch: Stretch) -> tuple[Formula, list[Address], list[Effect]]:
     names = (
         [chr(ord("a") + n - 1) if n else "out" for n in range(len(groups))]
         if separate
-        else [each.base.name for each in pointers]
+        else [pointer.base.name for pointer in pointers]
     )
-    return _formula(stretch, places, names, relation), pointers, effects
+    return _formula(joined, places, names, relation), pointers, effects
+
+
+Stretch = FormulaCall

@@ -54,7 +54,7 @@ def _run_lengths(wanted: tuple[int, ...], most: int = 3) -> list[tuple[int, ...]
     chain = [1]
     for length in wanted:
         while chain[-1] < length:
-            chain.append(chain[-1] + max(each for each in chain if chain[-1] + each <= length))
+            chain.append(chain[-1] + max(link for link in chain if chain[-1] + link <= length))
     return [tuple(chain)]
 
 
@@ -64,7 +64,9 @@ def _dictionaries(exponent: int, widest: int) -> Iterator[dict[int, Link]]:
     longest = sorted(set(runs), reverse=True)[:_MOST_RUNS]
     subsets = {
         tuple(
-            sorted({runs[0], *(each for index, each in enumerate(longest) if choice >> index & 1)})
+            sorted(
+                {runs[0], *(length for index, length in enumerate(longest) if choice >> index & 1)}
+            )
         )
         for choice in range(1 << len(longest))
     }
@@ -147,5 +149,7 @@ def addition_chain(
     def cost(links: list[Link]) -> float:
         return sum(link.doublings * square_cost + (link.addend > 0) for link in links)
 
-    chains = sorted((_chain(exponent, each) for each in _dictionaries(exponent, widest)), key=cost)
+    chains = sorted(
+        (_chain(exponent, dictionary) for dictionary in _dictionaries(exponent, widest)), key=cost
+    )
     return tuple(next(links for links in chains if _most_live(links) <= most_live))

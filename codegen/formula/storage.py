@@ -104,7 +104,7 @@ class _Storage:
     def call(self, when: int, step: Step) -> None:
         node = self.formula.nodes[step.node]
         is_read = node.operation is Operation.CONSTANT and any(
-            step.node in each.operands for each in self.formula.nodes
+            step.node in reader.operands for reader in self.formula.nodes
         )
         table, reader = (self.kernels.table(node) if is_read else None) or (None, None)
         if table and not reader:

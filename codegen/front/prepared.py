@@ -64,7 +64,7 @@ def digits_of(size: int) -> list[Digit]:
     """Nibbles, or narrower digits if two elements would not fit beside them in a context."""
     widths = (4, 4) if (32 + 2) * size <= _CONTEXT_BYTES else (3, 3, 2)
     return [
-        Digit(sum(widths[:k]), width, sum(1 << each for each in widths[:k]))
+        Digit(sum(widths[:k]), width, sum(1 << width for width in widths[:k]))
         for k, width in enumerate(widths)
     ]
 
@@ -121,7 +121,9 @@ def encode(field: BinaryField, element: int, word_bits: int) -> bytes:
     data = element.to_bytes(own_size(field, word_bits), "little")
     data = data if form is Form.UNREFLECTED else _ordered(field, data)
     data = _transposed(data) if form is Form.TRANSPOSED else data
-    return data + bytes(reduce(xor, (data[k] for k in each)) for each in sums_of(field, word_bits))
+    return data + bytes(
+        reduce(xor, (data[k] for k in places)) for places in sums_of(field, word_bits)
+    )
 
 
 def decode(field: BinaryField, data: bytes, word_bits: int) -> int:

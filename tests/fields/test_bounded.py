@@ -7,14 +7,16 @@ from support import formulas
 from support.formulas import extension_of, formula_of, random_body, seeded_prime
 from support.simulation import CORES
 
+from codegen.flow.formula import Place
 from codegen.formula.chains import addition_chain
 from codegen.formula.integer.blocks import stored_in_blocks
+from codegen.formula.integer.builder import Builder, term
 from codegen.formula.integer.evaluate import RangeError, evaluate
 from codegen.formula.integer.expand import expand
-from codegen.formula.integer.ir import Sum
 from codegen.formula.integer.multiply import multiply
 from codegen.formula.integer.normalize import normalize
 from codegen.formula.integer.plan import Plan
+from codegen.formula.integer.validate import faults
 from codegen.front.types import U8, Array, PrimeField, Word
 from codegen.options import Options
 from codegen.target import find_target
@@ -23,15 +25,12 @@ from codegen.target import find_target
 def check(formula, target, plan, random, count=12):
     traits = target.core.products.traits(target, Options())
     program = expand(formula, target, plan, multiply)
+    assert not faults(program)
     if random.randrange(2):
         program = stored_in_blocks(program, target.word_bits, random.choice((1, 3, 8)))
+        assert not faults(program)
     program = normalize(program, target.word_bits, traits, plan.sparse)
-    for value in program.values:
-        for term in value.terms if isinstance(value, Sum) else ():
-            if term.factors:
-                assert abs(term.coefficient) == 1 << term.shift
-                assert term.shift % target.word_bits == 0
-                assert len(term.factors) == 1 or not any(each.signed for each in term.factors)
+    assert not faults(program, target.word_bits)
     for memory in formulas.memories(formula, target, random, count):
         results = evaluate(
             program,
@@ -158,3 +157,16 @@ def test_chains_reach_their_exponent():
 def test_inversion_chains_are_short(modulus, squares, products):
     found = products_of(modulus - 2)
     assert found[0] <= squares and found[1] <= products
+
+
+def test_the_validator_names_each_broken_rule():
+    builder = Builder(16)
+    x = builder.input(Place(1), 4, 2**32 - 1)
+    builder.output(total := builder.sum([term(x, times=3)]), Place(0), 6)
+    program = builder.finish()
+    assert not faults(program)
+    assert "not a signed power" in faults(program, 16)[0]
+    total.high -= 1
+    assert "is not claimed" in faults(program)[0]
+    program.values = program.values[::-1]
+    assert "not defined before it" in faults(program)[0]

@@ -5,7 +5,9 @@ from random import Random
 import pytest
 from support import formulas
 from support.command import codegen
+from support.compiled import verify_text
 from support.formulas import check_on, compiled, extension_of, formula_of, seeded_prime
+from support.words import unit_of
 
 from codegen.flow.formula import FormulaFunction
 from codegen.formula.integer.frequency import mark_cold
@@ -119,3 +121,49 @@ def test_only_a_rarely_used_private_field_is_cold():
     )
     mark_cold([busy, rare, offered], find_target(cpu="cortex-m4"))
     assert (busy.cold, rare.cold, offered.cold) == (False, True, False)
+
+
+FIELDS = """
+field F = prime(2^130 - 5)
+field B = binary(x^64 + x^4 + x^3 + x + 1)
+"""
+
+
+@pytest.mark.parametrize(
+    ("signature", "body", "directive", "cause"),
+    [
+        ("x: F) -> F", "x ** 17", "fuse always", "a loop of squarings"),
+        (
+            "a: F, b: F, c: F, d: F, e: F, g: F) -> F",
+            "a * b + c * d + e * g",
+            "fuse always",
+            "7 po",
+        ),
+        ("x: B) -> B", "inverse(x)", "fuse always", "a loop of squarings"),
+        ("x: F, y: F) -> F", "x * y", "seed 7", "not found by a search"),
+        ("x: B, y: B) -> B", "x * y", "seed 7", "has no product whose tiles"),
+        ("x: F, y: F) -> F", "x * y", "square product", "has no square"),
+        ("x: F, y: F) -> F", "x * y", "invert chain", "has no inverse"),
+        ("x: F) -> F", "x ** 17", "invert divsteps", "no inverse modulo a prime"),
+        ("x: F, y: F) -> F", "x * y", "multiply schoolbook(products = 3)", "an extension"),
+        ("x: F, y: F) -> F", "x + y", "multiply schoolbook", "has no product"),
+        ("x: u128) -> u128", "x * x", "reduce eager", "no arithmetic in a field"),
+        ("x: u32) -> u32", "x + 1", "base rows", "has no product"),
+    ],
+)
+def test_a_directive_that_nothing_takes_is_refused(tmp_path, signature, body, directive, cause):
+    source = tmp_path / "idle.cg"
+    source.write_text(
+        f"{FIELDS}export fn f({signature} {{ return {body} }}\nschedule f {{ {directive} }}\n"
+    )
+    error = codegen("build", source, "--cpu", "cortex-m3", "-o", tmp_path, status=2).err
+    assert "idle.cg:5:14" in error and cause in error
+
+
+def test_each_kind_of_formula_takes_the_directives_that_suit_it():
+    source = FIELDS + "export fn f(a: inout B, w: inout u128) { a = a * a; w = w * w }\n"
+    schedule = "schedule f { reduce barrett; base rows(block = 2) }"
+    unit = unit_of("cortex-m4", ["f"], source + schedule)
+    choices = [choice for made in unit.context.choices.values() for choice in made]
+    assert {"reduce barrett", "base rows(block = 2)"} <= set(choices)
+    verify_text(source + schedule, "cortex-m4", ops=["f"])

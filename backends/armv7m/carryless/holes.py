@@ -28,7 +28,7 @@ def _after_masks(counts: dict[int, int], words: tuple[int, ...]) -> dict[int, in
 
     def bound(column: int, count: int) -> int:
         kept = 1 | sum(1 << k for k in (1, 2, 3) if (column + k) // 32 not in words)
-        return max(each & kept for each in range(count + 1))
+        return max(terms & kept for terms in range(count + 1))
 
     return {column: bound(column, count) for column, count in counts.items()}
 

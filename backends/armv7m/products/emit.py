@@ -6,6 +6,7 @@ from dataclasses import replace
 from codegen.flow.formula import Place
 from codegen.machine.builder import Builder
 from codegen.machine.ir import Value
+from codegen.target.frame_layout import Need, first_fit
 from codegen.target.operands import FrameSlot, Mem, Operand, Shifted
 
 from ..abi import constant
@@ -15,18 +16,9 @@ from .loads import Held, Line, Listing
 
 def _spill_offsets(lines: Sequence[Line]) -> dict[Word, int]:
     """A word's place in the frame is free again after its last reload."""
-    last = {line.writes[0].word: line for line in lines if line.kind == "reload"}
-    offsets: dict[Word, int] = {}
-    free: list[int] = []
-    size = 0
-    for line in lines:
-        if line.kind == "spill":
-            if not free:
-                free, size = [size], size + 4
-            offsets[line.reads[0].word] = free.pop(free.index(min(free)))
-        elif line.kind == "reload" and last[line.writes[0].word] is line:
-            free.append(offsets[line.writes[0].word])
-    return offsets
+    first = {line.reads[0].word: at for at, line in enumerate(lines) if line.kind == "spill"}
+    last = {line.writes[0].word: at for at, line in enumerate(lines) if line.kind == "reload"}
+    return first_fit({word: Need(4, 4, at, last[word]) for word, at in first.items()})
 
 
 def emit(listing: Listing, machine: Builder, parameters: Sequence[Mem]) -> None:
@@ -43,7 +35,7 @@ def emit(listing: Listing, machine: Builder, parameters: Sequence[Mem]) -> None:
 
     note = ""
     for line in listing.lines:
-        reads = [values[each] for each in line.reads]
+        reads = [values[stay] for stay in line.reads]
         word, step = (line.writes or line.reads)[0].word, line.step
         made: Sequence[Value] = ()
         if step and step.note != note and not step.place:

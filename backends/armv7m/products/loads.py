@@ -76,8 +76,8 @@ class _Planner:
     def _next_use(self, word: Word) -> int:
         uses = self.uses.get(word)
         when = uses[-1] if uses else _NEVER
-        for each in self.behind.get(word, ()):
-            if (later := self.uses[each]) and later[-1] < when and each not in self.held:
+        for source in self.behind.get(word, ()):
+            if (later := self.uses[source]) and later[-1] < when and source not in self.held:
                 when = later[-1]
         return when
 
@@ -131,10 +131,10 @@ class _Planner:
                     self.held.pop(word, None)
             self._make_room(len(step.results), ())
             results = tuple(map(Held, step.results))
-            for each in results:
-                self.first[each.word] = each
-                if each.word in self.uses:
-                    self.held[each.word] = each
+            for result in results:
+                self.first[result.word] = result
+                if result.word in self.uses:
+                    self.held[result.word] = result
             self.lines.append(Line("step", tuple(operands), results, step))
         return self._with_spills()
 
@@ -160,9 +160,9 @@ class _Planner:
 
         def spills(made: Sequence[Held]) -> list[Line]:
             return [
-                Line("spill", (each,))
-                for each in made
-                if each.word in self.spilled and self.first[each.word] is each
+                Line("spill", (stay,))
+                for stay in made
+                if stay.word in self.spilled and self.first[stay.word] is stay
             ]
 
         lines = spills([self.first[pointer] for pointer in self.pointers])
@@ -186,14 +186,14 @@ def _pressure(lines: Sequence[Line], after: set[Held]) -> int:
 
 def _runs(lines: list[Line]) -> Iterator[tuple[list[Line], set[Held]]]:
     """Each run of loads and each other line, with what is live after it."""
-    last_read = {each: index for index, line in enumerate(lines) for each in line.reads}
-    live = set(last_read).difference(each for line in lines for each in line.writes)
+    last_read = {stay: index for index, line in enumerate(lines) for stay in line.reads}
+    live = set(last_read).difference(stay for line in lines for stay in line.writes)
     run: list[Line] = []
     for index, line in enumerate(lines):
         run.append(line)
         live.update(line.writes)
         live.difference_update(
-            each for each in (*line.reads, *line.writes) if last_read.get(each, index) == index
+            stay for stay in (*line.reads, *line.writes) if last_read.get(stay, index) == index
         )
         if not (line.loads and index + 1 < len(lines) and lines[index + 1].loads):
             yield run, live
@@ -216,7 +216,7 @@ def _untangled(run: list[Line], live: set[Held], registers: int) -> list[Line]:
     """A load waits for its pointer, unless another load comes between the two."""
     if not any(first.writes == second.reads for first, second in pairwise(run)):
         return run
-    bases = {each for line in run for each in line.reads}
+    bases = {stay for line in run for stay in line.reads}
     loaded = {line.writes[0] for line in run}
     ordered = sorted(
         run, key=lambda line: (line.writes[0] not in bases) + (not loaded.isdisjoint(line.reads))
@@ -228,7 +228,7 @@ def _join(result: list[Line], end: int, run: list[Line], live: set[Held], regist
     """Adds a run of loads, and returns where the last run now ends."""
     between = result[end:]
     stored = {line.reads[0].word for line in between if line.kind == "spill"}
-    bases = {each for line in run for each in line.reads}
+    bases = {stay for line in run for stay in line.reads}
     pointers = [line for line in run if line.writes[0] in bases]
     for moved in (run, pointers) if end and len(between) <= _REACH else ():
         rest = [line for line in run if line not in moved]

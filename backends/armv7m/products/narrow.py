@@ -56,7 +56,10 @@ def plans(work: Workload, target: Target, options: Options) -> Sequence[Plan]:
             and folds(work.field, 32)
         )
         if halved:
-            return [Plan(extension="karatsuba", levels=1, sparse=each) for each in (True, False)]
+            return [
+                Plan(extension="karatsuba", levels=1, sparse=by_adding)
+                for by_adding in (True, False)
+            ]
         return [Plan(extension="karatsuba", looped=_BLOCK, block=_BLOCK)]
     levels = (work.bits // 224).bit_length()
     plan = Plan(levels=levels, square_levels=levels, extension="karatsuba")
@@ -85,10 +88,10 @@ def _multiplies(user: Value, factor: Value) -> bool:
         isinstance(user, Called)
         or isinstance(user, Sum)
         and any(
-            factor in each.factors
-            and len(each.factors) == 2
-            and not isinstance(each.factors[1], Const)
-            for each in user.terms
+            factor in addend.factors
+            and len(addend.factors) == 2
+            and not isinstance(addend.factors[1], Const)
+            for addend in user.terms
         )
     )
 
@@ -145,7 +148,7 @@ class _Halves(_Long):
             result = Mem(self.machine.slot(4 * (value.x.words(32) + value.y.words(32))))
             places = [result, self._in_memory(value.x), self._in_memory(value.y)]
             # It writes only the product, to which nothing is bound yet.
-            self.machine.call(value.kernel, [[self._pointer(each)] for each in places], pure=True)
+            self.machine.call(value.kernel, [[self._pointer(place)] for place in places], pure=True)
             for index in range(value.words(32)):
                 self.define(value, index, self.machine.memory(result.at(4 * index)))
 

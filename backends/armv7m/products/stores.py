@@ -56,7 +56,7 @@ def place_stores(steps: list[Step], aliasing: Aliasing, when: Stores) -> list[St
             max([ready, *(reads[word][-1] for word in hit if word in reads)]), []
         ).append(store)
     return after.get(-1, []) + [
-        each for index, step in enumerate(others) for each in (step, *after.get(index, ()))
+        placed for index, step in enumerate(others) for placed in (step, *after.get(index, ()))
     ]
 
 

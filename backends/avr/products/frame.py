@@ -233,7 +233,7 @@ class Frame:
         if not amount:
             return
         carry, live = (False, 0) if index is None else self.live[index]
-        spare = next((Reg(each) for each in self.scratch if not live >> each & 1), None)
+        spare = next((Reg(register) for register in self.scratch if not live >> register & 1), None)
         keeper = spare or Reg(0)
         if carry:
             if spare is None:

@@ -100,9 +100,9 @@ class Lives:
             if parameter != before[1] or index > before[0] + FORGOTTEN // 2:
                 turns[parameter].append(index)
             before = (index, parameter)
-        for pointer, each, end in zip(pointers, turns, last, strict=True):
+        for pointer, times, end in zip(pointers, turns, last, strict=True):
             for byte in pointer:
-                self.uses[byte] = [*each, NEVER] if end >= 0 else []
+                self.uses[byte] = [*times, NEVER] if end >= 0 else []
 
     def next_use(self, byte: Byte, now: int) -> int | None:
         """The first step from `now` on that reads it."""

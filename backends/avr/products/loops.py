@@ -41,7 +41,7 @@ def match(program: Program) -> tuple[Input, Input, Input] | None:
         return None
     t, x, y = factors
     fits = t.place == output.place and t.size == y.size and output.size == x.size + y.size
-    plain = not any(each.place.offset for each in factors)
+    plain = not any(factor.place.offset for factor in factors)
     countable = y.size >= 2 * _ROWS[0] and max(x.size, y.size) <= _MOST_BYTES
     return (t, x, y) if fits and plain and countable else None
 
@@ -49,12 +49,13 @@ def match(program: Program) -> tuple[Input, Input, Input] | None:
 def multiply_add(
     machine: Builder, parameters: Sequence[Mem], operands: tuple[Input, Input, Input]
 ) -> None:
-    t, x, y = (values_of(parameters[each.place.parameter].base) for each in operands)
+    t, x, y = (values_of(parameters[operand.place.parameter].base) for operand in operands)
     x_size, y_size = operands[1].size, operands[2].size
     most = min(_STRIP, x_size)
     # A shorter last strip takes loops of its own, so prefer a length that divides.
     width = next(
-        (each for each in range(most, most // 2 - 1, -1) if each and x_size % each == 0), most
+        (length for length in range(most, most // 2 - 1, -1) if length and x_size % length == 0),
+        most,
     )
     machine.note(f"t += x * y, {width} bytes of x at a time")
     pointers = (*t, *x, *y)

@@ -6,7 +6,7 @@ meet its addends a window at a time, as they are made.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from codegen.flow.formula import Aliasing
@@ -21,7 +21,7 @@ _MARGIN = 8
 _SURE = 2
 """A gain of no more cycles than this may be the model's error."""
 _DEEPEST = 600
-"""The longest stretch that is reordered by recursion."""
+"""The longest run of units that is reordered by recursion."""
 _SWEEPS = 4
 _BUDGET = 150_000
 """The units priced in all, which bounds the time taken."""
@@ -48,7 +48,10 @@ def order(graph: Graph, aliasing: Aliasing, pointers: int) -> list[list[Step]]:
                     break
             if search.units not in orders:
                 orders.append(search.units[:])
-    return [_with_carries_kept([step for unit in each for step in unit.steps]) for each in orders]
+    return [
+        _with_carries_kept([step for unit in candidate for step in unit.steps])
+        for candidate in orders
+    ]
 
 
 class _Search:
@@ -73,15 +76,15 @@ class _Search:
                 moved.append(unit)
 
         for is_product, run in groupby(list(self.units), key=lambda unit: unit.peak > 0):
-            stretch = list(run)
-            waiting, moved = set(stretch), list[Unit]()
-            needed = {need for unit in stretch for need in unit.needs}
-            if not is_product and len(stretch) < _DEEPEST:
-                for unit in stretch:
+            span = list(run)
+            waiting, moved = set(span), list[Unit]()
+            needed = {need for unit in span for need in unit.needs}
+            if not is_product and len(span) < _DEEPEST:
+                for unit in span:
                     if unit not in needed:
                         pull(unit)
-                if self._gain(stretch[0].position, moved) > _SURE:
-                    self._arrange(stretch[0].position, moved)
+                if self._gain(span[0].position, moved) > _SURE:
+                    self._arrange(span[0].position, moved)
                     self.known.clear()
 
     def sweep(self, least: int) -> bool:
@@ -146,59 +149,77 @@ class _Search:
 
 def _price(units: Sequence[Unit], capacity: int) -> float:
     """The cycles of moving data about, when what is needed last is evicted first."""
-    held: dict[Bundle, int] = {}
-    due: dict[Bundle, int] = {}
-    unsaved: dict[Bundle, int] = {}
-    price, aim, carrier = 0.0, None, None
-
-    def evict(room: int) -> int:
-        excess, stores = sum(held.values()) - room, 0
-        if excess > 0:
-            for bundle in sorted(held, key=due.__getitem__, reverse=True):
-                count = min(excess, held[bundle])
-                held[bundle] -= count
-                if unsaved.get(bundle, 0) > held[bundle]:
-                    stores += unsaved[bundle] - held[bundle]
-                    unsaved[bundle] = held[bundle]
-                if not held[bundle]:
-                    del held[bundle]
-                if not (excess := excess - count):
-                    break
-        return _ACCESS * stores
-
+    model = _Registers(capacity)
     for unit in units:
-        position, ended = unit.position, 0
+        model.fetch(unit)
+        model.run(unit)
+    model.evict(0)
+    return model.price
+
+
+@dataclass
+class _Registers:
+    """How many bytes of each bundle are held, when it is next due, and how many have no copy."""
+
+    capacity: int
+    held: dict[Bundle, int] = field(default_factory=dict)
+    due: dict[Bundle, int] = field(default_factory=dict)
+    unsaved: dict[Bundle, int] = field(default_factory=dict)
+    price: float = 0
+    pointed_at: int | None = None
+    carrier: Unit | None = None
+
+    def evict(self, room: int) -> None:
+        held, unsaved = self.held, self.unsaved
+        excess = sum(held.values()) - room
+        for bundle in sorted(held, key=self.due.__getitem__, reverse=True) if excess > 0 else ():
+            count = min(excess, held[bundle])
+            held[bundle] -= count
+            if unsaved.get(bundle, 0) > held[bundle]:
+                self.price += _ACCESS * (unsaved[bundle] - held[bundle])
+                unsaved[bundle] = held[bundle]
+            if not held[bundle]:
+                del held[bundle]
+            if not (excess := excess - count):
+                break
+
+    def _point_at(self, parameter: int | None) -> None:
+        if parameter is not None and parameter != self.pointed_at:
+            self.price, self.pointed_at = self.price + _TURN, parameter
+
+    def fetch(self, unit: Unit) -> None:
+        """Brings in its operands and its carry, and clears the registers if it is a product."""
         for bundle in unit.reads:
-            if missing := bundle.size - held.pop(bundle, 0):
-                price += _ACCESS * missing
-                if bundle.parameter is not None and bundle.parameter != aim:
-                    price, aim = price + _TURN, bundle.parameter
-        if unit.stores_to is not None and unit.stores_to != aim:
-            price, aim = price + _TURN, unit.stores_to
-        if unit.carry_from is not None and unit.carry_from is not carrier:
-            price += _SUSPEND
+            if missing := bundle.size - self.held.pop(bundle, 0):
+                self.price += _ACCESS * missing
+                self._point_at(bundle.parameter)
+        self._point_at(unit.stores_to)
+        if unit.carry_from is not None and unit.carry_from is not self.carrier:
+            self.price += _SUSPEND
         if unit.sets_carry:
-            carrier = unit
+            self.carrier = unit
         if unit.peak:
-            price, aim = price + evict(max(ROOM - unit.peak, 0)), None
+            self.evict(max(ROOM - unit.peak, 0))
+            self.pointed_at = None
+
+    def run(self, unit: Unit) -> None:
+        held, due, unsaved, position, ended = self.held, self.due, self.unsaved, unit.position, 0
         for bundle in unit.reads:
             later = [reader.position for reader in bundle.readers if reader.position > position]
             if not later:
                 ended += bundle.size
             elif unit.peak:
-                price += _ACCESS * unsaved.pop(bundle, 0)
+                self.price += _ACCESS * unsaved.pop(bundle, 0)
             else:
                 held[bundle], due[bundle] = bundle.size, min(later)
                 if unit.stores_to is not None:
                     unsaved.pop(bundle, None)
-        made = 0
         for bundle in unit.writes:
             held[bundle] = unsaved[bundle] = bundle.size
             due[bundle] = min(reader.position for reader in bundle.readers)
-            made += bundle.size
         if not unit.peak:  # a result with no operand to replace may need a copy
-            price += max(made - ended, 0) / 2 + evict(capacity)
-    return price + evict(0)
+            self.price += max(sum(bundle.size for bundle in unit.writes) - ended, 0) / 2
+            self.evict(self.capacity)
 
 
 def _with_carries_kept(steps: list[Step]) -> list[Step]:

@@ -37,8 +37,8 @@ def place(
             lines.append(("clr", 1))
         lines = without_dead_spills(lines)
         learnt = Hindsight(
-            {each for state in states for each in state.learnt.dropped},
-            [each for state in states for each in state.learnt.accesses],
+            {dropped for state in states for dropped in state.learnt.dropped},
+            [access for state in states for access in state.learnt.accesses],
         )
         return _Trial(steps, lines, cycles_of(lines, resources.costly), learnt)
 
@@ -46,8 +46,8 @@ def place(
     for steps in orders:
         trials.append(first := trial(steps, None, 0))
         trials.append(trial(steps, first.learnt, 0))
-    best = min(trials, key=lambda each: each.cycles)
-    return min(best, trial(best.steps, best.learnt, width), key=lambda each: each.cycles).lines
+    best = min(trials, key=lambda placed: placed.cycles)
+    return min(best, trial(best.steps, best.learnt, width), key=lambda placed: placed.cycles).lines
 
 
 @dataclass(frozen=True)

@@ -100,7 +100,7 @@ def lower(
     function = machine.function
     if plan.looped and (operands := loops.match(program)):
         if not function.exported:
-            places = (each.place.parameter for each in operands)
+            places = (operand.place.parameter for operand in operands)
             function.parameter_registers = dict(zip(places, _STREAMS, strict=True))
         loops.multiply_add(machine, parameters, operands)
         return
@@ -112,7 +112,8 @@ def lower(
 
     def placer(usable: tuple[int, ...], signature: Signature) -> Placed:
         arguments = [
-            [register for register in each if register is not None] for each in signature.parameters
+            [register for register in limbs if register is not None]
+            for limbs in signature.parameters
         ]
         if not all(arguments):
             raise InputError(

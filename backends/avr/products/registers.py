@@ -282,7 +282,9 @@ class Registers:
                     self.release(byte)
                     self.hold(byte, pair + offset)
                 return
-            room = sum(self.holder[each] is None and each not in banned for each in self.usable)
+            room = sum(
+                self.holder[register] is None and register not in banned for register in self.usable
+            )
             if room >= len(inside):
                 self.move(inside[0], self.take(self.free_at[self.where[inside[0]]], banned))
             else:

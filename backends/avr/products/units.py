@@ -164,12 +164,12 @@ def _connect(units: list[Unit]) -> None:
             unit.sets_carry |= step.name not in KEEP_CARRY
             unit.stores_to = None if step.place is None else step.place.parameter
     bundles: dict[object, Bundle] = {}
-    for byte, each in readers.items():
+    for byte, found in readers.items():
         source, parameter = maker.get(byte), byte.place.parameter if byte.place else None
-        key = source, parameter, tuple(each)
+        key = source, parameter, tuple(found)
         if key not in bundles:
-            bundles[key] = Bundle(0, parameter, tuple(each))
-            for reader in each:
+            bundles[key] = Bundle(0, parameter, tuple(found))
+            for reader in found:
                 reader.reads.append(bundles[key])
             if source is not None:
                 source.writes.append(bundles[key])
@@ -188,6 +188,6 @@ def _delay_stores(units: list[Unit], aliasing: Aliasing) -> None:
         steps = unit.blocks[0].steps
         assert len({step.place is None for step in unit.steps}) == 1, "stores stand alone"
         if steps[0].place is not None:
-            for place, each in readers.items():
+            for place, found in readers.items():
                 if aliasing.overlap(steps[0].place, len(steps), place, WINDOW):
-                    unit.needs.update(each)
+                    unit.needs.update(found)

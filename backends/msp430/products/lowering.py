@@ -43,10 +43,10 @@ def release_multiplier(machine: Builder) -> None:
 
 def _multipliers(value: Sum) -> list[Value]:
     """The second factors of its products, or none if a few additions make its one word."""
-    factors = [each.factors[1] for each in value.terms if len(each.factors) == 2]
+    factors = [addend.factors[1] for addend in value.terms if len(addend.factors) == 2]
     by_additions = value.words(16) == 1 and all(
-        isinstance(each, Const) and each.bits + each.value.bit_count() <= _MOST_ADDITIONS
-        for each in factors
+        isinstance(factor, Const) and factor.bits + factor.value.bit_count() <= _MOST_ADDITIONS
+        for factor in factors
     )
     return [] if by_additions else factors
 
@@ -88,9 +88,9 @@ class Lowering(StripLowering):
     def _sum_by_pointers(self, value: Sum) -> None:
         """Two long inputs behind one pointer are read through a pointer each, so that both step."""
         inputs = {
-            each.factors[0]: place
-            for each in value.terms
-            if len(each.factors) == 1 and (place := self.input_memory(each.factors[0]))
+            addend.factors[0]: place
+            for addend in value.terms
+            if len(addend.factors) == 1 and (place := self.input_memory(addend.factors[0]))
         }
         if not (
             len(inputs) == len(value.terms) == 2
@@ -130,7 +130,9 @@ class Lowering(StripLowering):
         for value in self.program.values[self.program.values.index(self._in_hand) + 1 :]:
             if isinstance(value, Sum):
                 if factors := _multipliers(value):
-                    return words <= _GAP_WORDS and all(isinstance(each, Const) for each in factors)
+                    return words <= _GAP_WORDS and all(
+                        isinstance(factor, Const) for factor in factors
+                    )
                 words += value.words(16)
         return False
 

@@ -21,7 +21,7 @@ def comb(emitter: Emitter, a: Sequence[Value], b: Sequence[Value], branches: boo
     # The product of two reversed polynomials is their product reversed, one place short.
     reverses = tiles.mirrored and not tiles.SHIFTS_RIGHT
     right = tiles.mirrored and not reverses
-    a, b = (list(reversed(each) if reverses else each) for each in (a, b))
+    a, b = (list(reversed(factor) if reverses else factor) for factor in (a, b))
     if tiles.INVERTS_MASKS and not branches:
         b = [tiles.xor(limb, emitter.builder.const(tiles.full)) for limb in b]
 

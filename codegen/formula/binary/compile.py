@@ -13,6 +13,7 @@ from codegen.machine.context import Context
 from codegen.machine.conventions import reserved_registers
 
 from ..driver import Compilation, Shared
+from . import steps
 from .kernel import Kernel
 from .plan import Plan, make_plan
 from .steps import field_of, is_product, rewritten, sparse_factor, split
@@ -24,10 +25,7 @@ _MOST_PARAMETERS = 4
 
 
 def is_binary(function: FormulaFunction) -> bool:
-    return any(
-        isinstance(node.type, BinaryField) or node.operation is Operation.CLMUL
-        for node in function.formula.nodes
-    )
+    return steps.is_binary(function.formula)
 
 
 def knobs(function: FormulaFunction, context: Context) -> dict[str, list[Directive]]:

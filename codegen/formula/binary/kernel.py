@@ -66,8 +66,10 @@ class Kernel:
             for node in nodes
         ) and not isinstance(nodes[-1].type, BinaryField)
         for k, limb in enumerate(limbs[: len(cells)]):
-            for cell in (each for each in cells_of(limb) if each.base in self.pointers):
-                read = Place([each is cell.base for each in self.pointers].index(True), cell.offset)
+            for cell in (source for source in cells_of(limb) if source.base in self.pointers):
+                read = Place(
+                    [pointer is cell.base for pointer in self.pointers].index(True), cell.offset
+                )
                 pair = (min(place.parameter, read.parameter), max(place.parameter, read.parameter))
                 # Elements are the same or apart, but views of bytes may be any distance apart.
                 if pair in aliasing.anywhere and not loose:

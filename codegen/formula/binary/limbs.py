@@ -71,7 +71,8 @@ def padded(limbs: Sequence[Limb], count: int) -> Polynomial:
 def add(*polynomials: Sequence[Limb]) -> Polynomial:
     count = max(map(len, polynomials))
     return [
-        xor(*column) for column in zip(*(padded(each, count) for each in polynomials), strict=True)
+        xor(*column)
+        for column in zip(*(padded(summand, count) for summand in polynomials), strict=True)
     ]
 
 
@@ -214,7 +215,7 @@ class Emitter:
         waiting = [[atom for atom in limb if not isinstance(atom, Cell)] for limb in limbs]
 
         def settle(k: int) -> None:
-            for atom in sorted(waiting[k], key=lambda each: isinstance(each, Shifted | int)):
+            for atom in sorted(waiting[k], key=lambda part: isinstance(part, Shifted | int)):
                 term = (
                     self.builder.const(atom)
                     if isinstance(atom, int)
@@ -231,7 +232,7 @@ class Emitter:
                 if isinstance(atom, Cell):
                     key = None if isinstance(atom.base, FrameSlot) else atom.base
                     loads.setdefault(key, []).append((k, atom))
-        for k, cell in (each for group in loads.values() for each in group):
+        for k, cell in (member for group in loads.values() for member in group):
             if self.tiles.FOLDS_LOADS:
                 settle(k)
             totals[k] = self.tiles.added(totals[k], self.load(cell, totals[k] is not None))
@@ -263,7 +264,7 @@ class Emitter:
     def _alike(self, cells: Sequence[Cell], limbs: Sequence[Limb]) -> int:
         """How many limbs differ from the first only by being further on."""
         for k, (cell, limb) in enumerate(zip(cells, limbs, strict=True)):
-            further = {each: each.at(k * self.bytes) for each in cells_of(limbs[0])}
+            further = {source: source.at(k * self.bytes) for source in cells_of(limbs[0])}
             if cell != cells[0].at(k * self.bytes) or limb != _rebased(limbs[0], further):
                 return k
         return len(cells)

@@ -92,13 +92,13 @@ def make_plan(schedule: Schedule, limbs: int, context: Context, reserved: int) -
         plan = replace(plan, halves=True)
     if block is None:
         legal = blocks(plan.base)
-        block = max(each for each in legal if each <= tiles.BLOCKS[plan.base])
+        block = max(size for size in legal if size <= tiles.BLOCKS[plan.base])
         part = -(-limbs >> (plan.levels or 0))
         if BLOCK in legal and plan.base == "branches" and fills_blocks(part):
             block = BLOCK
         elif plan.levels is not None:
             most = min(block, max(_COMPACT_BYTES // target.word_bytes, 1)) if compact else block
-            block = max(each for each in range(1, most + 1) if part % each == 0 or not compact)
+            block = max(size for size in range(1, most + 1) if part % size == 0 or not compact)
     plan = replace(plan, block=block)
     return _with_others(
         replace(plan, paired=plan.encoded and not reserved and not compact), schedule

@@ -126,7 +126,9 @@ class Products:
             return self._karatsuba(a, b, -(-count // (2 * unit)) * unit, levels and levels - 1)
         if levels == 0:
             count += -count % self.plan.block
-        factors = [self.emitter.placed(padded(each, count))[0] for each in (a, self._shortened(b))]
+        factors = [
+            self.emitter.placed(padded(factor, count))[0] for factor in (a, self._shortened(b))
+        ]
         result = self.emitter.temporary(2 * count)
         self._call(self._in_memory(count, levels), result[0], *factors)
         return of_cells(result[: 2 * len(a)])
@@ -172,7 +174,7 @@ class Products:
         ):
             total = emitter.row(inner.cells[0], 2 * block)
             product = self._block(
-                *(of_cells(emitter.row(each.cells[1], block)) for each in (inner, outer))
+                *(of_cells(emitter.row(factor.cells[1], block)) for factor in (inner, outer))
             )
             emitter.write(total, add(of_cells(total), product))
 

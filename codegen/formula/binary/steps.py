@@ -12,6 +12,13 @@ _SAME = (Operation.NEG, Operation.CANONICAL, Operation.CONVERT)
 _MOST_TERMS = 5  # of a constant factor that is cheaper as shifts than as a product
 
 
+def is_binary(formula: Formula) -> bool:
+    return any(
+        isinstance(node.type, BinaryField) or node.operation is Operation.CLMUL
+        for node in formula.nodes
+    )
+
+
 def field_of(formula: Formula) -> BinaryField | None:
     return next(
         (node.type.plain for node in formula.nodes if isinstance(node.type, BinaryField)), None
@@ -108,7 +115,7 @@ def rewritten(formula: Formula, tables: bool) -> Formula:
     rewriter, new = _Rewriter(tables), list[int]()
     graph = rewriter.graph
     for node in formula.nodes:
-        operands = [new[each] for each in node.operands]
+        operands = [new[operand] for operand in node.operands]
         new.append(graph.name(rewriter.node(node, operands), node.name))
     outputs = []
     for place, index in formula.outputs:
@@ -149,5 +156,5 @@ def _step(formula: Formula, index: int, squares: bool, label: str) -> Step:
             passed.append(operand)
         made.append(graph.apply(Operation.INPUT, source.type, value=Place(len(passed))))
     result = graph.node(replace(node, operands=tuple(made), name=""))
-    kernel = kernel_formula(graph, result, [formula.nodes[each].type for each in passed])
+    kernel = kernel_formula(graph, result, [formula.nodes[source].type for source in passed])
     return Step(index, kernel, tuple(passed), repeat, label)

@@ -140,9 +140,9 @@ class Tiles(ABC):
         """
         for upwards in (True, False):
             steps = sorted(
-                each if upwards else self.bits - each
-                for each in amounts
-                if (2 * each <= self.bits) == upwards
+                distance if upwards else self.bits - distance
+                for distance in amounts
+                if (2 * distance <= self.bits) == upwards
             )
             if not steps:
                 continue
@@ -152,7 +152,7 @@ class Tiles(ABC):
                 if step in steps:
                     yield (
                         step if upwards else self.bits - step,
-                        [(each,) for each in (chain if upwards else reversed(chain))],
+                        [(link,) for link in (chain if upwards else reversed(chain))],
                     )
 
     def holes(self, a: Value, b: Value) -> list[Value]:

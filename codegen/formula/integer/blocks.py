@@ -41,13 +41,13 @@ def _waits(value: Value) -> bool:
 
     The words of any other linear sum are stored as they are made.
     """
-    if not isinstance(value, Sum) or any(len(each.factors) == 2 for each in value.terms):
+    if not isinstance(value, Sum) or any(len(addend.factors) == 2 for addend in value.terms):
         return False
     return any(
-        abs(each.coefficient).bit_count() > 1
+        abs(addend.coefficient).bit_count() > 1
         or isinstance(factor.source if isinstance(factor, Bits) else factor, Input)
-        for each in value.terms
-        for factor in each.factors
+        for addend in value.terms
+        for factor in addend.factors
     )
 
 
@@ -55,16 +55,16 @@ def _parted(builder: Builder, terms: Iterable[Term], cut: int) -> tuple[list[Ter
     """Terms for the block, and for the rest in its own units."""
     below: list[Term] = []
     above: list[Term] = []
-    for each in terms:
-        if not each.factors:
-            near = each.coefficient + (1 << cut - 1) >> cut
-            below.append(Term(each.coefficient - (near << cut)))
+    for addend in terms:
+        if not addend.factors:
+            near = addend.coefficient + (1 << cut - 1) >> cut
+            below.append(Term(addend.coefficient - (near << cut)))
             above.append(Term(near))
-        elif max(map(abs, each.range)) >> cut + builder.word_bits - 4 == 0:
-            below.append(each)  # it ends in the word of carries, which has room for it
+        elif max(map(abs, addend.range)) >> cut + builder.word_bits - 4 == 0:
+            below.append(addend)  # it ends in the word of carries, which has room for it
         else:
-            shift = min(each.shift - each.shift % builder.word_bits, cut)
-            low, high = builder.split(each.factors[0], cut - shift)
-            below.append(term(low, times=each.coefficient))
-            above.append(term(high, times=each.coefficient >> shift))
+            shift = min(addend.shift - addend.shift % builder.word_bits, cut)
+            low, high = builder.split(addend.factors[0], cut - shift)
+            below.append(term(low, times=addend.coefficient))
+            above.append(term(high, times=addend.coefficient >> shift))
     return below, above

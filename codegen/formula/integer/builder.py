@@ -78,7 +78,7 @@ class Builder:
         """The sum of `terms`. `within` is a range that the caller knows it to lie in."""
         heap = merged(terms)
         if wrap is not None:
-            heap = [each for each in heap if each.shift < wrap]
+            heap = [addend for addend in heap if addend.shift < wrap]
         low, high = span(heap)
         if wrap is not None and low >= 0 and high < 1 << wrap:
             wrap = None

@@ -123,11 +123,13 @@ class ColumnLowering(Lowering):
     def _adds_a_top_bit(self, value: Sum) -> bool:
         """Emits the sum if it is one value and the top bit of a word, which enters as a carry."""
         if len(value.terms) != 2 or any(
-            each.coefficient != 1 or len(each.factors) != 1 or each.factors[0].signed
-            for each in value.terms
+            addend.coefficient != 1 or len(addend.factors) != 1 or addend.factors[0].signed
+            for addend in value.terms
         ):
             return False
-        bit, rest = sorted((each.factors[0] for each in value.terms), key=lambda each: each.bits)
+        bit, rest = sorted(
+            (addend.factors[0] for addend in value.terms), key=lambda factor: factor.bits
+        )
         if not (
             isinstance(bit, Bits)
             and bit.bits == 1

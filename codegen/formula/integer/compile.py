@@ -315,7 +315,7 @@ class IntegerCompilation(Compilation):
         return f"{type_}_{verb}"
 
     def _program_kernel(self, verb: str, parameters: Sequence[str], program: Program) -> str:
-        exact = [(each.high, getattr(each, "size", 0)) for each in program.values]
+        exact = [(value.high, getattr(value, "size", 0)) for value in program.values]
         name = self._name(f"product_{verb}", f"{show_program(program)} {exact}")
         if name not in self.context.functions:
             program, code = self._lowered(
@@ -334,6 +334,6 @@ def alias_keys(aliasing: Aliasing, parameters: int) -> list[tuple[int, bool]]:
     """For each parameter, the `alias` and `exact` of its memory operands."""
     group = list(range(parameters))
     for first, second in sorted(aliasing.same | aliasing.anywhere):
-        group = [group[first] if each == group[second] else each for each in group]
+        group = [group[first] if member == group[second] else member for member in group]
     loose = {group[first] for first, _ in aliasing.anywhere}
-    return [(each, each not in loose) for each in group]
+    return [(member, member not in loose) for member in group]

@@ -203,6 +203,6 @@ def early_outputs(program: Program) -> Program:
         ]
         after.setdefault(max([position[output.source], *hit]), []).append(output)
     ordered = [
-        each for index, value in enumerate(values) for each in (value, *after.get(index, ()))
+        placed for index, value in enumerate(values) for placed in (value, *after.get(index, ()))
     ]
     return Program(ordered, program.aliasing)

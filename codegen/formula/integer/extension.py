@@ -27,7 +27,7 @@ def _product(graph: Graph, field: ExtensionField, a: Pair, b: Pair, karatsuba: b
     if a == b:
         return _square(graph, field, a)
     dense = all(
-        graph.number(each) is None or abs(graph.number(each) or 0) > 1 << 32 for each in (*a, *b)
+        graph.number(part) is None or abs(graph.number(part) or 0) > 1 << 32 for part in (*a, *b)
     )
     # The sums come first, so that every input has been read by the time there is a result to store.
     both = graph.multiply(graph.add(*a), graph.add(*b)) if karatsuba and dense else None
@@ -76,7 +76,7 @@ def without_extension_inverses(formula: Formula) -> Formula:
                 for index in range(2)
             )
             conjugate, inverse = _inverse(graph, field, pair)
-            scaled = (graph.multiply(each, inverse) for each in conjugate)
+            scaled = (graph.multiply(part, inverse) for part in conjugate)
             new.append(graph.name(graph.apply(Operation.CONSTRUCT, field, *scaled), node.name))
         else:
             new.append(graph.node(replace(node, operands=operands)))

@@ -86,11 +86,11 @@ class Folder(Reducer):
         builder, plan = self.builder, self.plan
         negate = len(element.wide) > 1 and plan.levels == 0
         linear = [
-            each if each.factors else Term(each.coefficient % self.modulus)
-            for each in element.narrow
+            addend if addend.factors else Term(addend.coefficient % self.modulus)
+            for addend in element.narrow
         ]
         together: list[Term] = []
-        products = sorted(element.wide, key=lambda each: plan.chain and each.coefficient > 0)
+        products = sorted(element.wide, key=lambda addend: plan.chain and addend.coefficient > 0)
         for product in products:
             if len(product.factors) < 2:
                 linear += self._fold_long([product], limit)
@@ -114,7 +114,7 @@ class Folder(Reducer):
     def _fold_long(self, terms: list[Term], limit: int) -> list[Term]:
         """The first fold of a product: at a word's edge, if that needs no longer a constant."""
         if not self._is_long(terms):
-            multiplies = any(len(each.factors) == 2 for each in terms)
+            multiplies = any(len(addend.factors) == 2 for addend in terms)
             return [term(self.builder.sum(terms))] if multiplies else terms
         value, word_bits = self.builder.sum(terms), self.builder.word_bits
         edge = 8 * self.field.size
@@ -141,15 +141,15 @@ class Folder(Reducer):
         builder = self.builder
         rest: list[Term] = []
         top: list[Term] = []
-        for each in terms:
-            if not each.factors:
-                rest.append(Term(each.coefficient % (1 << cut)))
-                top.append(Term(each.coefficient >> cut))
+        for addend in terms:
+            if not addend.factors:
+                rest.append(Term(addend.coefficient % (1 << cut)))
+                top.append(Term(addend.coefficient >> cut))
                 continue
-            shift = min(each.shift - each.shift % builder.word_bits, cut)
-            low, high = builder.split(each.factors[0], cut - shift)
-            rest.append(term(low, times=each.coefficient))
-            top.append(term(high, times=each.coefficient >> shift))
+            shift = min(addend.shift - addend.shift % builder.word_bits, cut)
+            low, high = builder.split(addend.factors[0], cut - shift)
+            rest.append(term(low, times=addend.coefficient))
+            top.append(term(high, times=addend.coefficient >> shift))
         lowest = span(rest)[0] + min(span(top)[0] >> self.bits - cut, 0) * self.excess
         lent = 1 - (lowest >> cut) if lowest < 0 else 0
         kept, beyond = builder.split(builder.sum([*top, Term(-lent)]), self.bits - cut)

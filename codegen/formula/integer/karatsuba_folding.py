@@ -29,11 +29,11 @@ class HalvesFolder(Folder):
 
     def _halves(self, terms: list[Term]) -> tuple[Value, Value] | None:
         at = 4 * self.field.size
-        upper = [each for each in terms if each.factors and each.shift >= at]
-        lower = [each for each in terms if each not in upper]
+        upper = [addend for addend in terms if addend.factors and addend.shift >= at]
+        lower = [addend for addend in terms if addend not in upper]
         if not upper or max(map(abs, span(lower))) >> 3 * at // 2:
             return None
-        high = self.builder.sum(Term(each.coefficient >> at, each.factors) for each in upper)
+        high = self.builder.sum(Term(addend.coefficient >> at, addend.factors) for addend in upper)
         return self.builder.sum(lower), high
 
     def _top_folded(self, low: Value, high: Value) -> list[Term]:

@@ -161,8 +161,10 @@ def _pieces(size: int, most: int, step: int) -> list[tuple[int, int]]:
     """How many pieces of each size. With a `step`, up to half less is taken if that divides."""
     most = min(most, size)
     smaller = range(most, (most - 1) // 2, -step) if step else ()
-    piece = next((each for each in smaller if size % each == 0), most)
-    return [(count, each) for count, each in ((size // piece, piece), (1, size % piece)) if each]
+    piece = next((length for length in smaller if size % length == 0), most)
+    return [
+        (count, length) for count, length in ((size // piece, piece), (1, size % piece)) if length
+    ]
 
 
 def _any(builder: Builder, parameter: int, size: int) -> Value:

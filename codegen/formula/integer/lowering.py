@@ -124,7 +124,7 @@ class Lowering(ABC):
         """Whether `value` is an output, and no input that is still needed may lie there."""
         outputs = [user for user in self.users[value] if isinstance(user, Output)]
         later = self.program.values[self.program.values.index(value) :]
-        pending = [operand for each in later for operand in each.operands]
+        pending = [operand for user in later for operand in user.operands]
         inputs = set()
         while pending:
             operand = pending.pop()
@@ -134,9 +134,9 @@ class Lowering(ABC):
                 pending += operand.operands
         overlap = self.program.aliasing.overlap
         return bool(outputs) and not any(
-            overlap(output.place, output.size, each.place, each.size)
+            overlap(output.place, output.size, source.place, source.size)
             for output in outputs
-            for each in inputs
+            for source in inputs
         )
 
     def _store(self, output: Output, index: int) -> None:

@@ -39,8 +39,8 @@ class Montgomery(Reducer):
 
     def reduce(self, element: Lazy, limit: int) -> Value:
         terms = [
-            each if each.factors else Term(each.coefficient % self.modulus)
-            for each in element.narrow
+            addend if addend.factors else Term(addend.coefficient % self.modulus)
+            for addend in element.narrow
         ]
         if element.wide:
             terms += self.divided(self.builder.sum(self._wide(element)))
@@ -55,16 +55,16 @@ class Montgomery(Reducer):
 
     def _wide(self, element: Lazy) -> list[Term]:
         terms: list[Term] = []
-        for each in element.wide:
-            if len(each.factors) < 2:
-                terms.append(each)
+        for addend in element.wide:
+            if len(addend.factors) < 2:
+                terms.append(addend)
                 continue
-            each = self.absorbed(each, negate=len(element.wide) > 1 and self.plan.levels == 0)
-            x, y = each.factors
+            addend = self.absorbed(addend, negate=len(element.wide) > 1 and self.plan.levels == 0)
+            x, y = addend.factors
             product = exact_product(self.builder, x, y, self.plan, self.multiply)
-            if each.coefficient != 1:
+            if addend.coefficient != 1:
                 product = [term(self.builder.sum(product))]
-            terms += scaled(product, each.coefficient)
+            terms += scaled(product, addend.coefficient)
         return terms
 
     def divided(self, value: Value) -> list[Term]:

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from codegen.front.layout import signed_digits
 
-from .builder import Builder, merged, rewrite
+from .builder import Builder, merged, rewrite, span
 from .ir import Program, Sum, Term, Value
 from .plan import Traits
 
@@ -21,13 +21,15 @@ def normalize(program: Program, word_bits: int, traits: Traits, sparse: bool = T
             return None
         terms = [
             plain
-            for each in merged(value.terms)
-            for plain in _plain_terms(builder, each, traits, sparse)
+            for addend in merged(value.terms)
+            for plain in _plain_terms(builder, addend, traits, sparse)
             if value.wrap is None or plain.shift < value.wrap
         ]
-        constant = sum(each.coefficient for each in terms if not each.factors)
-        terms = [each for each in terms if each.factors] + [Term(constant)] * (constant != 0)
-        return builder.append(replace(value, terms=tuple(terms)))
+        constant = sum(part.coefficient for part in terms if not part.factors)
+        terms = [part for part in terms if part.factors] + [Term(constant)] * (constant != 0)
+        low, high = span(terms)  # signed digits hide that the parts of a term move together
+        claimed = value.claimed or (value.wrap is None and (low < value.low or high > value.high))
+        return builder.append(replace(value, terms=tuple(terms), claimed=claimed))
 
     return rewrite(program, word_bits, rule)
 

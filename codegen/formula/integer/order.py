@@ -10,7 +10,7 @@ def late_sums(program: Program) -> Program:
     linear: set[Value] = set()
 
     def place(value: Value) -> None:
-        for operand in [each for each in waiting if each in value.operands]:
+        for operand in [waiter for waiter in waiting if waiter in value.operands]:
             if operand in waiting:
                 place(operand)
         if value in waiting:
@@ -48,4 +48,4 @@ def eager_outputs(program: Program) -> Program:
 
 
 def _multiplies(value: Value) -> bool:
-    return isinstance(value, Sum) and any(len(each.factors) == 2 for each in value.terms)
+    return isinstance(value, Sum) and any(len(addend.factors) == 2 for addend in value.terms)

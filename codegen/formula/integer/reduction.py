@@ -38,7 +38,7 @@ class Lazy:
     @property
     def weight(self) -> int:
         """The sum of the coefficients' magnitudes."""
-        return sum(abs(each.coefficient) for each in self.narrow + self.wide if each.factors)
+        return sum(abs(addend.coefficient) for addend in self.narrow + self.wide if addend.factors)
 
 
 def exact_product(

@@ -39,14 +39,17 @@ class Called(Value):
 def share_products(program: Program, word_bits: int, define: Define) -> Program:
     """Calls a kernel for each size of product that a program in normal form has more than once."""
 
-    def shape(each: Term) -> tuple[int, ...]:
+    def shape(addend: Term) -> tuple[int, ...]:
         words = tuple(
-            factor.words(word_bits) for factor in each.factors if not isinstance(factor, Const)
+            factor.words(word_bits) for factor in addend.factors if not isinstance(factor, Const)
         )
         return words if len(words) == 2 and min(words) >= _LEAST_WORDS else ()
 
     counts = Counter(
-        shape(each) for value in program.values if isinstance(value, Sum) for each in value.terms
+        shape(addend)
+        for value in program.values
+        if isinstance(value, Sum)
+        for addend in value.terms
     )
     kernels = {
         words: define("part", ("t", "x", "y"), _product(word_bits, *words))
@@ -54,17 +57,17 @@ def share_products(program: Program, word_bits: int, define: Define) -> Program:
         if words and count > 1
     }
 
-    def called(builder: Builder, each: Term) -> Term:
-        if shape(each) not in kernels:
-            return each
-        x, y = each.factors
-        product = Called(kernels[shape(each)], x, y, high=x.high * y.high)
-        return Term(each.coefficient, (builder.append(product),))
+    def called(builder: Builder, addend: Term) -> Term:
+        if shape(addend) not in kernels:
+            return addend
+        x, y = addend.factors
+        product = Called(kernels[shape(addend)], x, y, high=x.high * y.high)
+        return Term(addend.coefficient, (builder.append(product),))
 
     def rule(builder: Builder, value: Value) -> Value | None:
         if not isinstance(value, Sum):
             return None
-        terms = tuple(called(builder, each) for each in value.terms)
+        terms = tuple(called(builder, addend) for addend in value.terms)
         if terms != value.terms and len(terms) == 1 == terms[0].coefficient and not value.wrap:
             return terms[0].factors[0]
         return builder.append(replace(value, terms=terms))

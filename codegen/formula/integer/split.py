@@ -60,9 +60,9 @@ def _constants_last(formula: Formula, steps: list[Step]) -> list[Step]:
     }
     others = [step for step in steps if step.node not in waiting]
     return [
-        each
+        placed
         for step in others
-        for each in (*(waiting.pop(x) for x in step.operands if x in waiting), step)
+        for placed in (*(waiting.pop(x) for x in step.operands if x in waiting), step)
     ]
 
 
@@ -93,5 +93,5 @@ def _step(
         return graph.node(replace(node, operands=tuple(made), name=""))
 
     result = copy(node)
-    kernel = kernel_formula(graph, result, [formula.nodes[each].type for each in operands])
+    kernel = kernel_formula(graph, result, [formula.nodes[operand].type for operand in operands])
     return Step(root, kernel, tuple(operands), repeat, label)

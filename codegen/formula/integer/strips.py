@@ -175,7 +175,7 @@ class StripLowering(ColumnLowering):
         for index in list(held)[:2]:
             load(index)
         self._loads = [partial(load, index) for index in list(held)[2:]]
-        return {index: Factor(partial(load, index), each.most) for index, each in held.items()}
+        return {index: Factor(partial(load, index), factor.most) for index, factor in held.items()}
 
     def _run_deferred(self) -> None:
         while self._deferred:
