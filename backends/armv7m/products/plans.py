@@ -1,9 +1,9 @@
-"""Multi-precision arithmetic with `umaal`. Cores without it go to `narrow_products`.
+"""Multi-precision arithmetic with `umaal`. Cores without it go to `narrow`.
 
-products_lower, _heap   bounded integers -> steps on words (products_graph)
-products_loads          when each word is loaded or spilled
-products_search         tries the tiles' alternatives
-products_emit           the instructions themselves
+lower, heap   bounded integers -> steps on words (graph)
+loads         when each word is loaded or spilled
+search        tries the tiles' alternatives
+emit          the instructions themselves
 """
 
 from collections.abc import Sequence

@@ -1,10 +1,10 @@
 """Multi-precision arithmetic on AVR: which plans to try, and how a program becomes code.
 
-products_lower, _heap, _rows, _squares         bounded integers -> steps on bytes (_graph)
-products_units, _order                         the order of the steps
-products_place, _registers, _lives, _lending   registers and spills
-products_frame                                 frame slots, and the instructions themselves
-products_loops                                 instead of those, a product as two loops
+lower, heap, rows, squares         bounded integers -> steps on bytes (graph)
+units, order                       the order of the steps
+place, registers, lives, lending   registers and spills
+frame                              frame slots, and the instructions themselves
+loops                              instead of those, a product as two loops
 """
 
 from collections.abc import Sequence

@@ -13,7 +13,6 @@ from codegen.formula.integer.plan import Plan
 from codegen.formula.integer.strips import StripLowering
 from codegen.machine.builder import Builder
 from codegen.machine.ir import Value as Word
-from codegen.target import Target
 from codegen.target.operands import Mem, Operand, Reg, Symbol
 
 from ..isa.multiplier import CONTROL, HIGH, MPY, OP2, PORT, RESHI, RESLO, port
@@ -268,7 +267,3 @@ class Lowering(StripLowering):
         for k in range(count):
             word = self.machine.emit("swpb", word) if k else word
             self.machine.emit_all("mov.b", word, memory.at(k))
-
-
-def is_wide(target: Target) -> bool:
-    return target.has("mpy32")
