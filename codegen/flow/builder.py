@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import reduce
+from operator import or_
 
 from codegen.labels import tag
 
@@ -224,7 +226,7 @@ class Builder:
         key = (entries, index, width, method)
         if key not in self._common:
             result = self._common[key] = Value(width, True)
-            result.bits = Bits(0, ones(max(entries).bit_length()))
+            result.bits = Bits(0, reduce(or_, entries))
             self.add(ir.Lookup(result, name, entries, index, method=method))
         return self._common[key]
 

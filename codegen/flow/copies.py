@@ -1,14 +1,17 @@
 """Removes copies of whole objects, by letting a local live where it is copied to or from."""
 
 from bisect import insort
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 
 from . import ir
-from .access import Access, all_accesses
+from .access import Access, accesses, all_accesses
+from .arithmetic import ones
 from .bulk import Action, Bulk
+from .dead import live_after, live_bytes
 from .ir import Address
-from .traits import may_alias
+from .traits import Traits, may_alias
 
 
 def remove_copies(function: ir.Function) -> None:
@@ -22,6 +25,44 @@ def remove_copies(function: ir.Function) -> None:
             block = _Block(body)
             idle = {copy for position, copy in copies if block.removes(position, copy)}
             body[:] = [each for each in body if each not in idle]
+
+
+def shrink_copies(function: ir.Function, traits: Traits) -> bool:
+    """A copy to a local, of which only a few words are ever read, becomes a copy of those."""
+    calls = [call for call in ir.walk(function.body) if isinstance(call, ir.Call)]
+    passed = Counter(address.base for call in calls for address in ir.addresses(call))
+    copies = {
+        call: target.base
+        for call in calls
+        if isinstance(call, Bulk) and call.action is Action.COPY
+        for target in ir.addresses(call)[:1]
+        if isinstance(target.base, ir.Slot) and passed[target.base] == 1 and not target.index
+    }
+    live = live_after(function) if copies else {}
+    instead: dict[ir.Statement, list[ir.Statement]] = {}
+    for copy, slot in copies.items():
+        wanted = live_bytes(live[copy], slot) & accesses(copy)[0].mask
+        if wanted.bit_count() <= traits.register_bytes // 2:
+            instead[copy] = list(_copy_of_bytes(copy, wanted, traits))
+    for body in ir.all_blocks(function.body) if instead else ():
+        body[:] = [new for old in body for new in instead.get(old, [old])]
+    return bool(instead)
+
+
+def _copy_of_bytes(copy: Bulk, wanted: int, traits: Traits) -> Iterator[ir.Statement]:
+    """`wanted` has a bit for each byte of the target's object."""
+    target, source = ir.addresses(copy)
+    unit = traits.word_bytes if traits.unaligned_words else min(target.align, source.align)
+    for offset in range(0, copy.size, unit):
+        size = min(unit, copy.size - offset)
+        if wanted >> target.offset + offset & ones(size):
+            word = ir.Value(8 * size, secret=True)
+            places = [
+                replace(at, offset=at.offset + offset, align=min(at.align, unit))
+                for at in (source, target)
+            ]
+            yield ir.Load(word, places[0], note=copy.note)
+            yield ir.Store(word, places[1], note=copy.note)
 
 
 class _Block:

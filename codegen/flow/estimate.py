@@ -1,6 +1,6 @@
 """The cycles and the flash that flow code will take, with its addresses, spills and moves."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 
 from . import ir
@@ -86,6 +86,22 @@ class _Block:
             if (reads := self._demand(statement := body[position], position)) is not None
         ][::-1]
 
+        self.layers: dict[Value, int] = {}  # how many reads of tables lie behind each word
+        self.batches: Counter[object] = Counter()
+        if not self.traits.lookups and any(isinstance(each, ir.Lookup) for each in body):
+            self._find_batches()
+
+    def _find_batches(self) -> None:
+        for _, statement, reads in self.statements:
+            layer = max((self.layers.get(value, 0) for value in reads), default=0)
+            is_read = isinstance(statement, ir.Lookup)
+            self.layers.update(dict.fromkeys(ir.results(statement), layer + is_read))
+            if isinstance(statement, ir.Lookup):
+                self.batches[self._batch(statement)] += 1
+
+    def _batch(self, lookup: ir.Lookup) -> object:
+        return self.layers.get(lookup.result), lookup.entries
+
     def _classify(self, loop: ir.Loop) -> None:
         varying, self.stepping = defined_in(loop), set(steps(loop))
         for statement in ir.walk(loop.body):
@@ -149,6 +165,8 @@ class _Block:
             cost = model.work.of(statement, self.wanted[statement.result])
             hoisted = self.loop and statement in self.invariant
             return cost.run(1 / ir.trips(self.loop)) if self.loop and hoisted else cost
+        if isinstance(statement, ir.Lookup):
+            return model.work.sliced(statement, self.batches[self._batch(statement)] or 1)
         cost = model.work.of(statement)
         if isinstance(statement, ir.Loop):
             return cost + self._loop(statement)

@@ -430,3 +430,10 @@ def results(statement: Statement) -> list[Value]:
         case If():
             return [each.result for each in statement.merged]
     return []
+
+
+def definitions(statement: Statement) -> list[Value | Slot]:
+    """Its results, and what it defines for its own block or declares."""
+    if isinstance(statement, Loop):
+        return [*results(statement), *(variable.inside for variable in statement.carried)]
+    return [statement.slot] if isinstance(statement, Declare) else [*results(statement)]

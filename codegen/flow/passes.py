@@ -1,15 +1,22 @@
 """The order of the passes over one function, before the planner and after it."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 from . import ir
 from .builder import Builder, Tables
+from .copies import shrink_copies
 from .dead import remove_dead_code, remove_dead_values
+from .estimate import estimate
 from .forward import Forwarder
 from .frame import lay_out_frame
 from .hoist import hoist_invariants
 from .narrow import narrow
+from .pack import packed
 from .stream import stream_pointers
 from .traits import Traits
 from .unroll import Unroller, scheduled_copies
+from .validate import checked
 
 
 def optimise(function: ir.Function, traits: Traits, tables: Tables) -> ir.Function:
@@ -21,26 +28,46 @@ def optimise(function: ir.Function, traits: Traits, tables: Tables) -> ir.Functi
         function = Unroller(Builder(traits, tables), copies).function(function)
 
 
-def finish(function: ir.Function, traits: Traits, tables: Tables, _: object = None) -> ir.Function:
+def finish(function: ir.Function, traits: Traits, tables: Tables) -> ir.Function:
     """The form that a backend takes."""
     if not traits.wide_words:
         function = narrow(function, Builder(traits, tables))
-    remove_dead_values(function)
-    lay_out_frame(function)
-    hoist_invariants(function.body, traits)
-    stream_pointers(function, Builder(traits, tables))
-    remove_dead_values(function)
-    return function
+    in_place: list[Callable[[ir.Function], None]] = [
+        remove_dead_values,
+        lay_out_frame,
+        lambda code: hoist_invariants(code.body, traits),
+        lambda code: stream_pointers(code, Builder(traits, tables)),
+        remove_dead_values,
+    ]
+    for change in in_place:
+        change(checked(function, traits))
+    return checked(function, traits)
 
 
 def forwarded(function: ir.Function, traits: Traits, tables: Tables) -> ir.Function:
     """Forwarding can fix an index, which can free another object, so it runs until it settles."""
     while True:
         before = _memory_work(function)
-        function = Forwarder(Builder(traits, tables)).function(function)
-        remove_dead_code(function)
-        if _memory_work(function) >= before:
-            return function
+        function = Forwarder(Builder(traits, tables)).function(checked(function, traits))
+        remove_dead_code(checked(function, traits))
+        if not shrink_copies(function, traits) and _memory_work(function) >= before:
+            return checked(function, traits)
+
+
+def cleaned(function: ir.Function, traits: Traits, tables: Tables) -> ir.Function:
+    return in_words(forwarded(function, traits, tables), traits, tables)
+
+
+def in_words(function: ir.Function, traits: Traits, tables: Tables) -> ir.Function:
+    """With narrow work packed into whole registers, if that is better."""
+    if traits.masked or traits.word_bytes == 1 or not (body := packed(function.body, traits)):
+        return function
+
+    def price(candidate: ir.Function) -> float:
+        cost = estimate(candidate.body, traits, [candidate.result] if candidate.result else [])
+        return cost.flash if traits.for_size else cost.cycles
+
+    return min(function, forwarded(replace(function, body=body), traits, tables), key=price)
 
 
 def _memory_work(function: ir.Function) -> int:

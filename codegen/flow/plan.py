@@ -15,11 +15,12 @@ from . import ir
 from .builder import Builder, Tables
 from .bulk import Bulk, is_step
 from .frequency import estimate_frequencies
-from .passes import forwarded
+from .passes import cleaned
 from .prices import Cost
 from .rewrite import Rewriter
 from .traits import Traits
 from .versions import Choice, Trial, Version, Versions
+from .work import table_bytes
 
 USUAL_BUDGET = 4096
 """Bytes of flash for an op's word code and tables, or else `USUAL_GROWTH` times its least."""
@@ -112,7 +113,7 @@ class Planner:
 
     def _limit(self, op: str, budget: int | None, least: float) -> float:
         """For the code alone."""
-        data = _table_bytes(self._reached(op), self.traits)
+        data = table_bytes(self._reached(op), self.traits)
         whole = max(USUAL_BUDGET, USUAL_GROWTH * (least + data)) if budget is None else budget
         return max(_CAUTION * (whole - data), least)
 
@@ -209,7 +210,7 @@ class Planner:
         planned = {}
         for name, pick in outcome.picks.items():
             applier = _Applier(Builder(self.traits, self.tables), pick)
-            function = forwarded(applier.function(self.functions[name]), self.traits, self.tables)
+            function = cleaned(applier.function(self.functions[name]), self.traits, self.tables)
             function = replace(function, choices=list(applier.remarks))
             planned[name] = Planned(function, outcome.weights[name])
         return planned
@@ -260,7 +261,8 @@ def _note(choice: Choice) -> ir.Note | None:
 def planned_alone(
     function: ir.Function, traits: Traits, tables: Tables, budget: int | None
 ) -> ir.Function:
-    """A function that calls no other, made fast within so many bytes."""
+    """A function on shares, which calls no other, made fast within so many bytes."""
+    traits = replace(traits, masked=True)
     planner = Planner({function.name: function}, {}, traits, tables)
     return planner.for_ops({function.name: budget})[function.name].function
 
@@ -271,15 +273,3 @@ def _calls(function: ir.Function) -> dict[str, float]:
         if ir.is_private_call(call) and not isinstance(call, Bulk):
             found[call.callee] = found.get(call.callee, 0) + times
     return found
-
-
-def _table_bytes(statements: list[ir.Statement], traits: Traits) -> int:
-    bases = (address.base for statement in statements for address in ir.addresses(statement))
-    tables = {base for base in bases if isinstance(base, ir.Table)}
-    lookups = {
-        (lookup.entries, -(-lookup.result.width // 8))
-        for lookup in statements
-        if isinstance(lookup, ir.Lookup)
-    }
-    looked_up = sum(len(entries) * size for entries, size in lookups)
-    return sum(len(table.data) for table in tables) + looked_up

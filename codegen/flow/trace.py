@@ -82,12 +82,8 @@ def _known(pairs: Iterable[tuple[Value, int | None]]) -> Known:
 
 
 def defined_in(loop: ir.Loop) -> set[Value]:
-    values = set()
-    for statement in ir.walk([loop]):
-        values.update(ir.results(statement))
-        if isinstance(statement, ir.Loop):
-            values.update(variable.inside for variable in statement.carried)
-    return values
+    items = (item for statement in ir.walk([loop]) for item in ir.definitions(statement))
+    return {item for item in items if isinstance(item, Value)}
 
 
 def counted_trips(loop: ir.Loop, outer: Callable[[Operand], int | None]) -> int | None:

@@ -21,6 +21,7 @@ class Traits:
     for_size: bool
     lookups: bool
     native_kinds: frozenset[Kind]  # those of `ir.COMPOSITE` that the backend takes
+    masked: bool = False  # work on shares must keep its order and its words
 
     @staticmethod
     def of(target: Target, options: Options) -> "Traits":

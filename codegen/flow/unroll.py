@@ -103,12 +103,12 @@ class Unroller(Rewriter):
     def _with_remainder(
         self, loop: ir.Loop, state: list[Operand], count: Operand, copies: int
     ) -> list[Operand]:
-        """`copies` is a power of two. The odd trips come first, so the rest ends with the data."""
+        """`copies` is a power of two."""
         b = self.b
-        odd = b.op(Kind.AND, count.width, count, Const(count.width, copies - 1))
-        state = self.guarded(loop, state, odd, 1, min(loop.expected, copies) / 2)
         whole = b.shift(Kind.SHR, count, copies.bit_length() - 1)
-        return self.guarded(loop, state, whole, copies, loop.expected / copies)
+        state = self.guarded(loop, state, whole, copies, loop.expected / copies)
+        odd = b.op(Kind.AND, count.width, count, Const(count.width, copies - 1))
+        return self.guarded(loop, state, odd, 1, min(loop.expected, copies - 1) / 2)
 
     def _in_phases(self, loop: ir.Loop, state: list[Operand]) -> list[Operand]:
         assert loop.count
@@ -209,7 +209,7 @@ def renaming_period(loop: ir.Loop) -> int:
 def useful_factors(loop: ir.Loop) -> list[int]:
     """The numbers of copies that are worth a trial, short of all of them."""
     if not isinstance(loop.count, Const):
-        return [copies for copies in (2, 4) if 2 * copies <= loop.expected and loop.count]
+        return [copies for copies in (2, 4, 8) if 2 * copies <= loop.expected and loop.count]
     trips, renaming = loop.count.value, renaming_period(loop)
     pattern = lcm(*(period for period, _ in repeating(loop).values()))
     whole = lcm(renaming, pattern)
@@ -221,8 +221,3 @@ def useful_factors(loop: ir.Loop) -> list[int]:
     if whole == 1:
         factors.update((4, 8) if last == 1 else (4,))
     return sorted(copies for copies in factors if 1 < copies <= trips // 2)
-
-
-def Budget(*_: float) -> object:  # noqa: N802
-    """Goes with its last users."""
-    return None

@@ -7,7 +7,7 @@ Such a trial is made only once the planner finds that it could win.
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby
 
@@ -16,14 +16,15 @@ from .builder import Builder, Tables
 from .bulk import Bulk, is_step
 from .dead import live_after, live_bytes
 from .estimate import estimate
+from .fuse import fused
 from .ir import Const, Kind, Operand, Value
-from .passes import forwarded
+from .passes import forwarded, in_words
 from .prices import Cost
 from .rewrite import Rewriter
 from .trace import histories
 from .traits import Traits
 from .unroll import TooLarge, Unroller, phases_of, useful_factors
-from .work import Work
+from .work import Work, table_bytes
 
 _MOST_STEPS = 40_000  # statements that one trial may copy
 _DEEPEST = 3  # versions whose own loops have choices again, one within another
@@ -99,7 +100,7 @@ class Versions:
         if isinstance(statement, ir.Load | ir.Store):
             base = statement.address.base
             gone = isinstance(base, ir.Table) or self.traits.is_small(base)
-            return self.work.of(statement) * (0 if gone else 0.3)
+            return self.work.of(statement) * (0 if gone else 0.3 * self._fill(statement))
         if isinstance(statement, ir.Lookup):
             return self.traits.prices.load * statement.index.secret
         if isinstance(statement, ir.Call) and statement.callee in self.inlinable:
@@ -121,7 +122,14 @@ class Versions:
     def _least_operation(self, op: ir.Op) -> Cost:
         if not op.result.secret or (op.kind in ir.SHIFTS and not isinstance(op.args[1], Const)):
             return Cost()
-        return self.work.of(op) * (0.4 if op.kind in (Kind.AND, Kind.OR) else 0.8)
+        return self.work.of(op) * (
+            self._fill(op) * (0.4 if op.kind in (Kind.AND, Kind.OR) else 0.8)
+        )
+
+    def _fill(self, statement: ir.Op | ir.Load | ir.Store) -> float:
+        """How much of a register it takes, since narrow work may be packed."""
+        word = statement.value if isinstance(statement, ir.Store) else statement.result
+        return min(max(word.width, 8) / self.traits.word_bits, 1)
 
 
 class _Scope:
@@ -246,7 +254,11 @@ class _Trials:
         needs: tuple[Operand | ir.Address, ...] = (*region.words, *map(start, region.slots))
         body = [each for each in region.statements if each not in region.declarations]
         end = ir.Call("after", needs, effects=effects, external=True)
-        return ir.Function("trial", False, [], [*body, end])
+        inner = {item for statement in ir.walk(body) for item in ir.definitions(statement)}
+        outer = [item for item in _mentions([*body, end]) if item not in inner]
+        words = [item for item in outer if isinstance(item, Value)]
+        slots = [item for item in outer if isinstance(item, ir.Slot)]
+        return ir.Function("trial", False, words, [*body, end], slots=slots)
 
     def _rewritten(self, function: ir.Function, rewriter: Rewriter) -> ir.Function | None:
         try:
@@ -258,6 +270,7 @@ class _Trials:
         """Unless it is `final`, the loops and calls that are left in it have choices again."""
         if trial is None:
             return
+        trial = in_words(trial, self.traits, self.versions.tables)
         *code, end = trial.body
         assert isinstance(end, ir.Call)
         kept = [arg for arg in end.args if not isinstance(arg, ir.Address)]
@@ -273,19 +286,36 @@ class _Trials:
         trial = self._rewritten(self._start(), self._unroller(True, {}))
         return self._version(trial, "all unrolled and inlined", final=True)
 
-    def specialised(self, stack: Cost) -> Iterator[Version]:
+    def specialised(self, stack: Cost) -> Iterator[Version | Trial]:
         assert isinstance(self.first, ir.Call)
         trial = self._rewritten(self._start(), _Inliner(self.versions, self.first))
-        for version in self._version(trial, "inlined with its constants", final=False):
-            version.cost += stack
-            yield version
+        return _charged(self._version(trial, "inlined with its constants", final=False), stack)
 
     def with_flat_body(self) -> Iterator[Version | Trial]:
         assert isinstance(self.first, ir.Loop)
-        trial = self._rewritten(self._start(), self._unroller(True, {self.first: 1}))
+        if trial := self._rewritten(self._start(), self._unroller(True, {self.first: 1})):
+            yield from self._unrolled(trial)
+            yield from self._with_fused_tables(trial, self._unrolled)
+
+    def _with_fused_tables(
+        self, trial: ir.Function, versions: Callable[[ir.Function], Iterator[Version | Trial]]
+    ) -> Iterator[Trial]:
+        def make() -> Iterator[Version | Trial]:
+            if wider := fused(trial, self.traits):
+                wider = forwarded(wider, self.traits, self.versions.tables)
+                new, old = (table_bytes(ir.walk(each.body), self.traits) for each in (wider, trial))
+                # The old tables mostly stay, for a last round or a key schedule.
+                tables = Cost(0, max(new - old / 2, 0))
+                yield from _charged(versions(wider), tables, ", with its tables fused")
+
+        if self.traits.lookups and not self.traits.masked:
+            yield Trial(Cost(), make)
+
+    def _unrolled(self, trial: ir.Function) -> Iterator[Version | Trial]:
+        """From the region as one loop with a flat body."""
         yield from self._version(trial, "its body unrolled and inlined", final=True)
-        loops = [each for each in trial.body if isinstance(each, ir.Loop)] if trial else []
-        if not trial or len(loops) != 1 or loops[0].unroll:
+        loops = [each for each in trial.body if isinstance(each, ir.Loop)]
+        if len(loops) != 1 or loops[0].unroll:
             return
         [loop], trips = loops, ir.trips(loops[0])
         trip = sum(map(self.versions.least_flat, loop.body), Cost())
@@ -349,6 +379,20 @@ class _Inliner(Rewriter):
             self.inline(self.site, self.callee)
         else:
             super().statement(statement)
+
+
+def _charged(
+    made: Iterator[Version | Trial], extra: Cost, remark: str = ""
+) -> Iterator[Version | Trial]:
+    for item in made:
+        if isinstance(item, Trial):
+            yield Trial(item.bound + extra, partial(_charged_later, item, extra, remark))
+        else:
+            yield replace(item, cost=item.cost + extra, remark=item.remark + remark)
+
+
+def _charged_later(trial: Trial, extra: Cost, remark: str) -> Iterator[Version | Trial]:
+    return _charged(trial.make(), extra, remark)
 
 
 def _priced(

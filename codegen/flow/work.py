@@ -1,5 +1,8 @@
 """The cost of one statement, apart from registers, addresses and the statements nested in it."""
 
+from collections.abc import Iterable
+from functools import lru_cache
+
 from codegen.front import layout
 
 from . import ir
@@ -11,16 +14,42 @@ from .prices import Cost
 from .traits import Traits
 
 _FREE = Cost()
-_BITWISE = (Kind.AND, Kind.OR, Kind.XOR)
 _PRODUCTS = (Operation.MUL, Operation.WIDE_MUL, Operation.CLMUL)
 _GATES_FOR_AN_ENTRY = 2.0
 _MOST_GATES = 1100
+_SLICED_GATES = (0, 2, 6, 12, 24, 50, 110, 220, 400)  # by the bits of the index
 
 
 def may_be_set(word: Operand) -> int:
     if isinstance(word, Const):
         return word.value
     return word.bits.may if word.bits else ones(word.width)
+
+
+def reads_directly(lookup: ir.Lookup, traits: Traits) -> bool:
+    return traits.lookups and lookup.method in ("", "direct")
+
+
+@lru_cache(maxsize=256)
+def planes(entries: tuple[int, ...], word_bits: int) -> frozenset[tuple[int, ...]]:
+    """The different tables of limbs that a backend stores for these entries."""
+    lows = range(0, max(entries).bit_length(), word_bits)
+    found = (tuple(entry >> low & ones(word_bits) for entry in entries) for low in lows)
+    return frozenset(plane for plane in found if len(set(plane)) > 1)
+
+
+def table_bytes(statements: Iterable[ir.Statement], traits: Traits) -> int:
+    """Of the constant data that some statements read."""
+    tables: set[ir.Table] = set()
+    stored: set[tuple[int, ...]] = set()
+    for statement in statements:
+        tables.update(at.base for at in ir.addresses(statement) if isinstance(at.base, ir.Table))
+        if isinstance(statement, ir.Lookup):
+            stored |= planes(statement.entries, traits.word_bits)
+    sizes = (
+        len(plane) << max(max(plane).bit_length() - 1 >> 3, 0).bit_length() for plane in stored
+    )
+    return sum(len(table.data) for table in tables) + sum(sizes)
 
 
 class Work:
@@ -129,11 +158,22 @@ class Work:
         return self.prices.product * count
 
     def _lookup(self, lookup: ir.Lookup) -> Cost:
-        limbs, prices = self.traits.limbs(lookup.result.width), self.prices
-        if self.traits.lookups and lookup.method in ("", "direct"):
-            return (prices.load + prices.operation) * limbs
+        limbs, prices = len(planes(lookup.entries, self.traits.word_bits)), self.prices
+        if reads_directly(lookup, self.traits):
+            return (prices.load + prices.operation + Cost(self.traits.separate_flash)) * limbs
         gates = min(_GATES_FOR_AN_ENTRY * len(lookup.entries), _MOST_GATES)
         return prices.call + Cost(gates * limbs)
+
+    def sliced(self, lookup: ir.Lookup, together: int) -> Cost:
+        """Its share, if so many independent reads go through one circuit and that is faster."""
+        alone, word_bits = self._lookup(lookup), self.traits.word_bits
+        bits = (len(lookup.entries) - 1).bit_length()
+        if reads_directly(lookup, self.traits) or lookup.method == "scan" or bits > 8:
+            return alone
+        circuit = _SLICED_GATES[bits] * max(lookup.result.width / 8, 1) / min(together, word_bits)
+        transposing = 2 + 3 * bits * bits / word_bits
+        sliced = self.prices.operation * transposing + Cost(circuit, min(circuit, 8) * 2)
+        return min(alone, sliced, key=lambda cost: cost.cycles)
 
     def _bulk(self, operation: Bulk) -> float:
         """The cycles in its callee."""
