@@ -70,7 +70,7 @@ def declare(
         [argument.buffer for argument in arguments if argument.buffer and ours],
         f"{returns} {symbol}({listed});",
         f"CODEGEN_OP_{symbol}",
-        _checked_call(symbol, arguments) if ours and not declarations.target.portable else "",
+        _checked_call(symbol, arguments) if ours else "",
         _packing(symbol, returns, arguments, declarations.target) if ours else [],
     )
 
