@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 
 from .algebra import Algebra, Terms
+from .elimination import Basis
 
 _MOST_ROWS, _MOST_MASKS, _MOST_VARIABLES = 5, 10, 6
 
@@ -30,7 +31,7 @@ def differs(algebra: Algebra, rows: Sequence[Terms]) -> bool | None:
     if len(rows) > _MOST_ROWS or len(masks) > _MOST_MASKS:
         return None
     numbers = {mask: at for at, mask in enumerate([0, *sorted(masks)])}
-    basis = _Basis(algebra.secrets)
+    basis = Basis(algebra.secrets)
 
     def shape(terms: Terms) -> _Shape:
         return tuple(
@@ -50,26 +51,6 @@ def differs(algebra: Algebra, rows: Sequence[Terms]) -> bool | None:
         return False
     # A product of secrets was given more freedom than it has, so the difference may not be real.
     return None if any(vector & algebra.derived for vector in basis.vectors) else True
-
-
-class _Basis:
-    """Independent sums of variables. No sum of those with a secret in them is public."""
-
-    def __init__(self, secrets: int) -> None:
-        self._secrets = secrets
-        self.vectors: list[int] = []
-        self._by_pivot: dict[int, int] = {}
-
-    def coordinates(self, coefficient: int) -> int:
-        found, rest = coefficient & 1, coefficient & ~1
-        while rest:
-            pivot = (rest & self._secrets or rest).bit_length()
-            if pivot not in self._by_pivot:
-                self._by_pivot[pivot] = len(self.vectors)
-                self.vectors.append(rest)
-            found ^= 2 << self._by_pivot[pivot]
-            rest ^= self.vectors[self._by_pivot[pivot]]
-        return found
 
 
 @cache

@@ -1,7 +1,6 @@
 """Whether the joint distribution of some bits depends on the secrets.
 
-A bit with a mask that occurs only as a term, and in no other bit, is uniform whatever the others
-are. Such bits are set aside, by Gaussian elimination, until no secret is left. Failing that, a
+Bits that are uniform whatever the others are get set aside, until no secret is left. Failing that, a
 product is judged by its factors, and what still remains is enumerated where it is small.
 """
 
@@ -10,6 +9,7 @@ from enum import Enum
 from itertools import zip_longest
 
 from .algebra import Algebra, Bit, Poly, Terms, TooIntricate, added
+from .elimination import without_uniform
 from .enumeration import differs, groups
 from .words import Bits, Symbols, Word, bits_of
 
@@ -50,8 +50,9 @@ class Prober:
     def are_uniform(self, words: Iterable[Word | int], width: int) -> bool:
         """Whether all their bits together are uniform, whatever the secrets."""
         padded = (bits_of(word) + (0,) * width for word in words)
-        rows = [self.algebra.terms(bit) for bits in padded for bit in bits[:width]]
-        while rows and len(rest := self._without_free(rows)) < len(rows):
+        algebra = self.algebra
+        rows = [algebra.terms(bit) for bits in padded for bit in bits[:width]]
+        while rows and len(rest := without_uniform(algebra, rows)) < len(rows):
             rows = rest
         return not rows
 
@@ -73,32 +74,13 @@ class Prober:
 
     def _remainder(self, rows: Sequence[Terms]) -> Sequence[Terms]:
         """Rows that depend on the secrets exactly if these do. None are left if no secret is."""
-        while any(map(self.algebra.has_secret, rows)):
-            rest = self._without_free(rows)
+        algebra = self.algebra
+        while any(map(algebra.has_secret, rows)):
+            rest = without_uniform(algebra, rows)
             if len(rest) == len(rows):
                 return rest
             rows = rest
         return ()
-
-    def _without_free(self, rows: Sequence[Terms]) -> list[Terms]:
-        support, tied = self.algebra.support, {0}
-        for row in rows:
-            for atom, coefficient in row.items():
-                if atom < 0:
-                    tied.add(atom)
-                    tied.update(support[atom])
-                elif coefficient != 1:
-                    tied.add(atom)
-        pivots: dict[int, Terms] = {}
-        rest = []
-        for row in rows:
-            while (free := max(row.keys() - tied, default=0)) in pivots:
-                row = added(row, pivots[free])
-            if free:
-                pivots[free] = row
-            else:
-                rest.append(row)
-        return rest
 
     def _enumerated(self, rows: Sequence[Terms]) -> Verdict:
         algebra, verdict = self.algebra, Verdict.SECURE
