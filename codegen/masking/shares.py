@@ -1,8 +1,9 @@
 """Rewrites flow code on plain secrets into code on two XOR shares of each."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TypeVar
 
 from codegen.errors import InputError
 from codegen.flow import ir
@@ -12,8 +13,10 @@ from codegen.flow.ir import Address, Const, Kind, Operand, Value
 from . import adders
 from .arguments import Argument
 from .gadgets import REFRESH, Gadget, Shares, draw
+from .grouping import group_by_share
 from .lanes import WIDEST
 
+_Made = TypeVar("_Made")
 _MOVES = (Kind.SHL, Kind.SHR, Kind.ROTL, Kind.ROTR, Kind.EXTRACT, Kind.MASK)
 _WORDS = {
     Kind.MUL: "a product",
@@ -67,6 +70,7 @@ class Sharer:
         """For memory that is shared: where it is now, and how far on its second share lies."""
         self.origins: dict[ir.Statement, ir.Op] = {}
         """The plain operation that each new one is part of."""
+        self._sides: dict[ir.Statement, int] = {}
         self.swappable: set[ir.Op] = set()
         self._renews = renews
         old = list(plain.params)
@@ -83,6 +87,7 @@ class Sharer:
             self._put(builder.start(params[0]), arguments[0].size, shares)
         elif plain.result is not None:
             result = self._public(plain.result)
+        group_by_share(builder.body, self._sides)
         self.function = replace(plain, params=params, body=builder.body, result=result)
 
     def _parameter(self, old: Value | None, argument: Argument) -> Value:
@@ -107,16 +112,23 @@ class Sharer:
             self._words[old] = self._get(b.start(new), argument.size, old)
         return new
 
+    def _each(self, make: Callable[[int], _Made]) -> tuple[_Made, _Made]:
+        """Does something to each share on its own."""
+        made = []
+        for side in (0, 1):
+            before = len(self._b.body)
+            made.append(make(side))
+            self._sides.update(dict.fromkeys(self._b.body[before:], side))
+        return made[0], made[1]
+
     def _get(self, address: Address, distance: int, old: Value) -> Shares:
-        first, second = (
-            self._b.load(self._b.moved(address, at), old.width, True, old.name)
-            for at in (0, distance)
+        b = self._b
+        return self._each(
+            lambda k: b.load(b.moved(address, k * distance), old.width, True, old.name)
         )
-        return first, second
 
     def _put(self, address: Address, distance: int, shares: Shares) -> None:
-        for at, share in zip((0, distance), shares, strict=True):
-            self._b.store(self._b.moved(address, at), share)
+        self._each(lambda k: self._b.store(self._b.moved(address, k * distance), shares[k]))
 
     def _word(self, old: Operand) -> Operand | Shares:
         return self._words.get(old, old) if isinstance(old, Value) else old
@@ -205,17 +217,21 @@ class Sharer:
         x, y = args[0], args[-1]
         if kind in _MOVES:
             amount = list(map(self._public, op.args[1:]))
-            return b.op(kind, width, x[0], *amount), b.op(kind, width, x[1], *amount)
+            return self._each(lambda k: b.op(kind, width, x[k], *amount))
         if kind is Kind.CONCAT:
-            return b.concat([arg[0] for arg in args]), b.concat([arg[1] for arg in args])
+            return self._each(lambda k: b.concat([arg[k] for arg in args]))
         if kind is Kind.NOT:
-            return adders.complement(b, x)
+            return self._each(lambda k: x[k] if k else b.op(Kind.NOT, width, x[k]))
         if kind is Kind.XOR or kind is Kind.OR and not self._may(x) & self._may(y):
-            return adders.xor(b, x, y)
+            return self._each(lambda k: b.op(Kind.XOR, width, x[k], y[k]))
         if kind in (Kind.AND, Kind.OR) and not all(secret):
             (first, second), (plain, _) = (x, y) if secret[0] else (y, x)
             kept = plain if kind is Kind.AND else b.op(Kind.NOT, width, plain)
-            return b.op(kind, width, first, plain), b.op(Kind.AND, width, second, kept)
+            return self._each(
+                lambda k: (
+                    b.op(Kind.AND, width, second, kept) if k else b.op(kind, width, first, plain)
+                )
+            )
         self.swappable.add(op)
         return self._nonlinear(kind, x, y, choice.swapped)
 
