@@ -3,26 +3,28 @@
  * codegen build --cpu atmega1284p --op fp2inv --opt speed --name fp2inv
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the megaAVR core's timing table, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * Fp2: two coefficients, the lower first, each 16 bytes, little-endian, holding x mod p in [0, p]
  * fp2inv(out: out Fp2, a: Fp2)
  */
-#if !defined(__AVR__) || !defined(__AVR_HAVE_MOVW__)
+#if !defined(__AVR_ATmega1284P__) && !defined(__AVR_HAVE_MOVW__)
 #error "generated for the atmega1284p: this file needs an AVR with movw"
 #endif
-#if !defined(__AVR_HAVE_JMP_CALL__)
-#error "generated for the atmega1284p: this file needs an AVR with call"
-#endif
-#if !defined(__AVR_HAVE_MUL__)
+#if !defined(__AVR_ATmega1284P__) && !defined(__AVR_HAVE_MUL__)
 #error "generated for the atmega1284p: this file needs an AVR with mul"
 #endif
-#if defined(__AVR_3_BYTE_PC__)
+#if !defined(__AVR_ATmega1284P__) && !defined(__AVR_HAVE_JMP_CALL__)
+#error "generated for the atmega1284p: this file needs an AVR with call"
+#endif
+#if !defined(__AVR_ATmega1284P__) && defined(__AVR_3_BYTE_PC__)
 #error "generated for the atmega1284p: this file needs an AVR whose return addresses take 2 bytes"
 #endif
+        .cfi_sections .debug_frame
 
-/* fp2inv: 136170 cycles, 700 bytes of flash, 138 bytes of stack, interrupts masked for at most 3 */
+/* fp2inv: 136462 cycles, 762 bytes of flash, 138 bytes of stack, interrupts masked for at most 3 */
 /* codegen: export fp2inv */
 /* codegen: argument out out size=32 */
 /* codegen: argument a in size=32 */
@@ -45,33 +47,71 @@
         .global fp2inv
         .type   fp2inv, @function
 fp2inv:
+        .cfi_startproc
         push    r2
+        .cfi_def_cfa_offset 3
+        .cfi_offset 2, -2
         push    r3
+        .cfi_def_cfa_offset 4
+        .cfi_offset 3, -3
         push    r4
+        .cfi_def_cfa_offset 5
+        .cfi_offset 4, -4
         push    r5
+        .cfi_def_cfa_offset 6
+        .cfi_offset 5, -5
         push    r6
+        .cfi_def_cfa_offset 7
+        .cfi_offset 6, -6
         push    r7
+        .cfi_def_cfa_offset 8
+        .cfi_offset 7, -7
         push    r8
+        .cfi_def_cfa_offset 9
+        .cfi_offset 8, -8
         push    r9
+        .cfi_def_cfa_offset 10
+        .cfi_offset 9, -9
         push    r10
+        .cfi_def_cfa_offset 11
+        .cfi_offset 10, -10
         push    r11
+        .cfi_def_cfa_offset 12
+        .cfi_offset 11, -11
         push    r12
+        .cfi_def_cfa_offset 13
+        .cfi_offset 12, -12
         push    r13
+        .cfi_def_cfa_offset 14
+        .cfi_offset 13, -13
         push    r14
+        .cfi_def_cfa_offset 15
+        .cfi_offset 14, -14
         push    r15
+        .cfi_def_cfa_offset 16
+        .cfi_offset 15, -15
         push    r16
+        .cfi_def_cfa_offset 17
+        .cfi_offset 16, -16
         push    r17
+        .cfi_def_cfa_offset 18
+        .cfi_offset 17, -17
         push    r28
+        .cfi_def_cfa_offset 19
+        .cfi_offset 28, -18
         push    r29
+        .cfi_def_cfa_offset 20
+        .cfi_offset 29, -19
         in      r28, 61
         in      r29, 62
         subi    r28, 0x55
         sbci    r29, 0
         in      r0, 63
         cli
-        out     62, r29
-        out     63, r0
         out     61, r28
+        out     62, r29
+        .cfi_def_cfa_offset 105
+        out     63, r0
         /* -a[1] */
         movw    r18, r28
         subi    r18, 0xfa
@@ -83,7 +123,7 @@ fp2inv:
         mov     r10, r25
         movw    r22, r26
         movw    r24, r18
-        call    Fp_neg_43c0685e
+        call    Fp_neg_ed9e0d6c
         /* a[0] * a[0] */
         movw    r24, r28
         adiw    r24, 22
@@ -92,7 +132,7 @@ fp2inv:
         std     Y+3, r9
         std     Y+4, r10
         movw    r22, r20
-        call    Fp_sqr_5edd47bf
+        call    Fp_sqr_c6553878
         /* a[1] * a[1] */
         movw    r24, r28
         adiw    r24, 38
@@ -102,7 +142,7 @@ fp2inv:
         mov     r2, r27
         adiw    r26, 16
         movw    r22, r26
-        call    Fp_sqr_5edd47bf
+        call    Fp_sqr_c6553878
         /* norm = a[0] * a[0] + a[1] * a[1] */
         movw    r24, r28
         adiw    r24, 22
@@ -112,14 +152,14 @@ fp2inv:
         movw    r20, r28
         subi    r20, 0xda
         sbci    r21, 0xff
-        call    Fp_add_2dc359a1
+        call    Fp_add_551ce7da
         /* norm^2 = norm * norm */
         movw    r24, r28
         adiw    r24, 38
         movw    r22, r28
         subi    r22, 0xea
         sbci    r23, 0xff
-        call    Fp_sqr_5edd47bf
+        call    Fp_sqr_c6553878
         /* norm^3 = norm * norm^2 */
         movw    r24, r28
         adiw    r24, 38
@@ -129,21 +169,21 @@ fp2inv:
         movw    r20, r28
         subi    r20, 0xda
         sbci    r21, 0xff
-        call    Fp_mul_235d8093
+        call    Fp_mul_e35bcf18
         /* norm^3 * norm^3 */
         movw    r24, r28
         adiw    r24, 54
         movw    r22, r28
         subi    r22, 0xda
         sbci    r23, 0xff
-        call    Fp_sqr_5edd47bf
+        call    Fp_sqr_c6553878
         /* norm^3 * norm^3 * norm^3 * norm^3 */
         movw    r24, r28
         adiw    r24, 54
         movw    r22, r28
         subi    r22, 0xca
         sbci    r23, 0xff
-        call    Fp_sqr_5edd47bf
+        call    Fp_sqr_c6553878
         /* norm^15 = norm^3 * norm^3 * norm^3 * norm^3 * norm^3 */
         movw    r24, r28
         adiw    r24, 38
@@ -153,7 +193,7 @@ fp2inv:
         movw    r20, r28
         subi    r20, 0xda
         sbci    r21, 0xff
-        call    Fp_mul_235d8093
+        call    Fp_mul_e35bcf18
         /* power(norm^15) */
         movw    r22, r28
         subi    r22, 0xda
@@ -163,7 +203,7 @@ fp2inv:
         movw    r24, r28
         adiw    r24, 54
         std     Y+5, r18
-        call    Fp_sqr_5edd47bf
+        call    Fp_sqr_c6553878
         movw    r22, r28
         subi    r22, 0xca
         sbci    r23, 0xff
@@ -179,7 +219,7 @@ fp2inv:
         movw    r20, r28
         subi    r20, 0xda
         sbci    r21, 0xff
-        call    Fp_mul_235d8093
+        call    Fp_mul_e35bcf18
         /* power(norm^255) */
         movw    r22, r28
         subi    r22, 0xda
@@ -189,7 +229,7 @@ fp2inv:
         movw    r24, r28
         adiw    r24, 54
         std     Y+5, r18
-        call    Fp_sqr_5edd47bf
+        call    Fp_sqr_c6553878
         movw    r22, r28
         subi    r22, 0xca
         sbci    r23, 0xff
@@ -205,7 +245,7 @@ fp2inv:
         movw    r20, r28
         subi    r20, 0xda
         sbci    r21, 0xff
-        call    Fp_mul_235d8093
+        call    Fp_mul_e35bcf18
         /* power(norm^(2^16 - 1)) */
         ldi     r18, 8
 .Lfp2inv_3:
@@ -215,7 +255,7 @@ fp2inv:
         subi    r22, 0xca
         sbci    r23, 0xff
         std     Y+5, r18
-        call    Fp_sqr_5edd47bf
+        call    Fp_sqr_c6553878
         ldd     r18, Y+5
         subi    r18, 1
         brne    .Lfp2inv_3
@@ -228,14 +268,14 @@ fp2inv:
         movw    r20, r28
         subi    r20, 0xda
         sbci    r21, 0xff
-        call    Fp_mul_235d8093
+        call    Fp_mul_e35bcf18
         /* (norm^(2^24 - 1)) * (norm^(2^24 - 1)) */
         movw    r24, r28
         adiw    r24, 38
         movw    r22, r28
         subi    r22, 0xda
         sbci    r23, 0xff
-        call    Fp_sqr_5edd47bf
+        call    Fp_sqr_c6553878
         /* norm^(2^25 - 1) = ((norm^(2^24 - 1)) * (norm^(2^24 - 1))) * norm */
         movw    r24, r28
         adiw    r24, 38
@@ -245,7 +285,7 @@ fp2inv:
         movw    r20, r28
         subi    r20, 0xea
         sbci    r21, 0xff
-        call    Fp_mul_235d8093
+        call    Fp_mul_e35bcf18
         /* power(norm^(2^25 - 1)) */
         movw    r22, r28
         subi    r22, 0xda
@@ -255,7 +295,7 @@ fp2inv:
         movw    r24, r28
         adiw    r24, 54
         std     Y+5, r18
-        call    Fp_sqr_5edd47bf
+        call    Fp_sqr_c6553878
         movw    r22, r28
         subi    r22, 0xca
         sbci    r23, 0xff
@@ -271,7 +311,7 @@ fp2inv:
         movw    r20, r28
         subi    r20, 0xda
         sbci    r21, 0xff
-        call    Fp_mul_235d8093
+        call    Fp_mul_e35bcf18
         /* power(norm^(2^50 - 1)) */
         movw    r22, r28
         subi    r22, 0xca
@@ -282,7 +322,7 @@ fp2inv:
         subi    r24, 0xba
         sbci    r25, 0xff
         std     Y+5, r18
-        call    Fp_sqr_5edd47bf
+        call    Fp_sqr_c6553878
         movw    r22, r28
         subi    r22, 0xba
         sbci    r23, 0xff
@@ -298,7 +338,7 @@ fp2inv:
         movw    r20, r28
         subi    r20, 0xca
         sbci    r21, 0xff
-        call    Fp_mul_235d8093
+        call    Fp_mul_e35bcf18
         /* power(norm^(2^100 - 1)) */
         ldi     r18, 25
 .Lfp2inv_6:
@@ -308,7 +348,7 @@ fp2inv:
         subi    r22, 0xca
         sbci    r23, 0xff
         std     Y+5, r18
-        call    Fp_sqr_5edd47bf
+        call    Fp_sqr_c6553878
         ldd     r18, Y+5
         subi    r18, 1
         brne    .Lfp2inv_6
@@ -321,21 +361,21 @@ fp2inv:
         movw    r20, r28
         subi    r20, 0xda
         sbci    r21, 0xff
-        call    Fp_mul_235d8093
+        call    Fp_mul_e35bcf18
         /* (norm^(2^125 - 1)) * (norm^(2^125 - 1)) */
         movw    r24, r28
         adiw    r24, 38
         movw    r22, r28
         subi    r22, 0xda
         sbci    r23, 0xff
-        call    Fp_sqr_5edd47bf
+        call    Fp_sqr_c6553878
         /* step 27 = ((norm^(2^125 - 1)) * (norm^(2^125 - 1))) * ((norm^(2^125 - 1)) * (norm^(2^125 - 1))) */
         movw    r24, r28
         adiw    r24, 38
         movw    r22, r28
         subi    r22, 0xda
         sbci    r23, 0xff
-        call    Fp_sqr_5edd47bf
+        call    Fp_sqr_c6553878
         /* norm^(2^127 - 3) = step 27 * norm */
         movw    r24, r28
         adiw    r24, 22
@@ -345,7 +385,7 @@ fp2inv:
         movw    r20, r28
         subi    r20, 0xea
         sbci    r21, 0xff
-        call    Fp_mul_235d8093
+        call    Fp_mul_e35bcf18
         /* a[0] * (norm^(2^127 - 3)) */
         movw    r24, r28
         adiw    r24, 38
@@ -354,7 +394,7 @@ fp2inv:
         sbci    r21, 0xff
         ldd     r22, Y+1
         ldd     r23, Y+2
-        call    Fp_mul_235d8093
+        call    Fp_mul_e35bcf18
         /* -a[1] * (norm^(2^127 - 3)) */
         movw    r24, r28
         adiw    r24, 6
@@ -364,7 +404,7 @@ fp2inv:
         movw    r20, r28
         subi    r20, 0xea
         sbci    r21, 0xff
-        call    Fp_mul_235d8093
+        call    Fp_mul_e35bcf18
         /* result = construct(a[0] * (norm^(2^127 - 3)), -a[1] * (norm^(2^127 - 3))) */
         movw    r22, r28
         subi    r22, 0xda
@@ -374,39 +414,112 @@ fp2inv:
         sbci    r21, 0xff
         ldd     r24, Y+3
         ldd     r25, Y+4
-        call    Fp2_construct_1b559740
+        call    Fp2_construct_da9bb077
         subi    r28, 0xab
         sbci    r29, 0xff
         in      r0, 63
         cli
-        out     62, r29
-        out     63, r0
         out     61, r28
+        out     62, r29
+        .cfi_def_cfa_offset 20
+        out     63, r0
+        cp      r1, r1
+        in      r30, 61
+        in      r31, 62
+        ldi     r26, 14
+.Lfp2inv_7:
+        .cfi_def_cfa 30, 20
+        push    r1
+        push    r1
+        push    r1
+        push    r1
+        push    r1
+        push    r1
+        push    r1
+        push    r1
+        dec     r26
+        brne    .Lfp2inv_7
+        push    r1
+        push    r1
+        push    r1
+        push    r1
+        push    r1
+        push    r1
+        in      r0, 63
+        cli
+        out     61, r30
+        out     62, r31
+        .cfi_def_cfa 32, 20
+        out     63, r0
+        mov     r18, r1
+        mov     r19, r1
+        movw    r20, r18
+        movw    r22, r18
+        movw    r24, r18
+        movw    r26, r18
         pop     r29
+        .cfi_def_cfa_offset 19
+        .cfi_restore 29
         pop     r28
+        .cfi_def_cfa_offset 18
+        .cfi_restore 28
         pop     r17
+        .cfi_def_cfa_offset 17
+        .cfi_restore 17
         pop     r16
+        .cfi_def_cfa_offset 16
+        .cfi_restore 16
         pop     r15
+        .cfi_def_cfa_offset 15
+        .cfi_restore 15
         pop     r14
+        .cfi_def_cfa_offset 14
+        .cfi_restore 14
         pop     r13
+        .cfi_def_cfa_offset 13
+        .cfi_restore 13
         pop     r12
+        .cfi_def_cfa_offset 12
+        .cfi_restore 12
         pop     r11
+        .cfi_def_cfa_offset 11
+        .cfi_restore 11
         pop     r10
+        .cfi_def_cfa_offset 10
+        .cfi_restore 10
         pop     r9
+        .cfi_def_cfa_offset 9
+        .cfi_restore 9
         pop     r8
+        .cfi_def_cfa_offset 8
+        .cfi_restore 8
         pop     r7
+        .cfi_def_cfa_offset 7
+        .cfi_restore 7
         pop     r6
+        .cfi_def_cfa_offset 6
+        .cfi_restore 6
         pop     r5
+        .cfi_def_cfa_offset 5
+        .cfi_restore 5
         pop     r4
+        .cfi_def_cfa_offset 4
+        .cfi_restore 4
         pop     r3
+        .cfi_def_cfa_offset 3
+        .cfi_restore 3
         pop     r2
+        .cfi_def_cfa_offset 2
+        .cfi_restore 2
         ret
+        .cfi_endproc
         .size   fp2inv, . - fp2inv
 
-/* Fp_neg_43c0685e: 94 cycles, 110 bytes of flash, 2 bytes of stack */
-        .section .text.Fp_neg_43c0685e,"ax",@progbits
-        .type   Fp_neg_43c0685e, @function
-Fp_neg_43c0685e:
+/* Fp_neg_ed9e0d6c: 94 cycles, 110 bytes of flash, 2 bytes of stack */
+        .section .text.Fp_neg_ed9e0d6c,"ax",@progbits
+        .type   Fp_neg_ed9e0d6c, @function
+Fp_neg_ed9e0d6c:
+        .cfi_startproc
         /* r = -a */
         movw    r30, r22
         ld      r0, Z
@@ -463,16 +576,24 @@ Fp_neg_43c0685e:
         std     Z+14, r7
         std     Z+15, r18
         ret
-        .size   Fp_neg_43c0685e, . - Fp_neg_43c0685e
+        .cfi_endproc
+        .size   Fp_neg_ed9e0d6c, . - Fp_neg_ed9e0d6c
 
-/* Fp_sqr_5edd47bf: 916 cycles, 1396 bytes of flash, 33 bytes of stack, interrupts masked for at most 3 */
-        .section .text.Fp_sqr_5edd47bf,"ax",@progbits
-        .type   Fp_sqr_5edd47bf, @function
-Fp_sqr_5edd47bf:
+/* Fp_sqr_c6553878: 916 cycles, 1396 bytes of flash, 33 bytes of stack, interrupts masked for at most 3 */
+        .section .text.Fp_sqr_c6553878,"ax",@progbits
+        .type   Fp_sqr_c6553878, @function
+Fp_sqr_c6553878:
+        .cfi_startproc
         push    r28
+        .cfi_def_cfa_offset 3
+        .cfi_offset 28, -2
         push    r29
+        .cfi_def_cfa_offset 4
+        .cfi_offset 29, -3
         push    r24
+        .cfi_def_cfa_offset 5
         push    r25
+        .cfi_def_cfa_offset 6
         /* r = a * a */
         movw    r30, r22
         ldd     r18, Z+7
@@ -606,46 +727,62 @@ Fp_sqr_5edd47bf:
         movw    r8, r0
         mul     r20, r20
         push    r0
+        .cfi_def_cfa_offset 7
         add     r6, r1
         push    r6
+        .cfi_def_cfa_offset 8
         adc     r8, r7
         push    r8
+        .cfi_def_cfa_offset 9
         adc     r9, r18
         mul     r26, r26
         movw    r6, r0
         mul     r27, r27
         add     r4, r9
         push    r4
+        .cfi_def_cfa_offset 10
         adc     r5, r0
         push    r5
+        .cfi_def_cfa_offset 11
         adc     r2, r1
         push    r2
+        .cfi_def_cfa_offset 12
         adc     r6, r3
         push    r6
+        .cfi_def_cfa_offset 13
         adc     r7, r18
         mul     r22, r22
         movw    r2, r0
         mul     r23, r23
         add     r14, r7
         push    r14
+        .cfi_def_cfa_offset 14
         adc     r10, r0
         push    r10
+        .cfi_def_cfa_offset 15
         adc     r11, r1
         push    r11
+        .cfi_def_cfa_offset 16
         adc     r12, r2
         push    r12
+        .cfi_def_cfa_offset 17
         adc     r3, r18
         mul     r19, r19
         add     r13, r3
         push    r13
+        .cfi_def_cfa_offset 18
         adc     r25, r0
         push    r25
+        .cfi_def_cfa_offset 19
         adc     r24, r1
         push    r24
+        .cfi_def_cfa_offset 20
         adc     r16, r15
         push    r16
+        .cfi_def_cfa_offset 21
         adc     r17, r18
         push    r17
+        .cfi_def_cfa_offset 22
         ldd     r2, Z+7
         ldd     r24, Z+8
         sub     r20, r24
@@ -801,28 +938,36 @@ Fp_sqr_5edd47bf:
         movw    r28, r0
         mul     r20, r20
         push    r0
+        .cfi_def_cfa_offset 23
         add     r10, r1
         push    r10
+        .cfi_def_cfa_offset 24
         adc     r28, r11
         push    r28
+        .cfi_def_cfa_offset 25
         adc     r29, r18
         mul     r26, r26
         movw    r20, r0
         mul     r27, r27
         add     r8, r29
         push    r8
+        .cfi_def_cfa_offset 26
         adc     r9, r0
         push    r9
+        .cfi_def_cfa_offset 27
         adc     r6, r1
         push    r6
+        .cfi_def_cfa_offset 28
         adc     r20, r7
         push    r20
+        .cfi_def_cfa_offset 29
         adc     r21, r18
         mul     r22, r22
         movw    r28, r0
         mul     r23, r23
         add     r16, r21
         push    r16
+        .cfi_def_cfa_offset 30
         adc     r12, r0
         adc     r13, r1
         adc     r14, r28
@@ -832,10 +977,13 @@ Fp_sqr_5edd47bf:
         adc     r5, r0
         adc     r4, r1
         push    r4
+        .cfi_def_cfa_offset 31
         adc     r2, r17
         push    r2
+        .cfi_def_cfa_offset 32
         adc     r3, r18
         push    r3
+        .cfi_def_cfa_offset 33
         ldd     r28, Z+15
         mul     r28, r24
         ldd     r20, Z+13
@@ -1162,18 +1310,25 @@ Fp_sqr_5edd47bf:
         adiw    r28, 29
         in      r0, 63
         cli
-        out     62, r29
-        out     63, r0
         out     61, r28
+        out     62, r29
+        .cfi_def_cfa_offset 4
+        out     63, r0
         pop     r29
+        .cfi_def_cfa_offset 3
+        .cfi_restore 29
         pop     r28
+        .cfi_def_cfa_offset 2
+        .cfi_restore 28
         ret
-        .size   Fp_sqr_5edd47bf, . - Fp_sqr_5edd47bf
+        .cfi_endproc
+        .size   Fp_sqr_c6553878, . - Fp_sqr_c6553878
 
-/* Fp_add_2dc359a1: 145 cycles, 180 bytes of flash, 2 bytes of stack */
-        .section .text.Fp_add_2dc359a1,"ax",@progbits
-        .type   Fp_add_2dc359a1, @function
-Fp_add_2dc359a1:
+/* Fp_add_551ce7da: 145 cycles, 180 bytes of flash, 2 bytes of stack */
+        .section .text.Fp_add_551ce7da,"ax",@progbits
+        .type   Fp_add_551ce7da, @function
+Fp_add_551ce7da:
+        .cfi_startproc
         /* r = a + b */
         movw    r30, r22
         ld      r0, Z
@@ -1265,16 +1420,24 @@ Fp_add_2dc359a1:
         std     Z+15, r1
         clr     r1
         ret
-        .size   Fp_add_2dc359a1, . - Fp_add_2dc359a1
+        .cfi_endproc
+        .size   Fp_add_551ce7da, . - Fp_add_551ce7da
 
-/* Fp_mul_235d8093: 1386 cycles, 2132 bytes of flash, 27 bytes of stack, interrupts masked for at most 3 */
-        .section .text.Fp_mul_235d8093,"ax",@progbits
-        .type   Fp_mul_235d8093, @function
-Fp_mul_235d8093:
+/* Fp_mul_e35bcf18: 1386 cycles, 2132 bytes of flash, 27 bytes of stack, interrupts masked for at most 3 */
+        .section .text.Fp_mul_e35bcf18,"ax",@progbits
+        .type   Fp_mul_e35bcf18, @function
+Fp_mul_e35bcf18:
+        .cfi_startproc
         push    r28
+        .cfi_def_cfa_offset 3
+        .cfi_offset 28, -2
         push    r29
+        .cfi_def_cfa_offset 4
+        .cfi_offset 29, -3
         push    r24
+        .cfi_def_cfa_offset 5
         push    r25
+        .cfi_def_cfa_offset 6
         movw    r30, r22
         ldd     r18, Z+2
         ld      r24, Z
@@ -1294,9 +1457,13 @@ Fp_mul_235d8093:
         ldd     r10, Z+6
         ldd     r11, Z+7
         push    r21
+        .cfi_def_cfa_offset 7
         push    r20
+        .cfi_def_cfa_offset 8
         push    r23
+        .cfi_def_cfa_offset 9
         push    r22
+        .cfi_def_cfa_offset 10
         /* r = a * b */
         mul     r18, r4
         movw    r30, r0
@@ -1532,21 +1699,37 @@ Fp_mul_235d8093:
         adc     r29, r2
         movw    r26, r28
         push    r20
+        .cfi_def_cfa_offset 11
         push    r24
+        .cfi_def_cfa_offset 12
         push    r21
+        .cfi_def_cfa_offset 13
         push    r25
+        .cfi_def_cfa_offset 14
         push    r30
+        .cfi_def_cfa_offset 15
         push    r18
+        .cfi_def_cfa_offset 16
         push    r31
+        .cfi_def_cfa_offset 17
         push    r19
+        .cfi_def_cfa_offset 18
         push    r10
+        .cfi_def_cfa_offset 19
         push    r11
+        .cfi_def_cfa_offset 20
         push    r8
+        .cfi_def_cfa_offset 21
         push    r9
+        .cfi_def_cfa_offset 22
         push    r14
+        .cfi_def_cfa_offset 23
         push    r15
+        .cfi_def_cfa_offset 24
         push    r26
+        .cfi_def_cfa_offset 25
         push    r27
+        .cfi_def_cfa_offset 26
         in      r28, 61
         in      r29, 62
         ldd     r30, Y+17
@@ -1861,6 +2044,7 @@ Fp_mul_235d8093:
         clr     r23
         rol     r23
         push    r23
+        .cfi_def_cfa_offset 27
         ldd     r30, Y+19
         ldd     r31, Y+20
         ld      r18, Z
@@ -2332,20 +2516,31 @@ Fp_mul_235d8093:
         adiw    r28, 23
         in      r0, 63
         cli
-        out     62, r29
-        out     63, r0
         out     61, r28
+        out     62, r29
+        .cfi_def_cfa_offset 4
+        out     63, r0
         pop     r29
+        .cfi_def_cfa_offset 3
+        .cfi_restore 29
         pop     r28
+        .cfi_def_cfa_offset 2
+        .cfi_restore 28
         ret
-        .size   Fp_mul_235d8093, . - Fp_mul_235d8093
+        .cfi_endproc
+        .size   Fp_mul_e35bcf18, . - Fp_mul_e35bcf18
 
-/* Fp2_construct_1b559740: 184 cycles, 188 bytes of flash, 11 bytes of stack, interrupts masked for at most 3 */
-        .section .text.Fp2_construct_1b559740,"ax",@progbits
-        .type   Fp2_construct_1b559740, @function
-Fp2_construct_1b559740:
+/* Fp2_construct_da9bb077: 184 cycles, 188 bytes of flash, 11 bytes of stack, interrupts masked for at most 3 */
+        .section .text.Fp2_construct_da9bb077,"ax",@progbits
+        .type   Fp2_construct_da9bb077, @function
+Fp2_construct_da9bb077:
+        .cfi_startproc
         push    r28
+        .cfi_def_cfa_offset 3
+        .cfi_offset 28, -2
         push    r29
+        .cfi_def_cfa_offset 4
+        .cfi_offset 29, -3
         /* r[0] */
         movw    r30, r22
         ld      r0, Z
@@ -2376,18 +2571,25 @@ Fp2_construct_1b559740:
         ldd     r16, Z+7
         ldd     r17, Z+8
         push    r17
+        .cfi_def_cfa_offset 5
         ldd     r17, Z+9
         push    r17
+        .cfi_def_cfa_offset 6
         ldd     r17, Z+10
         push    r17
+        .cfi_def_cfa_offset 7
         ldd     r17, Z+11
         push    r17
+        .cfi_def_cfa_offset 8
         ldd     r17, Z+12
         push    r17
+        .cfi_def_cfa_offset 9
         ldd     r17, Z+13
         push    r17
+        .cfi_def_cfa_offset 10
         ldd     r17, Z+14
         push    r17
+        .cfi_def_cfa_offset 11
         ldd     r17, Z+15
         /* r[0] */
         movw    r30, r24
@@ -2436,10 +2638,16 @@ Fp2_construct_1b559740:
         adiw    r28, 7
         in      r0, 63
         cli
-        out     62, r29
-        out     63, r0
         out     61, r28
+        out     62, r29
+        .cfi_def_cfa_offset 4
+        out     63, r0
         pop     r29
+        .cfi_def_cfa_offset 3
+        .cfi_restore 29
         pop     r28
+        .cfi_def_cfa_offset 2
+        .cfi_restore 28
         ret
-        .size   Fp2_construct_1b559740, . - Fp2_construct_1b559740
+        .cfi_endproc
+        .size   Fp2_construct_da9bb077, . - Fp2_construct_da9bb077

@@ -2,6 +2,8 @@
  *
  * Timing policy: no branch, address or variable-time instruction depends on a secret.
  * Every op is reentrant. Its arguments must not overlap an output, unless its comment says so.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the megaAVR core's timing table, not measured on a board.
  *
  * Each declaration has its own guard, so that units may share types and ops.
  */
@@ -12,6 +14,13 @@
 
 #ifndef CODEGEN_ALIGNED
 #define CODEGEN_ALIGNED(bytes) __attribute__((aligned(bytes)))
+#endif
+#ifndef CODEGEN_CHECK_RESULT
+#ifdef __GNUC__
+#define CODEGEN_CHECK_RESULT __attribute__((warn_unused_result))
+#else
+#define CODEGEN_CHECK_RESULT
+#endif
 #endif
 
 #ifdef __cplusplus
@@ -48,7 +57,9 @@ typedef char codegen_size_of_Fp2[sizeof(Fp2) == 32 ? 1 : -1];
  *
  * out  secret Fp2; written; 32 bytes, any alignment; may be the same object as a
  * a    secret Fp2; read; 32 bytes, any alignment
- * Takes 138 bytes of stack, and no other RAM. */
+ * Takes 138 bytes of stack, and no other RAM.
+ * Time: 136462 cycles.
+ * It masks interrupts for at most 3 cycles at a stretch. */
 void fp2inv(Fp2 *out, const Fp2 *a);
 #endif
 

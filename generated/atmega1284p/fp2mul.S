@@ -3,23 +3,25 @@
  * codegen build --cpu atmega1284p --op fp2mul --opt speed --name fp2mul
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the megaAVR core's timing table, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * Fp2: two coefficients, the lower first, each 16 bytes, little-endian, holding x mod p in [0, p]
  * fp2mul(out: out Fp2, a: Fp2, b: Fp2)
  */
-#if !defined(__AVR__) || !defined(__AVR_HAVE_MOVW__)
+#if !defined(__AVR_ATmega1284P__) && !defined(__AVR_HAVE_MOVW__)
 #error "generated for the atmega1284p: this file needs an AVR with movw"
 #endif
-#if !defined(__AVR_HAVE_MUL__)
+#if !defined(__AVR_ATmega1284P__) && !defined(__AVR_HAVE_MUL__)
 #error "generated for the atmega1284p: this file needs an AVR with mul"
 #endif
-#if defined(__AVR_3_BYTE_PC__)
+#if !defined(__AVR_ATmega1284P__) && defined(__AVR_3_BYTE_PC__)
 #error "generated for the atmega1284p: this file needs an AVR whose return addresses take 2 bytes"
 #endif
+        .cfi_sections .debug_frame
 
-/* fp2mul: 4490 cycles, 6768 bytes of flash, 79 bytes of stack, interrupts masked for at most 3 */
+/* fp2mul: 4622 cycles, 6914 bytes of flash, 79 bytes of stack, interrupts masked for at most 3 */
 /* codegen: export fp2mul */
 /* codegen: argument out out size=32 */
 /* codegen: argument a in size=32 */
@@ -44,26 +46,65 @@
         .global fp2mul
         .type   fp2mul, @function
 fp2mul:
+        .cfi_startproc
         push    r2
+        .cfi_def_cfa_offset 3
+        .cfi_offset 2, -2
         push    r3
+        .cfi_def_cfa_offset 4
+        .cfi_offset 3, -3
         push    r4
+        .cfi_def_cfa_offset 5
+        .cfi_offset 4, -4
         push    r5
+        .cfi_def_cfa_offset 6
+        .cfi_offset 5, -5
         push    r6
+        .cfi_def_cfa_offset 7
+        .cfi_offset 6, -6
         push    r7
+        .cfi_def_cfa_offset 8
+        .cfi_offset 7, -7
         push    r8
+        .cfi_def_cfa_offset 9
+        .cfi_offset 8, -8
         push    r9
+        .cfi_def_cfa_offset 10
+        .cfi_offset 9, -9
         push    r10
+        .cfi_def_cfa_offset 11
+        .cfi_offset 10, -10
         push    r11
+        .cfi_def_cfa_offset 12
+        .cfi_offset 11, -11
         push    r12
+        .cfi_def_cfa_offset 13
+        .cfi_offset 12, -12
         push    r13
+        .cfi_def_cfa_offset 14
+        .cfi_offset 13, -13
         push    r14
+        .cfi_def_cfa_offset 15
+        .cfi_offset 14, -14
         push    r15
+        .cfi_def_cfa_offset 16
+        .cfi_offset 15, -15
         push    r16
+        .cfi_def_cfa_offset 17
+        .cfi_offset 16, -16
         push    r17
+        .cfi_def_cfa_offset 18
+        .cfi_offset 17, -17
         push    r28
+        .cfi_def_cfa_offset 19
+        .cfi_offset 28, -18
         push    r29
+        .cfi_def_cfa_offset 20
+        .cfi_offset 29, -19
         push    r24
+        .cfi_def_cfa_offset 21
         push    r25
+        .cfi_def_cfa_offset 22
         /* b[0] + b[1] */
         movw    r30, r20
         ld      r18, Z
@@ -77,7 +118,9 @@ fp2mul:
         ldd     r0, Z+16
         add     r18, r0
         push    r20
+        .cfi_def_cfa_offset 23
         push    r21
+        .cfi_def_cfa_offset 24
         ldd     r0, Z+17
         adc     r19, r0
         ldd     r0, Z+18
@@ -118,29 +161,45 @@ fp2mul:
         adc     r9, r8
         /* (a[0] + a[1]) * (b[0] + b[1]) */
         push    r18
+        .cfi_def_cfa_offset 25
         sub     r18, r0
         push    r0
+        .cfi_def_cfa_offset 26
         push    r19
+        .cfi_def_cfa_offset 27
         sbc     r19, r20
         push    r20
+        .cfi_def_cfa_offset 28
         push    r24
+        .cfi_def_cfa_offset 29
         sbc     r24, r21
         push    r21
+        .cfi_def_cfa_offset 30
         push    r25
+        .cfi_def_cfa_offset 31
         sbc     r25, r4
         push    r4
+        .cfi_def_cfa_offset 32
         push    r26
+        .cfi_def_cfa_offset 33
         sbc     r26, r5
         push    r5
+        .cfi_def_cfa_offset 34
         push    r27
+        .cfi_def_cfa_offset 35
         sbc     r27, r6
         push    r6
+        .cfi_def_cfa_offset 36
         push    r2
+        .cfi_def_cfa_offset 37
         sbc     r2, r7
         push    r7
+        .cfi_def_cfa_offset 38
         push    r3
+        .cfi_def_cfa_offset 39
         sbc     r3, r9
         push    r9
+        .cfi_def_cfa_offset 40
         sbc     r4, r4
         eor     r18, r4
         eor     r19, r4
@@ -159,6 +218,7 @@ fp2mul:
         adc     r2, r1
         adc     r3, r1
         push    r3
+        .cfi_def_cfa_offset 41
         /* a[0] + a[1] */
         movw    r30, r22
         ld      r0, Z
@@ -172,7 +232,9 @@ fp2mul:
         ldd     r21, Z+16
         add     r0, r21
         push    r22
+        .cfi_def_cfa_offset 42
         push    r23
+        .cfi_def_cfa_offset 43
         ldd     r21, Z+17
         adc     r21, r3
         ldd     r3, Z+18
@@ -213,29 +275,45 @@ fp2mul:
         adc     r15, r5
         /* (a[0] + a[1]) * (b[0] + b[1]) */
         push    r22
+        .cfi_def_cfa_offset 44
         sub     r22, r0
         push    r0
+        .cfi_def_cfa_offset 45
         push    r23
+        .cfi_def_cfa_offset 46
         sbc     r23, r21
         push    r21
+        .cfi_def_cfa_offset 47
         push    r10
+        .cfi_def_cfa_offset 48
         sbc     r10, r3
         push    r3
+        .cfi_def_cfa_offset 49
         push    r11
+        .cfi_def_cfa_offset 50
         sbc     r11, r6
         push    r6
+        .cfi_def_cfa_offset 51
         push    r12
+        .cfi_def_cfa_offset 52
         sbc     r12, r7
         push    r7
+        .cfi_def_cfa_offset 53
         push    r13
+        .cfi_def_cfa_offset 54
         sbc     r13, r8
         push    r8
+        .cfi_def_cfa_offset 55
         push    r14
+        .cfi_def_cfa_offset 56
         sbc     r14, r9
         push    r9
+        .cfi_def_cfa_offset 57
         push    r15
+        .cfi_def_cfa_offset 58
         sbc     r15, r20
         push    r20
+        .cfi_def_cfa_offset 59
         sbc     r0, r0
         eor     r22, r0
         eor     r23, r0
@@ -255,6 +333,7 @@ fp2mul:
         adc     r15, r1
         eor     r4, r0
         push    r4
+        .cfi_def_cfa_offset 60
         in      r28, 61
         in      r29, 62
         ldd     r3, Y+20
@@ -494,20 +573,35 @@ fp2mul:
         in      r29, 62
         std     Y+20, r20
         push    r2
+        .cfi_def_cfa_offset 61
         push    r21
+        .cfi_def_cfa_offset 62
         push    r3
+        .cfi_def_cfa_offset 63
         push    r30
+        .cfi_def_cfa_offset 64
         push    r22
+        .cfi_def_cfa_offset 65
         push    r31
+        .cfi_def_cfa_offset 66
         push    r23
+        .cfi_def_cfa_offset 67
         push    r10
+        .cfi_def_cfa_offset 68
         push    r11
+        .cfi_def_cfa_offset 69
         push    r8
+        .cfi_def_cfa_offset 70
         push    r9
+        .cfi_def_cfa_offset 71
         push    r26
+        .cfi_def_cfa_offset 72
         push    r27
+        .cfi_def_cfa_offset 73
         push    r16
+        .cfi_def_cfa_offset 74
         push    r17
+        .cfi_def_cfa_offset 75
         ldd     r18, Y+12
         ldd     r20, Y+36
         ldd     r22, Y+16
@@ -2440,8 +2534,11 @@ fp2mul:
         std     Y+2, r7
         std     Y+1, r16
         push    r17
+        .cfi_def_cfa_offset 76
         push    r10
+        .cfi_def_cfa_offset 77
         push    r11
+        .cfi_def_cfa_offset 78
         ldd     r30, Y+34
         ldd     r31, Y+33
         ldd     r2, Z+26
@@ -2755,6 +2852,7 @@ fp2mul:
         clr     r5
         rol     r5
         push    r5
+        .cfi_def_cfa_offset 79
         ldd     r30, Y+56
         ldd     r31, Y+55
         ldd     r18, Z+16
@@ -3414,26 +3512,197 @@ fp2mul:
         adiw    r28, 59
         in      r0, 63
         cli
-        out     62, r29
-        out     63, r0
         out     61, r28
+        out     62, r29
+        .cfi_def_cfa_offset 20
+        out     63, r0
+        cp      r1, r1
+        in      r30, 61
+        in      r31, 62
+        push    r1
+        .cfi_def_cfa_offset 21
+        push    r1
+        .cfi_def_cfa_offset 22
+        push    r1
+        .cfi_def_cfa_offset 23
+        push    r1
+        .cfi_def_cfa_offset 24
+        push    r1
+        .cfi_def_cfa_offset 25
+        push    r1
+        .cfi_def_cfa_offset 26
+        push    r1
+        .cfi_def_cfa_offset 27
+        push    r1
+        .cfi_def_cfa_offset 28
+        push    r1
+        .cfi_def_cfa_offset 29
+        push    r1
+        .cfi_def_cfa_offset 30
+        push    r1
+        .cfi_def_cfa_offset 31
+        push    r1
+        .cfi_def_cfa_offset 32
+        push    r1
+        .cfi_def_cfa_offset 33
+        push    r1
+        .cfi_def_cfa_offset 34
+        push    r1
+        .cfi_def_cfa_offset 35
+        push    r1
+        .cfi_def_cfa_offset 36
+        push    r1
+        .cfi_def_cfa_offset 37
+        push    r1
+        .cfi_def_cfa_offset 38
+        push    r1
+        .cfi_def_cfa_offset 39
+        push    r1
+        .cfi_def_cfa_offset 40
+        push    r1
+        .cfi_def_cfa_offset 41
+        push    r1
+        .cfi_def_cfa_offset 42
+        push    r1
+        .cfi_def_cfa_offset 43
+        push    r1
+        .cfi_def_cfa_offset 44
+        push    r1
+        .cfi_def_cfa_offset 45
+        push    r1
+        .cfi_def_cfa_offset 46
+        push    r1
+        .cfi_def_cfa_offset 47
+        push    r1
+        .cfi_def_cfa_offset 48
+        push    r1
+        .cfi_def_cfa_offset 49
+        push    r1
+        .cfi_def_cfa_offset 50
+        push    r1
+        .cfi_def_cfa_offset 51
+        push    r1
+        .cfi_def_cfa_offset 52
+        push    r1
+        .cfi_def_cfa_offset 53
+        push    r1
+        .cfi_def_cfa_offset 54
+        push    r1
+        .cfi_def_cfa_offset 55
+        push    r1
+        .cfi_def_cfa_offset 56
+        push    r1
+        .cfi_def_cfa_offset 57
+        push    r1
+        .cfi_def_cfa_offset 58
+        push    r1
+        .cfi_def_cfa_offset 59
+        push    r1
+        .cfi_def_cfa_offset 60
+        push    r1
+        .cfi_def_cfa_offset 61
+        push    r1
+        .cfi_def_cfa_offset 62
+        push    r1
+        .cfi_def_cfa_offset 63
+        push    r1
+        .cfi_def_cfa_offset 64
+        push    r1
+        .cfi_def_cfa_offset 65
+        push    r1
+        .cfi_def_cfa_offset 66
+        push    r1
+        .cfi_def_cfa_offset 67
+        push    r1
+        .cfi_def_cfa_offset 68
+        push    r1
+        .cfi_def_cfa_offset 69
+        push    r1
+        .cfi_def_cfa_offset 70
+        push    r1
+        .cfi_def_cfa_offset 71
+        push    r1
+        .cfi_def_cfa_offset 72
+        push    r1
+        .cfi_def_cfa_offset 73
+        push    r1
+        .cfi_def_cfa_offset 74
+        push    r1
+        .cfi_def_cfa_offset 75
+        push    r1
+        .cfi_def_cfa_offset 76
+        push    r1
+        .cfi_def_cfa_offset 77
+        push    r1
+        .cfi_def_cfa_offset 78
+        push    r1
+        .cfi_def_cfa_offset 79
+        in      r0, 63
+        cli
+        out     61, r30
+        out     62, r31
+        .cfi_def_cfa_offset 20
+        out     63, r0
+        mov     r18, r1
+        mov     r19, r1
+        movw    r20, r18
+        movw    r22, r18
+        movw    r24, r18
+        movw    r26, r18
         pop     r29
+        .cfi_def_cfa_offset 19
+        .cfi_restore 29
         pop     r28
+        .cfi_def_cfa_offset 18
+        .cfi_restore 28
         pop     r17
+        .cfi_def_cfa_offset 17
+        .cfi_restore 17
         pop     r16
+        .cfi_def_cfa_offset 16
+        .cfi_restore 16
         pop     r15
+        .cfi_def_cfa_offset 15
+        .cfi_restore 15
         pop     r14
+        .cfi_def_cfa_offset 14
+        .cfi_restore 14
         pop     r13
+        .cfi_def_cfa_offset 13
+        .cfi_restore 13
         pop     r12
+        .cfi_def_cfa_offset 12
+        .cfi_restore 12
         pop     r11
+        .cfi_def_cfa_offset 11
+        .cfi_restore 11
         pop     r10
+        .cfi_def_cfa_offset 10
+        .cfi_restore 10
         pop     r9
+        .cfi_def_cfa_offset 9
+        .cfi_restore 9
         pop     r8
+        .cfi_def_cfa_offset 8
+        .cfi_restore 8
         pop     r7
+        .cfi_def_cfa_offset 7
+        .cfi_restore 7
         pop     r6
+        .cfi_def_cfa_offset 6
+        .cfi_restore 6
         pop     r5
+        .cfi_def_cfa_offset 5
+        .cfi_restore 5
         pop     r4
+        .cfi_def_cfa_offset 4
+        .cfi_restore 4
         pop     r3
+        .cfi_def_cfa_offset 3
+        .cfi_restore 3
         pop     r2
+        .cfi_def_cfa_offset 2
+        .cfi_restore 2
         ret
+        .cfi_endproc
         .size   fp2mul, . - fp2mul

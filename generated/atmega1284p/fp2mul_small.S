@@ -3,26 +3,28 @@
  * codegen build --cpu atmega1284p --op fp2mul --opt size --name fp2mul_small
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the megaAVR core's timing table, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * Fp2: two coefficients, the lower first, each 16 bytes, little-endian, holding x mod p in [0, p]
  * fp2mul(out: out Fp2, a: Fp2, b: Fp2)
  */
-#if !defined(__AVR__) || !defined(__AVR_HAVE_MOVW__)
+#if !defined(__AVR_ATmega1284P__) && !defined(__AVR_HAVE_MOVW__)
 #error "generated for the atmega1284p: this file needs an AVR with movw"
 #endif
-#if !defined(__AVR_HAVE_JMP_CALL__)
-#error "generated for the atmega1284p: this file needs an AVR with call"
-#endif
-#if !defined(__AVR_HAVE_MUL__)
+#if !defined(__AVR_ATmega1284P__) && !defined(__AVR_HAVE_MUL__)
 #error "generated for the atmega1284p: this file needs an AVR with mul"
 #endif
-#if defined(__AVR_3_BYTE_PC__)
+#if !defined(__AVR_ATmega1284P__) && !defined(__AVR_HAVE_JMP_CALL__)
+#error "generated for the atmega1284p: this file needs an AVR with call"
+#endif
+#if !defined(__AVR_ATmega1284P__) && defined(__AVR_3_BYTE_PC__)
 #error "generated for the atmega1284p: this file needs an AVR whose return addresses take 2 bytes"
 #endif
+        .cfi_sections .debug_frame
 
-/* fp2mul: 6861 cycles, 252 bytes of flash, 101 bytes of stack, interrupts masked for at most 3 */
+/* fp2mul: 7157 cycles, 292 bytes of flash, 101 bytes of stack, interrupts masked for at most 3 */
 /* codegen: export fp2mul */
 /* codegen: argument out out size=32 */
 /* codegen: argument a in size=32 */
@@ -47,32 +49,70 @@
         .global fp2mul
         .type   fp2mul, @function
 fp2mul:
+        .cfi_startproc
         push    r2
+        .cfi_def_cfa_offset 3
+        .cfi_offset 2, -2
         push    r3
+        .cfi_def_cfa_offset 4
+        .cfi_offset 3, -3
         push    r4
+        .cfi_def_cfa_offset 5
+        .cfi_offset 4, -4
         push    r5
+        .cfi_def_cfa_offset 6
+        .cfi_offset 5, -5
         push    r6
+        .cfi_def_cfa_offset 7
+        .cfi_offset 6, -6
         push    r7
+        .cfi_def_cfa_offset 8
+        .cfi_offset 7, -7
         push    r8
+        .cfi_def_cfa_offset 9
+        .cfi_offset 8, -8
         push    r9
+        .cfi_def_cfa_offset 10
+        .cfi_offset 9, -9
         push    r10
+        .cfi_def_cfa_offset 11
+        .cfi_offset 10, -10
         push    r11
+        .cfi_def_cfa_offset 12
+        .cfi_offset 11, -11
         push    r12
+        .cfi_def_cfa_offset 13
+        .cfi_offset 12, -12
         push    r13
+        .cfi_def_cfa_offset 14
+        .cfi_offset 13, -13
         push    r14
+        .cfi_def_cfa_offset 15
+        .cfi_offset 14, -14
         push    r15
+        .cfi_def_cfa_offset 16
+        .cfi_offset 15, -15
         push    r16
+        .cfi_def_cfa_offset 17
+        .cfi_offset 16, -16
         push    r17
+        .cfi_def_cfa_offset 18
+        .cfi_offset 17, -17
         push    r28
+        .cfi_def_cfa_offset 19
+        .cfi_offset 28, -18
         push    r29
+        .cfi_def_cfa_offset 20
+        .cfi_offset 29, -19
         in      r28, 61
         in      r29, 62
         sbiw    r28, 38
         in      r0, 63
         cli
-        out     62, r29
-        out     63, r0
         out     61, r28
+        out     62, r29
+        .cfi_def_cfa_offset 58
+        out     63, r0
         /* a[0] + a[1] */
         movw    r18, r28
         subi    r18, 0xf9
@@ -84,7 +124,7 @@ fp2mul:
         std     Y+2, r25
         movw    r20, r26
         movw    r24, r18
-        call    Fp_add_9e2f0f8b
+        call    Fp_add_4f61e817
         /* b[0] + b[1] */
         movw    r24, r28
         adiw    r24, 23
@@ -94,7 +134,7 @@ fp2mul:
         std     Y+4, r23
         movw    r20, r26
         movw    r22, r16
-        call    Fp_add_9e2f0f8b
+        call    Fp_add_4f61e817
         /* (a[0] + a[1]) * (b[0] + b[1]) */
         movw    r30, r28
         adiw    r30, 7
@@ -104,7 +144,7 @@ fp2mul:
         adiw    r24, 23
         std     Y+5, r16
         std     Y+6, r17
-        call    Fp_mul_0b99defd
+        call    Fp_mul_534ae4c6
         /* a[0] * b[0] */
         movw    r30, r28
         adiw    r30, 23
@@ -112,7 +152,7 @@ fp2mul:
         ldd     r25, Y+6
         ldd     r26, Y+3
         ldd     r27, Y+4
-        call    Fp_mul_0b99defd
+        call    Fp_mul_534ae4c6
         /* a[1] * b[1] */
         ldd     r26, Y+3
         ldd     r27, Y+4
@@ -122,7 +162,7 @@ fp2mul:
         adiw    r24, 16
         ldd     r30, Y+1
         ldd     r31, Y+2
-        call    Fp_mul_0b99defd
+        call    Fp_mul_534ae4c6
         /* ((a[0] + a[1]) * (b[0] + b[1])) - a[0] * b[0] */
         movw    r24, r28
         adiw    r24, 7
@@ -132,7 +172,7 @@ fp2mul:
         movw    r20, r28
         subi    r20, 0xe9
         sbci    r21, 0xff
-        call    Fp_sub_eb45d4ff
+        call    Fp_sub_3dfba9eb
         /* result[1] = (((a[0] + a[1]) * (b[0] + b[1])) - a[0] * b[0]) - a[1] * b[1] */
         ldd     r24, Y+1
         ldd     r25, Y+2
@@ -141,44 +181,106 @@ fp2mul:
         movw    r22, r28
         subi    r22, 0xf9
         sbci    r23, 0xff
-        call    Fp_sub_eb45d4ff
+        call    Fp_sub_3dfba9eb
         /* result[0] = a[0] * b[0] - a[1] * b[1] */
         movw    r22, r28
         subi    r22, 0xe9
         sbci    r23, 0xff
         movw    r24, r20
-        call    Fp_sub_eb45d4ff
+        call    Fp_sub_3dfba9eb
         adiw    r28, 38
         in      r0, 63
         cli
-        out     62, r29
-        out     63, r0
         out     61, r28
+        out     62, r29
+        .cfi_def_cfa_offset 20
+        out     63, r0
+        cp      r1, r1
+        in      r30, 61
+        in      r31, 62
+        ldi     r26, 40
+.Lfp2mul_1:
+        .cfi_def_cfa 30, 20
+        push    r1
+        push    r1
+        dec     r26
+        brne    .Lfp2mul_1
+        push    r1
+        in      r0, 63
+        cli
+        out     61, r30
+        out     62, r31
+        .cfi_def_cfa 32, 20
+        out     63, r0
+        mov     r18, r1
+        mov     r19, r1
+        movw    r20, r18
+        movw    r22, r18
+        movw    r24, r18
+        movw    r26, r18
         pop     r29
+        .cfi_def_cfa_offset 19
+        .cfi_restore 29
         pop     r28
+        .cfi_def_cfa_offset 18
+        .cfi_restore 28
         pop     r17
+        .cfi_def_cfa_offset 17
+        .cfi_restore 17
         pop     r16
+        .cfi_def_cfa_offset 16
+        .cfi_restore 16
         pop     r15
+        .cfi_def_cfa_offset 15
+        .cfi_restore 15
         pop     r14
+        .cfi_def_cfa_offset 14
+        .cfi_restore 14
         pop     r13
+        .cfi_def_cfa_offset 13
+        .cfi_restore 13
         pop     r12
+        .cfi_def_cfa_offset 12
+        .cfi_restore 12
         pop     r11
+        .cfi_def_cfa_offset 11
+        .cfi_restore 11
         pop     r10
+        .cfi_def_cfa_offset 10
+        .cfi_restore 10
         pop     r9
+        .cfi_def_cfa_offset 9
+        .cfi_restore 9
         pop     r8
+        .cfi_def_cfa_offset 8
+        .cfi_restore 8
         pop     r7
+        .cfi_def_cfa_offset 7
+        .cfi_restore 7
         pop     r6
+        .cfi_def_cfa_offset 6
+        .cfi_restore 6
         pop     r5
+        .cfi_def_cfa_offset 5
+        .cfi_restore 5
         pop     r4
+        .cfi_def_cfa_offset 4
+        .cfi_restore 4
         pop     r3
+        .cfi_def_cfa_offset 3
+        .cfi_restore 3
         pop     r2
+        .cfi_def_cfa_offset 2
+        .cfi_restore 2
         ret
+        .cfi_endproc
         .size   fp2mul, . - fp2mul
 
-/* Fp_add_9e2f0f8b: 145 cycles, 180 bytes of flash, 2 bytes of stack */
-        .section .text.Fp_add_9e2f0f8b,"ax",@progbits
-        .type   Fp_add_9e2f0f8b, @function
-Fp_add_9e2f0f8b:
+/* Fp_add_4f61e817: 145 cycles, 180 bytes of flash, 2 bytes of stack */
+        .section .text.Fp_add_4f61e817,"ax",@progbits
+        .type   Fp_add_4f61e817, @function
+Fp_add_4f61e817:
+        .cfi_startproc
         /* r = a + b */
         movw    r30, r22
         ld      r0, Z
@@ -270,22 +372,29 @@ Fp_add_9e2f0f8b:
         std     Z+15, r1
         clr     r1
         ret
-        .size   Fp_add_9e2f0f8b, . - Fp_add_9e2f0f8b
+        .cfi_endproc
+        .size   Fp_add_4f61e817, . - Fp_add_4f61e817
 
-/* Fp_mul_0b99defd: 1985 cycles, 90 bytes of flash, 43 bytes of stack, interrupts masked for at most 3 */
-        .section .text.Fp_mul_0b99defd,"ax",@progbits
-        .type   Fp_mul_0b99defd, @function
-Fp_mul_0b99defd:
+/* Fp_mul_534ae4c6: 1985 cycles, 90 bytes of flash, 43 bytes of stack, interrupts masked for at most 3 */
+        .section .text.Fp_mul_534ae4c6,"ax",@progbits
+        .type   Fp_mul_534ae4c6, @function
+Fp_mul_534ae4c6:
+        .cfi_startproc
         push    r28
+        .cfi_def_cfa_offset 3
+        .cfi_offset 28, -2
         push    r29
+        .cfi_def_cfa_offset 4
+        .cfi_offset 29, -3
         in      r28, 61
         in      r29, 62
         sbiw    r28, 34
         in      r0, 63
         cli
-        out     62, r29
-        out     63, r0
         out     61, r28
+        out     62, r29
+        .cfi_def_cfa_offset 38
+        out     63, r0
         /* t = 0 */
         movw    r18, r28
         subi    r18, 0xfd
@@ -315,18 +424,25 @@ Fp_mul_0b99defd:
         adiw    r28, 34
         in      r0, 63
         cli
-        out     62, r29
-        out     63, r0
         out     61, r28
+        out     62, r29
+        .cfi_def_cfa_offset 4
+        out     63, r0
         pop     r29
+        .cfi_def_cfa_offset 3
+        .cfi_restore 29
         pop     r28
+        .cfi_def_cfa_offset 2
+        .cfi_restore 28
         ret
-        .size   Fp_mul_0b99defd, . - Fp_mul_0b99defd
+        .cfi_endproc
+        .size   Fp_mul_534ae4c6, . - Fp_mul_534ae4c6
 
-/* Fp_sub_eb45d4ff: 144 cycles, 178 bytes of flash, 2 bytes of stack */
-        .section .text.Fp_sub_eb45d4ff,"ax",@progbits
-        .type   Fp_sub_eb45d4ff, @function
-Fp_sub_eb45d4ff:
+/* Fp_sub_3dfba9eb: 144 cycles, 178 bytes of flash, 2 bytes of stack */
+        .section .text.Fp_sub_3dfba9eb,"ax",@progbits
+        .type   Fp_sub_3dfba9eb, @function
+Fp_sub_3dfba9eb:
+        .cfi_startproc
         /* r = a - b */
         movw    r30, r22
         ld      r0, Z
@@ -417,12 +533,14 @@ Fp_sub_eb45d4ff:
         std     Z+14, r15
         std     Z+15, r19
         ret
-        .size   Fp_sub_eb45d4ff, . - Fp_sub_eb45d4ff
+        .cfi_endproc
+        .size   Fp_sub_3dfba9eb, . - Fp_sub_3dfba9eb
 
 /* product_clear_bdefa59e: 41 cycles, 36 bytes of flash, 2 bytes of stack */
         .section .text.product_clear_bdefa59e,"ax",@progbits
         .type   product_clear_bdefa59e, @function
 product_clear_bdefa59e:
+        .cfi_startproc
         /* t = 0 */
         movw    r30, r24
         st      Z, r1
@@ -442,20 +560,28 @@ product_clear_bdefa59e:
         std     Z+14, r1
         std     Z+15, r1
         ret
+        .cfi_endproc
         .size   product_clear_bdefa59e, . - product_clear_bdefa59e
 
 /* product_row_80d4c199: 1726 cycles, 392 bytes of flash, 5 bytes of stack */
         .section .text.product_row_80d4c199,"ax",@progbits
         .type   product_row_80d4c199, @function
 product_row_80d4c199:
+        .cfi_startproc
         push    r28
+        .cfi_def_cfa_offset 3
+        .cfi_offset 28, -2
         push    r29
+        .cfi_def_cfa_offset 4
+        .cfi_offset 29, -3
         /* t += x * y, 8 bytes of x at a time */
         movw    r28, r24
         push    r31
+        .cfi_def_cfa_offset 5
         ldi     r31, 2
         mov     r2, r31
         pop     r31
+        .cfi_def_cfa_offset 4
 .Lproduct_row_80d4c199_1:
         ld      r3, Y+
         ld      r4, Y+
@@ -647,14 +773,20 @@ product_row_80d4c199:
         rjmp    .Lproduct_row_80d4c199_1
 .Lproduct_row_80d4c199_4:
         pop     r29
+        .cfi_def_cfa_offset 3
+        .cfi_restore 29
         pop     r28
+        .cfi_def_cfa_offset 2
+        .cfi_restore 28
         ret
+        .cfi_endproc
         .size   product_row_80d4c199, . - product_row_80d4c199
 
 /* product_finish_4b7d74dc: 161 cycles, 212 bytes of flash, 2 bytes of stack */
         .section .text.product_finish_4b7d74dc,"ax",@progbits
         .type   product_finish_4b7d74dc, @function
 product_finish_4b7d74dc:
+        .cfi_startproc
         /* r = t mod p */
         movw    r30, r22
         ldd     r0, Z+15
@@ -762,4 +894,5 @@ product_finish_4b7d74dc:
         std     Z+15, r1
         clr     r1
         ret
+        .cfi_endproc
         .size   product_finish_4b7d74dc, . - product_finish_4b7d74dc

@@ -3,20 +3,22 @@
  * codegen build --cpu atmega1284p --op fp2neg --opt speed --name fp2neg
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the megaAVR core's timing table, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * Fp2: two coefficients, the lower first, each 16 bytes, little-endian, holding x mod p in [0, p]
  * fp2neg(out: out Fp2, a: Fp2)
  */
-#if !defined(__AVR__) || !defined(__AVR_HAVE_MOVW__)
+#if !defined(__AVR_ATmega1284P__) && !defined(__AVR_HAVE_MOVW__)
 #error "generated for the atmega1284p: this file needs an AVR with movw"
 #endif
-#if defined(__AVR_3_BYTE_PC__)
+#if !defined(__AVR_ATmega1284P__) && defined(__AVR_3_BYTE_PC__)
 #error "generated for the atmega1284p: this file needs an AVR whose return addresses take 2 bytes"
 #endif
+        .cfi_sections .debug_frame
 
-/* fp2neg: 182 cycles, 218 bytes of flash, 3 bytes of stack */
+/* fp2neg: 188 cycles, 230 bytes of flash, 3 bytes of stack */
 /* codegen: export fp2neg */
 /* codegen: argument out out size=32 */
 /* codegen: argument a in size=32 */
@@ -32,7 +34,10 @@
         .global fp2neg
         .type   fp2neg, @function
 fp2neg:
+        .cfi_startproc
         push    r2
+        .cfi_def_cfa_offset 3
+        .cfi_offset 2, -2
         /* result[0] = -a[0] */
         movw    r30, r22
         ld      r0, Z
@@ -141,6 +146,15 @@ fp2neg:
         std     Z+29, r21
         std     Z+30, r22
         std     Z+31, r23
+        cp      r1, r1
+        mov     r0, r1
+        movw    r18, r0
+        movw    r20, r0
+        movw    r22, r0
+        movw    r26, r0
         pop     r2
+        .cfi_def_cfa_offset 2
+        .cfi_restore 2
         ret
+        .cfi_endproc
         .size   fp2neg, . - fp2neg

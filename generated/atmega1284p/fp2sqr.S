@@ -3,23 +3,25 @@
  * codegen build --cpu atmega1284p --op fp2sqr --opt speed --name fp2sqr
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the megaAVR core's timing table, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * Fp2: two coefficients, the lower first, each 16 bytes, little-endian, holding x mod p in [0, p]
  * fp2sqr(out: out Fp2, a: Fp2)
  */
-#if !defined(__AVR__) || !defined(__AVR_HAVE_MOVW__)
+#if !defined(__AVR_ATmega1284P__) && !defined(__AVR_HAVE_MOVW__)
 #error "generated for the atmega1284p: this file needs an AVR with movw"
 #endif
-#if !defined(__AVR_HAVE_MUL__)
+#if !defined(__AVR_ATmega1284P__) && !defined(__AVR_HAVE_MUL__)
 #error "generated for the atmega1284p: this file needs an AVR with mul"
 #endif
-#if defined(__AVR_3_BYTE_PC__)
+#if !defined(__AVR_ATmega1284P__) && defined(__AVR_3_BYTE_PC__)
 #error "generated for the atmega1284p: this file needs an AVR whose return addresses take 2 bytes"
 #endif
+        .cfi_sections .debug_frame
 
-/* fp2sqr: 2955 cycles, 4542 bytes of flash, 71 bytes of stack, interrupts masked for at most 3 */
+/* fp2sqr: 3071 cycles, 4672 bytes of flash, 71 bytes of stack, interrupts masked for at most 3 */
 /* codegen: export fp2sqr */
 /* codegen: argument out out size=32 */
 /* codegen: argument a in size=32 */
@@ -40,26 +42,65 @@
         .global fp2sqr
         .type   fp2sqr, @function
 fp2sqr:
+        .cfi_startproc
         push    r2
+        .cfi_def_cfa_offset 3
+        .cfi_offset 2, -2
         push    r3
+        .cfi_def_cfa_offset 4
+        .cfi_offset 3, -3
         push    r4
+        .cfi_def_cfa_offset 5
+        .cfi_offset 4, -4
         push    r5
+        .cfi_def_cfa_offset 6
+        .cfi_offset 5, -5
         push    r6
+        .cfi_def_cfa_offset 7
+        .cfi_offset 6, -6
         push    r7
+        .cfi_def_cfa_offset 8
+        .cfi_offset 7, -7
         push    r8
+        .cfi_def_cfa_offset 9
+        .cfi_offset 8, -8
         push    r9
+        .cfi_def_cfa_offset 10
+        .cfi_offset 9, -9
         push    r10
+        .cfi_def_cfa_offset 11
+        .cfi_offset 10, -10
         push    r11
+        .cfi_def_cfa_offset 12
+        .cfi_offset 11, -11
         push    r12
+        .cfi_def_cfa_offset 13
+        .cfi_offset 12, -12
         push    r13
+        .cfi_def_cfa_offset 14
+        .cfi_offset 13, -13
         push    r14
+        .cfi_def_cfa_offset 15
+        .cfi_offset 14, -14
         push    r15
+        .cfi_def_cfa_offset 16
+        .cfi_offset 15, -15
         push    r16
+        .cfi_def_cfa_offset 17
+        .cfi_offset 16, -16
         push    r17
+        .cfi_def_cfa_offset 18
+        .cfi_offset 17, -17
         push    r28
+        .cfi_def_cfa_offset 19
+        .cfi_offset 28, -18
         push    r29
+        .cfi_def_cfa_offset 20
+        .cfi_offset 29, -19
         push    r24
+        .cfi_def_cfa_offset 21
         push    r25
+        .cfi_def_cfa_offset 22
         movw    r30, r22
         ldd     r18, Z+2
         ldd     r20, Z+16
@@ -78,7 +119,9 @@ fp2sqr:
         ldd     r7, Z+6
         ldd     r9, Z+4
         push    r23
+        .cfi_def_cfa_offset 23
         push    r22
+        .cfi_def_cfa_offset 24
         /* result[1] = a[0] * a[1] * 2 */
         mul     r18, r20
         movw    r30, r0
@@ -314,21 +357,37 @@ fp2sqr:
         adc     r3, r6
         adc     r15, r6
         push    r22
+        .cfi_def_cfa_offset 25
         push    r24
+        .cfi_def_cfa_offset 26
         push    r23
+        .cfi_def_cfa_offset 27
         push    r25
+        .cfi_def_cfa_offset 28
         push    r30
+        .cfi_def_cfa_offset 29
         push    r18
+        .cfi_def_cfa_offset 30
         push    r31
+        .cfi_def_cfa_offset 31
         push    r19
+        .cfi_def_cfa_offset 32
         push    r10
+        .cfi_def_cfa_offset 33
         push    r11
+        .cfi_def_cfa_offset 34
         push    r4
+        .cfi_def_cfa_offset 35
         push    r5
+        .cfi_def_cfa_offset 36
         push    r14
+        .cfi_def_cfa_offset 37
         push    r2
+        .cfi_def_cfa_offset 38
         push    r3
+        .cfi_def_cfa_offset 39
         push    r15
+        .cfi_def_cfa_offset 40
         clr     r2
         in      r28, 61
         in      r29, 62
@@ -642,6 +701,7 @@ fp2sqr:
         clr     r3
         rol     r3
         push    r3
+        .cfi_def_cfa_offset 41
         /* a[0] + a[1] */
         ldd     r30, Y+17
         ldd     r31, Y+18
@@ -657,64 +717,82 @@ fp2sqr:
         mov     r19, r0
         add     r19, r18
         push    r19
+        .cfi_def_cfa_offset 42
         ldd     r19, Z+17
         mov     r9, r1
         adc     r9, r19
         push    r9
+        .cfi_def_cfa_offset 43
         ldd     r20, Z+18
         mov     r21, r3
         adc     r21, r20
         push    r21
+        .cfi_def_cfa_offset 44
         ldd     r21, Z+19
         mov     r9, r4
         adc     r9, r21
         push    r9
+        .cfi_def_cfa_offset 45
         ldd     r22, Z+20
         mov     r9, r5
         adc     r9, r22
         push    r9
+        .cfi_def_cfa_offset 46
         ldd     r23, Z+21
         mov     r9, r6
         adc     r9, r23
         push    r9
+        .cfi_def_cfa_offset 47
         ldd     r24, Z+22
         mov     r9, r7
         adc     r9, r24
         push    r9
+        .cfi_def_cfa_offset 48
         ldd     r25, Z+23
         mov     r9, r8
         adc     r9, r25
         push    r9
+        .cfi_def_cfa_offset 49
         sbc     r9, r9
         push    r9
+        .cfi_def_cfa_offset 50
         /* a[0] - a[1] */
         sec
         mov     r9, r0
         sbc     r9, r18
         push    r9
+        .cfi_def_cfa_offset 51
         mov     r9, r1
         sbc     r9, r19
         push    r9
+        .cfi_def_cfa_offset 52
         mov     r9, r3
         sbc     r9, r20
         push    r9
+        .cfi_def_cfa_offset 53
         mov     r9, r4
         sbc     r9, r21
         push    r9
+        .cfi_def_cfa_offset 54
         mov     r9, r5
         sbc     r9, r22
         push    r9
+        .cfi_def_cfa_offset 55
         mov     r9, r6
         sbc     r9, r23
         push    r9
+        .cfi_def_cfa_offset 56
         mov     r9, r7
         sbc     r9, r24
         push    r9
+        .cfi_def_cfa_offset 57
         mov     r9, r8
         sbc     r9, r25
         push    r9
+        .cfi_def_cfa_offset 58
         sbc     r9, r9
         push    r9
+        .cfi_def_cfa_offset 59
         /* result[1] = a[0] * a[1] * 2 */
         ldd     r9, Z+24
         sub     r18, r9
@@ -784,6 +862,7 @@ fp2sqr:
         adc     r6, r2
         eor     r9, r0
         push    r9
+        .cfi_def_cfa_offset 60
         mul     r12, r18
         movw    r30, r0
         mul     r26, r18
@@ -1024,6 +1103,7 @@ fp2sqr:
         adc     r18, r27
         mov     r25, r29
         pop     r3
+        .cfi_def_cfa_offset 59
         eor     r1, r3
         eor     r14, r3
         eor     r15, r3
@@ -1577,26 +1657,38 @@ fp2sqr:
         std     Y+10, r20
         std     Y+1, r21
         push    r3
+        .cfi_def_cfa_offset 60
         push    r6
+        .cfi_def_cfa_offset 61
         push    r7
+        .cfi_def_cfa_offset 62
         push    r5
+        .cfi_def_cfa_offset 63
         ldd     r0, Y+21
         eor     r24, r0
         push    r24
+        .cfi_def_cfa_offset 64
         eor     r25, r0
         push    r25
+        .cfi_def_cfa_offset 65
         eor     r30, r0
         push    r30
+        .cfi_def_cfa_offset 66
         eor     r31, r0
         push    r31
+        .cfi_def_cfa_offset 67
         eor     r10, r0
         push    r10
+        .cfi_def_cfa_offset 68
         eor     r11, r0
         push    r11
+        .cfi_def_cfa_offset 69
         eor     r18, r0
         push    r18
+        .cfi_def_cfa_offset 70
         eor     r19, r0
         push    r19
+        .cfi_def_cfa_offset 71
         ldd     r10, Y+16
         ldd     r16, Y+9
         ldd     r14, Y+18
@@ -2298,26 +2390,181 @@ fp2sqr:
         adiw    r28, 51
         in      r0, 63
         cli
-        out     62, r29
-        out     63, r0
         out     61, r28
+        out     62, r29
+        .cfi_def_cfa_offset 20
+        out     63, r0
+        cp      r1, r1
+        in      r30, 61
+        in      r31, 62
+        push    r1
+        .cfi_def_cfa_offset 21
+        push    r1
+        .cfi_def_cfa_offset 22
+        push    r1
+        .cfi_def_cfa_offset 23
+        push    r1
+        .cfi_def_cfa_offset 24
+        push    r1
+        .cfi_def_cfa_offset 25
+        push    r1
+        .cfi_def_cfa_offset 26
+        push    r1
+        .cfi_def_cfa_offset 27
+        push    r1
+        .cfi_def_cfa_offset 28
+        push    r1
+        .cfi_def_cfa_offset 29
+        push    r1
+        .cfi_def_cfa_offset 30
+        push    r1
+        .cfi_def_cfa_offset 31
+        push    r1
+        .cfi_def_cfa_offset 32
+        push    r1
+        .cfi_def_cfa_offset 33
+        push    r1
+        .cfi_def_cfa_offset 34
+        push    r1
+        .cfi_def_cfa_offset 35
+        push    r1
+        .cfi_def_cfa_offset 36
+        push    r1
+        .cfi_def_cfa_offset 37
+        push    r1
+        .cfi_def_cfa_offset 38
+        push    r1
+        .cfi_def_cfa_offset 39
+        push    r1
+        .cfi_def_cfa_offset 40
+        push    r1
+        .cfi_def_cfa_offset 41
+        push    r1
+        .cfi_def_cfa_offset 42
+        push    r1
+        .cfi_def_cfa_offset 43
+        push    r1
+        .cfi_def_cfa_offset 44
+        push    r1
+        .cfi_def_cfa_offset 45
+        push    r1
+        .cfi_def_cfa_offset 46
+        push    r1
+        .cfi_def_cfa_offset 47
+        push    r1
+        .cfi_def_cfa_offset 48
+        push    r1
+        .cfi_def_cfa_offset 49
+        push    r1
+        .cfi_def_cfa_offset 50
+        push    r1
+        .cfi_def_cfa_offset 51
+        push    r1
+        .cfi_def_cfa_offset 52
+        push    r1
+        .cfi_def_cfa_offset 53
+        push    r1
+        .cfi_def_cfa_offset 54
+        push    r1
+        .cfi_def_cfa_offset 55
+        push    r1
+        .cfi_def_cfa_offset 56
+        push    r1
+        .cfi_def_cfa_offset 57
+        push    r1
+        .cfi_def_cfa_offset 58
+        push    r1
+        .cfi_def_cfa_offset 59
+        push    r1
+        .cfi_def_cfa_offset 60
+        push    r1
+        .cfi_def_cfa_offset 61
+        push    r1
+        .cfi_def_cfa_offset 62
+        push    r1
+        .cfi_def_cfa_offset 63
+        push    r1
+        .cfi_def_cfa_offset 64
+        push    r1
+        .cfi_def_cfa_offset 65
+        push    r1
+        .cfi_def_cfa_offset 66
+        push    r1
+        .cfi_def_cfa_offset 67
+        push    r1
+        .cfi_def_cfa_offset 68
+        push    r1
+        .cfi_def_cfa_offset 69
+        push    r1
+        .cfi_def_cfa_offset 70
+        push    r1
+        .cfi_def_cfa_offset 71
+        in      r0, 63
+        cli
+        out     61, r30
+        out     62, r31
+        .cfi_def_cfa_offset 20
+        out     63, r0
+        mov     r18, r1
+        mov     r19, r1
+        movw    r20, r18
+        movw    r22, r18
+        movw    r24, r18
+        movw    r26, r18
         pop     r29
+        .cfi_def_cfa_offset 19
+        .cfi_restore 29
         pop     r28
+        .cfi_def_cfa_offset 18
+        .cfi_restore 28
         pop     r17
+        .cfi_def_cfa_offset 17
+        .cfi_restore 17
         pop     r16
+        .cfi_def_cfa_offset 16
+        .cfi_restore 16
         pop     r15
+        .cfi_def_cfa_offset 15
+        .cfi_restore 15
         pop     r14
+        .cfi_def_cfa_offset 14
+        .cfi_restore 14
         pop     r13
+        .cfi_def_cfa_offset 13
+        .cfi_restore 13
         pop     r12
+        .cfi_def_cfa_offset 12
+        .cfi_restore 12
         pop     r11
+        .cfi_def_cfa_offset 11
+        .cfi_restore 11
         pop     r10
+        .cfi_def_cfa_offset 10
+        .cfi_restore 10
         pop     r9
+        .cfi_def_cfa_offset 9
+        .cfi_restore 9
         pop     r8
+        .cfi_def_cfa_offset 8
+        .cfi_restore 8
         pop     r7
+        .cfi_def_cfa_offset 7
+        .cfi_restore 7
         pop     r6
+        .cfi_def_cfa_offset 6
+        .cfi_restore 6
         pop     r5
+        .cfi_def_cfa_offset 5
+        .cfi_restore 5
         pop     r4
+        .cfi_def_cfa_offset 4
+        .cfi_restore 4
         pop     r3
+        .cfi_def_cfa_offset 3
+        .cfi_restore 3
         pop     r2
+        .cfi_def_cfa_offset 2
+        .cfi_restore 2
         ret
+        .cfi_endproc
         .size   fp2sqr, . - fp2sqr

@@ -3,19 +3,21 @@
  * codegen build --cpu atmega1284p --op fpcanon --opt speed --name fpcanon
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the megaAVR core's timing table, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * fpcanon(out: out Fp, a: Fp)
  */
-#if !defined(__AVR__) || !defined(__AVR_HAVE_MOVW__)
+#if !defined(__AVR_ATmega1284P__) && !defined(__AVR_HAVE_MOVW__)
 #error "generated for the atmega1284p: this file needs an AVR with movw"
 #endif
-#if defined(__AVR_3_BYTE_PC__)
+#if !defined(__AVR_ATmega1284P__) && defined(__AVR_3_BYTE_PC__)
 #error "generated for the atmega1284p: this file needs an AVR whose return addresses take 2 bytes"
 #endif
+        .cfi_sections .debug_frame
 
-/* fpcanon: 142 cycles, 178 bytes of flash, 9 bytes of stack */
+/* fpcanon: 148 cycles, 190 bytes of flash, 9 bytes of stack */
 /* codegen: export fpcanon */
 /* codegen: argument out out size=16 */
 /* codegen: argument a in size=16 */
@@ -26,13 +28,28 @@
         .global fpcanon
         .type   fpcanon, @function
 fpcanon:
+        .cfi_startproc
         push    r2
+        .cfi_def_cfa_offset 3
+        .cfi_offset 2, -2
         push    r3
+        .cfi_def_cfa_offset 4
+        .cfi_offset 3, -3
         push    r4
+        .cfi_def_cfa_offset 5
+        .cfi_offset 4, -4
         push    r5
+        .cfi_def_cfa_offset 6
+        .cfi_offset 5, -5
         push    r6
+        .cfi_def_cfa_offset 7
+        .cfi_offset 6, -6
         push    r7
+        .cfi_def_cfa_offset 8
+        .cfi_offset 7, -7
         push    r16
+        .cfi_def_cfa_offset 9
+        .cfi_offset 16, -8
         /* result = canonical(a) */
         movw    r30, r22
         ld      r0, Z
@@ -108,12 +125,33 @@ fpcanon:
         std     Z+14, r1
         std     Z+15, r26
         clr     r1
+        cp      r1, r1
+        mov     r0, r1
+        movw    r18, r0
+        movw    r20, r0
+        movw    r22, r0
+        movw    r26, r0
         pop     r16
+        .cfi_def_cfa_offset 8
+        .cfi_restore 16
         pop     r7
+        .cfi_def_cfa_offset 7
+        .cfi_restore 7
         pop     r6
+        .cfi_def_cfa_offset 6
+        .cfi_restore 6
         pop     r5
+        .cfi_def_cfa_offset 5
+        .cfi_restore 5
         pop     r4
+        .cfi_def_cfa_offset 4
+        .cfi_restore 4
         pop     r3
+        .cfi_def_cfa_offset 3
+        .cfi_restore 3
         pop     r2
+        .cfi_def_cfa_offset 2
+        .cfi_restore 2
         ret
+        .cfi_endproc
         .size   fpcanon, . - fpcanon

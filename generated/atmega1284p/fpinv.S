@@ -3,25 +3,27 @@
  * codegen build --cpu atmega1284p --op fpinv --opt speed --name fpinv
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the megaAVR core's timing table, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * fpinv(out: out Fp, a: Fp)
  */
-#if !defined(__AVR__) || !defined(__AVR_HAVE_MOVW__)
+#if !defined(__AVR_ATmega1284P__) && !defined(__AVR_HAVE_MOVW__)
 #error "generated for the atmega1284p: this file needs an AVR with movw"
 #endif
-#if !defined(__AVR_HAVE_JMP_CALL__)
-#error "generated for the atmega1284p: this file needs an AVR with call"
-#endif
-#if !defined(__AVR_HAVE_MUL__)
+#if !defined(__AVR_ATmega1284P__) && !defined(__AVR_HAVE_MUL__)
 #error "generated for the atmega1284p: this file needs an AVR with mul"
 #endif
-#if defined(__AVR_3_BYTE_PC__)
+#if !defined(__AVR_ATmega1284P__) && !defined(__AVR_HAVE_JMP_CALL__)
+#error "generated for the atmega1284p: this file needs an AVR with call"
+#endif
+#if !defined(__AVR_ATmega1284P__) && defined(__AVR_3_BYTE_PC__)
 #error "generated for the atmega1284p: this file needs an AVR whose return addresses take 2 bytes"
 #endif
+        .cfi_sections .debug_frame
 
-/* fpinv: 131080 cycles, 554 bytes of flash, 106 bytes of stack, interrupts masked for at most 3 */
+/* fpinv: 131308 cycles, 604 bytes of flash, 106 bytes of stack, interrupts masked for at most 3 */
 /* codegen: export fpinv */
 /* codegen: argument out out size=16 */
 /* codegen: argument a in size=16 */
@@ -33,32 +35,70 @@
         .global fpinv
         .type   fpinv, @function
 fpinv:
+        .cfi_startproc
         push    r2
+        .cfi_def_cfa_offset 3
+        .cfi_offset 2, -2
         push    r3
+        .cfi_def_cfa_offset 4
+        .cfi_offset 3, -3
         push    r4
+        .cfi_def_cfa_offset 5
+        .cfi_offset 4, -4
         push    r5
+        .cfi_def_cfa_offset 6
+        .cfi_offset 5, -5
         push    r6
+        .cfi_def_cfa_offset 7
+        .cfi_offset 6, -6
         push    r7
+        .cfi_def_cfa_offset 8
+        .cfi_offset 7, -7
         push    r8
+        .cfi_def_cfa_offset 9
+        .cfi_offset 8, -8
         push    r9
+        .cfi_def_cfa_offset 10
+        .cfi_offset 9, -9
         push    r10
+        .cfi_def_cfa_offset 11
+        .cfi_offset 10, -10
         push    r11
+        .cfi_def_cfa_offset 12
+        .cfi_offset 11, -11
         push    r12
+        .cfi_def_cfa_offset 13
+        .cfi_offset 12, -12
         push    r13
+        .cfi_def_cfa_offset 14
+        .cfi_offset 13, -13
         push    r14
+        .cfi_def_cfa_offset 15
+        .cfi_offset 14, -14
         push    r15
+        .cfi_def_cfa_offset 16
+        .cfi_offset 15, -15
         push    r16
+        .cfi_def_cfa_offset 17
+        .cfi_offset 16, -16
         push    r17
+        .cfi_def_cfa_offset 18
+        .cfi_offset 17, -17
         push    r28
+        .cfi_def_cfa_offset 19
+        .cfi_offset 28, -18
         push    r29
+        .cfi_def_cfa_offset 20
+        .cfi_offset 29, -19
         in      r28, 61
         in      r29, 62
         sbiw    r28, 53
         in      r0, 63
         cli
-        out     62, r29
-        out     63, r0
         out     61, r28
+        out     62, r29
+        .cfi_def_cfa_offset 73
+        out     63, r0
         /* a^2 = a * a */
         movw    r18, r28
         subi    r18, 0xfa
@@ -68,7 +108,7 @@ fpinv:
         std     Y+3, r24
         std     Y+4, r25
         movw    r24, r18
-        call    Fp_sqr_5edd47bf
+        call    Fp_sqr_c6553878
         /* a^3 = a * a^2 */
         movw    r24, r28
         adiw    r24, 6
@@ -77,21 +117,21 @@ fpinv:
         sbci    r21, 0xff
         ldd     r22, Y+1
         ldd     r23, Y+2
-        call    Fp_mul_235d8093
+        call    Fp_mul_e35bcf18
         /* a^3 * a^3 */
         movw    r24, r28
         adiw    r24, 22
         movw    r22, r28
         subi    r22, 0xfa
         sbci    r23, 0xff
-        call    Fp_sqr_5edd47bf
+        call    Fp_sqr_c6553878
         /* a^3 * a^3 * a^3 * a^3 */
         movw    r24, r28
         adiw    r24, 22
         movw    r22, r28
         subi    r22, 0xea
         sbci    r23, 0xff
-        call    Fp_sqr_5edd47bf
+        call    Fp_sqr_c6553878
         /* a^15 = a^3 * a^3 * a^3 * a^3 * a^3 */
         movw    r24, r28
         adiw    r24, 6
@@ -101,7 +141,7 @@ fpinv:
         movw    r20, r28
         subi    r20, 0xfa
         sbci    r21, 0xff
-        call    Fp_mul_235d8093
+        call    Fp_mul_e35bcf18
         /* power(a^15) */
         movw    r22, r28
         subi    r22, 0xfa
@@ -111,7 +151,7 @@ fpinv:
         movw    r24, r28
         adiw    r24, 22
         std     Y+5, r18
-        call    Fp_sqr_5edd47bf
+        call    Fp_sqr_c6553878
         movw    r22, r28
         subi    r22, 0xea
         sbci    r23, 0xff
@@ -127,7 +167,7 @@ fpinv:
         movw    r20, r28
         subi    r20, 0xfa
         sbci    r21, 0xff
-        call    Fp_mul_235d8093
+        call    Fp_mul_e35bcf18
         /* power(a^255) */
         movw    r22, r28
         subi    r22, 0xfa
@@ -137,7 +177,7 @@ fpinv:
         movw    r24, r28
         adiw    r24, 22
         std     Y+5, r18
-        call    Fp_sqr_5edd47bf
+        call    Fp_sqr_c6553878
         movw    r22, r28
         subi    r22, 0xea
         sbci    r23, 0xff
@@ -153,7 +193,7 @@ fpinv:
         movw    r20, r28
         subi    r20, 0xfa
         sbci    r21, 0xff
-        call    Fp_mul_235d8093
+        call    Fp_mul_e35bcf18
         /* power(a^(2^16 - 1)) */
         ldi     r18, 8
 .Lfpinv_3:
@@ -163,7 +203,7 @@ fpinv:
         subi    r22, 0xea
         sbci    r23, 0xff
         std     Y+5, r18
-        call    Fp_sqr_5edd47bf
+        call    Fp_sqr_c6553878
         ldd     r18, Y+5
         subi    r18, 1
         brne    .Lfpinv_3
@@ -176,14 +216,14 @@ fpinv:
         movw    r20, r28
         subi    r20, 0xfa
         sbci    r21, 0xff
-        call    Fp_mul_235d8093
+        call    Fp_mul_e35bcf18
         /* (a^(2^24 - 1)) * (a^(2^24 - 1)) */
         movw    r24, r28
         adiw    r24, 6
         movw    r22, r28
         subi    r22, 0xfa
         sbci    r23, 0xff
-        call    Fp_sqr_5edd47bf
+        call    Fp_sqr_c6553878
         /* a^(2^25 - 1) = ((a^(2^24 - 1)) * (a^(2^24 - 1))) * a */
         movw    r24, r28
         adiw    r24, 6
@@ -192,7 +232,7 @@ fpinv:
         sbci    r23, 0xff
         ldd     r20, Y+1
         ldd     r21, Y+2
-        call    Fp_mul_235d8093
+        call    Fp_mul_e35bcf18
         /* power(a^(2^25 - 1)) */
         movw    r22, r28
         subi    r22, 0xfa
@@ -202,7 +242,7 @@ fpinv:
         movw    r24, r28
         adiw    r24, 22
         std     Y+5, r18
-        call    Fp_sqr_5edd47bf
+        call    Fp_sqr_c6553878
         movw    r22, r28
         subi    r22, 0xea
         sbci    r23, 0xff
@@ -218,7 +258,7 @@ fpinv:
         movw    r20, r28
         subi    r20, 0xfa
         sbci    r21, 0xff
-        call    Fp_mul_235d8093
+        call    Fp_mul_e35bcf18
         /* power(a^(2^50 - 1)) */
         movw    r22, r28
         subi    r22, 0xea
@@ -228,7 +268,7 @@ fpinv:
         movw    r24, r28
         adiw    r24, 38
         std     Y+5, r18
-        call    Fp_sqr_5edd47bf
+        call    Fp_sqr_c6553878
         movw    r22, r28
         subi    r22, 0xda
         sbci    r23, 0xff
@@ -244,7 +284,7 @@ fpinv:
         movw    r20, r28
         subi    r20, 0xea
         sbci    r21, 0xff
-        call    Fp_mul_235d8093
+        call    Fp_mul_e35bcf18
         /* power(a^(2^100 - 1)) */
         ldi     r18, 25
 .Lfpinv_6:
@@ -254,7 +294,7 @@ fpinv:
         subi    r22, 0xea
         sbci    r23, 0xff
         std     Y+5, r18
-        call    Fp_sqr_5edd47bf
+        call    Fp_sqr_c6553878
         ldd     r18, Y+5
         subi    r18, 1
         brne    .Lfpinv_6
@@ -267,21 +307,21 @@ fpinv:
         movw    r20, r28
         subi    r20, 0xfa
         sbci    r21, 0xff
-        call    Fp_mul_235d8093
+        call    Fp_mul_e35bcf18
         /* (a^(2^125 - 1)) * (a^(2^125 - 1)) */
         movw    r24, r28
         adiw    r24, 6
         movw    r22, r28
         subi    r22, 0xfa
         sbci    r23, 0xff
-        call    Fp_sqr_5edd47bf
+        call    Fp_sqr_c6553878
         /* step 21 = ((a^(2^125 - 1)) * (a^(2^125 - 1))) * ((a^(2^125 - 1)) * (a^(2^125 - 1))) */
         movw    r24, r28
         adiw    r24, 6
         movw    r22, r28
         subi    r22, 0xfa
         sbci    r23, 0xff
-        call    Fp_sqr_5edd47bf
+        call    Fp_sqr_c6553878
         /* a^(2^127 - 3) = step 21 * a */
         movw    r22, r28
         subi    r22, 0xfa
@@ -290,42 +330,115 @@ fpinv:
         ldd     r21, Y+2
         ldd     r24, Y+3
         ldd     r25, Y+4
-        call    Fp_mul_235d8093
+        call    Fp_mul_e35bcf18
         adiw    r28, 53
         in      r0, 63
         cli
-        out     62, r29
-        out     63, r0
         out     61, r28
+        out     62, r29
+        .cfi_def_cfa_offset 20
+        out     63, r0
+        cp      r1, r1
+        in      r30, 61
+        in      r31, 62
+        ldi     r26, 14
+.Lfpinv_7:
+        .cfi_def_cfa 30, 20
+        push    r1
+        push    r1
+        push    r1
+        push    r1
+        push    r1
+        push    r1
+        dec     r26
+        brne    .Lfpinv_7
+        push    r1
+        push    r1
+        in      r0, 63
+        cli
+        out     61, r30
+        out     62, r31
+        .cfi_def_cfa 32, 20
+        out     63, r0
+        mov     r18, r1
+        mov     r19, r1
+        movw    r20, r18
+        movw    r22, r18
+        movw    r24, r18
+        movw    r26, r18
         pop     r29
+        .cfi_def_cfa_offset 19
+        .cfi_restore 29
         pop     r28
+        .cfi_def_cfa_offset 18
+        .cfi_restore 28
         pop     r17
+        .cfi_def_cfa_offset 17
+        .cfi_restore 17
         pop     r16
+        .cfi_def_cfa_offset 16
+        .cfi_restore 16
         pop     r15
+        .cfi_def_cfa_offset 15
+        .cfi_restore 15
         pop     r14
+        .cfi_def_cfa_offset 14
+        .cfi_restore 14
         pop     r13
+        .cfi_def_cfa_offset 13
+        .cfi_restore 13
         pop     r12
+        .cfi_def_cfa_offset 12
+        .cfi_restore 12
         pop     r11
+        .cfi_def_cfa_offset 11
+        .cfi_restore 11
         pop     r10
+        .cfi_def_cfa_offset 10
+        .cfi_restore 10
         pop     r9
+        .cfi_def_cfa_offset 9
+        .cfi_restore 9
         pop     r8
+        .cfi_def_cfa_offset 8
+        .cfi_restore 8
         pop     r7
+        .cfi_def_cfa_offset 7
+        .cfi_restore 7
         pop     r6
+        .cfi_def_cfa_offset 6
+        .cfi_restore 6
         pop     r5
+        .cfi_def_cfa_offset 5
+        .cfi_restore 5
         pop     r4
+        .cfi_def_cfa_offset 4
+        .cfi_restore 4
         pop     r3
+        .cfi_def_cfa_offset 3
+        .cfi_restore 3
         pop     r2
+        .cfi_def_cfa_offset 2
+        .cfi_restore 2
         ret
+        .cfi_endproc
         .size   fpinv, . - fpinv
 
-/* Fp_sqr_5edd47bf: 916 cycles, 1396 bytes of flash, 33 bytes of stack, interrupts masked for at most 3 */
-        .section .text.Fp_sqr_5edd47bf,"ax",@progbits
-        .type   Fp_sqr_5edd47bf, @function
-Fp_sqr_5edd47bf:
+/* Fp_sqr_c6553878: 916 cycles, 1396 bytes of flash, 33 bytes of stack, interrupts masked for at most 3 */
+        .section .text.Fp_sqr_c6553878,"ax",@progbits
+        .type   Fp_sqr_c6553878, @function
+Fp_sqr_c6553878:
+        .cfi_startproc
         push    r28
+        .cfi_def_cfa_offset 3
+        .cfi_offset 28, -2
         push    r29
+        .cfi_def_cfa_offset 4
+        .cfi_offset 29, -3
         push    r24
+        .cfi_def_cfa_offset 5
         push    r25
+        .cfi_def_cfa_offset 6
         /* r = a * a */
         movw    r30, r22
         ldd     r18, Z+7
@@ -459,46 +572,62 @@ Fp_sqr_5edd47bf:
         movw    r8, r0
         mul     r20, r20
         push    r0
+        .cfi_def_cfa_offset 7
         add     r6, r1
         push    r6
+        .cfi_def_cfa_offset 8
         adc     r8, r7
         push    r8
+        .cfi_def_cfa_offset 9
         adc     r9, r18
         mul     r26, r26
         movw    r6, r0
         mul     r27, r27
         add     r4, r9
         push    r4
+        .cfi_def_cfa_offset 10
         adc     r5, r0
         push    r5
+        .cfi_def_cfa_offset 11
         adc     r2, r1
         push    r2
+        .cfi_def_cfa_offset 12
         adc     r6, r3
         push    r6
+        .cfi_def_cfa_offset 13
         adc     r7, r18
         mul     r22, r22
         movw    r2, r0
         mul     r23, r23
         add     r14, r7
         push    r14
+        .cfi_def_cfa_offset 14
         adc     r10, r0
         push    r10
+        .cfi_def_cfa_offset 15
         adc     r11, r1
         push    r11
+        .cfi_def_cfa_offset 16
         adc     r12, r2
         push    r12
+        .cfi_def_cfa_offset 17
         adc     r3, r18
         mul     r19, r19
         add     r13, r3
         push    r13
+        .cfi_def_cfa_offset 18
         adc     r25, r0
         push    r25
+        .cfi_def_cfa_offset 19
         adc     r24, r1
         push    r24
+        .cfi_def_cfa_offset 20
         adc     r16, r15
         push    r16
+        .cfi_def_cfa_offset 21
         adc     r17, r18
         push    r17
+        .cfi_def_cfa_offset 22
         ldd     r2, Z+7
         ldd     r24, Z+8
         sub     r20, r24
@@ -654,28 +783,36 @@ Fp_sqr_5edd47bf:
         movw    r28, r0
         mul     r20, r20
         push    r0
+        .cfi_def_cfa_offset 23
         add     r10, r1
         push    r10
+        .cfi_def_cfa_offset 24
         adc     r28, r11
         push    r28
+        .cfi_def_cfa_offset 25
         adc     r29, r18
         mul     r26, r26
         movw    r20, r0
         mul     r27, r27
         add     r8, r29
         push    r8
+        .cfi_def_cfa_offset 26
         adc     r9, r0
         push    r9
+        .cfi_def_cfa_offset 27
         adc     r6, r1
         push    r6
+        .cfi_def_cfa_offset 28
         adc     r20, r7
         push    r20
+        .cfi_def_cfa_offset 29
         adc     r21, r18
         mul     r22, r22
         movw    r28, r0
         mul     r23, r23
         add     r16, r21
         push    r16
+        .cfi_def_cfa_offset 30
         adc     r12, r0
         adc     r13, r1
         adc     r14, r28
@@ -685,10 +822,13 @@ Fp_sqr_5edd47bf:
         adc     r5, r0
         adc     r4, r1
         push    r4
+        .cfi_def_cfa_offset 31
         adc     r2, r17
         push    r2
+        .cfi_def_cfa_offset 32
         adc     r3, r18
         push    r3
+        .cfi_def_cfa_offset 33
         ldd     r28, Z+15
         mul     r28, r24
         ldd     r20, Z+13
@@ -1015,22 +1155,35 @@ Fp_sqr_5edd47bf:
         adiw    r28, 29
         in      r0, 63
         cli
-        out     62, r29
-        out     63, r0
         out     61, r28
+        out     62, r29
+        .cfi_def_cfa_offset 4
+        out     63, r0
         pop     r29
+        .cfi_def_cfa_offset 3
+        .cfi_restore 29
         pop     r28
+        .cfi_def_cfa_offset 2
+        .cfi_restore 28
         ret
-        .size   Fp_sqr_5edd47bf, . - Fp_sqr_5edd47bf
+        .cfi_endproc
+        .size   Fp_sqr_c6553878, . - Fp_sqr_c6553878
 
-/* Fp_mul_235d8093: 1386 cycles, 2132 bytes of flash, 27 bytes of stack, interrupts masked for at most 3 */
-        .section .text.Fp_mul_235d8093,"ax",@progbits
-        .type   Fp_mul_235d8093, @function
-Fp_mul_235d8093:
+/* Fp_mul_e35bcf18: 1386 cycles, 2132 bytes of flash, 27 bytes of stack, interrupts masked for at most 3 */
+        .section .text.Fp_mul_e35bcf18,"ax",@progbits
+        .type   Fp_mul_e35bcf18, @function
+Fp_mul_e35bcf18:
+        .cfi_startproc
         push    r28
+        .cfi_def_cfa_offset 3
+        .cfi_offset 28, -2
         push    r29
+        .cfi_def_cfa_offset 4
+        .cfi_offset 29, -3
         push    r24
+        .cfi_def_cfa_offset 5
         push    r25
+        .cfi_def_cfa_offset 6
         movw    r30, r22
         ldd     r18, Z+2
         ld      r24, Z
@@ -1050,9 +1203,13 @@ Fp_mul_235d8093:
         ldd     r10, Z+6
         ldd     r11, Z+7
         push    r21
+        .cfi_def_cfa_offset 7
         push    r20
+        .cfi_def_cfa_offset 8
         push    r23
+        .cfi_def_cfa_offset 9
         push    r22
+        .cfi_def_cfa_offset 10
         /* r = a * b */
         mul     r18, r4
         movw    r30, r0
@@ -1288,21 +1445,37 @@ Fp_mul_235d8093:
         adc     r29, r2
         movw    r26, r28
         push    r20
+        .cfi_def_cfa_offset 11
         push    r24
+        .cfi_def_cfa_offset 12
         push    r21
+        .cfi_def_cfa_offset 13
         push    r25
+        .cfi_def_cfa_offset 14
         push    r30
+        .cfi_def_cfa_offset 15
         push    r18
+        .cfi_def_cfa_offset 16
         push    r31
+        .cfi_def_cfa_offset 17
         push    r19
+        .cfi_def_cfa_offset 18
         push    r10
+        .cfi_def_cfa_offset 19
         push    r11
+        .cfi_def_cfa_offset 20
         push    r8
+        .cfi_def_cfa_offset 21
         push    r9
+        .cfi_def_cfa_offset 22
         push    r14
+        .cfi_def_cfa_offset 23
         push    r15
+        .cfi_def_cfa_offset 24
         push    r26
+        .cfi_def_cfa_offset 25
         push    r27
+        .cfi_def_cfa_offset 26
         in      r28, 61
         in      r29, 62
         ldd     r30, Y+17
@@ -1617,6 +1790,7 @@ Fp_mul_235d8093:
         clr     r23
         rol     r23
         push    r23
+        .cfi_def_cfa_offset 27
         ldd     r30, Y+19
         ldd     r31, Y+20
         ld      r18, Z
@@ -2088,10 +2262,16 @@ Fp_mul_235d8093:
         adiw    r28, 23
         in      r0, 63
         cli
-        out     62, r29
-        out     63, r0
         out     61, r28
+        out     62, r29
+        .cfi_def_cfa_offset 4
+        out     63, r0
         pop     r29
+        .cfi_def_cfa_offset 3
+        .cfi_restore 29
         pop     r28
+        .cfi_def_cfa_offset 2
+        .cfi_restore 28
         ret
-        .size   Fp_mul_235d8093, . - Fp_mul_235d8093
+        .cfi_endproc
+        .size   Fp_mul_e35bcf18, . - Fp_mul_e35bcf18

@@ -3,22 +3,24 @@
  * codegen build --cpu atmega1284p --op fpmul --opt speed --name fpmul
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the megaAVR core's timing table, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * fpmul(out: out Fp, a: Fp, b: Fp)
  */
-#if !defined(__AVR__) || !defined(__AVR_HAVE_MOVW__)
+#if !defined(__AVR_ATmega1284P__) && !defined(__AVR_HAVE_MOVW__)
 #error "generated for the atmega1284p: this file needs an AVR with movw"
 #endif
-#if !defined(__AVR_HAVE_MUL__)
+#if !defined(__AVR_ATmega1284P__) && !defined(__AVR_HAVE_MUL__)
 #error "generated for the atmega1284p: this file needs an AVR with mul"
 #endif
-#if defined(__AVR_3_BYTE_PC__)
+#if !defined(__AVR_ATmega1284P__) && defined(__AVR_3_BYTE_PC__)
 #error "generated for the atmega1284p: this file needs an AVR whose return addresses take 2 bytes"
 #endif
+        .cfi_sections .debug_frame
 
-/* fpmul: 1450 cycles, 2196 bytes of flash, 43 bytes of stack, interrupts masked for at most 3 */
+/* fpmul: 1510 cycles, 2270 bytes of flash, 43 bytes of stack, interrupts masked for at most 3 */
 /* codegen: export fpmul */
 /* codegen: argument out out size=16 */
 /* codegen: argument a in size=16 */
@@ -33,26 +35,65 @@
         .global fpmul
         .type   fpmul, @function
 fpmul:
+        .cfi_startproc
         push    r2
+        .cfi_def_cfa_offset 3
+        .cfi_offset 2, -2
         push    r3
+        .cfi_def_cfa_offset 4
+        .cfi_offset 3, -3
         push    r4
+        .cfi_def_cfa_offset 5
+        .cfi_offset 4, -4
         push    r5
+        .cfi_def_cfa_offset 6
+        .cfi_offset 5, -5
         push    r6
+        .cfi_def_cfa_offset 7
+        .cfi_offset 6, -6
         push    r7
+        .cfi_def_cfa_offset 8
+        .cfi_offset 7, -7
         push    r8
+        .cfi_def_cfa_offset 9
+        .cfi_offset 8, -8
         push    r9
+        .cfi_def_cfa_offset 10
+        .cfi_offset 9, -9
         push    r10
+        .cfi_def_cfa_offset 11
+        .cfi_offset 10, -10
         push    r11
+        .cfi_def_cfa_offset 12
+        .cfi_offset 11, -11
         push    r12
+        .cfi_def_cfa_offset 13
+        .cfi_offset 12, -12
         push    r13
+        .cfi_def_cfa_offset 14
+        .cfi_offset 13, -13
         push    r14
+        .cfi_def_cfa_offset 15
+        .cfi_offset 14, -14
         push    r15
+        .cfi_def_cfa_offset 16
+        .cfi_offset 15, -15
         push    r16
+        .cfi_def_cfa_offset 17
+        .cfi_offset 16, -16
         push    r17
+        .cfi_def_cfa_offset 18
+        .cfi_offset 17, -17
         push    r28
+        .cfi_def_cfa_offset 19
+        .cfi_offset 28, -18
         push    r29
+        .cfi_def_cfa_offset 20
+        .cfi_offset 29, -19
         push    r24
+        .cfi_def_cfa_offset 21
         push    r25
+        .cfi_def_cfa_offset 22
         movw    r30, r22
         ldd     r18, Z+2
         ld      r24, Z
@@ -72,9 +113,13 @@ fpmul:
         ldd     r10, Z+6
         ldd     r11, Z+7
         push    r21
+        .cfi_def_cfa_offset 23
         push    r20
+        .cfi_def_cfa_offset 24
         push    r23
+        .cfi_def_cfa_offset 25
         push    r22
+        .cfi_def_cfa_offset 26
         /* result = a * b */
         mul     r18, r4
         movw    r30, r0
@@ -310,21 +355,37 @@ fpmul:
         adc     r9, r2
         adc     r17, r2
         push    r20
+        .cfi_def_cfa_offset 27
         push    r24
+        .cfi_def_cfa_offset 28
         push    r21
+        .cfi_def_cfa_offset 29
         push    r25
+        .cfi_def_cfa_offset 30
         push    r30
+        .cfi_def_cfa_offset 31
         push    r18
+        .cfi_def_cfa_offset 32
         push    r31
+        .cfi_def_cfa_offset 33
         push    r19
+        .cfi_def_cfa_offset 34
         push    r12
+        .cfi_def_cfa_offset 35
         push    r13
+        .cfi_def_cfa_offset 36
         push    r10
+        .cfi_def_cfa_offset 37
         push    r11
+        .cfi_def_cfa_offset 38
         push    r16
+        .cfi_def_cfa_offset 39
         push    r8
+        .cfi_def_cfa_offset 40
         push    r9
+        .cfi_def_cfa_offset 41
         push    r17
+        .cfi_def_cfa_offset 42
         in      r28, 61
         in      r29, 62
         ldd     r30, Y+17
@@ -639,6 +700,7 @@ fpmul:
         clr     r23
         rol     r23
         push    r23
+        .cfi_def_cfa_offset 43
         ldd     r30, Y+19
         ldd     r31, Y+20
         ld      r18, Z
@@ -1110,26 +1172,125 @@ fpmul:
         adiw    r28, 23
         in      r0, 63
         cli
-        out     62, r29
-        out     63, r0
         out     61, r28
+        out     62, r29
+        .cfi_def_cfa_offset 20
+        out     63, r0
+        cp      r1, r1
+        in      r30, 61
+        in      r31, 62
+        push    r1
+        .cfi_def_cfa_offset 21
+        push    r1
+        .cfi_def_cfa_offset 22
+        push    r1
+        .cfi_def_cfa_offset 23
+        push    r1
+        .cfi_def_cfa_offset 24
+        push    r1
+        .cfi_def_cfa_offset 25
+        push    r1
+        .cfi_def_cfa_offset 26
+        push    r1
+        .cfi_def_cfa_offset 27
+        push    r1
+        .cfi_def_cfa_offset 28
+        push    r1
+        .cfi_def_cfa_offset 29
+        push    r1
+        .cfi_def_cfa_offset 30
+        push    r1
+        .cfi_def_cfa_offset 31
+        push    r1
+        .cfi_def_cfa_offset 32
+        push    r1
+        .cfi_def_cfa_offset 33
+        push    r1
+        .cfi_def_cfa_offset 34
+        push    r1
+        .cfi_def_cfa_offset 35
+        push    r1
+        .cfi_def_cfa_offset 36
+        push    r1
+        .cfi_def_cfa_offset 37
+        push    r1
+        .cfi_def_cfa_offset 38
+        push    r1
+        .cfi_def_cfa_offset 39
+        push    r1
+        .cfi_def_cfa_offset 40
+        push    r1
+        .cfi_def_cfa_offset 41
+        push    r1
+        .cfi_def_cfa_offset 42
+        push    r1
+        .cfi_def_cfa_offset 43
+        in      r0, 63
+        cli
+        out     61, r30
+        out     62, r31
+        .cfi_def_cfa_offset 20
+        out     63, r0
+        mov     r18, r1
+        mov     r19, r1
+        movw    r20, r18
+        mov     r23, r1
+        movw    r24, r18
+        movw    r26, r18
         pop     r29
+        .cfi_def_cfa_offset 19
+        .cfi_restore 29
         pop     r28
+        .cfi_def_cfa_offset 18
+        .cfi_restore 28
         pop     r17
+        .cfi_def_cfa_offset 17
+        .cfi_restore 17
         pop     r16
+        .cfi_def_cfa_offset 16
+        .cfi_restore 16
         pop     r15
+        .cfi_def_cfa_offset 15
+        .cfi_restore 15
         pop     r14
+        .cfi_def_cfa_offset 14
+        .cfi_restore 14
         pop     r13
+        .cfi_def_cfa_offset 13
+        .cfi_restore 13
         pop     r12
+        .cfi_def_cfa_offset 12
+        .cfi_restore 12
         pop     r11
+        .cfi_def_cfa_offset 11
+        .cfi_restore 11
         pop     r10
+        .cfi_def_cfa_offset 10
+        .cfi_restore 10
         pop     r9
+        .cfi_def_cfa_offset 9
+        .cfi_restore 9
         pop     r8
+        .cfi_def_cfa_offset 8
+        .cfi_restore 8
         pop     r7
+        .cfi_def_cfa_offset 7
+        .cfi_restore 7
         pop     r6
+        .cfi_def_cfa_offset 6
+        .cfi_restore 6
         pop     r5
+        .cfi_def_cfa_offset 5
+        .cfi_restore 5
         pop     r4
+        .cfi_def_cfa_offset 4
+        .cfi_restore 4
         pop     r3
+        .cfi_def_cfa_offset 3
+        .cfi_restore 3
         pop     r2
+        .cfi_def_cfa_offset 2
+        .cfi_restore 2
         ret
+        .cfi_endproc
         .size   fpmul, . - fpmul

@@ -3,19 +3,21 @@
  * codegen build --cpu atmega1284p --op fpneg --opt speed --name fpneg
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the megaAVR core's timing table, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * fpneg(out: out Fp, a: Fp)
  */
-#if !defined(__AVR__) || !defined(__AVR_HAVE_MOVW__)
+#if !defined(__AVR_ATmega1284P__) && !defined(__AVR_HAVE_MOVW__)
 #error "generated for the atmega1284p: this file needs an AVR with movw"
 #endif
-#if defined(__AVR_3_BYTE_PC__)
+#if !defined(__AVR_ATmega1284P__) && defined(__AVR_3_BYTE_PC__)
 #error "generated for the atmega1284p: this file needs an AVR whose return addresses take 2 bytes"
 #endif
+        .cfi_sections .debug_frame
 
-/* fpneg: 97 cycles, 112 bytes of flash, 3 bytes of stack */
+/* fpneg: 103 cycles, 124 bytes of flash, 3 bytes of stack */
 /* codegen: export fpneg */
 /* codegen: argument out out size=16 */
 /* codegen: argument a in size=16 */
@@ -28,7 +30,10 @@
         .global fpneg
         .type   fpneg, @function
 fpneg:
+        .cfi_startproc
         push    r2
+        .cfi_def_cfa_offset 3
+        .cfi_offset 2, -2
         /* result = -a */
         movw    r30, r22
         ld      r0, Z
@@ -83,6 +88,15 @@ fpneg:
         std     Z+13, r21
         std     Z+14, r22
         std     Z+15, r23
+        cp      r1, r1
+        mov     r0, r1
+        movw    r18, r0
+        movw    r20, r0
+        movw    r22, r0
+        movw    r26, r0
         pop     r2
+        .cfi_def_cfa_offset 2
+        .cfi_restore 2
         ret
+        .cfi_endproc
         .size   fpneg, . - fpneg

@@ -3,22 +3,24 @@
  * codegen build --cpu atmega1284p --op fpsqr --opt speed --name fpsqr
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the megaAVR core's timing table, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * fpsqr(out: out Fp, a: Fp)
  */
-#if !defined(__AVR__) || !defined(__AVR_HAVE_MOVW__)
+#if !defined(__AVR_ATmega1284P__) && !defined(__AVR_HAVE_MOVW__)
 #error "generated for the atmega1284p: this file needs an AVR with movw"
 #endif
-#if !defined(__AVR_HAVE_MUL__)
+#if !defined(__AVR_ATmega1284P__) && !defined(__AVR_HAVE_MUL__)
 #error "generated for the atmega1284p: this file needs an AVR with mul"
 #endif
-#if defined(__AVR_3_BYTE_PC__)
+#if !defined(__AVR_ATmega1284P__) && defined(__AVR_3_BYTE_PC__)
 #error "generated for the atmega1284p: this file needs an AVR whose return addresses take 2 bytes"
 #endif
+        .cfi_sections .debug_frame
 
-/* fpsqr: 980 cycles, 1460 bytes of flash, 49 bytes of stack, interrupts masked for at most 3 */
+/* fpsqr: 1052 cycles, 1546 bytes of flash, 49 bytes of stack, interrupts masked for at most 3 */
 /* codegen: export fpsqr */
 /* codegen: argument out out size=16 */
 /* codegen: argument a in size=16 */
@@ -30,26 +32,65 @@
         .global fpsqr
         .type   fpsqr, @function
 fpsqr:
+        .cfi_startproc
         push    r2
+        .cfi_def_cfa_offset 3
+        .cfi_offset 2, -2
         push    r3
+        .cfi_def_cfa_offset 4
+        .cfi_offset 3, -3
         push    r4
+        .cfi_def_cfa_offset 5
+        .cfi_offset 4, -4
         push    r5
+        .cfi_def_cfa_offset 6
+        .cfi_offset 5, -5
         push    r6
+        .cfi_def_cfa_offset 7
+        .cfi_offset 6, -6
         push    r7
+        .cfi_def_cfa_offset 8
+        .cfi_offset 7, -7
         push    r8
+        .cfi_def_cfa_offset 9
+        .cfi_offset 8, -8
         push    r9
+        .cfi_def_cfa_offset 10
+        .cfi_offset 9, -9
         push    r10
+        .cfi_def_cfa_offset 11
+        .cfi_offset 10, -10
         push    r11
+        .cfi_def_cfa_offset 12
+        .cfi_offset 11, -11
         push    r12
+        .cfi_def_cfa_offset 13
+        .cfi_offset 12, -12
         push    r13
+        .cfi_def_cfa_offset 14
+        .cfi_offset 13, -13
         push    r14
+        .cfi_def_cfa_offset 15
+        .cfi_offset 14, -14
         push    r15
+        .cfi_def_cfa_offset 16
+        .cfi_offset 15, -15
         push    r16
+        .cfi_def_cfa_offset 17
+        .cfi_offset 16, -16
         push    r17
+        .cfi_def_cfa_offset 18
+        .cfi_offset 17, -17
         push    r28
+        .cfi_def_cfa_offset 19
+        .cfi_offset 28, -18
         push    r29
+        .cfi_def_cfa_offset 20
+        .cfi_offset 29, -19
         push    r24
+        .cfi_def_cfa_offset 21
         push    r25
+        .cfi_def_cfa_offset 22
         /* result = a * a */
         movw    r30, r22
         ldd     r18, Z+7
@@ -183,46 +224,62 @@ fpsqr:
         movw    r8, r0
         mul     r20, r20
         push    r0
+        .cfi_def_cfa_offset 23
         add     r6, r1
         push    r6
+        .cfi_def_cfa_offset 24
         adc     r8, r7
         push    r8
+        .cfi_def_cfa_offset 25
         adc     r9, r18
         mul     r26, r26
         movw    r6, r0
         mul     r27, r27
         add     r4, r9
         push    r4
+        .cfi_def_cfa_offset 26
         adc     r5, r0
         push    r5
+        .cfi_def_cfa_offset 27
         adc     r2, r1
         push    r2
+        .cfi_def_cfa_offset 28
         adc     r6, r3
         push    r6
+        .cfi_def_cfa_offset 29
         adc     r7, r18
         mul     r22, r22
         movw    r2, r0
         mul     r23, r23
         add     r14, r7
         push    r14
+        .cfi_def_cfa_offset 30
         adc     r10, r0
         push    r10
+        .cfi_def_cfa_offset 31
         adc     r11, r1
         push    r11
+        .cfi_def_cfa_offset 32
         adc     r12, r2
         push    r12
+        .cfi_def_cfa_offset 33
         adc     r3, r18
         mul     r19, r19
         add     r13, r3
         push    r13
+        .cfi_def_cfa_offset 34
         adc     r25, r0
         push    r25
+        .cfi_def_cfa_offset 35
         adc     r24, r1
         push    r24
+        .cfi_def_cfa_offset 36
         adc     r16, r15
         push    r16
+        .cfi_def_cfa_offset 37
         adc     r17, r18
         push    r17
+        .cfi_def_cfa_offset 38
         ldd     r2, Z+7
         ldd     r24, Z+8
         sub     r20, r24
@@ -378,28 +435,36 @@ fpsqr:
         movw    r28, r0
         mul     r20, r20
         push    r0
+        .cfi_def_cfa_offset 39
         add     r10, r1
         push    r10
+        .cfi_def_cfa_offset 40
         adc     r28, r11
         push    r28
+        .cfi_def_cfa_offset 41
         adc     r29, r18
         mul     r26, r26
         movw    r20, r0
         mul     r27, r27
         add     r8, r29
         push    r8
+        .cfi_def_cfa_offset 42
         adc     r9, r0
         push    r9
+        .cfi_def_cfa_offset 43
         adc     r6, r1
         push    r6
+        .cfi_def_cfa_offset 44
         adc     r20, r7
         push    r20
+        .cfi_def_cfa_offset 45
         adc     r21, r18
         mul     r22, r22
         movw    r28, r0
         mul     r23, r23
         add     r16, r21
         push    r16
+        .cfi_def_cfa_offset 46
         adc     r12, r0
         adc     r13, r1
         adc     r14, r28
@@ -409,10 +474,13 @@ fpsqr:
         adc     r5, r0
         adc     r4, r1
         push    r4
+        .cfi_def_cfa_offset 47
         adc     r2, r17
         push    r2
+        .cfi_def_cfa_offset 48
         adc     r3, r18
         push    r3
+        .cfi_def_cfa_offset 49
         ldd     r28, Z+15
         mul     r28, r24
         ldd     r20, Z+13
@@ -739,26 +807,137 @@ fpsqr:
         adiw    r28, 29
         in      r0, 63
         cli
-        out     62, r29
-        out     63, r0
         out     61, r28
+        out     62, r29
+        .cfi_def_cfa_offset 20
+        out     63, r0
+        cp      r1, r1
+        in      r30, 61
+        in      r31, 62
+        push    r1
+        .cfi_def_cfa_offset 21
+        push    r1
+        .cfi_def_cfa_offset 22
+        push    r1
+        .cfi_def_cfa_offset 23
+        push    r1
+        .cfi_def_cfa_offset 24
+        push    r1
+        .cfi_def_cfa_offset 25
+        push    r1
+        .cfi_def_cfa_offset 26
+        push    r1
+        .cfi_def_cfa_offset 27
+        push    r1
+        .cfi_def_cfa_offset 28
+        push    r1
+        .cfi_def_cfa_offset 29
+        push    r1
+        .cfi_def_cfa_offset 30
+        push    r1
+        .cfi_def_cfa_offset 31
+        push    r1
+        .cfi_def_cfa_offset 32
+        push    r1
+        .cfi_def_cfa_offset 33
+        push    r1
+        .cfi_def_cfa_offset 34
+        push    r1
+        .cfi_def_cfa_offset 35
+        push    r1
+        .cfi_def_cfa_offset 36
+        push    r1
+        .cfi_def_cfa_offset 37
+        push    r1
+        .cfi_def_cfa_offset 38
+        push    r1
+        .cfi_def_cfa_offset 39
+        push    r1
+        .cfi_def_cfa_offset 40
+        push    r1
+        .cfi_def_cfa_offset 41
+        push    r1
+        .cfi_def_cfa_offset 42
+        push    r1
+        .cfi_def_cfa_offset 43
+        push    r1
+        .cfi_def_cfa_offset 44
+        push    r1
+        .cfi_def_cfa_offset 45
+        push    r1
+        .cfi_def_cfa_offset 46
+        push    r1
+        .cfi_def_cfa_offset 47
+        push    r1
+        .cfi_def_cfa_offset 48
+        push    r1
+        .cfi_def_cfa_offset 49
+        in      r0, 63
+        cli
+        out     61, r30
+        out     62, r31
+        .cfi_def_cfa_offset 20
+        out     63, r0
+        mov     r18, r1
+        mov     r19, r1
+        movw    r20, r18
+        movw    r22, r18
+        movw    r24, r18
+        movw    r26, r18
         pop     r29
+        .cfi_def_cfa_offset 19
+        .cfi_restore 29
         pop     r28
+        .cfi_def_cfa_offset 18
+        .cfi_restore 28
         pop     r17
+        .cfi_def_cfa_offset 17
+        .cfi_restore 17
         pop     r16
+        .cfi_def_cfa_offset 16
+        .cfi_restore 16
         pop     r15
+        .cfi_def_cfa_offset 15
+        .cfi_restore 15
         pop     r14
+        .cfi_def_cfa_offset 14
+        .cfi_restore 14
         pop     r13
+        .cfi_def_cfa_offset 13
+        .cfi_restore 13
         pop     r12
+        .cfi_def_cfa_offset 12
+        .cfi_restore 12
         pop     r11
+        .cfi_def_cfa_offset 11
+        .cfi_restore 11
         pop     r10
+        .cfi_def_cfa_offset 10
+        .cfi_restore 10
         pop     r9
+        .cfi_def_cfa_offset 9
+        .cfi_restore 9
         pop     r8
+        .cfi_def_cfa_offset 8
+        .cfi_restore 8
         pop     r7
+        .cfi_def_cfa_offset 7
+        .cfi_restore 7
         pop     r6
+        .cfi_def_cfa_offset 6
+        .cfi_restore 6
         pop     r5
+        .cfi_def_cfa_offset 5
+        .cfi_restore 5
         pop     r4
+        .cfi_def_cfa_offset 4
+        .cfi_restore 4
         pop     r3
+        .cfi_def_cfa_offset 3
+        .cfi_restore 3
         pop     r2
+        .cfi_def_cfa_offset 2
+        .cfi_restore 2
         ret
+        .cfi_endproc
         .size   fpsqr, . - fpsqr

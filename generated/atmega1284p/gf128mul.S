@@ -3,22 +3,24 @@
  * codegen build --cpu atmega1284p --op gf128mul --opt speed --name gf128mul
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the megaAVR core's timing table, not measured on a board.
  *
  * Gcm: 16 bytes, a polynomial of degree below 128, each byte's bits reflected
  * gf128mul(out: out Gcm, a: Gcm, b: Gcm)
  */
-#if !defined(__AVR__) || !defined(__AVR_HAVE_MOVW__)
+#if !defined(__AVR_ATmega1284P__) && !defined(__AVR_HAVE_MOVW__)
 #error "generated for the atmega1284p: this file needs an AVR with movw"
 #endif
-#if !defined(__AVR_HAVE_JMP_CALL__)
+#if !defined(__AVR_ATmega1284P__) && !defined(__AVR_HAVE_JMP_CALL__)
 #error "generated for the atmega1284p: this file needs an AVR with call"
 #endif
-#if defined(__AVR_3_BYTE_PC__)
+#if !defined(__AVR_ATmega1284P__) && defined(__AVR_3_BYTE_PC__)
 #error "generated for the atmega1284p: this file needs an AVR whose return addresses take 2 bytes"
 #endif
+        .cfi_sections .debug_frame
 
-/* gf128mul: 4685 cycles, 1478 bytes of flash, 53 bytes of stack, interrupts masked for at most 3 */
+/* gf128mul: 4757 cycles, 1564 bytes of flash, 53 bytes of stack, interrupts masked for at most 3 */
 /* codegen: export gf128mul */
 /* codegen: argument out out size=16 */
 /* codegen: argument a in size=16 */
@@ -33,32 +35,70 @@
         .global gf128mul
         .type   gf128mul, @function
 gf128mul:
+        .cfi_startproc
         push    r2
+        .cfi_def_cfa_offset 3
+        .cfi_offset 2, -2
         push    r3
+        .cfi_def_cfa_offset 4
+        .cfi_offset 3, -3
         push    r4
+        .cfi_def_cfa_offset 5
+        .cfi_offset 4, -4
         push    r5
+        .cfi_def_cfa_offset 6
+        .cfi_offset 5, -5
         push    r6
+        .cfi_def_cfa_offset 7
+        .cfi_offset 6, -6
         push    r7
+        .cfi_def_cfa_offset 8
+        .cfi_offset 7, -7
         push    r8
+        .cfi_def_cfa_offset 9
+        .cfi_offset 8, -8
         push    r9
+        .cfi_def_cfa_offset 10
+        .cfi_offset 9, -9
         push    r10
+        .cfi_def_cfa_offset 11
+        .cfi_offset 10, -10
         push    r11
+        .cfi_def_cfa_offset 12
+        .cfi_offset 11, -11
         push    r12
+        .cfi_def_cfa_offset 13
+        .cfi_offset 12, -12
         push    r13
+        .cfi_def_cfa_offset 14
+        .cfi_offset 13, -13
         push    r14
+        .cfi_def_cfa_offset 15
+        .cfi_offset 14, -14
         push    r15
+        .cfi_def_cfa_offset 16
+        .cfi_offset 15, -15
         push    r16
+        .cfi_def_cfa_offset 17
+        .cfi_offset 16, -16
         push    r17
+        .cfi_def_cfa_offset 18
+        .cfi_offset 17, -17
         push    r28
+        .cfi_def_cfa_offset 19
+        .cfi_offset 28, -18
         push    r29
+        .cfi_def_cfa_offset 20
+        .cfi_offset 29, -19
         in      r28, 61
         in      r29, 62
         sbiw    r28, 31
         in      r0, 63
         cli
-        out     62, r29
-        out     63, r0
         out     61, r28
+        out     62, r29
+        .cfi_def_cfa_offset 51
+        out     63, r0
         /* 64-bit Karatsuba: the low halves */
         movw    r30, r22
         ld      r0, Z
@@ -752,34 +792,146 @@ gf128mul:
         adiw    r28, 31
         in      r0, 63
         cli
-        out     62, r29
-        out     63, r0
         out     61, r28
+        out     62, r29
+        .cfi_def_cfa_offset 20
+        out     63, r0
+        cp      r1, r1
+        in      r30, 61
+        in      r31, 62
+        push    r1
+        .cfi_def_cfa_offset 21
+        push    r1
+        .cfi_def_cfa_offset 22
+        push    r1
+        .cfi_def_cfa_offset 23
+        push    r1
+        .cfi_def_cfa_offset 24
+        push    r1
+        .cfi_def_cfa_offset 25
+        push    r1
+        .cfi_def_cfa_offset 26
+        push    r1
+        .cfi_def_cfa_offset 27
+        push    r1
+        .cfi_def_cfa_offset 28
+        push    r1
+        .cfi_def_cfa_offset 29
+        push    r1
+        .cfi_def_cfa_offset 30
+        push    r1
+        .cfi_def_cfa_offset 31
+        push    r1
+        .cfi_def_cfa_offset 32
+        push    r1
+        .cfi_def_cfa_offset 33
+        push    r1
+        .cfi_def_cfa_offset 34
+        push    r1
+        .cfi_def_cfa_offset 35
+        push    r1
+        .cfi_def_cfa_offset 36
+        push    r1
+        .cfi_def_cfa_offset 37
+        push    r1
+        .cfi_def_cfa_offset 38
+        push    r1
+        .cfi_def_cfa_offset 39
+        push    r1
+        .cfi_def_cfa_offset 40
+        push    r1
+        .cfi_def_cfa_offset 41
+        push    r1
+        .cfi_def_cfa_offset 42
+        push    r1
+        .cfi_def_cfa_offset 43
+        push    r1
+        .cfi_def_cfa_offset 44
+        push    r1
+        .cfi_def_cfa_offset 45
+        push    r1
+        .cfi_def_cfa_offset 46
+        push    r1
+        .cfi_def_cfa_offset 47
+        push    r1
+        .cfi_def_cfa_offset 48
+        push    r1
+        .cfi_def_cfa_offset 49
+        in      r0, 63
+        cli
+        out     61, r30
+        out     62, r31
+        .cfi_def_cfa_offset 20
+        out     63, r0
+        mov     r18, r1
+        mov     r19, r1
+        movw    r20, r18
+        movw    r22, r18
+        movw    r24, r18
+        movw    r26, r18
         pop     r29
+        .cfi_def_cfa_offset 19
+        .cfi_restore 29
         pop     r28
+        .cfi_def_cfa_offset 18
+        .cfi_restore 28
         pop     r17
+        .cfi_def_cfa_offset 17
+        .cfi_restore 17
         pop     r16
+        .cfi_def_cfa_offset 16
+        .cfi_restore 16
         pop     r15
+        .cfi_def_cfa_offset 15
+        .cfi_restore 15
         pop     r14
+        .cfi_def_cfa_offset 14
+        .cfi_restore 14
         pop     r13
+        .cfi_def_cfa_offset 13
+        .cfi_restore 13
         pop     r12
+        .cfi_def_cfa_offset 12
+        .cfi_restore 12
         pop     r11
+        .cfi_def_cfa_offset 11
+        .cfi_restore 11
         pop     r10
+        .cfi_def_cfa_offset 10
+        .cfi_restore 10
         pop     r9
+        .cfi_def_cfa_offset 9
+        .cfi_restore 9
         pop     r8
+        .cfi_def_cfa_offset 8
+        .cfi_restore 8
         pop     r7
+        .cfi_def_cfa_offset 7
+        .cfi_restore 7
         pop     r6
+        .cfi_def_cfa_offset 6
+        .cfi_restore 6
         pop     r5
+        .cfi_def_cfa_offset 5
+        .cfi_restore 5
         pop     r4
+        .cfi_def_cfa_offset 4
+        .cfi_restore 4
         pop     r3
+        .cfi_def_cfa_offset 3
+        .cfi_restore 3
         pop     r2
+        .cfi_def_cfa_offset 2
+        .cfi_restore 2
         ret
+        .cfi_endproc
         .size   gf128mul, . - gf128mul
 
 /* clmul32_masks_b9c49772: 405 cycles, 796 bytes of flash, 2 bytes of stack */
         .section .text.clmul32_masks_b9c49772,"ax",@progbits
         .type   clmul32_masks_b9c49772, @function
 clmul32_masks_b9c49772:
+        .cfi_startproc
         /* 16-bit Karatsuba: the low halves */
         mov     r24, r16
         lsr     r24
@@ -1187,4 +1339,5 @@ clmul32_masks_b9c49772:
         eor     r25, r23
         eor     r25, r4
         ret
+        .cfi_endproc
         .size   clmul32_masks_b9c49772, . - clmul32_masks_b9c49772

@@ -2,6 +2,8 @@
  *
  * Timing policy: no branch, address or variable-time instruction depends on a secret.
  * Every op is reentrant. Its arguments must not overlap an output, unless its comment says so.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the megaAVR core's timing table, not measured on a board.
  *
  * Each declaration has its own guard, so that units may share types and ops.
  */
@@ -12,6 +14,13 @@
 
 #ifndef CODEGEN_ALIGNED
 #define CODEGEN_ALIGNED(bytes) __attribute__((aligned(bytes)))
+#endif
+#ifndef CODEGEN_CHECK_RESULT
+#ifdef __GNUC__
+#define CODEGEN_CHECK_RESULT __attribute__((warn_unused_result))
+#else
+#define CODEGEN_CHECK_RESULT
+#endif
 #endif
 
 #ifdef __cplusplus
@@ -38,7 +47,9 @@ typedef char codegen_size_of_Gcm[sizeof(Gcm) == 16 ? 1 : -1];
  * out  secret Gcm; written; 16 bytes, any alignment; may be the same object as a or b
  * a    secret Gcm; read; 16 bytes, any alignment
  * b    secret Gcm; read; 16 bytes, any alignment
- * Takes 53 bytes of stack, and no other RAM. */
+ * Takes 53 bytes of stack, and no other RAM.
+ * Time: 4757 cycles.
+ * It masks interrupts for at most 3 cycles at a stretch. */
 void gf128mul(Gcm *out, const Gcm *a, const Gcm *b);
 #endif
 

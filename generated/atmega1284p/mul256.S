@@ -3,21 +3,23 @@
  * codegen build --cpu atmega1284p --op mul256 --opt speed --name mul256
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the megaAVR core's timing table, not measured on a board.
  *
  * mul256(out: out u512, a: u256, b: u256)
  */
-#if !defined(__AVR__) || !defined(__AVR_HAVE_MOVW__)
+#if !defined(__AVR_ATmega1284P__) && !defined(__AVR_HAVE_MOVW__)
 #error "generated for the atmega1284p: this file needs an AVR with movw"
 #endif
-#if !defined(__AVR_HAVE_MUL__)
+#if !defined(__AVR_ATmega1284P__) && !defined(__AVR_HAVE_MUL__)
 #error "generated for the atmega1284p: this file needs an AVR with mul"
 #endif
-#if defined(__AVR_3_BYTE_PC__)
+#if !defined(__AVR_ATmega1284P__) && defined(__AVR_3_BYTE_PC__)
 #error "generated for the atmega1284p: this file needs an AVR whose return addresses take 2 bytes"
 #endif
+        .cfi_sections .debug_frame
 
-/* mul256: 4745 cycles, 7072 bytes of flash, 104 bytes of stack, interrupts masked for at most 3 */
+/* mul256: 4927 cycles, 7268 bytes of flash, 104 bytes of stack, interrupts masked for at most 3 */
 /* codegen: export mul256 */
 /* codegen: argument out out size=64 */
 /* codegen: argument a in size=32 */
@@ -30,26 +32,65 @@
         .global mul256
         .type   mul256, @function
 mul256:
+        .cfi_startproc
         push    r2
+        .cfi_def_cfa_offset 3
+        .cfi_offset 2, -2
         push    r3
+        .cfi_def_cfa_offset 4
+        .cfi_offset 3, -3
         push    r4
+        .cfi_def_cfa_offset 5
+        .cfi_offset 4, -4
         push    r5
+        .cfi_def_cfa_offset 6
+        .cfi_offset 5, -5
         push    r6
+        .cfi_def_cfa_offset 7
+        .cfi_offset 6, -6
         push    r7
+        .cfi_def_cfa_offset 8
+        .cfi_offset 7, -7
         push    r8
+        .cfi_def_cfa_offset 9
+        .cfi_offset 8, -8
         push    r9
+        .cfi_def_cfa_offset 10
+        .cfi_offset 9, -9
         push    r10
+        .cfi_def_cfa_offset 11
+        .cfi_offset 10, -10
         push    r11
+        .cfi_def_cfa_offset 12
+        .cfi_offset 11, -11
         push    r12
+        .cfi_def_cfa_offset 13
+        .cfi_offset 12, -12
         push    r13
+        .cfi_def_cfa_offset 14
+        .cfi_offset 13, -13
         push    r14
+        .cfi_def_cfa_offset 15
+        .cfi_offset 14, -14
         push    r15
+        .cfi_def_cfa_offset 16
+        .cfi_offset 15, -15
         push    r16
+        .cfi_def_cfa_offset 17
+        .cfi_offset 16, -16
         push    r17
+        .cfi_def_cfa_offset 18
+        .cfi_offset 17, -17
         push    r28
+        .cfi_def_cfa_offset 19
+        .cfi_offset 28, -18
         push    r29
+        .cfi_def_cfa_offset 20
+        .cfi_offset 29, -19
         push    r24
+        .cfi_def_cfa_offset 21
         push    r25
+        .cfi_def_cfa_offset 22
         movw    r30, r22
         ldd     r18, Z+2
         ld      r24, Z
@@ -69,9 +110,13 @@ mul256:
         ldd     r10, Z+6
         ldd     r11, Z+7
         push    r21
+        .cfi_def_cfa_offset 23
         push    r20
+        .cfi_def_cfa_offset 24
         push    r23
+        .cfi_def_cfa_offset 25
         push    r22
+        .cfi_def_cfa_offset 26
         /* out = a * b */
         mul     r18, r4
         movw    r20, r0
@@ -307,13 +352,21 @@ mul256:
         adc     r9, r19
         adc     r17, r19
         push    r12
+        .cfi_def_cfa_offset 27
         push    r13
+        .cfi_def_cfa_offset 28
         push    r10
+        .cfi_def_cfa_offset 29
         push    r11
+        .cfi_def_cfa_offset 30
         push    r16
+        .cfi_def_cfa_offset 31
         push    r8
+        .cfi_def_cfa_offset 32
         push    r9
+        .cfi_def_cfa_offset 33
         push    r17
+        .cfi_def_cfa_offset 34
         in      r28, 61
         in      r29, 62
         ldd     r30, Y+14
@@ -607,20 +660,28 @@ mul256:
         std     Y+1, r18
         adc     r16, r2
         push    r16
+        .cfi_def_cfa_offset 35
         adc     r17, r2
         push    r17
+        .cfi_def_cfa_offset 36
         adc     r8, r2
         push    r8
+        .cfi_def_cfa_offset 37
         adc     r9, r2
         push    r9
+        .cfi_def_cfa_offset 38
         adc     r3, r2
         push    r3
+        .cfi_def_cfa_offset 39
         adc     r6, r2
         push    r6
+        .cfi_def_cfa_offset 40
         adc     r7, r2
         push    r7
+        .cfi_def_cfa_offset 41
         adc     r19, r2
         push    r19
+        .cfi_def_cfa_offset 42
         ldd     r30, Y+11
         ldd     r31, Y+12
         ld      r18, Z
@@ -709,6 +770,7 @@ mul256:
         adc     r9, r2
         eor     r3, r0
         push    r3
+        .cfi_def_cfa_offset 43
         mul     r4, r18
         movw    r14, r0
         mul     r26, r18
@@ -942,6 +1004,7 @@ mul256:
         adc     r23, r25
         adc     r25, r29
         pop     r6
+        .cfi_def_cfa_offset 42
         eor     r10, r6
         eor     r11, r6
         eor     r14, r6
@@ -1037,10 +1100,13 @@ mul256:
         std     Y+9, r22
         adc     r18, r23
         push    r18
+        .cfi_def_cfa_offset 43
         adc     r25, r19
         push    r25
+        .cfi_def_cfa_offset 44
         sbc     r3, r3
         push    r3
+        .cfi_def_cfa_offset 45
         ldd     r30, Y+17
         ldd     r31, Y+18
         ldd     r18, Z+18
@@ -1294,49 +1360,66 @@ mul256:
         adc     r7, r19
         adc     r19, r29
         push    r16
+        .cfi_def_cfa_offset 46
         push    r17
+        .cfi_def_cfa_offset 47
         push    r8
+        .cfi_def_cfa_offset 48
         push    r9
+        .cfi_def_cfa_offset 49
         push    r3
+        .cfi_def_cfa_offset 50
         push    r6
+        .cfi_def_cfa_offset 51
         push    r7
+        .cfi_def_cfa_offset 52
         push    r19
+        .cfi_def_cfa_offset 53
         in      r28, 61
         in      r29, 62
         ldd     r22, Y+25
         std     Y+25, r10
         add     r10, r22
         push    r10
+        .cfi_def_cfa_offset 54
         ldd     r3, Y+24
         adc     r3, r11
         std     Y+24, r11
         push    r3
+        .cfi_def_cfa_offset 55
         ldd     r22, Y+23
         std     Y+23, r30
         adc     r30, r22
         push    r30
+        .cfi_def_cfa_offset 56
         ldd     r3, Y+22
         adc     r3, r31
         std     Y+22, r31
         push    r3
+        .cfi_def_cfa_offset 57
         ldd     r22, Y+21
         std     Y+21, r20
         adc     r20, r22
         push    r20
+        .cfi_def_cfa_offset 58
         ldd     r3, Y+20
         adc     r3, r21
         std     Y+20, r21
         push    r3
+        .cfi_def_cfa_offset 59
         ldd     r20, Y+11
         adc     r20, r18
         std     Y+11, r18
         push    r20
+        .cfi_def_cfa_offset 60
         ldd     r3, Y+10
         adc     r3, r0
         std     Y+10, r0
         push    r3
+        .cfi_def_cfa_offset 61
         sbc     r3, r3
         push    r3
+        .cfi_def_cfa_offset 62
         ldd     r30, Y+28
         ldd     r31, Y+29
         ldd     r18, Z+26
@@ -1617,20 +1700,28 @@ mul256:
         std     Y+10, r18
         adc     r16, r2
         push    r16
+        .cfi_def_cfa_offset 63
         adc     r17, r2
         push    r17
+        .cfi_def_cfa_offset 64
         adc     r8, r2
         push    r8
+        .cfi_def_cfa_offset 65
         adc     r9, r2
         push    r9
+        .cfi_def_cfa_offset 66
         adc     r3, r2
         push    r3
+        .cfi_def_cfa_offset 67
         adc     r6, r2
         push    r6
+        .cfi_def_cfa_offset 68
         adc     r7, r2
         push    r7
+        .cfi_def_cfa_offset 69
         adc     r19, r2
         push    r19
+        .cfi_def_cfa_offset 70
         ldd     r30, Y+39
         ldd     r31, Y+40
         ldd     r18, Z+16
@@ -1719,6 +1810,7 @@ mul256:
         adc     r9, r2
         eor     r3, r0
         push    r3
+        .cfi_def_cfa_offset 71
         mul     r4, r18
         movw    r30, r0
         mul     r26, r18
@@ -1952,6 +2044,7 @@ mul256:
         adc     r23, r25
         adc     r25, r29
         pop     r6
+        .cfi_def_cfa_offset 70
         eor     r10, r6
         eor     r11, r6
         eor     r30, r6
@@ -2245,10 +2338,13 @@ mul256:
         std     Y+1, r3
         adc     r4, r2
         push    r4
+        .cfi_def_cfa_offset 71
         adc     r5, r2
         push    r5
+        .cfi_def_cfa_offset 72
         adc     r25, r2
         push    r25
+        .cfi_def_cfa_offset 73
         ldd     r30, Y+45
         ldd     r31, Y+46
         ldd     r26, Z+16
@@ -2337,22 +2433,30 @@ mul256:
         std     Y+45, r12
         sub     r12, r26
         push    r13
+        .cfi_def_cfa_offset 74
         sbc     r13, r27
         push    r14
+        .cfi_def_cfa_offset 75
         sbc     r14, r4
         push    r15
+        .cfi_def_cfa_offset 76
         sbc     r15, r5
         push    r16
+        .cfi_def_cfa_offset 77
         sbc     r16, r6
         push    r17
+        .cfi_def_cfa_offset 78
         sbc     r17, r7
         push    r3
+        .cfi_def_cfa_offset 79
         sbc     r3, r10
         push    r25
+        .cfi_def_cfa_offset 80
         sbc     r25, r11
         sbc     r0, r0
         eor     r8, r0
         push    r8
+        .cfi_def_cfa_offset 81
         eor     r12, r0
         eor     r13, r0
         eor     r14, r0
@@ -2363,20 +2467,28 @@ mul256:
         eor     r25, r0
         adc     r12, r2
         push    r12
+        .cfi_def_cfa_offset 82
         adc     r13, r2
         push    r13
+        .cfi_def_cfa_offset 83
         adc     r14, r2
         push    r14
+        .cfi_def_cfa_offset 84
         adc     r15, r2
         push    r15
+        .cfi_def_cfa_offset 85
         adc     r16, r2
         push    r16
+        .cfi_def_cfa_offset 86
         adc     r17, r2
         push    r17
+        .cfi_def_cfa_offset 87
         adc     r3, r2
         push    r3
+        .cfi_def_cfa_offset 88
         adc     r25, r2
         push    r25
+        .cfi_def_cfa_offset 89
         ldd     r25, Y+7
         mul     r4, r18
         movw    r30, r0
@@ -2615,20 +2727,35 @@ mul256:
         in      r29, 62
         std     Y+26, r18
         push    r8
+        .cfi_def_cfa_offset 90
         push    r19
+        .cfi_def_cfa_offset 91
         push    r9
+        .cfi_def_cfa_offset 92
         push    r30
+        .cfi_def_cfa_offset 93
         push    r4
+        .cfi_def_cfa_offset 94
         push    r31
+        .cfi_def_cfa_offset 95
         push    r5
+        .cfi_def_cfa_offset 96
         push    r26
+        .cfi_def_cfa_offset 97
         push    r27
+        .cfi_def_cfa_offset 98
         push    r24
+        .cfi_def_cfa_offset 99
         push    r25
+        .cfi_def_cfa_offset 100
         push    r3
+        .cfi_def_cfa_offset 101
         push    r22
+        .cfi_def_cfa_offset 102
         push    r23
+        .cfi_def_cfa_offset 103
         push    r6
+        .cfi_def_cfa_offset 104
         ldd     r18, Y+15
         adiw    r28, 4
         ldd     r20, Y+63
@@ -3545,26 +3672,247 @@ mul256:
         adiw    r28, 63
         in      r0, 63
         cli
-        out     62, r29
-        out     63, r0
         out     61, r28
+        out     62, r29
+        .cfi_def_cfa_offset 20
+        out     63, r0
+        cp      r1, r1
+        in      r30, 61
+        in      r31, 62
+        push    r1
+        .cfi_def_cfa_offset 21
+        push    r1
+        .cfi_def_cfa_offset 22
+        push    r1
+        .cfi_def_cfa_offset 23
+        push    r1
+        .cfi_def_cfa_offset 24
+        push    r1
+        .cfi_def_cfa_offset 25
+        push    r1
+        .cfi_def_cfa_offset 26
+        push    r1
+        .cfi_def_cfa_offset 27
+        push    r1
+        .cfi_def_cfa_offset 28
+        push    r1
+        .cfi_def_cfa_offset 29
+        push    r1
+        .cfi_def_cfa_offset 30
+        push    r1
+        .cfi_def_cfa_offset 31
+        push    r1
+        .cfi_def_cfa_offset 32
+        push    r1
+        .cfi_def_cfa_offset 33
+        push    r1
+        .cfi_def_cfa_offset 34
+        push    r1
+        .cfi_def_cfa_offset 35
+        push    r1
+        .cfi_def_cfa_offset 36
+        push    r1
+        .cfi_def_cfa_offset 37
+        push    r1
+        .cfi_def_cfa_offset 38
+        push    r1
+        .cfi_def_cfa_offset 39
+        push    r1
+        .cfi_def_cfa_offset 40
+        push    r1
+        .cfi_def_cfa_offset 41
+        push    r1
+        .cfi_def_cfa_offset 42
+        push    r1
+        .cfi_def_cfa_offset 43
+        push    r1
+        .cfi_def_cfa_offset 44
+        push    r1
+        .cfi_def_cfa_offset 45
+        push    r1
+        .cfi_def_cfa_offset 46
+        push    r1
+        .cfi_def_cfa_offset 47
+        push    r1
+        .cfi_def_cfa_offset 48
+        push    r1
+        .cfi_def_cfa_offset 49
+        push    r1
+        .cfi_def_cfa_offset 50
+        push    r1
+        .cfi_def_cfa_offset 51
+        push    r1
+        .cfi_def_cfa_offset 52
+        push    r1
+        .cfi_def_cfa_offset 53
+        push    r1
+        .cfi_def_cfa_offset 54
+        push    r1
+        .cfi_def_cfa_offset 55
+        push    r1
+        .cfi_def_cfa_offset 56
+        push    r1
+        .cfi_def_cfa_offset 57
+        push    r1
+        .cfi_def_cfa_offset 58
+        push    r1
+        .cfi_def_cfa_offset 59
+        push    r1
+        .cfi_def_cfa_offset 60
+        push    r1
+        .cfi_def_cfa_offset 61
+        push    r1
+        .cfi_def_cfa_offset 62
+        push    r1
+        .cfi_def_cfa_offset 63
+        push    r1
+        .cfi_def_cfa_offset 64
+        push    r1
+        .cfi_def_cfa_offset 65
+        push    r1
+        .cfi_def_cfa_offset 66
+        push    r1
+        .cfi_def_cfa_offset 67
+        push    r1
+        .cfi_def_cfa_offset 68
+        push    r1
+        .cfi_def_cfa_offset 69
+        push    r1
+        .cfi_def_cfa_offset 70
+        push    r1
+        .cfi_def_cfa_offset 71
+        push    r1
+        .cfi_def_cfa_offset 72
+        push    r1
+        .cfi_def_cfa_offset 73
+        push    r1
+        .cfi_def_cfa_offset 74
+        push    r1
+        .cfi_def_cfa_offset 75
+        push    r1
+        .cfi_def_cfa_offset 76
+        push    r1
+        .cfi_def_cfa_offset 77
+        push    r1
+        .cfi_def_cfa_offset 78
+        push    r1
+        .cfi_def_cfa_offset 79
+        push    r1
+        .cfi_def_cfa_offset 80
+        push    r1
+        .cfi_def_cfa_offset 81
+        push    r1
+        .cfi_def_cfa_offset 82
+        push    r1
+        .cfi_def_cfa_offset 83
+        push    r1
+        .cfi_def_cfa_offset 84
+        push    r1
+        .cfi_def_cfa_offset 85
+        push    r1
+        .cfi_def_cfa_offset 86
+        push    r1
+        .cfi_def_cfa_offset 87
+        push    r1
+        .cfi_def_cfa_offset 88
+        push    r1
+        .cfi_def_cfa_offset 89
+        push    r1
+        .cfi_def_cfa_offset 90
+        push    r1
+        .cfi_def_cfa_offset 91
+        push    r1
+        .cfi_def_cfa_offset 92
+        push    r1
+        .cfi_def_cfa_offset 93
+        push    r1
+        .cfi_def_cfa_offset 94
+        push    r1
+        .cfi_def_cfa_offset 95
+        push    r1
+        .cfi_def_cfa_offset 96
+        push    r1
+        .cfi_def_cfa_offset 97
+        push    r1
+        .cfi_def_cfa_offset 98
+        push    r1
+        .cfi_def_cfa_offset 99
+        push    r1
+        .cfi_def_cfa_offset 100
+        push    r1
+        .cfi_def_cfa_offset 101
+        push    r1
+        .cfi_def_cfa_offset 102
+        push    r1
+        .cfi_def_cfa_offset 103
+        push    r1
+        .cfi_def_cfa_offset 104
+        in      r0, 63
+        cli
+        out     61, r30
+        out     62, r31
+        .cfi_def_cfa_offset 20
+        out     63, r0
+        mov     r18, r1
+        mov     r19, r1
+        movw    r20, r18
+        movw    r22, r18
+        movw    r24, r18
+        movw    r26, r18
         pop     r29
+        .cfi_def_cfa_offset 19
+        .cfi_restore 29
         pop     r28
+        .cfi_def_cfa_offset 18
+        .cfi_restore 28
         pop     r17
+        .cfi_def_cfa_offset 17
+        .cfi_restore 17
         pop     r16
+        .cfi_def_cfa_offset 16
+        .cfi_restore 16
         pop     r15
+        .cfi_def_cfa_offset 15
+        .cfi_restore 15
         pop     r14
+        .cfi_def_cfa_offset 14
+        .cfi_restore 14
         pop     r13
+        .cfi_def_cfa_offset 13
+        .cfi_restore 13
         pop     r12
+        .cfi_def_cfa_offset 12
+        .cfi_restore 12
         pop     r11
+        .cfi_def_cfa_offset 11
+        .cfi_restore 11
         pop     r10
+        .cfi_def_cfa_offset 10
+        .cfi_restore 10
         pop     r9
+        .cfi_def_cfa_offset 9
+        .cfi_restore 9
         pop     r8
+        .cfi_def_cfa_offset 8
+        .cfi_restore 8
         pop     r7
+        .cfi_def_cfa_offset 7
+        .cfi_restore 7
         pop     r6
+        .cfi_def_cfa_offset 6
+        .cfi_restore 6
         pop     r5
+        .cfi_def_cfa_offset 5
+        .cfi_restore 5
         pop     r4
+        .cfi_def_cfa_offset 4
+        .cfi_restore 4
         pop     r3
+        .cfi_def_cfa_offset 3
+        .cfi_restore 3
         pop     r2
+        .cfi_def_cfa_offset 2
+        .cfi_restore 2
         ret
+        .cfi_endproc
         .size   mul256, . - mul256

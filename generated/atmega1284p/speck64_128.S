@@ -3,22 +3,24 @@
  * codegen build --cpu atmega1284p --op speck64_128_expand,speck64_128_encrypt --opt speed --name speck64_128
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the megaAVR core's timing table, not measured on a board.
  *
  * speck64_128_expand(keys: out [u32; 27], key: [u8; 16])
  * speck64_128_encrypt(block: inout [u32; 2], keys: [u32; 27])
  */
-#if !defined(__AVR__) || !defined(__AVR_HAVE_MOVW__)
+#if !defined(__AVR_ATmega1284P__) && !defined(__AVR_HAVE_MOVW__)
 #error "generated for the atmega1284p: this file needs an AVR with movw"
 #endif
-#if !defined(__AVR_HAVE_MUL__)
+#if !defined(__AVR_ATmega1284P__) && !defined(__AVR_HAVE_MUL__)
 #error "generated for the atmega1284p: this file needs an AVR with mul"
 #endif
-#if defined(__AVR_3_BYTE_PC__)
+#if !defined(__AVR_ATmega1284P__) && defined(__AVR_3_BYTE_PC__)
 #error "generated for the atmega1284p: this file needs an AVR whose return addresses take 2 bytes"
 #endif
+        .cfi_sections .debug_frame
 
-/* speck64_128_expand: 925 cycles, 1336 bytes of flash, 13 bytes of stack */
+/* speck64_128_expand: 933 cycles, 1352 bytes of flash, 13 bytes of stack */
 /* codegen: export speck64_128_expand */
 /* codegen: argument keys out size=108 */
 /* codegen: argument key in size=16 */
@@ -26,17 +28,40 @@
         .global speck64_128_expand
         .type   speck64_128_expand, @function
 speck64_128_expand:
+        .cfi_startproc
         push    r2
+        .cfi_def_cfa_offset 3
+        .cfi_offset 2, -2
         push    r3
+        .cfi_def_cfa_offset 4
+        .cfi_offset 3, -3
         push    r4
+        .cfi_def_cfa_offset 5
+        .cfi_offset 4, -4
         push    r5
+        .cfi_def_cfa_offset 6
+        .cfi_offset 5, -5
         push    r6
+        .cfi_def_cfa_offset 7
+        .cfi_offset 6, -6
         push    r7
+        .cfi_def_cfa_offset 8
+        .cfi_offset 7, -7
         push    r8
+        .cfi_def_cfa_offset 9
+        .cfi_offset 8, -8
         push    r10
+        .cfi_def_cfa_offset 10
+        .cfi_offset 10, -9
         push    r11
+        .cfi_def_cfa_offset 11
+        .cfi_offset 11, -10
         push    r12
+        .cfi_def_cfa_offset 12
+        .cfi_offset 12, -11
         push    r13
+        .cfi_def_cfa_offset 13
+        .cfi_offset 13, -12
         /* keys[i] = k */
         movw    r26, r22
         ld      r0, X+
@@ -761,21 +786,52 @@ speck64_128_expand:
         st      Z+, r3
         st      Z, r4
         clr     r1
+        cp      r1, r1
+        mov     r0, r1
+        mov     r19, r1
+        mov     r21, r1
+        movw    r22, r0
+        mov     r25, r1
+        movw    r26, r0
+        movw    r30, r0
         pop     r13
+        .cfi_def_cfa_offset 12
+        .cfi_restore 13
         pop     r12
+        .cfi_def_cfa_offset 11
+        .cfi_restore 12
         pop     r11
+        .cfi_def_cfa_offset 10
+        .cfi_restore 11
         pop     r10
+        .cfi_def_cfa_offset 9
+        .cfi_restore 10
         pop     r8
+        .cfi_def_cfa_offset 8
+        .cfi_restore 8
         pop     r7
+        .cfi_def_cfa_offset 7
+        .cfi_restore 7
         pop     r6
+        .cfi_def_cfa_offset 6
+        .cfi_restore 6
         pop     r5
+        .cfi_def_cfa_offset 5
+        .cfi_restore 5
         pop     r4
+        .cfi_def_cfa_offset 4
+        .cfi_restore 4
         pop     r3
+        .cfi_def_cfa_offset 3
+        .cfi_restore 3
         pop     r2
+        .cfi_def_cfa_offset 2
+        .cfi_restore 2
         ret
+        .cfi_endproc
         .size   speck64_128_expand, . - speck64_128_expand
 
-/* speck64_128_encrypt: 988 cycles, 1472 bytes of flash, 8 bytes of stack */
+/* speck64_128_encrypt: 996 cycles, 1488 bytes of flash, 8 bytes of stack */
 /* codegen: export speck64_128_encrypt */
 /* codegen: argument block inout size=8 */
 /* codegen: argument keys in size=108 */
@@ -783,12 +839,25 @@ speck64_128_expand:
         .global speck64_128_encrypt
         .type   speck64_128_encrypt, @function
 speck64_128_encrypt:
+        .cfi_startproc
         push    r2
+        .cfi_def_cfa_offset 3
+        .cfi_offset 2, -2
         push    r3
+        .cfi_def_cfa_offset 4
+        .cfi_offset 3, -3
         push    r4
+        .cfi_def_cfa_offset 5
+        .cfi_offset 4, -4
         push    r5
+        .cfi_def_cfa_offset 6
+        .cfi_offset 5, -5
         push    r6
+        .cfi_def_cfa_offset 7
+        .cfi_offset 6, -6
         push    r7
+        .cfi_def_cfa_offset 8
+        .cfi_offset 7, -7
         /* x = (rotr(x, alpha) + y) ^ k */
         movw    r26, r24
         ld      r0, X+
@@ -1567,11 +1636,32 @@ speck64_128_encrypt:
         st      X+, r21
         st      X, r24
         clr     r1
+        cp      r1, r1
+        mov     r0, r1
+        movw    r18, r0
+        movw    r20, r0
+        mov     r23, r1
+        movw    r24, r0
+        movw    r26, r0
+        movw    r30, r0
         pop     r7
+        .cfi_def_cfa_offset 7
+        .cfi_restore 7
         pop     r6
+        .cfi_def_cfa_offset 6
+        .cfi_restore 6
         pop     r5
+        .cfi_def_cfa_offset 5
+        .cfi_restore 5
         pop     r4
+        .cfi_def_cfa_offset 4
+        .cfi_restore 4
         pop     r3
+        .cfi_def_cfa_offset 3
+        .cfi_restore 3
         pop     r2
+        .cfi_def_cfa_offset 2
+        .cfi_restore 2
         ret
+        .cfi_endproc
         .size   speck64_128_encrypt, . - speck64_128_encrypt

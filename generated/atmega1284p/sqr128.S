@@ -3,21 +3,23 @@
  * codegen build --cpu atmega1284p --op sqr128 --opt speed --name sqr128
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the megaAVR core's timing table, not measured on a board.
  *
  * sqr128(out: out u256, a: u128)
  */
-#if !defined(__AVR__) || !defined(__AVR_HAVE_MOVW__)
+#if !defined(__AVR_ATmega1284P__) && !defined(__AVR_HAVE_MOVW__)
 #error "generated for the atmega1284p: this file needs an AVR with movw"
 #endif
-#if !defined(__AVR_HAVE_MUL__)
+#if !defined(__AVR_ATmega1284P__) && !defined(__AVR_HAVE_MUL__)
 #error "generated for the atmega1284p: this file needs an AVR with mul"
 #endif
-#if defined(__AVR_3_BYTE_PC__)
+#if !defined(__AVR_ATmega1284P__) && defined(__AVR_3_BYTE_PC__)
 #error "generated for the atmega1284p: this file needs an AVR whose return addresses take 2 bytes"
 #endif
+        .cfi_sections .debug_frame
 
-/* sqr128: 957 cycles, 1390 bytes of flash, 41 bytes of stack, interrupts masked for at most 3 */
+/* sqr128: 1013 cycles, 1460 bytes of flash, 41 bytes of stack, interrupts masked for at most 3 */
 /* codegen: export sqr128 */
 /* codegen: argument out out size=32 */
 /* codegen: argument a in size=16 */
@@ -28,24 +30,61 @@
         .global sqr128
         .type   sqr128, @function
 sqr128:
+        .cfi_startproc
         push    r2
+        .cfi_def_cfa_offset 3
+        .cfi_offset 2, -2
         push    r3
+        .cfi_def_cfa_offset 4
+        .cfi_offset 3, -3
         push    r4
+        .cfi_def_cfa_offset 5
+        .cfi_offset 4, -4
         push    r5
+        .cfi_def_cfa_offset 6
+        .cfi_offset 5, -5
         push    r6
+        .cfi_def_cfa_offset 7
+        .cfi_offset 6, -6
         push    r7
+        .cfi_def_cfa_offset 8
+        .cfi_offset 7, -7
         push    r8
+        .cfi_def_cfa_offset 9
+        .cfi_offset 8, -8
         push    r9
+        .cfi_def_cfa_offset 10
+        .cfi_offset 9, -9
         push    r10
+        .cfi_def_cfa_offset 11
+        .cfi_offset 10, -10
         push    r11
+        .cfi_def_cfa_offset 12
+        .cfi_offset 11, -11
         push    r12
+        .cfi_def_cfa_offset 13
+        .cfi_offset 12, -12
         push    r13
+        .cfi_def_cfa_offset 14
+        .cfi_offset 13, -13
         push    r14
+        .cfi_def_cfa_offset 15
+        .cfi_offset 14, -14
         push    r15
+        .cfi_def_cfa_offset 16
+        .cfi_offset 15, -15
         push    r16
+        .cfi_def_cfa_offset 17
+        .cfi_offset 16, -16
         push    r17
+        .cfi_def_cfa_offset 18
+        .cfi_offset 17, -17
         push    r28
+        .cfi_def_cfa_offset 19
+        .cfi_offset 28, -18
         push    r29
+        .cfi_def_cfa_offset 20
+        .cfi_offset 29, -19
         /* out = a * a */
         movw    r30, r22
         ldd     r18, Z+7
@@ -199,10 +238,13 @@ sqr128:
         add     r19, r13
         adc     r14, r0
         push    r14
+        .cfi_def_cfa_offset 21
         adc     r15, r1
         push    r15
+        .cfi_def_cfa_offset 22
         adc     r16, r4
         push    r16
+        .cfi_def_cfa_offset 23
         adc     r5, r12
         movw    r14, r30
         movw    r30, r22
@@ -212,18 +254,25 @@ sqr128:
         ldd     r16, Z+1
         add     r5, r17
         push    r5
+        .cfi_def_cfa_offset 24
         adc     r3, r0
         push    r3
+        .cfi_def_cfa_offset 25
         adc     r2, r1
         push    r2
+        .cfi_def_cfa_offset 26
         adc     r14, r21
         push    r14
+        .cfi_def_cfa_offset 27
         adc     r15, r12
         push    r15
+        .cfi_def_cfa_offset 28
         movw    r30, r24
         st      Z, r18
         push    r24
+        .cfi_def_cfa_offset 29
         push    r25
+        .cfi_def_cfa_offset 30
         std     Z+1, r10
         std     Z+2, r11
         std     Z+3, r8
@@ -399,32 +448,43 @@ sqr128:
         adc     r3, r0
         adc     r24, r1
         push    r24
+        .cfi_def_cfa_offset 31
         adc     r16, r25
         push    r16
+        .cfi_def_cfa_offset 32
         adc     r17, r12
         mul     r26, r26
         movw    r20, r0
         mul     r27, r27
         add     r14, r17
         push    r14
+        .cfi_def_cfa_offset 33
         adc     r8, r0
         push    r8
+        .cfi_def_cfa_offset 34
         adc     r9, r1
         push    r9
+        .cfi_def_cfa_offset 35
         adc     r10, r20
         push    r10
+        .cfi_def_cfa_offset 36
         adc     r21, r12
         mul     r4, r4
         add     r11, r21
         push    r11
+        .cfi_def_cfa_offset 37
         adc     r23, r0
         push    r23
+        .cfi_def_cfa_offset 38
         adc     r22, r1
         push    r22
+        .cfi_def_cfa_offset 39
         adc     r28, r15
         push    r28
+        .cfi_def_cfa_offset 40
         adc     r29, r12
         push    r29
+        .cfi_def_cfa_offset 41
         ldd     r28, Z+8
         mul     r18, r28
         ldd     r20, Z+13
@@ -702,26 +762,121 @@ sqr128:
         adiw    r28, 21
         in      r0, 63
         cli
-        out     62, r29
-        out     63, r0
         out     61, r28
+        out     62, r29
+        .cfi_def_cfa_offset 20
+        out     63, r0
+        cp      r1, r1
+        in      r30, 61
+        in      r31, 62
+        push    r1
+        .cfi_def_cfa_offset 21
+        push    r1
+        .cfi_def_cfa_offset 22
+        push    r1
+        .cfi_def_cfa_offset 23
+        push    r1
+        .cfi_def_cfa_offset 24
+        push    r1
+        .cfi_def_cfa_offset 25
+        push    r1
+        .cfi_def_cfa_offset 26
+        push    r1
+        .cfi_def_cfa_offset 27
+        push    r1
+        .cfi_def_cfa_offset 28
+        push    r1
+        .cfi_def_cfa_offset 29
+        push    r1
+        .cfi_def_cfa_offset 30
+        push    r1
+        .cfi_def_cfa_offset 31
+        push    r1
+        .cfi_def_cfa_offset 32
+        push    r1
+        .cfi_def_cfa_offset 33
+        push    r1
+        .cfi_def_cfa_offset 34
+        push    r1
+        .cfi_def_cfa_offset 35
+        push    r1
+        .cfi_def_cfa_offset 36
+        push    r1
+        .cfi_def_cfa_offset 37
+        push    r1
+        .cfi_def_cfa_offset 38
+        push    r1
+        .cfi_def_cfa_offset 39
+        push    r1
+        .cfi_def_cfa_offset 40
+        push    r1
+        .cfi_def_cfa_offset 41
+        in      r0, 63
+        cli
+        out     61, r30
+        out     62, r31
+        .cfi_def_cfa_offset 20
+        out     63, r0
+        mov     r18, r1
+        mov     r19, r1
+        movw    r20, r18
+        movw    r22, r18
+        movw    r24, r18
+        movw    r26, r18
         pop     r29
+        .cfi_def_cfa_offset 19
+        .cfi_restore 29
         pop     r28
+        .cfi_def_cfa_offset 18
+        .cfi_restore 28
         pop     r17
+        .cfi_def_cfa_offset 17
+        .cfi_restore 17
         pop     r16
+        .cfi_def_cfa_offset 16
+        .cfi_restore 16
         pop     r15
+        .cfi_def_cfa_offset 15
+        .cfi_restore 15
         pop     r14
+        .cfi_def_cfa_offset 14
+        .cfi_restore 14
         pop     r13
+        .cfi_def_cfa_offset 13
+        .cfi_restore 13
         pop     r12
+        .cfi_def_cfa_offset 12
+        .cfi_restore 12
         pop     r11
+        .cfi_def_cfa_offset 11
+        .cfi_restore 11
         pop     r10
+        .cfi_def_cfa_offset 10
+        .cfi_restore 10
         pop     r9
+        .cfi_def_cfa_offset 9
+        .cfi_restore 9
         pop     r8
+        .cfi_def_cfa_offset 8
+        .cfi_restore 8
         pop     r7
+        .cfi_def_cfa_offset 7
+        .cfi_restore 7
         pop     r6
+        .cfi_def_cfa_offset 6
+        .cfi_restore 6
         pop     r5
+        .cfi_def_cfa_offset 5
+        .cfi_restore 5
         pop     r4
+        .cfi_def_cfa_offset 4
+        .cfi_restore 4
         pop     r3
+        .cfi_def_cfa_offset 3
+        .cfi_restore 3
         pop     r2
+        .cfi_def_cfa_offset 2
+        .cfi_restore 2
         ret
+        .cfi_endproc
         .size   sqr128, . - sqr128

@@ -3,21 +3,23 @@
  * codegen build --cpu atmega1284p --op sqr256 --opt speed --name sqr256
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the megaAVR core's timing table, not measured on a board.
  *
  * sqr256(out: out u512, a: u256)
  */
-#if !defined(__AVR__) || !defined(__AVR_HAVE_MOVW__)
+#if !defined(__AVR_ATmega1284P__) && !defined(__AVR_HAVE_MOVW__)
 #error "generated for the atmega1284p: this file needs an AVR with movw"
 #endif
-#if !defined(__AVR_HAVE_MUL__)
+#if !defined(__AVR_ATmega1284P__) && !defined(__AVR_HAVE_MUL__)
 #error "generated for the atmega1284p: this file needs an AVR with mul"
 #endif
-#if defined(__AVR_3_BYTE_PC__)
+#if !defined(__AVR_ATmega1284P__) && defined(__AVR_3_BYTE_PC__)
 #error "generated for the atmega1284p: this file needs an AVR whose return addresses take 2 bytes"
 #endif
+        .cfi_sections .debug_frame
 
-/* sqr256: 3135 cycles, 4666 bytes of flash, 101 bytes of stack, interrupts masked for at most 3 */
+/* sqr256: 3311 cycles, 4856 bytes of flash, 101 bytes of stack, interrupts masked for at most 3 */
 /* codegen: export sqr256 */
 /* codegen: argument out out size=64 */
 /* codegen: argument a in size=32 */
@@ -28,26 +30,65 @@
         .global sqr256
         .type   sqr256, @function
 sqr256:
+        .cfi_startproc
         push    r2
+        .cfi_def_cfa_offset 3
+        .cfi_offset 2, -2
         push    r3
+        .cfi_def_cfa_offset 4
+        .cfi_offset 3, -3
         push    r4
+        .cfi_def_cfa_offset 5
+        .cfi_offset 4, -4
         push    r5
+        .cfi_def_cfa_offset 6
+        .cfi_offset 5, -5
         push    r6
+        .cfi_def_cfa_offset 7
+        .cfi_offset 6, -6
         push    r7
+        .cfi_def_cfa_offset 8
+        .cfi_offset 7, -7
         push    r8
+        .cfi_def_cfa_offset 9
+        .cfi_offset 8, -8
         push    r9
+        .cfi_def_cfa_offset 10
+        .cfi_offset 9, -9
         push    r10
+        .cfi_def_cfa_offset 11
+        .cfi_offset 10, -10
         push    r11
+        .cfi_def_cfa_offset 12
+        .cfi_offset 11, -11
         push    r12
+        .cfi_def_cfa_offset 13
+        .cfi_offset 12, -12
         push    r13
+        .cfi_def_cfa_offset 14
+        .cfi_offset 13, -13
         push    r14
+        .cfi_def_cfa_offset 15
+        .cfi_offset 14, -14
         push    r15
+        .cfi_def_cfa_offset 16
+        .cfi_offset 15, -15
         push    r16
+        .cfi_def_cfa_offset 17
+        .cfi_offset 16, -16
         push    r17
+        .cfi_def_cfa_offset 18
+        .cfi_offset 17, -17
         push    r28
+        .cfi_def_cfa_offset 19
+        .cfi_offset 28, -18
         push    r29
+        .cfi_def_cfa_offset 20
+        .cfi_offset 29, -19
         push    r24
+        .cfi_def_cfa_offset 21
         push    r25
+        .cfi_def_cfa_offset 22
         /* out = a * a */
         movw    r30, r22
         ld      r18, Z
@@ -61,7 +102,9 @@ sqr256:
         ldd     r0, Z+16
         sub     r18, r0
         push    r22
+        .cfi_def_cfa_offset 23
         push    r23
+        .cfi_def_cfa_offset 24
         ldd     r0, Z+17
         sbc     r19, r0
         ldd     r0, Z+18
@@ -162,10 +205,13 @@ sqr256:
         movw    r16, r0
         mul     r18, r18
         push    r0
+        .cfi_def_cfa_offset 25
         add     r10, r1
         push    r10
+        .cfi_def_cfa_offset 26
         adc     r16, r11
         push    r16
+        .cfi_def_cfa_offset 27
         adc     r17, r12
         mul     r27, r18
         movw    r10, r0
@@ -240,12 +286,16 @@ sqr256:
         mul     r20, r20
         add     r8, r17
         push    r8
+        .cfi_def_cfa_offset 28
         adc     r9, r0
         push    r9
+        .cfi_def_cfa_offset 29
         adc     r13, r1
         push    r13
+        .cfi_def_cfa_offset 30
         adc     r15, r30
         push    r15
+        .cfi_def_cfa_offset 31
         adc     r31, r12
         mul     r27, r24
         movw    r8, r0
@@ -266,10 +316,13 @@ sqr256:
         adc     r13, r12
         mul     r27, r26
         push    r27
+        .cfi_def_cfa_offset 32
         push    r26
+        .cfi_def_cfa_offset 33
         add     r13, r0
         adc     r1, r12
         push    r1
+        .cfi_def_cfa_offset 34
         mul     r3, r18
         movw    r26, r0
         mul     r23, r18
@@ -347,12 +400,16 @@ sqr256:
         mul     r24, r24
         add     r16, r15
         push    r16
+        .cfi_def_cfa_offset 35
         adc     r28, r0
         push    r28
+        .cfi_def_cfa_offset 36
         adc     r10, r1
         push    r10
+        .cfi_def_cfa_offset 37
         adc     r30, r11
         push    r30
+        .cfi_def_cfa_offset 38
         adc     r31, r12
         mul     r7, r18
         movw    r10, r0
@@ -423,6 +480,7 @@ sqr256:
         std     Y+5, r10
         adc     r11, r12
         push    r11
+        .cfi_def_cfa_offset 39
         mul     r3, r24
         movw    r18, r0
         mul     r23, r24
@@ -501,8 +559,10 @@ sqr256:
         std     Y+6, r27
         adc     r13, r1
         push    r13
+        .cfi_def_cfa_offset 40
         adc     r8, r18
         push    r8
+        .cfi_def_cfa_offset 41
         adc     r19, r12
         mul     r3, r22
         movw    r26, r0
@@ -615,8 +675,10 @@ sqr256:
         st      Y, r20
         adc     r14, r1
         push    r14
+        .cfi_def_cfa_offset 42
         adc     r30, r15
         push    r30
+        .cfi_def_cfa_offset 43
         adc     r31, r12
         mul     r7, r22
         movw    r10, r0
@@ -694,12 +756,16 @@ sqr256:
         mul     r2, r2
         add     r26, r31
         push    r26
+        .cfi_def_cfa_offset 44
         adc     r27, r0
         push    r27
+        .cfi_def_cfa_offset 45
         adc     r24, r1
         push    r24
+        .cfi_def_cfa_offset 46
         adc     r18, r25
         push    r18
+        .cfi_def_cfa_offset 47
         adc     r19, r12
         mul     r7, r4
         movw    r24, r0
@@ -743,26 +809,35 @@ sqr256:
         mul     r4, r4
         add     r10, r19
         push    r10
+        .cfi_def_cfa_offset 48
         adc     r11, r0
         push    r11
+        .cfi_def_cfa_offset 49
         adc     r26, r1
         push    r26
+        .cfi_def_cfa_offset 50
         adc     r30, r27
         push    r30
+        .cfi_def_cfa_offset 51
         adc     r31, r12
         mul     r7, r7
         movw    r20, r0
         mul     r6, r6
         add     r24, r31
         push    r24
+        .cfi_def_cfa_offset 52
         adc     r25, r0
         push    r25
+        .cfi_def_cfa_offset 53
         adc     r13, r1
         push    r13
+        .cfi_def_cfa_offset 54
         adc     r20, r2
         push    r20
+        .cfi_def_cfa_offset 55
         adc     r18, r21
         push    r18
+        .cfi_def_cfa_offset 56
         ldd     r30, Y+16
         ldd     r31, Y+15
         ldd     r18, Z+19
@@ -801,6 +876,7 @@ sqr256:
         std     Y+15, r24
         adc     r26, r25
         push    r26
+        .cfi_def_cfa_offset 57
         adc     r27, r12
         ldd     r24, Z+23
         mul     r24, r20
@@ -877,12 +953,16 @@ sqr256:
         mul     r19, r19
         add     r22, r27
         push    r22
+        .cfi_def_cfa_offset 58
         adc     r23, r0
         push    r23
+        .cfi_def_cfa_offset 59
         adc     r13, r1
         push    r13
+        .cfi_def_cfa_offset 60
         adc     r14, r3
         push    r14
+        .cfi_def_cfa_offset 61
         adc     r15, r12
         mul     r24, r5
         movw    r22, r0
@@ -984,12 +1064,16 @@ sqr256:
         mul     r8, r8
         add     r6, r15
         push    r6
+        .cfi_def_cfa_offset 62
         adc     r7, r0
         push    r7
+        .cfi_def_cfa_offset 63
         adc     r26, r1
         push    r26
+        .cfi_def_cfa_offset 64
         adc     r10, r27
         push    r10
+        .cfi_def_cfa_offset 65
         adc     r11, r12
         ldd     r26, Z+31
         mul     r26, r20
@@ -1137,12 +1221,16 @@ sqr256:
         mul     r18, r18
         add     r22, r28
         push    r22
+        .cfi_def_cfa_offset 66
         adc     r23, r0
         push    r23
+        .cfi_def_cfa_offset 67
         adc     r14, r1
         push    r14
+        .cfi_def_cfa_offset 68
         adc     r2, r16
         push    r2
+        .cfi_def_cfa_offset 69
         adc     r17, r15
         mul     r19, r25
         movw    r22, r0
@@ -1251,12 +1339,16 @@ sqr256:
         mul     r25, r25
         add     r3, r28
         push    r3
+        .cfi_def_cfa_offset 70
         adc     r20, r0
         push    r20
+        .cfi_def_cfa_offset 71
         adc     r16, r1
         push    r16
+        .cfi_def_cfa_offset 72
         adc     r10, r17
         push    r10
+        .cfi_def_cfa_offset 73
         adc     r11, r15
         mul     r26, r25
         movw    r16, r0
@@ -1335,12 +1427,16 @@ sqr256:
         mul     r5, r5
         add     r12, r11
         push    r12
+        .cfi_def_cfa_offset 74
         adc     r13, r0
         push    r13
+        .cfi_def_cfa_offset 75
         adc     r6, r1
         push    r6
+        .cfi_def_cfa_offset 76
         adc     r2, r7
         push    r2
+        .cfi_def_cfa_offset 77
         adc     r3, r15
         mul     r26, r19
         movw    r22, r0
@@ -1384,26 +1480,35 @@ sqr256:
         mul     r19, r19
         add     r16, r3
         push    r16
+        .cfi_def_cfa_offset 78
         adc     r17, r0
         push    r17
+        .cfi_def_cfa_offset 79
         adc     r4, r1
         push    r4
+        .cfi_def_cfa_offset 80
         adc     r28, r5
         push    r28
+        .cfi_def_cfa_offset 81
         adc     r29, r15
         mul     r26, r26
         movw    r24, r0
         mul     r21, r21
         add     r22, r29
         push    r22
+        .cfi_def_cfa_offset 82
         adc     r23, r0
         push    r23
+        .cfi_def_cfa_offset 83
         adc     r14, r1
         push    r14
+        .cfi_def_cfa_offset 84
         adc     r24, r18
         push    r24
+        .cfi_def_cfa_offset 85
         adc     r2, r25
         push    r2
+        .cfi_def_cfa_offset 86
         ldd     r22, Z+3
         ld      r28, Z
         mul     r22, r28
@@ -1436,10 +1541,13 @@ sqr256:
         movw    r18, r0
         mul     r28, r28
         push    r0
+        .cfi_def_cfa_offset 87
         add     r12, r1
         push    r12
+        .cfi_def_cfa_offset 88
         adc     r18, r13
         push    r18
+        .cfi_def_cfa_offset 89
         adc     r19, r15
         ldd     r20, Z+7
         mul     r20, r28
@@ -1516,12 +1624,16 @@ sqr256:
         mul     r23, r23
         add     r10, r19
         push    r10
+        .cfi_def_cfa_offset 90
         adc     r11, r0
         push    r11
+        .cfi_def_cfa_offset 91
         adc     r14, r1
         push    r14
+        .cfi_def_cfa_offset 92
         adc     r8, r3
         push    r8
+        .cfi_def_cfa_offset 93
         adc     r9, r15
         mul     r20, r25
         movw    r18, r0
@@ -1624,12 +1736,16 @@ sqr256:
         mul     r25, r25
         add     r26, r9
         push    r26
+        .cfi_def_cfa_offset 94
         adc     r27, r0
         push    r27
+        .cfi_def_cfa_offset 95
         adc     r2, r1
         push    r2
+        .cfi_def_cfa_offset 96
         adc     r6, r3
         push    r6
+        .cfi_def_cfa_offset 97
         adc     r7, r18
         ldd     r26, Z+15
         mul     r26, r28
@@ -1776,12 +1892,16 @@ sqr256:
         mul     r21, r21
         add     r16, r7
         push    r16
+        .cfi_def_cfa_offset 98
         adc     r17, r0
         push    r17
+        .cfi_def_cfa_offset 99
         adc     r15, r1
         push    r15
+        .cfi_def_cfa_offset 100
         adc     r24, r14
         push    r24
+        .cfi_def_cfa_offset 101
         adc     r25, r18
         mul     r3, r20
         movw    r14, r0
@@ -2340,26 +2460,241 @@ sqr256:
         sbci    r29, 0xff
         in      r0, 63
         cli
-        out     62, r29
-        out     63, r0
         out     61, r28
+        out     62, r29
+        .cfi_def_cfa_offset 20
+        out     63, r0
+        cp      r1, r1
+        in      r30, 61
+        in      r31, 62
+        push    r1
+        .cfi_def_cfa_offset 21
+        push    r1
+        .cfi_def_cfa_offset 22
+        push    r1
+        .cfi_def_cfa_offset 23
+        push    r1
+        .cfi_def_cfa_offset 24
+        push    r1
+        .cfi_def_cfa_offset 25
+        push    r1
+        .cfi_def_cfa_offset 26
+        push    r1
+        .cfi_def_cfa_offset 27
+        push    r1
+        .cfi_def_cfa_offset 28
+        push    r1
+        .cfi_def_cfa_offset 29
+        push    r1
+        .cfi_def_cfa_offset 30
+        push    r1
+        .cfi_def_cfa_offset 31
+        push    r1
+        .cfi_def_cfa_offset 32
+        push    r1
+        .cfi_def_cfa_offset 33
+        push    r1
+        .cfi_def_cfa_offset 34
+        push    r1
+        .cfi_def_cfa_offset 35
+        push    r1
+        .cfi_def_cfa_offset 36
+        push    r1
+        .cfi_def_cfa_offset 37
+        push    r1
+        .cfi_def_cfa_offset 38
+        push    r1
+        .cfi_def_cfa_offset 39
+        push    r1
+        .cfi_def_cfa_offset 40
+        push    r1
+        .cfi_def_cfa_offset 41
+        push    r1
+        .cfi_def_cfa_offset 42
+        push    r1
+        .cfi_def_cfa_offset 43
+        push    r1
+        .cfi_def_cfa_offset 44
+        push    r1
+        .cfi_def_cfa_offset 45
+        push    r1
+        .cfi_def_cfa_offset 46
+        push    r1
+        .cfi_def_cfa_offset 47
+        push    r1
+        .cfi_def_cfa_offset 48
+        push    r1
+        .cfi_def_cfa_offset 49
+        push    r1
+        .cfi_def_cfa_offset 50
+        push    r1
+        .cfi_def_cfa_offset 51
+        push    r1
+        .cfi_def_cfa_offset 52
+        push    r1
+        .cfi_def_cfa_offset 53
+        push    r1
+        .cfi_def_cfa_offset 54
+        push    r1
+        .cfi_def_cfa_offset 55
+        push    r1
+        .cfi_def_cfa_offset 56
+        push    r1
+        .cfi_def_cfa_offset 57
+        push    r1
+        .cfi_def_cfa_offset 58
+        push    r1
+        .cfi_def_cfa_offset 59
+        push    r1
+        .cfi_def_cfa_offset 60
+        push    r1
+        .cfi_def_cfa_offset 61
+        push    r1
+        .cfi_def_cfa_offset 62
+        push    r1
+        .cfi_def_cfa_offset 63
+        push    r1
+        .cfi_def_cfa_offset 64
+        push    r1
+        .cfi_def_cfa_offset 65
+        push    r1
+        .cfi_def_cfa_offset 66
+        push    r1
+        .cfi_def_cfa_offset 67
+        push    r1
+        .cfi_def_cfa_offset 68
+        push    r1
+        .cfi_def_cfa_offset 69
+        push    r1
+        .cfi_def_cfa_offset 70
+        push    r1
+        .cfi_def_cfa_offset 71
+        push    r1
+        .cfi_def_cfa_offset 72
+        push    r1
+        .cfi_def_cfa_offset 73
+        push    r1
+        .cfi_def_cfa_offset 74
+        push    r1
+        .cfi_def_cfa_offset 75
+        push    r1
+        .cfi_def_cfa_offset 76
+        push    r1
+        .cfi_def_cfa_offset 77
+        push    r1
+        .cfi_def_cfa_offset 78
+        push    r1
+        .cfi_def_cfa_offset 79
+        push    r1
+        .cfi_def_cfa_offset 80
+        push    r1
+        .cfi_def_cfa_offset 81
+        push    r1
+        .cfi_def_cfa_offset 82
+        push    r1
+        .cfi_def_cfa_offset 83
+        push    r1
+        .cfi_def_cfa_offset 84
+        push    r1
+        .cfi_def_cfa_offset 85
+        push    r1
+        .cfi_def_cfa_offset 86
+        push    r1
+        .cfi_def_cfa_offset 87
+        push    r1
+        .cfi_def_cfa_offset 88
+        push    r1
+        .cfi_def_cfa_offset 89
+        push    r1
+        .cfi_def_cfa_offset 90
+        push    r1
+        .cfi_def_cfa_offset 91
+        push    r1
+        .cfi_def_cfa_offset 92
+        push    r1
+        .cfi_def_cfa_offset 93
+        push    r1
+        .cfi_def_cfa_offset 94
+        push    r1
+        .cfi_def_cfa_offset 95
+        push    r1
+        .cfi_def_cfa_offset 96
+        push    r1
+        .cfi_def_cfa_offset 97
+        push    r1
+        .cfi_def_cfa_offset 98
+        push    r1
+        .cfi_def_cfa_offset 99
+        push    r1
+        .cfi_def_cfa_offset 100
+        push    r1
+        .cfi_def_cfa_offset 101
+        in      r0, 63
+        cli
+        out     61, r30
+        out     62, r31
+        .cfi_def_cfa_offset 20
+        out     63, r0
+        mov     r18, r1
+        mov     r19, r1
+        movw    r20, r18
+        movw    r22, r18
+        movw    r24, r18
+        movw    r26, r18
         pop     r29
+        .cfi_def_cfa_offset 19
+        .cfi_restore 29
         pop     r28
+        .cfi_def_cfa_offset 18
+        .cfi_restore 28
         pop     r17
+        .cfi_def_cfa_offset 17
+        .cfi_restore 17
         pop     r16
+        .cfi_def_cfa_offset 16
+        .cfi_restore 16
         pop     r15
+        .cfi_def_cfa_offset 15
+        .cfi_restore 15
         pop     r14
+        .cfi_def_cfa_offset 14
+        .cfi_restore 14
         pop     r13
+        .cfi_def_cfa_offset 13
+        .cfi_restore 13
         pop     r12
+        .cfi_def_cfa_offset 12
+        .cfi_restore 12
         pop     r11
+        .cfi_def_cfa_offset 11
+        .cfi_restore 11
         pop     r10
+        .cfi_def_cfa_offset 10
+        .cfi_restore 10
         pop     r9
+        .cfi_def_cfa_offset 9
+        .cfi_restore 9
         pop     r8
+        .cfi_def_cfa_offset 8
+        .cfi_restore 8
         pop     r7
+        .cfi_def_cfa_offset 7
+        .cfi_restore 7
         pop     r6
+        .cfi_def_cfa_offset 6
+        .cfi_restore 6
         pop     r5
+        .cfi_def_cfa_offset 5
+        .cfi_restore 5
         pop     r4
+        .cfi_def_cfa_offset 4
+        .cfi_restore 4
         pop     r3
+        .cfi_def_cfa_offset 3
+        .cfi_restore 3
         pop     r2
+        .cfi_def_cfa_offset 2
+        .cfi_restore 2
         ret
+        .cfi_endproc
         .size   sqr256, . - sqr256

@@ -3,19 +3,24 @@
  * codegen build --cpu cortex-m3 --op fp2add --opt speed --name fp2add
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the Cortex-M3's timing table, with no wait states, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * Fp2: two coefficients, the lower first, each 16 bytes, little-endian, holding x mod p in [0, p]
  * fp2add(out: out Fp2, a: Fp2, b: Fp2)
  */
 #if !defined(__thumb2__)
-#error "generated for the cortex-m3: this file needs a Cortex-M3 or M4, in Thumb-2 mode"
+#error "generated for the cortex-m3: this file needs a Cortex-M3, M4, M7 or M33, in Thumb-2 mode"
+#endif
+#if defined(__ARMEB__) || defined(__ARM_BIG_ENDIAN)
+#error "generated for the cortex-m3: this file needs little-endian data"
 #endif
         .syntax unified
         .thumb
+        .cfi_sections .debug_frame
 
-/* fp2add: 61 cycles, 124 bytes of flash, 12 bytes of stack */
+/* fp2add: 64 cycles, 134 bytes of flash, 12 bytes of stack */
 /* codegen: export fp2add */
 /* codegen: argument out out size=32 align=4 */
 /* codegen: argument a in size=32 align=4 */
@@ -35,7 +40,12 @@
         .global fp2add
         .type   fp2add, %function
 fp2add:
+        .cfi_startproc
         push    {r4, r5, r6}
+        .cfi_def_cfa_offset 12
+        .cfi_offset 6, -4
+        .cfi_offset 5, -8
+        .cfi_offset 4, -12
         /* result[0] = a[0] + b[0] */
         ldr     r3, [r2]
         ldr     r4, [r1]
@@ -51,37 +61,45 @@ fp2add:
         adcs    r6, r6, r4
         lsrs    r4, r6, #31
         bic     r6, r6, #0x80000000
-        adds.w  r3, r4, r3
-        adcs    r5, r5, #0
-        adcs    r12, r12, #0
-        adcs    r6, r6, #0
+        adds    r3, r4, r3
         str     r3, [r0]
-        str     r5, [r0, #4]
+        adcs    r5, r5, #0
+        str.w   r5, [r0, #4]
+        adcs    r12, r12, #0
         str     r12, [r0, #8]
+        adcs    r6, r6, #0
         str     r6, [r0, #12]
         /* result[1] = a[1] + b[1] */
         ldr     r4, [r2, #16]
         ldr     r3, [r1, #16]
         ldr     r5, [r2, #20]
         ldr     r6, [r1, #20]
+        ldr     r12, [r2, #24]
         adds    r4, r4, r3
         adcs    r5, r5, r6
-        ldr     r3, [r2, #24]
-        ldr     r6, [r1, #24]
-        adcs    r3, r3, r6
-        ldr     r6, [r2, #28]
+        ldr     r3, [r1, #24]
+        ldr.w   r6, [r2, #28]
+        adcs    r3, r12, r3
         ldr     r12, [r1, #28]
         adcs    r6, r6, r12
         lsrs    r1, r6, #31
         bic     r6, r6, #0x80000000
-        adds.w  r4, r1, r4
-        adcs    r5, r5, #0
-        adcs    r3, r3, #0
-        adcs    r6, r6, #0
+        adds    r4, r1, r4
         str     r4, [r0, #16]
+        adcs    r5, r5, #0
         str     r5, [r0, #20]
+        adcs    r3, r3, #0
         str     r3, [r0, #24]
+        adcs    r6, r6, #0
         str     r6, [r0, #28]
+        movs    r1, #0
+        subs    r3, r1, #0
+        mov     r12, r1
         pop     {r4, r5, r6}
+        .cfi_def_cfa_offset 0
+        .cfi_restore 6
+        .cfi_restore 5
+        .cfi_restore 4
         bx      lr
+        .cfi_endproc
         .size   fp2add, . - fp2add

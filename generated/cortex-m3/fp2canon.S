@@ -3,19 +3,24 @@
  * codegen build --cpu cortex-m3 --op fp2canon --opt speed --name fp2canon
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the Cortex-M3's timing table, with no wait states, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * Fp2: two coefficients, the lower first, each 16 bytes, little-endian, holding x mod p in [0, p]
  * fp2canon(out: out Fp2, a: Fp2)
  */
 #if !defined(__thumb2__)
-#error "generated for the cortex-m3: this file needs a Cortex-M3 or M4, in Thumb-2 mode"
+#error "generated for the cortex-m3: this file needs a Cortex-M3, M4, M7 or M33, in Thumb-2 mode"
+#endif
+#if defined(__ARMEB__) || defined(__ARM_BIG_ENDIAN)
+#error "generated for the cortex-m3: this file needs little-endian data"
 #endif
         .syntax unified
         .thumb
+        .cfi_sections .debug_frame
 
-/* fp2canon: 49 cycles, 94 bytes of flash, 12 bytes of stack */
+/* fp2canon: 53 cycles, 102 bytes of flash, 12 bytes of stack */
 /* codegen: export fp2canon */
 /* codegen: argument out out size=32 align=4 */
 /* codegen: argument a in size=32 align=4 */
@@ -29,7 +34,12 @@
         .global fp2canon
         .type   fp2canon, %function
 fp2canon:
+        .cfi_startproc
         push    {r4, r5, r6}
+        .cfi_def_cfa_offset 12
+        .cfi_offset 6, -4
+        .cfi_offset 5, -8
+        .cfi_offset 4, -12
         /* result[0] = canonical(a[0]) */
         ldm.w   r1, {r2, r3, r4, r5}
         adds    r2, r2, #1
@@ -39,12 +49,12 @@ fp2canon:
         asrs    r6, r5, #31
         bic     r12, r6, #0x80000000
         adds    r2, r6, r2
-        adcs    r3, r3, r6
-        adcs    r4, r4, r6
-        adcs    r5, r12, r5
         str     r2, [r0]
+        adcs    r3, r3, r6
         str     r3, [r0, #4]
+        adcs    r4, r4, r6
         str     r4, [r0, #8]
+        adcs    r5, r12, r5
         str     r5, [r0, #12]
         /* result[1] = canonical(a[1]) */
         ldr     r6, [r1, #16]
@@ -58,13 +68,22 @@ fp2canon:
         asrs    r5, r4, #31
         bic     r1, r5, #0x80000000
         adds    r6, r5, r6
-        adcs    r2, r2, r5
-        adcs    r3, r3, r5
-        adcs    r4, r4, r1
         str     r6, [r0, #16]
+        adcs    r2, r2, r5
         str     r2, [r0, #20]
+        adcs    r3, r3, r5
         str     r3, [r0, #24]
+        adcs    r4, r4, r1
         str     r4, [r0, #28]
+        movs    r1, #0
+        subs    r2, r1, #0
+        mov     r3, r1
+        mov     r12, r1
         pop     {r4, r5, r6}
+        .cfi_def_cfa_offset 0
+        .cfi_restore 6
+        .cfi_restore 5
+        .cfi_restore 4
         bx      lr
+        .cfi_endproc
         .size   fp2canon, . - fp2canon

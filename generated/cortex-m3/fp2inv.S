@@ -3,19 +3,83 @@
  * codegen build --cpu cortex-m3 --op fp2inv --opt speed --name fp2inv
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the Cortex-M3's timing table, with no wait states, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * Fp2: two coefficients, the lower first, each 16 bytes, little-endian, holding x mod p in [0, p]
  * fp2inv(out: out Fp2, a: Fp2)
  */
 #if !defined(__thumb2__)
-#error "generated for the cortex-m3: this file needs a Cortex-M3 or M4, in Thumb-2 mode"
+#error "generated for the cortex-m3: this file needs a Cortex-M3, M4, M7 or M33, in Thumb-2 mode"
+#endif
+#if defined(__ARMEB__) || defined(__ARM_BIG_ENDIAN)
+#error "generated for the cortex-m3: this file needs little-endian data"
 #endif
         .syntax unified
         .thumb
 
-/* fp2inv: 25545 cycles, 376 bytes of flash, 176 bytes of stack */
+/* `ldr.any r0, r1, 4, 0` is `ldr r0, [r1, #4]` at any alignment; a last number steps r1 afterwards.
+ * Where the compiler forbids unaligned access it goes by bytes, which takes more cycles and flash
+ * than this file states, and 8 more bytes of stack. */
+#if defined(__ARM_FEATURE_UNALIGNED)
+        .macro  ldr.any data, base, offset, step=0
+        .if \step; ldr \data, [\base], #\step; .else; ldr \data, [\base, #\offset]; .endif
+        .endm
+        .macro  ldrh.any data, base, offset, step=0
+        .if \step; ldrh \data, [\base], #\step; .else; ldrh \data, [\base, #\offset]; .endif
+        .endm
+        .macro  ldrsh.any data, base, offset, step=0
+        .if \step; ldrsh \data, [\base], #\step; .else; ldrsh \data, [\base, #\offset]; .endif
+        .endm
+        .macro  str.any data, base, offset, step=0
+        .if \step; str \data, [\base], #\step; .else; str \data, [\base, #\offset]; .endif
+        .endm
+        .macro  strh.any data, base, offset, step=0
+        .if \step; strh \data, [\base], #\step; .else; strh \data, [\base, #\offset]; .endif
+        .endm
+#else
+        .macro  ldr.any data, base, offset, step=0
+        add \data, \base, #\offset; push {\data}; sub sp, #4
+        .irp byte, 0, 1, 2, 3
+        ldr \data, [sp, #4]; ldrb \data, [\data, #\byte]; strb \data, [sp, #\byte]
+        .endr
+        ldr \data, [sp]; str sp, [sp]; str sp, [sp, #4]; add sp, #8
+        .if \step; add \base, \base, #\step; .endif
+        .endm
+        .macro  ldrh.any data, base, offset, step=0
+        add \data, \base, #\offset; push {\data}; sub sp, #4
+        .irp byte, 0, 1
+        ldr \data, [sp, #4]; ldrb \data, [\data, #\byte]; strb \data, [sp, #\byte]
+        .endr
+        ldrh \data, [sp]; str sp, [sp]; str sp, [sp, #4]; add sp, #8
+        .if \step; add \base, \base, #\step; .endif
+        .endm
+        .macro  ldrsh.any data, base, offset, step=0
+        add \data, \base, #\offset; push {\data}; sub sp, #4
+        .irp byte, 0, 1
+        ldr \data, [sp, #4]; ldrb \data, [\data, #\byte]; strb \data, [sp, #\byte]
+        .endr
+        ldrsh \data, [sp]; str sp, [sp]; str sp, [sp, #4]; add sp, #8
+        .if \step; add \base, \base, #\step; .endif
+        .endm
+        .macro  str.any data, base, offset, step=0
+        .irp byte, 0, 1, 2, 3
+        strb \data, [\base, #\offset + \byte]; ror \data, \data, #8
+        .endr
+        .if \step; add \base, \base, #\step; .endif
+        .endm
+        .macro  strh.any data, base, offset, step=0
+        .irp byte, 0, 1
+        strb \data, [\base, #\offset + \byte]; ror \data, \data, #8
+        .endr
+        ror \data, \data, #16
+        .if \step; add \base, \base, #\step; .endif
+        .endm
+#endif
+        .cfi_sections .debug_frame
+
+/* fp2inv: 25524 cycles, 414 bytes of flash, 176 bytes of stack */
 /* codegen: export fp2inv */
 /* codegen: argument out out size=32 align=4 */
 /* codegen: argument a in size=32 align=4 */
@@ -39,8 +103,20 @@
         .global fp2inv
         .type   fp2inv, %function
 fp2inv:
+        .cfi_startproc
         push    {r4, r5, r6, r7, r8, r9, r10, r11, lr}
+        .cfi_def_cfa_offset 36
+        .cfi_offset 14, -4
+        .cfi_offset 11, -8
+        .cfi_offset 10, -12
+        .cfi_offset 9, -16
+        .cfi_offset 8, -20
+        .cfi_offset 7, -24
+        .cfi_offset 6, -28
+        .cfi_offset 5, -32
+        .cfi_offset 4, -36
         sub     sp, sp, #0x5c
+        .cfi_def_cfa_offset 128
         /* -a[1] */
         add     r2, sp, #12
         add     r3, r1, #16
@@ -48,46 +124,46 @@ fp2inv:
         mov     r5, r0
         mov     r0, r2
         mov     r1, r3
-        bl      Fp_neg_43c0685e
+        bl      Fp_neg_ed9e0d6c
         /* a[0] * a[0] */
         add     r0, sp, #28
         str     r4, [sp]
         str     r5, [sp, #4]
         mov     r1, r4
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         /* a[1] * a[1] */
         add     r0, sp, #44
         ldr     r1, [sp]
         add     r2, r1, #16
         mov     r1, r2
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         /* norm = a[0] * a[0] + a[1] * a[1] */
         add     r0, sp, #28
         add     r1, sp, #28
         add     r2, sp, #44
-        bl      Fp_add_2dc359a1
+        bl      Fp_add_551ce7da
         /* norm^2 = norm * norm */
         add     r0, sp, #44
         add     r1, sp, #28
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         /* norm^3 = norm * norm^2 */
         add     r0, sp, #44
         add     r1, sp, #28
         add     r2, sp, #44
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* norm^3 * norm^3 */
         add     r0, sp, #60
         add     r1, sp, #44
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         /* norm^3 * norm^3 * norm^3 * norm^3 */
         add     r0, sp, #60
         add     r1, sp, #60
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         /* norm^15 = norm^3 * norm^3 * norm^3 * norm^3 * norm^3 */
         add     r0, sp, #44
         add     r1, sp, #60
         add     r2, sp, #44
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* power(norm^15) */
         add     r1, sp, #44
         movs    r0, #4
@@ -95,7 +171,7 @@ fp2inv:
         add     r2, sp, #60
         str     r0, [sp, #8]
         mov     r0, r2
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         add     r1, sp, #60
         ldr     r0, [sp, #8]
         subs    r0, r0, #1
@@ -104,7 +180,7 @@ fp2inv:
         add     r0, sp, #44
         add     r1, sp, #60
         add     r2, sp, #44
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* power(norm^255) */
         add     r1, sp, #44
         movs    r0, #8
@@ -112,7 +188,7 @@ fp2inv:
         add     r2, sp, #60
         str     r0, [sp, #8]
         mov     r0, r2
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         add     r1, sp, #60
         ldr     r0, [sp, #8]
         subs    r0, r0, #1
@@ -121,7 +197,7 @@ fp2inv:
         add     r0, sp, #60
         add     r1, sp, #60
         add     r2, sp, #44
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* power(norm^(2^16 - 1)) */
         add     r1, sp, #60
         movs    r0, #8
@@ -129,7 +205,7 @@ fp2inv:
         add     r2, sp, #60
         str     r0, [sp, #8]
         mov     r0, r2
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         add     r1, sp, #60
         ldr     r0, [sp, #8]
         subs    r0, r0, #1
@@ -138,16 +214,16 @@ fp2inv:
         add     r0, sp, #44
         add     r1, sp, #60
         add     r2, sp, #44
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* (norm^(2^24 - 1)) * (norm^(2^24 - 1)) */
         add     r0, sp, #44
         add     r1, sp, #44
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         /* norm^(2^25 - 1) = ((norm^(2^24 - 1)) * (norm^(2^24 - 1))) * norm */
         add     r0, sp, #44
         add     r1, sp, #44
         add     r2, sp, #28
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* power(norm^(2^25 - 1)) */
         add     r1, sp, #44
         movs    r0, #25
@@ -155,7 +231,7 @@ fp2inv:
         add     r2, sp, #60
         str     r0, [sp, #8]
         mov     r0, r2
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         add     r1, sp, #60
         ldr     r0, [sp, #8]
         subs    r0, r0, #1
@@ -164,7 +240,7 @@ fp2inv:
         add     r0, sp, #60
         add     r1, sp, #60
         add     r2, sp, #44
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* power(norm^(2^50 - 1)) */
         add     r1, sp, #60
         movs    r0, #50
@@ -172,7 +248,7 @@ fp2inv:
         add     r2, sp, #0x4c
         str     r0, [sp, #8]
         mov     r0, r2
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         add     r1, sp, #0x4c
         ldr     r0, [sp, #8]
         subs    r0, r0, #1
@@ -181,7 +257,7 @@ fp2inv:
         add     r0, sp, #60
         add     r1, sp, #0x4c
         add     r2, sp, #60
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* power(norm^(2^100 - 1)) */
         add     r1, sp, #60
         movs    r0, #25
@@ -189,7 +265,7 @@ fp2inv:
         add     r2, sp, #60
         str     r0, [sp, #8]
         mov     r0, r2
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         add     r1, sp, #60
         ldr     r0, [sp, #8]
         subs    r0, r0, #1
@@ -198,44 +274,77 @@ fp2inv:
         add     r0, sp, #44
         add     r1, sp, #60
         add     r2, sp, #44
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* (norm^(2^125 - 1)) * (norm^(2^125 - 1)) */
         add     r0, sp, #44
         add     r1, sp, #44
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         /* step 27 = ((norm^(2^125 - 1)) * (norm^(2^125 - 1))) * ((norm^(2^125 - 1)) * (norm^(2^125 - 1))) */
         add     r0, sp, #44
         add     r1, sp, #44
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         /* norm^(2^127 - 3) = step 27 * norm */
         add     r0, sp, #28
         add     r1, sp, #44
         add     r2, sp, #28
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* a[0] * (norm^(2^127 - 3)) */
         add     r0, sp, #44
         add     r2, sp, #28
         ldr     r1, [sp]
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* -a[1] * (norm^(2^127 - 3)) */
         add     r0, sp, #12
         add     r1, sp, #12
         add     r2, sp, #28
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* result = construct(a[0] * (norm^(2^127 - 3)), -a[1] * (norm^(2^127 - 3))) */
         add     r1, sp, #44
         add     r2, sp, #12
         ldr     r0, [sp, #4]
-        bl      Fp2_construct_1b559740
+        bl      Fp2_construct_da9bb077
         add     sp, sp, #0x5c
-        pop     {r4, r5, r6, r7, r8, r9, r10, r11, pc}
+        .cfi_def_cfa_offset 36
+        movs    r0, #0
+        subs    r1, r0, #0
+        mov     r2, r0
+        mov     r3, r0
+        mov     r12, r0
+        mov     r3, sp
+        movs    r12, #3
+.Lfp2inv_7:
+        .cfi_def_cfa 3, 36
+        push    {r0, r1, r2}
+        push    {r0, r1, r2}
+        push    {r0, r1, r2}
+        subs    r12, r12, #1
+        bne     .Lfp2inv_7
+        push    {r0, r1, r2}
+        push    {r0, r1, r2}
+        push    {r0, r1}
+        mov     sp, r3
+        .cfi_def_cfa 13, 36
+        pop     {r4, r5, r6, r7, r8, r9, r10, r11, lr}
+        .cfi_def_cfa_offset 0
+        .cfi_restore 14
+        .cfi_restore 11
+        .cfi_restore 10
+        .cfi_restore 9
+        .cfi_restore 8
+        .cfi_restore 7
+        .cfi_restore 6
+        .cfi_restore 5
+        .cfi_restore 4
+        bx      lr
+        .cfi_endproc
         .size   fp2inv, . - fp2inv
 
-/* Fp_neg_43c0685e: 20 cycles, 36 bytes of flash, 0 bytes of stack */
-        .section .text.Fp_neg_43c0685e,"ax",%progbits
+/* Fp_neg_ed9e0d6c: 20 cycles, 36 bytes of flash, 0 bytes of stack */
+        .section .text.Fp_neg_ed9e0d6c,"ax",%progbits
         .balign 4
-        .type   Fp_neg_43c0685e, %function
-Fp_neg_43c0685e:
+        .type   Fp_neg_ed9e0d6c, %function
+Fp_neg_ed9e0d6c:
+        .cfi_startproc
         /* r = -a */
         ldr     r2, [r1]
         mvns    r2, r2
@@ -251,14 +360,18 @@ Fp_neg_43c0685e:
         eors    r2, r2, r3
         str     r2, [r0, #12]
         bx      lr
-        .size   Fp_neg_43c0685e, . - Fp_neg_43c0685e
+        .cfi_endproc
+        .size   Fp_neg_ed9e0d6c, . - Fp_neg_ed9e0d6c
 
-/* Fp_sqr_5edd47bf: 164 cycles, 526 bytes of flash, 32 bytes of stack */
-        .section .text.Fp_sqr_5edd47bf,"ax",%progbits
+/* Fp_sqr_c6553878: 164 cycles, 522 bytes of flash, 32 bytes of stack */
+        .section .text.Fp_sqr_c6553878,"ax",%progbits
         .balign 4
-        .type   Fp_sqr_5edd47bf, %function
-Fp_sqr_5edd47bf:
+        .type   Fp_sqr_c6553878, %function
+Fp_sqr_c6553878:
+        .cfi_startproc
         push    {lr}
+        .cfi_def_cfa_offset 4
+        .cfi_offset 14, -4
         /* r = a * a */
         ldrh    r2, [r1, #2]
         ldrh    r3, [r1, #6]
@@ -269,6 +382,8 @@ Fp_sqr_5edd47bf:
         ldrh    r12, [r1, #8]
         ldrh    lr, [r1, #12]
         mul     r8, r6, r2
+        str     r0, [sp, #-28]!
+        .cfi_def_cfa_offset 32
         mul     r9, r6, r3
         mul     r10, r6, r4
         muls    r6, r5, r6
@@ -284,62 +399,61 @@ Fp_sqr_5edd47bf:
         adds    r10, r10, r11
         mul     r11, r12, r3
         adcs    r6, r6, r11
+        str     r10, [sp, #16]
         mul     r11, r12, r4
+        str     r9, [sp, #20]
         adcs    r7, r7, r11
         mul     r12, r12, r5
         adcs    r12, r12, #0
         mul     r2, lr, r2
         adds    r2, r6, r2
+        str     r2, [sp, #12]
         mul     r3, lr, r3
-        adcs.w  r3, r7, r3
+        adcs    r3, r3, r7
+        str     r3, [sp, #8]
         mul     r4, lr, r4
         adcs    r4, r12, r4
+        str     r4, [sp, #4]
         mul     r5, lr, r5
         adcs    r5, r5, #0
+        str     r5, [sp, #24]
         ldrh    r6, [r1]
-        ldrh    r7, [r1, #4]
+        ldrh.w  r7, [r1, #4]
         ldrh    r11, [r1, #8]
         ldrh    r12, [r1, #12]
+        ldrh    r9, [r1, #2]
+        ldrh    r10, [r1, #6]
+        ldrh    r3, [r1, #10]
+        ldrh    r2, [r1, #14]
         mul     lr, r7, r6
-        str     r0, [sp, #-28]!
         mul     r0, r11, r6
-        str     r4, [sp, #4]
         mul     r4, r11, r7
         mul     r6, r12, r6
-        adds    r4, r4, r6
+        adds.w  r4, r4, r6
         mul     r7, r12, r7
         adcs    r7, r7, #0
         mul     r6, r12, r11
         adcs    r6, r6, #0
-        str     r3, [sp, #8]
-        str     r2, [sp, #12]
-        ldrh    r12, [r1, #2]
-        ldrh    r11, [r1, #6]
-        ldrh    r3, [r1, #10]
-        ldrh    r2, [r1, #14]
-        str     r10, [sp, #16]
-        mul     r10, r11, r12
-        str     r9, [sp, #20]
-        mul     r9, r3, r12
-        str.w   r5, [sp, #24]
-        mul     r5, r3, r11
-        mul     r12, r2, r12
-        adds    r5, r5, r12
-        mul     r11, r2, r11
-        adcs    r11, r11, #0
+        mul     r11, r10, r9
+        mul     r12, r3, r9
+        mul     r5, r3, r10
+        mul     r9, r2, r9
+        adds    r5, r5, r9
+        mul     r10, r2, r10
+        adcs    r10, r10, #0
         mul     r2, r2, r3
         adcs    r2, r2, #0
-        adds    r0, r10, r0
-        adcs    r4, r9, r4
+        adds    r0, r11, r0
+        adcs    r4, r12, r4
         adcs    r5, r5, r7
-        adcs    r6, r11, r6
-        adcs    r2, r2, #0
+        adcs    r6, r10, r6
+        adcs    r10, r2, #0
         ldrh    r3, [r1]
-        ldrh.w  r7, [r1, #14]
+        ldrh    r7, [r1, #14]
         ldr     r12, [sp, #24]
-        ldrh    r10, [r1, #2]
-        ldrh    r9, [r1, #4]
-        ldrh    r11, [r1, #6]
+        ldrh    r2, [r1, #2]
+        ldrh    r11, [r1, #4]
+        ldrh    r9, [r1, #6]
         muls    r3, r3, r3
         muls    r7, r7, r7
         adds    r3, r3, r8, lsl #17
@@ -348,26 +462,26 @@ Fp_sqr_5edd47bf:
         adcs    r4, r4, r4
         adcs    r5, r5, r5
         adcs    r6, r6, r6
-        adcs.w  r2, r2, r2
+        adcs    r10, r10, r10
         adcs    r7, r7, r12, lsr #15
-        mul     r10, r10, r10
-        adds    lr, lr, r10
-        mul     r9, r9, r9
-        adcs    r0, r0, r9
+        muls    r2, r2, r2
+        adds    lr, lr, r2
         mul     r11, r11, r11
+        adcs    r0, r0, r11
+        mul     r11, r9, r9
         adcs    r4, r4, r11
-        ldrh    r10, [r1, #8]
+        ldrh    r2, [r1, #8]
         ldrh    r9, [r1, #10]
-        ldrh.w  r1, [r1, #12]
-        mul     r10, r10, r10
-        adcs    r5, r5, r10
+        ldrh    r11, [r1, #12]
+        mul     r2, r2, r2
+        adcs.w  r5, r5, r2
         mul     r9, r9, r9
         adcs    r6, r6, r9
-        mul     r1, r1, r1
-        adcs    r1, r1, r2
+        mul     r1, r11, r11
+        adcs    r1, r10, r1
         adcs    r7, r7, #0
         adds    r8, lr, r8, lsr #15
-        ldr     r2, [sp, #20]
+        ldr.w   r2, [sp, #20]
         ldr     r11, [sp, #16]
         ldr     r10, [sp, #12]
         ldr     r9, [sp, #8]
@@ -405,18 +519,21 @@ Fp_sqr_5edd47bf:
         adcs    r0, r0, #0
         adcs    r1, r1, #0
         ldr     r2, [sp], #28
+        .cfi_def_cfa_offset 4
         str     r3, [r2]
-        str     r5, [r2, #4]
-        str     r0, [r2, #8]
         str     r1, [r2, #12]
+        str     r0, [r2, #8]
+        str     r5, [r2, #4]
         pop     {pc}
-        .size   Fp_sqr_5edd47bf, . - Fp_sqr_5edd47bf
+        .cfi_endproc
+        .size   Fp_sqr_c6553878, . - Fp_sqr_c6553878
 
-/* Fp_add_2dc359a1: 28 cycles, 60 bytes of flash, 0 bytes of stack */
-        .section .text.Fp_add_2dc359a1,"ax",%progbits
+/* Fp_add_551ce7da: 28 cycles, 60 bytes of flash, 0 bytes of stack */
+        .section .text.Fp_add_551ce7da,"ax",%progbits
         .balign 4
-        .type   Fp_add_2dc359a1, %function
-Fp_add_2dc359a1:
+        .type   Fp_add_551ce7da, %function
+Fp_add_551ce7da:
+        .cfi_startproc
         /* r = a + b */
         ldr     r3, [r2]
         ldr     r4, [r1]
@@ -433,22 +550,26 @@ Fp_add_2dc359a1:
         lsrs    r1, r6, #31
         bic     r6, r6, #0x80000000
         adds    r3, r1, r3
-        adcs    r5, r5, #0
-        adcs    r12, r12, #0
-        adcs    r6, r6, #0
         str     r3, [r0]
+        adcs    r5, r5, #0
         str     r5, [r0, #4]
+        adcs    r12, r12, #0
         str     r12, [r0, #8]
+        adcs    r6, r6, #0
         str     r6, [r0, #12]
         bx      lr
-        .size   Fp_add_2dc359a1, . - Fp_add_2dc359a1
+        .cfi_endproc
+        .size   Fp_add_551ce7da, . - Fp_add_551ce7da
 
-/* Fp_mul_235d8093: 251 cycles, 794 bytes of flash, 48 bytes of stack */
-        .section .text.Fp_mul_235d8093,"ax",%progbits
+/* Fp_mul_e35bcf18: 244 cycles, 798 bytes of flash, 48 bytes of stack */
+        .section .text.Fp_mul_e35bcf18,"ax",%progbits
         .balign 4
-        .type   Fp_mul_235d8093, %function
-Fp_mul_235d8093:
+        .type   Fp_mul_e35bcf18, %function
+Fp_mul_e35bcf18:
+        .cfi_startproc
         push    {lr}
+        .cfi_def_cfa_offset 4
+        .cfi_offset 14, -4
         /* r = a * b */
         ldrh    r3, [r1, #2]
         ldrh    r4, [r1, #6]
@@ -456,212 +577,213 @@ Fp_mul_235d8093:
         ldrh    r6, [r1, #14]
         ldrh    r7, [r2]
         ldrh    r12, [r2, #4]
+        ldrh    r8, [r2, #8]
+        ldrh    r11, [r2, #12]
+        str     r0, [sp, #-44]!
+        .cfi_def_cfa_offset 48
         mul     lr, r7, r3
-        mul     r8, r7, r4
+        mul     r0, r7, r4
         mul     r9, r7, r5
         muls    r7, r6, r7
         mul     r10, r12, r3
-        adds    r8, r8, r10
-        mul     r11, r12, r4
-        adcs    r9, r9, r11
+        adds    r0, r0, r10
+        mul     r10, r12, r4
+        adcs    r9, r9, r10
         mul     r10, r12, r5
         adcs    r7, r7, r10
         mul     r12, r12, r6
         adcs    r12, r12, #0
-        ldrh    r11, [r2, #8]
-        ldrh    r10, [r2, #12]
-        str     r0, [sp, #-44]!
-        mul     r0, r11, r3
-        adds    r0, r9, r0
-        mul     r9, r11, r4
+        mul     r10, r8, r3
+        adds    r10, r9, r10
+        mul     r9, r8, r4
         adcs    r7, r7, r9
-        mul     r9, r11, r5
+        mul     r9, r8, r5
         adcs    r12, r12, r9
-        mul     r11, r11, r6
-        adcs    r11, r11, #0
-        mul     r3, r10, r3
+        mul     r8, r8, r6
+        adcs    r8, r8, #0
+        mul     r3, r11, r3
         adds    r3, r7, r3
-        mul     r4, r10, r4
+        mul     r4, r11, r4
         adcs    r4, r12, r4
-        mul     r5, r10, r5
-        adcs    r5, r11, r5
-        mul     r6, r10, r6
+        str     r4, [sp, #16]
+        mul     r5, r11, r5
+        adcs    r5, r8, r5
+        str     r5, [sp, #12]
+        mul     r6, r11, r6
         adcs    r6, r6, #0
-        str     r1, [sp, #4]
+        str     r6, [sp, #8]
         ldrh    r7, [r1]
         ldrh    r9, [r1, #4]
         ldrh    r12, [r1, #8]
-        ldrh    r11, [r1, #12]
-        ldrh    r10, [r2, #2]
-        ldrh    r1, [r2, #6]
-        str     r6, [sp, #8]
-        mul     r6, r10, r7
-        str     r5, [sp, #12]
-        mul     r5, r10, r9
-        str     r4, [sp, #16]
-        mul     r4, r10, r12
-        mul     r10, r10, r11
+        ldrh    r8, [r1, #12]
+        ldrh    r11, [r2, #2]
+        ldrh    r4, [r2, #6]
+        str     r1, [sp, #4]
+        mul     r6, r11, r7
+        mul     r5, r11, r9
+        mul     r1, r11, r12
+        mul     r11, r11, r8
         adds    r6, r6, lr
-        mul     lr, r1, r7
-        adcs    r5, r5, lr
-        mul     lr, r1, r9
-        adcs    r4, r4, lr
-        mul     lr, r1, r12
-        adcs    r10, r10, lr
-        mul     r1, r1, r11
-        adcs    r1, r1, #0
         str     r6, [sp, #20]
+        mul     r6, r4, r7
+        adcs    r5, r5, r6
+        mul     r6, r4, r9
+        adcs.w  r1, r1, r6
+        mul     r6, r4, r12
+        adcs    r11, r11, r6
+        mul     r4, r4, r8
+        adcs    r4, r4, #0
         ldrh    lr, [r2, #10]
         ldrh    r6, [r2, #14]
-        adds    r5, r5, r8
-        mul     r8, lr, r7
-        adcs    r4, r4, r8
-        mul     r8, lr, r9
-        adcs    r10, r10, r8
-        mul     r8, lr, r12
-        adcs    r1, r1, r8
-        mul     lr, lr, r11
+        adds    r5, r5, r0
+        mul     r0, lr, r7
+        adcs.w  r1, r1, r0
+        mul     r0, lr, r9
+        adcs    r11, r11, r0
+        mul     r0, lr, r12
+        adcs.w  r4, r4, r0
+        mul     lr, lr, r8
         adcs    lr, lr, #0
-        adds.w  r0, r4, r0
+        adds    r10, r1, r10
         mul     r7, r6, r7
-        adcs    r7, r10, r7
+        adcs    r7, r11, r7
         mul     r9, r6, r9
-        adcs    r1, r1, r9
+        adcs    r1, r4, r9
         mul     r4, r6, r12
         adcs    r4, lr, r4
-        mul     r6, r6, r11
+        mul     r6, r6, r8
+        str     r10, [sp, #24]
         adcs    r6, r6, #0
+        str     r5, [sp, #28]
         adds    r3, r7, r3
-        ldr     r7, [sp, #16]
-        adcs    r1, r1, r7
+        ldr     r0, [sp, #16]
         ldr     r7, [sp, #12]
+        ldr     r5, [sp, #8]
+        ldr     r8, [sp, #4]
+        str     r3, [sp, #16]
+        adcs    r1, r1, r0
+        str     r1, [sp, #12]
         adcs    r4, r4, r7
-        ldr     r7, [sp, #8]
-        adcs    r6, r6, r7
-        ldr     r7, [sp, #4]
-        ldrh    r8, [r7]
-        ldrh    r10, [r7, #4]
-        ldrh    r9, [r7, #8]
-        ldrh    r12, [r7, #12]
+        str     r4, [sp, #8]
+        adcs.w  r6, r6, r5
+        ldrh    r7, [r8]
+        ldrh    r10, [r8, #4]
+        ldrh    r9, [r8, #8]
+        ldrh    r12, [r8, #12]
         ldrh    lr, [r2]
         ldrh    r11, [r2, #4]
-        str     r6, [sp, #4]
-        mul     r6, lr, r8
-        str     r4, [sp, #8]
+        ldrh    r0, [r2, #8]
+        ldrh    r5, [r2, #12]
+        str.w   r6, [sp, #4]
+        mul     r6, lr, r7
         mul     r4, lr, r10
-        str     r1, [sp, #12]
         mul     r1, lr, r9
         mul     lr, lr, r12
-        str     r3, [sp, #16]
-        mul     r3, r11, r8
+        str     r6, [sp, #32]
+        mul     r3, r11, r7
         adds    r3, r4, r3
         mul     r4, r11, r10
-        adcs    r1, r1, r4
+        adcs.w  r1, r1, r4
         mul     r4, r11, r9
         adcs    r4, lr, r4
         mul     r11, r11, r12
         adcs    r11, r11, #0
-        str     r0, [sp, #24]
-        ldrh    lr, [r2, #8]
-        ldrh    r0, [r2, #12]
-        str     r5, [sp, #28]
-        mul     r5, lr, r8
-        adds    r1, r1, r5
-        mul     r5, lr, r10
-        adcs.w  r4, r4, r5
-        mul     r5, lr, r9
-        adcs    r5, r11, r5
-        mul     lr, lr, r12
-        adcs    lr, lr, #0
-        mul     r8, r0, r8
-        adds    r4, r4, r8
-        mul     r10, r0, r10
-        adcs    r5, r5, r10
-        mul     r9, r0, r9
-        adcs    r9, lr, r9
+        mul     lr, r0, r7
+        adds    r1, r1, lr
+        mul     lr, r0, r10
+        adcs    r4, r4, lr
+        mul     lr, r0, r9
+        adcs    lr, r11, lr
         mul     r0, r0, r12
         adcs    r0, r0, #0
-        ldrh    r11, [r7, #2]
-        ldrh    r8, [r7, #6]
-        ldrh    r10, [r7, #10]
-        ldrh    r7, [r7, #14]
-        ldrh    lr, [r2, #2]
-        ldrh    r12, [r2, #6]
-        str     r6, [sp, #32]
-        mul     r6, lr, r11
-        str.w   r0, [sp, #36]
-        mul     r0, lr, r8
+        muls    r7, r5, r7
+        adds    r4, r4, r7
+        mul     r10, r5, r10
+        adcs    lr, lr, r10
+        mul     r9, r5, r9
+        adcs    r9, r0, r9
         str     r9, [sp, #40]
-        mul     r9, lr, r10
-        mul     lr, lr, r7
+        mul     r0, r5, r12
+        adcs    r0, r0, #0
+        str.w   r0, [sp, #36]
+        ldrh    r11, [r8, #2]
+        ldrh    r7, [r8, #6]
+        ldrh    r10, [r8, #10]
+        ldrh    r9, [r8, #14]
+        ldrh.w  r5, [r2, #2]
+        ldrh    r12, [r2, #6]
+        mul     r6, r5, r11
+        mul     r0, r5, r7
+        mul     r8, r5, r10
+        mul     r5, r5, r9
         adds    r3, r6, r3
         mul     r6, r12, r11
         adcs    r0, r0, r6
-        mul     r6, r12, r8
-        adcs    r6, r9, r6
-        mul     r9, r12, r10
-        adcs    lr, lr, r9
-        mul     r12, r12, r7
+        mul     r6, r12, r7
+        adcs    r6, r8, r6
+        mul     r8, r12, r10
+        adcs    r5, r5, r8
+        mul     r12, r12, r9
         adcs    r12, r12, #0
-        ldrh    r9, [r2, #10]
+        ldrh    r8, [r2, #10]
         ldrh    r2, [r2, #14]
         adds    r0, r0, r1
-        mul     r1, r9, r11
-        adcs.w  r6, r6, r1
-        mul     r1, r9, r8
-        adcs    r1, lr, r1
-        mul     lr, r9, r10
-        adcs    r12, r12, lr
-        mul     r9, r9, r7
-        adcs    r9, r9, #0
+        mul     r1, r8, r11
+        adcs    r6, r6, r1
+        mul     r1, r8, r7
+        adcs    r1, r1, r5
+        mul     r5, r8, r10
+        adcs    r12, r12, r5
+        mul     r8, r8, r9
+        adcs    r8, r8, #0
         adds    r4, r6, r4
         mul     r6, r2, r11
         adcs    r1, r1, r6
-        mul     r6, r2, r8
+        mul     r6, r2, r7
         adcs    r6, r12, r6
         mul     r10, r2, r10
-        adcs    r10, r9, r10
-        mul     r2, r2, r7
+        adcs    r10, r8, r10
+        mul     r2, r2, r9
         adcs    r2, r2, #0
-        adds    r5, r1, r5
-        ldr     r7, [sp, #40]
-        ldr     r1, [sp, #36]
-        adcs    r6, r6, r7
-        adcs    r1, r10, r1
-        adcs    r2, r2, #0
-        ldr.w   r7, [sp, #32]
+        adds    r1, r1, lr
+        ldr     r9, [sp, #40]
+        ldr     r5, [sp, #36]
+        ldr     r7, [sp, #32]
         ldr     lr, [sp, #20]
         ldr     r11, [sp, #28]
         ldr     r8, [sp, #24]
         ldr     r12, [sp, #16]
-        ldr     r9, [sp, #12]
-        ldr     r10, [sp, #8]
+        adcs    r6, r6, r9
+        adcs    r5, r10, r5
+        adcs    r2, r2, #0
         adds    r7, r7, lr, lsl #16
         adcs    r3, r3, lr, lsr #16
         adcs    r0, r0, r11, lsr #16
         adcs    r4, r4, r8, lsr #16
-        adcs    r5, r5, r12, lsr #16
-        adcs    r6, r6, r9, lsr #16
-        adcs    r1, r1, r10, lsr #16
+        adcs    r1, r1, r12, lsr #16
+        ldr     r9, [sp, #12]
+        ldr     r10, [sp, #8]
         ldr     lr, [sp, #4]
+        adcs    r6, r6, r9, lsr #16
+        adcs    r5, r5, r10, lsr #16
         adcs    r2, r2, lr, lsr #16
         adds    r3, r3, r11, lsl #16
         adcs    r0, r0, r8, lsl #16
         adcs    r4, r4, r12, lsl #16
-        adcs    r5, r5, r9, lsl #16
+        adcs    r1, r1, r9, lsl #16
         adcs    r6, r6, r10, lsl #16
-        adcs    r1, r1, lr, lsl #16
+        adcs    r5, r5, lr, lsl #16
         adcs    r2, r2, #0
         lsr     r11, r4, #31
-        orr     r11, r11, r5, lsl #1
-        lsrs    r5, r5, #31
-        orr     r5, r5, r6, lsl #1
-        lsrs    r6, r6, #31
-        orr     r6, r6, r1, lsl #1
+        orr     r11, r11, r1, lsl #1
         lsrs    r1, r1, #31
-        orr     r2, r1, r2, lsl #1
+        orr     r1, r1, r6, lsl #1
+        lsrs    r6, r6, #31
+        orr     r6, r6, r5, lsl #1
+        lsrs    r5, r5, #31
+        orr     r2, r5, r2, lsl #1
         adds    r7, r11, r7
-        adcs    r3, r3, r5
+        adcs    r3, r3, r1
         adcs    r0, r0, r6
         bic     r4, r4, #0x80000000
         adcs    r2, r2, r4
@@ -672,36 +794,41 @@ Fp_mul_235d8093:
         adcs    r0, r0, #0
         adcs    r2, r2, #0
         ldr     r5, [sp], #44
+        .cfi_def_cfa_offset 4
         str     r7, [r5]
-        str     r3, [r5, #4]
-        str     r0, [r5, #8]
         str     r2, [r5, #12]
+        str     r0, [r5, #8]
+        str     r3, [r5, #4]
         pop     {pc}
-        .size   Fp_mul_235d8093, . - Fp_mul_235d8093
+        .cfi_endproc
+        .size   Fp_mul_e35bcf18, . - Fp_mul_e35bcf18
 
-/* Fp2_construct_1b559740: 24 cycles, 48 bytes of flash, 4 bytes of stack */
-        .section .text.Fp2_construct_1b559740,"ax",%progbits
+/* Fp2_construct_da9bb077: 24 cycles, 48 bytes of flash, 4 bytes of stack */
+        .section .text.Fp2_construct_da9bb077,"ax",%progbits
         .balign 4
-        .type   Fp2_construct_1b559740, %function
-Fp2_construct_1b559740:
+        .type   Fp2_construct_da9bb077, %function
+Fp2_construct_da9bb077:
+        .cfi_startproc
         push    {lr}
+        .cfi_def_cfa_offset 4
+        .cfi_offset 14, -4
         /* r[0] */
-        ldr     r3, [r1, #4]
-        ldr     r12, [r1, #8]
-        ldr     r4, [r1, #12]
-        ldr     r5, [r2]
-        ldr     r6, [r2, #4]
-        ldr     r7, [r2, #8]
-        ldr     lr, [r2, #12]
-        ldr     r8, [r1]
-        str     r8, [r0]
-        str     r3, [r0, #4]
-        str     r12, [r0, #8]
-        str     r4, [r0, #12]
-        /* r[1] */
-        str     r5, [r0, #16]
-        str     r6, [r0, #20]
-        str     r7, [r0, #24]
-        str     lr, [r0, #28]
+        ldr.any r3, r1, 4
+        ldr.any r12, r1, 8
+        ldr.any r4, r1, 12
+        ldr.any r5, r2, 0
+        ldr.any r6, r2, 4
+        ldr.any r7, r2, 8
+        ldr.any lr, r2, 12
+        ldr.any r8, r1, 0
+        str.any lr, r0, 28
+        str.any r7, r0, 24
+        str.any r6, r0, 20
+        str.any r5, r0, 16
+        str.any r4, r0, 12
+        str.any r12, r0, 8
+        str.any r3, r0, 4
+        str.any r8, r0, 0
         pop     {pc}
-        .size   Fp2_construct_1b559740, . - Fp2_construct_1b559740
+        .cfi_endproc
+        .size   Fp2_construct_da9bb077, . - Fp2_construct_da9bb077

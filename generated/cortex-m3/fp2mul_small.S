@@ -3,19 +3,24 @@
  * codegen build --cpu cortex-m3 --op fp2mul --opt size --name fp2mul_small
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the Cortex-M3's timing table, with no wait states, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * Fp2: two coefficients, the lower first, each 16 bytes, little-endian, holding x mod p in [0, p]
  * fp2mul(out: out Fp2, a: Fp2, b: Fp2)
  */
 #if !defined(__thumb2__)
-#error "generated for the cortex-m3: this file needs a Cortex-M3 or M4, in Thumb-2 mode"
+#error "generated for the cortex-m3: this file needs a Cortex-M3, M4, M7 or M33, in Thumb-2 mode"
+#endif
+#if defined(__ARMEB__) || defined(__ARM_BIG_ENDIAN)
+#error "generated for the cortex-m3: this file needs little-endian data"
 #endif
         .syntax unified
         .thumb
+        .cfi_sections .debug_frame
 
-/* fp2mul: 1280 cycles, 124 bytes of flash, 172 bytes of stack */
+/* fp2mul: 1375 cycles, 154 bytes of flash, 172 bytes of stack */
 /* codegen: export fp2mul */
 /* codegen: argument out out size=32 align=4 */
 /* codegen: argument a in size=32 align=4 */
@@ -41,8 +46,20 @@
         .global fp2mul
         .type   fp2mul, %function
 fp2mul:
+        .cfi_startproc
         push    {r4, r5, r6, r7, r8, r9, r10, r11, lr}
+        .cfi_def_cfa_offset 36
+        .cfi_offset 14, -4
+        .cfi_offset 11, -8
+        .cfi_offset 10, -12
+        .cfi_offset 9, -16
+        .cfi_offset 8, -20
+        .cfi_offset 7, -24
+        .cfi_offset 6, -28
+        .cfi_offset 5, -32
+        .cfi_offset 4, -36
         sub     sp, sp, #44
+        .cfi_def_cfa_offset 80
         /* a[0] + a[1] */
         add     r3, sp, #12
         add     r4, r1, #16
@@ -51,56 +68,85 @@ fp2mul:
         mov     r9, r0
         mov     r0, r3
         mov     r2, r4
-        bl      Fp_add_9e2f0f8b
+        bl      Fp_add_4f61e817
         /* b[0] + b[1] */
         add     r0, sp, #28
         add     r2, r7, #16
         mov     r1, r7
-        bl      Fp_add_9e2f0f8b
+        bl      Fp_add_4f61e817
         /* (a[0] + a[1]) * (b[0] + b[1]) */
         add     r0, sp, #12
         add     r1, sp, #12
         add     r2, sp, #28
         strd    r8, r7, [sp]
         str     r9, [sp, #8]
-        bl      Fp_mul_0b99defd
+        bl      Fp_mul_534ae4c6
         /* a[0] * b[0] */
         add     r0, sp, #28
         ldr     r1, [sp]
         ldr     r2, [sp, #4]
-        bl      Fp_mul_0b99defd
+        bl      Fp_mul_534ae4c6
         /* a[1] * b[1] */
         ldr     r0, [sp]
         add     r1, r0, #16
         ldr     r0, [sp, #4]
         add     r2, r0, #16
         ldr     r0, [sp, #8]
-        bl      Fp_mul_0b99defd
+        bl      Fp_mul_534ae4c6
         /* ((a[0] + a[1]) * (b[0] + b[1])) - a[0] * b[0] */
         add     r0, sp, #12
         add     r1, sp, #12
         add     r2, sp, #28
-        bl      Fp_sub_eb45d4ff
+        bl      Fp_sub_3dfba9eb
         /* result[1] = (((a[0] + a[1]) * (b[0] + b[1])) - a[0] * b[0]) - a[1] * b[1] */
         ldr     r2, [sp, #8]
         add     r0, r2, #16
         add     r1, sp, #12
         mov     r7, r2
-        bl      Fp_sub_eb45d4ff
+        bl      Fp_sub_3dfba9eb
         /* result[0] = a[0] * b[0] - a[1] * b[1] */
         add     r1, sp, #28
         mov     r0, r7
         mov     r2, r7
-        bl      Fp_sub_eb45d4ff
+        bl      Fp_sub_3dfba9eb
         add     sp, sp, #44
-        pop     {r4, r5, r6, r7, r8, r9, r10, r11, pc}
+        .cfi_def_cfa_offset 36
+        movs    r0, #0
+        subs    r1, r0, #0
+        mov     r2, r0
+        mov     r3, r0
+        mov     r12, r0
+        mov     r3, sp
+        movs    r12, #11
+.Lfp2mul_1:
+        .cfi_def_cfa 3, 36
+        push    {r0, r1, r2}
+        subs    r12, r12, #1
+        bne     .Lfp2mul_1
+        push    {r0}
+        mov     sp, r3
+        .cfi_def_cfa 13, 36
+        pop     {r4, r5, r6, r7, r8, r9, r10, r11, lr}
+        .cfi_def_cfa_offset 0
+        .cfi_restore 14
+        .cfi_restore 11
+        .cfi_restore 10
+        .cfi_restore 9
+        .cfi_restore 8
+        .cfi_restore 7
+        .cfi_restore 6
+        .cfi_restore 5
+        .cfi_restore 4
+        bx      lr
+        .cfi_endproc
         .size   fp2mul, . - fp2mul
 
-/* Fp_add_9e2f0f8b: 29 cycles, 58 bytes of flash, 0 bytes of stack */
-        .section .text.Fp_add_9e2f0f8b,"ax",%progbits
+/* Fp_add_4f61e817: 29 cycles, 58 bytes of flash, 0 bytes of stack */
+        .section .text.Fp_add_4f61e817,"ax",%progbits
         .balign 4
-        .type   Fp_add_9e2f0f8b, %function
-Fp_add_9e2f0f8b:
+        .type   Fp_add_4f61e817, %function
+Fp_add_4f61e817:
+        .cfi_startproc
         /* r = a + b */
         ldr     r3, [r2]
         ldr     r4, [r1]
@@ -125,15 +171,20 @@ Fp_add_9e2f0f8b:
         str     r4, [r0, #8]
         str     r2, [r0, #12]
         bx      lr
-        .size   Fp_add_9e2f0f8b, . - Fp_add_9e2f0f8b
+        .cfi_endproc
+        .size   Fp_add_4f61e817, . - Fp_add_4f61e817
 
-/* Fp_mul_0b99defd: 351 cycles, 38 bytes of flash, 92 bytes of stack */
-        .section .text.Fp_mul_0b99defd,"ax",%progbits
+/* Fp_mul_534ae4c6: 354 cycles, 38 bytes of flash, 92 bytes of stack */
+        .section .text.Fp_mul_534ae4c6,"ax",%progbits
         .balign 4
-        .type   Fp_mul_0b99defd, %function
-Fp_mul_0b99defd:
+        .type   Fp_mul_534ae4c6, %function
+Fp_mul_534ae4c6:
+        .cfi_startproc
         push    {lr}
+        .cfi_def_cfa_offset 4
+        .cfi_offset 14, -4
         sub     sp, sp, #36
+        .cfi_def_cfa_offset 40
         /* t = 0 */
         add     r3, sp, #4
         mov     r12, r1
@@ -150,14 +201,17 @@ Fp_mul_0b99defd:
         ldr     r0, [sp]
         bl      product_finish_4b7d74dc
         add     sp, sp, #36
+        .cfi_def_cfa_offset 4
         pop     {pc}
-        .size   Fp_mul_0b99defd, . - Fp_mul_0b99defd
+        .cfi_endproc
+        .size   Fp_mul_534ae4c6, . - Fp_mul_534ae4c6
 
-/* Fp_sub_eb45d4ff: 29 cycles, 56 bytes of flash, 0 bytes of stack */
-        .section .text.Fp_sub_eb45d4ff,"ax",%progbits
+/* Fp_sub_3dfba9eb: 29 cycles, 56 bytes of flash, 0 bytes of stack */
+        .section .text.Fp_sub_3dfba9eb,"ax",%progbits
         .balign 4
-        .type   Fp_sub_eb45d4ff, %function
-Fp_sub_eb45d4ff:
+        .type   Fp_sub_3dfba9eb, %function
+Fp_sub_3dfba9eb:
+        .cfi_startproc
         /* r = a - b */
         ldr     r3, [r1]
         ldr     r4, [r2]
@@ -182,13 +236,15 @@ Fp_sub_eb45d4ff:
         str     r4, [r0, #8]
         str     r1, [r0, #12]
         bx      lr
-        .size   Fp_sub_eb45d4ff, . - Fp_sub_eb45d4ff
+        .cfi_endproc
+        .size   Fp_sub_3dfba9eb, . - Fp_sub_3dfba9eb
 
 /* product_clear_bdefa59e: 8 cycles, 12 bytes of flash, 0 bytes of stack */
         .section .text.product_clear_bdefa59e,"ax",%progbits
         .balign 4
         .type   product_clear_bdefa59e, %function
 product_clear_bdefa59e:
+        .cfi_startproc
         /* t = 0 */
         movs    r1, #0
         str     r1, [r0]
@@ -196,15 +252,20 @@ product_clear_bdefa59e:
         str     r1, [r0, #8]
         str     r1, [r0, #12]
         bx      lr
+        .cfi_endproc
         .size   product_clear_bdefa59e, . - product_clear_bdefa59e
 
-/* product_row_80d4c199: 276 cycles, 770 bytes of flash, 52 bytes of stack */
+/* product_row_80d4c199: 278 cycles, 784 bytes of flash, 52 bytes of stack */
         .section .text.product_row_80d4c199,"ax",%progbits
         .balign 4
         .type   product_row_80d4c199, %function
 product_row_80d4c199:
+        .cfi_startproc
         push    {lr}
+        .cfi_def_cfa_offset 4
+        .cfi_offset 14, -4
         sub     sp, sp, #48
+        .cfi_def_cfa_offset 52
         /* t += x * y */
         ldrh    r3, [r1, #2]
         ldrh    r4, [r1, #6]
@@ -292,11 +353,12 @@ product_row_80d4c199:
         adcs    r1, r1, r4
         ldr     r4, [sp, #12]
         adcs    r4, r4, r7
-        ldrd    lr, r7, [sp, #4]
+        ldr     r7, [sp, #8]
         adcs    r6, r6, r7
         mov     r7, #0
         adcs    r12, r7, r7
         strd    r12, r6, [sp, #8]
+        ldr     lr, [sp, #4]
         ldrh    r8, [lr]
         ldrh    r9, [lr, #4]
         ldrh    r10, [lr, #8]
@@ -311,8 +373,8 @@ product_row_80d4c199:
         mul     r3, r12, r10
         mul     r12, r12, r11
         str     r0, [sp, #32]
-        ldr     r0, [sp]
         str     r5, [sp, #36]
+        ldr     r0, [sp]
         ldr     r5, [r0]
         adds    r4, r4, r5
         mul     r5, r6, r8
@@ -403,14 +465,17 @@ product_row_80d4c199:
         ldr     r12, [sp, #20]
         adds    r7, r7, r12, lsl #16
         adcs    r1, r1, r12, lsr #16
-        ldrd    lr, r12, [sp, #32]
-        ldrd    r9, r8, [sp, #24]
-        ldrd    r11, r10, [sp, #12]
+        ldr     r12, [sp, #36]
         adcs    r3, r3, r12, lsr #16
+        ldr     lr, [sp, #32]
         adcs    r4, r4, lr, lsr #16
+        ldr     r8, [sp, #28]
         adcs    r5, r5, r8, lsr #16
+        ldr     r9, [sp, #24]
         adcs    r0, r0, r9, lsr #16
+        ldr     r10, [sp, #16]
         adcs    r6, r6, r10, lsr #16
+        ldr     r11, [sp, #12]
         adcs    r2, r2, r11, lsr #16
         adds    r1, r1, r12, lsl #16
         adcs    r3, r3, lr, lsl #16
@@ -426,26 +491,30 @@ product_row_80d4c199:
         strd    r5, r0, [r12, #16]
         strd    r6, r2, [r12, #24]
         add     sp, sp, #48
+        .cfi_def_cfa_offset 4
         pop     {pc}
+        .cfi_endproc
         .size   product_row_80d4c199, . - product_row_80d4c199
 
-/* product_finish_4b7d74dc: 41 cycles, 96 bytes of flash, 0 bytes of stack */
+/* product_finish_4b7d74dc: 42 cycles, 98 bytes of flash, 0 bytes of stack */
         .section .text.product_finish_4b7d74dc,"ax",%progbits
         .balign 4
         .type   product_finish_4b7d74dc, %function
 product_finish_4b7d74dc:
+        .cfi_startproc
         /* r = t mod p */
         ldr     r2, [r1, #12]
-        ldr     r4, [r1, #16]
-        ldr     r5, [r1, #20]
-        ldrd    r6, r12, [r1, #24]
         lsrs    r3, r2, #31
+        ldr     r4, [r1, #16]
         orr     r3, r3, r4, lsl #1
         lsrs    r4, r4, #31
+        ldr     r5, [r1, #20]
         orr     r4, r4, r5, lsl #1
         lsrs    r5, r5, #31
+        ldr     r6, [r1, #24]
         orr     r5, r5, r6, lsl #1
         lsrs    r6, r6, #31
+        ldr     r12, [r1, #28]
         orr     r6, r6, r12, lsl #1
         ldr     r12, [r1]
         adds    r3, r3, r12
@@ -466,4 +535,5 @@ product_finish_4b7d74dc:
         str     r4, [r0, #8]
         str     r1, [r0, #12]
         bx      lr
+        .cfi_endproc
         .size   product_finish_4b7d74dc, . - product_finish_4b7d74dc

@@ -3,19 +3,24 @@
  * codegen build --cpu cortex-m3 --op fp2neg --opt speed --name fp2neg
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the Cortex-M3's timing table, with no wait states, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * Fp2: two coefficients, the lower first, each 16 bytes, little-endian, holding x mod p in [0, p]
  * fp2neg(out: out Fp2, a: Fp2)
  */
 #if !defined(__thumb2__)
-#error "generated for the cortex-m3: this file needs a Cortex-M3 or M4, in Thumb-2 mode"
+#error "generated for the cortex-m3: this file needs a Cortex-M3, M4, M7 or M33, in Thumb-2 mode"
+#endif
+#if defined(__ARMEB__) || defined(__ARM_BIG_ENDIAN)
+#error "generated for the cortex-m3: this file needs little-endian data"
 #endif
         .syntax unified
         .thumb
+        .cfi_sections .debug_frame
 
-/* fp2neg: 36 cycles, 60 bytes of flash, 0 bytes of stack */
+/* fp2neg: 39 cycles, 66 bytes of flash, 0 bytes of stack */
 /* codegen: export fp2neg */
 /* codegen: argument out out size=32 align=4 */
 /* codegen: argument a in size=32 align=4 */
@@ -32,6 +37,7 @@
         .global fp2neg
         .type   fp2neg, %function
 fp2neg:
+        .cfi_startproc
         /* result[0] = -a[0] */
         ldr     r2, [r1]
         mvns    r2, r2
@@ -59,5 +65,9 @@ fp2neg:
         ldr     r2, [r1, #28]
         eors    r3, r3, r2
         str     r3, [r0, #28]
+        movs    r2, #0
+        subs    r3, r2, #0
+        mov     r12, r2
         bx      lr
+        .cfi_endproc
         .size   fp2neg, . - fp2neg

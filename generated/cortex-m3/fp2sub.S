@@ -3,19 +3,24 @@
  * codegen build --cpu cortex-m3 --op fp2sub --opt speed --name fp2sub
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the Cortex-M3's timing table, with no wait states, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * Fp2: two coefficients, the lower first, each 16 bytes, little-endian, holding x mod p in [0, p]
  * fp2sub(out: out Fp2, a: Fp2, b: Fp2)
  */
 #if !defined(__thumb2__)
-#error "generated for the cortex-m3: this file needs a Cortex-M3 or M4, in Thumb-2 mode"
+#error "generated for the cortex-m3: this file needs a Cortex-M3, M4, M7 or M33, in Thumb-2 mode"
+#endif
+#if defined(__ARMEB__) || defined(__ARM_BIG_ENDIAN)
+#error "generated for the cortex-m3: this file needs little-endian data"
 #endif
         .syntax unified
         .thumb
+        .cfi_sections .debug_frame
 
-/* fp2sub: 61 cycles, 110 bytes of flash, 12 bytes of stack */
+/* fp2sub: 64 cycles, 120 bytes of flash, 12 bytes of stack */
 /* codegen: export fp2sub */
 /* codegen: argument out out size=32 align=4 */
 /* codegen: argument a in size=32 align=4 */
@@ -35,7 +40,12 @@
         .global fp2sub
         .type   fp2sub, %function
 fp2sub:
+        .cfi_startproc
         push    {r4, r5, r6}
+        .cfi_def_cfa_offset 12
+        .cfi_offset 6, -4
+        .cfi_offset 5, -8
+        .cfi_offset 4, -12
         /* result[0] = a[0] - b[0] */
         ldr     r3, [r1]
         ldr     r4, [r2]
@@ -51,37 +61,45 @@ fp2sub:
         sbcs    r6, r6, r4
         asrs    r4, r6, #31
         adds    r3, r4, r3
+        str     r3, [r0]
         adcs    r5, r5, r4
+        str     r5, [r0, #4]
         adcs    r12, r4, r12
+        str     r12, [r0, #8]
         bic     r6, r6, #0x80000000
         adcs    r6, r6, r4
-        str     r3, [r0]
-        str     r5, [r0, #4]
-        str     r12, [r0, #8]
         str     r6, [r0, #12]
         /* result[1] = a[1] - b[1] */
         ldr     r4, [r1, #16]
         ldr     r3, [r2, #16]
         ldr     r5, [r1, #20]
         ldr     r6, [r2, #20]
+        ldr     r12, [r1, #24]
         subs    r4, r4, r3
         sbcs    r5, r5, r6
-        ldr     r3, [r1, #24]
-        ldr     r6, [r2, #24]
-        sbcs    r3, r3, r6
+        ldr     r3, [r2, #24]
         ldr     r6, [r1, #28]
+        sbcs    r3, r12, r3
         ldr     r12, [r2, #28]
         sbcs    r6, r6, r12
         asrs    r1, r6, #31
         adds    r4, r1, r4
+        str     r4, [r0, #16]
         adcs    r5, r5, r1
+        str     r5, [r0, #20]
         adcs    r3, r3, r1
+        str     r3, [r0, #24]
         bic     r6, r6, #0x80000000
         adcs    r6, r6, r1
-        str     r4, [r0, #16]
-        str     r5, [r0, #20]
-        str     r3, [r0, #24]
         str     r6, [r0, #28]
+        movs    r1, #0
+        subs    r3, r1, #0
+        mov     r12, r1
         pop     {r4, r5, r6}
+        .cfi_def_cfa_offset 0
+        .cfi_restore 6
+        .cfi_restore 5
+        .cfi_restore 4
         bx      lr
+        .cfi_endproc
         .size   fp2sub, . - fp2sub

@@ -3,18 +3,23 @@
  * codegen build --cpu cortex-m3 --op fpcanon --opt speed --name fpcanon
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the Cortex-M3's timing table, with no wait states, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * fpcanon(out: out Fp, a: Fp)
  */
 #if !defined(__thumb2__)
-#error "generated for the cortex-m3: this file needs a Cortex-M3 or M4, in Thumb-2 mode"
+#error "generated for the cortex-m3: this file needs a Cortex-M3, M4, M7 or M33, in Thumb-2 mode"
+#endif
+#if defined(__ARMEB__) || defined(__ARM_BIG_ENDIAN)
+#error "generated for the cortex-m3: this file needs little-endian data"
 #endif
         .syntax unified
         .thumb
+        .cfi_sections .debug_frame
 
-/* fpcanon: 28 cycles, 54 bytes of flash, 8 bytes of stack */
+/* fpcanon: 32 cycles, 62 bytes of flash, 8 bytes of stack */
 /* codegen: export fpcanon */
 /* codegen: argument out out size=16 align=4 */
 /* codegen: argument a in size=16 align=4 */
@@ -26,7 +31,11 @@
         .global fpcanon
         .type   fpcanon, %function
 fpcanon:
+        .cfi_startproc
         push    {r4, r5}
+        .cfi_def_cfa_offset 8
+        .cfi_offset 5, -4
+        .cfi_offset 4, -8
         /* result = canonical(a) */
         ldm.w   r1, {r2, r3, r4, r5}
         adds    r2, r2, #1
@@ -36,13 +45,21 @@ fpcanon:
         asr     r12, r5, #31
         bic     r1, r12, #0x80000000
         adds    r2, r12, r2
-        adcs    r3, r12, r3
-        adcs    r4, r12, r4
-        adcs    r5, r5, r1
         str     r2, [r0]
+        adcs    r3, r12, r3
         str     r3, [r0, #4]
+        adcs    r4, r12, r4
         str     r4, [r0, #8]
+        adcs    r5, r5, r1
         str     r5, [r0, #12]
+        movs    r1, #0
+        subs    r2, r1, #0
+        mov     r3, r1
+        mov     r12, r1
         pop     {r4, r5}
+        .cfi_def_cfa_offset 0
+        .cfi_restore 5
+        .cfi_restore 4
         bx      lr
+        .cfi_endproc
         .size   fpcanon, . - fpcanon

@@ -3,18 +3,23 @@
  * codegen build --cpu cortex-m3 --op fpinv --opt speed --name fpinv
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the Cortex-M3's timing table, with no wait states, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * fpinv(out: out Fp, a: Fp)
  */
 #if !defined(__thumb2__)
-#error "generated for the cortex-m3: this file needs a Cortex-M3 or M4, in Thumb-2 mode"
+#error "generated for the cortex-m3: this file needs a Cortex-M3, M4, M7 or M33, in Thumb-2 mode"
+#endif
+#if defined(__ARMEB__) || defined(__ARM_BIG_ENDIAN)
+#error "generated for the cortex-m3: this file needs little-endian data"
 #endif
         .syntax unified
         .thumb
+        .cfi_sections .debug_frame
 
-/* fpinv: 24605 cycles, 296 bytes of flash, 144 bytes of stack */
+/* fpinv: 24587 cycles, 328 bytes of flash, 144 bytes of stack */
 /* codegen: export fpinv */
 /* codegen: argument out out size=16 align=4 */
 /* codegen: argument a in size=16 align=4 */
@@ -27,32 +32,44 @@
         .global fpinv
         .type   fpinv, %function
 fpinv:
+        .cfi_startproc
         push    {r4, r5, r6, r7, r8, r9, r10, r11, lr}
+        .cfi_def_cfa_offset 36
+        .cfi_offset 14, -4
+        .cfi_offset 11, -8
+        .cfi_offset 10, -12
+        .cfi_offset 9, -16
+        .cfi_offset 8, -20
+        .cfi_offset 7, -24
+        .cfi_offset 6, -28
+        .cfi_offset 5, -32
+        .cfi_offset 4, -36
         sub     sp, sp, #60
+        .cfi_def_cfa_offset 96
         /* a^2 = a * a */
         add     r2, sp, #12
         str     r1, [sp]
         str     r0, [sp, #4]
         mov     r0, r2
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         /* a^3 = a * a^2 */
         add     r0, sp, #12
         add     r2, sp, #12
         ldr     r1, [sp]
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* a^3 * a^3 */
         add     r0, sp, #28
         add     r1, sp, #12
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         /* a^3 * a^3 * a^3 * a^3 */
         add     r0, sp, #28
         add     r1, sp, #28
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         /* a^15 = a^3 * a^3 * a^3 * a^3 * a^3 */
         add     r0, sp, #12
         add     r1, sp, #28
         add     r2, sp, #12
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* power(a^15) */
         add     r1, sp, #12
         movs    r0, #4
@@ -60,7 +77,7 @@ fpinv:
         add     r2, sp, #28
         str     r0, [sp, #8]
         mov     r0, r2
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         add     r1, sp, #28
         ldr     r0, [sp, #8]
         subs    r0, r0, #1
@@ -69,7 +86,7 @@ fpinv:
         add     r0, sp, #12
         add     r1, sp, #28
         add     r2, sp, #12
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* power(a^255) */
         add     r1, sp, #12
         movs    r0, #8
@@ -77,7 +94,7 @@ fpinv:
         add     r2, sp, #28
         str     r0, [sp, #8]
         mov     r0, r2
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         add     r1, sp, #28
         ldr     r0, [sp, #8]
         subs    r0, r0, #1
@@ -86,7 +103,7 @@ fpinv:
         add     r0, sp, #28
         add     r1, sp, #28
         add     r2, sp, #12
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* power(a^(2^16 - 1)) */
         add     r1, sp, #28
         movs    r0, #8
@@ -94,7 +111,7 @@ fpinv:
         add     r2, sp, #28
         str     r0, [sp, #8]
         mov     r0, r2
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         add     r1, sp, #28
         ldr     r0, [sp, #8]
         subs    r0, r0, #1
@@ -103,16 +120,16 @@ fpinv:
         add     r0, sp, #12
         add     r1, sp, #28
         add     r2, sp, #12
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* (a^(2^24 - 1)) * (a^(2^24 - 1)) */
         add     r0, sp, #12
         add     r1, sp, #12
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         /* a^(2^25 - 1) = ((a^(2^24 - 1)) * (a^(2^24 - 1))) * a */
         add     r0, sp, #12
         add     r1, sp, #12
         ldr     r2, [sp]
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* power(a^(2^25 - 1)) */
         add     r1, sp, #12
         movs    r0, #25
@@ -120,7 +137,7 @@ fpinv:
         add     r2, sp, #28
         str     r0, [sp, #8]
         mov     r0, r2
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         add     r1, sp, #28
         ldr     r0, [sp, #8]
         subs    r0, r0, #1
@@ -129,7 +146,7 @@ fpinv:
         add     r0, sp, #28
         add     r1, sp, #28
         add     r2, sp, #12
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* power(a^(2^50 - 1)) */
         add     r1, sp, #28
         movs    r0, #50
@@ -137,7 +154,7 @@ fpinv:
         add     r2, sp, #44
         str     r0, [sp, #8]
         mov     r0, r2
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         add     r1, sp, #44
         ldr     r0, [sp, #8]
         subs    r0, r0, #1
@@ -146,7 +163,7 @@ fpinv:
         add     r0, sp, #28
         add     r1, sp, #44
         add     r2, sp, #28
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* power(a^(2^100 - 1)) */
         add     r1, sp, #28
         movs    r0, #25
@@ -154,7 +171,7 @@ fpinv:
         add     r2, sp, #28
         str     r0, [sp, #8]
         mov     r0, r2
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         add     r1, sp, #28
         ldr     r0, [sp, #8]
         subs    r0, r0, #1
@@ -163,30 +180,62 @@ fpinv:
         add     r0, sp, #12
         add     r1, sp, #28
         add     r2, sp, #12
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* (a^(2^125 - 1)) * (a^(2^125 - 1)) */
         add     r0, sp, #12
         add     r1, sp, #12
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         /* step 21 = ((a^(2^125 - 1)) * (a^(2^125 - 1))) * ((a^(2^125 - 1)) * (a^(2^125 - 1))) */
         add     r0, sp, #12
         add     r1, sp, #12
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         /* a^(2^127 - 3) = step 21 * a */
         add     r1, sp, #12
         ldr     r0, [sp, #4]
         ldr     r2, [sp]
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         add     sp, sp, #60
-        pop     {r4, r5, r6, r7, r8, r9, r10, r11, pc}
+        .cfi_def_cfa_offset 36
+        movs    r0, #0
+        subs    r1, r0, #0
+        mov     r2, r0
+        mov     r3, r0
+        mov     r12, r0
+        mov     r3, sp
+        movs    r12, #3
+.Lfpinv_7:
+        .cfi_def_cfa 3, 36
+        push    {r0, r1, r2}
+        push    {r0, r1, r2}
+        push    {r0, r1, r2}
+        subs    r12, r12, #1
+        bne     .Lfpinv_7
+        mov     sp, r3
+        .cfi_def_cfa 13, 36
+        pop     {r4, r5, r6, r7, r8, r9, r10, r11, lr}
+        .cfi_def_cfa_offset 0
+        .cfi_restore 14
+        .cfi_restore 11
+        .cfi_restore 10
+        .cfi_restore 9
+        .cfi_restore 8
+        .cfi_restore 7
+        .cfi_restore 6
+        .cfi_restore 5
+        .cfi_restore 4
+        bx      lr
+        .cfi_endproc
         .size   fpinv, . - fpinv
 
-/* Fp_sqr_5edd47bf: 164 cycles, 526 bytes of flash, 32 bytes of stack */
-        .section .text.Fp_sqr_5edd47bf,"ax",%progbits
+/* Fp_sqr_c6553878: 164 cycles, 522 bytes of flash, 32 bytes of stack */
+        .section .text.Fp_sqr_c6553878,"ax",%progbits
         .balign 4
-        .type   Fp_sqr_5edd47bf, %function
-Fp_sqr_5edd47bf:
+        .type   Fp_sqr_c6553878, %function
+Fp_sqr_c6553878:
+        .cfi_startproc
         push    {lr}
+        .cfi_def_cfa_offset 4
+        .cfi_offset 14, -4
         /* r = a * a */
         ldrh    r2, [r1, #2]
         ldrh    r3, [r1, #6]
@@ -197,6 +246,8 @@ Fp_sqr_5edd47bf:
         ldrh    r12, [r1, #8]
         ldrh    lr, [r1, #12]
         mul     r8, r6, r2
+        str     r0, [sp, #-28]!
+        .cfi_def_cfa_offset 32
         mul     r9, r6, r3
         mul     r10, r6, r4
         muls    r6, r5, r6
@@ -212,62 +263,61 @@ Fp_sqr_5edd47bf:
         adds    r10, r10, r11
         mul     r11, r12, r3
         adcs    r6, r6, r11
+        str     r10, [sp, #16]
         mul     r11, r12, r4
+        str     r9, [sp, #20]
         adcs    r7, r7, r11
         mul     r12, r12, r5
         adcs    r12, r12, #0
         mul     r2, lr, r2
         adds    r2, r6, r2
+        str     r2, [sp, #12]
         mul     r3, lr, r3
-        adcs.w  r3, r7, r3
+        adcs    r3, r3, r7
+        str     r3, [sp, #8]
         mul     r4, lr, r4
         adcs    r4, r12, r4
+        str     r4, [sp, #4]
         mul     r5, lr, r5
         adcs    r5, r5, #0
+        str     r5, [sp, #24]
         ldrh    r6, [r1]
-        ldrh    r7, [r1, #4]
+        ldrh.w  r7, [r1, #4]
         ldrh    r11, [r1, #8]
         ldrh    r12, [r1, #12]
+        ldrh    r9, [r1, #2]
+        ldrh    r10, [r1, #6]
+        ldrh    r3, [r1, #10]
+        ldrh    r2, [r1, #14]
         mul     lr, r7, r6
-        str     r0, [sp, #-28]!
         mul     r0, r11, r6
-        str     r4, [sp, #4]
         mul     r4, r11, r7
         mul     r6, r12, r6
-        adds    r4, r4, r6
+        adds.w  r4, r4, r6
         mul     r7, r12, r7
         adcs    r7, r7, #0
         mul     r6, r12, r11
         adcs    r6, r6, #0
-        str     r3, [sp, #8]
-        str     r2, [sp, #12]
-        ldrh    r12, [r1, #2]
-        ldrh    r11, [r1, #6]
-        ldrh    r3, [r1, #10]
-        ldrh    r2, [r1, #14]
-        str     r10, [sp, #16]
-        mul     r10, r11, r12
-        str     r9, [sp, #20]
-        mul     r9, r3, r12
-        str.w   r5, [sp, #24]
-        mul     r5, r3, r11
-        mul     r12, r2, r12
-        adds    r5, r5, r12
-        mul     r11, r2, r11
-        adcs    r11, r11, #0
+        mul     r11, r10, r9
+        mul     r12, r3, r9
+        mul     r5, r3, r10
+        mul     r9, r2, r9
+        adds    r5, r5, r9
+        mul     r10, r2, r10
+        adcs    r10, r10, #0
         mul     r2, r2, r3
         adcs    r2, r2, #0
-        adds    r0, r10, r0
-        adcs    r4, r9, r4
+        adds    r0, r11, r0
+        adcs    r4, r12, r4
         adcs    r5, r5, r7
-        adcs    r6, r11, r6
-        adcs    r2, r2, #0
+        adcs    r6, r10, r6
+        adcs    r10, r2, #0
         ldrh    r3, [r1]
-        ldrh.w  r7, [r1, #14]
+        ldrh    r7, [r1, #14]
         ldr     r12, [sp, #24]
-        ldrh    r10, [r1, #2]
-        ldrh    r9, [r1, #4]
-        ldrh    r11, [r1, #6]
+        ldrh    r2, [r1, #2]
+        ldrh    r11, [r1, #4]
+        ldrh    r9, [r1, #6]
         muls    r3, r3, r3
         muls    r7, r7, r7
         adds    r3, r3, r8, lsl #17
@@ -276,26 +326,26 @@ Fp_sqr_5edd47bf:
         adcs    r4, r4, r4
         adcs    r5, r5, r5
         adcs    r6, r6, r6
-        adcs.w  r2, r2, r2
+        adcs    r10, r10, r10
         adcs    r7, r7, r12, lsr #15
-        mul     r10, r10, r10
-        adds    lr, lr, r10
-        mul     r9, r9, r9
-        adcs    r0, r0, r9
+        muls    r2, r2, r2
+        adds    lr, lr, r2
         mul     r11, r11, r11
+        adcs    r0, r0, r11
+        mul     r11, r9, r9
         adcs    r4, r4, r11
-        ldrh    r10, [r1, #8]
+        ldrh    r2, [r1, #8]
         ldrh    r9, [r1, #10]
-        ldrh.w  r1, [r1, #12]
-        mul     r10, r10, r10
-        adcs    r5, r5, r10
+        ldrh    r11, [r1, #12]
+        mul     r2, r2, r2
+        adcs.w  r5, r5, r2
         mul     r9, r9, r9
         adcs    r6, r6, r9
-        mul     r1, r1, r1
-        adcs    r1, r1, r2
+        mul     r1, r11, r11
+        adcs    r1, r10, r1
         adcs    r7, r7, #0
         adds    r8, lr, r8, lsr #15
-        ldr     r2, [sp, #20]
+        ldr.w   r2, [sp, #20]
         ldr     r11, [sp, #16]
         ldr     r10, [sp, #12]
         ldr     r9, [sp, #8]
@@ -333,19 +383,24 @@ Fp_sqr_5edd47bf:
         adcs    r0, r0, #0
         adcs    r1, r1, #0
         ldr     r2, [sp], #28
+        .cfi_def_cfa_offset 4
         str     r3, [r2]
-        str     r5, [r2, #4]
-        str     r0, [r2, #8]
         str     r1, [r2, #12]
+        str     r0, [r2, #8]
+        str     r5, [r2, #4]
         pop     {pc}
-        .size   Fp_sqr_5edd47bf, . - Fp_sqr_5edd47bf
+        .cfi_endproc
+        .size   Fp_sqr_c6553878, . - Fp_sqr_c6553878
 
-/* Fp_mul_235d8093: 251 cycles, 794 bytes of flash, 48 bytes of stack */
-        .section .text.Fp_mul_235d8093,"ax",%progbits
+/* Fp_mul_e35bcf18: 244 cycles, 798 bytes of flash, 48 bytes of stack */
+        .section .text.Fp_mul_e35bcf18,"ax",%progbits
         .balign 4
-        .type   Fp_mul_235d8093, %function
-Fp_mul_235d8093:
+        .type   Fp_mul_e35bcf18, %function
+Fp_mul_e35bcf18:
+        .cfi_startproc
         push    {lr}
+        .cfi_def_cfa_offset 4
+        .cfi_offset 14, -4
         /* r = a * b */
         ldrh    r3, [r1, #2]
         ldrh    r4, [r1, #6]
@@ -353,212 +408,213 @@ Fp_mul_235d8093:
         ldrh    r6, [r1, #14]
         ldrh    r7, [r2]
         ldrh    r12, [r2, #4]
+        ldrh    r8, [r2, #8]
+        ldrh    r11, [r2, #12]
+        str     r0, [sp, #-44]!
+        .cfi_def_cfa_offset 48
         mul     lr, r7, r3
-        mul     r8, r7, r4
+        mul     r0, r7, r4
         mul     r9, r7, r5
         muls    r7, r6, r7
         mul     r10, r12, r3
-        adds    r8, r8, r10
-        mul     r11, r12, r4
-        adcs    r9, r9, r11
+        adds    r0, r0, r10
+        mul     r10, r12, r4
+        adcs    r9, r9, r10
         mul     r10, r12, r5
         adcs    r7, r7, r10
         mul     r12, r12, r6
         adcs    r12, r12, #0
-        ldrh    r11, [r2, #8]
-        ldrh    r10, [r2, #12]
-        str     r0, [sp, #-44]!
-        mul     r0, r11, r3
-        adds    r0, r9, r0
-        mul     r9, r11, r4
+        mul     r10, r8, r3
+        adds    r10, r9, r10
+        mul     r9, r8, r4
         adcs    r7, r7, r9
-        mul     r9, r11, r5
+        mul     r9, r8, r5
         adcs    r12, r12, r9
-        mul     r11, r11, r6
-        adcs    r11, r11, #0
-        mul     r3, r10, r3
+        mul     r8, r8, r6
+        adcs    r8, r8, #0
+        mul     r3, r11, r3
         adds    r3, r7, r3
-        mul     r4, r10, r4
+        mul     r4, r11, r4
         adcs    r4, r12, r4
-        mul     r5, r10, r5
-        adcs    r5, r11, r5
-        mul     r6, r10, r6
+        str     r4, [sp, #16]
+        mul     r5, r11, r5
+        adcs    r5, r8, r5
+        str     r5, [sp, #12]
+        mul     r6, r11, r6
         adcs    r6, r6, #0
-        str     r1, [sp, #4]
+        str     r6, [sp, #8]
         ldrh    r7, [r1]
         ldrh    r9, [r1, #4]
         ldrh    r12, [r1, #8]
-        ldrh    r11, [r1, #12]
-        ldrh    r10, [r2, #2]
-        ldrh    r1, [r2, #6]
-        str     r6, [sp, #8]
-        mul     r6, r10, r7
-        str     r5, [sp, #12]
-        mul     r5, r10, r9
-        str     r4, [sp, #16]
-        mul     r4, r10, r12
-        mul     r10, r10, r11
+        ldrh    r8, [r1, #12]
+        ldrh    r11, [r2, #2]
+        ldrh    r4, [r2, #6]
+        str     r1, [sp, #4]
+        mul     r6, r11, r7
+        mul     r5, r11, r9
+        mul     r1, r11, r12
+        mul     r11, r11, r8
         adds    r6, r6, lr
-        mul     lr, r1, r7
-        adcs    r5, r5, lr
-        mul     lr, r1, r9
-        adcs    r4, r4, lr
-        mul     lr, r1, r12
-        adcs    r10, r10, lr
-        mul     r1, r1, r11
-        adcs    r1, r1, #0
         str     r6, [sp, #20]
+        mul     r6, r4, r7
+        adcs    r5, r5, r6
+        mul     r6, r4, r9
+        adcs.w  r1, r1, r6
+        mul     r6, r4, r12
+        adcs    r11, r11, r6
+        mul     r4, r4, r8
+        adcs    r4, r4, #0
         ldrh    lr, [r2, #10]
         ldrh    r6, [r2, #14]
-        adds    r5, r5, r8
-        mul     r8, lr, r7
-        adcs    r4, r4, r8
-        mul     r8, lr, r9
-        adcs    r10, r10, r8
-        mul     r8, lr, r12
-        adcs    r1, r1, r8
-        mul     lr, lr, r11
+        adds    r5, r5, r0
+        mul     r0, lr, r7
+        adcs.w  r1, r1, r0
+        mul     r0, lr, r9
+        adcs    r11, r11, r0
+        mul     r0, lr, r12
+        adcs.w  r4, r4, r0
+        mul     lr, lr, r8
         adcs    lr, lr, #0
-        adds.w  r0, r4, r0
+        adds    r10, r1, r10
         mul     r7, r6, r7
-        adcs    r7, r10, r7
+        adcs    r7, r11, r7
         mul     r9, r6, r9
-        adcs    r1, r1, r9
+        adcs    r1, r4, r9
         mul     r4, r6, r12
         adcs    r4, lr, r4
-        mul     r6, r6, r11
+        mul     r6, r6, r8
+        str     r10, [sp, #24]
         adcs    r6, r6, #0
+        str     r5, [sp, #28]
         adds    r3, r7, r3
-        ldr     r7, [sp, #16]
-        adcs    r1, r1, r7
+        ldr     r0, [sp, #16]
         ldr     r7, [sp, #12]
+        ldr     r5, [sp, #8]
+        ldr     r8, [sp, #4]
+        str     r3, [sp, #16]
+        adcs    r1, r1, r0
+        str     r1, [sp, #12]
         adcs    r4, r4, r7
-        ldr     r7, [sp, #8]
-        adcs    r6, r6, r7
-        ldr     r7, [sp, #4]
-        ldrh    r8, [r7]
-        ldrh    r10, [r7, #4]
-        ldrh    r9, [r7, #8]
-        ldrh    r12, [r7, #12]
+        str     r4, [sp, #8]
+        adcs.w  r6, r6, r5
+        ldrh    r7, [r8]
+        ldrh    r10, [r8, #4]
+        ldrh    r9, [r8, #8]
+        ldrh    r12, [r8, #12]
         ldrh    lr, [r2]
         ldrh    r11, [r2, #4]
-        str     r6, [sp, #4]
-        mul     r6, lr, r8
-        str     r4, [sp, #8]
+        ldrh    r0, [r2, #8]
+        ldrh    r5, [r2, #12]
+        str.w   r6, [sp, #4]
+        mul     r6, lr, r7
         mul     r4, lr, r10
-        str     r1, [sp, #12]
         mul     r1, lr, r9
         mul     lr, lr, r12
-        str     r3, [sp, #16]
-        mul     r3, r11, r8
+        str     r6, [sp, #32]
+        mul     r3, r11, r7
         adds    r3, r4, r3
         mul     r4, r11, r10
-        adcs    r1, r1, r4
+        adcs.w  r1, r1, r4
         mul     r4, r11, r9
         adcs    r4, lr, r4
         mul     r11, r11, r12
         adcs    r11, r11, #0
-        str     r0, [sp, #24]
-        ldrh    lr, [r2, #8]
-        ldrh    r0, [r2, #12]
-        str     r5, [sp, #28]
-        mul     r5, lr, r8
-        adds    r1, r1, r5
-        mul     r5, lr, r10
-        adcs.w  r4, r4, r5
-        mul     r5, lr, r9
-        adcs    r5, r11, r5
-        mul     lr, lr, r12
-        adcs    lr, lr, #0
-        mul     r8, r0, r8
-        adds    r4, r4, r8
-        mul     r10, r0, r10
-        adcs    r5, r5, r10
-        mul     r9, r0, r9
-        adcs    r9, lr, r9
+        mul     lr, r0, r7
+        adds    r1, r1, lr
+        mul     lr, r0, r10
+        adcs    r4, r4, lr
+        mul     lr, r0, r9
+        adcs    lr, r11, lr
         mul     r0, r0, r12
         adcs    r0, r0, #0
-        ldrh    r11, [r7, #2]
-        ldrh    r8, [r7, #6]
-        ldrh    r10, [r7, #10]
-        ldrh    r7, [r7, #14]
-        ldrh    lr, [r2, #2]
-        ldrh    r12, [r2, #6]
-        str     r6, [sp, #32]
-        mul     r6, lr, r11
-        str.w   r0, [sp, #36]
-        mul     r0, lr, r8
+        muls    r7, r5, r7
+        adds    r4, r4, r7
+        mul     r10, r5, r10
+        adcs    lr, lr, r10
+        mul     r9, r5, r9
+        adcs    r9, r0, r9
         str     r9, [sp, #40]
-        mul     r9, lr, r10
-        mul     lr, lr, r7
+        mul     r0, r5, r12
+        adcs    r0, r0, #0
+        str.w   r0, [sp, #36]
+        ldrh    r11, [r8, #2]
+        ldrh    r7, [r8, #6]
+        ldrh    r10, [r8, #10]
+        ldrh    r9, [r8, #14]
+        ldrh.w  r5, [r2, #2]
+        ldrh    r12, [r2, #6]
+        mul     r6, r5, r11
+        mul     r0, r5, r7
+        mul     r8, r5, r10
+        mul     r5, r5, r9
         adds    r3, r6, r3
         mul     r6, r12, r11
         adcs    r0, r0, r6
-        mul     r6, r12, r8
-        adcs    r6, r9, r6
-        mul     r9, r12, r10
-        adcs    lr, lr, r9
-        mul     r12, r12, r7
+        mul     r6, r12, r7
+        adcs    r6, r8, r6
+        mul     r8, r12, r10
+        adcs    r5, r5, r8
+        mul     r12, r12, r9
         adcs    r12, r12, #0
-        ldrh    r9, [r2, #10]
+        ldrh    r8, [r2, #10]
         ldrh    r2, [r2, #14]
         adds    r0, r0, r1
-        mul     r1, r9, r11
-        adcs.w  r6, r6, r1
-        mul     r1, r9, r8
-        adcs    r1, lr, r1
-        mul     lr, r9, r10
-        adcs    r12, r12, lr
-        mul     r9, r9, r7
-        adcs    r9, r9, #0
+        mul     r1, r8, r11
+        adcs    r6, r6, r1
+        mul     r1, r8, r7
+        adcs    r1, r1, r5
+        mul     r5, r8, r10
+        adcs    r12, r12, r5
+        mul     r8, r8, r9
+        adcs    r8, r8, #0
         adds    r4, r6, r4
         mul     r6, r2, r11
         adcs    r1, r1, r6
-        mul     r6, r2, r8
+        mul     r6, r2, r7
         adcs    r6, r12, r6
         mul     r10, r2, r10
-        adcs    r10, r9, r10
-        mul     r2, r2, r7
+        adcs    r10, r8, r10
+        mul     r2, r2, r9
         adcs    r2, r2, #0
-        adds    r5, r1, r5
-        ldr     r7, [sp, #40]
-        ldr     r1, [sp, #36]
-        adcs    r6, r6, r7
-        adcs    r1, r10, r1
-        adcs    r2, r2, #0
-        ldr.w   r7, [sp, #32]
+        adds    r1, r1, lr
+        ldr     r9, [sp, #40]
+        ldr     r5, [sp, #36]
+        ldr     r7, [sp, #32]
         ldr     lr, [sp, #20]
         ldr     r11, [sp, #28]
         ldr     r8, [sp, #24]
         ldr     r12, [sp, #16]
-        ldr     r9, [sp, #12]
-        ldr     r10, [sp, #8]
+        adcs    r6, r6, r9
+        adcs    r5, r10, r5
+        adcs    r2, r2, #0
         adds    r7, r7, lr, lsl #16
         adcs    r3, r3, lr, lsr #16
         adcs    r0, r0, r11, lsr #16
         adcs    r4, r4, r8, lsr #16
-        adcs    r5, r5, r12, lsr #16
-        adcs    r6, r6, r9, lsr #16
-        adcs    r1, r1, r10, lsr #16
+        adcs    r1, r1, r12, lsr #16
+        ldr     r9, [sp, #12]
+        ldr     r10, [sp, #8]
         ldr     lr, [sp, #4]
+        adcs    r6, r6, r9, lsr #16
+        adcs    r5, r5, r10, lsr #16
         adcs    r2, r2, lr, lsr #16
         adds    r3, r3, r11, lsl #16
         adcs    r0, r0, r8, lsl #16
         adcs    r4, r4, r12, lsl #16
-        adcs    r5, r5, r9, lsl #16
+        adcs    r1, r1, r9, lsl #16
         adcs    r6, r6, r10, lsl #16
-        adcs    r1, r1, lr, lsl #16
+        adcs    r5, r5, lr, lsl #16
         adcs    r2, r2, #0
         lsr     r11, r4, #31
-        orr     r11, r11, r5, lsl #1
-        lsrs    r5, r5, #31
-        orr     r5, r5, r6, lsl #1
-        lsrs    r6, r6, #31
-        orr     r6, r6, r1, lsl #1
+        orr     r11, r11, r1, lsl #1
         lsrs    r1, r1, #31
-        orr     r2, r1, r2, lsl #1
+        orr     r1, r1, r6, lsl #1
+        lsrs    r6, r6, #31
+        orr     r6, r6, r5, lsl #1
+        lsrs    r5, r5, #31
+        orr     r2, r5, r2, lsl #1
         adds    r7, r11, r7
-        adcs    r3, r3, r5
+        adcs    r3, r3, r1
         adcs    r0, r0, r6
         bic     r4, r4, #0x80000000
         adcs    r2, r2, r4
@@ -569,9 +625,11 @@ Fp_mul_235d8093:
         adcs    r0, r0, #0
         adcs    r2, r2, #0
         ldr     r5, [sp], #44
+        .cfi_def_cfa_offset 4
         str     r7, [r5]
-        str     r3, [r5, #4]
-        str     r0, [r5, #8]
         str     r2, [r5, #12]
+        str     r0, [r5, #8]
+        str     r3, [r5, #4]
         pop     {pc}
-        .size   Fp_mul_235d8093, . - Fp_mul_235d8093
+        .cfi_endproc
+        .size   Fp_mul_e35bcf18, . - Fp_mul_e35bcf18

@@ -3,18 +3,23 @@
  * codegen build --cpu cortex-m3 --op fpneg --opt speed --name fpneg
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the Cortex-M3's timing table, with no wait states, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * fpneg(out: out Fp, a: Fp)
  */
 #if !defined(__thumb2__)
-#error "generated for the cortex-m3: this file needs a Cortex-M3 or M4, in Thumb-2 mode"
+#error "generated for the cortex-m3: this file needs a Cortex-M3, M4, M7 or M33, in Thumb-2 mode"
+#endif
+#if defined(__ARMEB__) || defined(__ARM_BIG_ENDIAN)
+#error "generated for the cortex-m3: this file needs little-endian data"
 #endif
         .syntax unified
         .thumb
+        .cfi_sections .debug_frame
 
-/* fpneg: 20 cycles, 36 bytes of flash, 0 bytes of stack */
+/* fpneg: 22 cycles, 42 bytes of flash, 0 bytes of stack */
 /* codegen: export fpneg */
 /* codegen: argument out out size=16 align=4 */
 /* codegen: argument a in size=16 align=4 */
@@ -28,6 +33,7 @@
         .global fpneg
         .type   fpneg, %function
 fpneg:
+        .cfi_startproc
         /* result = -a */
         ldr     r2, [r1]
         mvns    r2, r2
@@ -42,5 +48,8 @@ fpneg:
         mvn     r3, #0x80000000
         eors    r2, r2, r3
         str     r2, [r0, #12]
+        movs    r2, #0
+        subs    r12, r2, #0
         bx      lr
+        .cfi_endproc
         .size   fpneg, . - fpneg

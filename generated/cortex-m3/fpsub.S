@@ -3,18 +3,23 @@
  * codegen build --cpu cortex-m3 --op fpsub --opt speed --name fpsub
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the Cortex-M3's timing table, with no wait states, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * fpsub(out: out Fp, a: Fp, b: Fp)
  */
 #if !defined(__thumb2__)
-#error "generated for the cortex-m3: this file needs a Cortex-M3 or M4, in Thumb-2 mode"
+#error "generated for the cortex-m3: this file needs a Cortex-M3, M4, M7 or M33, in Thumb-2 mode"
+#endif
+#if defined(__ARMEB__) || defined(__ARM_BIG_ENDIAN)
+#error "generated for the cortex-m3: this file needs little-endian data"
 #endif
         .syntax unified
         .thumb
+        .cfi_sections .debug_frame
 
-/* fpsub: 36 cycles, 60 bytes of flash, 12 bytes of stack */
+/* fpsub: 39 cycles, 66 bytes of flash, 12 bytes of stack */
 /* codegen: export fpsub */
 /* codegen: argument out out size=16 align=4 */
 /* codegen: argument a in size=16 align=4 */
@@ -30,7 +35,12 @@
         .global fpsub
         .type   fpsub, %function
 fpsub:
+        .cfi_startproc
         push    {r4, r5, r6}
+        .cfi_def_cfa_offset 12
+        .cfi_offset 6, -4
+        .cfi_offset 5, -8
+        .cfi_offset 4, -12
         /* result = a - b */
         ldr     r3, [r1]
         ldr     r4, [r2]
@@ -46,14 +56,22 @@ fpsub:
         sbcs    r6, r6, r4
         asrs    r1, r6, #31
         adds    r3, r1, r3
+        str     r3, [r0]
         adcs    r5, r5, r1
+        str     r5, [r0, #4]
         adcs    r12, r1, r12
+        str     r12, [r0, #8]
         bic     r6, r6, #0x80000000
         adcs    r6, r6, r1
-        str     r3, [r0]
-        str     r5, [r0, #4]
-        str     r12, [r0, #8]
         str     r6, [r0, #12]
+        movs    r1, #0
+        subs    r3, r1, #0
+        mov     r12, r1
         pop     {r4, r5, r6}
+        .cfi_def_cfa_offset 0
+        .cfi_restore 6
+        .cfi_restore 5
+        .cfi_restore 4
         bx      lr
+        .cfi_endproc
         .size   fpsub, . - fpsub

@@ -3,18 +3,23 @@
  * codegen build --cpu cortex-m3 --op gf128mul --opt speed --name gf128mul
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the Cortex-M3's timing table, with no wait states, not measured on a board.
  *
  * Gcm: 16 bytes, a polynomial of degree below 128, each byte's bits reflected
  * gf128mul(out: out Gcm, a: Gcm, b: Gcm)
  */
 #if !defined(__thumb2__)
-#error "generated for the cortex-m3: this file needs a Cortex-M3 or M4, in Thumb-2 mode"
+#error "generated for the cortex-m3: this file needs a Cortex-M3, M4, M7 or M33, in Thumb-2 mode"
+#endif
+#if defined(__ARMEB__) || defined(__ARM_BIG_ENDIAN)
+#error "generated for the cortex-m3: this file needs little-endian data"
 #endif
         .syntax unified
         .thumb
+        .cfi_sections .debug_frame
 
-/* gf128mul: 992 cycles, 3290 bytes of flash, 100 bytes of stack */
+/* gf128mul: 1004 cycles, 3354 bytes of flash, 100 bytes of stack */
 /* codegen: export gf128mul */
 /* codegen: argument out out size=16 align=4 */
 /* codegen: argument a in size=16 align=4 */
@@ -30,32 +35,49 @@
         .global gf128mul
         .type   gf128mul, %function
 gf128mul:
+        .cfi_startproc
         push    {r4, r5, r6, r7, r8, r9, r10, r11, lr}
+        .cfi_def_cfa_offset 36
+        .cfi_offset 14, -4
+        .cfi_offset 11, -8
+        .cfi_offset 10, -12
+        .cfi_offset 9, -16
+        .cfi_offset 8, -20
+        .cfi_offset 7, -24
+        .cfi_offset 6, -28
+        .cfi_offset 5, -32
+        .cfi_offset 4, -36
         /* result = a * b */
         ldr     r3, [r1]
         ldr     r4, [r1, #4]
         ldr     r5, [r1, #8]
-        ldr     r1, [r1, #12]
-        ldr     r6, [r2]
-        ldr     r7, [r2, #4]
+        ldr     r6, [r1, #12]
+        ldr.w   r7, [r2]
+        ldr     r8, [r2, #4]
         ldr     r12, [r2, #8]
-        ldr     r2, [r2, #12]
+        ldr     r9, [r2, #12]
+        str     r0, [sp, #-64]!
+        .cfi_def_cfa_offset 100
         rev     r3, r3
         rbit    r3, r3
         rev     r4, r4
         rbit    r4, r4
         rev     r5, r5
         rbit    r5, r5
-        rev     r1, r1
+        str     r5, [sp, #16]
+        rev     r1, r6
         rbit    r1, r1
-        rev     r6, r6
+        str     r1, [sp, #8]
+        rev.w   r6, r7
         rbit    r6, r6
-        rev.w   r7, r7
+        rev     r7, r8
         rbit    r7, r7
         rev     r12, r12
         rbit    r12, r12
-        rev.w   r2, r2
+        str     r12, [sp, #12]
+        rev     r2, r9
         rbit    r2, r2
+        str.w   r2, [sp, #4]
         /* 64-bit Karatsuba: the low halves */
         movw    lr, #0x9249
         movt    lr, #0x4924
@@ -63,20 +85,16 @@ gf128mul:
         and     r9, r3, lr, lsr #17
         and     r10, r3, lr, lsr #16
         and     r11, r6, lr, lsr #15
-        str     r0, [sp, #-64]!
         and     r0, r6, lr, lsr #17
-        str     r2, [sp, #4]
         and     r2, r6, lr, lsr #16
-        str     r1, [sp, #8]
         mul     r1, r8, r11
-        str     r12, [sp, #12]
         mul     r12, r9, r2
         eor     r1, r1, r12
         mul     r12, r10, r0
         eor     r1, r1, r12
         and     r1, r1, lr
         mul     r12, r8, r0
-        str.w   r5, [sp, #16]
+        str.w   r7, [sp, #28]
         mul     r5, r9, r11
         eor     r5, r12, r5
         mul     r12, r10, r2
@@ -93,23 +111,22 @@ gf128mul:
         lsrs    r1, r3, #16
         lsrs    r2, r6, #16
         eor     r5, r3, r1
+        str     r3, [sp, #24]
         eor     r12, r6, r2
+        str     r6, [sp, #20]
         and     r8, r5, lr, lsr #15
         and     r9, r5, lr, lsr #17
         and     r5, r5, lr, lsr #16
         and     r10, r12, lr, lsr #15
         and     r11, r12, lr, lsr #17
         and     r12, r12, lr, lsr #16
-        str     r6, [sp, #20]
         mul     r6, r8, r10
-        str     r3, [sp, #24]
         mul     r3, r9, r12
         eors    r3, r3, r6
         mul     r6, r5, r11
         eors    r3, r3, r6
         and     r3, r3, lr
         mul     r6, r8, r11
-        str     r7, [sp, #28]
         mul     r7, r9, r10
         eors    r6, r6, r7
         mul     r7, r5, r12
@@ -123,7 +140,7 @@ gf128mul:
         eors    r5, r5, r6
         and     r5, r5, lr, lsl #2
         eors    r3, r3, r5
-        eors    r3, r3, r0
+        eors.w  r3, r3, r0
         and     r5, r1, lr, lsr #15
         and     r6, r1, lr, lsr #17
         and     r1, r1, lr, lsr #16
@@ -157,8 +174,9 @@ gf128mul:
         and     r2, r4, lr, lsr #15
         and     r3, r4, lr, lsr #17
         and     r5, r4, lr, lsr #16
-        ldr.w   r6, [sp, #28]
+        ldr     r6, [sp, #28]
         and     r7, r6, lr, lsr #15
+        str     r0, [sp, #32]
         and     r12, r6, lr, lsr #17
         and     r8, r6, lr, lsr #16
         mul     r9, r2, r7
@@ -184,6 +202,7 @@ gf128mul:
         lsrs    r3, r4, #16
         lsrs    r5, r6, #16
         eor     r7, r4, r3
+        str.w   r4, [sp, #36]
         eor     r12, r6, r5
         and     r8, r7, lr, lsr #15
         and     r9, r7, lr, lsr #17
@@ -191,7 +210,6 @@ gf128mul:
         and     r10, r12, lr, lsr #15
         and     r11, r12, lr, lsr #17
         and     r12, r12, lr, lsr #16
-        str     r0, [sp, #32]
         mul     r0, r8, r10
         mul     r6, r9, r12
         eors    r0, r0, r6
@@ -199,7 +217,6 @@ gf128mul:
         eors    r0, r0, r6
         and     r0, r0, lr
         mul     r6, r8, r11
-        str     r4, [sp, #36]
         mul     r4, r9, r10
         eors    r4, r4, r6
         mul     r6, r7, r12
@@ -262,6 +279,7 @@ gf128mul:
         eors    r3, r3, r5
         mul     r5, r9, r11
         eors    r3, r3, r5
+        str.w   r0, [sp, #40]
         and     r3, r3, lr
         mul     r5, r12, r11
         mul     r2, r8, r10
@@ -294,7 +312,6 @@ gf128mul:
         eor     r10, r10, r11
         and     r10, r10, lr
         mul     r11, r7, r9
-        str.w   r0, [sp, #40]
         mul     r0, r12, r8
         eor     r0, r11, r0
         mul     r11, r4, r6
@@ -339,43 +356,44 @@ gf128mul:
         eor     r2, r2, r0, lsl #16
         eor     r0, r3, r0, lsr #16
         ldr     r3, [sp, #32]
+        ldr     r5, [sp, #40]
+        ldr     r6, [sp, #16]
+        ldr     r12, [sp, #12]
         eor     r4, r1, r3
         eors    r2, r2, r4
-        ldr     r4, [sp, #40]
-        eors    r1, r1, r4
+        str     r2, [sp, #44]
+        eors    r1, r1, r5
         eors    r0, r0, r1
         /* 64-bit Karatsuba: the low halves */
-        ldrd    r12, r1, [sp, #12]
-        and     r5, r1, lr, lsr #15
-        and     r6, r1, lr, lsr #17
-        and     r7, r1, lr, lsr #16
+        and     r5, r6, lr, lsr #15
+        and     r1, r6, lr, lsr #17
+        and     r7, r6, lr, lsr #16
         and     r8, r12, lr, lsr #15
         and     r9, r12, lr, lsr #17
         and     r10, r12, lr, lsr #16
         mul     r11, r5, r8
-        mul     r3, r6, r10
+        mul     r3, r1, r10
         eor     r3, r11, r3
         mul     r11, r7, r9
         eor     r3, r3, r11
         and     r3, r3, lr
         mul     r11, r5, r9
-        str.w   r2, [sp, #44]
-        mul     r2, r6, r8
+        mul     r2, r1, r8
         eor     r2, r11, r2
         mul     r11, r7, r10
         eor     r2, r2, r11
         and     r2, r2, lr, lsl #1
         eors    r2, r2, r3
         mul     r3, r5, r10
-        mul     r5, r6, r9
+        mul     r5, r1, r9
         eors    r3, r3, r5
         mul     r5, r7, r8
         eors    r3, r3, r5
         and     r3, r3, lr, lsl #2
         eors    r2, r2, r3
-        lsrs.w  r3, r1, #16
+        lsrs    r3, r6, #16
         lsr     r5, r12, #16
-        eor     r6, r1, r3
+        eors    r6, r6, r3
         eor     r7, r12, r5
         and     r8, r6, lr, lsr #15
         and     r9, r6, lr, lsr #17
@@ -416,6 +434,7 @@ gf128mul:
         mul     r9, r3, r12
         eor     r8, r8, r9
         and     r8, r8, lr
+        str.w   r0, [sp, #48]
         mul     r9, r4, r12
         mul     r10, r6, r7
         eor     r9, r9, r10
@@ -440,6 +459,7 @@ gf128mul:
         and     r5, r3, lr, lsr #17
         and     r6, r3, lr, lsr #16
         and     r12, r7, lr, lsr #15
+        str.w   r2, [sp, #52]
         and     r8, r7, lr, lsr #17
         and     r9, r7, lr, lsr #16
         mul     r10, r4, r12
@@ -449,7 +469,6 @@ gf128mul:
         eor     r10, r10, r11
         and     r10, r10, lr
         mul     r11, r4, r8
-        str.w   r0, [sp, #48]
         mul     r0, r5, r12
         eor     r0, r11, r0
         mul     r11, r6, r9
@@ -473,12 +492,11 @@ gf128mul:
         and     r10, r12, lr, lsr #15
         and     r11, r12, lr, lsr #17
         and     r12, r12, lr, lsr #16
-        str     r2, [sp, #52]
         mul     r2, r8, r10
         mul     r7, r9, r12
         eors    r2, r2, r7
         mul     r7, r6, r11
-        eors.w  r2, r2, r7
+        eors    r2, r2, r7
         and     r2, r2, lr
         mul     r7, r8, r11
         mul     r3, r9, r10
@@ -543,6 +561,7 @@ gf128mul:
         eors    r3, r3, r5
         mul     r5, r9, r11
         eors    r3, r3, r5
+        str.w   r2, [sp, #56]
         and     r3, r3, lr
         mul     r5, r12, r11
         mul     r1, r8, r10
@@ -575,7 +594,6 @@ gf128mul:
         eor     r10, r10, r11
         and     r10, r10, lr
         mul     r11, r7, r9
-        str.w   r2, [sp, #56]
         mul     r2, r12, r8
         eor     r2, r11, r2
         mul     r11, r4, r6
@@ -620,22 +638,23 @@ gf128mul:
         eor     r1, r1, r2, lsl #16
         eor     r2, r3, r2, lsr #16
         ldr     r3, [sp, #52]
+        ldr     r5, [sp, #56]
+        ldr     r6, [sp, #48]
+        ldr.w   r7, [sp, #40]
+        ldr     r8, [sp, #24]
+        ldr     r9, [sp, #16]
+        ldr     r10, [sp, #20]
+        ldr     r12, [sp, #12]
         eor     r4, r0, r3
         eors    r1, r1, r4
-        ldr     r4, [sp, #56]
-        eors    r0, r0, r4
+        eors    r0, r0, r5
         eors    r0, r0, r2
-        ldr     r2, [sp, #48]
-        eors    r2, r2, r3
-        ldr     r3, [sp, #40]
-        eors    r1, r1, r3
+        eor     r2, r6, r3
+        str     r0, [sp, #40]
+        eors.w  r1, r7, r1
         /* 64-bit Karatsuba: the low halves */
-        ldr     r3, [sp, #24]
-        ldr     r5, [sp, #16]
-        ldr.w   r7, [sp, #20]
-        ldr     r12, [sp, #12]
-        eor     r6, r3, r5
-        eor     r8, r7, r12
+        eor     r6, r8, r9
+        eor     r8, r10, r12
         and     r9, r6, lr, lsr #15
         and     r10, r6, lr, lsr #17
         and     r11, r6, lr, lsr #16
@@ -647,9 +666,9 @@ gf128mul:
         eors    r3, r3, r5
         mul     r5, r11, r12
         eors    r3, r3, r5
+        str.w   r1, [sp, #48]
         and     r3, r3, lr
         mul     r5, r9, r12
-        str     r0, [sp, #40]
         mul     r0, r10, r4
         eors    r0, r0, r5
         mul     r5, r11, r7
@@ -663,7 +682,7 @@ gf128mul:
         eors    r3, r3, r4
         and     r3, r3, lr, lsl #2
         eors    r0, r0, r3
-        lsrs    r3, r6, #16
+        lsrs.w  r3, r6, #16
         lsr     r4, r8, #16
         eor     r5, r6, r3
         eor     r6, r8, r4
@@ -680,7 +699,6 @@ gf128mul:
         eor     r10, r10, r11
         and     r10, r10, lr
         mul     r11, r7, r9
-        str.w   r1, [sp, #48]
         mul     r1, r12, r8
         eor     r1, r11, r1
         mul     r11, r5, r6
@@ -702,6 +720,7 @@ gf128mul:
         and     r12, r4, lr, lsr #17
         and     r4, r4, lr, lsr #16
         mul     r8, r5, r7
+        str.w   r2, [sp, #52]
         mul     r9, r6, r4
         eor     r8, r8, r9
         mul     r9, r3, r12
@@ -723,22 +742,21 @@ gf128mul:
         eor     r3, r8, r3
         eors    r1, r1, r3
         eor     r0, r0, r1, lsl #16
+        str     r0, [sp, #60]
         eor     r1, r3, r1, lsr #16
         /* 64-bit Karatsuba: the high halves */
         ldr     r3, [sp, #36]
         ldr     r4, [sp, #8]
         ldr     r6, [sp, #28]
-        ldr.w   r7, [sp, #4]
+        ldr     r7, [sp, #4]
         eor     r5, r3, r4
         eor     r12, r6, r7
         and     r8, r5, lr, lsr #15
         and     r9, r5, lr, lsr #17
         and     r10, r5, lr, lsr #16
         and     r11, r12, lr, lsr #15
-        str     r2, [sp, #52]
         and     r2, r12, lr, lsr #17
         and     r7, r12, lr, lsr #16
-        str     r0, [sp, #60]
         mul     r0, r8, r11
         mul     r6, r9, r7
         eors    r0, r0, r6
@@ -823,18 +841,18 @@ gf128mul:
         /* 64-bit Karatsuba: the sums of the halves */
         ldr     r1, [sp, #24]
         ldr     r3, [sp, #16]
+        ldr     r4, [sp, #36]
+        ldr     r5, [sp, #8]
+        ldr     r6, [sp, #20]
+        ldr     r7, [sp, #12]
+        ldr     r8, [sp, #28]
+        ldr     r9, [sp, #4]
         eors    r1, r1, r3
-        ldr     r3, [sp, #36]
-        eors    r1, r1, r3
-        ldr     r3, [sp, #8]
-        eors    r1, r1, r3
-        ldr     r3, [sp, #20]
-        ldr     r4, [sp, #12]
-        eors    r3, r3, r4
-        ldr     r4, [sp, #28]
-        eors    r3, r3, r4
-        ldr     r4, [sp, #4]
-        eors    r3, r3, r4
+        eors    r1, r1, r4
+        eors.w  r1, r1, r5
+        eor     r3, r6, r7
+        eor     r3, r3, r8
+        eor     r3, r3, r9
         and     r4, r1, lr, lsr #15
         and     r5, r1, lr, lsr #17
         and     r6, r1, lr, lsr #16
@@ -846,6 +864,7 @@ gf128mul:
         eor     r9, r9, r10
         mul     r10, r6, r12
         eor     r9, r9, r10
+        str.w   r2, [sp, #4]
         and     r9, r9, lr
         mul     r10, r4, r12
         mul     r11, r5, r7
@@ -878,7 +897,6 @@ gf128mul:
         eor     r10, r10, r11
         and     r10, r10, lr
         mul     r11, r7, r9
-        str.w   r2, [sp, #4]
         mul     r2, r12, r8
         eor     r2, r11, r2
         mul     r11, r1, r3
@@ -921,19 +939,19 @@ gf128mul:
         eor     r2, r8, r2
         eors    r1, r1, r2
         eor     r3, r4, r1, lsl #16
-        eor     r1, r2, r1, lsr #16
+        eor     r12, r2, r1, lsr #16
         ldr     r2, [sp, #60]
-        eor     r4, r0, r2
-        eors    r3, r3, r4
         ldr     r4, [sp, #4]
-        eors    r0, r0, r4
-        eors    r0, r0, r1
         ldr     r1, [sp, #52]
         ldr     r5, [sp, #32]
-        eor     r6, r1, r5
-        eors    r2, r2, r6
         ldr     r6, [sp, #48]
-        ldr     r7, [sp, #44]
+        eor     r7, r0, r2
+        eors    r3, r3, r7
+        eors.w  r0, r4, r0
+        eor     r0, r0, r12
+        eor     r12, r1, r5
+        eor     r2, r12, r2
+        ldr.w   r7, [sp, #44]
         eor     r12, r6, r7
         eor     r3, r12, r3
         ldr     r12, [sp, #40]
@@ -962,6 +980,7 @@ gf128mul:
         rev     r0, r0
         rbit    r0, r0
         ldr     r6, [sp], #64
+        .cfi_def_cfa_offset 36
         str     r5, [r6]
         str.w   r0, [r6, #4]
         eor     r0, r2, r12
@@ -971,8 +990,9 @@ gf128mul:
         eor     r0, r0, r4, lsr #31
         eor     r0, r0, r4, lsr #30
         eor     r0, r0, r4, lsr #25
-        rev.w   r0, r0
+        rev     r0, r0
         rbit    r0, r0
+        str     r0, [r6, #8]
         eor     r2, r3, r1
         eor     r2, r2, r1, lsl #1
         eor     r2, r2, r1, lsl #2
@@ -982,7 +1002,20 @@ gf128mul:
         eor     r1, r1, r12, lsr #25
         rev     r1, r1
         rbit    r1, r1
-        str     r0, [r6, #8]
         str     r1, [r6, #12]
+        movs    r0, #0
+        subs    r1, r0, #0
+        mov     r2, r0
+        mov     r3, r0
+        mov.w   r12, r0
+        push    {r0, r1, r2, r3, r12}
+        .cfi_def_cfa_offset 56
+        push    {r0, r1, r2, r3, r12}
+        .cfi_def_cfa_offset 76
+        push    {r0, r1, r2, r3, r12}
+        .cfi_def_cfa_offset 96
+        add     sp, sp, #60
+        .cfi_def_cfa_offset 36
         pop     {r4, r5, r6, r7, r8, r9, r10, r11, pc}
+        .cfi_endproc
         .size   gf128mul, . - gf128mul

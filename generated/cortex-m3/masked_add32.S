@@ -3,23 +3,87 @@
  * codegen build --cpu cortex-m3 --op masked_add32 --opt speed --name masked_add32
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the Cortex-M3's timing table, with no wait states, not measured on a board.
  *
  * masked_add32(out: out shared u32, x: shared u32, y: shared u32)
  */
 #if !defined(__thumb2__)
-#error "generated for the cortex-m3: this file needs a Cortex-M3 or M4, in Thumb-2 mode"
+#error "generated for the cortex-m3: this file needs a Cortex-M3, M4, M7 or M33, in Thumb-2 mode"
+#endif
+#if defined(__ARMEB__) || defined(__ARM_BIG_ENDIAN)
+#error "generated for the cortex-m3: this file needs little-endian data"
 #endif
         .syntax unified
         .thumb
 
-/* masked_add32: 138 cycles, 412 bytes of flash, 20 bytes of stack */
+/* `ldr.any r0, r1, 4, 0` is `ldr r0, [r1, #4]` at any alignment; a last number steps r1 afterwards.
+ * Where the compiler forbids unaligned access it goes by bytes, which takes more cycles and flash
+ * than this file states, and 8 more bytes of stack. */
+#if defined(__ARM_FEATURE_UNALIGNED)
+        .macro  ldr.any data, base, offset, step=0
+        .if \step; ldr \data, [\base], #\step; .else; ldr \data, [\base, #\offset]; .endif
+        .endm
+        .macro  ldrh.any data, base, offset, step=0
+        .if \step; ldrh \data, [\base], #\step; .else; ldrh \data, [\base, #\offset]; .endif
+        .endm
+        .macro  ldrsh.any data, base, offset, step=0
+        .if \step; ldrsh \data, [\base], #\step; .else; ldrsh \data, [\base, #\offset]; .endif
+        .endm
+        .macro  str.any data, base, offset, step=0
+        .if \step; str \data, [\base], #\step; .else; str \data, [\base, #\offset]; .endif
+        .endm
+        .macro  strh.any data, base, offset, step=0
+        .if \step; strh \data, [\base], #\step; .else; strh \data, [\base, #\offset]; .endif
+        .endm
+#else
+        .macro  ldr.any data, base, offset, step=0
+        add \data, \base, #\offset; push {\data}; sub sp, #4
+        .irp byte, 0, 1, 2, 3
+        ldr \data, [sp, #4]; ldrb \data, [\data, #\byte]; strb \data, [sp, #\byte]
+        .endr
+        ldr \data, [sp]; str sp, [sp]; str sp, [sp, #4]; add sp, #8
+        .if \step; add \base, \base, #\step; .endif
+        .endm
+        .macro  ldrh.any data, base, offset, step=0
+        add \data, \base, #\offset; push {\data}; sub sp, #4
+        .irp byte, 0, 1
+        ldr \data, [sp, #4]; ldrb \data, [\data, #\byte]; strb \data, [sp, #\byte]
+        .endr
+        ldrh \data, [sp]; str sp, [sp]; str sp, [sp, #4]; add sp, #8
+        .if \step; add \base, \base, #\step; .endif
+        .endm
+        .macro  ldrsh.any data, base, offset, step=0
+        add \data, \base, #\offset; push {\data}; sub sp, #4
+        .irp byte, 0, 1
+        ldr \data, [sp, #4]; ldrb \data, [\data, #\byte]; strb \data, [sp, #\byte]
+        .endr
+        ldrsh \data, [sp]; str sp, [sp]; str sp, [sp, #4]; add sp, #8
+        .if \step; add \base, \base, #\step; .endif
+        .endm
+        .macro  str.any data, base, offset, step=0
+        .irp byte, 0, 1, 2, 3
+        strb \data, [\base, #\offset + \byte]; ror \data, \data, #8
+        .endr
+        .if \step; add \base, \base, #\step; .endif
+        .endm
+        .macro  strh.any data, base, offset, step=0
+        .irp byte, 0, 1
+        strb \data, [\base, #\offset + \byte]; ror \data, \data, #8
+        .endr
+        ror \data, \data, #16
+        .if \step; add \base, \base, #\step; .endif
+        .endm
+#endif
+        .cfi_sections .debug_frame
+
+/* masked_add32: 165 cycles, 490 bytes of flash, 40 bytes of stack */
 /* Masked at first order, in the simulated model cortex-m-pipeline. */
 /* codegen: export masked_add32 */
 /* codegen: argument out out size=8 align=4 */
 /* codegen: argument x in size=8 align=4 */
 /* codegen: argument y in size=8 align=4 */
-/* codegen: argument random in size=0 */
+/* codegen: argument random in size=36 */
 /* codegen: alias out x */
 /* codegen: alias out y */
         .section .text.masked_add32,"ax",%progbits
@@ -27,131 +91,168 @@
         .global masked_add32
         .type   masked_add32, %function
 masked_add32:
-        push    {r4, r5, r6, r7}
+        .cfi_startproc
+        push    {r4, r5, r6, r7, r8, r9, r10, r11, lr}
+        .cfi_def_cfa_offset 36
+        .cfi_offset 14, -4
+        .cfi_offset 11, -8
+        .cfi_offset 10, -12
+        .cfi_offset 9, -16
+        .cfi_offset 8, -20
+        .cfi_offset 7, -24
+        .cfi_offset 6, -28
+        .cfi_offset 5, -32
+        .cfi_offset 4, -36
         sub     sp, sp, #4
+        .cfi_def_cfa_offset 40
         /* export masked fn masked_add32(x: u32, y: u32) -> u32 { return x + y } */
-        ldr     r3, [r1]
-        ldr     r4, [r2]
+        ldr     r4, [r1]
+        ldr     r5, [r2]
         ldr     r1, [r1, #4]
         ldr     r2, [r2, #4]
-        eors    r4, r4, r3
-        bic     r5, r3, r4
-        and     r6, r4, r1
-        eors    r5, r5, r6
-        and     r12, r4, r5, lsl #1
-        and     r7, r4, r4, lsl #1
-        mov     r0, r0
+        ldr.any r6, r3, 0
+        ldr.any r7, r3, 4
+        ldr.any r12, r3, 8
+        eors    r5, r5, r4
+        bic     lr, r4, r5
+        and     r8, r5, r1
+        eor     lr, lr, r8
+        eor     r9, r6, lr, lsl #1
+        and     r8, r5, r9
+        eor     r10, r7, r5, lsl #1
         eors    r2, r2, r1
-        ands    r3, r3, r2
-        orr     r0, r0, r0
+        ands    r4, r4, r2
+        bic     r11, r2, r9
         bics    r1, r1, r2
-        eors    r1, r1, r3
-        mov     r6, r0
-        bic     r6, r2, r5, lsl #1
-        mov     r3, r0
-        eors.w  r3, r6, r12
-        eors    r3, r3, r5
-        orr     r5, r0, r0
-        and     r5, r4, r1, lsl #1
-        and     r12, r4, r2, lsl #1
-        orr     r6, r0, r0
-        bic     r6, r2, r1, lsl #1
-        eors.w  r5, r6, r5
-        eors    r1, r1, r5
-        mov     r6, r0
-        bic     r6, r2, r4, lsl #1
-        mov     r5, r0
-        eors.w  r5, r6, r7
-        mov     r7, r0
-        bic     r7, r2, r2, lsl #1
+        eors    r1, r1, r4
+        eor     r6, r6, r1, lsl #1
+        eor     r9, r8, r11
+        eor     r11, lr, r9
+        and     lr, r5, r6
+        eor     r7, r7, r2, lsl #1
+        bic     r6, r2, r6
+        eor     r6, r6, lr
+        eors.w  r1, r1, r6
+        and     lr, r5, r10
+        eor     r4, r12, r11, lsl #2
+        and     r8, r5, r7
+        eor     r12, r12, r1, lsl #2
+        bic     r7, r2, r7
+        eor     r7, r7, r8
+        ldr.any r9, r3, 24
         mov.w   r6, r0
-        eors.w  r6, r7, r12
-        bic     r12, r6, r3, lsl #2
+        bic     r6, r2, r10
+        eor     r6, r6, lr
+        and     r10, r6, r4
+        ldr.any r8, r3, 20
+        mov.w   lr, r0
+        bic     lr, r7, r4
+        eor     lr, lr, r10
+        eor     r4, r11, lr
+        and     r11, r6, r12
+        ldr.any lr, r3, 16
+        bic     r12, r7, r12
+        eor     r12, r12, r11
+        eor     r1, r1, r12
+        ldr.any r12, r3, 12
+        mov     r10, r0
+        eor     r10, r12, r6, lsl #2
+        and     r11, r6, r10
+        mov     r0, r0
+        eor     r12, r12, r7, lsl #2
+        and     r6, r6, r12
+        orr     r0, r0, r0
+        bic     r10, r7, r10
+        eor     r10, r10, r11
+        eor     r11, lr, r4, lsl #4
+        bic     r7, r7, r12
+        eors.w  r6, r7, r6
+        eor     r12, lr, r1, lsl #4
+        mov.w   lr, r0
+        and     lr, r10, r11
         orr     r7, r0, r0
-        and     r7, r5, r3, lsl #2
-        eor     r7, r7, r12
-        eors    r3, r3, r7
+        bic     r7, r6, r11
+        eor     r7, r7, lr
+        eors    r4, r4, r7
+        eor     r11, r9, r4, lsl #8
         mov     r7, r0
-        and     r7, r5, r1, lsl #2
-        orr     r12, r0, r0
-        bic     r12, r6, r1, lsl #2
+        and     r7, r10, r12
+        orr     r0, r0, r0
+        bic     r12, r6, r12
         eor     r7, r12, r7
         eors    r1, r1, r7
         mov     r7, r0
-        and     r7, r5, r5, lsl #2
-        orr     r12, r0, r0
-        bic     r12, r6, r5, lsl #2
-        eor     r7, r12, r7
-        orr     r0, r0, r0
-        and     r5, r5, r6, lsl #2
-        orr     r0, r0, r0
-        bic     r6, r6, r6, lsl #2
-        mov.w   r0, r0
-        eors.w  r5, r6, r5
-        orr     r6, r0, r0
-        and     r6, r7, r3, lsl #4
-        orr     r12, r0, r0
-        bic     r12, r5, r3, lsl #4
-        eor     r6, r12, r6
-        eors    r3, r3, r6
-        mov     r6, r0
-        and     r6, r7, r1, lsl #4
-        orr     r12, r0, r0
-        bic     r12, r5, r1, lsl #4
-        eor     r6, r12, r6
-        eors    r1, r1, r6
-        mov     r6, r0
-        and     r6, r7, r7, lsl #4
-        orr     r12, r0, r0
-        bic     r12, r5, r7, lsl #4
-        eor     r6, r12, r6
-        orr     r0, r0, r0
-        and     r7, r7, r5, lsl #4
-        orr     r0, r0, r0
-        bic     r5, r5, r5, lsl #4
+        eor     r7, r8, r10, lsl #4
+        and     lr, r10, r7
+        mov     r12, r0
+        eor     r12, r8, r6, lsl #4
+        bic     r8, r6, r12
         mov     r0, r0
-        eors    r5, r5, r7
-        orr     r7, r0, r0
-        and     r7, r6, r3, lsl #8
-        orr     r12, r0, r0
-        bic     r12, r5, r3, lsl #8
-        eor     r7, r12, r7
+        bic     r7, r6, r7
+        eor     r7, r7, lr
+        orr     lr, r0, r0
+        and     lr, r10, r12
+        eor     r10, r9, r1, lsl #8
+        eor     r9, lr, r8
+        bic     r12, r9, r11
+        ldr.any r6, r3, 28
+        ldr.any r3, r3, 32
+        mov.w   r8, r0
+        and     r8, r7, r11
+        eor     r12, r8, r12
+        eor     r4, r4, r12
+        eor     r11, r3, r4, lsl #16
+        mov.w   r12, r0
+        and     r12, r7, r10
+        orr     lr, r0, r0
+        bic     lr, r9, r10
+        eor     r12, lr, r12
+        eor     r1, r1, r12
+        eor     r3, r3, r1, lsl #16
+        eor     lr, r6, r7, lsl #8
+        and     r8, r7, lr
+        mov.w   r12, r0
+        eor     r12, r6, r9, lsl #8
+        and     r7, r7, r12
+        orr     r0, r0, r0
+        bic     lr, r9, lr
+        eor     lr, lr, r8
+        and     r10, lr, r11
+        orr     r6, r0, r0
+        bic     r6, r9, r12
+        eors.w  r6, r6, r7
+        bic     r12, r6, r11
+        eor     r11, r12, r10
+        eors    r4, r4, r11
+        mov.w   r7, r0
+        and     r7, lr, r3
+        orr     r0, r0, r0
+        bic     r3, r6, r3
         eors    r3, r3, r7
-        mov     r7, r0
-        and     r7, r6, r1, lsl #8
-        orr     r12, r0, r0
-        bic     r12, r5, r1, lsl #8
-        eor     r7, r12, r7
-        eors    r1, r1, r7
-        mov     r7, r0
-        and     r7, r6, r6, lsl #8
-        orr     r12, r0, r0
-        bic     r12, r5, r6, lsl #8
-        eor     r7, r12, r7
-        orr     r0, r0, r0
-        and     r6, r6, r5, lsl #8
-        orr     r0, r0, r0
-        bic     r5, r5, r5, lsl #8
-        mov     r0, r0
-        eors    r5, r5, r6
-        orr     r6, r0, r0
-        and     r6, r7, r3, lsl #16
-        mov.w   r0, r0
-        and     r7, r7, r1, lsl #16
-        orr     r12, r0, r0
-        bic     r12, r5, r3, lsl #16
-        eor     r6, r12, r6
-        eors    r3, r3, r6
-        bic     r5, r5, r1, lsl #16
-        eors    r5, r5, r7
-        eors    r1, r1, r5
-        eor     r3, r4, r3, lsl #1
-        str     r3, [r0]
-        mov     r0, r0
+        eors    r1, r1, r3
         eor     r1, r2, r1, lsl #1
+        orr     r3, r0, r0
+        eor     r3, r5, r4, lsl #1
+        str     r3, [r0]
         str     r0, [r0, #4]
         str     r1, [r0, #4]
         add     sp, sp, #4
-        pop     {r4, r5, r6, r7}
+        .cfi_def_cfa_offset 36
+        movs    r1, #0
+        subs    r2, r1, #0
+        mov     r3, r1
+        mov     r12, r1
+        pop     {r4, r5, r6, r7, r8, r9, r10, r11, lr}
+        .cfi_def_cfa_offset 0
+        .cfi_restore 14
+        .cfi_restore 11
+        .cfi_restore 10
+        .cfi_restore 9
+        .cfi_restore 8
+        .cfi_restore 7
+        .cfi_restore 6
+        .cfi_restore 5
+        .cfi_restore 4
         bx      lr
+        .cfi_endproc
         .size   masked_add32, . - masked_add32

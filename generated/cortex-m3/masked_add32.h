@@ -2,6 +2,9 @@
  *
  * Timing policy: no branch, address or variable-time instruction depends on a secret.
  * Every op is reentrant. Its arguments must not overlap an output, unless its comment says so.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the Cortex-M3's timing table, with no wait states, not measured on a
+ * board.
  *
  * Each declaration has its own guard, so that units may share types and ops.
  */
@@ -13,6 +16,13 @@
 #ifndef CODEGEN_ALIGNED
 #define CODEGEN_ALIGNED(bytes) __attribute__((aligned(bytes)))
 #endif
+#ifndef CODEGEN_CHECK_RESULT
+#ifdef __GNUC__
+#define CODEGEN_CHECK_RESULT __attribute__((warn_unused_result))
+#else
+#define CODEGEN_CHECK_RESULT
+#endif
+#endif
 
 #ifdef __cplusplus
 extern "C" {
@@ -20,8 +30,8 @@ extern "C" {
 
 #ifndef CODEGEN_OP_masked_add32
 #define CODEGEN_OP_masked_add32
-#define MASKED_ADD32_STACK_BYTES 20
-#define MASKED_ADD32_RANDOM_BYTES 0
+#define MASKED_ADD32_STACK_BYTES 40
+#define MASKED_ADD32_RANDOM_BYTES 36
 typedef uint32_t masked_add32_out_t[2] CODEGEN_ALIGNED(4);
 typedef uint32_t masked_add32_x_t[2] CODEGEN_ALIGNED(4);
 typedef uint32_t masked_add32_y_t[2] CODEGEN_ALIGNED(4);
@@ -33,7 +43,9 @@ typedef uint32_t masked_add32_y_t[2] CODEGEN_ALIGNED(4);
  * y       secret shared u32; two XOR shares, one after the other; read; 8 bytes, aligned to 4
  * random  MASKED_ADD32_RANDOM_BYTES fresh, uniform bytes for each call
  * The masks of the inputs must be uniform, and independent of each other.
- * Takes 20 bytes of stack, and no other RAM. */
+ * Takes 40 bytes of stack, and no other RAM.
+ * Time: 165 cycles.
+ * It never masks interrupts. */
 void masked_add32(uint32_t out[2], const uint32_t x[2], const uint32_t y[2], const uint8_t *random);
 #endif
 

@@ -3,17 +3,22 @@
  * codegen build --cpu cortex-m3 --op mul128 --opt speed --name mul128
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the Cortex-M3's timing table, with no wait states, not measured on a board.
  *
  * mul128(out: out u256, a: u128, b: u128)
  */
 #if !defined(__thumb2__)
-#error "generated for the cortex-m3: this file needs a Cortex-M3 or M4, in Thumb-2 mode"
+#error "generated for the cortex-m3: this file needs a Cortex-M3, M4, M7 or M33, in Thumb-2 mode"
+#endif
+#if defined(__ARMEB__) || defined(__ARM_BIG_ENDIAN)
+#error "generated for the cortex-m3: this file needs little-endian data"
 #endif
         .syntax unified
         .thumb
+        .cfi_sections .debug_frame
 
-/* mul128: 258 cycles, 762 bytes of flash, 84 bytes of stack */
+/* mul128: 271 cycles, 798 bytes of flash, 84 bytes of stack */
 /* codegen: export mul128 */
 /* codegen: argument out out size=32 align=4 */
 /* codegen: argument a in size=16 align=4 */
@@ -27,7 +32,18 @@
         .global mul128
         .type   mul128, %function
 mul128:
+        .cfi_startproc
         push    {r4, r5, r6, r7, r8, r9, r10, r11, lr}
+        .cfi_def_cfa_offset 36
+        .cfi_offset 14, -4
+        .cfi_offset 11, -8
+        .cfi_offset 10, -12
+        .cfi_offset 9, -16
+        .cfi_offset 8, -20
+        .cfi_offset 7, -24
+        .cfi_offset 6, -28
+        .cfi_offset 5, -32
+        .cfi_offset 4, -36
         /* out = a * b */
         ldrh    r3, [r1, #2]
         ldrh    r4, [r1, #6]
@@ -35,196 +51,198 @@ mul128:
         ldrh    r6, [r1, #14]
         ldrh.w  r7, [r2]
         ldrh    r12, [r2, #4]
+        ldrh    r8, [r2, #8]
+        ldrh    r11, [r2, #12]
+        str     r0, [sp, #-48]!
+        .cfi_def_cfa_offset 84
         mul     lr, r7, r3
-        mul     r8, r7, r4
+        mul     r0, r7, r4
         mul     r9, r7, r5
         muls    r7, r6, r7
         mul     r10, r12, r3
-        adds    r8, r8, r10
-        mul     r11, r12, r4
-        adcs    r9, r9, r11
+        adds    r0, r0, r10
+        mul     r10, r12, r4
+        adcs    r9, r9, r10
         mul     r10, r12, r5
         adcs    r7, r7, r10
         mul     r12, r12, r6
         adcs    r12, r12, #0
-        ldrh    r11, [r2, #8]
-        ldrh    r10, [r2, #12]
-        str     r0, [sp, #-48]!
-        mul     r0, r11, r3
-        adds    r0, r9, r0
-        mul     r9, r11, r4
+        mul     r10, r8, r3
+        adds    r10, r9, r10
+        mul     r9, r8, r4
         adcs    r7, r7, r9
-        mul     r9, r11, r5
+        mul     r9, r8, r5
         adcs    r12, r12, r9
-        mul     r11, r11, r6
-        adcs    r11, r11, #0
-        mul     r3, r10, r3
+        mul     r8, r8, r6
+        adcs    r8, r8, #0
+        mul     r3, r11, r3
         adds    r3, r7, r3
-        mul     r4, r10, r4
+        mul     r4, r11, r4
         adcs    r4, r12, r4
-        mul     r5, r10, r5
-        adcs    r5, r11, r5
-        mul     r6, r10, r6
+        str     r4, [sp, #16]
+        mul     r5, r11, r5
+        adcs    r5, r8, r5
+        str     r5, [sp, #12]
+        mul     r6, r11, r6
         adcs    r6, r6, #0
-        str     r1, [sp, #4]
+        str     r6, [sp, #8]
         ldrh    r7, [r1]
         ldrh    r9, [r1, #4]
         ldrh    r12, [r1, #8]
-        ldrh    r11, [r1, #12]
-        ldrh    r10, [r2, #2]
-        ldrh    r1, [r2, #6]
-        str     r6, [sp, #8]
-        mul     r6, r10, r7
-        str     r5, [sp, #12]
-        mul     r5, r10, r9
-        str     r4, [sp, #16]
-        mul     r4, r10, r12
-        mul     r10, r10, r11
+        ldrh    r8, [r1, #12]
+        ldrh    r11, [r2, #2]
+        ldrh    r4, [r2, #6]
+        str     r1, [sp, #4]
+        mul     r6, r11, r7
+        mul     r5, r11, r9
+        mul     r1, r11, r12
+        mul     r11, r11, r8
         adds    r6, r6, lr
-        mul     lr, r1, r7
-        adcs    r5, r5, lr
-        mul     lr, r1, r9
-        adcs    r4, r4, lr
-        mul     lr, r1, r12
-        adcs    r10, r10, lr
-        mul     r1, r1, r11
-        adcs    r1, r1, #0
         str     r6, [sp, #20]
+        mul     r6, r4, r7
+        adcs    r5, r5, r6
+        mul     r6, r4, r9
+        adcs.w  r1, r1, r6
+        mul     r6, r4, r12
+        adcs    r11, r11, r6
+        mul     r4, r4, r8
+        adcs    r4, r4, #0
         ldrh    lr, [r2, #10]
         ldrh    r6, [r2, #14]
-        adds    r5, r5, r8
-        mul     r8, lr, r7
-        adcs    r4, r4, r8
-        mul     r8, lr, r9
-        adcs    r10, r10, r8
-        mul     r8, lr, r12
-        adcs    r1, r1, r8
-        mul     lr, lr, r11
+        adds    r5, r5, r0
+        mul     r0, lr, r7
+        adcs.w  r1, r1, r0
+        mul     r0, lr, r9
+        adcs    r11, r11, r0
+        mul     r0, lr, r12
+        adcs.w  r4, r4, r0
+        mul     lr, lr, r8
         adcs    lr, lr, #0
-        adds.w  r0, r4, r0
+        adds    r10, r1, r10
         mul     r7, r6, r7
-        adcs    r7, r10, r7
+        str     r10, [sp, #28]
+        adcs    r7, r11, r7
         mul     r9, r6, r9
-        adcs    r1, r1, r9
+        adcs    r1, r4, r9
         mul     r4, r6, r12
         adcs    r4, lr, r4
-        mul     r6, r6, r11
+        mul     r6, r6, r8
         adcs    r6, r6, #0
         adds    r3, r7, r3
-        ldr     r7, [sp, #16]
-        adcs    r1, r1, r7
+        str     r3, [sp, #24]
+        str     r5, [sp, #32]
+        ldr     r0, [sp, #16]
         ldr     r7, [sp, #12]
+        ldr     r3, [sp, #8]
+        ldr     r10, [sp, #4]
+        adcs    r1, r1, r0
+        str     r1, [sp, #16]
         adcs    r4, r4, r7
-        ldrd    r10, r7, [sp, #4]
-        adcs    r6, r6, r7
+        str     r4, [sp, #12]
+        adcs    r6, r6, r3
+        str     r6, [sp, #8]
         mov     r7, #0
         adcs    r8, r7, r7
-        str     r8, [sp, #4]
-        str.w   r6, [sp, #8]
         ldrh    r9, [r10]
         ldrh    r12, [r10, #4]
         ldrh    lr, [r10, #8]
         ldrh    r11, [r10, #12]
-        ldrh    r8, [r2]
+        ldrh    r0, [r2]
         ldrh    r6, [r2, #4]
-        str     r4, [sp, #12]
-        mul     r4, r8, r9
-        str     r1, [sp, #16]
-        mul     r1, r8, r12
-        str     r3, [sp, #24]
-        mul     r3, r8, lr
-        mul     r8, r8, r11
-        str     r0, [sp, #28]
+        ldrh    r5, [r2, #8]
+        ldrh    r1, [r2, #12]
+        str     r8, [sp, #4]
+        mul     r4, r0, r9
+        str.w   r4, [sp, #36]
+        mul     r4, r0, r12
+        mul     r3, r0, lr
+        mul     r8, r0, r11
         mul     r0, r6, r9
-        adds    r0, r1, r0
-        mul     r1, r6, r12
-        adcs.w  r3, r3, r1
-        mul     r1, r6, lr
-        adcs    r1, r8, r1
+        adds    r0, r4, r0
+        mul     r4, r6, r12
+        adcs    r3, r3, r4
+        mul     r4, r6, lr
+        adcs    r4, r8, r4
         mul     r6, r6, r11
-        adcs    r6, r6, r7
-        str     r5, [sp, #32]
-        ldrh    r8, [r2, #8]
-        ldrh    r5, [r2, #12]
-        str     r4, [sp, #36]
-        mul     r4, r8, r9
-        adds    r3, r3, r4
-        mul     r4, r8, r12
-        adcs    r1, r1, r4
-        mul     r4, r8, lr
-        adcs    r6, r6, r4
-        mul     r4, r8, r11
-        adcs    r4, r4, r7
-        mul     r9, r5, r9
-        adds    r1, r1, r9
-        mul     r12, r5, r12
+        adcs.w  r6, r6, r7
+        mul     r8, r5, r9
+        adds    r3, r3, r8
+        mul     r8, r5, r12
+        adcs    r4, r4, r8
+        mul     r8, r5, lr
+        adcs    r6, r6, r8
+        mul     r8, r5, r11
+        adcs    r8, r8, r7
+        mul     r9, r1, r9
+        adds    r4, r4, r9
+        mul     r12, r1, r12
         adcs    r6, r6, r12
-        mul     lr, r5, lr
-        adcs    r4, r4, lr
-        mul     r5, r5, r11
-        adcs.w  r5, r5, r7
+        mul     lr, r1, lr
+        adcs    r8, r8, lr
+        str     r8, [sp, #44]
+        mul     r5, r1, r11
+        adcs    r5, r5, r7
+        str     r5, [sp, #40]
         ldrh    r8, [r10, #2]
         ldrh    r9, [r10, #6]
         ldrh    r12, [r10, #10]
-        ldrh    r10, [r10, #14]
+        ldrh    r11, [r10, #14]
         ldrh    lr, [r2, #2]
-        ldrh    r11, [r2, #6]
+        ldrh.w  r1, [r2, #6]
         mul     r7, lr, r8
-        str     r5, [sp, #40]
         mul     r5, lr, r9
-        str     r4, [sp, #44]
-        mul     r4, lr, r12
-        mul     lr, lr, r10
+        mul     r10, lr, r12
+        mul     lr, lr, r11
         adds    r0, r7, r0
-        mul     r7, r11, r8
+        mul     r7, r1, r8
         adcs    r5, r5, r7
-        mul     r7, r11, r9
-        adcs.w  r4, r4, r7
-        mul     r7, r11, r12
+        mul     r7, r1, r9
+        adcs    r10, r10, r7
+        mul     r7, r1, r12
         adcs    r7, lr, r7
-        mul     r11, r11, r10
-        adcs    r11, r11, #0
+        mul     r1, r1, r11
+        adcs    r1, r1, #0
         ldrh    lr, [r2, #10]
         ldrh    r2, [r2, #14]
         adds    r3, r5, r3
         mul     r5, lr, r8
-        adcs    r4, r4, r5
+        adcs    r10, r10, r5
         mul     r5, lr, r9
         adcs    r7, r7, r5
         mul     r5, lr, r12
-        adcs    r5, r11, r5
-        mul     lr, lr, r10
+        adcs    r5, r5, r1
+        mul     lr, lr, r11
         adcs    lr, lr, #0
-        adds    r1, r4, r1
+        adds    r10, r10, r4
         mul     r4, r2, r8
         adcs    r7, r7, r4
         mul     r4, r2, r9
-        adcs.w  r5, r5, r4
+        adcs    r5, r5, r4
         mul     r4, r2, r12
         adcs    r4, lr, r4
-        mul     r2, r2, r10
+        mul     r2, r2, r11
         adcs    r2, r2, #0
         adds    r6, r7, r6
-        ldr     r7, [sp, #44]
-        adcs    r5, r5, r7
+        ldr     lr, [sp, #44]
         ldr     r7, [sp, #40]
-        adcs    r4, r4, r7
-        adcs    r2, r2, #0
-        ldr     r7, [sp, #36]
+        ldr.w   r1, [sp, #36]
         ldr     r11, [sp, #20]
         ldr     r8, [sp, #32]
         ldr     r9, [sp, #28]
         ldr     r12, [sp, #24]
-        ldr     lr, [sp, #16]
-        ldr     r10, [sp, #12]
-        adds    r7, r7, r11, lsl #16
+        adcs    r5, r5, lr
+        adcs.w  r4, r4, r7
+        adcs    r2, r2, #0
+        adds    r7, r1, r11, lsl #16
         adcs    r0, r0, r11, lsr #16
         adcs    r3, r3, r8, lsr #16
-        adcs    r1, r1, r9, lsr #16
+        adcs    r1, r10, r9, lsr #16
         adcs    r6, r6, r12, lsr #16
+        ldr     lr, [sp, #16]
+        ldr     r10, [sp, #12]
+        ldr     r11, [sp, #8]
         adcs    r5, r5, lr, lsr #16
         adcs    r4, r4, r10, lsr #16
-        ldr     r11, [sp, #8]
         adcs    r2, r2, r11, lsr #16
         adds    r0, r0, r8, lsl #16
         adcs    r3, r3, r9, lsl #16
@@ -235,13 +253,39 @@ mul128:
         ldrd    r9, r8, [sp]
         adcs    r2, r2, r8, lsl #16
         str     r7, [r9]
-        str     r0, [r9, #4]
-        str     r3, [r9, #8]
-        str     r1, [r9, #12]
-        str     r6, [r9, #16]
-        str     r5, [r9, #20]
-        str     r4, [r9, #24]
         str     r2, [r9, #28]
+        str     r4, [r9, #24]
+        str     r5, [r9, #20]
+        str     r6, [r9, #16]
+        str     r1, [r9, #12]
+        str     r3, [r9, #8]
+        str     r0, [r9, #4]
         add     sp, sp, #48
-        pop     {r4, r5, r6, r7, r8, r9, r10, r11, pc}
+        .cfi_def_cfa_offset 36
+        movs    r0, #0
+        subs    r1, r0, #0
+        mov     r2, r0
+        mov     r3, r0
+        mov     r12, r0
+        push    {r0, r1, r2, r3, r12}
+        .cfi_def_cfa_offset 56
+        push    {r0, r1, r2, r3, r12}
+        .cfi_def_cfa_offset 76
+        push    {r0}
+        .cfi_def_cfa_offset 80
+        add     sp, sp, #44
+        .cfi_def_cfa_offset 36
+        pop     {r4, r5, r6, r7, r8, r9, r10, r11, lr}
+        .cfi_def_cfa_offset 0
+        .cfi_restore 14
+        .cfi_restore 11
+        .cfi_restore 10
+        .cfi_restore 9
+        .cfi_restore 8
+        .cfi_restore 7
+        .cfi_restore 6
+        .cfi_restore 5
+        .cfi_restore 4
+        bx      lr
+        .cfi_endproc
         .size   mul128, . - mul128

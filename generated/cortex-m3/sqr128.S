@@ -3,17 +3,22 @@
  * codegen build --cpu cortex-m3 --op sqr128 --opt speed --name sqr128
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the Cortex-M3's timing table, with no wait states, not measured on a board.
  *
  * sqr128(out: out u256, a: u128)
  */
 #if !defined(__thumb2__)
-#error "generated for the cortex-m3: this file needs a Cortex-M3 or M4, in Thumb-2 mode"
+#error "generated for the cortex-m3: this file needs a Cortex-M3, M4, M7 or M33, in Thumb-2 mode"
+#endif
+#if defined(__ARMEB__) || defined(__ARM_BIG_ENDIAN)
+#error "generated for the cortex-m3: this file needs little-endian data"
 #endif
         .syntax unified
         .thumb
+        .cfi_sections .debug_frame
 
-/* sqr128: 165 cycles, 478 bytes of flash, 64 bytes of stack */
+/* sqr128: 180 cycles, 494 bytes of flash, 64 bytes of stack */
 /* codegen: export sqr128 */
 /* codegen: argument out out size=32 align=4 */
 /* codegen: argument a in size=16 align=4 */
@@ -25,7 +30,18 @@
         .global sqr128
         .type   sqr128, %function
 sqr128:
+        .cfi_startproc
         push    {r4, r5, r6, r7, r8, r9, r10, r11, lr}
+        .cfi_def_cfa_offset 36
+        .cfi_offset 14, -4
+        .cfi_offset 11, -8
+        .cfi_offset 10, -12
+        .cfi_offset 9, -16
+        .cfi_offset 8, -20
+        .cfi_offset 7, -24
+        .cfi_offset 6, -28
+        .cfi_offset 5, -32
+        .cfi_offset 4, -36
         /* out = a * a */
         ldrh    r2, [r1, #2]
         ldrh    r3, [r1, #6]
@@ -36,6 +52,8 @@ sqr128:
         ldrh    r12, [r1, #8]
         ldrh    lr, [r1, #12]
         mul     r8, r6, r2
+        str     r0, [sp, #-28]!
+        .cfi_def_cfa_offset 64
         mul     r9, r6, r3
         mul     r10, r6, r4
         muls    r6, r5, r6
@@ -51,62 +69,61 @@ sqr128:
         adds    r10, r10, r11
         mul     r11, r12, r3
         adcs    r6, r6, r11
+        str     r10, [sp, #16]
         mul     r11, r12, r4
+        str     r9, [sp, #20]
         adcs    r7, r7, r11
         mul     r12, r12, r5
         adcs    r12, r12, #0
         mul     r2, lr, r2
         adds    r2, r6, r2
+        str     r2, [sp, #12]
         mul     r3, lr, r3
-        adcs.w  r3, r7, r3
+        adcs    r3, r3, r7
+        str     r3, [sp, #8]
         mul     r4, lr, r4
         adcs    r4, r12, r4
+        str     r4, [sp, #4]
         mul     r5, lr, r5
         adcs    r5, r5, #0
+        str     r5, [sp, #24]
         ldrh    r6, [r1]
-        ldrh    r7, [r1, #4]
+        ldrh.w  r7, [r1, #4]
         ldrh    r11, [r1, #8]
         ldrh    r12, [r1, #12]
+        ldrh    r9, [r1, #2]
+        ldrh    r10, [r1, #6]
+        ldrh    r3, [r1, #10]
+        ldrh    r2, [r1, #14]
         mul     lr, r7, r6
-        str     r0, [sp, #-28]!
         mul     r0, r11, r6
-        str     r4, [sp, #4]
         mul     r4, r11, r7
         mul     r6, r12, r6
-        adds    r4, r4, r6
+        adds.w  r4, r4, r6
         mul     r7, r12, r7
         adcs    r7, r7, #0
         mul     r6, r12, r11
         adcs    r6, r6, #0
-        str     r3, [sp, #8]
-        str     r2, [sp, #12]
-        ldrh    r12, [r1, #2]
-        ldrh    r11, [r1, #6]
-        ldrh    r3, [r1, #10]
-        ldrh    r2, [r1, #14]
-        str     r10, [sp, #16]
-        mul     r10, r11, r12
-        str     r9, [sp, #20]
-        mul     r9, r3, r12
-        str.w   r5, [sp, #24]
-        mul     r5, r3, r11
-        mul     r12, r2, r12
-        adds    r5, r5, r12
-        mul     r11, r2, r11
-        adcs    r11, r11, #0
+        mul     r11, r10, r9
+        mul     r12, r3, r9
+        mul     r5, r3, r10
+        mul     r9, r2, r9
+        adds    r5, r5, r9
+        mul     r10, r2, r10
+        adcs    r10, r10, #0
         mul     r2, r2, r3
         adcs    r2, r2, #0
-        adds    r0, r10, r0
-        adcs    r4, r9, r4
+        adds    r0, r11, r0
+        adcs    r4, r12, r4
         adcs    r5, r5, r7
-        adcs    r6, r11, r6
-        adcs    r2, r2, #0
+        adcs    r6, r10, r6
+        adcs    r10, r2, #0
         ldrh    r3, [r1]
-        ldrh.w  r7, [r1, #14]
+        ldrh    r7, [r1, #14]
         ldr     r12, [sp, #24]
-        ldrh    r10, [r1, #2]
-        ldrh    r9, [r1, #4]
-        ldrh    r11, [r1, #6]
+        ldrh    r2, [r1, #2]
+        ldrh    r11, [r1, #4]
+        ldrh    r9, [r1, #6]
         muls    r3, r3, r3
         muls    r7, r7, r7
         adds    r3, r3, r8, lsl #17
@@ -115,26 +132,26 @@ sqr128:
         adcs    r4, r4, r4
         adcs    r5, r5, r5
         adcs    r6, r6, r6
-        adcs.w  r2, r2, r2
+        adcs    r10, r10, r10
         adcs    r7, r7, r12, lsr #15
-        mul     r10, r10, r10
-        adds    lr, lr, r10
-        mul     r9, r9, r9
-        adcs    r0, r0, r9
+        muls    r2, r2, r2
+        adds    lr, lr, r2
         mul     r11, r11, r11
+        adcs    r0, r0, r11
+        mul     r11, r9, r9
         adcs    r4, r4, r11
-        ldrh    r10, [r1, #8]
+        ldrh    r2, [r1, #8]
         ldrh    r9, [r1, #10]
-        ldrh.w  r1, [r1, #12]
-        mul     r10, r10, r10
-        adcs    r5, r5, r10
+        ldrh    r11, [r1, #12]
+        mul     r2, r2, r2
+        adcs.w  r5, r5, r2
         mul     r9, r9, r9
         adcs    r6, r6, r9
-        mul     r1, r1, r1
-        adcs    r1, r1, r2
+        mul     r1, r11, r11
+        adcs    r1, r10, r1
         adcs    r7, r7, #0
         adds    r8, lr, r8, lsr #15
-        ldr     r2, [sp, #20]
+        ldr.w   r2, [sp, #20]
         ldr     r11, [sp, #16]
         ldr     r10, [sp, #12]
         ldr     r9, [sp, #8]
@@ -153,13 +170,37 @@ sqr128:
         adcs    r1, r1, r12, lsl #17
         adcs    r7, r7, #0
         ldr     r2, [sp], #28
+        .cfi_def_cfa_offset 36
         str     r3, [r2]
-        str     r8, [r2, #4]
-        str     r0, [r2, #8]
-        str     r4, [r2, #12]
-        str     r5, [r2, #16]
-        str     r6, [r2, #20]
-        str     r1, [r2, #24]
         str     r7, [r2, #28]
-        pop     {r4, r5, r6, r7, r8, r9, r10, r11, pc}
+        str     r1, [r2, #24]
+        str     r6, [r2, #20]
+        str     r5, [r2, #16]
+        str     r4, [r2, #12]
+        str     r0, [r2, #8]
+        str     r8, [r2, #4]
+        movs    r0, #0
+        subs    r1, r0, #0
+        mov     r2, r0
+        mov     r3, r0
+        mov     r12, r0
+        push    {r0, r1, r2, r3, r12}
+        .cfi_def_cfa_offset 56
+        push    {r0}
+        .cfi_def_cfa_offset 60
+        add     sp, sp, #24
+        .cfi_def_cfa_offset 36
+        pop     {r4, r5, r6, r7, r8, r9, r10, r11, lr}
+        .cfi_def_cfa_offset 0
+        .cfi_restore 14
+        .cfi_restore 11
+        .cfi_restore 10
+        .cfi_restore 9
+        .cfi_restore 8
+        .cfi_restore 7
+        .cfi_restore 6
+        .cfi_restore 5
+        .cfi_restore 4
+        bx      lr
+        .cfi_endproc
         .size   sqr128, . - sqr128

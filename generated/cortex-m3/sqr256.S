@@ -3,17 +3,22 @@
  * codegen build --cpu cortex-m3 --op sqr256 --opt speed --name sqr256
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the Cortex-M3's timing table, with no wait states, not measured on a board.
  *
  * sqr256(out: out u512, a: u256)
  */
 #if !defined(__thumb2__)
-#error "generated for the cortex-m3: this file needs a Cortex-M3 or M4, in Thumb-2 mode"
+#error "generated for the cortex-m3: this file needs a Cortex-M3, M4, M7 or M33, in Thumb-2 mode"
+#endif
+#if defined(__ARMEB__) || defined(__ARM_BIG_ENDIAN)
+#error "generated for the cortex-m3: this file needs little-endian data"
 #endif
         .syntax unified
         .thumb
+        .cfi_sections .debug_frame
 
-/* sqr256: 551 cycles, 1760 bytes of flash, 144 bytes of stack */
+/* sqr256: 586 cycles, 1814 bytes of flash, 144 bytes of stack */
 /* codegen: export sqr256 */
 /* codegen: argument out out size=64 align=4 */
 /* codegen: argument a in size=32 align=4 */
@@ -25,7 +30,18 @@
         .global sqr256
         .type   sqr256, %function
 sqr256:
+        .cfi_startproc
         push    {r4, r5, r6, r7, r8, r9, r10, r11, lr}
+        .cfi_def_cfa_offset 36
+        .cfi_offset 14, -4
+        .cfi_offset 11, -8
+        .cfi_offset 10, -12
+        .cfi_offset 9, -16
+        .cfi_offset 8, -20
+        .cfi_offset 7, -24
+        .cfi_offset 6, -28
+        .cfi_offset 5, -32
+        .cfi_offset 4, -36
         /* out = a * a */
         ldrh    r2, [r1, #2]
         ldrh    r3, [r1, #6]
@@ -36,6 +52,8 @@ sqr256:
         ldrh    r12, [r1, #8]
         ldrh    lr, [r1, #12]
         mul     r8, r6, r2
+        str     r0, [sp, #-108]!
+        .cfi_def_cfa_offset 144
         mul     r9, r6, r3
         mul     r10, r6, r4
         muls    r6, r5, r6
@@ -51,65 +69,64 @@ sqr256:
         adds    r10, r10, r11
         mul     r11, r12, r3
         adcs    r6, r6, r11
+        str     r10, [sp, #16]
         mul     r11, r12, r4
+        str     r9, [sp, #20]
         adcs    r7, r7, r11
         mul     r12, r12, r5
         adcs    r12, r12, #0
         mul     r2, lr, r2
         adds    r2, r6, r2
+        str     r2, [sp, #12]
         mul     r3, lr, r3
-        adcs.w  r3, r7, r3
+        adcs    r3, r3, r7
+        str     r3, [sp, #8]
         mul     r4, lr, r4
         adcs    r4, r12, r4
+        str     r4, [sp, #4]
         mul     r5, lr, r5
         adcs    r5, r5, #0
+        str     r5, [sp, #24]
         ldrh    r6, [r1]
-        ldrh    r7, [r1, #4]
+        ldrh.w  r7, [r1, #4]
         ldrh    r11, [r1, #8]
         ldrh    r12, [r1, #12]
+        ldrh    r9, [r1, #2]
+        ldrh    r10, [r1, #6]
+        ldrh    r3, [r1, #10]
+        ldrh    r2, [r1, #14]
         mul     lr, r7, r6
-        str     r0, [sp, #-108]!
         mul     r0, r11, r6
-        str     r4, [sp, #4]
         mul     r4, r11, r7
         mul     r6, r12, r6
-        adds    r4, r4, r6
+        adds.w  r4, r4, r6
         mul     r7, r12, r7
         adcs    r7, r7, #0
         mul     r6, r12, r11
         adcs    r6, r6, #0
-        str     r3, [sp, #8]
-        str     r2, [sp, #12]
-        ldrh    r12, [r1, #2]
-        ldrh    r11, [r1, #6]
-        ldrh    r3, [r1, #10]
-        ldrh    r2, [r1, #14]
-        str     r10, [sp, #16]
-        mul     r10, r11, r12
-        str     r9, [sp, #20]
-        mul     r9, r3, r12
-        str.w   r5, [sp, #24]
-        mul     r5, r3, r11
-        mul     r12, r2, r12
-        adds    r5, r5, r12
-        mul     r11, r2, r11
-        adcs    r11, r11, #0
+        mul     r11, r10, r9
+        mul     r12, r3, r9
+        mul     r5, r3, r10
+        mul     r9, r2, r9
+        adds    r5, r5, r9
+        mul     r10, r2, r10
+        adcs    r10, r10, #0
         mul     r2, r2, r3
         adcs    r2, r2, #0
-        adds    r0, r10, r0
-        adcs    r4, r9, r4
-        adcs    r5, r5, r7
-        adcs    r6, r11, r6
+        adds    r0, r11, r0
+        adcs    r4, r12, r4
+        adcs.w  r5, r5, r7
+        adcs    r6, r10, r6
         adcs    r2, r2, #0
-        ldrh    r3, [r1]
+        ldrh    r9, [r1]
         ldrh.w  r7, [r1, #14]
         ldr     r12, [sp, #24]
         ldrh    r10, [r1, #2]
-        ldrh    r9, [r1, #4]
-        ldrh    r11, [r1, #6]
-        muls    r3, r3, r3
+        ldrh    r11, [r1, #4]
+        ldrh    r3, [r1, #6]
+        mul     r9, r9, r9
         muls    r7, r7, r7
-        adds    r3, r3, r8, lsl #17
+        adds    r9, r9, r8, lsl #17
         adcs    lr, lr, lr
         adcs    r0, r0, r0
         adcs    r4, r4, r4
@@ -119,67 +136,71 @@ sqr256:
         adcs    r7, r7, r12, lsr #15
         mul     r10, r10, r10
         adds    lr, lr, r10
-        mul     r9, r9, r9
-        adcs    r0, r0, r9
         mul     r11, r11, r11
+        adcs    r0, r0, r11
+        mul     r11, r3, r3
         adcs    r4, r4, r11
         ldrh    r10, [r1, #8]
-        ldrh    r9, [r1, #10]
+        ldrh.w  r3, [r1, #10]
         ldrh    r11, [r1, #12]
         mul     r10, r10, r10
         adcs    r5, r5, r10
-        mul     r9, r9, r9
-        adcs    r6, r6, r9
+        mul     r3, r3, r3
+        adcs.w  r6, r6, r3
         mul     r11, r11, r11
         adcs    r2, r2, r11
         adcs    r7, r7, #0
         adds    r8, lr, r8, lsr #15
         ldr     r10, [sp, #20]
-        ldr     r9, [sp, #16]
+        ldr.w   r3, [sp, #16]
         ldr     r11, [sp, #12]
         ldr     lr, [sp, #8]
         adcs    r0, r0, r10, lsr #15
-        adcs    r4, r4, r9, lsr #15
+        adcs    r4, r4, r3, lsr #15
         adcs    r5, r5, r11, lsr #15
+        str     r9, [sp, #8]
         adcs    r6, r6, lr, lsr #15
-        str     r3, [sp, #8]
-        ldr     r3, [sp, #4]
-        adcs    r2, r2, r3, lsr #15
+        ldr     r9, [sp, #4]
+        adcs    r2, r2, r9, lsr #15
         adcs    r7, r7, #0
         adds    r8, r8, r10, lsl #17
-        adcs    r0, r0, r9, lsl #17
+        adcs    r0, r0, r3, lsl #17
         adcs    r4, r4, r11, lsl #17
         adcs    r5, r5, lr, lsl #17
-        adcs    r6, r6, r3, lsl #17
+        adcs    r6, r6, r9, lsl #17
         adcs    r2, r2, r12, lsl #17
+        str     r4, [sp, #4]
         adcs    r7, r7, #0
-        ldr.w   r3, [r1]
-        ldr     r10, [r1, #16]
+        str     r0, [sp, #12]
+        ldr     r10, [r1]
+        ldr.w   r3, [r1, #16]
         ldr     r9, [r1, #4]
         ldr     r11, [r1, #20]
         ldr     lr, [r1, #8]
         ldr     r12, [r1, #24]
-        subs    r3, r3, r10
+        ldr     r0, [r1, #12]
+        ldr     r4, [r1, #28]
+        str     r8, [sp, #16]
+        str     r7, [sp, #20]
+        subs    r3, r10, r3
+        str     r2, [sp, #24]
+        str.w   r6, [sp, #28]
         sbcs    r9, r9, r11
         sbcs    lr, lr, r12
-        ldr     r10, [r1, #12]
-        ldr     r11, [r1, #28]
-        sbcs    r10, r10, r11
+        sbcs    r10, r0, r4
         sbcs    r12, r12, r12
         eor     r3, r3, r12
         eor     r9, r9, r12
         eor     lr, lr, r12
         eor     r10, r10, r12
         subs    r3, r3, r12
-        sbcs    r9, r9, r12
-        sbcs    lr, lr, r12
-        sbcs    r10, r10, r12
         str.w   r3, [sp, #92]
+        sbcs    r9, r9, r12
         str     r9, [sp, #96]
+        sbcs    lr, lr, r12
         str     lr, [sp, #100]
+        sbcs    r10, r10, r12
         str     r10, [sp, #104]
-        str     r4, [sp, #4]
-        str     r0, [sp, #12]
         ldrh    r3, [sp, #94]
         ldrh    r11, [sp, #98]
         ldrh    r12, [sp, #102]
@@ -188,18 +209,16 @@ sqr256:
         ldrh    r10, [sp, #96]
         ldrh    r4, [sp, #100]
         ldrh    r0, [sp, #104]
-        str     r8, [sp, #16]
         mul     r8, lr, r3
-        str     r7, [sp, #20]
+        str     r5, [sp, #32]
         mul     r7, lr, r11
-        str     r2, [sp, #24]
+        str     r1, [sp, #36]
         mul     r2, lr, r12
         mul     lr, lr, r9
-        str     r6, [sp, #28]
         mul     r6, r10, r3
         adds    r6, r7, r6
         mul     r7, r10, r11
-        adcs.w  r2, r2, r7
+        adcs    r2, r2, r7
         mul     r7, r10, r12
         adcs    r7, lr, r7
         mul     r10, r10, r9
@@ -209,25 +228,32 @@ sqr256:
         mul     lr, r4, r11
         adcs    r7, r7, lr
         mul     lr, r4, r12
+        str     r2, [sp, #52]
         adcs    r10, r10, lr
+        str     r6, [sp, #56]
         mul     r4, r4, r9
         adcs    r4, r4, #0
         muls    r3, r0, r3
         adds    r3, r7, r3
+        str     r3, [sp, #48]
         mul     r7, r0, r11
         adcs    r7, r10, r7
+        str     r7, [sp, #44]
         mul     r12, r0, r12
         adcs    r4, r4, r12
+        str.w   r4, [sp, #40]
         mul     r0, r0, r9
         adcs    r0, r0, #0
         ldrh    lr, [sp, #92]
         ldrh    r11, [sp, #96]
         ldrh    r10, [sp, #100]
         ldrh    r12, [sp, #104]
+        ldrh    r2, [sp, #94]
+        ldrh    r3, [sp, #98]
+        ldrh    r4, [sp, #102]
+        ldrh    r7, [sp, #106]
         mul     r9, r11, lr
-        str     r5, [sp, #32]
         mul     r5, r10, lr
-        str     r1, [sp, #36]
         mul     r1, r10, r11
         mul     lr, r12, lr
         adds    r1, r1, lr
@@ -235,131 +261,130 @@ sqr256:
         adcs    r11, r11, #0
         mul     r10, r12, r10
         adcs    r10, r10, #0
-        str     r4, [sp, #40]
-        str     r7, [sp, #44]
-        ldrh    lr, [sp, #94]
-        ldrh    r12, [sp, #98]
-        ldrh    r4, [sp, #102]
-        ldrh    r7, [sp, #106]
-        str     r3, [sp, #48]
-        mul     r3, r12, lr
-        str     r2, [sp, #52]
-        mul     r2, r4, lr
-        str.w   r6, [sp, #56]
-        mul     r6, r4, r12
-        mul     lr, r7, lr
-        adds    r6, r6, lr
-        mul     r12, r7, r12
-        adcs    r12, r12, #0
+        mul     r12, r3, r2
+        mul     lr, r4, r2
+        mul     r6, r4, r3
+        muls    r2, r7, r2
+        adds    r6, r6, r2
+        mul     r3, r7, r3
+        adcs    r3, r3, #0
         mul     r4, r7, r4
         adcs    r4, r4, #0
-        adds    r5, r3, r5
-        adcs    r1, r1, r2
+        adds    r5, r12, r5
+        adcs    r1, lr, r1
         adcs    r6, r6, r11
-        adcs    r7, r12, r10
+        adcs    r7, r3, r10
         adcs    r4, r4, #0
-        ldrh    r3, [sp, #92]
-        ldrh    r2, [sp, #106]
+        ldrh    r2, [sp, #92]
+        ldrh    r3, [sp, #106]
         ldrh    lr, [sp, #94]
         ldrh    r11, [sp, #96]
         ldrh    r12, [sp, #98]
-        muls    r3, r3, r3
+        ldrh    r10, [sp, #100]
         muls    r2, r2, r2
-        adds    r3, r3, r8, lsl #17
+        muls    r3, r3, r3
+        adds    r2, r2, r8, lsl #17
         adcs    r9, r9, r9
         adcs    r5, r5, r5
         adcs    r1, r1, r1
         adcs    r6, r6, r6
         adcs    r7, r7, r7
         adcs.w  r4, r4, r4
-        adcs    r2, r2, r0, lsr #15
+        adcs    r3, r3, r0, lsr #15
         mul     lr, lr, lr
         adds    r9, r9, lr
         mul     r11, r11, r11
         adcs    r5, r5, r11
         mul     r12, r12, r12
         adcs    r1, r1, r12
-        ldrh    r10, [sp, #100]
+        mul     r10, r10, r10
+        adcs    r6, r6, r10
         ldrh    lr, [sp, #102]
         ldrh    r11, [sp, #104]
         ldr     r12, [sp, #56]
-        mul     r10, r10, r10
-        adcs    r6, r6, r10
+        ldr     r10, [sp, #52]
         mul     lr, lr, lr
         adcs    r7, r7, lr
         mul     r11, r11, r11
         adcs    r4, r4, r11
-        adcs    r2, r2, #0
+        adcs    r3, r3, #0
         adds    r8, r9, r8, lsr #15
         adcs    r5, r5, r12, lsr #15
-        ldr     r10, [sp, #52]
+        adcs    r1, r1, r10, lsr #15
         ldr     lr, [sp, #48]
         ldr     r11, [sp, #44]
         ldr     r9, [sp, #40]
-        adcs    r1, r1, r10, lsr #15
         adcs    r6, r6, lr, lsr #15
         adcs    r7, r7, r11, lsr #15
         adcs    r4, r4, r9, lsr #15
-        adcs    r2, r2, #0
+        adcs    r3, r3, #0
         adds    r8, r8, r12, lsl #17
+        str     r8, [sp, #64]
         adcs    r5, r5, r10, lsl #17
-        adcs    r1, r1, lr, lsl #17
-        adcs    r6, r6, r11, lsl #17
-        adcs    r7, r7, r9, lsl #17
-        adcs    r0, r4, r0, lsl #17
-        adcs    r2, r2, #0
-        str     r2, [sp, #40]
-        str     r0, [sp, #44]
-        str     r7, [sp, #48]
-        ldr     r4, [sp, #36]
-        ldrh    r12, [r4, #18]
-        ldrh    r10, [r4, #22]
-        ldrh    lr, [r4, #26]
-        ldrh    r11, [r4, #30]
-        ldrh    r9, [r4, #16]
-        ldrh    r2, [r4, #20]
-        ldrh    r0, [r4, #24]
-        ldrh    r7, [r4, #28]
-        str     r6, [sp, #52]
-        mul     r6, r9, r12
-        str     r1, [sp, #56]
-        mul     r1, r9, r10
         str     r5, [sp, #60]
+        adcs    r1, r1, lr, lsl #17
+        str     r1, [sp, #56]
+        adcs    r6, r6, r11, lsl #17
+        str     r6, [sp, #52]
+        adcs    r7, r7, r9, lsl #17
+        str     r7, [sp, #48]
+        adcs    r0, r4, r0, lsl #17
+        str     r0, [sp, #44]
+        adcs    r3, r3, #0
+        str     r3, [sp, #40]
+        ldr     r12, [sp, #36]
+        ldrh    r4, [r12, #18]
+        ldrh    r10, [r12, #22]
+        ldrh    lr, [r12, #26]
+        ldrh    r11, [r12, #30]
+        ldrh    r9, [r12, #16]
+        ldrh    r3, [r12, #20]
+        ldrh    r0, [r12, #24]
+        ldrh    r7, [r12, #28]
+        mul     r6, r9, r4
+        str.w   r2, [sp, #68]
+        mul     r1, r9, r10
         mul     r5, r9, lr
         mul     r9, r9, r11
-        str     r8, [sp, #64]
-        mul     r8, r2, r12
+        mul     r8, r3, r4
         adds    r1, r1, r8
-        mul     r8, r2, r10
+        mul     r8, r3, r10
         adcs    r5, r5, r8
-        mul     r8, r2, lr
+        mul     r8, r3, lr
         adcs    r9, r9, r8
-        mul     r2, r2, r11
+        mul     r2, r3, r11
         adcs    r2, r2, #0
-        mul     r8, r0, r12
+        mul     r8, r0, r4
         adds    r5, r5, r8
         mul     r8, r0, r10
         adcs    r9, r9, r8
+        str     r5, [sp, #84]
         mul     r8, r0, lr
+        str     r1, [sp, #88]
         adcs    r2, r2, r8
         mul     r0, r0, r11
         adcs    r0, r0, #0
-        mul     r12, r7, r12
-        adds    r12, r9, r12
+        muls    r4, r7, r4
+        adds    r4, r9, r4
+        str     r4, [sp, #80]
         mul     r10, r7, r10
         adcs    r2, r2, r10
+        str     r2, [sp, #76]
         mul     lr, r7, lr
         adcs    r0, r0, lr
+        str     r0, [sp, #72]
         mul     r7, r7, r11
         adcs    r7, r7, #0
-        ldrh    r8, [r4, #16]
-        ldrh    r9, [r4, #20]
-        ldrh    r10, [r4, #24]
-        ldrh    lr, [r4, #28]
+        ldrh    r8, [r12, #16]
+        ldrh    r9, [r12, #20]
+        ldrh    r10, [r12, #24]
+        ldrh    lr, [r12, #28]
+        ldrh    r1, [r12, #18]
+        ldrh    r2, [r12, #22]
+        ldrh    r4, [r12, #26]
+        ldrh    r5, [r12, #30]
         mul     r11, r9, r8
-        str     r3, [sp, #68]
         mul     r3, r10, r8
-        str     r0, [sp, #72]
         mul     r0, r10, r9
         mul     r8, lr, r8
         adds    r0, r0, r8
@@ -367,95 +392,87 @@ sqr256:
         adcs    r9, r9, #0
         mul     r10, lr, r10
         adcs    r10, r10, #0
-        str.w   r2, [sp, #76]
-        str     r12, [sp, #80]
-        ldrh    r8, [r4, #18]
-        ldrh    lr, [r4, #22]
-        ldrh    r2, [r4, #26]
-        ldrh    r12, [r4, #30]
-        str     r5, [sp, #84]
-        mul     r5, lr, r8
-        str.w   r1, [sp, #88]
-        mul     r1, r2, r8
-        mul     r4, r2, lr
-        mul     r8, r12, r8
-        adds    r4, r4, r8
-        mul     lr, r12, lr
-        adcs    lr, lr, #0
-        mul     r2, r12, r2
+        mul     r12, r2, r1
+        mul     r8, r4, r1
+        mul     lr, r4, r2
+        muls    r1, r5, r1
+        adds    lr, lr, r1
+        mul     r2, r5, r2
         adcs    r2, r2, #0
-        adds    r5, r5, r3
-        adcs    r0, r0, r1
-        adcs    r4, r4, r9
-        adcs    r3, lr, r10
-        adcs    r2, r2, #0
-        ldr.w   r1, [sp, #36]
-        ldrh    r8, [r1, #16]
+        mul     r4, r5, r4
+        adcs    r4, r4, #0
+        adds    r5, r12, r3
+        adcs    r0, r8, r0
+        adcs    lr, lr, r9
+        adcs    r3, r2, r10
+        adcs    r8, r4, #0
+        ldr     r1, [sp, #36]
+        ldrh.w  r2, [r1, #16]
         ldrh    r12, [r1, #30]
         ldrh    r9, [r1, #18]
-        ldrh    lr, [r1, #20]
-        ldrh    r10, [r1, #22]
-        mul     r8, r8, r8
+        ldrh    r10, [r1, #20]
+        ldrh    r4, [r1, #22]
+        muls    r2, r2, r2
         mul     r12, r12, r12
-        adds    r8, r8, r6, lsl #17
+        adds    r2, r2, r6, lsl #17
         adcs    r11, r11, r11
         adcs    r5, r5, r5
         adcs    r0, r0, r0
-        adcs    r4, r4, r4
-        adcs    r3, r3, r3
-        adcs.w  r2, r2, r2
+        adcs    lr, lr, lr
+        adcs.w  r3, r3, r3
+        adcs    r8, r8, r8
         adcs    r12, r12, r7, lsr #15
         mul     r9, r9, r9
         adds    r11, r11, r9
-        mul     lr, lr, lr
-        adcs    r5, r5, lr
         mul     r10, r10, r10
+        adcs    r5, r5, r10
+        mul     r10, r4, r4
         adcs    r0, r0, r10
         ldrh    r9, [r1, #24]
-        ldrh    lr, [r1, #26]
-        ldrh.w  r1, [r1, #28]
-        ldr     r10, [sp, #88]
+        ldrh    r10, [r1, #26]
+        ldrh.w  r4, [r1, #28]
         mul     r9, r9, r9
-        adcs    r4, r4, r9
-        mul     lr, lr, lr
-        adcs    r3, r3, lr
-        mul     r1, r1, r1
-        adcs.w  r2, r2, r1
+        adcs    r9, lr, r9
+        mul     r10, r10, r10
+        adcs    r3, r3, r10
+        mul     r1, r4, r4
+        adcs    r8, r8, r1
         adcs    r1, r12, #0
         adds    r6, r11, r6, lsr #15
-        adcs    r5, r5, r10, lsr #15
-        ldr     r9, [sp, #84]
-        ldr     lr, [sp, #80]
+        ldr     lr, [sp, #88]
+        ldr.w   r4, [sp, #84]
+        ldr     r10, [sp, #80]
         ldr     r12, [sp, #76]
         ldr     r11, [sp, #72]
-        adcs    r0, r0, r9, lsr #15
-        adcs    r4, r4, lr, lsr #15
+        adcs    r5, r5, lr, lsr #15
+        adcs    r0, r0, r4, lsr #15
+        adcs    r9, r9, r10, lsr #15
         adcs    r3, r3, r12, lsr #15
-        adcs    r2, r2, r11, lsr #15
+        adcs    r8, r8, r11, lsr #15
         adcs    r1, r1, #0
-        adds    r6, r6, r10, lsl #17
-        adcs    r5, r5, r9, lsl #17
-        adcs    r0, r0, lr, lsl #17
-        adcs    r4, r4, r12, lsl #17
+        adds    r6, r6, lr, lsl #17
+        adcs    r5, r5, r4, lsl #17
+        adcs    r0, r0, r10, lsl #17
+        adcs    r4, r9, r12, lsl #17
         adcs    r3, r3, r11, lsl #17
-        adcs    r7, r2, r7, lsl #17
+        adcs    r7, r8, r7, lsl #17
         adcs    r1, r1, #0
-        ldr.w   r2, [sp, #32]
+        ldr     lr, [sp, #32]
         ldr     r10, [sp, #28]
         ldr     r9, [sp, #24]
-        ldr     lr, [sp, #20]
+        ldr     r11, [sp, #20]
         ldr     r12, [sp, #68]
-        ldr     r11, [sp, #64]
-        adds    r2, r8, r2
+        ldr     r8, [sp, #64]
+        adds    r2, r2, lr
         adcs    r6, r6, r10
         adcs    r5, r5, r9
-        adcs    r0, r0, lr
+        adcs    r0, r0, r11
         adcs    r4, r4, #0
         adcs    r3, r3, #0
         adcs    r7, r7, #0
         adcs    r1, r1, #0
         subs    r12, r12, r2
-        sbcs    r11, r11, r6
+        sbcs    r11, r8, r6
         ldr     r8, [sp, #60]
         ldr     r10, [sp, #56]
         ldr     r9, [sp, #52]
@@ -474,50 +491,81 @@ sqr256:
         sbcs    r1, r1, r1
         str     r1, [sp, #32]
         ldr     r1, [sp, #8]
-        subs    r12, r1, r12
         str     r4, [sp, #8]
+        subs    r12, r1, r12
         ldr     r4, [sp, #16]
-        sbcs    r11, r4, r11
         str     r0, [sp, #16]
+        sbcs    r11, r4, r11
         ldr     r0, [sp, #12]
-        sbcs    r8, r0, r8
         str     r7, [sp, #12]
+        sbcs    r8, r0, r8
         ldr     r7, [sp, #4]
-        sbcs    r10, r7, r10
         str     r3, [sp, #4]
+        sbcs    r10, r7, r10
         ldr     r3, [sp]
-        str     r1, [r3]
-        str     r4, [r3, #4]
-        str     r0, [r3, #8]
-        str     r7, [r3, #12]
-        str     r12, [r3, #16]
-        str     r11, [r3, #20]
-        str     r8, [r3, #24]
+        str.w   r1, [r3]
         str     r10, [r3, #28]
+        str     r8, [r3, #24]
+        str     r11, [r3, #20]
+        str     r12, [r3, #16]
+        str     r7, [r3, #12]
+        str     r0, [r3, #8]
+        str     r4, [r3, #4]
         sbcs    r2, r2, r9
+        str     r2, [r3, #32]
         sbcs    r6, r6, lr
-        ldr     r1, [sp, #4]
+        str     r6, [r3, #36]
+        ldr     r11, [sp, #4]
         ldr     r4, [sp, #16]
         ldr     r0, [sp, #12]
         ldr     r7, [sp, #8]
-        sbcs    r5, r5, r1
-        sbcs    r4, r4, r0
         ldr     r1, [sp, #32]
-        ldr     r0, [sp, #20]
-        ldr     r12, [sp, #24]
-        ldr     r11, [sp, #28]
-        sbcs    r7, r7, r1
-        sbcs    r0, r0, r1
-        sbcs    r12, r12, r1
-        sbcs    r1, r11, r1
-        str     r2, [r3, #32]
-        str     r6, [r3, #36]
+        ldr     r12, [sp, #20]
+        sbcs    r5, r5, r11
         str     r5, [r3, #40]
+        sbcs    r4, r4, r0
         str     r4, [r3, #44]
+        sbcs    r7, r7, r1
         str     r7, [r3, #48]
-        str     r0, [r3, #52]
+        sbcs    r0, r12, r1
+        str.w   r0, [r3, #52]
+        ldrd    r12, r11, [sp, #24]
+        sbcs    r12, r12, r1
         str     r12, [r3, #56]
+        sbcs    r1, r11, r1
         str     r1, [r3, #60]
         add     sp, sp, #0x6c
-        pop     {r4, r5, r6, r7, r8, r9, r10, r11, pc}
+        .cfi_def_cfa_offset 36
+        movs    r0, #0
+        subs    r1, r0, #0
+        mov     r2, r0
+        mov     r3, r0
+        mov.w   r12, r0
+        push    {r0, r1, r2, r3, r12}
+        .cfi_def_cfa_offset 56
+        push    {r0, r1, r2, r3, r12}
+        .cfi_def_cfa_offset 76
+        push    {r0, r1, r2, r3, r12}
+        .cfi_def_cfa_offset 96
+        push    {r0, r1, r2, r3, r12}
+        .cfi_def_cfa_offset 116
+        push    {r0, r1, r2, r3, r12}
+        .cfi_def_cfa_offset 136
+        push    {r0}
+        .cfi_def_cfa_offset 140
+        add     sp, sp, #0x68
+        .cfi_def_cfa_offset 36
+        pop     {r4, r5, r6, r7, r8, r9, r10, r11, lr}
+        .cfi_def_cfa_offset 0
+        .cfi_restore 14
+        .cfi_restore 11
+        .cfi_restore 10
+        .cfi_restore 9
+        .cfi_restore 8
+        .cfi_restore 7
+        .cfi_restore 6
+        .cfi_restore 5
+        .cfi_restore 4
+        bx      lr
+        .cfi_endproc
         .size   sqr256, . - sqr256

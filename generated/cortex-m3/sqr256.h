@@ -2,6 +2,9 @@
  *
  * Timing policy: no branch, address or variable-time instruction depends on a secret.
  * Every op is reentrant. Its arguments must not overlap an output, unless its comment says so.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the Cortex-M3's timing table, with no wait states, not measured on a
+ * board.
  *
  * Each declaration has its own guard, so that units may share types and ops.
  */
@@ -12,6 +15,13 @@
 
 #ifndef CODEGEN_ALIGNED
 #define CODEGEN_ALIGNED(bytes) __attribute__((aligned(bytes)))
+#endif
+#ifndef CODEGEN_CHECK_RESULT
+#ifdef __GNUC__
+#define CODEGEN_CHECK_RESULT __attribute__((warn_unused_result))
+#else
+#define CODEGEN_CHECK_RESULT
+#endif
 #endif
 
 #ifdef __cplusplus
@@ -47,7 +57,9 @@ typedef char codegen_size_of_codegen_u256[sizeof(codegen_u256) == 32 ? 1 : -1];
  *
  * out  secret u512; written; 64 bytes, aligned to 4; overlaps nothing
  * a    secret u256; read; 32 bytes, aligned to 4
- * Takes 144 bytes of stack, and no other RAM. */
+ * Takes 144 bytes of stack, and no other RAM.
+ * Time: 586 cycles.
+ * It never masks interrupts. */
 void sqr256(codegen_u512 *out, const codegen_u256 *a);
 #endif
 

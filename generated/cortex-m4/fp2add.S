@@ -3,22 +3,27 @@
  * codegen build --cpu cortex-m4 --op fp2add --opt speed --name fp2add
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the Cortex-M4's timing table, with no wait states, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * Fp2: two coefficients, the lower first, each 16 bytes, little-endian, holding x mod p in [0, p]
  * fp2add(out: out Fp2, a: Fp2, b: Fp2)
  */
 #if !defined(__thumb2__)
-#error "generated for the cortex-m4: this file needs a Cortex-M3 or M4, in Thumb-2 mode"
+#error "generated for the cortex-m4: this file needs a Cortex-M3, M4, M7 or M33, in Thumb-2 mode"
+#endif
+#if defined(__ARMEB__) || defined(__ARM_BIG_ENDIAN)
+#error "generated for the cortex-m4: this file needs little-endian data"
 #endif
 #if !defined(__ARM_FEATURE_DSP)
-#error "generated for the cortex-m4: this file needs a Cortex-M4, for umaal and constant-time long multiplies"
+#error "generated for the cortex-m4: this file needs a Cortex-M4, M7 or M33 with DSP, for umaal and constant-time long multiplies"
 #endif
         .syntax unified
         .thumb
+        .cfi_sections .debug_frame
 
-/* fp2add: 58 cycles, 122 bytes of flash, 16 bytes of stack */
+/* fp2add: 62 cycles, 128 bytes of flash, 16 bytes of stack */
 /* codegen: export fp2add */
 /* codegen: argument out out size=32 align=4 */
 /* codegen: argument a in size=32 align=4 */
@@ -38,7 +43,13 @@
         .global fp2add
         .type   fp2add, %function
 fp2add:
+        .cfi_startproc
         push    {r4, r5, r6, r7}
+        .cfi_def_cfa_offset 16
+        .cfi_offset 7, -4
+        .cfi_offset 6, -8
+        .cfi_offset 5, -12
+        .cfi_offset 4, -16
         ldr     r3, [r1]
         ldr     r4, [r2]
         ldr     r5, [r1, #4]
@@ -47,18 +58,18 @@ fp2add:
         ldr     r12, [r2, #8]
         /* result[0] = a[0] + b[0] */
         adds    r3, r3, r4
-        adcs    r4, r5, r6
+        adcs    r6, r6, r5
         adcs    r5, r7, r12
-        ldr     r6, [r1, #12]
+        ldr     r4, [r1, #12]
         ldr     r7, [r2, #12]
-        adcs    r6, r6, r7
-        adds    r3, r3, r6, lsr #31
+        adcs    r4, r4, r7
+        adds    r3, r3, r4, lsr #31
         str     r3, [r0]
-        adcs    r3, r4, #0
+        adcs    r3, r6, #0
         str     r3, [r0, #4]
         adcs    r3, r5, #0
         str     r3, [r0, #8]
-        ubfx    r3, r6, #0, #31
+        ubfx    r3, r4, #0, #31
         adc     r3, r3, #0
         str     r3, [r0, #12]
         ldr     r3, [r1, #16]
@@ -83,6 +94,16 @@ fp2add:
         ubfx    r1, r1, #0, #31
         adc     r1, r1, #0
         str     r1, [r0, #28]
+        movs    r1, #0
+        subs    r2, r1, #0
+        mov     r3, r1
+        mov     r12, r1
         pop     {r4, r5, r6, r7}
+        .cfi_def_cfa_offset 0
+        .cfi_restore 7
+        .cfi_restore 6
+        .cfi_restore 5
+        .cfi_restore 4
         bx      lr
+        .cfi_endproc
         .size   fp2add, . - fp2add

@@ -3,22 +3,27 @@
  * codegen build --cpu cortex-m4 --op fp2canon --opt speed --name fp2canon
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the Cortex-M4's timing table, with no wait states, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * Fp2: two coefficients, the lower first, each 16 bytes, little-endian, holding x mod p in [0, p]
  * fp2canon(out: out Fp2, a: Fp2)
  */
 #if !defined(__thumb2__)
-#error "generated for the cortex-m4: this file needs a Cortex-M3 or M4, in Thumb-2 mode"
+#error "generated for the cortex-m4: this file needs a Cortex-M3, M4, M7 or M33, in Thumb-2 mode"
+#endif
+#if defined(__ARMEB__) || defined(__ARM_BIG_ENDIAN)
+#error "generated for the cortex-m4: this file needs little-endian data"
 #endif
 #if !defined(__ARM_FEATURE_DSP)
-#error "generated for the cortex-m4: this file needs a Cortex-M4, for umaal and constant-time long multiplies"
+#error "generated for the cortex-m4: this file needs a Cortex-M4, M7 or M33 with DSP, for umaal and constant-time long multiplies"
 #endif
         .syntax unified
         .thumb
+        .cfi_sections .debug_frame
 
-/* fp2canon: 43 cycles, 104 bytes of flash, 4 bytes of stack */
+/* fp2canon: 47 cycles, 112 bytes of flash, 4 bytes of stack */
 /* codegen: export fp2canon */
 /* codegen: argument out out size=32 align=4 */
 /* codegen: argument a in size=32 align=4 */
@@ -32,7 +37,10 @@
         .global fp2canon
         .type   fp2canon, %function
 fp2canon:
+        .cfi_startproc
         push    {r4}
+        .cfi_def_cfa_offset 4
+        .cfi_offset 4, -4
         ldm.w   r1, {r2, r3, r4, r12}
         /* result[0] = canonical(a[0]) */
         adds    r2, r2, #1
@@ -66,6 +74,13 @@ fp2canon:
         asr     r2, r1, #31
         adc     r1, r1, r2, lsr #1
         str     r1, [r0, #28]
+        movs    r1, #0
+        subs    r2, r1, #0
+        mov     r3, r1
+        mov     r12, r1
         pop     {r4}
+        .cfi_def_cfa_offset 0
+        .cfi_restore 4
         bx      lr
+        .cfi_endproc
         .size   fp2canon, . - fp2canon

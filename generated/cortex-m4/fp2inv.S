@@ -3,22 +3,27 @@
  * codegen build --cpu cortex-m4 --op fp2inv --opt speed --name fp2inv
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the Cortex-M4's timing table, with no wait states, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * Fp2: two coefficients, the lower first, each 16 bytes, little-endian, holding x mod p in [0, p]
  * fp2inv(out: out Fp2, a: Fp2)
  */
 #if !defined(__thumb2__)
-#error "generated for the cortex-m4: this file needs a Cortex-M3 or M4, in Thumb-2 mode"
+#error "generated for the cortex-m4: this file needs a Cortex-M3, M4, M7 or M33, in Thumb-2 mode"
+#endif
+#if defined(__ARMEB__) || defined(__ARM_BIG_ENDIAN)
+#error "generated for the cortex-m4: this file needs little-endian data"
 #endif
 #if !defined(__ARM_FEATURE_DSP)
-#error "generated for the cortex-m4: this file needs a Cortex-M4, for umaal and constant-time long multiplies"
+#error "generated for the cortex-m4: this file needs a Cortex-M4, M7 or M33 with DSP, for umaal and constant-time long multiplies"
 #endif
         .syntax unified
         .thumb
+        .cfi_sections .debug_frame
 
-/* fp2inv: 7305 cycles, 364 bytes of flash, 128 bytes of stack */
+/* fp2inv: 7339 cycles, 398 bytes of flash, 128 bytes of stack */
 /* codegen: export fp2inv */
 /* codegen: argument out out size=32 align=4 */
 /* codegen: argument a in size=32 align=4 */
@@ -42,8 +47,20 @@
         .global fp2inv
         .type   fp2inv, %function
 fp2inv:
+        .cfi_startproc
         push    {r4, r5, r6, r7, r8, r9, r10, r11, lr}
+        .cfi_def_cfa_offset 36
+        .cfi_offset 14, -4
+        .cfi_offset 11, -8
+        .cfi_offset 10, -12
+        .cfi_offset 9, -16
+        .cfi_offset 8, -20
+        .cfi_offset 7, -24
+        .cfi_offset 6, -28
+        .cfi_offset 5, -32
+        .cfi_offset 4, -36
         sub     sp, sp, #0x58
+        .cfi_def_cfa_offset 124
         /* -a[1] */
         add     r2, sp, #8
         add     r3, r1, #16
@@ -51,51 +68,51 @@ fp2inv:
         mov     r5, r0
         mov     r0, r2
         mov     r1, r3
-        bl      Fp_neg_43c0685e
+        bl      Fp_neg_ed9e0d6c
         /* a[0] * a[0] */
         add     r0, sp, #24
         mov     r11, r4
         str     r5, [sp]
         mov     r1, r4
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         /* a[1] * a[1] */
         add     r0, sp, #40
         add     r1, r11, #16
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         /* norm = a[0] * a[0] + a[1] * a[1] */
         add     r0, sp, #24
         add     r1, sp, #24
         add     r2, sp, #40
-        bl      Fp_add_2dc359a1
+        bl      Fp_add_551ce7da
         /* norm^2 = norm * norm */
         add     r0, sp, #40
         add     r1, sp, #24
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         /* norm^3 = norm * norm^2 */
         add     r0, sp, #40
         add     r1, sp, #24
         add     r2, sp, #40
         str     r11, [sp, #4]
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* norm^3 * norm^3 */
         add     r0, sp, #56
         add     r1, sp, #40
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         /* norm^3 * norm^3 * norm^3 * norm^3 */
         add     r0, sp, #56
         add     r1, sp, #56
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         /* norm^15 = norm^3 * norm^3 * norm^3 * norm^3 * norm^3 */
         add     r0, sp, #40
         add     r1, sp, #56
         add     r2, sp, #40
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* power(norm^15) */
         add     r1, sp, #40
         mov     r11, #4
 .Lfp2inv_1:
         add     r0, sp, #56
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         add     r1, sp, #56
         subs    r11, r11, #1
         bne     .Lfp2inv_1
@@ -103,13 +120,13 @@ fp2inv:
         add     r0, sp, #40
         add     r1, sp, #56
         add     r2, sp, #40
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* power(norm^255) */
         add     r1, sp, #40
         mov     r11, #8
 .Lfp2inv_2:
         add     r0, sp, #56
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         add     r1, sp, #56
         subs    r11, r11, #1
         bne     .Lfp2inv_2
@@ -117,13 +134,13 @@ fp2inv:
         add     r0, sp, #56
         add     r1, sp, #56
         add     r2, sp, #40
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* power(norm^(2^16 - 1)) */
         add     r1, sp, #56
         mov     r11, #8
 .Lfp2inv_3:
         add     r0, sp, #56
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         add     r1, sp, #56
         subs    r11, r11, #1
         bne     .Lfp2inv_3
@@ -131,22 +148,22 @@ fp2inv:
         add     r0, sp, #40
         add     r1, sp, #56
         add     r2, sp, #40
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* (norm^(2^24 - 1)) * (norm^(2^24 - 1)) */
         add     r0, sp, #40
         add     r1, sp, #40
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         /* norm^(2^25 - 1) = ((norm^(2^24 - 1)) * (norm^(2^24 - 1))) * norm */
         add     r0, sp, #40
         add     r1, sp, #40
         add     r2, sp, #24
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* power(norm^(2^25 - 1)) */
         add     r1, sp, #40
         mov     r11, #25
 .Lfp2inv_4:
         add     r0, sp, #56
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         add     r1, sp, #56
         subs    r11, r11, #1
         bne     .Lfp2inv_4
@@ -154,13 +171,13 @@ fp2inv:
         add     r0, sp, #56
         add     r1, sp, #56
         add     r2, sp, #40
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* power(norm^(2^50 - 1)) */
         add     r1, sp, #56
         mov     r11, #50
 .Lfp2inv_5:
         add     r0, sp, #0x48
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         add     r1, sp, #0x48
         subs    r11, r11, #1
         bne     .Lfp2inv_5
@@ -168,13 +185,13 @@ fp2inv:
         add     r0, sp, #56
         add     r1, sp, #0x48
         add     r2, sp, #56
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* power(norm^(2^100 - 1)) */
         add     r1, sp, #56
         mov     r11, #25
 .Lfp2inv_6:
         add     r0, sp, #56
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         add     r1, sp, #56
         subs    r11, r11, #1
         bne     .Lfp2inv_6
@@ -182,44 +199,75 @@ fp2inv:
         add     r0, sp, #40
         add     r1, sp, #56
         add     r2, sp, #40
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* (norm^(2^125 - 1)) * (norm^(2^125 - 1)) */
         add     r0, sp, #40
         add     r1, sp, #40
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         /* step 27 = ((norm^(2^125 - 1)) * (norm^(2^125 - 1))) * ((norm^(2^125 - 1)) * (norm^(2^125 - 1))) */
         add     r0, sp, #40
         add     r1, sp, #40
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         /* norm^(2^127 - 3) = step 27 * norm */
         add     r0, sp, #24
         add     r1, sp, #40
         add     r2, sp, #24
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* a[0] * (norm^(2^127 - 3)) */
         add     r0, sp, #40
         add     r2, sp, #24
         ldr     r1, [sp, #4]
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* -a[1] * (norm^(2^127 - 3)) */
         add     r0, sp, #8
         add     r1, sp, #8
         add     r2, sp, #24
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* result = construct(a[0] * (norm^(2^127 - 3)), -a[1] * (norm^(2^127 - 3))) */
         add     r1, sp, #40
         add     r2, sp, #8
         ldr     r0, [sp]
-        bl      Fp2_construct_1b559740
+        bl      Fp2_construct_da9bb077
         add     sp, sp, #0x58
-        pop     {r4, r5, r6, r7, r8, r9, r10, r11, pc}
+        .cfi_def_cfa_offset 36
+        movs    r0, #0
+        subs    r1, r0, #0
+        mov     r2, r0
+        mov     r3, r0
+        mov.w   r12, r0
+        push    {r0, r1, r2, r3, r12}
+        .cfi_def_cfa_offset 56
+        push    {r0, r1, r2, r3, r12}
+        .cfi_def_cfa_offset 76
+        push    {r0, r1, r2, r3, r12}
+        .cfi_def_cfa_offset 96
+        push    {r0, r1, r2, r3, r12}
+        .cfi_def_cfa_offset 116
+        push    {r0, r1, r2}
+        .cfi_def_cfa_offset 128
+        add     sp, sp, #0x5c
+        .cfi_def_cfa_offset 36
+        pop     {r4, r5, r6, r7, r8, r9, r10, r11, lr}
+        .cfi_def_cfa_offset 0
+        .cfi_restore 14
+        .cfi_restore 11
+        .cfi_restore 10
+        .cfi_restore 9
+        .cfi_restore 8
+        .cfi_restore 7
+        .cfi_restore 6
+        .cfi_restore 5
+        .cfi_restore 4
+        bx      lr
+        .cfi_endproc
         .size   fp2inv, . - fp2inv
 
-/* Fp_neg_43c0685e: 17 cycles, 34 bytes of flash, 0 bytes of stack */
-        .section .text.Fp_neg_43c0685e,"ax",%progbits
+/* Fp_neg_ed9e0d6c: 17 cycles, 34 bytes of flash, 0 bytes of stack */
+        .section .text.Fp_neg_ed9e0d6c,"ax",%progbits
         .balign 4
-        .type   Fp_neg_43c0685e, %function
-Fp_neg_43c0685e:
+        .type   Fp_neg_ed9e0d6c, %function
+Fp_neg_ed9e0d6c:
+        .cfi_startproc
         ldr     r2, [r1]
         ldr     r3, [r1, #4]
         ldr     r12, [r1, #8]
@@ -235,14 +283,18 @@ Fp_neg_43c0685e:
         eors    r1, r1, r2
         str     r1, [r0, #12]
         bx      lr
-        .size   Fp_neg_43c0685e, . - Fp_neg_43c0685e
+        .cfi_endproc
+        .size   Fp_neg_ed9e0d6c, . - Fp_neg_ed9e0d6c
 
-/* Fp_sqr_5edd47bf: 44 cycles, 134 bytes of flash, 4 bytes of stack */
-        .section .text.Fp_sqr_5edd47bf,"ax",%progbits
+/* Fp_sqr_c6553878: 44 cycles, 134 bytes of flash, 4 bytes of stack */
+        .section .text.Fp_sqr_c6553878,"ax",%progbits
         .balign 4
-        .type   Fp_sqr_5edd47bf, %function
-Fp_sqr_5edd47bf:
+        .type   Fp_sqr_c6553878, %function
+Fp_sqr_c6553878:
+        .cfi_startproc
         push    {lr}
+        .cfi_def_cfa_offset 4
+        .cfi_offset 14, -4
         ldr     r2, [r1]
         ldr     r3, [r1, #4]
         ldr     r4, [r1, #8]
@@ -281,13 +333,15 @@ Fp_sqr_5edd47bf:
         adc     r1, r1, #0
         str     r1, [r0, #12]
         pop     {pc}
-        .size   Fp_sqr_5edd47bf, . - Fp_sqr_5edd47bf
+        .cfi_endproc
+        .size   Fp_sqr_c6553878, . - Fp_sqr_c6553878
 
-/* Fp_add_2dc359a1: 25 cycles, 60 bytes of flash, 0 bytes of stack */
-        .section .text.Fp_add_2dc359a1,"ax",%progbits
+/* Fp_add_551ce7da: 25 cycles, 60 bytes of flash, 0 bytes of stack */
+        .section .text.Fp_add_551ce7da,"ax",%progbits
         .balign 4
-        .type   Fp_add_2dc359a1, %function
-Fp_add_2dc359a1:
+        .type   Fp_add_551ce7da, %function
+Fp_add_551ce7da:
+        .cfi_startproc
         ldr     r3, [r1]
         ldr     r4, [r2]
         ldr     r5, [r1, #4]
@@ -311,14 +365,18 @@ Fp_add_2dc359a1:
         adc     r1, r1, #0
         str     r1, [r0, #12]
         bx      lr
-        .size   Fp_add_2dc359a1, . - Fp_add_2dc359a1
+        .cfi_endproc
+        .size   Fp_add_551ce7da, . - Fp_add_551ce7da
 
-/* Fp_mul_235d8093: 52 cycles, 150 bytes of flash, 4 bytes of stack */
-        .section .text.Fp_mul_235d8093,"ax",%progbits
+/* Fp_mul_e35bcf18: 52 cycles, 150 bytes of flash, 4 bytes of stack */
+        .section .text.Fp_mul_e35bcf18,"ax",%progbits
         .balign 4
-        .type   Fp_mul_235d8093, %function
-Fp_mul_235d8093:
+        .type   Fp_mul_e35bcf18, %function
+Fp_mul_e35bcf18:
+        .cfi_startproc
         push    {lr}
+        .cfi_def_cfa_offset 4
+        .cfi_offset 14, -4
         ldr     r3, [r1]
         ldr     r4, [r2]
         ldr     r5, [r2, #4]
@@ -363,13 +421,15 @@ Fp_mul_235d8093:
         adc     r1, r1, #0
         str     r1, [r0, #12]
         pop     {pc}
-        .size   Fp_mul_235d8093, . - Fp_mul_235d8093
+        .cfi_endproc
+        .size   Fp_mul_e35bcf18, . - Fp_mul_e35bcf18
 
-/* Fp2_construct_1b559740: 20 cycles, 38 bytes of flash, 0 bytes of stack */
-        .section .text.Fp2_construct_1b559740,"ax",%progbits
+/* Fp2_construct_da9bb077: 20 cycles, 38 bytes of flash, 0 bytes of stack */
+        .section .text.Fp2_construct_da9bb077,"ax",%progbits
         .balign 4
-        .type   Fp2_construct_1b559740, %function
-Fp2_construct_1b559740:
+        .type   Fp2_construct_da9bb077, %function
+Fp2_construct_da9bb077:
+        .cfi_startproc
         ldr     r3, [r1]
         ldr     r4, [r1, #4]
         ldr     r5, [r1, #8]
@@ -378,14 +438,15 @@ Fp2_construct_1b559740:
         ldr     r7, [r2, #4]
         ldr     r12, [r2, #8]
         ldr     r2, [r2, #12]
+        str     r2, [r0, #28]
+        str     r12, [r0, #24]
+        str     r7, [r0, #20]
+        str     r6, [r0, #16]
+        str     r1, [r0, #12]
+        str     r5, [r0, #8]
+        str     r4, [r0, #4]
         /* r[1] */
         str     r3, [r0]
-        str     r4, [r0, #4]
-        str     r5, [r0, #8]
-        str     r1, [r0, #12]
-        str     r6, [r0, #16]
-        str     r7, [r0, #20]
-        str     r12, [r0, #24]
-        str     r2, [r0, #28]
         bx      lr
-        .size   Fp2_construct_1b559740, . - Fp2_construct_1b559740
+        .cfi_endproc
+        .size   Fp2_construct_da9bb077, . - Fp2_construct_da9bb077

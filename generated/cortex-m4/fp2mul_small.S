@@ -3,22 +3,27 @@
  * codegen build --cpu cortex-m4 --op fp2mul --opt size --name fp2mul_small
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the Cortex-M4's timing table, with no wait states, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * Fp2: two coefficients, the lower first, each 16 bytes, little-endian, holding x mod p in [0, p]
  * fp2mul(out: out Fp2, a: Fp2, b: Fp2)
  */
 #if !defined(__thumb2__)
-#error "generated for the cortex-m4: this file needs a Cortex-M3 or M4, in Thumb-2 mode"
+#error "generated for the cortex-m4: this file needs a Cortex-M3, M4, M7 or M33, in Thumb-2 mode"
+#endif
+#if defined(__ARMEB__) || defined(__ARM_BIG_ENDIAN)
+#error "generated for the cortex-m4: this file needs little-endian data"
 #endif
 #if !defined(__ARM_FEATURE_DSP)
-#error "generated for the cortex-m4: this file needs a Cortex-M4, for umaal and constant-time long multiplies"
+#error "generated for the cortex-m4: this file needs a Cortex-M4, M7 or M33 with DSP, for umaal and constant-time long multiplies"
 #endif
         .syntax unified
         .thumb
+        .cfi_sections .debug_frame
 
-/* fp2mul: 362 cycles, 120 bytes of flash, 84 bytes of stack */
+/* fp2mul: 386 cycles, 144 bytes of flash, 84 bytes of stack */
 /* codegen: export fp2mul */
 /* codegen: argument out out size=32 align=4 */
 /* codegen: argument a in size=32 align=4 */
@@ -44,64 +49,105 @@
         .global fp2mul
         .type   fp2mul, %function
 fp2mul:
+        .cfi_startproc
         push    {r4, r5, r6, r7, r8, r9, r10, r11, lr}
+        .cfi_def_cfa_offset 36
+        .cfi_offset 14, -4
+        .cfi_offset 11, -8
+        .cfi_offset 10, -12
+        .cfi_offset 9, -16
+        .cfi_offset 8, -20
+        .cfi_offset 7, -24
+        .cfi_offset 6, -28
+        .cfi_offset 5, -32
+        .cfi_offset 4, -36
         sub     sp, sp, #44
+        .cfi_def_cfa_offset 80
         /* a[0] * b[0] */
         add     r3, sp, #12
         str     r1, [sp]
         str     r2, [sp, #4]
         str     r0, [sp, #8]
         mov     r0, r3
-        bl      Fp_mul_0b99defd
+        bl      Fp_mul_534ae4c6
         /* a[1] * b[1] */
         add     r0, sp, #28
         ldr     r1, [sp]
-        ldr     r2, [sp, #4]
         add     r3, r1, #16
+        ldr     r2, [sp, #4]
         add     r4, r2, #16
         mov     r1, r3
         mov     r2, r4
-        bl      Fp_mul_0b99defd
+        bl      Fp_mul_534ae4c6
         /* result[0] = a[0] * b[0] - a[1] * b[1] */
         add     r0, sp, #12
         add     r1, sp, #12
         add     r2, sp, #28
-        bl      Fp_sub_eb45d4ff
+        bl      Fp_sub_3dfba9eb
         /* a[1] * b[0] */
         add     r0, sp, #28
         ldr     r1, [sp]
-        ldr     r2, [sp, #4]
         add     r3, r1, #16
         mov     r1, r3
-        bl      Fp_mul_0b99defd
+        ldr     r2, [sp, #4]
+        bl      Fp_mul_534ae4c6
         /* a[0] * b[1] */
         ldr     r0, [sp, #8]
-        ldr     r1, [sp, #4]
         add     r3, r0, #16
+        ldr     r1, [sp, #4]
         add     r2, r1, #16
         mov     r0, r3
         ldr     r1, [sp]
-        bl      Fp_mul_0b99defd
+        bl      Fp_mul_534ae4c6
         /* result[1] = a[1] * b[0] + a[0] * b[1] */
         ldr     r8, [sp, #8]
         add     r0, r8, #16
         add     r1, sp, #28
         add     r2, r8, #16
-        bl      Fp_add_9e2f0f8b
+        bl      Fp_add_4f61e817
         /* store out */
         add     r1, sp, #12
         mov     r0, r8
-        bl      Fp_copy_3472aa7b
+        bl      Fp_copy_056e2479
         add     sp, sp, #44
-        pop     {r4, r5, r6, r7, r8, r9, r10, r11, pc}
+        .cfi_def_cfa_offset 36
+        movs    r0, #0
+        subs    r1, r0, #0
+        mov     r2, r0
+        mov     r3, r0
+        mov     r12, r0
+        push    {r0, r1, r2, r3, r12}
+        .cfi_def_cfa_offset 56
+        push    {r0, r1, r2, r3, r12}
+        .cfi_def_cfa_offset 76
+        push    {r0, r1}
+        .cfi_def_cfa_offset 84
+        add     sp, sp, #48
+        .cfi_def_cfa_offset 36
+        pop     {r4, r5, r6, r7, r8, r9, r10, r11, lr}
+        .cfi_def_cfa_offset 0
+        .cfi_restore 14
+        .cfi_restore 11
+        .cfi_restore 10
+        .cfi_restore 9
+        .cfi_restore 8
+        .cfi_restore 7
+        .cfi_restore 6
+        .cfi_restore 5
+        .cfi_restore 4
+        bx      lr
+        .cfi_endproc
         .size   fp2mul, . - fp2mul
 
-/* Fp_mul_0b99defd: 55 cycles, 144 bytes of flash, 4 bytes of stack */
-        .section .text.Fp_mul_0b99defd,"ax",%progbits
+/* Fp_mul_534ae4c6: 55 cycles, 144 bytes of flash, 4 bytes of stack */
+        .section .text.Fp_mul_534ae4c6,"ax",%progbits
         .balign 4
-        .type   Fp_mul_0b99defd, %function
-Fp_mul_0b99defd:
+        .type   Fp_mul_534ae4c6, %function
+Fp_mul_534ae4c6:
+        .cfi_startproc
         push    {lr}
+        .cfi_def_cfa_offset 4
+        .cfi_offset 14, -4
         ldr     r3, [r1]
         ldr     r4, [r2]
         ldr     r5, [r2, #4]
@@ -146,13 +192,15 @@ Fp_mul_0b99defd:
         adc     r1, r1, #0
         str     r1, [r0, #12]
         pop     {pc}
-        .size   Fp_mul_0b99defd, . - Fp_mul_0b99defd
+        .cfi_endproc
+        .size   Fp_mul_534ae4c6, . - Fp_mul_534ae4c6
 
-/* Fp_sub_eb45d4ff: 25 cycles, 60 bytes of flash, 0 bytes of stack */
-        .section .text.Fp_sub_eb45d4ff,"ax",%progbits
+/* Fp_sub_3dfba9eb: 25 cycles, 60 bytes of flash, 0 bytes of stack */
+        .section .text.Fp_sub_3dfba9eb,"ax",%progbits
         .balign 4
-        .type   Fp_sub_eb45d4ff, %function
-Fp_sub_eb45d4ff:
+        .type   Fp_sub_3dfba9eb, %function
+Fp_sub_3dfba9eb:
+        .cfi_startproc
         ldr     r3, [r1]
         ldr     r4, [r2]
         ldr     r5, [r1, #4]
@@ -176,13 +224,15 @@ Fp_sub_eb45d4ff:
         adc     r1, r2, r1, asr #31
         str     r1, [r0, #12]
         bx      lr
-        .size   Fp_sub_eb45d4ff, . - Fp_sub_eb45d4ff
+        .cfi_endproc
+        .size   Fp_sub_3dfba9eb, . - Fp_sub_3dfba9eb
 
-/* Fp_add_9e2f0f8b: 25 cycles, 60 bytes of flash, 0 bytes of stack */
-        .section .text.Fp_add_9e2f0f8b,"ax",%progbits
+/* Fp_add_4f61e817: 25 cycles, 60 bytes of flash, 0 bytes of stack */
+        .section .text.Fp_add_4f61e817,"ax",%progbits
         .balign 4
-        .type   Fp_add_9e2f0f8b, %function
-Fp_add_9e2f0f8b:
+        .type   Fp_add_4f61e817, %function
+Fp_add_4f61e817:
+        .cfi_startproc
         ldr     r3, [r1]
         ldr     r4, [r2]
         ldr     r5, [r1, #4]
@@ -206,13 +256,15 @@ Fp_add_9e2f0f8b:
         adc     r1, r1, #0
         str     r1, [r0, #12]
         bx      lr
-        .size   Fp_add_9e2f0f8b, . - Fp_add_9e2f0f8b
+        .cfi_endproc
+        .size   Fp_add_4f61e817, . - Fp_add_4f61e817
 
-/* Fp_copy_3472aa7b: 15 cycles, 18 bytes of flash, 0 bytes of stack */
-        .section .text.Fp_copy_3472aa7b,"ax",%progbits
+/* Fp_copy_056e2479: 15 cycles, 18 bytes of flash, 0 bytes of stack */
+        .section .text.Fp_copy_056e2479,"ax",%progbits
         .balign 4
-        .type   Fp_copy_3472aa7b, %function
-Fp_copy_3472aa7b:
+        .type   Fp_copy_056e2479, %function
+Fp_copy_056e2479:
+        .cfi_startproc
         ldr     r2, [r1]
         ldrd    r3, r12, [r1, #4]
         ldr     r1, [r1, #12]
@@ -221,4 +273,5 @@ Fp_copy_3472aa7b:
         strd    r3, r12, [r0, #4]
         str     r1, [r0, #12]
         bx      lr
-        .size   Fp_copy_3472aa7b, . - Fp_copy_3472aa7b
+        .cfi_endproc
+        .size   Fp_copy_056e2479, . - Fp_copy_056e2479

@@ -3,22 +3,27 @@
  * codegen build --cpu cortex-m4 --op fp2sqr --opt speed --name fp2sqr
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the Cortex-M4's timing table, with no wait states, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * Fp2: two coefficients, the lower first, each 16 bytes, little-endian, holding x mod p in [0, p]
  * fp2sqr(out: out Fp2, a: Fp2)
  */
 #if !defined(__thumb2__)
-#error "generated for the cortex-m4: this file needs a Cortex-M3 or M4, in Thumb-2 mode"
+#error "generated for the cortex-m4: this file needs a Cortex-M3, M4, M7 or M33, in Thumb-2 mode"
+#endif
+#if defined(__ARMEB__) || defined(__ARM_BIG_ENDIAN)
+#error "generated for the cortex-m4: this file needs little-endian data"
 #endif
 #if !defined(__ARM_FEATURE_DSP)
-#error "generated for the cortex-m4: this file needs a Cortex-M4, for umaal and constant-time long multiplies"
+#error "generated for the cortex-m4: this file needs a Cortex-M4, M7 or M33 with DSP, for umaal and constant-time long multiplies"
 #endif
         .syntax unified
         .thumb
+        .cfi_sections .debug_frame
 
-/* fp2sqr: 133 cycles, 366 bytes of flash, 48 bytes of stack */
+/* fp2sqr: 143 cycles, 370 bytes of flash, 48 bytes of stack */
 /* codegen: export fp2sqr */
 /* codegen: argument out out size=32 align=4 */
 /* codegen: argument a in size=32 align=4 */
@@ -40,17 +45,22 @@
         .global fp2sqr
         .type   fp2sqr, %function
 fp2sqr:
+        .cfi_startproc
         push    {r4, r5, r6, r7, r8, r9, r10, r11, lr}
+        .cfi_def_cfa_offset 36
+        .cfi_offset 14, -4
+        .cfi_offset 11, -8
+        .cfi_offset 10, -12
+        .cfi_offset 9, -16
+        .cfi_offset 8, -20
+        .cfi_offset 7, -24
+        .cfi_offset 6, -28
+        .cfi_offset 5, -32
+        .cfi_offset 4, -36
         str     r0, [sp, #-12]!
+        .cfi_def_cfa_offset 48
         str     r1, [sp, #4]
-        ldr     r0, [r1]
-        ldr     r2, [r1, #4]
-        ldr     r3, [r1, #8]
-        ldr     r4, [r1, #12]
-        ldr     r5, [r1, #16]
-        ldr     r6, [r1, #20]
-        ldr     r7, [r1, #24]
-        ldr     r1, [r1, #28]
+        ldm.w   r1, {r0, r2, r3, r4, r5, r6, r7, r10}
         /* result[1] = a[0] * a[1] * 2 */
         adds    r0, r0, r0
         adcs    r2, r2, r2
@@ -59,20 +69,20 @@ fp2sqr:
         umull   r12, lr, r0, r5
         str     r12, [sp, #8]
         umull   r12, r8, r0, r6
-        umull   r9, r10, r0, r7
-        umull   r0, r11, r0, r1
+        umull   r9, r1, r0, r7
+        umull   r0, r11, r0, r10
         umaal   r12, lr, r2, r5
         umaal   lr, r9, r2, r6
         umaal   r9, r0, r2, r7
-        umaal   r0, r11, r2, r1
+        umaal   r0, r11, r2, r10
         umaal   lr, r8, r3, r5
         umaal   r8, r9, r3, r6
         umaal   r9, r0, r3, r7
-        umaal   r0, r11, r3, r1
-        umaal   r8, r10, r4, r5
-        umaal   r10, r9, r4, r6
+        umaal   r0, r11, r3, r10
+        umaal   r8, r1, r4, r5
+        umaal   r1, r9, r4, r6
         umaal   r9, r0, r4, r7
-        umaal   r0, r11, r4, r1
+        umaal   r0, r11, r4, r10
         movs    r2, #2
         movs    r3, #0
         umaal   r8, r3, r2, r11
@@ -80,7 +90,7 @@ fp2sqr:
         orr     r3, r4, r3, lsl #1
         ldr.w   r4, [sp, #8]
         ldr     r11, [sp]
-        umaal   r3, r4, r10, r2
+        umaal   r3, r4, r1, r2
         umaal   r4, r12, r9, r2
         umaal   r12, lr, r0, r2
         ubfx    r0, r8, #0, #31
@@ -98,22 +108,22 @@ fp2sqr:
         ldr     r2, [r0]
         ldr     r3, [r0, #4]
         ldr     r4, [r0, #8]
-        ldr.w   r0, [r0, #12]
+        ldr.w   r1, [r0, #12]
         /* a[0] + a[1] */
         adds    r12, r2, r5
         adcs    lr, r3, r6
         adcs    r8, r4, r7
-        adc     r9, r0, r1
+        adc     r9, r1, r10
         /* a[0] - a[1] */
-        add     r0, r0, #0x80000000
+        add     r0, r1, #0x80000000
         cmn     r2, #0
         sbcs    r2, r2, r5
         sbcs    r3, r3, r6
         sbcs    r4, r4, r7
-        sbcs    r0, r0, r1
+        sbc     r0, r0, r10
         /* result[0] = (a[0] + a[1]) * (a[0] - a[1]) */
         umull   r1, r5, r12, r2
-        str.w   r1, [sp, #4]
+        str     r1, [sp, #4]
         umull   r1, r6, r12, r3
         umull   r7, r10, r12, r4
         umull   r12, r11, r12, r0
@@ -136,6 +146,7 @@ fp2sqr:
         orr     r2, r3, r2, lsl #1
         ldr     r3, [sp, #4]
         ldr     r4, [sp], #12
+        .cfi_def_cfa_offset 36
         umaal   r2, r3, r10, r0
         umaal   r3, r1, r7, r0
         umaal   r1, r5, r12, r0
@@ -150,5 +161,26 @@ fp2sqr:
         ubfx    r0, r0, #0, #31
         adc     r0, r0, #0
         str     r0, [r4, #12]
-        pop     {r4, r5, r6, r7, r8, r9, r10, r11, pc}
+        movs    r0, #0
+        subs    r1, r0, #0
+        mov     r2, r0
+        mov     r3, r0
+        mov     r12, r0
+        push    {r0, r1}
+        .cfi_def_cfa_offset 44
+        add     sp, sp, #8
+        .cfi_def_cfa_offset 36
+        pop     {r4, r5, r6, r7, r8, r9, r10, r11, lr}
+        .cfi_def_cfa_offset 0
+        .cfi_restore 14
+        .cfi_restore 11
+        .cfi_restore 10
+        .cfi_restore 9
+        .cfi_restore 8
+        .cfi_restore 7
+        .cfi_restore 6
+        .cfi_restore 5
+        .cfi_restore 4
+        bx      lr
+        .cfi_endproc
         .size   fp2sqr, . - fp2sqr

@@ -3,21 +3,26 @@
  * codegen build --cpu cortex-m4 --op fpadd --opt speed --name fpadd
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the Cortex-M4's timing table, with no wait states, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * fpadd(out: out Fp, a: Fp, b: Fp)
  */
 #if !defined(__thumb2__)
-#error "generated for the cortex-m4: this file needs a Cortex-M3 or M4, in Thumb-2 mode"
+#error "generated for the cortex-m4: this file needs a Cortex-M3, M4, M7 or M33, in Thumb-2 mode"
+#endif
+#if defined(__ARMEB__) || defined(__ARM_BIG_ENDIAN)
+#error "generated for the cortex-m4: this file needs little-endian data"
 #endif
 #if !defined(__ARM_FEATURE_DSP)
-#error "generated for the cortex-m4: this file needs a Cortex-M4, for umaal and constant-time long multiplies"
+#error "generated for the cortex-m4: this file needs a Cortex-M4, M7 or M33 with DSP, for umaal and constant-time long multiplies"
 #endif
         .syntax unified
         .thumb
+        .cfi_sections .debug_frame
 
-/* fpadd: 32 cycles, 66 bytes of flash, 8 bytes of stack */
+/* fpadd: 36 cycles, 74 bytes of flash, 8 bytes of stack */
 /* codegen: export fpadd */
 /* codegen: argument out out size=16 align=4 */
 /* codegen: argument a in size=16 align=4 */
@@ -33,14 +38,18 @@
         .global fpadd
         .type   fpadd, %function
 fpadd:
+        .cfi_startproc
         push    {r4, r5}
+        .cfi_def_cfa_offset 8
+        .cfi_offset 5, -4
+        .cfi_offset 4, -8
         ldr     r3, [r1]
-        ldr     r4, [r2]
-        ldr     r5, [r1, #4]
+        ldr     r5, [r2]
+        ldr     r4, [r1, #4]
         ldr     r12, [r2, #4]
         /* result = a + b */
-        adds    r3, r3, r4
-        adcs    r4, r5, r12
+        adds    r3, r3, r5
+        adcs    r4, r4, r12
         ldr     r5, [r1, #8]
         ldr     r12, [r2, #8]
         ldr     r1, [r1, #12]
@@ -56,6 +65,14 @@ fpadd:
         ubfx    r1, r1, #0, #31
         adc     r1, r1, #0
         str     r1, [r0, #12]
+        movs    r1, #0
+        subs    r2, r1, #0
+        mov     r3, r1
+        mov     r12, r1
         pop     {r4, r5}
+        .cfi_def_cfa_offset 0
+        .cfi_restore 5
+        .cfi_restore 4
         bx      lr
+        .cfi_endproc
         .size   fpadd, . - fpadd

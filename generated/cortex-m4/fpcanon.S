@@ -3,21 +3,26 @@
  * codegen build --cpu cortex-m4 --op fpcanon --opt speed --name fpcanon
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the Cortex-M4's timing table, with no wait states, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * fpcanon(out: out Fp, a: Fp)
  */
 #if !defined(__thumb2__)
-#error "generated for the cortex-m4: this file needs a Cortex-M3 or M4, in Thumb-2 mode"
+#error "generated for the cortex-m4: this file needs a Cortex-M3, M4, M7 or M33, in Thumb-2 mode"
+#endif
+#if defined(__ARMEB__) || defined(__ARM_BIG_ENDIAN)
+#error "generated for the cortex-m4: this file needs little-endian data"
 #endif
 #if !defined(__ARM_FEATURE_DSP)
-#error "generated for the cortex-m4: this file needs a Cortex-M4, for umaal and constant-time long multiplies"
+#error "generated for the cortex-m4: this file needs a Cortex-M4, M7 or M33 with DSP, for umaal and constant-time long multiplies"
 #endif
         .syntax unified
         .thumb
+        .cfi_sections .debug_frame
 
-/* fpcanon: 21 cycles, 54 bytes of flash, 0 bytes of stack */
+/* fpcanon: 25 cycles, 62 bytes of flash, 0 bytes of stack */
 /* codegen: export fpcanon */
 /* codegen: argument out out size=16 align=4 */
 /* codegen: argument a in size=16 align=4 */
@@ -29,6 +34,7 @@
         .global fpcanon
         .type   fpcanon, %function
 fpcanon:
+        .cfi_startproc
         ldr     r2, [r1]
         ldr     r3, [r1, #4]
         ldr     r12, [r1, #8]
@@ -47,5 +53,10 @@ fpcanon:
         asr     r2, r1, #31
         adc     r1, r1, r2, lsr #1
         str     r1, [r0, #12]
+        movs    r1, #0
+        subs    r2, r1, #0
+        mov     r3, r1
+        mov     r12, r1
         bx      lr
+        .cfi_endproc
         .size   fpcanon, . - fpcanon

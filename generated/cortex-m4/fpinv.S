@@ -3,21 +3,26 @@
  * codegen build --cpu cortex-m4 --op fpinv --opt speed --name fpinv
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the Cortex-M4's timing table, with no wait states, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * fpinv(out: out Fp, a: Fp)
  */
 #if !defined(__thumb2__)
-#error "generated for the cortex-m4: this file needs a Cortex-M3 or M4, in Thumb-2 mode"
+#error "generated for the cortex-m4: this file needs a Cortex-M3, M4, M7 or M33, in Thumb-2 mode"
+#endif
+#if defined(__ARMEB__) || defined(__ARM_BIG_ENDIAN)
+#error "generated for the cortex-m4: this file needs little-endian data"
 #endif
 #if !defined(__ARM_FEATURE_DSP)
-#error "generated for the cortex-m4: this file needs a Cortex-M4, for umaal and constant-time long multiplies"
+#error "generated for the cortex-m4: this file needs a Cortex-M4, M7 or M33 with DSP, for umaal and constant-time long multiplies"
 #endif
         .syntax unified
         .thumb
+        .cfi_sections .debug_frame
 
-/* fpinv: 7015 cycles, 288 bytes of flash, 96 bytes of stack */
+/* fpinv: 7039 cycles, 316 bytes of flash, 96 bytes of stack */
 /* codegen: export fpinv */
 /* codegen: argument out out size=16 align=4 */
 /* codegen: argument a in size=16 align=4 */
@@ -30,39 +35,51 @@
         .global fpinv
         .type   fpinv, %function
 fpinv:
+        .cfi_startproc
         push    {r4, r5, r6, r7, r8, r9, r10, r11, lr}
+        .cfi_def_cfa_offset 36
+        .cfi_offset 14, -4
+        .cfi_offset 11, -8
+        .cfi_offset 10, -12
+        .cfi_offset 9, -16
+        .cfi_offset 8, -20
+        .cfi_offset 7, -24
+        .cfi_offset 6, -28
+        .cfi_offset 5, -32
+        .cfi_offset 4, -36
         sub     sp, sp, #56
+        .cfi_def_cfa_offset 92
         /* a^2 = a * a */
         add     r2, sp, #8
         mov     r11, r1
         str     r0, [sp]
         mov     r0, r2
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         /* a^3 = a * a^2 */
         add     r0, sp, #8
         add     r2, sp, #8
         str     r11, [sp, #4]
         mov     r1, r11
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* a^3 * a^3 */
         add     r0, sp, #24
         add     r1, sp, #8
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         /* a^3 * a^3 * a^3 * a^3 */
         add     r0, sp, #24
         add     r1, sp, #24
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         /* a^15 = a^3 * a^3 * a^3 * a^3 * a^3 */
         add     r0, sp, #8
         add     r1, sp, #24
         add     r2, sp, #8
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* power(a^15) */
         add     r1, sp, #8
         mov     r11, #4
 .Lfpinv_1:
         add     r0, sp, #24
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         add     r1, sp, #24
         subs    r11, r11, #1
         bne     .Lfpinv_1
@@ -70,13 +87,13 @@ fpinv:
         add     r0, sp, #8
         add     r1, sp, #24
         add     r2, sp, #8
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* power(a^255) */
         add     r1, sp, #8
         mov     r11, #8
 .Lfpinv_2:
         add     r0, sp, #24
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         add     r1, sp, #24
         subs    r11, r11, #1
         bne     .Lfpinv_2
@@ -84,13 +101,13 @@ fpinv:
         add     r0, sp, #24
         add     r1, sp, #24
         add     r2, sp, #8
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* power(a^(2^16 - 1)) */
         add     r1, sp, #24
         mov     r11, #8
 .Lfpinv_3:
         add     r0, sp, #24
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         add     r1, sp, #24
         subs    r11, r11, #1
         bne     .Lfpinv_3
@@ -98,22 +115,22 @@ fpinv:
         add     r0, sp, #8
         add     r1, sp, #24
         add     r2, sp, #8
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* (a^(2^24 - 1)) * (a^(2^24 - 1)) */
         add     r0, sp, #8
         add     r1, sp, #8
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         /* a^(2^25 - 1) = ((a^(2^24 - 1)) * (a^(2^24 - 1))) * a */
         add     r0, sp, #8
         add     r1, sp, #8
         ldr     r2, [sp, #4]
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* power(a^(2^25 - 1)) */
         add     r1, sp, #8
         mov     r11, #25
 .Lfpinv_4:
         add     r0, sp, #24
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         add     r1, sp, #24
         subs    r11, r11, #1
         bne     .Lfpinv_4
@@ -121,13 +138,13 @@ fpinv:
         add     r0, sp, #24
         add     r1, sp, #24
         add     r2, sp, #8
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* power(a^(2^50 - 1)) */
         add     r1, sp, #24
         mov     r11, #50
 .Lfpinv_5:
         add     r0, sp, #40
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         add     r1, sp, #40
         subs    r11, r11, #1
         bne     .Lfpinv_5
@@ -135,13 +152,13 @@ fpinv:
         add     r0, sp, #24
         add     r1, sp, #40
         add     r2, sp, #24
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* power(a^(2^100 - 1)) */
         add     r1, sp, #24
         mov     r11, #25
 .Lfpinv_6:
         add     r0, sp, #24
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         add     r1, sp, #24
         subs    r11, r11, #1
         bne     .Lfpinv_6
@@ -149,30 +166,59 @@ fpinv:
         add     r0, sp, #8
         add     r1, sp, #24
         add     r2, sp, #8
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         /* (a^(2^125 - 1)) * (a^(2^125 - 1)) */
         add     r0, sp, #8
         add     r1, sp, #8
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         /* step 21 = ((a^(2^125 - 1)) * (a^(2^125 - 1))) * ((a^(2^125 - 1)) * (a^(2^125 - 1))) */
         add     r0, sp, #8
         add     r1, sp, #8
-        bl      Fp_sqr_5edd47bf
+        bl      Fp_sqr_c6553878
         /* a^(2^127 - 3) = step 21 * a */
         add     r1, sp, #8
         ldr     r0, [sp]
         ldr     r2, [sp, #4]
-        bl      Fp_mul_235d8093
+        bl      Fp_mul_e35bcf18
         add     sp, sp, #56
-        pop     {r4, r5, r6, r7, r8, r9, r10, r11, pc}
+        .cfi_def_cfa_offset 36
+        movs    r0, #0
+        subs    r1, r0, #0
+        mov     r2, r0
+        mov     r3, r0
+        mov.w   r12, r0
+        push    {r0, r1, r2, r3, r12}
+        .cfi_def_cfa_offset 56
+        push    {r0, r1, r2, r3, r12}
+        .cfi_def_cfa_offset 76
+        push    {r0, r1, r2, r3, r12}
+        .cfi_def_cfa_offset 96
+        add     sp, sp, #60
+        .cfi_def_cfa_offset 36
+        pop     {r4, r5, r6, r7, r8, r9, r10, r11, lr}
+        .cfi_def_cfa_offset 0
+        .cfi_restore 14
+        .cfi_restore 11
+        .cfi_restore 10
+        .cfi_restore 9
+        .cfi_restore 8
+        .cfi_restore 7
+        .cfi_restore 6
+        .cfi_restore 5
+        .cfi_restore 4
+        bx      lr
+        .cfi_endproc
         .size   fpinv, . - fpinv
 
-/* Fp_sqr_5edd47bf: 44 cycles, 134 bytes of flash, 4 bytes of stack */
-        .section .text.Fp_sqr_5edd47bf,"ax",%progbits
+/* Fp_sqr_c6553878: 44 cycles, 134 bytes of flash, 4 bytes of stack */
+        .section .text.Fp_sqr_c6553878,"ax",%progbits
         .balign 4
-        .type   Fp_sqr_5edd47bf, %function
-Fp_sqr_5edd47bf:
+        .type   Fp_sqr_c6553878, %function
+Fp_sqr_c6553878:
+        .cfi_startproc
         push    {lr}
+        .cfi_def_cfa_offset 4
+        .cfi_offset 14, -4
         ldr     r2, [r1]
         ldr     r3, [r1, #4]
         ldr     r4, [r1, #8]
@@ -211,14 +257,18 @@ Fp_sqr_5edd47bf:
         adc     r1, r1, #0
         str     r1, [r0, #12]
         pop     {pc}
-        .size   Fp_sqr_5edd47bf, . - Fp_sqr_5edd47bf
+        .cfi_endproc
+        .size   Fp_sqr_c6553878, . - Fp_sqr_c6553878
 
-/* Fp_mul_235d8093: 52 cycles, 150 bytes of flash, 4 bytes of stack */
-        .section .text.Fp_mul_235d8093,"ax",%progbits
+/* Fp_mul_e35bcf18: 52 cycles, 150 bytes of flash, 4 bytes of stack */
+        .section .text.Fp_mul_e35bcf18,"ax",%progbits
         .balign 4
-        .type   Fp_mul_235d8093, %function
-Fp_mul_235d8093:
+        .type   Fp_mul_e35bcf18, %function
+Fp_mul_e35bcf18:
+        .cfi_startproc
         push    {lr}
+        .cfi_def_cfa_offset 4
+        .cfi_offset 14, -4
         ldr     r3, [r1]
         ldr     r4, [r2]
         ldr     r5, [r2, #4]
@@ -263,4 +313,5 @@ Fp_mul_235d8093:
         adc     r1, r1, #0
         str     r1, [r0, #12]
         pop     {pc}
-        .size   Fp_mul_235d8093, . - Fp_mul_235d8093
+        .cfi_endproc
+        .size   Fp_mul_e35bcf18, . - Fp_mul_e35bcf18

@@ -3,21 +3,26 @@
  * codegen build --cpu cortex-m4 --op fpneg --opt speed --name fpneg
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the Cortex-M4's timing table, with no wait states, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * fpneg(out: out Fp, a: Fp)
  */
 #if !defined(__thumb2__)
-#error "generated for the cortex-m4: this file needs a Cortex-M3 or M4, in Thumb-2 mode"
+#error "generated for the cortex-m4: this file needs a Cortex-M3, M4, M7 or M33, in Thumb-2 mode"
+#endif
+#if defined(__ARMEB__) || defined(__ARM_BIG_ENDIAN)
+#error "generated for the cortex-m4: this file needs little-endian data"
 #endif
 #if !defined(__ARM_FEATURE_DSP)
-#error "generated for the cortex-m4: this file needs a Cortex-M4, for umaal and constant-time long multiplies"
+#error "generated for the cortex-m4: this file needs a Cortex-M4, M7 or M33 with DSP, for umaal and constant-time long multiplies"
 #endif
         .syntax unified
         .thumb
+        .cfi_sections .debug_frame
 
-/* fpneg: 17 cycles, 34 bytes of flash, 0 bytes of stack */
+/* fpneg: 20 cycles, 40 bytes of flash, 0 bytes of stack */
 /* codegen: export fpneg */
 /* codegen: argument out out size=16 align=4 */
 /* codegen: argument a in size=16 align=4 */
@@ -31,6 +36,7 @@
         .global fpneg
         .type   fpneg, %function
 fpneg:
+        .cfi_startproc
         ldr     r2, [r1]
         ldr     r3, [r1, #4]
         ldr     r12, [r1, #8]
@@ -45,5 +51,9 @@ fpneg:
         mvn     r2, #0x80000000
         eors    r1, r1, r2
         str     r1, [r0, #12]
+        movs    r1, #0
+        subs    r3, r1, #0
+        mov     r12, r1
         bx      lr
+        .cfi_endproc
         .size   fpneg, . - fpneg

@@ -3,21 +3,26 @@
  * codegen build --cpu cortex-m4 --op fpsqr --opt speed --name fpsqr
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the Cortex-M4's timing table, with no wait states, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * fpsqr(out: out Fp, a: Fp)
  */
 #if !defined(__thumb2__)
-#error "generated for the cortex-m4: this file needs a Cortex-M3 or M4, in Thumb-2 mode"
+#error "generated for the cortex-m4: this file needs a Cortex-M3, M4, M7 or M33, in Thumb-2 mode"
+#endif
+#if defined(__ARMEB__) || defined(__ARM_BIG_ENDIAN)
+#error "generated for the cortex-m4: this file needs little-endian data"
 #endif
 #if !defined(__ARM_FEATURE_DSP)
-#error "generated for the cortex-m4: this file needs a Cortex-M4, for umaal and constant-time long multiplies"
+#error "generated for the cortex-m4: this file needs a Cortex-M4, M7 or M33 with DSP, for umaal and constant-time long multiplies"
 #endif
         .syntax unified
         .thumb
+        .cfi_sections .debug_frame
 
-/* fpsqr: 58 cycles, 136 bytes of flash, 32 bytes of stack */
+/* fpsqr: 61 cycles, 144 bytes of flash, 32 bytes of stack */
 /* codegen: export fpsqr */
 /* codegen: argument out out size=16 align=4 */
 /* codegen: argument a in size=16 align=4 */
@@ -30,7 +35,17 @@
         .global fpsqr
         .type   fpsqr, %function
 fpsqr:
+        .cfi_startproc
         push    {r4, r5, r6, r7, r8, r9, r10, lr}
+        .cfi_def_cfa_offset 32
+        .cfi_offset 14, -4
+        .cfi_offset 10, -8
+        .cfi_offset 9, -12
+        .cfi_offset 8, -16
+        .cfi_offset 7, -20
+        .cfi_offset 6, -24
+        .cfi_offset 5, -28
+        .cfi_offset 4, -32
         ldr     r2, [r1]
         ldr     r3, [r1, #4]
         ldr     r4, [r1, #8]
@@ -68,5 +83,19 @@ fpsqr:
         ubfx    r1, r6, #0, #31
         adc     r1, r1, #0
         str     r1, [r0, #12]
-        pop     {r4, r5, r6, r7, r8, r9, r10, pc}
+        movs    r1, #0
+        subs    r3, r1, #0
+        mov     r12, r1
+        pop     {r4, r5, r6, r7, r8, r9, r10, lr}
+        .cfi_def_cfa_offset 0
+        .cfi_restore 14
+        .cfi_restore 10
+        .cfi_restore 9
+        .cfi_restore 8
+        .cfi_restore 7
+        .cfi_restore 6
+        .cfi_restore 5
+        .cfi_restore 4
+        bx      lr
+        .cfi_endproc
         .size   fpsqr, . - fpsqr

@@ -3,21 +3,26 @@
  * codegen build --cpu cortex-m4 --op gf128mul --opt speed --name gf128mul
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the Cortex-M4's timing table, with no wait states, not measured on a board.
  *
  * Gcm: 16 bytes, a polynomial of degree below 128, each byte's bits reflected
  * gf128mul(out: out Gcm, a: Gcm, b: Gcm)
  */
 #if !defined(__thumb2__)
-#error "generated for the cortex-m4: this file needs a Cortex-M3 or M4, in Thumb-2 mode"
+#error "generated for the cortex-m4: this file needs a Cortex-M3, M4, M7 or M33, in Thumb-2 mode"
+#endif
+#if defined(__ARMEB__) || defined(__ARM_BIG_ENDIAN)
+#error "generated for the cortex-m4: this file needs little-endian data"
 #endif
 #if !defined(__ARM_FEATURE_DSP)
-#error "generated for the cortex-m4: this file needs a Cortex-M4, for umaal and constant-time long multiplies"
+#error "generated for the cortex-m4: this file needs a Cortex-M4, M7 or M33 with DSP, for umaal and constant-time long multiplies"
 #endif
         .syntax unified
         .thumb
+        .cfi_sections .debug_frame
 
-/* gf128mul: 653 cycles, 2210 bytes of flash, 96 bytes of stack */
+/* gf128mul: 668 cycles, 2272 bytes of flash, 96 bytes of stack */
 /* codegen: export gf128mul */
 /* codegen: argument out out size=16 align=4 */
 /* codegen: argument a in size=16 align=4 */
@@ -33,50 +38,62 @@
         .global gf128mul
         .type   gf128mul, %function
 gf128mul:
+        .cfi_startproc
         push    {r4, r5, r6, r7, r8, r9, r10, r11, lr}
+        .cfi_def_cfa_offset 36
+        .cfi_offset 14, -4
+        .cfi_offset 11, -8
+        .cfi_offset 10, -12
+        .cfi_offset 9, -16
+        .cfi_offset 8, -20
+        .cfi_offset 7, -24
+        .cfi_offset 6, -28
+        .cfi_offset 5, -32
+        .cfi_offset 4, -36
         /* result = a * b */
         ldr     r3, [r1]
         ldr     r4, [r1, #4]
         ldr     r5, [r1, #8]
-        ldr     r1, [r1, #12]
-        ldr     r6, [r2]
-        ldr     r7, [r2, #4]
+        ldr     r6, [r1, #12]
+        ldr.w   r7, [r2]
+        ldr     r8, [r2, #4]
         ldr     r12, [r2, #8]
-        ldr     r2, [r2, #12]
+        ldr     r9, [r2, #12]
+        str     r0, [sp, #-60]!
+        .cfi_def_cfa_offset 96
         rev     r3, r3
         rbit    r3, r3
         rev     r4, r4
         rbit    r4, r4
         rev     r5, r5
         rbit    r5, r5
-        rev     r1, r1
+        str     r5, [sp, #16]
+        rev     r1, r6
         rbit    r1, r1
-        rev     r6, r6
+        str     r1, [sp, #8]
+        rev.w   r6, r7
         rbit    r6, r6
-        rev.w   r7, r7
+        rev     r7, r8
         rbit    r7, r7
         rev     r12, r12
         rbit    r12, r12
-        rev.w   r2, r2
+        str     r12, [sp, #12]
+        rev     r2, r9
         rbit    r2, r2
+        str.w   r2, [sp, #4]
         /* 64-bit Karatsuba: the low halves */
         and     lr, r3, #0x11111111
         and     r8, r3, #0x22222222
         and     r9, r3, #0x44444444
         and     r10, r3, #0x88888888
+        str.w   r3, [sp, #24]
         and     r11, r6, #0x11111111
-        str     r0, [sp, #-60]!
         and     r0, r6, #0x22222222
-        str     r2, [sp, #4]
         and     r2, r6, #0x44444444
-        str     r1, [sp, #8]
         and     r1, r6, #0x88888888
-        str     r12, [sp, #12]
-        str     r5, [sp, #16]
+        str.w   r6, [sp, #20]
         umull   r12, r5, lr, r0
         umlal   r12, r5, r9, r1
-        str     r6, [sp, #20]
-        str.w   r3, [sp, #24]
         umull   r6, r3, r8, r11
         umlal   r6, r3, r10, r2
         eor     r6, r12, r6
@@ -116,7 +133,8 @@ gf128mul:
         and     r1, r1, #0x88888888
         and     r0, r0, #0x88888888
         eors    r1, r1, r5
-        eors    r0, r0, r3
+        str     r1, [sp, #28]
+        eors.w  r0, r3, r0
         /* 64-bit Karatsuba: the high halves */
         and     r2, r4, #0x11111111
         and     r3, r4, #0x22222222
@@ -126,10 +144,9 @@ gf128mul:
         and     lr, r7, #0x22222222
         and     r8, r7, #0x44444444
         and     r9, r7, #0x88888888
+        str.w   r7, [sp, #32]
         umull   r10, r11, r2, lr
         umlal   r10, r11, r5, r9
-        str     r1, [sp, #28]
-        str     r7, [sp, #32]
         umull   r1, r7, r3, r12
         umlal   r1, r7, r6, r8
         eor     r1, r10, r1
@@ -174,8 +191,9 @@ gf128mul:
         /* 64-bit Karatsuba: the sums of the halves */
         ldr     r1, [sp, #24]
         ldr     r5, [sp, #20]
-        ldr.w   r6, [sp, #32]
+        ldr     r6, [sp, #32]
         eor     r3, r1, r4
+        str     r4, [sp, #36]
         eor     r7, r5, r6
         and     r12, r3, #0x11111111
         and     lr, r3, #0x22222222
@@ -187,11 +205,10 @@ gf128mul:
         and     r7, r7, #0x88888888
         umull   r6, r5, r12, r10
         umlal   r6, r5, r8, r7
-        str     r4, [sp, #36]
         umull   r1, r4, lr, r9
         umlal   r1, r4, r3, r11
         eors    r1, r1, r6
-        eors.w  r4, r5, r4
+        eors    r4, r4, r5
         and     r1, r1, #0x22222222
         and     r4, r4, #0x22222222
         umull   r5, r6, r12, r9
@@ -229,31 +246,32 @@ gf128mul:
         eors    r1, r1, r3
         eor     r3, r4, r5
         ldr     r4, [sp, #28]
+        ldr     r6, [sp, #16]
+        ldr     lr, [sp, #12]
         eor     r5, r0, r4
         eors    r1, r1, r5
+        str     r1, [sp, #40]
         eors    r0, r0, r2
         eors.w  r0, r0, r3
         /* 64-bit Karatsuba: the low halves */
-        ldrd    lr, r3, [sp, #12]
-        and     r5, r3, #0x11111111
-        and     r6, r3, #0x22222222
-        and     r7, r3, #0x44444444
-        and     r12, r3, #0x88888888
+        and     r5, r6, #0x11111111
+        and     r3, r6, #0x22222222
+        and     r7, r6, #0x44444444
+        and     r12, r6, #0x88888888
         and     r8, lr, #0x11111111
         and     r9, lr, #0x22222222
         and     r10, lr, #0x44444444
         and     r11, lr, #0x88888888
-        str.w   r1, [sp, #40]
         umull   r4, r1, r5, r9
         umlal   r4, r1, r7, r11
-        umull   lr, r3, r6, r8
-        umlal   lr, r3, r12, r10
+        umull   lr, r6, r3, r8
+        umlal   lr, r6, r12, r10
         eor     r4, r4, lr
-        eors.w  r1, r1, r3
-        and     r3, r4, #0x22222222
+        eors.w  r1, r1, r6
+        and     r6, r4, #0x22222222
         and     r1, r1, #0x22222222
         umull   r4, lr, r5, r8
-        umlal   r4, lr, r6, r11
+        umlal   r4, lr, r3, r11
         and     r4, r4, #0x11111111
         and     lr, lr, #0x11111111
         umlal   r4, lr, r7, r10
@@ -261,22 +279,24 @@ gf128mul:
         umlal   r4, lr, r12, r9
         and     r4, r4, #0x11111111
         and     lr, lr, #0x11111111
-        eors.w  r3, r3, r4
+        eors    r6, r6, r4
         eor     r1, r1, lr
         umull   r4, lr, r5, r10
+        str     r2, [sp, #44]
+        str.w   r0, [sp, #48]
         umlal   r4, lr, r12, r11
         and     r4, r4, #0x44444444
         and     lr, lr, #0x44444444
-        umlal   r4, lr, r6, r9
+        umlal   r4, lr, r3, r9
         and     lr, lr, #0x44444444
         umlal   r4, lr, r7, r8
         and     r4, r4, #0x44444444
         and     lr, lr, #0x44444444
-        eors.w  r3, r3, r4
+        eors.w  r6, r6, r4
         eor     r1, r1, lr
         umull   r4, r5, r5, r11
         and     r5, r5, #0x88888888
-        umlal   r4, r5, r6, r10
+        umlal   r4, r5, r3, r10
         and     r4, r4, #0x88888888
         and     r5, r5, #0x88888888
         umlal   r4, r5, r7, r9
@@ -284,7 +304,8 @@ gf128mul:
         umlal   r4, r5, r12, r8
         and     r4, r4, #0x88888888
         and     r5, r5, #0x88888888
-        eors    r3, r3, r4
+        eor     r3, r6, r4
+        str     r3, [sp, #52]
         eors    r1, r1, r5
         /* 64-bit Karatsuba: the high halves */
         ldrd    lr, r4, [sp, #4]
@@ -296,14 +317,11 @@ gf128mul:
         and     r9, lr, #0x22222222
         and     r10, lr, #0x44444444
         and     r11, lr, #0x88888888
-        str     r2, [sp, #44]
-        str     r0, [sp, #48]
         umull   r2, r0, r5, r9
         umlal   r2, r0, r7, r11
-        str     r3, [sp, #52]
         umull   r3, lr, r6, r8
         umlal   r3, lr, r12, r10
-        eors    r2, r2, r3
+        eors.w  r2, r2, r3
         eor     r0, r0, lr
         and     r2, r2, #0x22222222
         and     r0, r0, #0x22222222
@@ -399,21 +417,23 @@ gf128mul:
         eors    r3, r3, r4
         eors    r2, r2, r5
         ldr     r4, [sp, #52]
+        ldr     r6, [sp, #48]
+        ldr.w   r7, [sp, #44]
+        ldr     r8, [sp, #24]
+        ldr     r9, [sp, #16]
+        ldr     r10, [sp, #20]
+        ldr     r12, [sp, #12]
         eor     r5, r1, r4
         eors    r3, r3, r5
         eors    r1, r1, r0
         eors    r1, r1, r2
-        ldr     r2, [sp, #48]
-        eors    r2, r2, r4
-        ldr     r4, [sp, #44]
-        eors    r3, r3, r4
+        str     r1, [sp, #48]
+        eor     r2, r6, r4
+        str     r0, [sp, #44]
+        eors    r3, r3, r7
         /* 64-bit Karatsuba: the low halves */
-        ldr     r4, [sp, #24]
-        ldr     r5, [sp, #16]
-        ldr.w   r7, [sp, #20]
-        ldr     r12, [sp, #12]
-        eor     r6, r4, r5
-        eor     lr, r7, r12
+        eor     r6, r8, r9
+        eor     lr, r10, r12
         and     r8, r6, #0x11111111
         and     r9, r6, #0x22222222
         and     r10, r6, #0x44444444
@@ -424,8 +444,6 @@ gf128mul:
         and     lr, lr, #0x88888888
         umull   r4, r5, r8, r12
         umlal   r4, r5, r10, lr
-        str     r0, [sp, #44]
-        str     r1, [sp, #48]
         umull   r0, r1, r9, r11
         umlal   r0, r1, r6, r7
         eors    r0, r0, r4
@@ -447,6 +465,7 @@ gf128mul:
         umlal   r4, r5, r6, lr
         and     r4, r4, #0x44444444
         and     r5, r5, #0x44444444
+        str.w   r2, [sp, #52]
         umlal   r4, r5, r9, r12
         and     r5, r5, #0x44444444
         umlal   r4, r5, r10, r11
@@ -465,12 +484,14 @@ gf128mul:
         and     r4, r4, #0x88888888
         and     r5, r5, #0x88888888
         eors    r0, r0, r4
+        str     r0, [sp, #56]
         eors    r1, r1, r5
         /* 64-bit Karatsuba: the high halves */
         ldr     r4, [sp, #36]
         ldr     r5, [sp, #8]
-        ldr.w   r7, [sp, #32]
+        ldr     r7, [sp, #32]
         ldr     r12, [sp, #4]
+        str.w   r3, [sp, #36]
         eor     r6, r4, r5
         eor     lr, r7, r12
         and     r8, r6, #0x11111111
@@ -478,12 +499,9 @@ gf128mul:
         and     r10, r6, #0x44444444
         and     r6, r6, #0x88888888
         and     r11, lr, #0x11111111
-        str     r3, [sp, #36]
         and     r3, lr, #0x22222222
-        str     r2, [sp, #52]
         and     r2, lr, #0x44444444
         and     lr, lr, #0x88888888
-        str.w   r0, [sp, #56]
         umull   r0, r12, r8, r3
         umlal   r0, r12, r10, lr
         umull   r7, r5, r9, r11
@@ -530,17 +548,17 @@ gf128mul:
         /* 64-bit Karatsuba: the sums of the halves */
         ldr     r1, [sp, #24]
         ldr     r3, [sp, #16]
+        ldr     r5, [sp, #8]
+        ldr     r6, [sp, #20]
+        ldr     r7, [sp, #12]
+        ldr     r8, [sp, #32]
+        ldr     r9, [sp, #4]
         eors    r1, r1, r3
         eors    r1, r1, r4
-        ldr     r3, [sp, #8]
-        eors    r1, r1, r3
-        ldr     r3, [sp, #20]
-        ldr     r4, [sp, #12]
-        eors    r3, r3, r4
-        ldr     r4, [sp, #32]
-        eors    r3, r3, r4
-        ldr     r4, [sp, #4]
-        eors.w  r3, r3, r4
+        eors    r1, r1, r5
+        eor     r3, r6, r7
+        eor     r3, r3, r8
+        eor     r3, r3, r9
         and     r4, r1, #0x11111111
         and     r5, r1, #0x22222222
         and     r6, r1, #0x44444444
@@ -590,17 +608,17 @@ gf128mul:
         and     r1, r3, #0x88888888
         and     r3, r4, #0x88888888
         eor     r1, r8, r1
-        eor     r3, r9, r3
+        eor     r12, r9, r3
         ldr     r4, [sp, #56]
-        eor     r5, r0, r4
-        eors    r1, r1, r5
-        eors    r0, r0, r2
-        eors    r0, r0, r3
         ldr     r3, [sp, #52]
         ldr     r5, [sp, #28]
-        eor     r6, r3, r5
-        eors    r4, r4, r6
         ldr     r6, [sp, #36]
+        eor     r7, r0, r4
+        eors    r1, r1, r7
+        eors    r0, r0, r2
+        eor     r0, r0, r12
+        eor     r12, r3, r5
+        eor     r4, r12, r4
         ldr.w   r7, [sp, #40]
         eor     r12, r6, r7
         eor     r1, r12, r1
@@ -630,6 +648,7 @@ gf128mul:
         rev     r0, r0
         rbit    r0, r0
         ldr     r6, [sp], #60
+        .cfi_def_cfa_offset 36
         str     r5, [r6]
         str.w   r0, [r6, #4]
         eor     r0, r4, r12
@@ -641,7 +660,8 @@ gf128mul:
         eor     r0, r0, r2, lsr #25
         rev     r0, r0
         rbit    r0, r0
-        eors    r1, r1, r3
+        str     r0, [r6, #8]
+        eors.w  r1, r1, r3
         eor     r1, r1, r3, lsl #1
         eor     r1, r1, r3, lsl #2
         eor     r1, r1, r3, lsl #7
@@ -650,7 +670,31 @@ gf128mul:
         eor     r1, r1, r12, lsr #25
         rev     r1, r1
         rbit    r1, r1
-        str     r0, [r6, #8]
         str     r1, [r6, #12]
-        pop     {r4, r5, r6, r7, r8, r9, r10, r11, pc}
+        movs    r0, #0
+        subs    r1, r0, #0
+        mov     r2, r0
+        mov     r3, r0
+        mov     r12, r0
+        push    {r0, r1, r2, r3, r12}
+        .cfi_def_cfa_offset 56
+        push    {r0, r1, r2, r3, r12}
+        .cfi_def_cfa_offset 76
+        push    {r0, r1, r2, r3}
+        .cfi_def_cfa_offset 92
+        add     sp, sp, #56
+        .cfi_def_cfa_offset 36
+        pop     {r4, r5, r6, r7, r8, r9, r10, r11, lr}
+        .cfi_def_cfa_offset 0
+        .cfi_restore 14
+        .cfi_restore 11
+        .cfi_restore 10
+        .cfi_restore 9
+        .cfi_restore 8
+        .cfi_restore 7
+        .cfi_restore 6
+        .cfi_restore 5
+        .cfi_restore 4
+        bx      lr
+        .cfi_endproc
         .size   gf128mul, . - gf128mul

@@ -3,20 +3,25 @@
  * codegen build --cpu cortex-m4 --op mul128 --opt speed --name mul128
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the Cortex-M4's timing table, with no wait states, not measured on a board.
  *
  * mul128(out: out u256, a: u128, b: u128)
  */
 #if !defined(__thumb2__)
-#error "generated for the cortex-m4: this file needs a Cortex-M3 or M4, in Thumb-2 mode"
+#error "generated for the cortex-m4: this file needs a Cortex-M3, M4, M7 or M33, in Thumb-2 mode"
+#endif
+#if defined(__ARMEB__) || defined(__ARM_BIG_ENDIAN)
+#error "generated for the cortex-m4: this file needs little-endian data"
 #endif
 #if !defined(__ARM_FEATURE_DSP)
-#error "generated for the cortex-m4: this file needs a Cortex-M4, for umaal and constant-time long multiplies"
+#error "generated for the cortex-m4: this file needs a Cortex-M4, M7 or M33 with DSP, for umaal and constant-time long multiplies"
 #endif
         .syntax unified
         .thumb
+        .cfi_sections .debug_frame
 
-/* mul128: 55 cycles, 118 bytes of flash, 32 bytes of stack */
+/* mul128: 59 cycles, 128 bytes of flash, 32 bytes of stack */
 /* codegen: export mul128 */
 /* codegen: argument out out size=32 align=4 */
 /* codegen: argument a in size=16 align=4 */
@@ -30,7 +35,17 @@
         .global mul128
         .type   mul128, %function
 mul128:
+        .cfi_startproc
         push    {r4, r5, r6, r7, r8, r9, r10, lr}
+        .cfi_def_cfa_offset 32
+        .cfi_offset 14, -4
+        .cfi_offset 10, -8
+        .cfi_offset 9, -12
+        .cfi_offset 8, -16
+        .cfi_offset 7, -20
+        .cfi_offset 6, -24
+        .cfi_offset 5, -28
+        .cfi_offset 4, -32
         ldr     r3, [r1]
         ldr     r4, [r2]
         ldr     r5, [r2, #4]
@@ -62,7 +77,22 @@ mul128:
         umaal   r10, r8, r1, r5
         str     r10, [r0, #20]
         umaal   r8, r4, r1, r2
-        str     r8, [r0, #24]
         str     r4, [r0, #28]
-        pop     {r4, r5, r6, r7, r8, r9, r10, pc}
+        str     r8, [r0, #24]
+        movs    r1, #0
+        subs    r2, r1, #0
+        mov     r3, r1
+        mov     r12, r1
+        pop     {r4, r5, r6, r7, r8, r9, r10, lr}
+        .cfi_def_cfa_offset 0
+        .cfi_restore 14
+        .cfi_restore 10
+        .cfi_restore 9
+        .cfi_restore 8
+        .cfi_restore 7
+        .cfi_restore 6
+        .cfi_restore 5
+        .cfi_restore 4
+        bx      lr
+        .cfi_endproc
         .size   mul128, . - mul128

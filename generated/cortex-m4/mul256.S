@@ -3,20 +3,25 @@
  * codegen build --cpu cortex-m4 --op mul256 --opt speed --name mul256
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the Cortex-M4's timing table, with no wait states, not measured on a board.
  *
  * mul256(out: out u512, a: u256, b: u256)
  */
 #if !defined(__thumb2__)
-#error "generated for the cortex-m4: this file needs a Cortex-M3 or M4, in Thumb-2 mode"
+#error "generated for the cortex-m4: this file needs a Cortex-M3, M4, M7 or M33, in Thumb-2 mode"
+#endif
+#if defined(__ARMEB__) || defined(__ARM_BIG_ENDIAN)
+#error "generated for the cortex-m4: this file needs little-endian data"
 #endif
 #if !defined(__ARM_FEATURE_DSP)
-#error "generated for the cortex-m4: this file needs a Cortex-M4, for umaal and constant-time long multiplies"
+#error "generated for the cortex-m4: this file needs a Cortex-M4, M7 or M33 with DSP, for umaal and constant-time long multiplies"
 #endif
         .syntax unified
         .thumb
+        .cfi_sections .debug_frame
 
-/* mul256: 154 cycles, 438 bytes of flash, 64 bytes of stack */
+/* mul256: 167 cycles, 460 bytes of flash, 64 bytes of stack */
 /* codegen: export mul256 */
 /* codegen: argument out out size=64 align=4 */
 /* codegen: argument a in size=32 align=4 */
@@ -30,61 +35,73 @@
         .global mul256
         .type   mul256, %function
 mul256:
+        .cfi_startproc
         push    {r4, r5, r6, r7, r8, r9, r10, r11, lr}
+        .cfi_def_cfa_offset 36
+        .cfi_offset 14, -4
+        .cfi_offset 11, -8
+        .cfi_offset 10, -12
+        .cfi_offset 9, -16
+        .cfi_offset 8, -20
+        .cfi_offset 7, -24
+        .cfi_offset 6, -28
+        .cfi_offset 5, -32
+        .cfi_offset 4, -36
         str     r2, [sp, #-28]!
+        .cfi_def_cfa_offset 64
         ldr     r3, [r1]
         ldr     r4, [r2]
         ldr     r5, [r2, #4]
         ldr     r6, [r2, #8]
-        ldr     r2, [r2, #12]
-        ldr     r7, [r1, #4]
+        ldr.w   r7, [r2, #12]
+        ldr     r8, [r1, #4]
         /* out = a * b */
-        umull   r12, lr, r3, r4
+        umull   r12, r2, r3, r4
         str     r12, [r0]
-        umull   r12, r8, r3, r5
+        umull   r12, lr, r3, r5
         umull   r9, r10, r3, r6
-        umull   r3, r11, r3, r2
-        umaal   r12, lr, r7, r4
+        umull   r3, r11, r3, r7
+        umaal   r12, r2, r8, r4
         str     r12, [r0, #4]
-        umaal   lr, r9, r7, r5
-        umaal   r9, r3, r7, r6
-        umaal   r3, r11, r7, r2
-        ldrd    r7, r12, [r1, #8]
-        umaal   lr, r8, r7, r4
-        str     lr, [r0, #8]
-        umaal   r8, r9, r7, r5
-        umaal   r9, r3, r7, r6
-        umaal   r3, r11, r7, r2
-        umaal   r8, r10, r12, r4
-        str     r8, [r0, #12]
-        umaal   r10, r9, r12, r5
+        umaal   r2, r9, r8, r5
+        umaal   r9, r3, r8, r6
+        umaal   r3, r11, r8, r7
+        ldrd    r12, r8, [r1, #8]
+        umaal   r2, lr, r12, r4
+        str.w   r2, [r0, #8]
+        umaal   lr, r9, r12, r5
         umaal   r9, r3, r12, r6
-        umaal   r3, r11, r12, r2
-        ldrd    r7, r12, [r1, #16]
-        umull   lr, r8, r7, r4
-        umaal   r8, r9, r7, r5
+        umaal   r3, r11, r12, r7
+        umaal   lr, r10, r8, r4
+        str     lr, [r0, #12]
+        umaal   r10, r9, r8, r5
+        umaal   r9, r3, r8, r6
+        umaal   r3, r11, r8, r7
+        ldrd    r2, r12, [r1, #16]
+        umull   lr, r8, r2, r4
+        umaal   r8, r9, r2, r5
         str     r8, [sp, #4]
-        umaal   r9, r3, r7, r6
-        umaal   r3, r11, r7, r2
-        umull   r7, r8, r12, r4
-        str.w   r7, [sp, #8]
+        umaal   r9, r3, r2, r6
+        umaal   r3, r11, r2, r7
+        umull   r2, r8, r12, r4
+        str.w   r2, [sp, #8]
         umaal   r8, r9, r12, r5
         str     r8, [sp, #12]
         umaal   r9, r3, r12, r6
-        umaal   r3, r11, r12, r2
-        ldr.w   r7, [r1, #24]
-        umull   r12, r8, r7, r4
-        umaal   r8, r9, r7, r5
+        umaal   r3, r11, r12, r7
+        ldr.w   r2, [r1, #24]
+        umull   r12, r8, r2, r4
+        umaal   r8, r9, r2, r5
         str     r8, [sp, #16]
-        umaal   r9, r3, r7, r6
-        umaal   r3, r11, r7, r2
-        ldr.w   r7, [r1, #28]
-        umull   r4, r8, r7, r4
-        umaal   r8, r9, r7, r5
-        umaal   r9, r3, r7, r6
-        umaal   r3, r11, r7, r2
-        str     r3, [sp, #20]
+        umaal   r9, r3, r2, r6
+        umaal   r3, r11, r2, r7
+        ldr.w   r2, [r1, #28]
+        umull   r4, r8, r2, r4
+        umaal   r8, r9, r2, r5
+        umaal   r9, r3, r2, r6
+        umaal   r3, r11, r2, r7
         str     r11, [sp, #24]
+        str     r3, [sp, #20]
         ldr     r2, [sp]
         ldr     r3, [r1]
         ldr     r5, [sp, #8]
@@ -145,8 +162,31 @@ mul256:
         umaal   r5, r12, r1, r11
         str     r5, [r0, #52]
         umaal   r12, r4, r1, r2
-        str     r12, [r0, #56]
         str     r4, [r0, #60]
+        str     r12, [r0, #56]
         add     sp, sp, #28
-        pop     {r4, r5, r6, r7, r8, r9, r10, r11, pc}
+        .cfi_def_cfa_offset 36
+        movs    r1, #0
+        subs    r2, r1, #0
+        mov     r3, r1
+        mov     r12, r1
+        push    {r1, r2, r3, r12}
+        .cfi_def_cfa_offset 52
+        push    {r1, r2}
+        .cfi_def_cfa_offset 60
+        add     sp, sp, #24
+        .cfi_def_cfa_offset 36
+        pop     {r4, r5, r6, r7, r8, r9, r10, r11, lr}
+        .cfi_def_cfa_offset 0
+        .cfi_restore 14
+        .cfi_restore 11
+        .cfi_restore 10
+        .cfi_restore 9
+        .cfi_restore 8
+        .cfi_restore 7
+        .cfi_restore 6
+        .cfi_restore 5
+        .cfi_restore 4
+        bx      lr
+        .cfi_endproc
         .size   mul256, . - mul256

@@ -3,21 +3,85 @@
  * codegen build --cpu cortex-m4 --op speck64_128_expand,speck64_128_encrypt --opt speed --name speck64_128
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the Cortex-M4's timing table, with no wait states, not measured on a board.
  *
  * speck64_128_expand(keys: out [u32; 27], key: [u8; 16])
  * speck64_128_encrypt(block: inout [u32; 2], keys: [u32; 27])
  */
 #if !defined(__thumb2__)
-#error "generated for the cortex-m4: this file needs a Cortex-M3 or M4, in Thumb-2 mode"
+#error "generated for the cortex-m4: this file needs a Cortex-M3, M4, M7 or M33, in Thumb-2 mode"
+#endif
+#if defined(__ARMEB__) || defined(__ARM_BIG_ENDIAN)
+#error "generated for the cortex-m4: this file needs little-endian data"
 #endif
 #if !defined(__ARM_FEATURE_DSP)
-#error "generated for the cortex-m4: this file needs a Cortex-M4, for umaal and constant-time long multiplies"
+#error "generated for the cortex-m4: this file needs a Cortex-M4, M7 or M33 with DSP, for umaal and constant-time long multiplies"
 #endif
         .syntax unified
         .thumb
 
-/* speck64_128_expand: 112 cycles, 424 bytes of flash, 0 bytes of stack */
+/* `ldr.any r0, r1, 4, 0` is `ldr r0, [r1, #4]` at any alignment; a last number steps r1 afterwards.
+ * Where the compiler forbids unaligned access it goes by bytes, which takes more cycles and flash
+ * than this file states, and 8 more bytes of stack. */
+#if defined(__ARM_FEATURE_UNALIGNED)
+        .macro  ldr.any data, base, offset, step=0
+        .if \step; ldr \data, [\base], #\step; .else; ldr \data, [\base, #\offset]; .endif
+        .endm
+        .macro  ldrh.any data, base, offset, step=0
+        .if \step; ldrh \data, [\base], #\step; .else; ldrh \data, [\base, #\offset]; .endif
+        .endm
+        .macro  ldrsh.any data, base, offset, step=0
+        .if \step; ldrsh \data, [\base], #\step; .else; ldrsh \data, [\base, #\offset]; .endif
+        .endm
+        .macro  str.any data, base, offset, step=0
+        .if \step; str \data, [\base], #\step; .else; str \data, [\base, #\offset]; .endif
+        .endm
+        .macro  strh.any data, base, offset, step=0
+        .if \step; strh \data, [\base], #\step; .else; strh \data, [\base, #\offset]; .endif
+        .endm
+#else
+        .macro  ldr.any data, base, offset, step=0
+        add \data, \base, #\offset; push {\data}; sub sp, #4
+        .irp byte, 0, 1, 2, 3
+        ldr \data, [sp, #4]; ldrb \data, [\data, #\byte]; strb \data, [sp, #\byte]
+        .endr
+        ldr \data, [sp]; str sp, [sp]; str sp, [sp, #4]; add sp, #8
+        .if \step; add \base, \base, #\step; .endif
+        .endm
+        .macro  ldrh.any data, base, offset, step=0
+        add \data, \base, #\offset; push {\data}; sub sp, #4
+        .irp byte, 0, 1
+        ldr \data, [sp, #4]; ldrb \data, [\data, #\byte]; strb \data, [sp, #\byte]
+        .endr
+        ldrh \data, [sp]; str sp, [sp]; str sp, [sp, #4]; add sp, #8
+        .if \step; add \base, \base, #\step; .endif
+        .endm
+        .macro  ldrsh.any data, base, offset, step=0
+        add \data, \base, #\offset; push {\data}; sub sp, #4
+        .irp byte, 0, 1
+        ldr \data, [sp, #4]; ldrb \data, [\data, #\byte]; strb \data, [sp, #\byte]
+        .endr
+        ldrsh \data, [sp]; str sp, [sp]; str sp, [sp, #4]; add sp, #8
+        .if \step; add \base, \base, #\step; .endif
+        .endm
+        .macro  str.any data, base, offset, step=0
+        .irp byte, 0, 1, 2, 3
+        strb \data, [\base, #\offset + \byte]; ror \data, \data, #8
+        .endr
+        .if \step; add \base, \base, #\step; .endif
+        .endm
+        .macro  strh.any data, base, offset, step=0
+        .irp byte, 0, 1
+        strb \data, [\base, #\offset + \byte]; ror \data, \data, #8
+        .endr
+        ror \data, \data, #16
+        .if \step; add \base, \base, #\step; .endif
+        .endm
+#endif
+        .cfi_sections .debug_frame
+
+/* speck64_128_expand: 116 cycles, 432 bytes of flash, 0 bytes of stack */
 /* codegen: export speck64_128_expand */
 /* codegen: argument keys out size=108 align=4 */
 /* codegen: argument key in size=16 */
@@ -26,11 +90,14 @@
         .global speck64_128_expand
         .type   speck64_128_expand, %function
 speck64_128_expand:
+        .cfi_startproc
         /* keys[i] = k */
-        ldr     r2, [r1]
-        ldr     r3, [r1, #4]
-        ldr     r12, [r1, #8]
-        ldr     r1, [r1, #12]
+        ldr.any r2, r1, 0
+        ldr.any r3, r1, 4
+        ldr.any r12, r1, 8
+        /* x = (rotr(x, alpha) + y) ^ k */
+        ldr.any r1, r1, 12
+        /* keys[i] = k */
         str     r2, [r0]
         /* x = (rotr(x, alpha) + y) ^ k */
         add     r3, r2, r3, ror #8
@@ -213,10 +280,15 @@ speck64_128_expand:
         eor     r1, r2, r1, ror #29
         /* keys[i] = k */
         str     r1, [r0, #104]
+        movs    r1, #0
+        subs    r2, r1, #0
+        mov     r3, r1
+        mov     r12, r1
         bx      lr
+        .cfi_endproc
         .size   speck64_128_expand, . - speck64_128_expand
 
-/* speck64_128_encrypt: 135 cycles, 380 bytes of flash, 28 bytes of stack */
+/* speck64_128_encrypt: 136 cycles, 382 bytes of flash, 20 bytes of stack */
 /* codegen: export speck64_128_encrypt */
 /* codegen: argument block inout size=8 align=4 */
 /* codegen: argument keys in size=108 align=4 */
@@ -225,14 +297,21 @@ speck64_128_expand:
         .global speck64_128_encrypt
         .type   speck64_128_encrypt, %function
 speck64_128_encrypt:
-        push    {r4, r5, r6, r7, r8, r9, lr}
+        .cfi_startproc
+        push    {r4, r5, r6, r7, lr}
+        .cfi_def_cfa_offset 20
+        .cfi_offset 14, -4
+        .cfi_offset 7, -8
+        .cfi_offset 6, -12
+        .cfi_offset 5, -16
+        .cfi_offset 4, -20
         /* x = (rotr(x, alpha) + y) ^ k */
         ldr     r2, [r0]
         ldr     r3, [r0, #4]
         ldr     r4, [r1]
         ldr     r5, [r1, #4]
         ldr     r6, [r1, #8]
-        ldr     r7, [r1, #12]
+        ldr.w   r7, [r1, #12]
         ldr     r12, [r1, #16]
         ldr     lr, [r1, #20]
         add     r3, r2, r3, ror #8
@@ -272,8 +351,6 @@ speck64_128_encrypt:
         ldr     r7, [r1, #36]
         ldr     r12, [r1, #40]
         ldr     lr, [r1, #44]
-        ldr     r8, [r1, #48]
-        ldr     r9, [r1, #52]
         eors    r3, r3, r4
         /* y = rotl(y, beta) ^ x */
         eor     r2, r3, r2, ror #29
@@ -304,24 +381,12 @@ speck64_128_encrypt:
         eor     r2, r3, r2, ror #29
         /* x = (rotr(x, alpha) + y) ^ k */
         add     r3, r2, r3, ror #8
-        eor     r3, r8, r3
-        /* y = rotl(y, beta) ^ x */
-        eor     r2, r3, r2, ror #29
-        /* x = (rotr(x, alpha) + y) ^ k */
-        add     r3, r2, r3, ror #8
-        eor     r3, r9, r3
-        /* y = rotl(y, beta) ^ x */
-        eor     r2, r3, r2, ror #29
-        /* x = (rotr(x, alpha) + y) ^ k */
-        add     r3, r2, r3, ror #8
-        ldr     r4, [r1, #56]
-        ldr     r5, [r1, #60]
-        ldr     r6, [r1, #64]
-        ldr     r7, [r1, #68]
-        ldr     r12, [r1, #72]
-        ldr     lr, [r1, #76]
-        ldr     r8, [r1, #80]
-        ldr     r9, [r1, #84]
+        ldr     r4, [r1, #48]
+        ldr     r5, [r1, #52]
+        ldr     r6, [r1, #56]
+        ldr     r7, [r1, #60]
+        ldr     r12, [r1, #64]
+        ldr     lr, [r1, #68]
         eors    r3, r3, r4
         /* y = rotl(y, beta) ^ x */
         eor     r2, r3, r2, ror #29
@@ -352,20 +417,44 @@ speck64_128_encrypt:
         eor     r2, r3, r2, ror #29
         /* x = (rotr(x, alpha) + y) ^ k */
         add     r3, r2, r3, ror #8
-        eor     r3, r8, r3
+        ldr     r4, [r1, #72]
+        ldr     r5, [r1, #76]
+        ldr     r6, [r1, #80]
+        ldr     r7, [r1, #84]
+        ldr     r12, [r1, #88]
+        ldr     lr, [r1, #92]
+        eors    r3, r3, r4
         /* y = rotl(y, beta) ^ x */
         eor     r2, r3, r2, ror #29
         /* x = (rotr(x, alpha) + y) ^ k */
         add     r3, r2, r3, ror #8
-        eor     r3, r9, r3
+        eors    r3, r3, r5
         /* y = rotl(y, beta) ^ x */
         eor     r2, r3, r2, ror #29
         /* x = (rotr(x, alpha) + y) ^ k */
         add     r3, r2, r3, ror #8
-        ldr     r4, [r1, #88]
-        ldr     r5, [r1, #92]
-        ldr     r6, [r1, #96]
-        ldr     r7, [r1, #100]
+        eors    r3, r3, r6
+        /* y = rotl(y, beta) ^ x */
+        eor     r2, r3, r2, ror #29
+        /* x = (rotr(x, alpha) + y) ^ k */
+        add     r3, r2, r3, ror #8
+        eors    r3, r3, r7
+        /* y = rotl(y, beta) ^ x */
+        eor     r2, r3, r2, ror #29
+        /* x = (rotr(x, alpha) + y) ^ k */
+        add     r3, r2, r3, ror #8
+        eor     r3, r12, r3
+        /* y = rotl(y, beta) ^ x */
+        eor     r2, r3, r2, ror #29
+        /* x = (rotr(x, alpha) + y) ^ k */
+        add     r3, r2, r3, ror #8
+        eor     r3, lr, r3
+        /* y = rotl(y, beta) ^ x */
+        eor     r2, r3, r2, ror #29
+        /* x = (rotr(x, alpha) + y) ^ k */
+        add     r3, r2, r3, ror #8
+        ldr     r4, [r1, #96]
+        ldr     r5, [r1, #100]
         ldr     r1, [r1, #104]
         eors    r3, r3, r4
         /* y = rotl(y, beta) ^ x */
@@ -377,21 +466,23 @@ speck64_128_encrypt:
         eor     r2, r3, r2, ror #29
         /* x = (rotr(x, alpha) + y) ^ k */
         add     r3, r2, r3, ror #8
-        eors    r3, r3, r6
-        /* y = rotl(y, beta) ^ x */
-        eor     r2, r3, r2, ror #29
-        /* x = (rotr(x, alpha) + y) ^ k */
-        add     r3, r2, r3, ror #8
-        eors    r3, r3, r7
-        /* y = rotl(y, beta) ^ x */
-        eor     r2, r3, r2, ror #29
-        /* x = (rotr(x, alpha) + y) ^ k */
-        add     r3, r2, r3, ror #8
         eors    r1, r1, r3
         /* y = rotl(y, beta) ^ x */
         eor     r2, r1, r2, ror #29
+        str     r1, [r0, #4]
         /* for i in 0..rounds { speck64_round(block[1], block[0], keys[i]) } */
         str     r2, [r0]
-        str     r1, [r0, #4]
-        pop     {r4, r5, r6, r7, r8, r9, pc}
+        movs    r1, #0
+        subs    r2, r1, #0
+        mov     r3, r1
+        mov     r12, r1
+        pop     {r4, r5, r6, r7, lr}
+        .cfi_def_cfa_offset 0
+        .cfi_restore 14
+        .cfi_restore 7
+        .cfi_restore 6
+        .cfi_restore 5
+        .cfi_restore 4
+        bx      lr
+        .cfi_endproc
         .size   speck64_128_encrypt, . - speck64_128_encrypt

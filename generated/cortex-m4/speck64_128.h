@@ -2,6 +2,9 @@
  *
  * Timing policy: no branch, address or variable-time instruction depends on a secret.
  * Every op is reentrant. Its arguments must not overlap an output, unless its comment says so.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the Cortex-M4's timing table, with no wait states, not measured on a
+ * board.
  *
  * Each declaration has its own guard, so that units may share types and ops.
  */
@@ -12,6 +15,13 @@
 
 #ifndef CODEGEN_ALIGNED
 #define CODEGEN_ALIGNED(bytes) __attribute__((aligned(bytes)))
+#endif
+#ifndef CODEGEN_CHECK_RESULT
+#ifdef __GNUC__
+#define CODEGEN_CHECK_RESULT __attribute__((warn_unused_result))
+#else
+#define CODEGEN_CHECK_RESULT
+#endif
 #endif
 
 #ifdef __cplusplus
@@ -26,20 +36,24 @@ typedef uint32_t speck64_128_expand_keys_t[27] CODEGEN_ALIGNED(4);
  *
  * keys  secret [u32; 27]; written; 108 bytes, aligned to 4; overlaps nothing
  * key   secret [u8; 16]; read; 16 bytes, any alignment
- * Takes 0 bytes of stack, and no other RAM. */
+ * Takes 0 bytes of stack, and no other RAM.
+ * Time: 116 cycles.
+ * It never masks interrupts. */
 void speck64_128_expand(uint32_t keys[27], const uint8_t key[16]);
 #endif
 
 #ifndef CODEGEN_OP_speck64_128_encrypt
 #define CODEGEN_OP_speck64_128_encrypt
-#define SPECK64_128_ENCRYPT_STACK_BYTES 28
+#define SPECK64_128_ENCRYPT_STACK_BYTES 20
 typedef uint32_t speck64_128_encrypt_block_t[2] CODEGEN_ALIGNED(4);
 typedef uint32_t speck64_128_encrypt_keys_t[27] CODEGEN_ALIGNED(4);
 /* Encrypts one Speck64/128 block in place.
  *
  * block  secret [u32; 2]; read and written; 8 bytes, aligned to 4; overlaps nothing
  * keys   secret [u32; 27]; read; 108 bytes, aligned to 4
- * Takes 28 bytes of stack, and no other RAM. */
+ * Takes 20 bytes of stack, and no other RAM.
+ * Time: 136 cycles.
+ * It never masks interrupts. */
 void speck64_128_encrypt(uint32_t block[2], const uint32_t keys[27]);
 #endif
 

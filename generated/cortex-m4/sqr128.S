@@ -3,20 +3,25 @@
  * codegen build --cpu cortex-m4 --op sqr128 --opt speed --name sqr128
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the Cortex-M4's timing table, with no wait states, not measured on a board.
  *
  * sqr128(out: out u256, a: u128)
  */
 #if !defined(__thumb2__)
-#error "generated for the cortex-m4: this file needs a Cortex-M3 or M4, in Thumb-2 mode"
+#error "generated for the cortex-m4: this file needs a Cortex-M3, M4, M7 or M33, in Thumb-2 mode"
+#endif
+#if defined(__ARMEB__) || defined(__ARM_BIG_ENDIAN)
+#error "generated for the cortex-m4: this file needs little-endian data"
 #endif
 #if !defined(__ARM_FEATURE_DSP)
-#error "generated for the cortex-m4: this file needs a Cortex-M4, for umaal and constant-time long multiplies"
+#error "generated for the cortex-m4: this file needs a Cortex-M4, M7 or M33 with DSP, for umaal and constant-time long multiplies"
 #endif
         .syntax unified
         .thumb
+        .cfi_sections .debug_frame
 
-/* sqr128: 45 cycles, 110 bytes of flash, 16 bytes of stack */
+/* sqr128: 49 cycles, 118 bytes of flash, 16 bytes of stack */
 /* codegen: export sqr128 */
 /* codegen: argument out out size=32 align=4 */
 /* codegen: argument a in size=16 align=4 */
@@ -28,7 +33,13 @@
         .global sqr128
         .type   sqr128, %function
 sqr128:
+        .cfi_startproc
         push    {r4, r5, r6, r7}
+        .cfi_def_cfa_offset 16
+        .cfi_offset 7, -4
+        .cfi_offset 6, -8
+        .cfi_offset 5, -12
+        .cfi_offset 4, -16
         ldr     r2, [r1]
         ldr     r3, [r1, #4]
         ldr     r4, [r1, #8]
@@ -59,8 +70,18 @@ sqr128:
         str     r3, [r0, #20]
         and     r3, r1, r4, asr #31
         umaal   r2, r3, r1, r1
-        str     r2, [r0, #24]
         str     r3, [r0, #28]
+        str     r2, [r0, #24]
+        movs    r1, #0
+        subs    r2, r1, #0
+        mov     r3, r1
+        mov     r12, r1
         pop     {r4, r5, r6, r7}
+        .cfi_def_cfa_offset 0
+        .cfi_restore 7
+        .cfi_restore 6
+        .cfi_restore 5
+        .cfi_restore 4
         bx      lr
+        .cfi_endproc
         .size   sqr128, . - sqr128

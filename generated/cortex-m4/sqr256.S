@@ -3,20 +3,25 @@
  * codegen build --cpu cortex-m4 --op sqr256 --opt speed --name sqr256
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the Cortex-M4's timing table, with no wait states, not measured on a board.
  *
  * sqr256(out: out u512, a: u256)
  */
 #if !defined(__thumb2__)
-#error "generated for the cortex-m4: this file needs a Cortex-M3 or M4, in Thumb-2 mode"
+#error "generated for the cortex-m4: this file needs a Cortex-M3, M4, M7 or M33, in Thumb-2 mode"
+#endif
+#if defined(__ARMEB__) || defined(__ARM_BIG_ENDIAN)
+#error "generated for the cortex-m4: this file needs little-endian data"
 #endif
 #if !defined(__ARM_FEATURE_DSP)
-#error "generated for the cortex-m4: this file needs a Cortex-M4, for umaal and constant-time long multiplies"
+#error "generated for the cortex-m4: this file needs a Cortex-M4, M7 or M33 with DSP, for umaal and constant-time long multiplies"
 #endif
         .syntax unified
         .thumb
+        .cfi_sections .debug_frame
 
-/* sqr256: 109 cycles, 310 bytes of flash, 32 bytes of stack */
+/* sqr256: 113 cycles, 328 bytes of flash, 32 bytes of stack */
 /* codegen: export sqr256 */
 /* codegen: argument out out size=64 align=4 */
 /* codegen: argument a in size=32 align=4 */
@@ -28,59 +33,74 @@
         .global sqr256
         .type   sqr256, %function
 sqr256:
+        .cfi_startproc
         push    {r4, r5, r6, r7, r8, r9, r10, lr}
-        ldm.w   r1, {r2, r3, r4, r5, r6, r7}
+        .cfi_def_cfa_offset 32
+        .cfi_offset 14, -4
+        .cfi_offset 10, -8
+        .cfi_offset 9, -12
+        .cfi_offset 8, -16
+        .cfi_offset 7, -20
+        .cfi_offset 6, -24
+        .cfi_offset 5, -28
+        .cfi_offset 4, -32
+        ldr     r2, [r1]
+        ldr     r3, [r1, #4]
+        ldr     r4, [r1, #8]
+        ldr     r12, [r1, #12]
+        ldr     r6, [r1, #16]
+        ldr     r9, [r1, #20]
         /* out = a * a */
-        umull   r12, lr, r2, r2
-        str     r12, [r0]
-        adds    r12, r2, r2
+        umull   r5, lr, r2, r2
+        str     r5, [r0]
+        adds    r5, r2, r2
         mov     r8, #0
-        umaal   lr, r8, r3, r12
+        umaal   lr, r8, r3, r5
         str     lr, [r0, #4]
         and     r2, r3, r2, asr #31
         umaal   r8, r2, r3, r3
         mov     lr, #0
-        umaal   r8, lr, r4, r12
+        umaal   r8, lr, r4, r5
         str     r8, [r0, #8]
         adcs    r8, r3, r3
         umaal   lr, r2, r4, r8
         and     r3, r4, r3, asr #31
         umaal   r2, r3, r4, r4
-        mov     r9, #0
-        umaal   lr, r9, r5, r12
+        mov     r7, #0
+        umaal   lr, r7, r12, r5
         str     lr, [r0, #12]
-        umaal   r9, r2, r5, r8
+        umaal   r7, r2, r12, r8
         adcs    lr, r4, r4
-        umaal   r2, r3, r5, lr
-        and     r4, r5, r4, asr #31
-        umaal   r3, r4, r5, r5
+        umaal   r2, r3, r12, lr
+        and     r4, r12, r4, asr #31
+        umaal   r3, r4, r12, r12
         mov     r10, #0
-        umaal   r9, r10, r6, r12
-        str     r9, [r0, #16]
+        umaal   r7, r10, r6, r5
+        str.w   r7, [r0, #16]
         umaal   r10, r2, r6, r8
         umaal   r2, r3, r6, lr
-        adcs.w  r5, r5, r5
-        umaal   r3, r4, r6, r5
-        mov     r9, #0
-        umaal   r10, r9, r7, r12
+        adcs    r12, r12, r12
+        umaal   r3, r4, r6, r12
+        mov     r7, #0
+        umaal   r10, r7, r9, r5
         str     r10, [r0, #20]
-        umaal   r9, r2, r7, r8
-        umaal   r2, r3, r7, lr
-        umaal   r3, r4, r7, r5
-        ldr.w   r7, [r1, #24]
+        umaal   r7, r2, r9, r8
+        umaal   r2, r3, r9, lr
+        umaal   r3, r4, r9, r12
+        ldr     r9, [r1, #24]
         mov     r10, #0
-        umaal   r9, r10, r7, r12
-        str     r9, [r0, #24]
-        umaal   r10, r2, r7, r8
-        umaal   r2, r3, r7, lr
-        umaal   r3, r4, r7, r5
+        umaal   r7, r10, r9, r5
+        str.w   r7, [r0, #24]
+        umaal   r10, r2, r9, r8
+        umaal   r2, r3, r9, lr
+        umaal   r3, r4, r9, r12
         ldr.w   r7, [r1, #28]
         mov     r9, #0
-        umaal   r10, r9, r7, r12
+        umaal   r10, r9, r7, r5
         str     r10, [r0, #28]
         umaal   r9, r2, r7, r8
         umaal   r2, r3, r7, lr
-        umaal   r3, r4, r7, r5
+        umaal   r3, r4, r7, r12
         ldr     r5, [r1, #12]
         ldr     r12, [r1, #20]
         ldr     r1, [r1, #24]
@@ -107,7 +127,22 @@ sqr256:
         str     r3, [r0, #52]
         and     r1, r7, r1, asr #31
         umaal   r6, r1, r7, r7
-        str     r6, [r0, #56]
         str     r1, [r0, #60]
-        pop     {r4, r5, r6, r7, r8, r9, r10, pc}
+        str     r6, [r0, #56]
+        movs    r1, #0
+        subs    r2, r1, #0
+        mov     r3, r1
+        mov     r12, r1
+        pop     {r4, r5, r6, r7, r8, r9, r10, lr}
+        .cfi_def_cfa_offset 0
+        .cfi_restore 14
+        .cfi_restore 10
+        .cfi_restore 9
+        .cfi_restore 8
+        .cfi_restore 7
+        .cfi_restore 6
+        .cfi_restore 5
+        .cfi_restore 4
+        bx      lr
+        .cfi_endproc
         .size   sqr256, . - sqr256

@@ -3,119 +3,248 @@
  * codegen build --cpu cortex-m4 --op x25519 --opt speed --name x25519
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the Cortex-M4's timing table, with no wait states, not measured on a board.
  *
  * F25519: 32 bytes, little-endian, holding x mod p in [0, 2^256)
- * x25519(out: out [u8; 32], scalar: [u8; 32], u: [u8; 32])
+ * x25519(secret: out [u8; 32], scalar: [u8; 32], u: [u8; 32]) -> int
  */
 #if !defined(__thumb2__)
-#error "generated for the cortex-m4: this file needs a Cortex-M3 or M4, in Thumb-2 mode"
+#error "generated for the cortex-m4: this file needs a Cortex-M3, M4, M7 or M33, in Thumb-2 mode"
+#endif
+#if defined(__ARMEB__) || defined(__ARM_BIG_ENDIAN)
+#error "generated for the cortex-m4: this file needs little-endian data"
 #endif
 #if !defined(__ARM_FEATURE_DSP)
-#error "generated for the cortex-m4: this file needs a Cortex-M4, for umaal and constant-time long multiplies"
+#error "generated for the cortex-m4: this file needs a Cortex-M4, M7 or M33 with DSP, for umaal and constant-time long multiplies"
+#endif
+#if defined(__PIC__) || defined(__PIE__) || defined(__ARM_ROPI)
+#error "generated for the cortex-m4: this file needs fixed addresses for its tables: no -fpic, -fpie or -fropi"
 #endif
         .syntax unified
         .thumb
 
-/* x25519: 453257 cycles, 30 bytes of flash, 404 bytes of stack */
-/* codegen: export x25519 */
-/* codegen: argument out out size=32 */
+/* `ldr.any r0, r1, 4, 0` is `ldr r0, [r1, #4]` at any alignment; a last number steps r1 afterwards.
+ * Where the compiler forbids unaligned access it goes by bytes, which takes more cycles and flash
+ * than this file states, and 8 more bytes of stack. */
+#if defined(__ARM_FEATURE_UNALIGNED)
+        .macro  ldr.any data, base, offset, step=0
+        .if \step; ldr \data, [\base], #\step; .else; ldr \data, [\base, #\offset]; .endif
+        .endm
+        .macro  ldrh.any data, base, offset, step=0
+        .if \step; ldrh \data, [\base], #\step; .else; ldrh \data, [\base, #\offset]; .endif
+        .endm
+        .macro  ldrsh.any data, base, offset, step=0
+        .if \step; ldrsh \data, [\base], #\step; .else; ldrsh \data, [\base, #\offset]; .endif
+        .endm
+        .macro  str.any data, base, offset, step=0
+        .if \step; str \data, [\base], #\step; .else; str \data, [\base, #\offset]; .endif
+        .endm
+        .macro  strh.any data, base, offset, step=0
+        .if \step; strh \data, [\base], #\step; .else; strh \data, [\base, #\offset]; .endif
+        .endm
+#else
+        .macro  ldr.any data, base, offset, step=0
+        add \data, \base, #\offset; push {\data}; sub sp, #4
+        .irp byte, 0, 1, 2, 3
+        ldr \data, [sp, #4]; ldrb \data, [\data, #\byte]; strb \data, [sp, #\byte]
+        .endr
+        ldr \data, [sp]; str sp, [sp]; str sp, [sp, #4]; add sp, #8
+        .if \step; add \base, \base, #\step; .endif
+        .endm
+        .macro  ldrh.any data, base, offset, step=0
+        add \data, \base, #\offset; push {\data}; sub sp, #4
+        .irp byte, 0, 1
+        ldr \data, [sp, #4]; ldrb \data, [\data, #\byte]; strb \data, [sp, #\byte]
+        .endr
+        ldrh \data, [sp]; str sp, [sp]; str sp, [sp, #4]; add sp, #8
+        .if \step; add \base, \base, #\step; .endif
+        .endm
+        .macro  ldrsh.any data, base, offset, step=0
+        add \data, \base, #\offset; push {\data}; sub sp, #4
+        .irp byte, 0, 1
+        ldr \data, [sp, #4]; ldrb \data, [\data, #\byte]; strb \data, [sp, #\byte]
+        .endr
+        ldrsh \data, [sp]; str sp, [sp]; str sp, [sp, #4]; add sp, #8
+        .if \step; add \base, \base, #\step; .endif
+        .endm
+        .macro  str.any data, base, offset, step=0
+        .irp byte, 0, 1, 2, 3
+        strb \data, [\base, #\offset + \byte]; ror \data, \data, #8
+        .endr
+        .if \step; add \base, \base, #\step; .endif
+        .endm
+        .macro  strh.any data, base, offset, step=0
+        .irp byte, 0, 1
+        strb \data, [\base, #\offset + \byte]; ror \data, \data, #8
+        .endr
+        ror \data, \data, #16
+        .if \step; add \base, \base, #\step; .endif
+        .endm
+#endif
+        .cfi_sections .debug_frame
+
+/* x25519: 445775 cycles, 80 bytes of flash, 532 bytes of stack */
+/* codegen: export x25519 declassifies */
+/* codegen: argument secret out size=32 */
 /* codegen: argument scalar in size=32 */
 /* codegen: argument u in size=32 */
-/* codegen: alias out scalar */
-/* codegen: alias out u */
+/* codegen: argument return public size=4 signed=1 */
+/* codegen: alias secret scalar */
+/* codegen: alias secret u */
         .section .text.x25519,"ax",%progbits
         .balign 4
         .global x25519
         .type   x25519, %function
 x25519:
+        .cfi_startproc
         push    {r4, r5, r6, r7, r8, r9, r10, r11, lr}
-        /* return ladder(F25519, 486662, scalar, u) */
-        bl      ladder_bf06b01f
-        movs    r2, #0
-        movs    r3, #23
+        .cfi_def_cfa_offset 36
+        .cfi_offset 14, -4
+        .cfi_offset 11, -8
+        .cfi_offset 10, -12
+        .cfi_offset 9, -16
+        .cfi_offset 8, -20
+        .cfi_offset 7, -24
+        .cfi_offset 6, -28
+        .cfi_offset 5, -32
+        .cfi_offset 4, -36
+        /* secret = ladder(F, A, scalar, point) */
+        str     r0, [sp, #-4]!
+        .cfi_def_cfa_offset 40
+        bl      ladder_d6fd6e47
+        /* for i in 0..len(bytes) { any |= bytes[i] } */
+        movs    r0, #0
+        ldr     r1, [sp]
+        movs.w  r2, #32
 .Lx25519_1:
-        push    {r2}
-        push    {r2}
-        push    {r2}
-        push    {r2}
-        subs    r3, r3, #1
+        ldrb    r3, [r1], #1
+        orrs    r0, r0, r3
+        subs    r2, r2, #1
         bne     .Lx25519_1
-        add     sp, sp, #0x170
-        pop     {r4, r5, r6, r7, r8, r9, r10, r11, pc}
+        /* fn status(success: bool) -> public int { return int(declassify(!succe... */
+        subs    r0, r0, #1
+        lsrs    r0, r0, #31
+        /* codegen: declassify r0 */
+        add     sp, sp, #4
+        .cfi_def_cfa_offset 36
+        movs    r1, #0
+        subs    r2, r1, #0
+        mov     r3, r1
+        mov     r4, r1
+        mov     r5, r1
+        mov     r6, r1
+        mov     r7, r1
+        mov     r12, r1
+        mov     r7, sp
+        sub     sp, sp, #4
+        .cfi_def_cfa_offset 40
+        movs    r12, #10
+.Lx25519_2:
+        .cfi_def_cfa 7, 36
+        push    {r1, r2, r3, r4, r5, r6}
+        push    {r1, r2, r3, r4, r5, r6}
+        subs    r12, r12, #1
+        bne     .Lx25519_2
+        push    {r1, r2, r3}
+        mov     sp, r7
+        .cfi_def_cfa 13, 36
+        pop     {r4, r5, r6, r7, r8, r9, r10, r11, lr}
+        .cfi_def_cfa_offset 0
+        .cfi_restore 14
+        .cfi_restore 11
+        .cfi_restore 10
+        .cfi_restore 9
+        .cfi_restore 8
+        .cfi_restore 7
+        .cfi_restore 6
+        .cfi_restore 5
+        .cfi_restore 4
+        bx      lr
+        .cfi_endproc
         .size   x25519, . - x25519
 
-/* ladder_bf06b01f: 452976 cycles, 28 bytes of flash, 368 bytes of stack */
-        .section .text.ladder_bf06b01f,"ax",%progbits
+/* ladder_d6fd6e47: 445365 cycles, 46 bytes of flash, 492 bytes of stack */
+        .section .text.ladder_d6fd6e47,"ax",%progbits
         .balign 4
-        .type   ladder_bf06b01f, %function
-ladder_bf06b01f:
+        .type   ladder_d6fd6e47, %function
+ladder_d6fd6e47:
+        .cfi_startproc
         push    {lr}
-        sub     sp, sp, #0x44
+        .cfi_def_cfa_offset 4
+        .cfi_offset 14, -4
+        sub     sp, sp, #0x84
+        .cfi_def_cfa_offset 136
         /* climb(F, A, p, scalar, point) */
-        add     r3, sp, #4
+        add     r3, sp, #0x44
         str     r0, [sp]
         mov     r0, r3
-        bl      climb_23ff02da
+        bl      climb_02958c6a
         /* return to_bytes((p[0] + p[1]) / (p[0] - p[1])) */
-        add     r1, sp, #4
-        add     r2, sp, #36
+        add     r0, sp, #36
+        add     r1, sp, #0x44
+        add     r2, sp, #0x64
+        bl      F25519_sub_44ee62f7
+        /* fn in_prime_field(const F, x: F) -> F { return divsteps.invert(F, x) } */
+        add     r0, sp, #4
+        add     r1, sp, #36
+        bl      invert_4e9d30e8
+        /* return to_bytes((p[0] + p[1]) / (p[0] - p[1])) */
+        add     r1, sp, #0x44
+        add     r2, sp, #4
         ldr     r0, [sp]
-        bl      ladder_formula_afc0b94d
-        add     sp, sp, #0x44
+        bl      ladder_formula_332d066c
+        add     sp, sp, #0x84
+        .cfi_def_cfa_offset 4
         pop     {pc}
-        .size   ladder_bf06b01f, . - ladder_bf06b01f
+        .cfi_endproc
+        .size   ladder_d6fd6e47, . - ladder_d6fd6e47
 
-/* climb_23ff02da: 418887 cycles, 208 bytes of flash, 296 bytes of stack */
-        .section .text.climb_23ff02da,"ax",%progbits
+/* climb_02958c6a: 418454 cycles, 184 bytes of flash, 296 bytes of stack */
+        .section .text.climb_02958c6a,"ax",%progbits
         .balign 4
-        .type   climb_23ff02da, %function
-climb_23ff02da:
+        .type   climb_02958c6a, %function
+climb_02958c6a:
+        .cfi_startproc
         push    {lr}
+        .cfi_def_cfa_offset 4
+        .cfi_offset 14, -4
         sub     sp, sp, #0xb4
+        .cfi_def_cfa_offset 184
         /* var bytes = point */
-        ldr     r3, [r2]
-        ldr     r4, [r2, #4]
-        ldr     r5, [r2, #8]
-        ldr     r6, [r2, #12]
-        ldr     r7, [r2, #16]
-        ldr     r12, [r2, #20]
-        ldr     lr, [r2, #24]
-        ldr     r2, [r2, #28]
-        str     r3, [sp, #52]
-        str     r4, [sp, #56]
-        str     r5, [sp, #60]
-        str     r6, [sp, #64]
-        str     r7, [sp, #68]
-        str     r12, [sp, #72]
-        str     lr, [sp, #76]
-        str     r2, [sp, #80]
+        add     r3, sp, #52
+        movs    r4, #8
+.Lclimb_02958c6a_1:
+        ldr.any r5, r2, 0, 4
+        str     r5, [r3], #4
+        subs    r4, r4, #1
+        bne     .Lclimb_02958c6a_1
         /* bytes[last] &= 2**(n - 8 * last) - 1 */
-        ubfx    r2, r2, #24, #7
+        ldrb    r2, [sp, #83]
+        and     r2, r2, #0x7f
         strb    r2, [sp, #83]
         /* let u = from_bytes(F, bytes) */
         add     r3, sp, #20
         add     r4, sp, #0x74
         add     r2, sp, #52
-        mov     r11, r0
-        str     r1, [sp]
+        str     r0, [sp]
+        str     r1, [sp, #4]
         mov     r0, r3
         mov     r1, r4
-        bl      climb_formula_7dd46a60
+        bl      climb_formula_d91a9180
         /* twice(F, A, double, sum) */
         add     r1, sp, #0x74
-        str     r11, [sp, #4]
-        mov     r0, r11
+        ldr     r0, [sp]
         bl      twice_4e279e6d
         /* for i in 3..n - 1 reversed */
         movs    r0, #1
         movs    r1, #0xfd
         movs    r2, #0xfb
-.Lclimb_23ff02da_1:
+.Lclimb_02958c6a_2:
         /* let bit = scalar[i / 8] >> (i % 8) & 1 */
         and     r3, r1, #7
         lsrs    r4, r1, #3
-        ldr     r5, [sp]
+        ldr     r5, [sp, #4]
         ldrb    r4, [r5, r4]
         lsr     r3, r4, r3
         and     r3, r3, #1
@@ -129,7 +258,7 @@ climb_23ff02da:
         mov     r9, r3
         mov     r1, r6
         mov     r3, r4
-        ldr     r2, [sp, #4]
+        ldr     r2, [sp]
         bl      select64_974c929c
         /* add(F, sum, double, u) */
         add     r0, sp, #0x74
@@ -137,268 +266,309 @@ climb_23ff02da:
         str     r7, [sp, #8]
         str     r8, [sp, #12]
         str     r9, [sp, #16]
-        ldr     r1, [sp, #4]
+        ldr     r1, [sp]
         bl      add_dfceda94
         /* twice(F, A, double, chosen) */
         add     r1, sp, #52
-        ldr     r0, [sp, #4]
+        ldr     r0, [sp]
         bl      twice_4e279e6d
         /* for i in 3..n - 1 reversed */
-        ldr     r0, [sp, #8]
-        subs    r1, r0, #1
-        ldr     r0, [sp, #12]
-        subs    r2, r0, #1
+        ldr     r1, [sp, #8]
+        ldr     r2, [sp, #12]
         ldr     r0, [sp, #16]
-        bne     .Lclimb_23ff02da_1
+        subs    r1, r1, #1
+        subs    r2, r2, #1
+        bne     .Lclimb_02958c6a_2
         /* double = select(u1(last_bit) == 1, sum, double) */
         and     r3, r0, #1
         add     r1, sp, #0x74
-        ldr     r0, [sp, #4]
+        ldr     r0, [sp]
         mov     r2, r0
         bl      select64_974c929c
         /* for i in 0..3 { twice(F, A, double, double) } */
         movs    r1, #3
-.Lclimb_23ff02da_2:
-        str     r1, [sp]
+.Lclimb_02958c6a_3:
+        str     r1, [sp, #4]
         mov     r1, r0
         bl      twice_4e279e6d
+        ldr     r1, [sp, #4]
         ldr     r0, [sp]
-        subs    r1, r0, #1
-        ldr     r0, [sp, #4]
-        bne     .Lclimb_23ff02da_2
+        subs    r1, r1, #1
+        bne     .Lclimb_02958c6a_3
         add     sp, sp, #0xb4
+        .cfi_def_cfa_offset 4
         pop     {pc}
-        .size   climb_23ff02da, . - climb_23ff02da
+        .cfi_endproc
+        .size   climb_02958c6a, . - climb_02958c6a
 
-/* ladder_formula_afc0b94d: 34068 cycles, 402 bytes of flash, 252 bytes of stack */
-/* codegen: private ladder_formula_afc0b94d */
+/* F25519_sub_44ee62f7: 62 cycles, 166 bytes of flash, 4 bytes of stack */
+        .section .text.F25519_sub_44ee62f7,"ax",%progbits
+        .balign 4
+        .type   F25519_sub_44ee62f7, %function
+F25519_sub_44ee62f7:
+        .cfi_startproc
+        push    {lr}
+        .cfi_def_cfa_offset 4
+        .cfi_offset 14, -4
+        ldr     r3, [r1, #28]
+        ldr     r4, [r2, #28]
+        ldr     r5, [r1]
+        ldr     r6, [r1, #4]
+        ldr     r7, [r1, #8]
+        ldr     r12, [r1, #12]
+        ldr     lr, [r1, #16]
+        ldr     r8, [r1, #20]
+        ldr     r1, [r1, #24]
+        ldr     r9, [r2]
+        ldr     r10, [r2, #4]
+        /* r = a - b */
+        subs    r3, r3, #3
+        mov     r11, #0xffffffff
+        adc     r11, r11, #0
+        subs.w  r3, r3, r4
+        sbc     r4, r11, #0
+        ubfx    r11, r3, #0, #31
+        add     r11, r11, #3
+        lsrs    r3, r3, #31
+        orr     r3, r3, r4, lsl #1
+        adds    r3, r3, #4
+        movs    r4, #19
+        muls    r3, r4, r3
+        subs    r3, r3, #0x4c
+        adds    r4, r5, r3
+        adcs    r5, r6, r3, asr #31
+        adcs    r6, r7, r3, asr #31
+        adcs    r7, r12, r3, asr #31
+        adcs    r12, lr, r3, asr #31
+        adcs    lr, r8, r3, asr #31
+        adcs    r1, r1, r3, asr #31
+        adc     r3, r11, r3, asr #31
+        subs    r4, r4, r9
+        str     r4, [r0]
+        sbcs    r4, r5, r10
+        str     r4, [r0, #4]
+        ldr     r4, [r2, #8]
+        ldr     r5, [r2, #12]
+        ldr     r8, [r2, #16]
+        ldr     r9, [r2, #20]
+        ldr     r2, [r2, #24]
+        sbcs    r4, r6, r4
+        str     r4, [r0, #8]
+        sbcs    r4, r7, r5
+        str     r4, [r0, #12]
+        sbcs    r4, r12, r8
+        str     r4, [r0, #16]
+        sbcs    r4, lr, r9
+        str     r4, [r0, #20]
+        sbcs    r1, r1, r2
+        str     r1, [r0, #24]
+        sbc     r1, r3, #0
+        str     r1, [r0, #28]
+        pop     {pc}
+        .cfi_endproc
+        .size   F25519_sub_44ee62f7, . - F25519_sub_44ee62f7
+
+/* invert_4e9d30e8: 26530 cycles, 308 bytes of flash, 356 bytes of stack */
+        .section .text.invert_4e9d30e8,"ax",%progbits
+        .balign 4
+        .type   invert_4e9d30e8, %function
+invert_4e9d30e8:
+        .cfi_startproc
+        push    {lr}
+        .cfi_def_cfa_offset 4
+        .cfi_offset 14, -4
+        sub     sp, sp, #0x104
+        .cfi_def_cfa_offset 264
+        /* var first = zero(Side(Long)) */
+        add     r2, sp, #0xb4
+        mov     r3, r1
+        mov     r4, r0
+        mov     r0, r2
+        bl      zero80_215cb0e4
+        /* var second = zero(Side(Long)) */
+        add     r0, sp, #0x64
+        bl      zero80_215cb0e4
+        /* first.number = P */
+        mvn     r0, #18
+        str     r0, [sp, #180]
+        mov     r1, #0xffffffff
+        str     r1, [sp, #184]
+        str     r1, [sp, #188]
+        str     r1, [sp, #192]
+        str     r1, [sp, #196]
+        str     r1, [sp, #200]
+        str     r1, [sp, #204]
+        mvn     r2, #0x80000000
+        str.w   r2, [sp, #208]
+        mov     r12, #0
+        str     r12, [sp, #212]
+        str     r12, [sp, #216]
+        /* var bytes = zero([u8; count * stride]) */
+        add     lr, sp, #8
+        movs.w  r5, #5
+.Linvert_4e9d30e8_1:
+        str     r12, [lr]
+        str     r12, [lr, #4]
+        add     lr, lr, #8
+        subs    r5, r5, #1
+        bne     .Linvert_4e9d30e8_1
+        /* bytes[..byte_length(F)] = to_bytes(x) */
+        add     r5, sp, #8
+        mov     r10, r4
+        mov     r0, r5
+        mov     r1, r3
+        bl      F25519_to_bytes_d8612d95
+        /* for i in 0..count { limbs[i] = from_le(Limb, bytes[stride * i..stride... */
+        add     r0, sp, #8
+        add     r1, sp, #0x64
+        movs.w  r2, #10
+.Linvert_4e9d30e8_2:
+        ldr     r3, [r0], #4
+        str     r3, [r1], #4
+        subs    r2, r2, #1
+        bne     .Linvert_4e9d30e8_2
+        /* second.cofactor[0] = HALF */
+        mov     r0, #0x40000000
+        str     r0, [sp, #140]
+        /* var state = State(0, 0, 2**bits(Small) - 1) */
+        movs    r0, #0
+        str     r0, [sp, #8]
+        str     r0, [sp, #12]
+        mov     r1, #0xffffffff
+        str     r1, [sp, #16]
+        /* for i in 0..count / 2 */
+        str     r10, [sp]
+        movs    r2, #10
+.Linvert_4e9d30e8_3:
+        /* advance(limbs, p, spare, first, second, state) */
+        add     r0, sp, #20
+        add     r1, sp, #0xb4
+        add     r4, sp, #0x64
+        add     r3, sp, #8
+        str     r2, [sp, #4]
+        mov     r2, r4
+        bl      advance_9c1f5791
+        /* advance(limbs, p, first, spare, second, state) */
+        add     r0, sp, #0xb4
+        add     r1, sp, #20
+        add     r2, sp, #0x64
+        add     r3, sp, #8
+        bl      advance_9c1f5791
+        ldr     r0, [sp, #4]
+        subs    r2, r0, #1
+        bne     .Linvert_4e9d30e8_3
+        /* second.cofactor = P */
+        mvn     r0, #18
+        str     r0, [sp, #140]
+        mov     r0, #0xffffffff
+        str     r0, [sp, #144]
+        str     r0, [sp, #148]
+        str     r0, [sp, #152]
+        str     r0, [sp, #156]
+        str     r0, [sp, #160]
+        str     r0, [sp, #164]
+        mvn     r0, #0x80000000
+        str     r0, [sp, #168]
+        movs    r0, #0
+        str     r0, [sp, #172]
+        str     r0, [sp, #176]
+        /* let row = [1 - (first.number[0] & 2), times] */
+        ldr     r1, [sp, #180]
+        and     r1, r1, #2
+        rsb     r1, r1, #1
+        str     r1, [sp, #8]
+        movs    r1, #21
+        str     r1, [sp, #12]
+        /* combine(limbs, p, second.cofactor, row, first.cofactor, second.cofactor) */
+        add     r1, sp, #0x8c
+        add     r2, sp, #16
+        movs.w  r3, #10
+.Linvert_4e9d30e8_4:
+        ldr     r4, [r1], #4
+        str     r4, [r2], #4
+        subs    r3, r3, #1
+        bne     .Linvert_4e9d30e8_4
+        add     r4, sp, #0x8c
+        add     r1, sp, #8
+        add     r2, sp, #0xdc
+        add     r3, sp, #16
+        mov     r0, r4
+        bl      combine_by_limbs_687ecd6f
+        /* var bytes = zero([u8; max(2 * size, count * stride)]) */
+        add     r0, sp, #8
+        movs    r1, #8
+        movs    r2, #0
+.Linvert_4e9d30e8_5:
+        str     r2, [r0]
+        str     r2, [r0, #4]
+        adds    r0, r0, #8
+        subs    r1, r1, #1
+        bne     .Linvert_4e9d30e8_5
+        /* for i in 0..count { bytes[stride * i..stride * i + stride] = to_le(li... */
+        add     r0, sp, #0x8c
+        add     r1, sp, #8
+        movs    r2, #10
+.Linvert_4e9d30e8_6:
+        ldr     r3, [r0], #4
+        str     r3, [r1], #4
+        subs    r2, r2, #1
+        bne     .Linvert_4e9d30e8_6
+        /* if most < 256**size { return from_bytes(F, bytes[..size]) } */
+        add     r1, sp, #8
+        ldr     r0, [sp]
+        bl      F25519_from_bytes_86e6b4f3
+        add     sp, sp, #0x104
+        .cfi_def_cfa_offset 4
+        pop     {pc}
+        .cfi_endproc
+        .size   invert_4e9d30e8, . - invert_4e9d30e8
+
+/* ladder_formula_332d066c: 289 cycles, 44 bytes of flash, 88 bytes of stack */
+/* codegen: private ladder_formula_332d066c */
 /* codegen: argument p0 out size=32 register=0 */
-/* codegen: argument p1 in size=32 align=4 register=1 */
+/* codegen: argument p1 in size=64 align=4 register=1 */
 /* codegen: argument p2 in size=32 align=4 register=2 */
 /* codegen: t0 = p1[0:32] <= 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff */
-/* codegen: t1 = p2[0:32] <= 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff */
+/* codegen: t1 = p1[32:64] <= 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff */
 /* codegen: t2 = t0 + t1 */
-/* codegen: t3 = t0 - t1 */
-/* codegen: t4 = t3 ^ 0x7fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffeb */
-/* codegen: t5 = t2 * t4 */
-/* codegen: ensures p0[0:32] <= 0x7fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffec is t5 mod 0x7fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffed */
-        .section .text.ladder_formula_afc0b94d,"ax",%progbits
+/* codegen: t3 = p2[0:32] <= 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff */
+/* codegen: t4 = t2 * t3 */
+/* codegen: ensures p0[0:32] <= 0x7fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffec is t4 mod 0x7fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffed */
+        .section .text.ladder_formula_332d066c,"ax",%progbits
         .balign 4
-        .type   ladder_formula_afc0b94d, %function
-ladder_formula_afc0b94d:
+        .type   ladder_formula_332d066c, %function
+ladder_formula_332d066c:
+        .cfi_startproc
         push    {lr}
-        sub     sp, sp, #0xcc
-        /* a + b */
-        add     r3, sp, #12
-        str     r1, [sp]
-        str     r2, [sp, #4]
-        str     r0, [sp, #8]
+        .cfi_def_cfa_offset 4
+        .cfi_offset 14, -4
+        sub     sp, sp, #40
+        .cfi_def_cfa_offset 44
+        /* p + p+32 */
+        add     r3, sp, #8
+        add     r12, r1, #32
+        str     r2, [sp]
+        str     r0, [sp, #4]
         mov     r0, r3
-        bl      F25519_add_aa06cd62
-        /* a - b */
-        add     r0, sp, #44
-        ldr     r1, [sp]
-        ldr     r2, [sp, #4]
-        bl      F25519_sub_4c6b7f4c
-        /* x^2 = (a - b) * (a - b) */
-        add     r0, sp, #0x4c
-        add     r1, sp, #44
-        bl      F25519_sqr_485020e2
-        /* x^3 = (a - b) * x^2 */
-        add     r0, sp, #0x4c
-        add     r1, sp, #44
-        add     r2, sp, #0x4c
-        bl      F25519_mul_1fae5710
-        /* x^3 * x^3 */
-        add     r0, sp, #0x6c
-        add     r1, sp, #0x4c
-        bl      F25519_sqr_485020e2
-        /* x^3 * x^3 * x^3 * x^3 */
-        add     r0, sp, #0x6c
-        add     r1, sp, #0x6c
-        bl      F25519_sqr_485020e2
-        /* x^15 = x^3 * x^3 * x^3 * x^3 * x^3 */
-        add     r0, sp, #0x6c
-        add     r1, sp, #0x6c
-        add     r2, sp, #0x4c
-        bl      F25519_mul_1fae5710
-        /* power(x^15) */
-        add     r1, sp, #0x6c
-        movs    r0, #4
-.Lladder_formula_afc0b94d_1:
-        add     r2, sp, #0x8c
-        str     r0, [sp]
-        mov     r0, r2
-        bl      F25519_sqr_485020e2
-        add     r1, sp, #0x8c
-        ldr     r0, [sp]
-        subs    r0, r0, #1
-        bne     .Lladder_formula_afc0b94d_1
-        /* x^255 = power(x^15) * x^15 */
-        add     r0, sp, #0x6c
-        add     r1, sp, #0x8c
-        add     r2, sp, #0x6c
-        bl      F25519_mul_1fae5710
-        /* power(x^255) */
-        add     r1, sp, #0x6c
-        movs    r0, #8
-.Lladder_formula_afc0b94d_2:
-        add     r2, sp, #0x8c
-        str     r0, [sp]
-        mov     r0, r2
-        bl      F25519_sqr_485020e2
-        add     r1, sp, #0x8c
-        ldr     r0, [sp]
-        subs    r0, r0, #1
-        bne     .Lladder_formula_afc0b94d_2
-        /* x^(2^16 - 1) = power(x^255) * x^255 */
-        add     r0, sp, #0x6c
-        add     r1, sp, #0x8c
-        add     r2, sp, #0x6c
-        bl      F25519_mul_1fae5710
-        /* power(x^(2^16 - 1)) */
-        add     r1, sp, #0x6c
-        movs    r0, #16
-.Lladder_formula_afc0b94d_3:
-        add     r2, sp, #0x8c
-        str     r0, [sp]
-        mov     r0, r2
-        bl      F25519_sqr_485020e2
-        add     r1, sp, #0x8c
-        ldr     r0, [sp]
-        subs    r0, r0, #1
-        bne     .Lladder_formula_afc0b94d_3
-        /* x^(2^32 - 1) = (power(x^(2^16 - 1))) * (x^(2^16 - 1)) */
-        add     r0, sp, #0x8c
-        add     r1, sp, #0x8c
-        add     r2, sp, #0x6c
-        bl      F25519_mul_1fae5710
-        /* power(x^(2^32 - 1)) */
-        add     r1, sp, #0x8c
-        movs    r0, #16
-.Lladder_formula_afc0b94d_4:
-        add     r2, sp, #0x8c
-        str     r0, [sp]
-        mov     r0, r2
-        bl      F25519_sqr_485020e2
-        add     r1, sp, #0x8c
-        ldr     r0, [sp]
-        subs    r0, r0, #1
-        bne     .Lladder_formula_afc0b94d_4
-        /* x^(2^48 - 1) = (power(x^(2^32 - 1))) * (x^(2^16 - 1)) */
-        add     r0, sp, #0x6c
-        add     r1, sp, #0x8c
-        add     r2, sp, #0x6c
-        bl      F25519_mul_1fae5710
-        /* (x^(2^48 - 1)) * (x^(2^48 - 1)) */
-        add     r0, sp, #0x6c
-        add     r1, sp, #0x6c
-        bl      F25519_sqr_485020e2
-        /* step 18 = ((x^(2^48 - 1)) * (x^(2^48 - 1))) * ((x^(2^48 - 1)) * (x^(2^48 - 1))) */
-        add     r0, sp, #0x6c
-        add     r1, sp, #0x6c
-        bl      F25519_sqr_485020e2
-        /* x^(2^50 - 1) = step 18 * x^3 */
-        add     r0, sp, #0x6c
-        add     r1, sp, #0x6c
-        add     r2, sp, #0x4c
-        bl      F25519_mul_1fae5710
-        /* power(x^(2^50 - 1)) */
-        add     r1, sp, #0x6c
-        movs    r0, #50
-.Lladder_formula_afc0b94d_5:
-        add     r2, sp, #0x8c
-        str     r0, [sp]
-        mov     r0, r2
-        bl      F25519_sqr_485020e2
-        add     r1, sp, #0x8c
-        ldr     r0, [sp]
-        subs    r0, r0, #1
-        bne     .Lladder_formula_afc0b94d_5
-        /* x^(2^100 - 1) = (power(x^(2^50 - 1))) * (x^(2^50 - 1)) */
-        add     r0, sp, #0x8c
-        add     r1, sp, #0x8c
-        add     r2, sp, #0x6c
-        bl      F25519_mul_1fae5710
-        /* power(x^(2^100 - 1)) */
-        add     r1, sp, #0x8c
-        movs    r0, #0x64
-.Lladder_formula_afc0b94d_6:
-        add     r2, sp, #0xac
-        str     r0, [sp]
-        mov     r0, r2
-        bl      F25519_sqr_485020e2
-        add     r1, sp, #0xac
-        ldr     r0, [sp]
-        subs    r0, r0, #1
-        bne     .Lladder_formula_afc0b94d_6
-        /* x^(2^200 - 1) = (power(x^(2^100 - 1))) * (x^(2^100 - 1)) */
-        add     r0, sp, #0x8c
-        add     r1, sp, #0xac
-        add     r2, sp, #0x8c
-        bl      F25519_mul_1fae5710
-        /* power(x^(2^200 - 1)) */
-        add     r1, sp, #0x8c
-        movs    r0, #50
-.Lladder_formula_afc0b94d_7:
-        add     r2, sp, #0x8c
-        str     r0, [sp]
-        mov     r0, r2
-        bl      F25519_sqr_485020e2
-        add     r1, sp, #0x8c
-        ldr     r0, [sp]
-        subs    r0, r0, #1
-        bne     .Lladder_formula_afc0b94d_7
-        /* x^(2^250 - 1) = (power(x^(2^200 - 1))) * (x^(2^50 - 1)) */
-        add     r0, sp, #0x6c
-        add     r1, sp, #0x8c
-        add     r2, sp, #0x6c
-        bl      F25519_mul_1fae5710
-        /* (x^(2^250 - 1)) * (x^(2^250 - 1)) */
-        add     r0, sp, #0x6c
-        add     r1, sp, #0x6c
-        bl      F25519_sqr_485020e2
-        /* step 27 = ((x^(2^250 - 1)) * (x^(2^250 - 1))) * ((x^(2^250 - 1)) * (x^(2^250 - 1))) */
-        add     r0, sp, #0x6c
-        add     r1, sp, #0x6c
-        bl      F25519_sqr_485020e2
-        /* x^(2^252 - 3) = step 27 * (a - b) */
-        add     r0, sp, #44
-        add     r1, sp, #0x6c
-        add     r2, sp, #44
-        bl      F25519_mul_1fae5710
-        /* power(x^(2^252 - 3)) */
-        add     r1, sp, #44
-        movs    r0, #3
-.Lladder_formula_afc0b94d_8:
-        add     r2, sp, #44
-        str     r0, [sp]
-        mov     r0, r2
-        bl      F25519_sqr_485020e2
-        add     r1, sp, #44
-        ldr     r0, [sp]
-        subs    r0, r0, #1
-        bne     .Lladder_formula_afc0b94d_8
-        /* x^(2^255 - 21) = (power(x^(2^252 - 3))) * x^3 */
-        add     r0, sp, #44
-        add     r1, sp, #44
-        add     r2, sp, #0x4c
-        bl      F25519_mul_1fae5710
-        /* (a + b) * (x^(2^255 - 21)) */
-        add     r0, sp, #12
-        add     r1, sp, #12
-        add     r2, sp, #44
-        bl      F25519_mul_1fae5710
-        /* result = to_bytes((a + b) * (x^(2^255 - 21))) */
-        add     r1, sp, #12
-        ldr     r0, [sp, #8]
-        bl      F25519_to_bytes_6858c8f4
-        add     sp, sp, #0xcc
+        mov     r2, r12
+        bl      F25519_add_4f8177e1
+        /* (p + p+32) * tinverse4 */
+        add     r0, sp, #8
+        add     r1, sp, #8
+        ldr     r2, [sp]
+        bl      F25519_mul_4481434d
+        /* result = to_bytes((p + p+32) * tinverse4) */
+        add     r1, sp, #8
+        ldr     r0, [sp, #4]
+        bl      F25519_to_bytes_d8612d95
+        add     sp, sp, #40
+        .cfi_def_cfa_offset 4
         pop     {pc}
-        .size   ladder_formula_afc0b94d, . - ladder_formula_afc0b94d
+        .cfi_endproc
+        .size   ladder_formula_332d066c, . - ladder_formula_332d066c
 
-/* climb_formula_7dd46a60: 127 cycles, 34 bytes of flash, 8 bytes of stack */
-/* codegen: private climb_formula_7dd46a60 */
+/* climb_formula_d91a9180: 161 cycles, 56 bytes of flash, 12 bytes of stack */
+/* codegen: private climb_formula_d91a9180 */
 /* codegen: argument p0 out size=32 align=4 register=0 */
 /* codegen: argument p1 out size=64 align=4 register=1 */
 /* codegen: argument p2 in size=32 register=2 */
@@ -409,29 +579,41 @@ ladder_formula_afc0b94d:
 /* codegen: ensures p0[0:32] <= 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff is t0 mod 0x7fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffed */
 /* codegen: ensures p1[0:32] <= 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff is t2 mod 0x7fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffed */
 /* codegen: ensures p1[32:64] <= 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff is t3 mod 0x7fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffed */
-        .section .text.climb_formula_7dd46a60,"ax",%progbits
+        .section .text.climb_formula_d91a9180,"ax",%progbits
         .balign 4
-        .type   climb_formula_7dd46a60, %function
-climb_formula_7dd46a60:
+        .type   climb_formula_d91a9180, %function
+climb_formula_d91a9180:
+        .cfi_startproc
         push    {lr}
+        .cfi_def_cfa_offset 4
+        .cfi_offset 14, -4
+        sub     sp, sp, #4
+        .cfi_def_cfa_offset 8
         /* u = from_bytes(bytes) */
-        mov     r9, r1
+        mov     r8, r1
         mov     r1, r2
-        bl      F25519_from_bytes_3767ad1a
+        bl      F25519_from_bytes_86e6b4f3
         /* sum = u + 1 */
-        mov     r10, r0
-        mov     r0, r9
-        mov     r1, r10
-        bl      F25519_add_39717baa
+        str     r8, [sp]
+        str     r0, [sp]
+        mov     r1, r0
+        mov.w   r0, r8
+        movw    r2, #:lower16:constant_3bd1d8b9
+        movt    r2, #:upper16:constant_3bd1d8b9
+        bl      F25519_add_4f8177e1
         /* sum+32 = u - 1 */
-        add     r2, r9, #32
-        mov     r0, r2
-        mov     r1, r10
-        bl      F25519_sub_59fe71f3
+        adds    r0, r0, #32
+        ldr     r1, [sp]
+        movw    r2, #:lower16:constant_3bd1d8b9
+        movt    r2, #:upper16:constant_3bd1d8b9
+        bl      F25519_sub_44ee62f7
+        add     sp, sp, #4
+        .cfi_def_cfa_offset 4
         pop     {pc}
-        .size   climb_formula_7dd46a60, . - climb_formula_7dd46a60
+        .cfi_endproc
+        .size   climb_formula_d91a9180, . - climb_formula_d91a9180
 
-/* twice_4e279e6d: 663 cycles, 2110 bytes of flash, 112 bytes of stack */
+/* twice_4e279e6d: 664 cycles, 2126 bytes of flash, 112 bytes of stack */
 /* codegen: private twice_4e279e6d */
 /* codegen: argument p0 out size=64 align=4 register=0 */
 /* codegen: argument p1 in size=64 align=4 register=1 */
@@ -453,63 +635,60 @@ climb_formula_7dd46a60:
         .balign 4
         .type   twice_4e279e6d, %function
 twice_4e279e6d:
+        .cfi_startproc
         push    {lr}
+        .cfi_def_cfa_offset 4
+        .cfi_offset 14, -4
         str     r0, [sp, #-108]!
+        .cfi_def_cfa_offset 112
         str     r1, [sp, #4]
-        ldr     r0, [r1]
-        ldr     r2, [r1, #4]
-        ldr     r3, [r1, #8]
-        ldr     r4, [r1, #12]
-        ldr     r5, [r1, #16]
-        ldr     r6, [r1, #20]
-        ldr     r7, [r1, #24]
-        ldr     r1, [r1, #28]
+        ldm.w   r1, {r0, r2, r3, r4, r5, r6, r7, r8}
         /* aa = p * p */
         umull   r12, lr, r0, r0
         str     r12, [sp, #8]
         adds    r12, r0, r0
-        mov     r8, #0
-        umaal   lr, r8, r2, r12
+        mov     r1, #0
+        umaal   lr, r1, r2, r12
         str     lr, [sp, #12]
         and     r0, r2, r0, asr #31
-        umaal   r8, r0, r2, r2
+        umaal   r1, r0, r2, r2
         mov     lr, #0
-        umaal   r8, lr, r3, r12
-        str     r8, [sp, #16]
-        adcs    r8, r2, r2
-        umaal   lr, r0, r3, r8
+        umaal   r1, lr, r3, r12
+        str.w   r1, [sp, #16]
+        adcs    r1, r2, r2
+        umaal   lr, r0, r3, r1
         mov     r9, #0
         umaal   lr, r9, r4, r12
         str     lr, [sp, #20]
-        umaal   r9, r0, r4, r8
+        umaal   r9, r0, r4, r1
         and     r2, r3, r2, asr #31
         umaal   r9, r2, r5, r12
-        umaal   r2, r0, r5, r8
+        umaal   r2, r0, r5, r1
         mov     lr, #0
         umaal   r2, lr, r6, r12
-        umaal   lr, r0, r6, r8
+        umaal   lr, r0, r6, r1
         and     r10, r4, r3, asr #31
         umaal   lr, r10, r7, r12
-        umaal   r10, r0, r7, r8
+        umaal   r10, r0, r7, r1
         mov     r11, #0
-        umaal   r10, r11, r1, r12
-        umaal   r11, r0, r1, r8
+        umaal   r10, r11, r8, r12
+        umaal   r11, r0, r8, r1
         mov     r12, #0
         umaal   r9, r12, r3, r3
         adcs.w  r3, r3, r3
         umaal   r12, r2, r4, r3
         umaal   r2, lr, r4, r4
-        mov     r8, #0
-        umaal   r2, r8, r5, r3
+        mov     r1, #0
+        umaal   r2, r1, r5, r3
         str.w   r2, [sp, #24]
         adcs    r2, r4, r4
-        umaal   r8, lr, r5, r2
-        umaal   r8, r10, r6, r3
+        umaal   r1, lr, r5, r2
+        umaal   r1, r10, r6, r3
         umaal   r10, lr, r6, r2
         umaal   r10, r11, r7, r3
         umaal   r11, lr, r7, r2
-        umaal   r11, r0, r1, r3
-        umaal   r0, lr, r1, r2
+        umaal   r11, r0, r8, r3
+        umaal   r0, lr, r8, r2
         and     r2, r5, r4, asr #31
         umaal   r10, r2, r5, r5
         adcs    r3, r5, r5
@@ -519,52 +698,52 @@ twice_4e279e6d:
         umaal   r11, r4, r7, r3
         adcs    r5, r6, r6
         umaal   r4, r0, r7, r5
-        umaal   r4, lr, r1, r3
-        umaal   lr, r0, r1, r5
+        umaal   r4, lr, r8, r3
+        umaal   lr, r0, r8, r5
         and     r3, r7, r6, asr #31
         umaal   lr, r3, r7, r7
         adc     r5, r7, r7
-        umaal   r3, r0, r1, r5
-        and     r5, r1, r7, asr #31
-        umaal   r0, r5, r1, r1
-        movs    r1, #38
+        umaal   r3, r0, r8, r5
+        and     r5, r8, r7, asr #31
+        umaal   r0, r5, r8, r8
+        mov     r8, #38
         movs    r6, #0
-        umaal   r8, r6, r1, r5
-        lsr     r5, r8, #31
+        umaal   r1, r6, r8, r5
+        lsrs    r5, r1, #31
         orr     r5, r5, r6, lsl #1
         movs    r6, #19
         muls    r5, r6, r5
         ldr     r6, [sp, #8]
         ldr     r7, [sp, #12]
-        umaal   r5, r6, r10, r1
+        umaal   r5, r6, r10, r8
         str     r5, [sp, #8]
-        umaal   r6, r7, r2, r1
+        umaal   r6, r7, r2, r8
         str     r6, [sp, #12]
-        ldr     r2, [sp, #16]
+        ldr     r10, [sp, #16]
         ldr     r5, [sp, #20]
         ldr     r6, [sp, #24]
-        ldr     r10, [sp, #4]
-        umaal   r7, r2, r11, r1
+        ldr     r2, [sp, #4]
+        umaal   r7, r10, r11, r8
         str     r7, [sp, #4]
-        umaal   r2, r5, r4, r1
-        str     r2, [sp, #16]
-        umaal   r5, r9, lr, r1
-        str     r5, [sp, #20]
-        umaal   r9, r12, r3, r1
+        umaal   r10, r5, r4, r8
+        str     r10, [sp, #16]
+        umaal   r5, r9, lr, r8
+        str.w   r5, [sp, #20]
+        umaal   r9, r12, r3, r8
         str     r9, [sp, #24]
-        umaal   r12, r6, r0, r1
+        umaal   r12, r6, r0, r8
         str     r12, [sp, #28]
-        ubfx    r0, r8, #0, #31
+        ubfx    r0, r1, #0, #31
         add     r0, r0, r6
         str     r0, [sp, #32]
-        ldr     r0, [r10, #32]
-        ldr     r1, [r10, #36]
-        ldr     r2, [r10, #40]
-        ldr     r3, [r10, #44]
-        ldr     r4, [r10, #48]
-        ldr     r5, [r10, #52]
-        ldr     r6, [r10, #56]
-        ldr     r7, [r10, #60]
+        ldr     r0, [r2, #32]
+        ldr     r1, [r2, #36]
+        ldr     r10, [r2, #40]
+        ldr     r3, [r2, #44]
+        ldr     r4, [r2, #48]
+        ldr     r5, [r2, #52]
+        ldr     r6, [r2, #56]
+        ldr.w   r7, [r2, #60]
         /* bb = p+32 * p+32 */
         umull   r12, lr, r0, r0
         adds    r8, r0, r0
@@ -574,55 +753,55 @@ twice_4e279e6d:
         and     r0, r1, r0, asr #31
         umaal   r9, r0, r1, r1
         mov     lr, #0
-        umaal   r9, lr, r2, r8
+        umaal   r9, lr, r10, r8
         str     r9, [sp, #40]
         adcs    r9, r1, r1
-        umaal   lr, r0, r2, r9
-        and     r1, r2, r1, asr #31
-        umaal   r0, r1, r2, r2
-        mov     r10, #0
-        umaal   lr, r10, r3, r8
+        umaal   lr, r0, r10, r9
+        and     r1, r10, r1, asr #31
+        umaal   r0, r1, r10, r10
+        mov     r2, #0
+        umaal   lr, r2, r3, r8
         str     lr, [sp, #44]
-        umaal   r10, r0, r3, r9
-        adcs    lr, r2, r2
+        umaal   r2, r0, r3, r9
+        adcs    lr, r10, r10
         umaal   r0, r1, r3, lr
         mov     r11, #0
-        umaal   r10, r11, r4, r8
-        str     r10, [sp, #48]
+        umaal   r2, r11, r4, r8
+        str.w   r2, [sp, #48]
         umaal   r11, r0, r4, r9
         umaal   r0, r1, r4, lr
-        mov     r10, #0
-        umaal   r11, r10, r5, r8
+        mov     r2, #0
+        umaal   r11, r2, r5, r8
         str     r11, [sp, #52]
-        umaal   r10, r0, r5, r9
+        umaal   r2, r0, r5, r9
         umaal   r0, r1, r5, lr
-        and     r2, r3, r2, asr #31
-        umaal   r10, r2, r6, r8
-        umaal   r2, r0, r6, r9
+        and     r10, r3, r10, asr #31
+        umaal   r2, r10, r6, r8
+        umaal   r10, r0, r6, r9
         umaal   r0, r1, r6, lr
         mov     r11, #0
-        umaal   r2, r11, r7, r8
+        umaal   r10, r11, r7, r8
         umaal   r11, r0, r7, r9
         umaal   r0, r1, r7, lr
         mov     lr, #0
-        umaal   r10, lr, r3, r3
-        str     r10, [sp, #56]
+        umaal   r2, lr, r3, r3
+        str.w   r2, [sp, #56]
         adcs    r8, r3, r3
-        umaal   lr, r2, r4, r8
-        umaal   r2, r11, r4, r4
+        umaal   lr, r10, r4, r8
+        umaal   r10, r11, r4, r4
         and     r3, r4, r3, asr #31
-        umaal   r2, r3, r5, r8
+        umaal   r10, r3, r5, r8
         adcs    r9, r4, r4
         umaal   r3, r11, r5, r9
         umaal   r11, r1, r5, r5
         umaal   r3, r0, r6, r8
         umaal   r0, r11, r6, r9
-        adcs    r10, r5, r5
-        umaal   r11, r1, r6, r10
+        adcs    r2, r5, r5
+        umaal   r11, r1, r6, r2
         and     r4, r5, r4, asr #31
         umaal   r0, r4, r7, r8
         umaal   r4, r11, r7, r9
-        umaal   r11, r1, r7, r10
+        umaal   r11, r1, r7, r2
         and     r5, r6, r5, asr #31
         umaal   r11, r5, r6, r6
         adc     r8, r6, r6
@@ -636,35 +815,35 @@ twice_4e279e6d:
         orr     r6, r6, r8, lsl #1
         mov     r8, #19
         mul     r6, r8, r6
-        umaal   r6, r12, r2, r7
+        umaal   r6, r12, r10, r7
         ldr.w   r2, [sp, #36]
-        ldr     r9, [sp, #40]
-        ldr     r10, [sp, #44]
+        ldr     r10, [sp, #40]
+        ldr     r9, [sp, #44]
         umaal   r12, r2, r3, r7
-        umaal   r2, r9, r0, r7
-        umaal   r9, r10, r4, r7
-        ldr     r0, [sp, #48]
-        ldr     r3, [sp, #52]
+        umaal   r2, r10, r0, r7
+        umaal   r10, r9, r4, r7
+        ldr     r3, [sp, #48]
+        ldr     r0, [sp, #52]
         ldr     r4, [sp, #56]
-        umaal   r10, r0, r11, r7
-        umaal   r0, r3, r5, r7
-        str     r0, [sp, #36]
-        umaal   r3, r4, r1, r7
-        str     r3, [sp, #40]
+        umaal   r9, r3, r11, r7
+        umaal   r3, r0, r5, r7
+        str     r3, [sp, #36]
+        umaal   r0, r4, r1, r7
+        str     r0, [sp, #40]
         ubfx    r0, lr, #0, #31
         add     r0, r0, r4
         str     r0, [sp, #44]
-        ldr     r1, [sp, #32]
+        ldr     r11, [sp, #32]
         ldr     r3, [sp, #8]
         ldr     r4, [sp, #12]
         ldr     r5, [sp, #4]
-        ldr     r7, [sp, #16]
+        ldr.w   r7, [sp, #16]
         ldr     lr, [sp, #20]
         /* e = aa - bb */
-        subs    r1, r1, #3
+        subs    r1, r11, #3
         mov     r11, #0xffffffff
         adc     r11, r11, #0
-        subs    r0, r1, r0
+        subs.w  r0, r1, r0
         sbc     r1, r11, #0
         ubfx    r11, r0, #0, #31
         add     r11, r11, #3
@@ -672,138 +851,138 @@ twice_4e279e6d:
         orr     r0, r0, r1, lsl #1
         adds    r0, r0, #2
         mul     r0, r8, r0
-        subs    r0, r0, #38
-        adds    r1, r3, r0
+        subs.w  r0, r0, #38
+        adds    r8, r3, r0
         adcs    r3, r4, r0, asr #31
         adcs    r4, r5, r0, asr #31
         adcs    r5, r7, r0, asr #31
         adcs    r7, lr, r0, asr #31
-        ldrd    lr, r8, [sp, #24]
+        ldrd    r1, lr, [sp, #24]
+        adcs    r1, r1, r0, asr #31
         adcs    lr, lr, r0, asr #31
-        adcs    r8, r8, r0, asr #31
         adc     r0, r11, r0, asr #31
-        subs    r1, r1, r6
-        str     r1, [sp, #48]
-        sbcs    r1, r3, r12
-        str     r1, [sp, #52]
-        sbcs    r1, r4, r2
-        str     r1, [sp, #56]
-        sbcs    r1, r5, r9
-        str     r1, [sp, #60]
-        sbcs    r1, r7, r10
-        str     r1, [sp, #64]
-        ldr     r1, [sp, #36]
+        subs    r8, r8, r6
+        str     r8, [sp, #48]
+        sbcs    r8, r3, r12
+        str     r8, [sp, #52]
+        sbcs    r8, r4, r2
+        str     r8, [sp, #56]
+        sbcs    r8, r5, r10
+        str     r8, [sp, #60]
+        sbcs    r8, r7, r9
+        str     r8, [sp, #64]
+        ldr     r11, [sp, #36]
         ldr     r3, [sp, #40]
-        ldr     r4, [sp, #8]
+        ldr     r8, [sp, #8]
         ldr     r5, [sp, #12]
         ldr     r7, [sp, #4]
-        sbcs    r1, lr, r1
+        sbcs    r1, r1, r11
         str     r1, [sp, #68]
-        sbcs    r1, r8, r3
+        sbcs    r1, lr, r3
         str     r1, [sp, #72]
         sbc     r0, r0, #0
         str     r0, [sp, #76]
         /* x = aa * bb */
-        umull   r0, r1, r4, r6
+        umull   r0, r1, r8, r6
         str.w   r0, [sp, #80]
-        umull   r0, r3, r4, r12
-        umull   lr, r8, r4, r2
-        umull   r4, r11, r4, r9
+        umull   r0, r3, r8, r12
+        umull   lr, r4, r8, r2
+        umull   r8, r11, r8, r10
         umaal   r0, r1, r5, r6
         str.w   r0, [sp, #84]
         umaal   r1, lr, r5, r12
-        umaal   lr, r4, r5, r2
-        umaal   r4, r11, r5, r9
+        umaal   lr, r8, r5, r2
+        umaal   r8, r11, r5, r10
         umaal   r1, r3, r7, r6
         str.w   r1, [sp, #88]
         umaal   r3, lr, r7, r12
-        umaal   lr, r4, r7, r2
-        umaal   r4, r11, r7, r9
+        umaal   lr, r8, r7, r2
+        umaal   r8, r11, r7, r10
         ldr     r0, [sp, #16]
         ldr     r1, [sp, #20]
         ldr     r5, [sp, #24]
         ldr     r7, [sp, #28]
-        umaal   r3, r8, r0, r6
+        umaal   r3, r4, r0, r6
         str.w   r3, [sp, #92]
-        umaal   r8, lr, r0, r12
-        umaal   lr, r4, r0, r2
-        umaal   r4, r11, r0, r9
+        umaal   r4, lr, r0, r12
+        umaal   lr, r8, r0, r2
+        umaal   r8, r11, r0, r10
         umull   r0, r3, r1, r6
         umaal   r3, lr, r1, r12
         str.w   r3, [sp, #96]
-        umaal   lr, r4, r1, r2
-        umaal   r4, r11, r1, r9
+        umaal   lr, r8, r1, r2
+        umaal   r8, r11, r1, r10
         umull   r1, r3, r5, r6
         umaal   r3, lr, r5, r12
         str.w   r3, [sp, #100]
-        umaal   lr, r4, r5, r2
-        umaal   r4, r11, r5, r9
+        umaal   lr, r8, r5, r2
+        umaal   r8, r11, r5, r10
         umull   r3, r5, r7, r6
         umaal   r5, lr, r7, r12
         str     r5, [sp, #104]
-        umaal   lr, r4, r7, r2
-        umaal   r4, r11, r7, r9
+        umaal   lr, r8, r7, r2
+        umaal   r8, r11, r7, r10
         ldr     r5, [sp, #32]
         umull   r6, r7, r5, r6
         umaal   r7, lr, r5, r12
-        umaal   lr, r4, r5, r2
-        umaal   r4, r11, r5, r9
-        ldr     r2, [sp, #8]
+        umaal   lr, r8, r5, r2
+        umaal   r8, r11, r5, r10
+        ldr     r12, [sp, #8]
         ldr     r5, [sp, #36]
-        ldr     r12, [sp, #40]
-        ldr     r9, [sp, #44]
-        umaal   r0, r8, r2, r10
+        ldr     r2, [sp, #40]
+        ldr     r10, [sp, #44]
+        umaal   r0, r4, r12, r9
         str.w   r0, [sp, #36]
-        umaal   r8, r1, r2, r5
-        umaal   r1, r3, r2, r12
-        umaal   r3, r6, r2, r9
+        umaal   r4, r1, r12, r5
+        umaal   r1, r3, r12, r2
+        umaal   r3, r6, r12, r10
         ldr     r0, [sp, #96]
-        ldr     r2, [sp, #12]
-        umaal   r8, r0, r2, r10
-        str     r8, [sp, #40]
-        umaal   r0, r1, r2, r5
-        umaal   r1, r3, r2, r12
-        umaal   r3, r6, r2, r9
-        ldr     r2, [sp, #100]
-        ldr     r8, [sp, #4]
-        umaal   r0, r2, r8, r10
+        ldr     r12, [sp, #12]
+        umaal   r4, r0, r12, r9
+        str     r4, [sp, #40]
+        umaal   r0, r1, r12, r5
+        umaal   r1, r3, r12, r2
+        umaal   r3, r6, r12, r10
+        ldr     r4, [sp, #100]
+        ldr     r12, [sp, #4]
+        umaal   r0, r4, r12, r9
         str     r0, [sp, #44]
-        umaal   r2, r1, r8, r5
-        umaal   r1, r3, r8, r12
-        umaal   r3, r6, r8, r9
+        umaal   r4, r1, r12, r5
+        umaal   r1, r3, r12, r2
+        umaal   r3, r6, r12, r10
         ldr.w   r0, [sp, #104]
-        ldr     r8, [sp, #16]
-        umaal   r2, r0, r8, r10
-        umaal   r0, r1, r8, r5
-        umaal   r1, r3, r8, r12
-        umaal   r3, r6, r8, r9
-        ldr     r8, [sp, #20]
-        umaal   r0, r7, r8, r10
-        umaal   r7, r1, r8, r5
-        umaal   r1, r3, r8, r12
-        umaal   r3, r6, r8, r9
-        ldr     r8, [sp, #24]
-        umaal   r7, lr, r8, r10
-        umaal   lr, r1, r8, r5
-        umaal   r1, r3, r8, r12
-        umaal   r3, r6, r8, r9
-        ldr     r8, [sp, #28]
-        umaal   lr, r4, r8, r10
-        umaal   r4, r1, r8, r5
-        umaal   r1, r3, r8, r12
-        umaal   r3, r6, r8, r9
-        ldr     r8, [sp, #32]
-        umaal   r4, r11, r8, r10
-        umaal   r11, r1, r8, r5
-        umaal   r1, r3, r8, r12
-        umaal   r3, r6, r8, r9
+        ldr     r12, [sp, #16]
+        umaal   r4, r0, r12, r9
+        umaal   r0, r1, r12, r5
+        umaal   r1, r3, r12, r2
+        umaal   r3, r6, r12, r10
+        ldr     r12, [sp, #20]
+        umaal   r0, r7, r12, r9
+        umaal   r7, r1, r12, r5
+        umaal   r1, r3, r12, r2
+        umaal   r3, r6, r12, r10
+        ldr     r12, [sp, #24]
+        umaal   r7, lr, r12, r9
+        umaal   lr, r1, r12, r5
+        umaal   r1, r3, r12, r2
+        umaal   r3, r6, r12, r10
+        ldr     r12, [sp, #28]
+        umaal   lr, r8, r12, r9
+        umaal   r8, r1, r12, r5
+        umaal   r1, r3, r12, r2
+        umaal   r3, r6, r12, r10
+        ldr     r12, [sp, #32]
+        umaal   r8, r11, r12, r9
+        umaal   r11, r1, r12, r5
+        umaal   r1, r3, r12, r2
+        umaal   r3, r6, r12, r10
         movs    r5, #38
-        mov     r12, #0
-        umaal   r2, r12, r5, r6
-        lsrs    r6, r2, #31
-        orr     r6, r6, r12, lsl #1
-        mov     r12, #19
-        mul     r6, r12, r6
+        movs    r2, #0
+        umaal   r4, r2, r5, r6
+        lsrs    r6, r4, #31
+        orr     r6, r6, r2, lsl #1
+        movs    r2, #19
+        muls    r6, r2, r6
         ldrd    r9, r10, [sp, #80]
         umaal   r6, r9, r0, r5
         str     r6, [sp, #32]
@@ -811,185 +990,185 @@ twice_4e279e6d:
         str     r9, [sp, #80]
         ldr     r0, [sp, #88]
         ldr     r6, [sp, #92]
-        ldr     r7, [sp, #36]
+        ldr.w   r7, [sp, #36]
         ldr     r9, [sp, #40]
         umaal   r10, r0, lr, r5
         str     r10, [sp, #36]
-        umaal   r0, r6, r4, r5
+        umaal   r0, r6, r8, r5
         str     r0, [sp, #40]
         umaal   r6, r7, r11, r5
         str     r6, [sp, #84]
         umaal   r7, r9, r1, r5
         str     r7, [sp, #88]
-        ldr     r0, [sp, #44]
+        ldr     lr, [sp, #44]
         ldr     r1, [sp, #76]
-        ldr     r4, [sp, #8]
+        ldr     r8, [sp, #8]
         ldr     r6, [sp, #48]
         ldr     r7, [sp, #12]
-        ldr     lr, [sp, #52]
+        ldr.w   r0, [sp, #52]
         ldr     r10, [sp, #4]
         ldr     r11, [sp, #56]
-        umaal   r9, r0, r3, r5
+        umaal   r9, lr, r3, r5
         str     r9, [sp, #4]
-        ubfx    r2, r2, #0, #31
-        add     r0, r0, r2
-        str     r0, [sp, #8]
-        movw    r0, #0xdb41
-        movt    r0, #1
-        movs.w  r2, #0
+        ubfx    r4, r4, #0, #31
+        add.w   lr, r4, lr
+        str     lr, [sp, #8]
+        movw    lr, #0xdb41
+        movt    lr, #1
+        movs.w  r4, #0
         /* aa + e * 121665 */
-        umaal   r8, r2, r0, r1
-        lsr     r1, r8, #31
-        orr     r1, r1, r2, lsl #1
-        mul     r1, r12, r1
-        umaal   r1, r4, r6, r0
-        umaal   r4, r7, lr, r0
-        umaal   r7, r10, r11, r0
-        ldr     r2, [sp, #16]
-        ldr     r3, [sp, #60]
-        ldr.w   r5, [sp, #20]
-        ldr     r12, [sp, #64]
-        umaal   r10, r2, r3, r0
-        umaal   r2, r5, r12, r0
-        str     r2, [sp, #12]
-        ldr     r2, [sp, #24]
-        ldr     r12, [sp, #68]
-        umaal   r5, r2, r12, r0
+        umaal   r12, r4, lr, r1
+        lsr     r1, r12, #31
+        orr     r1, r1, r4, lsl #1
+        muls    r1, r2, r1
+        umaal   r1, r8, r6, lr
+        umaal   r8, r7, r0, lr
+        umaal   r7, r10, r11, lr
+        ldr     r3, [sp, #16]
+        ldr     r2, [sp, #60]
+        ldr     r5, [sp, #20]
+        ldr.w   r4, [sp, #64]
+        ldr     r9, [sp, #24]
+        umaal   r10, r3, r2, lr
+        umaal   r3, r5, r4, lr
+        str     r3, [sp, #12]
+        ldr     r4, [sp, #68]
+        ldr     r3, [sp, #28]
+        umaal   r5, r9, r4, lr
         str     r5, [sp, #16]
-        ldr     r5, [sp, #28]
-        ldr     r12, [sp, #72]
-        umaal   r2, r5, r12, r0
-        str     r2, [sp, #20]
-        ubfx    r0, r8, #0, #31
-        add     r0, r0, r5
-        str     r0, [sp, #24]
+        ldr.w   r4, [sp, #72]
+        umaal   r9, r3, r4, lr
+        str     r9, [sp, #20]
+        ubfx    lr, r12, #0, #31
+        add.w   lr, lr, r3
+        str     lr, [sp, #24]
         /* z = e * (aa + e * 121665) */
-        umull   r0, r2, r6, r1
-        str     r0, [sp, #28]
-        umull   r0, r5, r6, r4
-        umull   r12, r8, r6, r7
+        umull   lr, r3, r6, r1
+        str     lr, [sp, #28]
+        umull   lr, r4, r6, r8
+        umull   r12, r5, r6, r7
         umull   r6, r9, r6, r10
-        umaal   r0, r2, lr, r1
-        str.w   r0, [sp, #44]
-        umaal   r2, r12, lr, r4
-        umaal   r12, r6, lr, r7
-        umaal   r6, r9, lr, r10
-        umaal   r2, r5, r11, r1
-        str.w   r2, [sp, #92]
-        umaal   r5, r12, r11, r4
-        umaal   r12, r6, r11, r7
-        umaal   r6, r9, r11, r10
-        umaal   r5, r8, r3, r1
-        str.w   r5, [sp, #96]
-        umaal   r8, r12, r3, r4
-        umaal   r12, r6, r3, r7
-        umaal   r6, r9, r3, r10
-        ldr     r0, [sp, #64]
-        ldr     r2, [sp, #68]
-        ldr.w   r3, [sp, #72]
-        umull   r5, lr, r0, r1
-        umaal   lr, r12, r0, r4
+        umaal   lr, r3, r0, r1
+        str     lr, [sp, #44]
+        umaal   r3, r12, r0, r8
         umaal   r12, r6, r0, r7
         umaal   r6, r9, r0, r10
-        umull   r0, r11, r2, r1
-        umaal   r11, r12, r2, r4
-        str     r11, [sp, #100]
+        umaal   r3, r4, r11, r1
+        str.w   r3, [sp, #92]
+        umaal   r4, r12, r11, r8
+        umaal   r12, r6, r11, r7
+        umaal   r6, r9, r11, r10
+        umaal   r4, r5, r2, r1
+        str.w   r4, [sp, #96]
+        umaal   r5, r12, r2, r8
         umaal   r12, r6, r2, r7
         umaal   r6, r9, r2, r10
-        umull   r2, r11, r3, r1
-        umaal   r11, r12, r3, r4
-        str     r11, [sp, #104]
-        umaal   r12, r6, r3, r7
-        umaal   r6, r9, r3, r10
-        ldr.w   r3, [sp, #76]
+        ldr     lr, [sp, #64]
+        ldr.w   r2, [sp, #68]
+        ldr     r11, [sp, #72]
+        umull   r4, r0, lr, r1
+        umaal   r0, r12, lr, r8
+        umaal   r12, r6, lr, r7
+        umaal   r6, r9, lr, r10
+        umull   lr, r3, r2, r1
+        umaal   r3, r12, r2, r8
+        str.w   r3, [sp, #100]
+        umaal   r12, r6, r2, r7
+        umaal   r6, r9, r2, r10
+        umull   r2, r3, r11, r1
+        umaal   r3, r12, r11, r8
+        str     r3, [sp, #104]
+        umaal   r12, r6, r11, r7
+        umaal   r6, r9, r11, r10
+        ldr     r3, [sp, #76]
         umull   r1, r11, r3, r1
-        umaal   r11, r12, r3, r4
+        umaal   r11, r12, r3, r8
         umaal   r12, r6, r3, r7
         umaal   r6, r9, r3, r10
-        ldr     r3, [sp, #48]
-        ldr     r4, [sp, #12]
-        ldr     r7, [sp, #16]
+        ldr     r8, [sp, #48]
+        ldr     r7, [sp, #12]
+        ldr     r3, [sp, #16]
         ldr     r10, [sp, #20]
-        umaal   r5, r8, r3, r4
-        str     r5, [sp, #12]
-        umaal   r8, r0, r3, r7
-        umaal   r0, r2, r3, r10
-        ldr     r5, [sp, #24]
-        umaal   r2, r1, r3, r5
-        ldr     r3, [sp, #52]
-        umaal   r8, lr, r3, r4
-        str     r8, [sp, #16]
-        umaal   lr, r0, r3, r7
-        umaal   r0, r2, r3, r10
-        umaal   r2, r1, r3, r5
-        ldr.w   r3, [sp, #100]
+        umaal   r4, r5, r8, r7
+        str     r4, [sp, #12]
+        umaal   r5, lr, r8, r3
+        umaal   lr, r2, r8, r10
+        ldr     r4, [sp, #24]
+        umaal   r2, r1, r8, r4
+        ldr     r8, [sp, #52]
+        umaal   r5, r0, r8, r7
+        str.w   r5, [sp, #16]
+        umaal   r0, lr, r8, r3
+        umaal   lr, r2, r8, r10
+        umaal   r2, r1, r8, r4
+        ldr     r5, [sp, #100]
         ldr     r8, [sp, #56]
-        umaal   lr, r3, r8, r4
-        str     lr, [sp, #20]
-        umaal   r3, r0, r8, r7
-        umaal   r0, r2, r8, r10
-        umaal   r2, r1, r8, r5
-        ldr     lr, [sp, #104]
+        umaal   r0, r5, r8, r7
+        str     r0, [sp, #20]
+        umaal   r5, lr, r8, r3
+        umaal   lr, r2, r8, r10
+        umaal   r2, r1, r8, r4
+        ldr.w   r0, [sp, #104]
         ldr     r8, [sp, #60]
-        umaal   r3, lr, r8, r4
-        umaal   lr, r0, r8, r7
-        umaal   r0, r2, r8, r10
-        umaal   r2, r1, r8, r5
+        umaal   r5, r0, r8, r7
+        umaal   r0, lr, r8, r3
+        umaal   lr, r2, r8, r10
+        umaal   r2, r1, r8, r4
         ldr     r8, [sp, #64]
-        umaal   lr, r11, r8, r4
-        umaal   r11, r0, r8, r7
-        umaal   r0, r2, r8, r10
-        umaal   r2, r1, r8, r5
+        umaal   r0, r11, r8, r7
+        umaal   r11, lr, r8, r3
+        umaal   lr, r2, r8, r10
+        umaal   r2, r1, r8, r4
         ldr     r8, [sp, #68]
-        umaal   r11, r12, r8, r4
-        umaal   r12, r0, r8, r7
-        umaal   r0, r2, r8, r10
-        umaal   r2, r1, r8, r5
+        umaal   r11, r12, r8, r7
+        umaal   r12, lr, r8, r3
+        umaal   lr, r2, r8, r10
+        umaal   r2, r1, r8, r4
         ldr     r8, [sp, #72]
-        umaal   r12, r6, r8, r4
-        umaal   r6, r0, r8, r7
-        umaal   r0, r2, r8, r10
-        umaal   r2, r1, r8, r5
+        umaal   r12, r6, r8, r7
+        umaal   r6, lr, r8, r3
+        umaal   lr, r2, r8, r10
+        umaal   r2, r1, r8, r4
         ldr     r8, [sp, #76]
-        umaal   r6, r9, r8, r4
-        umaal   r9, r0, r8, r7
-        umaal   r0, r2, r8, r10
-        umaal   r2, r1, r8, r5
-        movs    r4, #38
-        movs    r5, #0
-        umaal   r3, r5, r4, r1
-        lsrs    r1, r3, #31
-        orr     r1, r1, r5, lsl #1
-        movs    r5, #19
-        muls    r1, r5, r1
+        umaal   r6, r9, r8, r7
+        umaal   r9, lr, r8, r3
+        umaal   lr, r2, r8, r10
+        umaal   r2, r1, r8, r4
+        movs    r3, #38
+        movs    r4, #0
+        umaal   r5, r4, r3, r1
+        lsrs    r1, r5, #31
+        orr     r1, r1, r4, lsl #1
+        movs    r4, #19
+        muls    r1, r4, r1
         ldr     r7, [sp, #28]
         ldr     r8, [sp, #44]
         ldr     r10, [sp, #92]
-        umaal   r1, r7, lr, r4
-        str.w   r1, [sp, #24]
-        umaal   r7, r8, r11, r4
-        umaal   r8, r10, r12, r4
-        ldr     r12, [sp, #96]
-        ldr     lr, [sp, #12]
+        umaal   r1, r7, r0, r3
+        str     r1, [sp, #24]
+        umaal   r7, r8, r11, r3
+        umaal   r8, r10, r12, r3
+        ldr     r0, [sp, #96]
+        ldr     r12, [sp, #12]
         ldr     r11, [sp, #16]
-        umaal   r10, r12, r6, r4
-        umaal   r12, lr, r9, r4
-        str     r12, [sp, #12]
-        umaal   lr, r11, r0, r4
-        str     lr, [sp, #16]
-        ldr     r0, [sp, #20]
-        ldr     r6, [sp, #8]
+        umaal   r10, r0, r6, r3
+        umaal   r0, r12, r9, r3
+        str     r0, [sp, #12]
+        umaal   r12, r11, lr, r3
+        str     r12, [sp, #16]
+        ldr     r6, [sp, #20]
+        ldr     lr, [sp, #8]
         ldr     r9, [sp, #32]
-        umaal   r11, r0, r2, r4
-        ubfx    r2, r3, #0, #31
-        add     r0, r0, r2
+        umaal   r11, r6, r2, r3
+        ubfx    r2, r5, #0, #31
+        add.w   r6, r2, r6
         /* r = x + z */
-        adds    r2, r6, r0
+        adds    r2, lr, r6
         mov     r3, #0
         adc     r3, r3, #0
-        lsrs    r4, r2, #31
-        orr     r3, r4, r3, lsl #1
-        muls    r3, r5, r3
+        lsrs    r5, r2, #31
+        orr     r3, r5, r3, lsl #1
+        muls    r3, r4, r3
         movs    r4, #1
         mov     r1, r1
         umaal   r3, r1, r9, r4
@@ -1008,24 +1187,24 @@ twice_4e279e6d:
         umaal   r9, r3, r1, r4
         str     r9, [r5, #12]
         ldrd    r1, r9, [sp, #84]
-        mov     r12, r12
-        umaal   r3, r12, r1, r4
+        mov     r0, r0
+        umaal   r3, r0, r1, r4
         str     r3, [r5, #16]
-        mov.w   r3, lr
-        umaal   r12, r3, r9, r4
-        str     r12, [r5, #20]
+        mov     r3, r12
+        umaal   r0, r3, r9, r4
+        str     r0, [r5, #20]
         ldr     r12, [sp, #4]
-        mov     lr, r11
-        umaal   r3, lr, r12, r4
+        mov     r0, r11
+        umaal   r3, r0, r12, r4
         str     r3, [r5, #24]
         ubfx    r2, r2, #0, #31
-        add     r2, r2, lr
+        add     r2, r2, r0
         str     r2, [r5, #28]
         /* r+32 = x - z */
-        subs    r2, r6, #3
+        subs    r2, lr, #3
         mov     r3, #0xffffffff
         adc     r3, r3, #0
-        subs    r0, r2, r0
+        subs    r0, r2, r6
         sbc     r2, r3, #0
         ubfx    r3, r0, #0, #31
         adds    r3, r3, #3
@@ -1039,7 +1218,7 @@ twice_4e279e6d:
         ldr     r4, [sp, #80]
         ldr     r6, [sp, #36]
         ldr     lr, [sp, #40]
-        adds    r2, r2, r0
+        adds.w  r2, r2, r0
         adcs    r4, r4, r0, asr #31
         adcs    r6, r6, r0, asr #31
         adcs    lr, lr, r0, asr #31
@@ -1067,7 +1246,9 @@ twice_4e279e6d:
         sbc     r0, r0, #0
         str     r0, [r5, #60]
         add     sp, sp, #0x6c
+        .cfi_def_cfa_offset 4
         pop     {pc}
+        .cfi_endproc
         .size   twice_4e279e6d, . - twice_4e279e6d
 
 /* select64_974c929c: 116 cycles, 288 bytes of flash, 0 bytes of stack */
@@ -1075,6 +1256,7 @@ twice_4e279e6d:
         .balign 4
         .type   select64_974c929c, %function
 select64_974c929c:
+        .cfi_startproc
         /* select 64 bytes */
         sbfx    r3, r3, #0, #1
         ldr     r4, [r1]
@@ -1174,9 +1356,10 @@ select64_974c929c:
         eors    r1, r1, r2
         str     r1, [r0, #60]
         bx      lr
+        .cfi_endproc
         .size   select64_974c929c, . - select64_974c929c
 
-/* add_dfceda94: 833 cycles, 2656 bytes of flash, 100 bytes of stack */
+/* add_dfceda94: 832 cycles, 2720 bytes of flash, 100 bytes of stack */
 /* codegen: private add_dfceda94 */
 /* codegen: argument p0 inout size=64 align=4 register=0 */
 /* codegen: argument p1 in size=64 align=4 register=1 */
@@ -1201,10 +1384,14 @@ select64_974c929c:
         .balign 4
         .type   add_dfceda94, %function
 add_dfceda94:
+        .cfi_startproc
         push    {lr}
+        .cfi_def_cfa_offset 4
+        .cfi_offset 14, -4
         str     r0, [sp, #-96]!
-        str     r1, [sp, #4]
+        .cfi_def_cfa_offset 100
         str     r2, [sp, #8]
+        str     r1, [sp, #4]
         ldr     r2, [r0, #32]
         ldr     r3, [r1]
         ldr     r4, [r1, #4]
@@ -1268,345 +1455,345 @@ add_dfceda94:
         umaal   r10, r6, r4, r7
         umaal   r6, r12, r4, r11
         umaal   r12, r3, r4, r1
-        ldr.w   r4, [sp, #28]
-        ldr     lr, [r0, #36]
-        umaal   r10, r4, lr, r5
+        ldr     lr, [sp, #28]
+        ldr.w   r4, [r0, #36]
+        umaal   r10, lr, r4, r5
         str     r10, [sp, #28]
-        umaal   r4, r6, lr, r7
-        umaal   r6, r12, lr, r11
-        umaal   r12, r3, lr, r1
-        ldr     lr, [sp, #36]
-        ldr     r10, [r0, #40]
-        umaal   r4, lr, r10, r5
-        str.w   r4, [sp, #36]
-        umaal   lr, r6, r10, r7
-        umaal   r6, r12, r10, r11
-        umaal   r12, r3, r10, r1
-        ldr.w   r4, [sp, #40]
-        ldr     r10, [r0, #44]
-        umaal   lr, r4, r10, r5
-        umaal   r4, r6, r10, r7
-        umaal   r6, r12, r10, r11
-        umaal   r12, r3, r10, r1
-        ldr     r10, [r0, #48]
-        umaal   r4, r8, r10, r5
-        umaal   r8, r6, r10, r7
-        umaal   r6, r12, r10, r11
-        umaal   r12, r3, r10, r1
-        ldr     r10, [r0, #52]
-        umaal   r8, r9, r10, r5
-        umaal   r9, r6, r10, r7
-        umaal   r6, r12, r10, r11
-        umaal   r12, r3, r10, r1
-        ldr     r10, [r0, #56]
-        umaal   r9, r2, r10, r5
-        umaal   r2, r6, r10, r7
-        umaal   r6, r12, r10, r11
-        umaal   r12, r3, r10, r1
-        ldr     r10, [sp, #44]
-        ldr.w   r0, [r0, #60]
-        umaal   r2, r10, r0, r5
-        umaal   r10, r6, r0, r7
+        umaal   lr, r6, r4, r7
+        umaal   r6, r12, r4, r11
+        umaal   r12, r3, r4, r1
+        ldr     r10, [sp, #36]
+        ldr.w   r4, [r0, #40]
+        umaal   lr, r10, r4, r5
+        str     lr, [sp, #36]
+        umaal   r10, r6, r4, r7
+        umaal   r6, r12, r4, r11
+        umaal   r12, r3, r4, r1
+        ldr     lr, [sp, #40]
+        ldr.w   r4, [r0, #44]
+        umaal   r10, lr, r4, r5
+        umaal   lr, r6, r4, r7
+        umaal   r6, r12, r4, r11
+        umaal   r12, r3, r4, r1
+        ldr.w   r4, [r0, #48]
+        umaal   lr, r8, r4, r5
+        umaal   r8, r6, r4, r7
+        umaal   r6, r12, r4, r11
+        umaal   r12, r3, r4, r1
+        ldr.w   r4, [r0, #52]
+        umaal   r8, r9, r4, r5
+        umaal   r9, r6, r4, r7
+        umaal   r6, r12, r4, r11
+        umaal   r12, r3, r4, r1
+        ldr.w   r4, [r0, #56]
+        umaal   r9, r2, r4, r5
+        umaal   r2, r6, r4, r7
+        umaal   r6, r12, r4, r11
+        umaal   r12, r3, r4, r1
+        ldr     r4, [sp, #44]
+        ldr     r0, [r0, #60]
+        umaal   r2, r4, r0, r5
+        umaal   r4, r6, r0, r7
         umaal   r6, r12, r0, r11
         umaal   r12, r3, r0, r1
         movs    r0, #38
         movs    r1, #0
-        umaal   lr, r1, r0, r3
-        lsr     r3, lr, #31
+        umaal   r10, r1, r0, r3
+        lsr     r3, r10, #31
         orr     r1, r3, r1, lsl #1
         movs    r3, #19
         muls    r1, r3, r1
-        ldr     r3, [sp, #12]
-        ldr     r5, [sp, #16]
+        ldr     r5, [sp, #12]
+        ldr     r3, [sp, #16]
         ldr     r7, [sp, #20]
         ldr     r11, [sp, #24]
-        umaal   r1, r3, r4, r0
+        umaal   r1, r5, lr, r0
         str     r1, [sp, #12]
-        umaal   r3, r5, r8, r0
-        str     r3, [sp, #16]
-        umaal   r5, r7, r9, r0
-        str     r5, [sp, #20]
+        umaal   r5, r3, r8, r0
+        str     r5, [sp, #16]
+        umaal   r3, r7, r9, r0
+        str     r3, [sp, #20]
         umaal   r7, r11, r2, r0
         str     r7, [sp, #24]
-        ldr     r1, [sp]
+        ldr     lr, [sp]
         ldr     r2, [sp, #4]
         ldr     r3, [sp, #32]
-        ldr     r4, [sp, #28]
-        ldr     r5, [sp, #36]
-        ldr.w   r7, [r1]
+        ldr     r1, [sp, #28]
+        ldr.w   r5, [sp, #36]
+        ldr     r7, [lr]
         ldr     r8, [r2, #32]
         ldr     r9, [r2, #36]
-        umaal   r11, r3, r10, r0
+        umaal   r11, r3, r4, r0
         str     r11, [sp, #28]
-        umaal   r3, r4, r6, r0
+        umaal   r3, r1, r6, r0
         str     r3, [sp, #32]
-        umaal   r4, r5, r12, r0
-        str     r4, [sp, #36]
-        ubfx    r0, lr, #0, #31
+        umaal   r1, r5, r12, r0
+        str     r1, [sp, #36]
+        ubfx    r0, r10, #0, #31
         add     r0, r0, r5
         str     r0, [sp, #40]
         /* cb = q * p+32 */
         umull   r0, r3, r7, r8
         str     r0, [sp, #44]
         umull   r0, r4, r7, r9
-        ldr     r5, [r2, #40]
-        ldr     r2, [r2, #44]
-        ldr     r6, [r1, #4]
-        ldr     r12, [r1, #8]
-        umull   lr, r10, r7, r5
-        umull   r7, r11, r7, r2
+        ldr     r10, [r2, #40]
+        ldr     r1, [r2, #44]
+        ldr     r6, [lr, #4]
+        ldr     r12, [lr, #8]
+        umull   r2, r5, r7, r10
+        umull   r7, r11, r7, r1
         umaal   r0, r3, r6, r8
         str.w   r0, [sp, #48]
-        umaal   r3, lr, r6, r9
-        umaal   lr, r7, r6, r5
-        umaal   r7, r11, r6, r2
+        umaal   r3, r2, r6, r9
+        umaal   r2, r7, r6, r10
+        umaal   r7, r11, r6, r1
         umaal   r3, r4, r12, r8
         str.w   r3, [sp, #52]
-        umaal   r4, lr, r12, r9
-        umaal   lr, r7, r12, r5
-        umaal   r7, r11, r12, r2
-        ldr     r0, [r1, #12]
-        ldr     r3, [r1, #16]
-        ldr     r6, [r1, #20]
-        ldr     r12, [r1, #24]
-        umaal   r4, r10, r0, r8
-        str     r4, [sp, #56]
-        umaal   r10, lr, r0, r9
-        umaal   lr, r7, r0, r5
-        umaal   r7, r11, r0, r2
+        umaal   r4, r2, r12, r9
+        umaal   r2, r7, r12, r10
+        umaal   r7, r11, r12, r1
+        ldr     r0, [lr, #12]
+        ldr     r3, [lr, #16]
+        ldr     r6, [lr, #20]
+        ldr     r12, [lr, #24]
+        umaal   r4, r5, r0, r8
+        str.w   r4, [sp, #56]
+        umaal   r5, r2, r0, r9
+        umaal   r2, r7, r0, r10
+        umaal   r7, r11, r0, r1
         umull   r0, r4, r3, r8
-        umaal   r4, lr, r3, r9
+        umaal   r4, r2, r3, r9
         str.w   r4, [sp, #60]
-        umaal   lr, r7, r3, r5
-        umaal   r7, r11, r3, r2
+        umaal   r2, r7, r3, r10
+        umaal   r7, r11, r3, r1
         umull   r3, r4, r6, r8
-        umaal   r4, lr, r6, r9
+        umaal   r4, r2, r6, r9
         str.w   r4, [sp, #64]
-        umaal   lr, r7, r6, r5
-        umaal   r7, r11, r6, r2
+        umaal   r2, r7, r6, r10
+        umaal   r7, r11, r6, r1
         umull   r4, r6, r12, r8
-        umaal   r6, lr, r12, r9
-        str     r6, [sp, #68]
-        umaal   lr, r7, r12, r5
-        umaal   r7, r11, r12, r2
-        ldr     r6, [r1, #28]
+        umaal   r6, r2, r12, r9
+        str.w   r6, [sp, #68]
+        umaal   r2, r7, r12, r10
+        umaal   r7, r11, r12, r1
+        ldr     r6, [lr, #28]
         umull   r12, r8, r6, r8
-        umaal   r8, lr, r6, r9
-        umaal   lr, r7, r6, r5
-        umaal   r7, r11, r6, r2
+        umaal   r8, r2, r6, r9
+        umaal   r2, r7, r6, r10
+        umaal   r7, r11, r6, r1
         str     r11, [sp, #72]
-        ldr     r2, [sp, #4]
-        ldr     r5, [r1]
-        ldr     r6, [r2, #48]
-        ldr     r9, [r2, #52]
-        ldr     r11, [r2, #56]
-        ldr     r2, [r2, #60]
-        umaal   r0, r10, r5, r6
+        ldr     r9, [sp, #4]
+        ldr     r10, [lr]
+        ldr     r6, [r9, #48]
+        ldr     r1, [r9, #52]
+        ldr     r11, [r9, #56]
+        ldr     r9, [r9, #60]
+        umaal   r0, r5, r10, r6
         str.w   r0, [sp, #4]
-        umaal   r10, r3, r5, r9
-        umaal   r3, r4, r5, r11
-        umaal   r4, r12, r5, r2
+        umaal   r5, r3, r10, r1
+        umaal   r3, r4, r10, r11
+        umaal   r4, r12, r10, r9
         ldr     r0, [sp, #60]
-        ldr     r5, [r1, #4]
-        umaal   r10, r0, r5, r6
-        str     r10, [sp, #60]
-        umaal   r0, r3, r5, r9
-        umaal   r3, r4, r5, r11
-        umaal   r4, r12, r5, r2
+        ldr     r10, [lr, #4]
+        umaal   r5, r0, r10, r6
+        str     r5, [sp, #60]
+        umaal   r0, r3, r10, r1
+        umaal   r3, r4, r10, r11
+        umaal   r4, r12, r10, r9
         ldr     r5, [sp, #64]
-        ldr     r10, [r1, #8]
+        ldr     r10, [lr, #8]
         umaal   r0, r5, r10, r6
         str     r0, [sp, #64]
-        umaal   r5, r3, r10, r9
+        umaal   r5, r3, r10, r1
         umaal   r3, r4, r10, r11
-        umaal   r4, r12, r10, r2
+        umaal   r4, r12, r10, r9
         ldr.w   r0, [sp, #68]
-        ldr     r10, [r1, #12]
+        ldr     r10, [lr, #12]
         umaal   r5, r0, r10, r6
-        umaal   r0, r3, r10, r9
+        umaal   r0, r3, r10, r1
         umaal   r3, r4, r10, r11
-        umaal   r4, r12, r10, r2
-        ldr     r10, [r1, #16]
+        umaal   r4, r12, r10, r9
+        ldr     r10, [lr, #16]
         umaal   r0, r8, r10, r6
-        umaal   r8, r3, r10, r9
+        umaal   r8, r3, r10, r1
         umaal   r3, r4, r10, r11
-        umaal   r4, r12, r10, r2
-        ldr     r10, [r1, #20]
-        umaal   r8, lr, r10, r6
-        umaal   lr, r3, r10, r9
+        umaal   r4, r12, r10, r9
+        ldr     r10, [lr, #20]
+        umaal   r8, r2, r10, r6
+        umaal   r2, r3, r10, r1
         umaal   r3, r4, r10, r11
-        umaal   r4, r12, r10, r2
-        ldr     r10, [r1, #24]
-        umaal   lr, r7, r10, r6
-        umaal   r7, r3, r10, r9
+        umaal   r4, r12, r10, r9
+        ldr     r10, [lr, #24]
+        umaal   r2, r7, r10, r6
+        umaal   r7, r3, r10, r1
         umaal   r3, r4, r10, r11
-        umaal   r4, r12, r10, r2
+        umaal   r4, r12, r10, r9
         ldr     r10, [sp, #72]
-        ldr.w   r1, [r1, #28]
-        umaal   r7, r10, r1, r6
-        umaal   r10, r3, r1, r9
-        umaal   r3, r4, r1, r11
-        umaal   r4, r12, r1, r2
-        movs    r1, #38
-        movs    r2, #0
-        umaal   r5, r2, r1, r12
-        lsrs    r6, r5, #31
-        orr     r2, r6, r2, lsl #1
-        movs    r6, #19
-        muls    r2, r6, r2
-        ldr     r12, [sp, #44]
+        ldr     lr, [lr, #28]
+        umaal   r7, r10, lr, r6
+        umaal   r10, r3, lr, r1
+        umaal   r3, r4, lr, r11
+        umaal   r4, r12, lr, r9
+        mov     lr, #38
+        movs.w  r1, #0
+        umaal   r5, r1, lr, r12
+        lsr     r12, r5, #31
+        orr     r1, r12, r1, lsl #1
+        mov     r12, #19
+        mul     r1, r12, r1
+        ldr.w   r6, [sp, #44]
         ldr     r9, [sp, #48]
         ldr     r11, [sp, #52]
-        umaal   r2, r12, r0, r1
-        umaal   r12, r9, r8, r1
-        umaal   r9, r11, lr, r1
+        umaal   r1, r6, r0, lr
+        umaal   r6, r9, r8, lr
+        umaal   r9, r11, r2, lr
         ldr     r0, [sp, #56]
-        ldr     lr, [sp, #4]
+        ldr     r2, [sp, #4]
         ldr     r8, [sp, #60]
-        umaal   r11, r0, r7, r1
-        umaal   r0, lr, r10, r1
-        umaal   lr, r8, r3, r1
-        str     lr, [sp, #4]
-        ldr     r3, [sp, #64]
-        ldr     r7, [sp, #40]
+        umaal   r11, r0, r7, lr
+        umaal   r0, r2, r10, lr
+        umaal   r2, r8, r3, lr
+        str     r2, [sp, #4]
+        ldr     r7, [sp, #64]
+        ldr.w   r3, [sp, #40]
         ldr     r10, [sp, #12]
-        umaal   r8, r3, r4, r1
+        umaal   r8, r7, r4, lr
         str     r8, [sp, #40]
-        ubfx    r1, r5, #0, #31
-        add     r1, r1, r3
+        ubfx    lr, r5, #0, #31
+        add.w   lr, lr, r7
         /* da + cb */
-        adds    r3, r7, r1
+        adds    r7, r3, lr
         mov     r4, #0
         adc     r4, r4, #0
-        lsrs    r5, r3, #31
+        lsrs    r5, r7, #31
         orr     r4, r5, r4, lsl #1
-        muls    r4, r6, r4
+        mul     r4, r12, r4
         movs    r5, #1
-        mov     r6, r2
-        umaal   r4, r6, r10, r5
+        mov     r12, r1
+        umaal   r4, r12, r10, r5
         str     r4, [sp, #44]
-        ldr     r4, [sp, #16]
-        mov     r10, r12
-        umaal   r6, r10, r4, r5
-        str     r6, [sp, #48]
-        ldr     r4, [sp, #20]
-        mov     r6, r9
-        umaal   r10, r6, r4, r5
-        str     r10, [sp, #52]
-        ldr     r4, [sp, #24]
-        mov     r10, r11
-        umaal   r6, r10, r4, r5
-        str     r6, [sp, #56]
-        ldr     r4, [sp, #28]
-        mov.w   r6, r0
-        umaal   r10, r6, r4, r5
-        str     r10, [sp, #60]
-        ldrd    r4, r10, [sp, #32]
-        mov     lr, lr
-        umaal   r6, lr, r4, r5
-        str     r6, [sp, #36]
-        mov.w   r4, r8
-        umaal   lr, r4, r10, r5
-        str     lr, [sp, #64]
-        ubfx    r3, r3, #0, #31
-        add     r3, r3, r4
-        str     r3, [sp, #68]
+        ldr     r10, [sp, #16]
+        mov.w   r4, r6
+        umaal   r12, r4, r10, r5
+        str     r12, [sp, #48]
+        ldr     r10, [sp, #20]
+        mov     r12, r9
+        umaal   r4, r12, r10, r5
+        str     r4, [sp, #52]
+        ldr     r10, [sp, #24]
+        mov.w   r4, r11
+        umaal   r12, r4, r10, r5
+        str     r12, [sp, #56]
+        ldr     r10, [sp, #28]
+        mov     r12, r0
+        umaal   r4, r12, r10, r5
+        str     r4, [sp, #60]
+        ldrd    r10, r4, [sp, #32]
+        mov     r2, r2
+        umaal   r12, r2, r10, r5
+        str     r12, [sp, #36]
+        mov     r12, r8
+        umaal   r2, r12, r4, r5
+        str     r2, [sp, #64]
+        ubfx    r7, r7, #0, #31
+        add     r7, r7, r12
+        str     r7, [sp, #68]
         /* da - cb */
-        subs    r3, r7, #3
-        mov     r4, #0xffffffff
-        adc     r4, r4, #0
-        subs    r1, r3, r1
-        sbc     r3, r4, #0
-        ubfx    r4, r1, #0, #31
-        adds    r4, r4, #3
-        lsrs    r1, r1, #31
-        orr     r1, r1, r3, lsl #1
-        adds    r1, r1, #2
+        subs    r3, r3, #3
+        mov     r12, #0xffffffff
+        adc     r12, r12, #0
+        subs    r2, r3, lr
+        sbc     r3, r12, #0
+        ubfx    r12, r2, #0, #31
+        add     r12, r12, #3
+        lsrs    r2, r2, #31
+        orr     r2, r2, r3, lsl #1
+        adds    r2, r2, #2
         movs    r3, #19
-        muls    r1, r3, r1
-        subs    r1, r1, #38
-        ldr     r3, [sp, #12]
+        muls    r2, r3, r2
+        subs    r2, r2, #38
+        ldr     r10, [sp, #12]
         ldr     r5, [sp, #16]
-        ldr     r6, [sp, #20]
+        ldr     r3, [sp, #20]
         ldr     r7, [sp, #24]
         ldr     lr, [sp, #28]
         ldr     r8, [sp, #32]
-        adds.w  r3, r3, r1
-        adcs    r5, r5, r1, asr #31
-        adcs    r6, r6, r1, asr #31
-        adcs    r7, r7, r1, asr #31
-        adcs    lr, lr, r1, asr #31
-        adcs    r8, r8, r1, asr #31
-        adcs    r10, r10, r1, asr #31
-        adc     r1, r4, r1, asr #31
-        subs    r2, r3, r2
-        str     r2, [sp, #12]
-        sbcs    r2, r5, r12
-        str     r2, [sp, #16]
-        sbcs    r2, r6, r9
-        str     r2, [sp, #20]
-        sbcs    r2, r7, r11
-        str     r2, [sp, #24]
+        adds    r10, r10, r2
+        adcs    r5, r5, r2, asr #31
+        adcs    r3, r3, r2, asr #31
+        adcs    r7, r7, r2, asr #31
+        adcs    lr, lr, r2, asr #31
+        adcs    r8, r8, r2, asr #31
+        adcs    r4, r4, r2, asr #31
+        adc     r2, r12, r2, asr #31
+        subs    r1, r10, r1
+        str     r1, [sp, #12]
+        sbcs    r1, r5, r6
+        str     r1, [sp, #16]
+        sbcs    r1, r3, r9
+        str     r1, [sp, #20]
+        sbcs    r1, r7, r11
+        str     r1, [sp, #24]
         sbcs    r0, lr, r0
         str     r0, [sp, #28]
-        ldr     r0, [sp, #4]
-        ldr     r2, [sp, #40]
+        ldr     r12, [sp, #4]
+        ldr     r1, [sp, #40]
         ldr     r3, [sp, #44]
-        ldr     r4, [sp, #48]
+        ldr     r10, [sp, #48]
         ldr     r5, [sp, #52]
         ldr     r6, [sp, #56]
-        ldr.w   r7, [sp, #60]
-        ldr     r12, [sp, #36]
+        ldr     r7, [sp, #60]
+        ldr.w   r0, [sp, #36]
         ldr     lr, [sp, #64]
         ldr     r9, [sp, #68]
-        sbcs    r0, r8, r0
-        str     r0, [sp, #4]
-        sbcs    r0, r10, r2
-        str     r0, [sp, #32]
-        sbc     r0, r1, #0
-        str     r0, [sp, #36]
+        sbcs    r12, r8, r12
+        str     r12, [sp, #4]
+        sbcs    r12, r4, r1
+        str     r12, [sp, #32]
+        sbc     r12, r2, #0
+        str     r12, [sp, #36]
         /* x = (da + cb) * (da + cb) */
-        umull   r0, r1, r3, r3
-        str     r0, [sp, #40]
-        adds    r0, r3, r3
+        umull   r12, r1, r3, r3
+        str     r12, [sp, #40]
+        adds    r12, r3, r3
         mov     r2, #0
-        umaal   r1, r2, r4, r0
-        str     r1, [sp, #44]
-        and     r1, r4, r3, asr #31
-        umaal   r2, r1, r4, r4
+        umaal   r1, r2, r10, r12
+        str.w   r1, [sp, #44]
+        and     r1, r10, r3, asr #31
+        umaal   r2, r1, r10, r10
         mov     r3, #0
-        umaal   r2, r3, r5, r0
+        umaal   r2, r3, r5, r12
         str.w   r2, [sp, #48]
-        adcs    r2, r4, r4
+        adcs    r2, r10, r10
         umaal   r3, r1, r5, r2
         mov     r8, #0
-        umaal   r3, r8, r6, r0
+        umaal   r3, r8, r6, r12
         str.w   r3, [sp, #52]
         umaal   r8, r1, r6, r2
-        and     r3, r5, r4, asr #31
-        umaal   r8, r3, r7, r0
+        and     r3, r5, r10, asr #31
+        umaal   r8, r3, r7, r12
         umaal   r3, r1, r7, r2
         mov     r4, #0
-        umaal   r3, r4, r12, r0
-        umaal   r4, r1, r12, r2
+        umaal   r3, r4, r0, r12
+        umaal   r4, r1, r0, r2
         and     r10, r6, r5, asr #31
-        umaal   r4, r10, lr, r0
+        umaal   r4, r10, lr, r12
         umaal   r10, r1, lr, r2
         mov     r11, #0
-        umaal   r10, r11, r9, r0
+        umaal   r10, r11, r9, r12
         umaal   r11, r1, r9, r2
-        mov     r0, #0
-        umaal   r8, r0, r5, r5
+        mov     r12, #0
+        umaal   r8, r12, r5, r5
         adcs    r2, r5, r5
-        umaal   r0, r3, r6, r2
+        umaal   r12, r3, r6, r2
         umaal   r3, r4, r6, r6
         mov     r5, #0
         umaal   r3, r5, r7, r2
         str.w   r3, [sp, #56]
         adcs    r3, r6, r6
         umaal   r5, r4, r7, r3
-        umaal   r5, r10, r12, r2
-        umaal   r10, r4, r12, r3
+        umaal   r5, r10, r0, r2
+        umaal   r10, r4, r0, r3
         umaal   r10, r11, lr, r2
         umaal   r11, r4, lr, r3
         umaal   r11, r1, r9, r2
@@ -1614,252 +1801,251 @@ add_dfceda94:
         and     r2, r7, r6, asr #31
         umaal   r10, r2, r7, r7
         adcs    r3, r7, r7
-        umaal   r2, r11, r12, r3
-        umaal   r11, r1, r12, r12
-        and     r6, r12, r7, asr #31
+        umaal   r2, r11, r0, r3
+        umaal   r11, r1, r0, r0
+        and     r6, r0, r7, asr #31
         umaal   r11, r6, lr, r3
-        adcs    r7, r12, r12
+        adcs    r7, r0, r0
         umaal   r6, r1, lr, r7
         umaal   r6, r4, r9, r3
         umaal   r4, r1, r9, r7
-        and     r3, lr, r12, asr #31
+        and     r3, lr, r0, asr #31
         umaal   r4, r3, lr, lr
         adc     r7, lr, lr
         umaal   r3, r1, r9, r7
         and     r7, r9, lr, asr #31
         umaal   r1, r7, r9, r9
-        mov     r12, #38
+        movs    r0, #38
         mov     lr, #0
-        umaal   r5, lr, r12, r7
-        lsrs.w  r7, r5, #31
+        umaal   r5, lr, r0, r7
+        lsrs    r7, r5, #31
         orr     r7, r7, lr, lsl #1
         mov     lr, #19
         mul     r7, lr, r7
         ldrd    lr, r9, [sp, #40]
-        umaal   r7, lr, r10, r12
-        str     r7, [sp, #40]
-        umaal   lr, r9, r2, r12
+        umaal   r7, lr, r10, r0
+        str.w   r7, [sp, #40]
+        umaal   lr, r9, r2, r0
         str     lr, [sp, #44]
-        ldr     r2, [sp, #48]
-        ldr.w   r7, [sp, #52]
+        ldr     r10, [sp, #48]
+        ldr     r7, [sp, #52]
         ldr     lr, [sp, #56]
-        ldr     r10, [sp, #12]
-        umaal   r9, r2, r11, r12
+        ldr     r2, [sp, #12]
+        umaal   r9, r10, r11, r0
         str     r9, [sp, #12]
-        umaal   r2, r7, r6, r12
-        str     r2, [sp, #48]
-        umaal   r7, r8, r4, r12
-        str     r7, [sp, #52]
-        umaal   r8, r0, r3, r12
+        umaal   r10, r7, r6, r0
+        str     r10, [sp, #48]
+        umaal   r7, r8, r4, r0
+        str.w   r7, [sp, #52]
+        umaal   r8, r12, r3, r0
         str     r8, [sp, #56]
-        umaal   r0, lr, r1, r12
-        str     r0, [sp, #60]
+        umaal   r12, lr, r1, r0
+        str     r12, [sp, #60]
         ubfx    r0, r5, #0, #31
         add     r0, r0, lr
         str     r0, [sp, #64]
         /* (da - cb) * (da - cb) */
-        umull   r0, r1, r10, r10
+        umull   r0, r1, r2, r2
         str     r0, [sp, #68]
-        adds    r0, r10, r10
-        ldr     r2, [sp, #16]
-        ldr     r3, [sp, #20]
+        adds    r0, r2, r2
+        ldr     r11, [sp, #16]
+        ldr     r12, [sp, #20]
         ldr     r4, [sp, #24]
         ldr     r5, [sp, #28]
         ldr     r6, [sp, #4]
         ldr     r7, [sp, #32]
-        ldr     r12, [sp, #36]
+        ldr     r3, [sp, #36]
         mov     lr, #0
-        umaal   r1, lr, r2, r0
-        str.w   r1, [sp, #4]
-        and     r1, r2, r10, asr #31
-        umaal   lr, r1, r2, r2
+        umaal   r1, lr, r11, r0
+        str     r1, [sp, #4]
+        and     r1, r11, r2, asr #31
+        umaal   lr, r1, r11, r11
         mov     r8, #0
-        umaal   lr, r8, r3, r0
+        umaal   lr, r8, r12, r0
         str     lr, [sp, #16]
-        adcs    lr, r2, r2
-        umaal   r8, r1, r3, lr
+        adcs    lr, r11, r11
+        umaal   r8, r1, r12, lr
         mov     r9, #0
         umaal   r8, r9, r4, r0
         str     r8, [sp, #20]
         umaal   r9, r1, r4, lr
-        and     r2, r3, r2, asr #31
+        and     r2, r12, r11, asr #31
         umaal   r9, r2, r5, r0
         umaal   r2, r1, r5, lr
         mov     r8, #0
         umaal   r2, r8, r6, r0
         umaal   r8, r1, r6, lr
-        and     r10, r4, r3, asr #31
+        and     r10, r4, r12, asr #31
         umaal   r8, r10, r7, r0
         umaal   r10, r1, r7, lr
         mov     r11, #0
-        umaal   r10, r11, r12, r0
-        umaal   r11, r1, r12, lr
+        umaal   r10, r11, r3, r0
+        umaal   r11, r1, r3, lr
         mov     r0, #0
-        umaal   r9, r0, r3, r3
-        adcs.w  r3, r3, r3
-        umaal   r0, r2, r4, r3
+        umaal   r9, r0, r12, r12
+        adcs    lr, r12, r12
+        umaal   r0, r2, r4, lr
         umaal   r2, r8, r4, r4
-        mov     lr, #0
-        umaal   r2, lr, r5, r3
+        mov     r12, #0
+        umaal   r2, r12, r5, lr
         str.w   r2, [sp, #24]
         adcs    r2, r4, r4
-        umaal   lr, r8, r5, r2
-        umaal   lr, r10, r6, r3
+        umaal   r12, r8, r5, r2
+        umaal   r12, r10, r6, lr
         umaal   r10, r8, r6, r2
-        umaal   r10, r11, r7, r3
+        umaal   r10, r11, r7, lr
         umaal   r11, r8, r7, r2
-        umaal   r11, r1, r12, r3
-        umaal   r1, r8, r12, r2
+        umaal   r11, r1, r3, lr
+        umaal   r1, r8, r3, r2
         and     r2, r5, r4, asr #31
         umaal   r10, r2, r5, r5
-        adcs    r3, r5, r5
-        umaal   r2, r11, r6, r3
+        adcs    lr, r5, r5
+        umaal   r2, r11, r6, lr
         umaal   r11, r1, r6, r6
         and     r4, r6, r5, asr #31
-        umaal   r11, r4, r7, r3
+        umaal   r11, r4, r7, lr
         adcs    r5, r6, r6
         umaal   r4, r1, r7, r5
-        umaal   r4, r8, r12, r3
-        umaal   r8, r1, r12, r5
-        and     r3, r7, r6, asr #31
-        umaal   r8, r3, r7, r7
+        umaal   r4, r8, r3, lr
+        umaal   r8, r1, r3, r5
+        and     lr, r7, r6, asr #31
+        umaal   r8, lr, r7, r7
         adc     r5, r7, r7
-        umaal   r3, r1, r12, r5
-        and     r5, r12, r7, asr #31
-        umaal   r1, r5, r12, r12
+        umaal   lr, r1, r3, r5
+        and     r5, r3, r7, asr #31
+        umaal   r1, r5, r3, r3
         movs    r6, #38
         movs    r7, #0
-        umaal   lr, r7, r6, r5
-        lsr     r5, lr, #31
+        umaal   r12, r7, r6, r5
+        lsr     r5, r12, #31
         orr     r5, r5, r7, lsl #1
         movs    r7, #19
         muls    r5, r7, r5
         ldr     r7, [sp, #68]
-        ldr     r12, [sp, #4]
+        ldr     r3, [sp, #4]
         umaal   r5, r7, r10, r6
         str     r5, [sp, #4]
-        umaal   r7, r12, r2, r6
-        str.w   r7, [sp, #28]
-        ldrd    r2, r10, [sp, #16]
-        umaal   r12, r2, r11, r6
-        str     r12, [sp, #16]
-        umaal   r2, r10, r4, r6
-        str.w   r2, [sp, #20]
-        umaal   r10, r9, r8, r6
-        str     r10, [sp, #32]
-        umaal   r9, r0, r3, r6
+        umaal   r7, r3, r2, r6
+        str     r7, [sp, #28]
+        ldrd    r10, r2, [sp, #16]
+        umaal   r3, r10, r11, r6
+        str.w   r3, [sp, #16]
+        umaal   r10, r2, r4, r6
+        str     r10, [sp, #20]
+        umaal   r2, r9, r8, r6
+        str.w   r2, [sp, #32]
+        umaal   r9, r0, lr, r6
         str     r9, [sp, #36]
-        ldr     r3, [sp, #8]
-        ldr     r4, [sp, #24]
-        ldr     r8, [r3]
-        ldr     r9, [r3, #4]
-        ldr     r10, [r3, #8]
-        ldr     r3, [r3, #12]
+        ldr     r11, [sp, #8]
+        ldr.w   r4, [sp, #24]
+        ldr     r8, [r11]
+        ldr     r9, [r11, #4]
+        ldr     r2, [r11, #8]
+        ldr     lr, [r11, #12]
         umaal   r0, r4, r1, r6
         str     r0, [sp, #24]
-        ubfx    r0, lr, #0, #31
+        ubfx    r0, r12, #0, #31
         add     r0, r0, r4
         str     r0, [sp, #68]
         /* z = ((da - cb) * (da - cb)) * u */
         umull   r0, r1, r5, r8
-        str.w   r0, [sp, #72]
+        str     r0, [sp, #72]
         umull   r0, r4, r5, r9
-        umull   r6, lr, r5, r10
-        umull   r5, r11, r5, r3
+        umull   r6, r12, r5, r2
+        umull   r5, r11, r5, lr
         umaal   r0, r1, r7, r8
         str.w   r0, [sp, #76]
         umaal   r1, r6, r7, r9
-        umaal   r6, r5, r7, r10
-        umaal   r5, r11, r7, r3
-        umaal   r1, r4, r12, r8
+        umaal   r6, r5, r7, r2
+        umaal   r5, r11, r7, lr
+        umaal   r1, r4, r3, r8
         str.w   r1, [sp, #80]
-        umaal   r4, r6, r12, r9
-        umaal   r6, r5, r12, r10
-        umaal   r5, r11, r12, r3
-        umaal   r4, lr, r2, r8
+        umaal   r4, r6, r3, r9
+        umaal   r6, r5, r3, r2
+        umaal   r5, r11, r3, lr
+        umaal   r4, r12, r10, r8
         str.w   r4, [sp, #84]
-        umaal   lr, r6, r2, r9
-        umaal   r6, r5, r2, r10
-        umaal   r5, r11, r2, r3
+        umaal   r12, r6, r10, r9
+        umaal   r6, r5, r10, r2
+        umaal   r5, r11, r10, lr
         ldr     r0, [sp, #32]
         ldr     r1, [sp, #36]
-        ldr.w   r2, [sp, #24]
+        ldr     r10, [sp, #24]
         umull   r4, r7, r0, r8
         umaal   r7, r6, r0, r9
-        umaal   r6, r5, r0, r10
-        umaal   r5, r11, r0, r3
-        umull   r0, r12, r1, r8
-        umaal   r12, r6, r1, r9
-        str     r12, [sp, #88]
-        umaal   r6, r5, r1, r10
-        umaal   r5, r11, r1, r3
-        umull   r1, r12, r2, r8
-        umaal   r12, r6, r2, r9
-        str     r12, [sp, #92]
-        umaal   r6, r5, r2, r10
-        umaal   r5, r11, r2, r3
-        ldr.w   r2, [sp, #68]
-        umull   r12, r8, r2, r8
-        umaal   r8, r6, r2, r9
-        umaal   r6, r5, r2, r10
-        umaal   r5, r11, r2, r3
-        ldr     r2, [sp, #8]
-        ldr     r3, [sp, #4]
-        ldr     r9, [r2, #16]
-        ldr     r10, [r2, #20]
-        umaal   r4, lr, r3, r9
-        str     r4, [sp, #4]
-        umaal   lr, r0, r3, r10
-        ldr     r4, [r2, #24]
-        ldr     r2, [r2, #28]
-        umaal   r0, r1, r3, r4
-        umaal   r1, r12, r3, r2
-        ldr     r3, [sp, #28]
-        umaal   lr, r7, r3, r9
-        str     lr, [sp, #8]
-        umaal   r7, r0, r3, r10
-        umaal   r0, r1, r3, r4
-        umaal   r1, r12, r3, r2
-        ldr     r3, [sp, #88]
-        ldr     lr, [sp, #16]
-        umaal   r7, r3, lr, r9
+        umaal   r6, r5, r0, r2
+        umaal   r5, r11, r0, lr
+        umull   r0, r3, r1, r8
+        umaal   r3, r6, r1, r9
+        str.w   r3, [sp, #88]
+        umaal   r6, r5, r1, r2
+        umaal   r5, r11, r1, lr
+        umull   r1, r3, r10, r8
+        umaal   r3, r6, r10, r9
+        str     r3, [sp, #92]
+        umaal   r6, r5, r10, r2
+        umaal   r5, r11, r10, lr
+        ldr     r3, [sp, #68]
+        umull   r10, r8, r3, r8
+        umaal   r8, r6, r3, r9
+        umaal   r6, r5, r3, r2
+        umaal   r5, r11, r3, lr
+        ldr     r9, [sp, #8]
+        ldr.w   r2, [sp, #4]
+        ldr     lr, [r9, #16]
+        ldr     r3, [r9, #20]
+        umaal   r4, r12, r2, lr
+        str.w   r4, [sp, #4]
+        umaal   r12, r0, r2, r3
+        ldrd    r4, r9, [r9, #24]
+        umaal   r0, r1, r2, r4
+        umaal   r1, r10, r2, r9
+        ldr.w   r2, [sp, #28]
+        umaal   r12, r7, r2, lr
+        str     r12, [sp, #8]
+        umaal   r7, r0, r2, r3
+        umaal   r0, r1, r2, r4
+        umaal   r1, r10, r2, r9
+        ldr     r12, [sp, #88]
+        ldr     r2, [sp, #16]
+        umaal   r7, r12, r2, lr
         str     r7, [sp, #16]
-        umaal   r3, r0, lr, r10
-        umaal   r0, r1, lr, r4
-        umaal   r1, r12, lr, r2
-        ldr.w   r7, [sp, #92]
-        ldr     lr, [sp, #20]
-        umaal   r3, r7, lr, r9
-        umaal   r7, r0, lr, r10
-        umaal   r0, r1, lr, r4
-        umaal   r1, r12, lr, r2
-        ldr     lr, [sp, #32]
-        umaal   r7, r8, lr, r9
-        umaal   r8, r0, lr, r10
-        umaal   r0, r1, lr, r4
-        umaal   r1, r12, lr, r2
-        ldr     lr, [sp, #36]
-        umaal   r8, r6, lr, r9
-        umaal   r6, r0, lr, r10
-        umaal   r0, r1, lr, r4
-        umaal   r1, r12, lr, r2
-        ldr     lr, [sp, #24]
-        umaal   r6, r5, lr, r9
-        umaal   r5, r0, lr, r10
-        umaal   r0, r1, lr, r4
-        umaal   r1, r12, lr, r2
-        ldr     lr, [sp, #68]
-        umaal   r5, r11, lr, r9
-        umaal   r11, r0, lr, r10
-        umaal   r0, r1, lr, r4
-        umaal   r1, r12, lr, r2
+        umaal   r12, r0, r2, r3
+        umaal   r0, r1, r2, r4
+        umaal   r1, r10, r2, r9
+        ldr     r7, [sp, #92]
+        ldr     r2, [sp, #20]
+        umaal   r12, r7, r2, lr
+        umaal   r7, r0, r2, r3
+        umaal   r0, r1, r2, r4
+        umaal   r1, r10, r2, r9
+        ldr.w   r2, [sp, #32]
+        umaal   r7, r8, r2, lr
+        umaal   r8, r0, r2, r3
+        umaal   r0, r1, r2, r4
+        umaal   r1, r10, r2, r9
+        ldr.w   r2, [sp, #36]
+        umaal   r8, r6, r2, lr
+        umaal   r6, r0, r2, r3
+        umaal   r0, r1, r2, r4
+        umaal   r1, r10, r2, r9
+        ldr.w   r2, [sp, #24]
+        umaal   r6, r5, r2, lr
+        umaal   r5, r0, r2, r3
+        umaal   r0, r1, r2, r4
+        umaal   r1, r10, r2, r9
+        ldr.w   r2, [sp, #68]
+        umaal   r5, r11, r2, lr
+        umaal   r11, r0, r2, r3
+        umaal   r0, r1, r2, r4
+        umaal   r1, r10, r2, r9
         movs    r2, #38
         movs    r4, #0
-        umaal   r3, r4, r2, r12
-        lsr     r12, r3, #31
-        orr     r4, r12, r4, lsl #1
-        mov     r12, #19
-        mul     r4, r12, r4
+        umaal   r12, r4, r2, r10
+        lsr     r3, r12, #31
+        orr     r4, r3, r4, lsl #1
+        movs    r3, #19
+        muls    r4, r3, r4
         ldr     lr, [sp, #72]
         ldr     r9, [sp, #76]
         ldr     r10, [sp, #80]
@@ -1867,27 +2053,27 @@ add_dfceda94:
         str     r4, [sp, #20]
         umaal   lr, r9, r8, r2
         umaal   r9, r10, r6, r2
-        ldr     r6, [sp, #84]
-        ldr.w   r7, [sp, #4]
+        ldr     r7, [sp, #84]
+        ldr.w   r6, [sp, #4]
         ldr     r8, [sp, #8]
-        umaal   r10, r6, r5, r2
-        umaal   r6, r7, r11, r2
-        str     r6, [sp, #4]
-        umaal   r7, r8, r0, r2
-        str     r7, [sp, #8]
-        ldr     r0, [sp, #16]
-        ldr     r5, [sp, #64]
+        umaal   r10, r7, r5, r2
+        umaal   r7, r6, r11, r2
+        str     r7, [sp, #4]
+        umaal   r6, r8, r0, r2
+        str     r6, [sp, #8]
+        ldr     r5, [sp, #16]
+        ldr     r0, [sp, #64]
         ldr     r11, [sp, #40]
-        umaal   r8, r0, r1, r2
-        ubfx    r1, r3, #0, #31
-        add     r0, r0, r1
+        umaal   r8, r5, r1, r2
+        ubfx    r1, r12, #0, #31
+        add     r5, r5, r1
         /* q = x + z */
-        adds    r1, r5, r0
+        adds    r1, r0, r5
         mov     r2, #0
         adc     r2, r2, #0
-        lsrs    r3, r1, #31
-        orr     r2, r3, r2, lsl #1
-        mul     r2, r12, r2
+        lsr     r12, r1, #31
+        orr     r2, r12, r2, lsl #1
+        muls    r2, r3, r2
         movs    r3, #1
         mov.w   r4, r4
         umaal   r2, r4, r11, r3
@@ -1906,12 +2092,12 @@ add_dfceda94:
         umaal   r11, r4, r2, r3
         str     r11, [r12, #12]
         ldrd    r2, r11, [sp, #52]
-        mov     r6, r6
-        umaal   r4, r6, r2, r3
+        mov     r7, r7
+        umaal   r4, r7, r2, r3
         str     r4, [r12, #16]
-        mov     r4, r7
-        umaal   r6, r4, r11, r3
-        str     r6, [r12, #20]
+        mov     r4, r6
+        umaal   r7, r4, r11, r3
+        str     r7, [r12, #20]
         ldr     r6, [sp, #60]
         mov     r7, r8
         umaal   r4, r7, r6, r3
@@ -1920,10 +2106,10 @@ add_dfceda94:
         add     r1, r1, r7
         str     r1, [r12, #28]
         /* q+32 = x - z */
-        subs    r1, r5, #3
+        subs    r1, r0, #3
         mov     r3, #0xffffffff
         adc     r3, r3, #0
-        subs    r0, r1, r0
+        subs    r0, r1, r5
         sbc     r1, r3, #0
         ubfx    r3, r0, #0, #31
         adds    r3, r3, #3
@@ -1965,15 +2151,415 @@ add_dfceda94:
         sbc     r0, r0, #0
         str     r0, [r12, #60]
         add     sp, sp, #0x60
+        .cfi_def_cfa_offset 4
         pop     {pc}
+        .cfi_endproc
         .size   add_dfceda94, . - add_dfceda94
 
-/* F25519_add_aa06cd62: 50 cycles, 134 bytes of flash, 4 bytes of stack */
-        .section .text.F25519_add_aa06cd62,"ax",%progbits
+/* zero80_215cb0e4: 44 cycles, 20 bytes of flash, 0 bytes of stack */
+        .section .text.zero80_215cb0e4,"ax",%progbits
         .balign 4
-        .type   F25519_add_aa06cd62, %function
-F25519_add_aa06cd62:
+        .type   zero80_215cb0e4, %function
+zero80_215cb0e4:
+        .cfi_startproc
+        /* zero 80 bytes */
+        movs    r1, #5
+        movs    r2, #0
+.Lzero80_215cb0e4_1:
+        str     r2, [r0]
+        str     r2, [r0, #4]
+        str     r2, [r0, #8]
+        str     r2, [r0, #12]
+        adds    r0, r0, #16
+        subs    r1, r1, #1
+        bne     .Lzero80_215cb0e4_1
+        bx      lr
+        .cfi_endproc
+        .size   zero80_215cb0e4, . - zero80_215cb0e4
+
+/* F25519_to_bytes_d8612d95: 48 cycles, 136 bytes of flash, 4 bytes of stack */
+        .section .text.F25519_to_bytes_d8612d95,"ax",%progbits
+        .balign 4
+        .type   F25519_to_bytes_d8612d95, %function
+F25519_to_bytes_d8612d95:
+        .cfi_startproc
         push    {lr}
+        .cfi_def_cfa_offset 4
+        .cfi_offset 14, -4
+        ldr     r2, [r1, #28]
+        ldr     r3, [r1]
+        ldr     r4, [r1, #4]
+        ldr     r5, [r1, #8]
+        ldr     r6, [r1, #12]
+        ldr     r7, [r1, #16]
+        ldr     r12, [r1, #20]
+        ldr     lr, [r1, #24]
+        /* r = to_bytes(a) */
+        lsrs    r1, r2, #31
+        mov     r8, #19
+        mul     r1, r8, r1
+        mov     r8, #1
+        mov     r9, #19
+        umaal   r9, r1, r3, r8
+        adds.w  r3, r4, r1
+        adcs    r4, r5, #0
+        adcs    r5, r6, #0
+        adcs    r6, r7, #0
+        adcs    r7, r12, #0
+        adcs    r1, lr, #0
+        ubfx    r2, r2, #0, #31
+        adc     r2, r2, #0x80000000
+        asr     r12, r2, #31
+        bic     lr, r12, #18
+        adds    lr, r9, lr
+        str.any lr, r0, 0
+        adcs    r3, r3, r12
+        str.any r3, r0, 4
+        adcs    r3, r4, r12
+        str.any r3, r0, 8
+        adcs    r3, r5, r12
+        str.any r3, r0, 12
+        adcs    r3, r6, r12
+        str.any r3, r0, 16
+        adcs    r3, r7, r12
+        str.any r3, r0, 20
+        adcs    r1, r1, r12
+        str.any r1, r0, 24
+        adc     r1, r2, r12, lsr #1
+        str.any r1, r0, 28
+        pop     {pc}
+        .cfi_endproc
+        .size   F25519_to_bytes_d8612d95, . - F25519_to_bytes_d8612d95
+
+/* advance_9c1f5791: 1284 cycles, 186 bytes of flash, 92 bytes of stack */
+        .section .text.advance_9c1f5791,"ax",%progbits
+        .balign 4
+        .type   advance_9c1f5791, %function
+advance_9c1f5791:
+        .cfi_startproc
+        push    {lr}
+        .cfi_def_cfa_offset 4
+        .cfi_offset 14, -4
+        sub     sp, sp, #0x44
+        .cfi_def_cfa_offset 72
+        /* (state.f, state.g) = (Low(first.number[0]), Low(second.number[0])) */
+        ldr     r4, [r1]
+        ldr     r5, [r2]
+        str     r2, [sp, #4]
+        str     r1, [sp]
+        str     r5, [r3, #4]
+        str     r4, [r3]
+        /* batch(matrix, state) */
+        add     r4, sp, #12
+        mov     r11, r0
+        mov     r0, r4
+        mov     r1, r3
+        bl      batch_0651e0f2
+        /* combine(count, unneeded, next.number, matrix[0], first.number, second... */
+        str     r11, [sp, #8]
+        add     r1, sp, #12
+        mov     r0, r11
+        ldr     r2, [sp]
+        ldr     r3, [sp, #4]
+        bl      combine_by_limbs_687ecd6f
+        /* combine(count, unneeded, second.number, matrix[1], first.number, seco... */
+        ldr     r1, [sp, #4]
+        ldr     r0, [r1]
+        ldr     r5, [r1, #4]
+        ldr     r4, [r1, #8]
+        ldr     r3, [r1, #12]
+        ldr     r2, [r1, #16]
+        str     r3, [sp, #40]
+        str     r4, [sp, #36]
+        str     r5, [sp, #32]
+        str     r0, [sp, #28]
+        ldr     r3, [r1, #20]
+        ldr     r4, [r1, #24]
+        ldr     r5, [r1, #28]
+        ldr     r0, [r1, #32]
+        str     r5, [sp, #56]
+        str     r4, [sp, #52]
+        str     r3, [sp, #48]
+        str     r2, [sp, #44]
+        ldr     r4, [r1, #36]
+        ldr     r2, [sp]
+        str     r4, [sp, #64]
+        str     r0, [sp, #60]
+        add     r4, sp, #20
+        add     r3, sp, #28
+        mov     r0, r1
+        mov     r1, r4
+        bl      combine_by_limbs_687ecd6f
+        /* combine(count, p, next.cofactor, matrix[0], first.cofactor, second.co... */
+        ldr     r1, [sp, #8]
+        ldr     r2, [sp]
+        add     r4, r1, #40
+        add     r1, sp, #12
+        add     r5, r2, #40
+        add     r3, r0, #40
+        mov     r0, r4
+        mov     r2, r5
+        bl      combine_by_limbs_687ecd6f
+        /* combine(count, p, second.cofactor, matrix[1], first.cofactor, second.... */
+        ldr     r0, [sp, #4]
+        ldr     r4, [r0, #40]
+        ldr     r2, [r0, #44]
+        ldr     r3, [r0, #48]
+        ldr     r1, [r0, #52]
+        str     r1, [sp, #40]
+        str     r3, [sp, #36]
+        str     r2, [sp, #32]
+        str     r4, [sp, #28]
+        ldr     r1, [r0, #56]
+        ldr     r2, [r0, #60]
+        ldr     r3, [r0, #64]
+        ldr     r4, [r0, #68]
+        str     r4, [sp, #56]
+        str     r3, [sp, #52]
+        str     r2, [sp, #48]
+        str     r1, [sp, #44]
+        ldr     r3, [r0, #72]
+        ldr     r1, [r0, #76]
+        ldr     r2, [sp]
+        str     r1, [sp, #64]
+        str     r3, [sp, #60]
+        adds    r0, r0, #40
+        add     r1, sp, #20
+        adds    r2, r2, #40
+        add     r3, sp, #28
+        bl      combine_by_limbs_687ecd6f
+        add     sp, sp, #0x44
+        .cfi_def_cfa_offset 4
+        pop     {pc}
+        .cfi_endproc
+        .size   advance_9c1f5791, . - advance_9c1f5791
+
+/* combine_by_limbs_687ecd6f: 157 cycles, 514 bytes of flash, 4 bytes of stack */
+        .section .text.combine_by_limbs_687ecd6f,"ax",%progbits
+        .balign 4
+        .type   combine_by_limbs_687ecd6f, %function
+combine_by_limbs_687ecd6f:
+        .cfi_startproc
+        push    {lr}
+        .cfi_def_cfa_offset 4
+        .cfi_offset 14, -4
+        /* return (f * row[0] + g * row[1]) * FACTOR & (HALF - 1) */
+        ldr     r4, [r3]
+        ldr     r5, [r1, #4]
+        ldr     r6, [r2]
+        ldr     r1, [r1]
+        ldr     r7, [r2]
+        ldr     r12, [r3]
+        ldr     lr, [r2, #4]
+        ldr     r11, [r3, #4]
+        muls    r4, r5, r4
+        mla     r4, r6, r1, r4
+        movw    r6, #0xca1b
+        movt    r6, #0x686b
+        muls    r4, r6, r4
+        bic     r4, r4, #0xc0000000
+        /* let (u, v) = ((row[0] ^ flip_f) - flip_f, (row[1] ^ flip_g) - flip_g) */
+        eor     r6, r1, r1, asr #31
+        sub     r6, r6, r1, asr #31
+        eor     r8, r5, r5, asr #31
+        sub     r8, r8, r5, asr #31
+        /* sum += Long(v) * Long(g[0] ^ flip_g) */
+        and     r9, r6, r1, asr #31
+        and     r10, r8, r5, asr #31
+        add.w   r9, r9, r10
+        eor     r7, r7, r1, asr #31
+        mov     r10, #0
+        umaal   r9, r10, r6, r7
+        eor     r7, r12, r5, asr #31
+        umlal   r9, r10, r8, r7
+        /* if p != 0 { sum += Long(m) * Long(P[0]) } */
+        mvn     r7, #18
+        umlal   r9, r10, r4, r7
+        /* let low = Limb(sum) >> STEPS */
+        lsr     r7, r9, #30
+        /* sum += Long(v) * Long(g[i] ^ flip_g) */
+        eor     r12, lr, r1, asr #31
+        mov     lr, #0
+        umaal   r10, lr, r6, r12
+        eor     r12, r11, r5, asr #31
+        umlal   r10, lr, r8, r12
+        /* if p != 0 { sum += Long(m) * Long(P[i]) } */
+        mov     r12, #0xffffffff
+        umull   r12, r9, r4, r12
+        adds    r10, r10, r12
+        adc     lr, lr, r9
+        /* result[i - 1] = low | (Limb(sum) << (LIMB - STEPS)) */
+        orr     r7, r7, r10, lsl #2
+        str.w   r7, [r0]
+        /* let low = Limb(sum) >> STEPS */
+        lsr     r7, r10, #30
+        /* sum += Long(v) * Long(g[i] ^ flip_g) */
+        ldr     r10, [r2, #8]
+        eor     r10, r10, r1, asr #31
+        mov     r11, #0
+        umaal   lr, r11, r6, r10
+        ldr     r10, [r3, #8]
+        eor     r10, r10, r5, asr #31
+        umlal   lr, r11, r8, r10
+        /* if p != 0 { sum += Long(m) * Long(P[i]) } */
+        adds    lr, lr, r12
+        adc     r10, r11, r9
+        /* result[i - 1] = low | (Limb(sum) << (LIMB - STEPS)) */
+        orr     r7, r7, lr, lsl #2
+        str.w   r7, [r0, #4]
+        /* let low = Limb(sum) >> STEPS */
+        lsr     r7, lr, #30
+        /* sum += Long(v) * Long(g[i] ^ flip_g) */
+        ldr     lr, [r2, #12]
+        eor     lr, lr, r1, asr #31
+        mov     r11, #0
+        umaal   r10, r11, r6, lr
+        ldr     lr, [r3, #12]
+        eor     lr, lr, r5, asr #31
+        umlal   r10, r11, r8, lr
+        /* if p != 0 { sum += Long(m) * Long(P[i]) } */
+        adds    lr, r10, r12
+        adc     r10, r11, r9
+        /* result[i - 1] = low | (Limb(sum) << (LIMB - STEPS)) */
+        orr     r7, r7, lr, lsl #2
+        str.w   r7, [r0, #8]
+        /* let low = Limb(sum) >> STEPS */
+        lsr     r7, lr, #30
+        /* sum += Long(v) * Long(g[i] ^ flip_g) */
+        ldr     lr, [r2, #16]
+        eor     lr, lr, r1, asr #31
+        mov     r11, #0
+        umaal   r10, r11, r6, lr
+        ldr     lr, [r3, #16]
+        eor     lr, lr, r5, asr #31
+        umlal   r10, r11, r8, lr
+        /* if p != 0 { sum += Long(m) * Long(P[i]) } */
+        adds    lr, r10, r12
+        adc     r10, r11, r9
+        /* result[i - 1] = low | (Limb(sum) << (LIMB - STEPS)) */
+        orr     r7, r7, lr, lsl #2
+        str.w   r7, [r0, #12]
+        /* let low = Limb(sum) >> STEPS */
+        lsr     r7, lr, #30
+        /* sum += Long(v) * Long(g[i] ^ flip_g) */
+        ldr     lr, [r2, #20]
+        eor     lr, lr, r1, asr #31
+        mov     r11, #0
+        umaal   r10, r11, r6, lr
+        ldr     lr, [r3, #20]
+        eor     lr, lr, r5, asr #31
+        umlal   r10, r11, r8, lr
+        /* if p != 0 { sum += Long(m) * Long(P[i]) } */
+        adds    lr, r10, r12
+        adc     r10, r11, r9
+        /* result[i - 1] = low | (Limb(sum) << (LIMB - STEPS)) */
+        orr     r7, r7, lr, lsl #2
+        str.w   r7, [r0, #16]
+        /* let low = Limb(sum) >> STEPS */
+        lsr     r7, lr, #30
+        /* sum += Long(v) * Long(g[i] ^ flip_g) */
+        ldr     lr, [r2, #24]
+        eor     lr, lr, r1, asr #31
+        mov     r11, #0
+        umaal   r10, r11, r6, lr
+        ldr     lr, [r3, #24]
+        eor     lr, lr, r5, asr #31
+        umlal   r10, r11, r8, lr
+        /* if p != 0 { sum += Long(m) * Long(P[i]) } */
+        adds    r12, r10, r12
+        adc     lr, r11, r9
+        /* result[i - 1] = low | (Limb(sum) << (LIMB - STEPS)) */
+        orr     r7, r7, r12, lsl #2
+        str.w   r7, [r0, #20]
+        /* let low = Limb(sum) >> STEPS */
+        lsr     r7, r12, #30
+        /* sum += Long(v) * Long(g[i] ^ flip_g) */
+        ldr     r12, [r2, #28]
+        ldr     r9, [r3, #28]
+        eor     r12, r12, r1, asr #31
+        mov     r10, #0
+        umaal   lr, r10, r6, r12
+        eor     r12, r9, r5, asr #31
+        umlal   lr, r10, r8, r12
+        /* if p != 0 { sum += Long(m) * Long(P[i]) } */
+        mvn     r12, #0x80000000
+        umlal   lr, r10, r4, r12
+        /* result[i - 1] = low | (Limb(sum) << (LIMB - STEPS)) */
+        orr     r4, r7, lr, lsl #2
+        str     r4, [r0, #24]
+        /* let low = Limb(sum) >> STEPS */
+        lsr     r4, lr, #30
+        /* sum += Long(v) * Long(g[i] ^ flip_g) */
+        ldr     r7, [r2, #32]
+        ldr     r12, [r3, #32]
+        eor     r7, r7, r1, asr #31
+        mov     lr, #0
+        umaal   r10, lr, r6, r7
+        eor     r7, r12, r5, asr #31
+        umlal   r10, lr, r8, r7
+        /* result[i - 1] = low | (Limb(sum) << (LIMB - STEPS)) */
+        orr     r4, r4, r10, lsl #2
+        str     r4, [r0, #28]
+        /* let low = Limb(sum) >> STEPS */
+        lsr     r4, r10, #30
+        /* sum = (sum >> LIMB) + Long(u) * Long(f[i] ^ flip_f) */
+        ldr     r2, [r2, #36]
+        /* sum += Long(v) * Long(g[i] ^ flip_g) */
+        ldr.w   r3, [r3, #36]
+        /* sum = (sum >> LIMB) + Long(u) * Long(f[i] ^ flip_f) */
+        eor     r1, r2, r1, asr #31
+        /* sum += Long(v) * Long(g[i] ^ flip_g) */
+        eor     r2, r3, r5, asr #31
+        mla     r1, r6, r1, lr
+        mla     r1, r8, r2, r1
+        /* result[i - 1] = low | (Limb(sum) << (LIMB - STEPS)) */
+        orr     r2, r4, r1, lsl #2
+        str     r2, [r0, #32]
+        /* result[count - 1] = (Limb(sum) >> STEPS) | (sign_mask(Limb(sum)) << (... */
+        lsrs    r2, r1, #30
+        asrs    r1, r1, #31
+        orr     r1, r2, r1, lsl #2
+        str     r1, [r0, #36]
+        pop     {pc}
+        .cfi_endproc
+        .size   combine_by_limbs_687ecd6f, . - combine_by_limbs_687ecd6f
+
+/* F25519_from_bytes_86e6b4f3: 20 cycles, 38 bytes of flash, 0 bytes of stack */
+        .section .text.F25519_from_bytes_86e6b4f3,"ax",%progbits
+        .balign 4
+        .type   F25519_from_bytes_86e6b4f3, %function
+F25519_from_bytes_86e6b4f3:
+        .cfi_startproc
+        ldr.any r2, r1, 0
+        ldr.any r3, r1, 4
+        ldr.any r4, r1, 8
+        ldr.any r5, r1, 12
+        ldr.any r6, r1, 16
+        ldr.any r7, r1, 20
+        ldr.any r12, r1, 24
+        ldr.any r1, r1, 28
+        str     r1, [r0, #28]
+        str     r12, [r0, #24]
+        str     r7, [r0, #20]
+        str     r6, [r0, #16]
+        str     r5, [r0, #12]
+        str     r4, [r0, #8]
+        str     r3, [r0, #4]
+        /* a */
+        str     r2, [r0]
+        bx      lr
+        .cfi_endproc
+        .size   F25519_from_bytes_86e6b4f3, . - F25519_from_bytes_86e6b4f3
+
+/* F25519_add_4f8177e1: 50 cycles, 134 bytes of flash, 4 bytes of stack */
+        .section .text.F25519_add_4f8177e1,"ax",%progbits
+        .balign 4
+        .type   F25519_add_4f8177e1, %function
+F25519_add_4f8177e1:
+        .cfi_startproc
+        push    {lr}
+        .cfi_def_cfa_offset 4
+        .cfi_offset 14, -4
         ldr     r3, [r1, #28]
         ldr     r4, [r2, #28]
         ldr     r5, [r2]
@@ -2017,300 +2603,131 @@ F25519_add_aa06cd62:
         add     r1, r1, r2
         str     r1, [r0, #28]
         pop     {pc}
-        .size   F25519_add_aa06cd62, . - F25519_add_aa06cd62
+        .cfi_endproc
+        .size   F25519_add_4f8177e1, . - F25519_add_4f8177e1
 
-/* F25519_sub_4c6b7f4c: 62 cycles, 166 bytes of flash, 4 bytes of stack */
-        .section .text.F25519_sub_4c6b7f4c,"ax",%progbits
+/* F25519_mul_4481434d: 162 cycles, 494 bytes of flash, 44 bytes of stack */
+        .section .text.F25519_mul_4481434d,"ax",%progbits
         .balign 4
-        .type   F25519_sub_4c6b7f4c, %function
-F25519_sub_4c6b7f4c:
+        .type   F25519_mul_4481434d, %function
+F25519_mul_4481434d:
+        .cfi_startproc
         push    {lr}
-        ldr     r3, [r1, #28]
-        ldr     r4, [r2, #28]
-        ldr     r5, [r1]
-        ldr     r6, [r1, #4]
-        ldr     r7, [r1, #8]
-        ldr     r12, [r1, #12]
-        ldr     lr, [r1, #16]
-        ldr     r8, [r1, #20]
-        ldr     r1, [r1, #24]
-        ldr     r9, [r2]
-        ldr     r10, [r2, #4]
-        /* r = a - b */
-        subs    r3, r3, #3
-        mov     r11, #0xffffffff
-        adc     r11, r11, #0
-        subs.w  r3, r3, r4
-        sbc     r4, r11, #0
-        ubfx    r11, r3, #0, #31
-        add     r11, r11, #3
-        lsrs    r3, r3, #31
-        orr     r3, r3, r4, lsl #1
-        adds    r3, r3, #4
-        movs    r4, #19
-        muls    r3, r4, r3
-        subs    r3, r3, #0x4c
-        adds    r4, r5, r3
-        adcs    r5, r6, r3, asr #31
-        adcs    r6, r7, r3, asr #31
-        adcs    r7, r12, r3, asr #31
-        adcs    r12, lr, r3, asr #31
-        adcs    lr, r8, r3, asr #31
-        adcs    r1, r1, r3, asr #31
-        adc     r3, r11, r3, asr #31
-        subs    r4, r4, r9
-        str     r4, [r0]
-        sbcs    r4, r5, r10
-        str     r4, [r0, #4]
-        ldr     r4, [r2, #8]
-        ldr     r5, [r2, #12]
-        ldr     r8, [r2, #16]
-        ldr     r9, [r2, #20]
-        ldr     r2, [r2, #24]
-        sbcs    r4, r6, r4
-        str     r4, [r0, #8]
-        sbcs    r4, r7, r5
-        str     r4, [r0, #12]
-        sbcs    r4, r12, r8
-        str     r4, [r0, #16]
-        sbcs    r4, lr, r9
-        str     r4, [r0, #20]
-        sbcs    r1, r1, r2
-        str     r1, [r0, #24]
-        sbc     r1, r3, #0
-        str     r1, [r0, #28]
-        pop     {pc}
-        .size   F25519_sub_4c6b7f4c, . - F25519_sub_4c6b7f4c
-
-/* F25519_sqr_485020e2: 114 cycles, 368 bytes of flash, 28 bytes of stack */
-        .section .text.F25519_sqr_485020e2,"ax",%progbits
-        .balign 4
-        .type   F25519_sqr_485020e2, %function
-F25519_sqr_485020e2:
-        push    {lr}
-        str     r0, [sp, #-24]!
-        ldr     r0, [r1]
-        ldr     r2, [r1, #4]
-        ldr     r3, [r1, #8]
-        ldr     r4, [r1, #12]
-        ldr     r5, [r1, #16]
-        ldr     r6, [r1, #20]
-        ldr     r7, [r1, #24]
-        ldr.w   r1, [r1, #28]
-        /* r = a * a */
-        umull   r12, lr, r0, r0
-        str     r12, [sp, #4]
-        adds    r12, r0, r0
-        mov     r8, #0
-        umaal   lr, r8, r2, r12
-        str     lr, [sp, #8]
-        and     r0, r2, r0, asr #31
-        umaal   r8, r0, r2, r2
-        mov     lr, #0
-        umaal   r8, lr, r3, r12
-        str     r8, [sp, #12]
-        adcs    r8, r2, r2
-        umaal   lr, r0, r3, r8
-        mov     r9, #0
-        umaal   lr, r9, r4, r12
-        str     lr, [sp, #16]
-        umaal   r9, r0, r4, r8
-        and     r2, r3, r2, asr #31
-        umaal   r9, r2, r5, r12
-        umaal   r2, r0, r5, r8
-        mov     lr, #0
-        umaal   r2, lr, r6, r12
-        umaal   lr, r0, r6, r8
-        and     r10, r4, r3, asr #31
-        umaal   lr, r10, r7, r12
-        umaal   r10, r0, r7, r8
-        mov     r11, #0
-        umaal   r10, r11, r1, r12
-        umaal   r11, r0, r1, r8
-        mov     r12, #0
-        umaal   r9, r12, r3, r3
-        adcs.w  r3, r3, r3
-        umaal   r12, r2, r4, r3
-        umaal   r2, lr, r4, r4
-        mov     r8, #0
-        umaal   r2, r8, r5, r3
-        str.w   r2, [sp, #20]
-        adcs    r2, r4, r4
-        umaal   r8, lr, r5, r2
-        umaal   r8, r10, r6, r3
-        umaal   r10, lr, r6, r2
-        umaal   r10, r11, r7, r3
-        umaal   r11, lr, r7, r2
-        umaal   r11, r0, r1, r3
-        umaal   r0, lr, r1, r2
-        and     r2, r5, r4, asr #31
-        umaal   r10, r2, r5, r5
-        adcs    r3, r5, r5
-        umaal   r2, r11, r6, r3
-        umaal   r11, r0, r6, r6
-        and     r4, r6, r5, asr #31
-        umaal   r11, r4, r7, r3
-        adcs    r5, r6, r6
-        umaal   r4, r0, r7, r5
-        umaal   r4, lr, r1, r3
-        umaal   lr, r0, r1, r5
-        and     r3, r7, r6, asr #31
-        umaal   lr, r3, r7, r7
-        adc     r5, r7, r7
-        umaal   r3, r0, r1, r5
-        and     r5, r1, r7, asr #31
-        umaal   r0, r5, r1, r1
-        movs    r1, #38
-        movs    r6, #0
-        umaal   r8, r6, r1, r5
-        lsr     r5, r8, #31
-        orr     r5, r5, r6, lsl #1
-        movs    r6, #19
-        muls    r5, r6, r5
-        ldr     r6, [sp, #4]
-        ldr     r7, [sp]
-        umaal   r5, r6, r10, r1
-        str     r5, [r7]
-        ldrd    r5, r10, [sp, #8]
-        umaal   r6, r5, r2, r1
-        str     r6, [r7, #4]
-        umaal   r5, r10, r11, r1
-        str     r5, [r7, #8]
-        ldr     r2, [sp, #16]
-        ldr.w   r5, [sp, #20]
-        umaal   r10, r2, r4, r1
-        str     r10, [r7, #12]
-        umaal   r2, r9, lr, r1
-        str.w   r2, [r7, #16]
-        umaal   r9, r12, r3, r1
-        str     r9, [r7, #20]
-        umaal   r12, r5, r0, r1
-        str     r12, [r7, #24]
-        ubfx    r0, r8, #0, #31
-        add     r0, r0, r5
-        str     r0, [r7, #28]
-        add     sp, sp, #24
-        pop     {pc}
-        .size   F25519_sqr_485020e2, . - F25519_sqr_485020e2
-
-/* F25519_mul_1fae5710: 162 cycles, 494 bytes of flash, 44 bytes of stack */
-        .section .text.F25519_mul_1fae5710,"ax",%progbits
-        .balign 4
-        .type   F25519_mul_1fae5710, %function
-F25519_mul_1fae5710:
-        push    {lr}
+        .cfi_def_cfa_offset 4
+        .cfi_offset 14, -4
         str     r0, [sp, #-40]!
+        .cfi_def_cfa_offset 44
         ldr     r0, [r1]
-        ldr     r3, [r2]
-        ldr     r4, [r2, #4]
-        ldr     r5, [r2, #8]
+        ldr     r5, [r2]
+        ldr     r10, [r2, #4]
+        ldr     r3, [r2, #8]
         ldr     r6, [r2, #12]
-        ldr.w   r7, [r1, #4]
+        ldr     r7, [r1, #4]
         /* r = a * b */
-        umull   r12, lr, r0, r3
+        umull   r12, r4, r0, r5
         str     r12, [sp, #4]
-        umull   r12, r8, r0, r4
-        umull   r9, r10, r0, r5
+        umull   r12, r8, r0, r10
+        umull   r9, lr, r0, r3
         umull   r0, r11, r0, r6
-        umaal   r12, lr, r7, r3
+        umaal   r12, r4, r7, r5
         str     r12, [sp, #8]
-        umaal   lr, r9, r7, r4
-        umaal   r9, r0, r7, r5
+        umaal   r4, r9, r7, r10
+        umaal   r9, r0, r7, r3
         umaal   r0, r11, r7, r6
         ldrd    r7, r12, [r1, #8]
-        umaal   lr, r8, r7, r3
-        str     lr, [sp, #12]
-        umaal   r8, r9, r7, r4
-        umaal   r9, r0, r7, r5
+        umaal   r4, r8, r7, r5
+        str.w   r4, [sp, #12]
+        umaal   r8, r9, r7, r10
+        umaal   r9, r0, r7, r3
         umaal   r0, r11, r7, r6
-        umaal   r8, r10, r12, r3
+        umaal   r8, lr, r12, r5
         str     r8, [sp, #16]
-        umaal   r10, r9, r12, r4
-        umaal   r9, r0, r12, r5
+        umaal   lr, r9, r12, r10
+        umaal   r9, r0, r12, r3
         umaal   r0, r11, r12, r6
         ldrd    r7, r12, [r1, #16]
-        umull   lr, r8, r7, r3
-        umaal   r8, r9, r7, r4
+        umull   r4, r8, r7, r5
+        umaal   r8, r9, r7, r10
         str     r8, [sp, #20]
-        umaal   r9, r0, r7, r5
+        umaal   r9, r0, r7, r3
         umaal   r0, r11, r7, r6
-        umull   r7, r8, r12, r3
+        umull   r7, r8, r12, r5
         str.w   r7, [sp, #24]
-        umaal   r8, r9, r12, r4
+        umaal   r8, r9, r12, r10
         str     r8, [sp, #28]
-        umaal   r9, r0, r12, r5
+        umaal   r9, r0, r12, r3
         umaal   r0, r11, r12, r6
         ldr.w   r7, [r1, #24]
-        umull   r12, r8, r7, r3
-        umaal   r8, r9, r7, r4
+        umull   r12, r8, r7, r5
+        umaal   r8, r9, r7, r10
         str     r8, [sp, #32]
-        umaal   r9, r0, r7, r5
+        umaal   r9, r0, r7, r3
         umaal   r0, r11, r7, r6
         ldr.w   r7, [r1, #28]
-        umull   r3, r8, r7, r3
-        umaal   r8, r9, r7, r4
-        umaal   r9, r0, r7, r5
+        umull   r5, r8, r7, r5
+        umaal   r8, r9, r7, r10
+        umaal   r9, r0, r7, r3
         umaal   r0, r11, r7, r6
         str     r11, [sp, #36]
-        ldr     r4, [r1]
-        ldr     r5, [r2, #16]
+        ldr     r10, [r1]
+        ldr     r3, [r2, #16]
         ldr     r6, [sp, #24]
         ldr     r7, [r2, #20]
         ldr     r11, [r2, #24]
-        ldr.w   r2, [r2, #28]
-        umaal   lr, r10, r4, r5
-        str     lr, [sp, #24]
-        umaal   r10, r6, r4, r7
-        umaal   r6, r12, r4, r11
-        umaal   r12, r3, r4, r2
+        ldr     r2, [r2, #28]
+        umaal   r4, lr, r10, r3
+        str.w   r4, [sp, #24]
+        umaal   lr, r6, r10, r7
+        umaal   r6, r12, r10, r11
+        umaal   r12, r5, r10, r2
         ldr.w   r4, [sp, #20]
-        ldr     lr, [r1, #4]
-        umaal   r10, r4, lr, r5
-        str     r10, [sp, #20]
-        umaal   r4, r6, lr, r7
-        umaal   r6, r12, lr, r11
-        umaal   r12, r3, lr, r2
+        ldr     r10, [r1, #4]
+        umaal   lr, r4, r10, r3
+        str     lr, [sp, #20]
+        umaal   r4, r6, r10, r7
+        umaal   r6, r12, r10, r11
+        umaal   r12, r5, r10, r2
         ldr     lr, [sp, #28]
         ldr     r10, [r1, #8]
-        umaal   r4, lr, r10, r5
+        umaal   r4, lr, r10, r3
         str.w   r4, [sp, #28]
         umaal   lr, r6, r10, r7
         umaal   r6, r12, r10, r11
-        umaal   r12, r3, r10, r2
+        umaal   r12, r5, r10, r2
         ldr.w   r4, [sp, #32]
         ldr     r10, [r1, #12]
-        umaal   lr, r4, r10, r5
+        umaal   lr, r4, r10, r3
         umaal   r4, r6, r10, r7
         umaal   r6, r12, r10, r11
-        umaal   r12, r3, r10, r2
+        umaal   r12, r5, r10, r2
         ldr     r10, [r1, #16]
-        umaal   r4, r8, r10, r5
+        umaal   r4, r8, r10, r3
         umaal   r8, r6, r10, r7
         umaal   r6, r12, r10, r11
-        umaal   r12, r3, r10, r2
+        umaal   r12, r5, r10, r2
         ldr     r10, [r1, #20]
-        umaal   r8, r9, r10, r5
+        umaal   r8, r9, r10, r3
         umaal   r9, r6, r10, r7
         umaal   r6, r12, r10, r11
-        umaal   r12, r3, r10, r2
+        umaal   r12, r5, r10, r2
         ldr     r10, [r1, #24]
-        umaal   r9, r0, r10, r5
+        umaal   r9, r0, r10, r3
         umaal   r0, r6, r10, r7
         umaal   r6, r12, r10, r11
-        umaal   r12, r3, r10, r2
+        umaal   r12, r5, r10, r2
         ldr     r10, [sp, #36]
         ldr.w   r1, [r1, #28]
-        umaal   r0, r10, r1, r5
+        umaal   r0, r10, r1, r3
         umaal   r10, r6, r1, r7
         umaal   r6, r12, r1, r11
-        umaal   r12, r3, r1, r2
+        umaal   r12, r5, r1, r2
         movs    r1, #38
         movs    r2, #0
-        umaal   lr, r2, r1, r3
-        lsr     r3, lr, #31
-        orr     r2, r3, r2, lsl #1
-        movs    r3, #19
-        muls    r2, r3, r2
+        umaal   lr, r2, r1, r5
+        lsr     r5, lr, #31
+        orr     r2, r5, r2, lsl #1
+        movs    r5, #19
+        muls    r2, r5, r2
         ldr     r3, [sp, #4]
         ldr     r5, [sp]
         ldr     r7, [sp, #8]
@@ -2337,170 +2754,156 @@ F25519_mul_1fae5710:
         add     r0, r0, r7
         str     r0, [r5, #28]
         add     sp, sp, #40
+        .cfi_def_cfa_offset 4
         pop     {pc}
-        .size   F25519_mul_1fae5710, . - F25519_mul_1fae5710
+        .cfi_endproc
+        .size   F25519_mul_4481434d, . - F25519_mul_4481434d
 
-/* F25519_to_bytes_6858c8f4: 48 cycles, 136 bytes of flash, 4 bytes of stack */
-        .section .text.F25519_to_bytes_6858c8f4,"ax",%progbits
+/* batch_0651e0f2: 550 cycles, 340 bytes of flash, 20 bytes of stack */
+        .section .text.batch_0651e0f2,"ax",%progbits
         .balign 4
-        .type   F25519_to_bytes_6858c8f4, %function
-F25519_to_bytes_6858c8f4:
+        .type   batch_0651e0f2, %function
+batch_0651e0f2:
+        .cfi_startproc
         push    {lr}
-        ldr     r2, [r1, #28]
-        ldr     r3, [r1]
-        ldr     r4, [r1, #4]
-        ldr     r5, [r1, #8]
-        ldr     r6, [r1, #12]
-        ldr     r7, [r1, #16]
-        ldr     r12, [r1, #20]
-        ldr     r1, [r1, #24]
-        /* r = to_bytes(a) */
-        lsr     lr, r2, #31
-        mov     r8, #19
-        mul     lr, r8, lr
-        mov     r8, #1
-        mov     r9, #19
-        umaal   r9, lr, r3, r8
-        adds    r3, r4, lr
-        adcs    r4, r5, #0
-        adcs    r5, r6, #0
-        adcs    r6, r7, #0
-        adcs    r7, r12, #0
-        adcs    r1, r1, #0
-        ubfx    r2, r2, #0, #31
-        adc     r2, r2, #0x80000000
-        asr     r12, r2, #31
-        bic     lr, r12, #18
-        adds    lr, r9, lr
-        str     lr, [r0]
-        adcs    r3, r3, r12
-        str     r3, [r0, #4]
-        adcs    r3, r4, r12
-        str     r3, [r0, #8]
-        adcs    r3, r5, r12
-        str     r3, [r0, #12]
-        adcs    r3, r6, r12
-        str     r3, [r0, #16]
-        adcs    r3, r7, r12
-        str     r3, [r0, #20]
-        adcs    r1, r1, r12
-        str     r1, [r0, #24]
-        adc     r1, r2, r12, lsr #1
-        str     r1, [r0, #28]
-        pop     {pc}
-        .size   F25519_to_bytes_6858c8f4, . - F25519_to_bytes_6858c8f4
-
-/* F25519_from_bytes_3767ad1a: 20 cycles, 38 bytes of flash, 0 bytes of stack */
-        .section .text.F25519_from_bytes_3767ad1a,"ax",%progbits
-        .balign 4
-        .type   F25519_from_bytes_3767ad1a, %function
-F25519_from_bytes_3767ad1a:
-        ldr     r2, [r1]
-        ldr     r3, [r1, #4]
-        ldr     r4, [r1, #8]
-        ldr     r5, [r1, #12]
-        ldr     r6, [r1, #16]
-        ldr     r7, [r1, #20]
-        ldr     r12, [r1, #24]
-        ldr     r1, [r1, #28]
-        /* a */
+        .cfi_def_cfa_offset 4
+        .cfi_offset 14, -4
+        sub     sp, sp, #16
+        .cfi_def_cfa_offset 20
+        /* for round in 0..ROUNDS */
+        mov     r2, sp
+        ldm.w   r1, {r3, r4, r5}
+        movs    r6, #2
+.Lbatch_0651e0f2_1:
+        /* for i in 0..ROUND */
+        movw    r7, #0
+        movt    r7, #0xffff
+        mov     r12, #0xffffffff
+        mov     lr, #5
+.Lbatch_0651e0f2_2:
+        /* let turn = g & (z >> 31) */
+        and     r8, r4, r5, lsr #31
+        /* let sign = (g & 1) - (turn << 1) */
+        and     r9, r4, #1
+        sub     r9, r9, r8, lsl #1
+        /* g += sign * f */
+        mla     r4, r9, r3, r4
+        /* qr += sign * uv */
+        mla     r7, r9, r12, r7
+        /* f += turn * g */
+        sbfx    r8, r8, #0, #1
+        and     r9, r4, r8
+        add     r3, r3, r9
+        /* uv = (uv + turn * qr) << 1 */
+        and     r9, r7, r8
+        add     r12, r12, r9
+        /* z = (z ^ -turn) - 1 */
+        eor     r5, r5, r8
+        subs.w  r5, r5, #1
+        /* let turn = g & (z >> 31) */
+        lsr     r8, r4, #1
+        and     r8, r8, r5, lsr #31
+        /* let sign = (g & 1) - (turn << 1) */
+        ubfx    r9, r4, #1, #1
+        sub     r9, r9, r8, lsl #1
+        /* g += sign * f */
+        mul     r10, r9, r3
+        add     r4, r10, r4, lsr #1
+        /* qr += sign * uv */
+        lsl     r10, r12, #1
+        mla     r7, r9, r10, r7
+        /* f += turn * g */
+        sbfx    r8, r8, #0, #1
+        and     r9, r4, r8
+        add.w   r3, r9, r3
+        /* uv = (uv + turn * qr) << 1 */
+        and     r9, r7, r8
+        add     r12, r9, r12, lsl #1
+        /* z = (z ^ -turn) - 1 */
+        eor     r5, r5, r8
+        subs.w  r5, r5, #1
+        /* let turn = g & (z >> 31) */
+        lsr     r8, r4, #1
+        and     r8, r8, r5, lsr #31
+        /* let sign = (g & 1) - (turn << 1) */
+        ubfx    r9, r4, #1, #1
+        sub     r9, r9, r8, lsl #1
+        /* g += sign * f */
+        mul     r10, r9, r3
+        add     r4, r10, r4, lsr #1
+        /* qr += sign * uv */
+        lsl     r10, r12, #1
+        mla     r7, r9, r10, r7
+        /* f += turn * g */
+        sbfx    r8, r8, #0, #1
+        and     r9, r4, r8
+        add.w   r3, r9, r3
+        /* uv = (uv + turn * qr) << 1 */
+        and     r9, r7, r8
+        add     r12, r9, r12, lsl #1
+        lsl     r12, r12, #1
+        /* g >>= 1 */
+        lsrs    r4, r4, #1
+        /* z = (z ^ -turn) - 1 */
+        eor     r5, r5, r8
+        subs    r5, r5, #1
+        subs    lr, lr, #1
+        bne     .Lbatch_0651e0f2_2
+        /* matrix = [[u16(uv), u16((uv + 0x8000) >> 16)], [u16(qr), u16((qr + 0x... */
+        strh    r12, [r2]
+        add     r12, r12, #0x8000
+        lsr     r12, r12, #16
+        strh    r12, [r2, #2]
+        strh    r7, [r2, #4]
+        add     r7, r7, #0x8000
+        lsrs    r7, r7, #16
+        strh    r7, [r2, #6]
+        adds    r2, r2, #8
+        subs    r6, r6, #1
+        bne     .Lbatch_0651e0f2_1
+        /* for round in 0..ROUNDS */
+        str     r5, [r1, #8]
+        str     r4, [r1, #4]
+        str     r3, [r1]
+        /* + product(rounds[1][i][1], rounds[0][1][j]) */
+        ldrh    r4, [sp, #10]
+        ldrh    r2, [sp, #4]
+        ldrh    r3, [sp, #8]
+        ldrh    r1, [sp]
+        ldrh    r5, [sp, #2]
+        ldrh    r6, [sp, #6]
+        ldrh    r7, [sp, #14]
+        smulbb  r2, r4, r2
+        smulbb  r1, r3, r1
+        add     r2, r2, r1
         str     r2, [r0]
-        str     r3, [r0, #4]
-        str     r4, [r0, #8]
-        str     r5, [r0, #12]
-        str     r6, [r0, #16]
-        str     r7, [r0, #20]
-        str     r12, [r0, #24]
-        str     r1, [r0, #28]
-        bx      lr
-        .size   F25519_from_bytes_3767ad1a, . - F25519_from_bytes_3767ad1a
-
-/* F25519_add_39717baa: 37 cycles, 88 bytes of flash, 4 bytes of stack */
-        .section .text.F25519_add_39717baa,"ax",%progbits
-        .balign 4
-        .type   F25519_add_39717baa, %function
-F25519_add_39717baa:
-        push    {lr}
-        ldr     r2, [r1, #28]
-        ldr     r3, [r1]
-        ldr     r4, [r1, #4]
-        ldr     r5, [r1, #8]
-        ldr     r6, [r1, #12]
-        ldr     r7, [r1, #16]
-        ldr     r12, [r1, #20]
-        ldr     r1, [r1, #24]
-        /* r = a + 1 */
-        lsr     lr, r2, #31
-        mov     r8, #19
-        mul     lr, r8, lr
-        cmp     r3, #0
-        adcs    r3, r3, lr
-        str     r3, [r0]
-        adcs    r3, r4, #0
-        str     r3, [r0, #4]
-        adcs    r3, r5, #0
-        str     r3, [r0, #8]
-        adcs    r3, r6, #0
-        str     r3, [r0, #12]
-        adcs    r3, r7, #0
-        str     r3, [r0, #16]
-        adcs    r3, r12, #0
-        str     r3, [r0, #20]
-        adcs    r1, r1, #0
-        str     r1, [r0, #24]
-        ubfx    r1, r2, #0, #31
-        adc     r1, r1, #0
-        str     r1, [r0, #28]
+        smulbb  r2, r3, r5
+        smulbb  r4, r4, r6
+        add     r4, r4, r2
+        str     r4, [r0, #4]
+        ldrh    r1, [sp, #4]
+        ldrh    r2, [sp, #12]
+        ldrh    r3, [sp]
+        ldrh    r4, [sp, #2]
+        ldrh    r5, [sp, #6]
+        smulbb  r1, r7, r1
+        smulbb  r3, r2, r3
+        add     r1, r1, r3
+        str     r1, [r0, #8]
+        smulbb  r1, r2, r4
+        smulbb  r2, r7, r5
+        add     r1, r1, r2
+        str     r1, [r0, #12]
+        add     sp, sp, #16
+        .cfi_def_cfa_offset 4
         pop     {pc}
-        .size   F25519_add_39717baa, . - F25519_add_39717baa
+        .cfi_endproc
+        .size   batch_0651e0f2, . - batch_0651e0f2
 
-/* F25519_sub_59fe71f3: 49 cycles, 136 bytes of flash, 4 bytes of stack */
-        .section .text.F25519_sub_59fe71f3,"ax",%progbits
+        .section .rodata.constant_3bd1d8b9,"a",%progbits
         .balign 4
-        .type   F25519_sub_59fe71f3, %function
-F25519_sub_59fe71f3:
-        push    {lr}
-        ldr     r2, [r1, #28]
-        ldr     r3, [r1]
-        ldr     r4, [r1, #4]
-        ldr     r5, [r1, #8]
-        ldr     r6, [r1, #12]
-        ldr     r7, [r1, #16]
-        ldr     r12, [r1, #20]
-        ldr     r1, [r1, #24]
-        mvn     lr, #0x80000000
-        /* r = a + -1 */
-        adds    r2, r2, lr
-        mov     lr, #0
-        adc     lr, lr, #0
-        lsr     r8, r2, #31
-        orr     lr, r8, lr, lsl #1
-        mov     r8, #19
-        mul     lr, r8, lr
-        adds    r3, r3, lr
-        adcs    r4, r4, #0
-        adcs    r5, r5, #0
-        adcs    r6, r6, #0
-        adcs    r7, r7, #0
-        adcs    r12, r12, #0
-        adcs    r1, r1, #0
-        ubfx    r2, r2, #0, #31
-        adc     r2, r2, #1
-        subs    r3, r3, #20
-        str     r3, [r0]
-        sbcs    r3, r4, #0
-        str     r3, [r0, #4]
-        sbcs    r3, r5, #0
-        str     r3, [r0, #8]
-        sbcs    r3, r6, #0
-        str     r3, [r0, #12]
-        sbcs    r3, r7, #0
-        str     r3, [r0, #16]
-        sbcs    r3, r12, #0
-        str     r3, [r0, #20]
-        sbcs    r1, r1, #0
-        str     r1, [r0, #24]
-        sbc     r1, r2, #0
-        str     r1, [r0, #28]
-        pop     {pc}
-        .size   F25519_sub_59fe71f3, . - F25519_sub_59fe71f3
+        .type   constant_3bd1d8b9, %object
+constant_3bd1d8b9:
+        .byte   0x01,0x00,0x00,0x00,0x00,0x00,0x00,0x00,0x00,0x00,0x00,0x00,0x00,0x00,0x00,0x00
+        .byte   0x00,0x00,0x00,0x00,0x00,0x00,0x00,0x00,0x00,0x00,0x00,0x00,0x00,0x00,0x00,0x00
+        .size   constant_3bd1d8b9, . - constant_3bd1d8b9

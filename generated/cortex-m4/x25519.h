@@ -2,6 +2,9 @@
  *
  * Timing policy: no branch, address or variable-time instruction depends on a secret.
  * Every op is reentrant. Its arguments must not overlap an output, unless its comment says so.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the Cortex-M4's timing table, with no wait states, not measured on a
+ * board.
  *
  * Each declaration has its own guard, so that units may share types and ops.
  */
@@ -13,6 +16,13 @@
 #ifndef CODEGEN_ALIGNED
 #define CODEGEN_ALIGNED(bytes) __attribute__((aligned(bytes)))
 #endif
+#ifndef CODEGEN_CHECK_RESULT
+#ifdef __GNUC__
+#define CODEGEN_CHECK_RESULT __attribute__((warn_unused_result))
+#else
+#define CODEGEN_CHECK_RESULT
+#endif
+#endif
 
 #ifdef __cplusplus
 extern "C" {
@@ -20,16 +30,19 @@ extern "C" {
 
 #ifndef CODEGEN_OP_x25519
 #define CODEGEN_OP_x25519
-#define X25519_STACK_BYTES 404
-/* X25519 of RFC 7748, at about 126 bits of security. The base point is u = 9. A point of low
- * order gives all zeros, which the caller may need to reject.
+#define X25519_STACK_BYTES 532
+/* X25519 of RFC 7748, at about 126 bits of security. The base point is u = 9. Returns 0, or else
+ * fails with secret all zero: if u is a point of small order.
  *
- * out     secret [u8; 32]; written; 32 bytes, any alignment; may be the same object as scalar or
+ * secret  secret [u8; 32]; written; 32 bytes, any alignment; may be the same object as scalar or
  *         u
  * scalar  secret [u8; 32]; read; 32 bytes, any alignment
  * u       secret [u8; 32]; read; 32 bytes, any alignment
- * Takes 404 bytes of stack, and no other RAM. */
-void x25519(uint8_t out[32], const uint8_t scalar[32], const uint8_t u[32]);
+ * As a status, 0 is success.
+ * Takes 532 bytes of stack, and no other RAM.
+ * Time: 445775 cycles.
+ * It never masks interrupts. */
+CODEGEN_CHECK_RESULT int x25519(uint8_t secret[32], const uint8_t scalar[32], const uint8_t u[32]);
 #endif
 
 #ifdef __cplusplus

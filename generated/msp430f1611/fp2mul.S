@@ -3,7 +3,8 @@
  * codegen build --cpu msp430f1611 --op fp2mul --opt speed --name fp2mul
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the MSP430 CPU's table, with no wait states, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * Fp2: two coefficients, the lower first, each 16 bytes, little-endian, holding x mod p in [0, p]
@@ -12,14 +13,47 @@
 #if !defined(__MSP430__)
 #error "generated for the msp430f1611: this file needs an MSP430"
 #endif
+#if defined(__MSPGCC__) || defined(__GNUC__) && !defined(__clang__) && 100 * __GNUC__ + __GNUC_MINOR__ < 408
+#error "generated for the msp430f1611: this file needs the EABI; mspgcc passes arguments elsewhere"
+#endif
 #if defined(__MSP430X_LARGE__)
 #error "generated for the msp430f1611: this file needs the small memory model"
+#endif
+#if !defined(CODEGEN_MULTIPLIER) && !defined(__MSP430F149__) && !defined(__MSP430F169__) && !defined(__MSP430F1611__) && !defined(__MSP430F1612__)
+#error "generated for the msp430f1611: this file needs a 16-bit multiplier: give -mmcu, or for another part with one -DCODEGEN_MULTIPLIER=ADDRESS (here 0x130)"
+#endif
+#if defined(CODEGEN_MULTIPLIER) && CODEGEN_MULTIPLIER == 0x4c0
+#error "generated for the msp430f1611: this file needs a 16-bit multiplier; build it again for a part with MPY32, whose modes it must turn off"
 #endif
 #ifndef CODEGEN_MULTIPLIER
 #define CODEGEN_MULTIPLIER 0x130
 #endif
 
-/* fp2mul: 2766 cycles, 3016 bytes of flash, 98 bytes of stack, interrupts masked for at most 746 */
+/* GNU as has no .cfi directives for this core, so these macros write .debug_frame. A rule is DWARF's
+ * opcode and operands, and holds from the place of its number. */
+        .section .debug_frame,"",@progbits
+.Lcommon_frame:
+        .long   16, -1
+        .byte   1, 0, 1, 0x7f, 0, 0x0c, 1, 2, 0x80, 2, 0, 0
+        .macro  .codegen_place number
+\number:
+        .endm
+        .macro  .codegen_frame
+3:      .pushsection .debug_frame,"",@progbits
+        .long   2f - 1f
+1:      .long   .Lcommon_frame, 9b, 3b - 9b
+        .endm
+        .macro  .codegen_rules number, rules:vararg
+        .byte   1
+        .long   \number\()b
+        .uleb128 \rules
+        .endm
+        .macro  .codegen_frame_end
+        .balign 4, 0
+2:      .popsection
+        .endm
+
+/* fp2mul: 2912 cycles, 3130 bytes of flash, 98 bytes of stack, interrupts masked for at most 746 */
 /* codegen: export fp2mul */
 /* codegen: argument out out size=32 align=2 */
 /* codegen: argument a in size=32 align=2 */
@@ -45,16 +79,26 @@
         .global fp2mul
         .type   fp2mul, @function
 fp2mul:
+        .codegen_place 9
         push    r10
+        .codegen_place 10
         push    r9
+        .codegen_place 11
         push    r8
+        .codegen_place 12
         push    r7
+        .codegen_place 13
         push    r6
+        .codegen_place 14
         push    r5
+        .codegen_place 15
         push    r4
+        .codegen_place 16
         sub     #0x50, sp
+        .codegen_place 17
         /* a[0] * b[0] */
         push    sr
+        .codegen_place 18
         dint
         nop
         mov     @r13+, r11
@@ -190,13 +234,13 @@ fp2mul:
         add     @r8, r10
         addc    @r6, r13
         mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     r12, 58(sp)
+        mov     r12, 66(sp)
         addc    @r8, r7
         addc    @r6, r11
-        mov     r10, 60(sp)
+        mov     r10, 64(sp)
         mov     r13, 62(sp)
-        mov     r7, 64(sp)
-        mov     r11, 66(sp)
+        mov     r7, 60(sp)
+        mov     r11, 58(sp)
         mov     4(sp), r11
         add     #8, r11
         mov     @r11+, r15
@@ -268,7 +312,7 @@ fp2mul:
         addc    @r8, r9
         addc    @r6, r5
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r4, 58(sp)
+        add     r4, 66(sp)
         addc    @r8, r11
         addc    @r6, r10
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -284,7 +328,7 @@ fp2mul:
         addc    @r8, r5
         addc    @r6, r4
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r11, 60(sp)
+        add     r11, 64(sp)
         addc    @r8, r10
         addc    @r6, r9
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -316,7 +360,7 @@ fp2mul:
         addc    @r8, r11
         addc    @r6, r10
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r9, 64(sp)
+        add     r9, 60(sp)
         addc    @r8, r5
         addc    @r6, r4
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -324,22 +368,23 @@ fp2mul:
         addc    @r8, r11
         addc    @r6, r10
         mov     r13, &CODEGEN_MULTIPLIER+8
-        add     66(sp), r5
+        add     58(sp), r5
         addc    @r8, r4
         addc    @r6, r11
         mov     r7, &CODEGEN_MULTIPLIER+8
         addc    &CODEGEN_MULTIPLIER+10, r10
         addc    @r6, r15
         pop     sr
+        .codegen_place 19
         nop
-        mov     56(sp), r13
+        mov     64(sp), r13
         mov     r13, r12
         rla     r13
-        mov     58(sp), r13
+        mov     62(sp), r13
         rlc     r13
         mov     60(sp), r9
         rlc     r9
-        mov     62(sp), r7
+        mov     58(sp), r7
         rlc     r7
         rlc     r5
         rlc     r4
@@ -357,6 +402,7 @@ fp2mul:
         addc    r12, r15
         /* a[1] * b[1] */
         push    sr
+        .codegen_place 20
         dint
         nop
         mov     4(sp), r12
@@ -490,13 +536,13 @@ fp2mul:
         add     @r8, r13
         addc    @r6, r12
         mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     r9, 58(sp)
+        mov     r9, 66(sp)
         addc    @r8, r4
         addc    @r6, r11
-        mov     r13, 60(sp)
+        mov     r13, 64(sp)
         mov     r12, 62(sp)
-        mov     r4, 64(sp)
-        mov     r11, 66(sp)
+        mov     r4, 60(sp)
+        mov     r11, 58(sp)
         mov     4(sp), r11
         add     #24, r11
         mov     @r11+, r15
@@ -568,7 +614,7 @@ fp2mul:
         addc    @r8, r9
         addc    @r6, r5
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r4, 58(sp)
+        add     r4, 66(sp)
         addc    @r8, r11
         addc    @r6, r10
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -584,7 +630,7 @@ fp2mul:
         addc    @r8, r5
         addc    @r6, r4
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r11, 60(sp)
+        add     r11, 64(sp)
         addc    @r8, r10
         addc    @r6, r9
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -616,7 +662,7 @@ fp2mul:
         addc    @r8, r11
         addc    @r6, r10
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r9, 64(sp)
+        add     r9, 60(sp)
         addc    @r8, r5
         addc    @r6, r4
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -624,22 +670,23 @@ fp2mul:
         addc    @r8, r11
         addc    @r6, r10
         mov     r13, &CODEGEN_MULTIPLIER+8
-        add     66(sp), r5
+        add     58(sp), r5
         addc    @r8, r4
         addc    @r6, r11
         mov     r7, &CODEGEN_MULTIPLIER+8
         addc    &CODEGEN_MULTIPLIER+10, r10
         addc    @r6, r15
         pop     sr
+        .codegen_place 21
         nop
-        mov     56(sp), r13
+        mov     64(sp), r13
         mov     r13, r12
         rla     r13
-        mov     58(sp), r13
+        mov     62(sp), r13
         rlc     r13
         mov     60(sp), r9
         rlc     r9
-        mov     62(sp), r7
+        mov     58(sp), r7
         rlc     r7
         rlc     r5
         rlc     r4
@@ -705,6 +752,7 @@ fp2mul:
         addc    @r14+, r7
         /* result[1] = (((a[0] + a[1]) * (b[0] + b[1])) - a[0] * b[0]) - a[1] * b[1] */
         push    sr
+        .codegen_place 22
         dint
         nop
         mov     r10, &CODEGEN_MULTIPLIER
@@ -727,7 +775,7 @@ fp2mul:
         mov     #0, r8
         addc    @r14, r8
         mov     r12, &CODEGEN_MULTIPLIER+8
-        mov     r15, 58(sp)
+        mov     r15, 80(sp)
         mov     #CODEGEN_MULTIPLIER+10, r15
         add     @r15, r7
         addc    @r14, r10
@@ -745,7 +793,7 @@ fp2mul:
         addc    @r15, r8
         addc    @r14, r11
         mov     r12, &CODEGEN_MULTIPLIER+8
-        mov     r7, 60(sp)
+        mov     r7, 78(sp)
         add     @r15, r10
         addc    @r14, r5
         mov     r13, &CODEGEN_MULTIPLIER+8
@@ -761,7 +809,7 @@ fp2mul:
         addc    @r15, r11
         addc    @r14, r7
         mov     r12, &CODEGEN_MULTIPLIER+8
-        mov     r10, 62(sp)
+        mov     r10, 76(sp)
         add     @r15, r5
         addc    @r14, r8
         mov     r13, &CODEGEN_MULTIPLIER+8
@@ -777,7 +825,7 @@ fp2mul:
         addc    @r15, r7
         addc    @r14, r10
         mov     r12, &CODEGEN_MULTIPLIER+8
-        mov     r5, 64(sp)
+        mov     r5, 74(sp)
         add     @r15, r8
         addc    @r14, r11
         mov     r13, &CODEGEN_MULTIPLIER+8
@@ -793,7 +841,7 @@ fp2mul:
         addc    @r15, r10
         addc    @r14, r5
         mov     r12, &CODEGEN_MULTIPLIER+8
-        mov     r8, 66(sp)
+        mov     r8, 72(sp)
         add     @r15, r11
         addc    @r14, r7
         mov     r13, &CODEGEN_MULTIPLIER+8
@@ -809,7 +857,7 @@ fp2mul:
         addc    @r15, r5
         addc    @r14, r8
         mov     r12, &CODEGEN_MULTIPLIER+8
-        mov     r11, 68(sp)
+        mov     r11, 70(sp)
         add     @r15, r7
         addc    @r14, r10
         mov     r13, &CODEGEN_MULTIPLIER+8
@@ -825,7 +873,7 @@ fp2mul:
         addc    @r15, r8
         addc    @r14, r11
         mov     r12, &CODEGEN_MULTIPLIER+8
-        mov     r7, 70(sp)
+        mov     r7, 68(sp)
         add     @r15, r10
         addc    @r14, r5
         mov     r13, &CODEGEN_MULTIPLIER+8
@@ -837,13 +885,13 @@ fp2mul:
         add     @r15, r5
         addc    @r14, r8
         mov     r9, &CODEGEN_MULTIPLIER+8
-        mov     r10, 72(sp)
+        mov     r10, 66(sp)
         addc    @r15, r11
         addc    @r14, r13
-        mov     r5, 74(sp)
-        mov     r8, 76(sp)
-        mov     r11, 78(sp)
-        mov     r13, 80(sp)
+        mov     r5, 64(sp)
+        mov     r8, 62(sp)
+        mov     r11, 60(sp)
+        mov     r13, 58(sp)
         mov     52(sp), &CODEGEN_MULTIPLIER
         mov     44(sp), r11
         mov     r11, &CODEGEN_MULTIPLIER+8
@@ -864,7 +912,7 @@ fp2mul:
         addc    @r14, r5
         mov     56(sp), &CODEGEN_MULTIPLIER
         mov     r11, &CODEGEN_MULTIPLIER+8
-        add     r13, 66(sp)
+        add     r13, 72(sp)
         addc    @r15, r12
         addc    @r14, r9
         mov     r10, &CODEGEN_MULTIPLIER+8
@@ -880,7 +928,7 @@ fp2mul:
         addc    @r15, r5
         addc    @r14, r13
         mov     r11, &CODEGEN_MULTIPLIER+8
-        add     r12, 68(sp)
+        add     r12, 70(sp)
         addc    @r15, r9
         addc    @r14, r8
         mov     r10, &CODEGEN_MULTIPLIER+8
@@ -896,7 +944,7 @@ fp2mul:
         addc    @r15, r13
         addc    @r14, r12
         mov     r11, &CODEGEN_MULTIPLIER+8
-        add     r9, 70(sp)
+        add     r9, 68(sp)
         addc    @r15, r8
         addc    @r14, r5
         mov     r10, &CODEGEN_MULTIPLIER+8
@@ -912,7 +960,7 @@ fp2mul:
         addc    @r15, r12
         addc    @r14, r9
         mov     r11, &CODEGEN_MULTIPLIER+8
-        add     r8, 72(sp)
+        add     r8, 66(sp)
         addc    @r15, r5
         addc    @r14, r13
         mov     r10, &CODEGEN_MULTIPLIER+8
@@ -928,7 +976,7 @@ fp2mul:
         addc    @r15, r9
         addc    @r14, r8
         mov     r11, &CODEGEN_MULTIPLIER+8
-        add     r5, 74(sp)
+        add     r5, 64(sp)
         addc    @r15, r13
         addc    @r14, r12
         mov     r10, &CODEGEN_MULTIPLIER+8
@@ -944,7 +992,7 @@ fp2mul:
         addc    @r15, r8
         addc    @r14, r5
         mov     r11, &CODEGEN_MULTIPLIER+8
-        add     r13, 76(sp)
+        add     r13, 62(sp)
         addc    @r15, r12
         addc    @r14, r9
         mov     r10, &CODEGEN_MULTIPLIER+8
@@ -960,7 +1008,7 @@ fp2mul:
         addc    @r15, r5
         addc    @r14, r13
         mov     r11, &CODEGEN_MULTIPLIER+8
-        add     r12, 78(sp)
+        add     r12, 60(sp)
         addc    @r15, r9
         addc    @r14, r8
         mov     r10, &CODEGEN_MULTIPLIER+8
@@ -969,22 +1017,23 @@ fp2mul:
         addc    @r14, r13
         addc    #0, r11
         mov     r7, &CODEGEN_MULTIPLIER+8
-        add     80(sp), r9
+        add     58(sp), r9
         addc    @r15, r8
         addc    @r14, r5
         mov     r6, &CODEGEN_MULTIPLIER+8
         addc    &CODEGEN_MULTIPLIER+10, r13
         addc    @r14, r11
         pop     sr
+        .codegen_place 23
         nop
-        mov     70(sp), r15
+        mov     64(sp), r15
         mov     r15, r14
         rla     r15
-        mov     72(sp), r15
+        mov     62(sp), r15
         rlc     r15
-        mov     74(sp), r12
+        mov     60(sp), r12
         rlc     r12
-        mov     76(sp), r10
+        mov     58(sp), r10
         rlc     r10
         rlc     r9
         rlc     r8
@@ -993,13 +1042,13 @@ fp2mul:
         rlc     r11
         mov     #0, r7
         rlc     r7
-        add     56(sp), r15
-        addc    58(sp), r12
-        addc    60(sp), r10
-        addc    62(sp), r9
-        addc    64(sp), r8
-        addc    66(sp), r5
-        addc    68(sp), r13
+        add     78(sp), r15
+        addc    76(sp), r12
+        addc    74(sp), r10
+        addc    72(sp), r9
+        addc    70(sp), r8
+        addc    68(sp), r5
+        addc    66(sp), r13
         bic     #0x8000, r14
         addc    r14, r11
         addc    #0, r7
@@ -1113,12 +1162,186 @@ fp2mul:
         mov     r8, 12(r15)
         mov     r6, 14(r15)
         add     #0x50, sp
+        .codegen_place 24
+        mov     #0, r11
+        mov     #0, r12
+        mov     #0, r13
+        mov     #0, r14
+        mov     #0, r15
+        push    r14
+        .codegen_place 25
+        push    r14
+        .codegen_place 26
+        push    r14
+        .codegen_place 27
+        push    r14
+        .codegen_place 28
+        push    r14
+        .codegen_place 29
+        push    r14
+        .codegen_place 30
+        push    r14
+        .codegen_place 31
+        push    r14
+        .codegen_place 32
+        push    r14
+        .codegen_place 33
+        push    r14
+        .codegen_place 34
+        push    r14
+        .codegen_place 35
+        push    r14
+        .codegen_place 36
+        push    r14
+        .codegen_place 37
+        push    r14
+        .codegen_place 38
+        push    r14
+        .codegen_place 39
+        push    r14
+        .codegen_place 40
+        push    r14
+        .codegen_place 41
+        push    r14
+        .codegen_place 42
+        push    r14
+        .codegen_place 43
+        push    r14
+        .codegen_place 44
+        push    r14
+        .codegen_place 45
+        push    r14
+        .codegen_place 46
+        push    r14
+        .codegen_place 47
+        push    r14
+        .codegen_place 48
+        push    r14
+        .codegen_place 49
+        push    r14
+        .codegen_place 50
+        push    r14
+        .codegen_place 51
+        push    r14
+        .codegen_place 52
+        push    r14
+        .codegen_place 53
+        push    r14
+        .codegen_place 54
+        push    r14
+        .codegen_place 55
+        push    r14
+        .codegen_place 56
+        push    r14
+        .codegen_place 57
+        push    r14
+        .codegen_place 58
+        push    r14
+        .codegen_place 59
+        push    r14
+        .codegen_place 60
+        push    r14
+        .codegen_place 61
+        push    r14
+        .codegen_place 62
+        push    r14
+        .codegen_place 63
+        push    r14
+        .codegen_place 64
+        push    r14
+        .codegen_place 65
+        add     #0x52, sp
+        .codegen_place 66
+        push    sr
+        .codegen_place 67
+        dint
+        nop
+        mov     #0, &CODEGEN_MULTIPLIER
+        mov     #0, &CODEGEN_MULTIPLIER+8
+        pop     sr
+        .codegen_place 68
+        nop
         pop     r4
+        .codegen_place 69
         pop     r5
+        .codegen_place 70
         pop     r6
+        .codegen_place 71
         pop     r7
+        .codegen_place 72
         pop     r8
+        .codegen_place 73
         pop     r9
+        .codegen_place 74
         pop     r10
+        .codegen_place 75
         ret
+        .codegen_frame
+        .codegen_rules 10, 14, 4, 5, 10, 4
+        .codegen_rules 11, 14, 6, 5, 9, 6
+        .codegen_rules 12, 14, 8, 5, 8, 8
+        .codegen_rules 13, 14, 10, 5, 7, 10
+        .codegen_rules 14, 14, 12, 5, 6, 12
+        .codegen_rules 15, 14, 14, 5, 5, 14
+        .codegen_rules 16, 14, 16, 5, 4, 16
+        .codegen_rules 17, 14, 96
+        .codegen_rules 18, 14, 98
+        .codegen_rules 19, 14, 96
+        .codegen_rules 20, 14, 98
+        .codegen_rules 21, 14, 96
+        .codegen_rules 22, 14, 98
+        .codegen_rules 23, 14, 96
+        .codegen_rules 24, 14, 16
+        .codegen_rules 25, 14, 18
+        .codegen_rules 26, 14, 20
+        .codegen_rules 27, 14, 22
+        .codegen_rules 28, 14, 24
+        .codegen_rules 29, 14, 26
+        .codegen_rules 30, 14, 28
+        .codegen_rules 31, 14, 30
+        .codegen_rules 32, 14, 32
+        .codegen_rules 33, 14, 34
+        .codegen_rules 34, 14, 36
+        .codegen_rules 35, 14, 38
+        .codegen_rules 36, 14, 40
+        .codegen_rules 37, 14, 42
+        .codegen_rules 38, 14, 44
+        .codegen_rules 39, 14, 46
+        .codegen_rules 40, 14, 48
+        .codegen_rules 41, 14, 50
+        .codegen_rules 42, 14, 52
+        .codegen_rules 43, 14, 54
+        .codegen_rules 44, 14, 56
+        .codegen_rules 45, 14, 58
+        .codegen_rules 46, 14, 60
+        .codegen_rules 47, 14, 62
+        .codegen_rules 48, 14, 64
+        .codegen_rules 49, 14, 66
+        .codegen_rules 50, 14, 68
+        .codegen_rules 51, 14, 70
+        .codegen_rules 52, 14, 72
+        .codegen_rules 53, 14, 74
+        .codegen_rules 54, 14, 76
+        .codegen_rules 55, 14, 78
+        .codegen_rules 56, 14, 80
+        .codegen_rules 57, 14, 82
+        .codegen_rules 58, 14, 84
+        .codegen_rules 59, 14, 86
+        .codegen_rules 60, 14, 88
+        .codegen_rules 61, 14, 90
+        .codegen_rules 62, 14, 92
+        .codegen_rules 63, 14, 94
+        .codegen_rules 64, 14, 96
+        .codegen_rules 65, 14, 98
+        .codegen_rules 66, 14, 16
+        .codegen_rules 67, 14, 18
+        .codegen_rules 68, 14, 16
+        .codegen_rules 69, 14, 14, 6, 4
+        .codegen_rules 70, 14, 12, 6, 5
+        .codegen_rules 71, 14, 10, 6, 6
+        .codegen_rules 72, 14, 8, 6, 7
+        .codegen_rules 73, 14, 6, 6, 8
+        .codegen_rules 74, 14, 4, 6, 9
+        .codegen_rules 75, 14, 2, 6, 10
+        .codegen_frame_end
         .size   fp2mul, . - fp2mul

@@ -3,7 +3,8 @@
  * codegen build --cpu msp430f1611 --op fp2mul --opt size --name fp2mul_small
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the MSP430 CPU's table, with no wait states, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * Fp2: two coefficients, the lower first, each 16 bytes, little-endian, holding x mod p in [0, p]
@@ -12,14 +13,47 @@
 #if !defined(__MSP430__)
 #error "generated for the msp430f1611: this file needs an MSP430"
 #endif
+#if defined(__MSPGCC__) || defined(__GNUC__) && !defined(__clang__) && 100 * __GNUC__ + __GNUC_MINOR__ < 408
+#error "generated for the msp430f1611: this file needs the EABI; mspgcc passes arguments elsewhere"
+#endif
 #if defined(__MSP430X_LARGE__)
 #error "generated for the msp430f1611: this file needs the small memory model"
+#endif
+#if !defined(CODEGEN_MULTIPLIER) && !defined(__MSP430F149__) && !defined(__MSP430F169__) && !defined(__MSP430F1611__) && !defined(__MSP430F1612__)
+#error "generated for the msp430f1611: this file needs a 16-bit multiplier: give -mmcu, or for another part with one -DCODEGEN_MULTIPLIER=ADDRESS (here 0x130)"
+#endif
+#if defined(CODEGEN_MULTIPLIER) && CODEGEN_MULTIPLIER == 0x4c0
+#error "generated for the msp430f1611: this file needs a 16-bit multiplier; build it again for a part with MPY32, whose modes it must turn off"
 #endif
 #ifndef CODEGEN_MULTIPLIER
 #define CODEGEN_MULTIPLIER 0x130
 #endif
 
-/* fp2mul: 4924 cycles, 208 bytes of flash, 108 bytes of stack, interrupts masked for at most 232 */
+/* GNU as has no .cfi directives for this core, so these macros write .debug_frame. A rule is DWARF's
+ * opcode and operands, and holds from the place of its number. */
+        .section .debug_frame,"",@progbits
+.Lcommon_frame:
+        .long   16, -1
+        .byte   1, 0, 1, 0x7f, 0, 0x0c, 1, 2, 0x80, 2, 0, 0
+        .macro  .codegen_place number
+\number:
+        .endm
+        .macro  .codegen_frame
+3:      .pushsection .debug_frame,"",@progbits
+        .long   2f - 1f
+1:      .long   .Lcommon_frame, 9b, 3b - 9b
+        .endm
+        .macro  .codegen_rules number, rules:vararg
+        .byte   1
+        .long   \number\()b
+        .uleb128 \rules
+        .endm
+        .macro  .codegen_frame_end
+        .balign 4, 0
+2:      .popsection
+        .endm
+
+/* fp2mul: 5225 cycles, 250 bytes of flash, 108 bytes of stack, interrupts masked for at most 232 */
 /* codegen: export fp2mul */
 /* codegen: argument out out size=32 align=2 */
 /* codegen: argument a in size=32 align=2 */
@@ -45,14 +79,23 @@
         .global fp2mul
         .type   fp2mul, @function
 fp2mul:
+        .codegen_place 9
         push    r10
+        .codegen_place 10
         push    r9
+        .codegen_place 11
         push    r8
+        .codegen_place 12
         push    r7
+        .codegen_place 13
         push    r6
+        .codegen_place 14
         push    r5
+        .codegen_place 15
         push    r4
+        .codegen_place 16
         sub     #38, sp
+        .codegen_place 17
         /* a[0] + a[1] */
         mov     sp, r11
         add     #6, r11
@@ -62,7 +105,7 @@ fp2mul:
         mov     r12, 0(sp)
         mov     r11, r12
         mov     r15, r14
-        call    #Fp_add_9e2f0f8b
+        call    #Fp_add_4f61e817
         /* b[0] + b[1] */
         mov     sp, r12
         add     #22, r12
@@ -70,7 +113,7 @@ fp2mul:
         add     #16, r14
         mov     r13, 2(sp)
         mov     r4, r13
-        call    #Fp_add_9e2f0f8b
+        call    #Fp_add_4f61e817
         /* (a[0] + a[1]) * (b[0] + b[1]) */
         mov     sp, r12
         add     #6, r12
@@ -79,20 +122,20 @@ fp2mul:
         mov     sp, r14
         add     #22, r14
         mov     r4, 4(sp)
-        call    #Fp_mul_0b99defd
+        call    #Fp_mul_534ae4c6
         /* a[0] * b[0] */
         mov     sp, r12
         add     #22, r12
         mov     2(sp), r13
         mov     4(sp), r14
-        call    #Fp_mul_0b99defd
+        call    #Fp_mul_534ae4c6
         /* a[1] * b[1] */
         mov     2(sp), r13
         add     #16, r13
         mov     4(sp), r14
         add     #16, r14
         mov     @sp, r12
-        call    #Fp_mul_0b99defd
+        call    #Fp_mul_534ae4c6
         /* ((a[0] + a[1]) * (b[0] + b[1])) - a[0] * b[0] */
         mov     sp, r12
         add     #6, r12
@@ -100,7 +143,7 @@ fp2mul:
         add     #6, r13
         mov     sp, r14
         add     #22, r14
-        call    #Fp_sub_eb45d4ff
+        call    #Fp_sub_3dfba9eb
         /* result[1] = (((a[0] + a[1]) * (b[0] + b[1])) - a[0] * b[0]) - a[1] * b[1] */
         mov     @sp, r12
         mov     r12, r14
@@ -108,29 +151,83 @@ fp2mul:
         mov     sp, r13
         add     #6, r13
         mov     r14, r4
-        call    #Fp_sub_eb45d4ff
+        call    #Fp_sub_3dfba9eb
         /* result[0] = a[0] * b[0] - a[1] * b[1] */
         mov     sp, r13
         add     #22, r13
         mov     r4, r12
         mov     r4, r14
-        call    #Fp_sub_eb45d4ff
+        call    #Fp_sub_3dfba9eb
         add     #38, sp
+        .codegen_place 18
+        mov     #0, r11
+        mov     #0, r12
+        mov     #0, r13
+        mov     #0, r14
+        mov     #0, r15
+        mov     sp, r11
+        mov     #46, r15
+.Lfp2mul_1:
+        .codegen_place 19
+        push    r14
+        sub     #1, r15
+        jne     .Lfp2mul_1
+        mov     r11, sp
+        .codegen_place 20
+        push    sr
+        .codegen_place 21
+        dint
+        nop
+        mov     #0, &CODEGEN_MULTIPLIER
+        mov     #0, &CODEGEN_MULTIPLIER+8
+        pop     sr
+        .codegen_place 22
+        nop
         pop     r4
+        .codegen_place 23
         pop     r5
+        .codegen_place 24
         pop     r6
+        .codegen_place 25
         pop     r7
+        .codegen_place 26
         pop     r8
+        .codegen_place 27
         pop     r9
+        .codegen_place 28
         pop     r10
+        .codegen_place 29
         ret
+        .codegen_frame
+        .codegen_rules 10, 14, 4, 5, 10, 4
+        .codegen_rules 11, 14, 6, 5, 9, 6
+        .codegen_rules 12, 14, 8, 5, 8, 8
+        .codegen_rules 13, 14, 10, 5, 7, 10
+        .codegen_rules 14, 14, 12, 5, 6, 12
+        .codegen_rules 15, 14, 14, 5, 5, 14
+        .codegen_rules 16, 14, 16, 5, 4, 16
+        .codegen_rules 17, 14, 54
+        .codegen_rules 18, 14, 16
+        .codegen_rules 19, 12, 11, 16
+        .codegen_rules 20, 12, 1, 16
+        .codegen_rules 21, 14, 18
+        .codegen_rules 22, 14, 16
+        .codegen_rules 23, 14, 14, 6, 4
+        .codegen_rules 24, 14, 12, 6, 5
+        .codegen_rules 25, 14, 10, 6, 6
+        .codegen_rules 26, 14, 8, 6, 7
+        .codegen_rules 27, 14, 6, 6, 8
+        .codegen_rules 28, 14, 4, 6, 9
+        .codegen_rules 29, 14, 2, 6, 10
+        .codegen_frame_end
         .size   fp2mul, . - fp2mul
 
-/* Fp_add_9e2f0f8b: 88 cycles, 98 bytes of flash, 2 bytes of stack */
-        .section .text.Fp_add_9e2f0f8b,"ax",@progbits
+/* Fp_add_4f61e817: 88 cycles, 98 bytes of flash, 2 bytes of stack */
+        .section .text.Fp_add_4f61e817,"ax",@progbits
         .balign 2
-        .type   Fp_add_9e2f0f8b, @function
-Fp_add_9e2f0f8b:
+        .type   Fp_add_4f61e817, @function
+Fp_add_4f61e817:
+        .codegen_place 9
         /* r = a + b */
         mov     @r14+, r11
         add     @r13+, r11
@@ -169,14 +266,18 @@ Fp_add_9e2f0f8b:
         sub     #16, r13
         sub     #16, r14
         ret
-        .size   Fp_add_9e2f0f8b, . - Fp_add_9e2f0f8b
+        .codegen_frame
+        .codegen_frame_end
+        .size   Fp_add_4f61e817, . - Fp_add_4f61e817
 
-/* Fp_mul_0b99defd: 1454 cycles, 92 bytes of flash, 54 bytes of stack, interrupts masked for at most 232 */
-        .section .text.Fp_mul_0b99defd,"ax",@progbits
+/* Fp_mul_534ae4c6: 1454 cycles, 92 bytes of flash, 54 bytes of stack, interrupts masked for at most 232 */
+        .section .text.Fp_mul_534ae4c6,"ax",@progbits
         .balign 2
-        .type   Fp_mul_0b99defd, @function
-Fp_mul_0b99defd:
+        .type   Fp_mul_534ae4c6, @function
+Fp_mul_534ae4c6:
+        .codegen_place 9
         sub     #42, sp
+        .codegen_place 10
         /* t = 0 */
         mov     sp, r11
         add     #10, r11
@@ -189,7 +290,7 @@ Fp_mul_0b99defd:
         mov     r14, 0(sp)
         mov     r15, 2(sp)
         mov     #4, r11
-.LFp_mul_0b99defd_1:
+.LFp_mul_534ae4c6_1:
         mov     r12, 4(sp)
         mov     r13, 6(sp)
         mov     r11, 8(sp)
@@ -201,21 +302,27 @@ Fp_mul_0b99defd:
         add     #4, r13
         mov     8(sp), r11
         dec     r11
-        jne     .LFp_mul_0b99defd_1
+        jne     .LFp_mul_534ae4c6_1
         /* r = t mod p */
         mov     sp, r13
         add     #10, r13
         mov     2(sp), r12
         call    #product_finish_4b7d74dc
         add     #42, sp
+        .codegen_place 11
         ret
-        .size   Fp_mul_0b99defd, . - Fp_mul_0b99defd
+        .codegen_frame
+        .codegen_rules 10, 14, 44
+        .codegen_rules 11, 14, 2
+        .codegen_frame_end
+        .size   Fp_mul_534ae4c6, . - Fp_mul_534ae4c6
 
-/* Fp_sub_eb45d4ff: 86 cycles, 94 bytes of flash, 2 bytes of stack */
-        .section .text.Fp_sub_eb45d4ff,"ax",@progbits
+/* Fp_sub_3dfba9eb: 86 cycles, 94 bytes of flash, 2 bytes of stack */
+        .section .text.Fp_sub_3dfba9eb,"ax",@progbits
         .balign 2
-        .type   Fp_sub_eb45d4ff, @function
-Fp_sub_eb45d4ff:
+        .type   Fp_sub_3dfba9eb, @function
+Fp_sub_3dfba9eb:
+        .codegen_place 9
         /* r = a - b */
         mov     @r13+, r11
         sub     @r14+, r11
@@ -255,13 +362,16 @@ Fp_sub_eb45d4ff:
         mov     r6, 12(r12)
         mov     r13, 14(r12)
         ret
-        .size   Fp_sub_eb45d4ff, . - Fp_sub_eb45d4ff
+        .codegen_frame
+        .codegen_frame_end
+        .size   Fp_sub_3dfba9eb, . - Fp_sub_3dfba9eb
 
 /* product_clear_bdefa59e: 40 cycles, 34 bytes of flash, 2 bytes of stack */
         .section .text.product_clear_bdefa59e,"ax",@progbits
         .balign 2
         .type   product_clear_bdefa59e, @function
 product_clear_bdefa59e:
+        .codegen_place 9
         /* t = 0 */
         mov     #0, 0(r12)
         mov     #0, 2(r12)
@@ -272,6 +382,8 @@ product_clear_bdefa59e:
         mov     #0, 12(r12)
         mov     #0, 14(r12)
         ret
+        .codegen_frame
+        .codegen_frame_end
         .size   product_clear_bdefa59e, . - product_clear_bdefa59e
 
 /* product_row_ad8813c1: 291 cycles, 310 bytes of flash, 10 bytes of stack, interrupts masked for at most 232 */
@@ -279,9 +391,12 @@ product_clear_bdefa59e:
         .balign 2
         .type   product_row_ad8813c1, @function
 product_row_ad8813c1:
+        .codegen_place 9
         sub     #6, sp
+        .codegen_place 10
         /* t += x * y */
         push    sr
+        .codegen_place 11
         dint
         nop
         mov     @r13, &CODEGEN_MULTIPLIER
@@ -360,6 +475,7 @@ product_row_ad8813c1:
         addc    @r9, r15
         addc    @r8, r14
         pop     sr
+        .codegen_place 12
         nop
         mov     2(sp), 0(r12)
         mov     r7, 2(r12)
@@ -372,7 +488,14 @@ product_row_ad8813c1:
         mov     r15, 16(r12)
         mov     r14, 18(r12)
         add     #6, sp
+        .codegen_place 13
         ret
+        .codegen_frame
+        .codegen_rules 10, 14, 8
+        .codegen_rules 11, 14, 10
+        .codegen_rules 12, 14, 8
+        .codegen_rules 13, 14, 2
+        .codegen_frame_end
         .size   product_row_ad8813c1, . - product_row_ad8813c1
 
 /* product_finish_4b7d74dc: 103 cycles, 128 bytes of flash, 2 bytes of stack */
@@ -380,6 +503,7 @@ product_row_ad8813c1:
         .balign 2
         .type   product_finish_4b7d74dc, @function
 product_finish_4b7d74dc:
+        .codegen_place 9
         add     #14, r13
         mov     @r13+, r11
         mov     r11, r15
@@ -431,4 +555,6 @@ product_finish_4b7d74dc:
         mov     r5, 14(r12)
         sub     #14, r13
         ret
+        .codegen_frame
+        .codegen_frame_end
         .size   product_finish_4b7d74dc, . - product_finish_4b7d74dc

@@ -3,7 +3,8 @@
  * codegen build --cpu msp430f1611 --op fp2sqr --opt speed --name fp2sqr
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the MSP430 CPU's table, with no wait states, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * Fp2: two coefficients, the lower first, each 16 bytes, little-endian, holding x mod p in [0, p]
@@ -12,14 +13,47 @@
 #if !defined(__MSP430__)
 #error "generated for the msp430f1611: this file needs an MSP430"
 #endif
+#if defined(__MSPGCC__) || defined(__GNUC__) && !defined(__clang__) && 100 * __GNUC__ + __GNUC_MINOR__ < 408
+#error "generated for the msp430f1611: this file needs the EABI; mspgcc passes arguments elsewhere"
+#endif
 #if defined(__MSP430X_LARGE__)
 #error "generated for the msp430f1611: this file needs the small memory model"
+#endif
+#if !defined(CODEGEN_MULTIPLIER) && !defined(__MSP430F149__) && !defined(__MSP430F169__) && !defined(__MSP430F1611__) && !defined(__MSP430F1612__)
+#error "generated for the msp430f1611: this file needs a 16-bit multiplier: give -mmcu, or for another part with one -DCODEGEN_MULTIPLIER=ADDRESS (here 0x130)"
+#endif
+#if defined(CODEGEN_MULTIPLIER) && CODEGEN_MULTIPLIER == 0x4c0
+#error "generated for the msp430f1611: this file needs a 16-bit multiplier; build it again for a part with MPY32, whose modes it must turn off"
 #endif
 #ifndef CODEGEN_MULTIPLIER
 #define CODEGEN_MULTIPLIER 0x130
 #endif
 
-/* fp2sqr: 1887 cycles, 2080 bytes of flash, 66 bytes of stack, interrupts masked for at most 755 */
+/* GNU as has no .cfi directives for this core, so these macros write .debug_frame. A rule is DWARF's
+ * opcode and operands, and holds from the place of its number. */
+        .section .debug_frame,"",@progbits
+.Lcommon_frame:
+        .long   16, -1
+        .byte   1, 0, 1, 0x7f, 0, 0x0c, 1, 2, 0x80, 2, 0, 0
+        .macro  .codegen_place number
+\number:
+        .endm
+        .macro  .codegen_frame
+3:      .pushsection .debug_frame,"",@progbits
+        .long   2f - 1f
+1:      .long   .Lcommon_frame, 9b, 3b - 9b
+        .endm
+        .macro  .codegen_rules number, rules:vararg
+        .byte   1
+        .long   \number\()b
+        .uleb128 \rules
+        .endm
+        .macro  .codegen_frame_end
+        .balign 4, 0
+2:      .popsection
+        .endm
+
+/* fp2sqr: 1985 cycles, 2162 bytes of flash, 66 bytes of stack, interrupts masked for at most 755 */
 /* codegen: export fp2sqr */
 /* codegen: argument out out size=32 align=2 */
 /* codegen: argument a in size=32 align=2 */
@@ -41,16 +75,26 @@
         .global fp2sqr
         .type   fp2sqr, @function
 fp2sqr:
+        .codegen_place 9
         push    r10
+        .codegen_place 10
         push    r9
+        .codegen_place 11
         push    r8
+        .codegen_place 12
         push    r7
+        .codegen_place 13
         push    r6
+        .codegen_place 14
         push    r5
+        .codegen_place 15
         push    r4
+        .codegen_place 16
         sub     #48, sp
+        .codegen_place 17
         /* a[0] * a[1] */
         push    sr
+        .codegen_place 18
         dint
         nop
         mov     @r13+, r15
@@ -77,7 +121,7 @@ fp2sqr:
         add     #10, r13
         mov     @r13+, &CODEGEN_MULTIPLIER
         mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r5, 26(sp)
+        mov     r5, 48(sp)
         add     @r6, r8
         addc    @r4, r11
         mov     r7, &CODEGEN_MULTIPLIER+8
@@ -93,7 +137,7 @@ fp2sqr:
         addc    @r6, r9
         addc    @r4, r5
         mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r8, 28(sp)
+        mov     r8, 46(sp)
         add     @r6, r11
         addc    @r4, r12
         mov     r7, &CODEGEN_MULTIPLIER+8
@@ -109,7 +153,7 @@ fp2sqr:
         addc    @r6, r5
         addc    @r4, r8
         mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r11, 30(sp)
+        mov     r11, 44(sp)
         add     @r6, r12
         addc    @r4, r9
         mov     r7, &CODEGEN_MULTIPLIER+8
@@ -125,7 +169,7 @@ fp2sqr:
         addc    @r6, r8
         addc    @r4, r11
         mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r12, 32(sp)
+        mov     r12, 42(sp)
         add     @r6, r9
         addc    @r4, r5
         mov     r7, &CODEGEN_MULTIPLIER+8
@@ -141,7 +185,7 @@ fp2sqr:
         addc    @r6, r11
         addc    @r4, r12
         mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r9, 34(sp)
+        mov     r9, 40(sp)
         add     @r6, r5
         addc    @r4, r8
         mov     r7, &CODEGEN_MULTIPLIER+8
@@ -157,7 +201,7 @@ fp2sqr:
         addc    @r6, r12
         addc    @r4, r9
         mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r5, 36(sp)
+        mov     r5, 38(sp)
         add     @r6, r8
         addc    @r4, r11
         mov     r7, &CODEGEN_MULTIPLIER+8
@@ -173,7 +217,7 @@ fp2sqr:
         addc    @r6, r9
         addc    @r4, r5
         mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r8, 38(sp)
+        mov     r8, 36(sp)
         add     @r6, r11
         addc    @r4, r12
         mov     r7, &CODEGEN_MULTIPLIER+8
@@ -185,13 +229,13 @@ fp2sqr:
         add     @r6, r12
         addc    @r4, r9
         mov     r14, &CODEGEN_MULTIPLIER+8
-        mov     r11, 40(sp)
+        mov     r11, 34(sp)
         addc    @r6, r5
         addc    @r4, r15
-        mov     r12, 42(sp)
-        mov     r9, 44(sp)
-        mov     r5, 46(sp)
-        mov     r15, 48(sp)
+        mov     r12, 32(sp)
+        mov     r9, 30(sp)
+        mov     r5, 28(sp)
+        mov     r15, 26(sp)
         sub     #24, r13
         mov     @r13+, r15
         mov     @r13+, r12
@@ -214,7 +258,7 @@ fp2sqr:
         add     #2, r13
         mov     @r13+, &CODEGEN_MULTIPLIER
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r7, 34(sp)
+        add     r7, 40(sp)
         addc    @r6, r5
         addc    @r4, r14
         mov     r8, &CODEGEN_MULTIPLIER+8
@@ -230,7 +274,7 @@ fp2sqr:
         addc    @r6, r10
         addc    @r4, r7
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r5, 36(sp)
+        add     r5, 38(sp)
         addc    @r6, r14
         addc    @r4, r11
         mov     r8, &CODEGEN_MULTIPLIER+8
@@ -246,7 +290,7 @@ fp2sqr:
         addc    @r6, r7
         addc    @r4, r5
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r14, 38(sp)
+        add     r14, 36(sp)
         addc    @r6, r11
         addc    @r4, r10
         mov     r8, &CODEGEN_MULTIPLIER+8
@@ -262,7 +306,7 @@ fp2sqr:
         addc    @r6, r5
         addc    @r4, r14
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r11, 40(sp)
+        add     r11, 34(sp)
         addc    @r6, r10
         addc    @r4, r7
         mov     r8, &CODEGEN_MULTIPLIER+8
@@ -278,7 +322,7 @@ fp2sqr:
         addc    @r6, r14
         addc    @r4, r11
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r10, 42(sp)
+        add     r10, 32(sp)
         addc    @r6, r7
         addc    @r4, r5
         mov     r8, &CODEGEN_MULTIPLIER+8
@@ -294,7 +338,7 @@ fp2sqr:
         addc    @r6, r11
         addc    @r4, r10
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r7, 44(sp)
+        add     r7, 30(sp)
         addc    @r6, r5
         addc    @r4, r14
         mov     r8, &CODEGEN_MULTIPLIER+8
@@ -310,7 +354,7 @@ fp2sqr:
         addc    @r6, r10
         addc    @r4, r7
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r5, 46(sp)
+        add     r5, 28(sp)
         addc    @r6, r14
         addc    @r4, r11
         mov     r8, &CODEGEN_MULTIPLIER+8
@@ -318,35 +362,36 @@ fp2sqr:
         addc    @r6, r10
         addc    @r4, r7
         mov     r12, &CODEGEN_MULTIPLIER+8
-        add     48(sp), r14
+        add     26(sp), r14
         addc    @r6, r11
         addc    @r4, r10
         mov     r9, &CODEGEN_MULTIPLIER+8
         addc    &CODEGEN_MULTIPLIER+10, r7
         addc    @r4, r15
         pop     sr
+        .codegen_place 19
         nop
-        mov     38(sp), r12
+        mov     32(sp), r12
         mov     r12, r9
         rla     r12
-        mov     40(sp), r12
+        mov     30(sp), r12
         rlc     r12
-        mov     42(sp), r8
+        mov     28(sp), r8
         rlc     r8
-        mov     44(sp), r5
+        mov     26(sp), r5
         rlc     r5
         rlc     r14
         rlc     r11
         rlc     r10
         rlc     r7
         rlc     r15
-        add     24(sp), r12
-        addc    26(sp), r8
-        addc    28(sp), r5
-        addc    30(sp), r14
-        addc    32(sp), r11
-        addc    34(sp), r10
-        addc    36(sp), r7
+        add     46(sp), r12
+        addc    44(sp), r8
+        addc    42(sp), r5
+        addc    40(sp), r14
+        addc    38(sp), r11
+        addc    36(sp), r10
+        addc    34(sp), r7
         bic     #0x8000, r9
         addc    r9, r15
         cmp     #0x8000, r15
@@ -455,6 +500,7 @@ fp2sqr:
         addc    r13, r5
         /* result[0] = (a[0] + a[1]) * (a[0] - a[1]) */
         push    sr
+        .codegen_place 20
         dint
         nop
         mov     r15, &CODEGEN_MULTIPLIER
@@ -480,7 +526,7 @@ fp2sqr:
         mov     #0, r13
         addc    @r11, r13
         mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     r5, 26(sp)
+        mov     r5, 48(sp)
         mov     #CODEGEN_MULTIPLIER+10, r5
         add     @r5, r14
         addc    @r11, r10
@@ -498,7 +544,7 @@ fp2sqr:
         addc    @r5, r13
         addc    @r11, r12
         mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     r14, 28(sp)
+        mov     r14, 46(sp)
         add     @r5, r10
         addc    @r11, r15
         mov     r4, &CODEGEN_MULTIPLIER+8
@@ -514,7 +560,7 @@ fp2sqr:
         addc    @r5, r12
         addc    @r11, r14
         mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     r10, 30(sp)
+        mov     r10, 44(sp)
         add     @r5, r15
         addc    @r11, r13
         mov     r4, &CODEGEN_MULTIPLIER+8
@@ -530,7 +576,7 @@ fp2sqr:
         addc    @r5, r14
         addc    @r11, r10
         mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     r15, 32(sp)
+        mov     r15, 42(sp)
         add     @r5, r13
         addc    @r11, r12
         mov     r4, &CODEGEN_MULTIPLIER+8
@@ -546,7 +592,7 @@ fp2sqr:
         addc    @r5, r10
         addc    @r11, r15
         mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     r13, 34(sp)
+        mov     r13, 40(sp)
         add     @r5, r12
         addc    @r11, r14
         mov     r4, &CODEGEN_MULTIPLIER+8
@@ -562,7 +608,7 @@ fp2sqr:
         addc    @r5, r15
         addc    @r11, r13
         mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     r12, 36(sp)
+        mov     r12, 38(sp)
         add     @r5, r14
         addc    @r11, r10
         mov     r4, &CODEGEN_MULTIPLIER+8
@@ -578,7 +624,7 @@ fp2sqr:
         addc    @r5, r13
         addc    @r11, r12
         mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     r14, 38(sp)
+        mov     r14, 36(sp)
         add     @r5, r10
         addc    @r11, r15
         mov     r4, &CODEGEN_MULTIPLIER+8
@@ -590,13 +636,13 @@ fp2sqr:
         add     @r5, r15
         addc    @r11, r13
         mov     r6, &CODEGEN_MULTIPLIER+8
-        mov     r10, 40(sp)
+        mov     r10, 34(sp)
         addc    @r5, r12
         addc    @r11, r14
-        mov     r15, 42(sp)
-        mov     r13, 44(sp)
-        mov     r12, 46(sp)
-        mov     r14, 48(sp)
+        mov     r15, 32(sp)
+        mov     r13, 30(sp)
+        mov     r12, 28(sp)
+        mov     r14, 26(sp)
         mov     22(sp), &CODEGEN_MULTIPLIER
         mov     20(sp), r15
         mov     r15, &CODEGEN_MULTIPLIER+8
@@ -617,7 +663,7 @@ fp2sqr:
         addc    @r11, r4
         mov     24(sp), &CODEGEN_MULTIPLIER
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r14, 34(sp)
+        add     r14, 40(sp)
         addc    @r5, r13
         addc    @r11, r10
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -633,7 +679,7 @@ fp2sqr:
         addc    @r5, r4
         addc    @r11, r14
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r13, 36(sp)
+        add     r13, 38(sp)
         addc    @r5, r10
         addc    @r11, r9
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -649,7 +695,7 @@ fp2sqr:
         addc    @r5, r14
         addc    @r11, r13
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r10, 38(sp)
+        add     r10, 36(sp)
         addc    @r5, r9
         addc    @r11, r4
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -665,7 +711,7 @@ fp2sqr:
         addc    @r5, r13
         addc    @r11, r10
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r9, 40(sp)
+        add     r9, 34(sp)
         addc    @r5, r4
         addc    @r11, r14
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -681,7 +727,7 @@ fp2sqr:
         addc    @r5, r10
         addc    @r11, r9
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r4, 42(sp)
+        add     r4, 32(sp)
         addc    @r5, r14
         addc    @r11, r13
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -697,7 +743,7 @@ fp2sqr:
         addc    @r5, r9
         addc    @r11, r8
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r14, 44(sp)
+        add     r14, 30(sp)
         addc    @r5, r13
         addc    @r11, r10
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -713,7 +759,7 @@ fp2sqr:
         addc    @r5, r8
         addc    @r11, r14
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r13, 46(sp)
+        add     r13, 28(sp)
         addc    @r5, r10
         addc    @r11, r9
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -721,35 +767,36 @@ fp2sqr:
         addc    @r5, r8
         addc    @r11, r14
         mov     r7, &CODEGEN_MULTIPLIER+8
-        add     48(sp), r10
+        add     26(sp), r10
         addc    @r5, r9
         addc    @r11, r8
         mov     r6, &CODEGEN_MULTIPLIER+8
         addc    &CODEGEN_MULTIPLIER+10, r14
         addc    @r11, r15
         pop     sr
+        .codegen_place 21
         nop
-        mov     38(sp), r11
+        mov     32(sp), r11
         mov     r11, r13
         rla     r11
-        mov     40(sp), r11
+        mov     30(sp), r11
         rlc     r11
-        mov     42(sp), r12
+        mov     28(sp), r12
         rlc     r12
-        mov     44(sp), r7
+        mov     26(sp), r7
         rlc     r7
         rlc     r10
         rlc     r9
         rlc     r8
         rlc     r14
         rlc     r15
-        add     24(sp), r11
-        addc    26(sp), r12
-        addc    28(sp), r7
-        addc    30(sp), r10
-        addc    32(sp), r9
-        addc    34(sp), r8
-        addc    36(sp), r14
+        add     46(sp), r11
+        addc    44(sp), r12
+        addc    42(sp), r7
+        addc    40(sp), r10
+        addc    38(sp), r9
+        addc    36(sp), r8
+        addc    34(sp), r14
         bic     #0x8000, r13
         addc    r13, r15
         cmp     #0x8000, r15
@@ -772,12 +819,136 @@ fp2sqr:
         addc    #0, r15
         mov     r15, 14(r13)
         add     #48, sp
+        .codegen_place 22
+        mov     #0, r11
+        mov     #0, r12
+        mov     #0, r13
+        mov     #0, r14
+        mov     #0, r15
+        push    r14
+        .codegen_place 23
+        push    r14
+        .codegen_place 24
+        push    r14
+        .codegen_place 25
+        push    r14
+        .codegen_place 26
+        push    r14
+        .codegen_place 27
+        push    r14
+        .codegen_place 28
+        push    r14
+        .codegen_place 29
+        push    r14
+        .codegen_place 30
+        push    r14
+        .codegen_place 31
+        push    r14
+        .codegen_place 32
+        push    r14
+        .codegen_place 33
+        push    r14
+        .codegen_place 34
+        push    r14
+        .codegen_place 35
+        push    r14
+        .codegen_place 36
+        push    r14
+        .codegen_place 37
+        push    r14
+        .codegen_place 38
+        push    r14
+        .codegen_place 39
+        push    r14
+        .codegen_place 40
+        push    r14
+        .codegen_place 41
+        push    r14
+        .codegen_place 42
+        push    r14
+        .codegen_place 43
+        push    r14
+        .codegen_place 44
+        push    r14
+        .codegen_place 45
+        push    r14
+        .codegen_place 46
+        push    r14
+        .codegen_place 47
+        add     #50, sp
+        .codegen_place 48
+        push    sr
+        .codegen_place 49
+        dint
+        nop
+        mov     #0, &CODEGEN_MULTIPLIER
+        mov     #0, &CODEGEN_MULTIPLIER+8
+        pop     sr
+        .codegen_place 50
+        nop
         pop     r4
+        .codegen_place 51
         pop     r5
+        .codegen_place 52
         pop     r6
+        .codegen_place 53
         pop     r7
+        .codegen_place 54
         pop     r8
+        .codegen_place 55
         pop     r9
+        .codegen_place 56
         pop     r10
+        .codegen_place 57
         ret
+        .codegen_frame
+        .codegen_rules 10, 14, 4, 5, 10, 4
+        .codegen_rules 11, 14, 6, 5, 9, 6
+        .codegen_rules 12, 14, 8, 5, 8, 8
+        .codegen_rules 13, 14, 10, 5, 7, 10
+        .codegen_rules 14, 14, 12, 5, 6, 12
+        .codegen_rules 15, 14, 14, 5, 5, 14
+        .codegen_rules 16, 14, 16, 5, 4, 16
+        .codegen_rules 17, 14, 64
+        .codegen_rules 18, 14, 66
+        .codegen_rules 19, 14, 64
+        .codegen_rules 20, 14, 66
+        .codegen_rules 21, 14, 64
+        .codegen_rules 22, 14, 16
+        .codegen_rules 23, 14, 18
+        .codegen_rules 24, 14, 20
+        .codegen_rules 25, 14, 22
+        .codegen_rules 26, 14, 24
+        .codegen_rules 27, 14, 26
+        .codegen_rules 28, 14, 28
+        .codegen_rules 29, 14, 30
+        .codegen_rules 30, 14, 32
+        .codegen_rules 31, 14, 34
+        .codegen_rules 32, 14, 36
+        .codegen_rules 33, 14, 38
+        .codegen_rules 34, 14, 40
+        .codegen_rules 35, 14, 42
+        .codegen_rules 36, 14, 44
+        .codegen_rules 37, 14, 46
+        .codegen_rules 38, 14, 48
+        .codegen_rules 39, 14, 50
+        .codegen_rules 40, 14, 52
+        .codegen_rules 41, 14, 54
+        .codegen_rules 42, 14, 56
+        .codegen_rules 43, 14, 58
+        .codegen_rules 44, 14, 60
+        .codegen_rules 45, 14, 62
+        .codegen_rules 46, 14, 64
+        .codegen_rules 47, 14, 66
+        .codegen_rules 48, 14, 16
+        .codegen_rules 49, 14, 18
+        .codegen_rules 50, 14, 16
+        .codegen_rules 51, 14, 14, 6, 4
+        .codegen_rules 52, 14, 12, 6, 5
+        .codegen_rules 53, 14, 10, 6, 6
+        .codegen_rules 54, 14, 8, 6, 7
+        .codegen_rules 55, 14, 6, 6, 8
+        .codegen_rules 56, 14, 4, 6, 9
+        .codegen_rules 57, 14, 2, 6, 10
+        .codegen_frame_end
         .size   fp2sqr, . - fp2sqr

@@ -3,7 +3,8 @@
  * codegen build --cpu msp430f1611 --op fpadd --opt speed --name fpadd
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the MSP430 CPU's table, with no wait states, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * fpadd(out: out Fp, a: Fp, b: Fp)
@@ -11,11 +12,38 @@
 #if !defined(__MSP430__)
 #error "generated for the msp430f1611: this file needs an MSP430"
 #endif
+#if defined(__MSPGCC__) || defined(__GNUC__) && !defined(__clang__) && 100 * __GNUC__ + __GNUC_MINOR__ < 408
+#error "generated for the msp430f1611: this file needs the EABI; mspgcc passes arguments elsewhere"
+#endif
 #if defined(__MSP430X_LARGE__)
 #error "generated for the msp430f1611: this file needs the small memory model"
 #endif
 
-/* fpadd: 118 cycles, 122 bytes of flash, 14 bytes of stack */
+/* GNU as has no .cfi directives for this core, so these macros write .debug_frame. A rule is DWARF's
+ * opcode and operands, and holds from the place of its number. */
+        .section .debug_frame,"",@progbits
+.Lcommon_frame:
+        .long   16, -1
+        .byte   1, 0, 1, 0x7f, 0, 0x0c, 1, 2, 0x80, 2, 0, 0
+        .macro  .codegen_place number
+\number:
+        .endm
+        .macro  .codegen_frame
+3:      .pushsection .debug_frame,"",@progbits
+        .long   2f - 1f
+1:      .long   .Lcommon_frame, 9b, 3b - 9b
+        .endm
+        .macro  .codegen_rules number, rules:vararg
+        .byte   1
+        .long   \number\()b
+        .uleb128 \rules
+        .endm
+        .macro  .codegen_frame_end
+        .balign 4, 0
+2:      .popsection
+        .endm
+
+/* fpadd: 123 cycles, 132 bytes of flash, 14 bytes of stack */
 /* codegen: export fpadd */
 /* codegen: argument out out size=16 align=2 */
 /* codegen: argument a in size=16 align=2 */
@@ -31,12 +59,19 @@
         .global fpadd
         .type   fpadd, @function
 fpadd:
+        .codegen_place 9
         push    r10
+        .codegen_place 10
         push    r9
+        .codegen_place 11
         push    r8
+        .codegen_place 12
         push    r7
+        .codegen_place 13
         push    r6
+        .codegen_place 14
         push    r5
+        .codegen_place 15
         /* result = a + b */
         mov     @r14+, r11
         add     @r13+, r11
@@ -72,13 +107,38 @@ fpadd:
         bic     #0x8000, r5
         addc    #0, r5
         mov     r5, 14(r12)
-        pop     r5
-        pop     r6
-        pop     r7
-        pop     r8
-        pop     r9
-        pop     r10
         sub     #16, r13
         sub     #16, r14
+        mov     #0, r11
+        mov     #0, r13
+        mov     #0, r14
+        mov     #0, r15
+        cmp     #0, sp
+        pop     r5
+        .codegen_place 16
+        pop     r6
+        .codegen_place 17
+        pop     r7
+        .codegen_place 18
+        pop     r8
+        .codegen_place 19
+        pop     r9
+        .codegen_place 20
+        pop     r10
+        .codegen_place 21
         ret
+        .codegen_frame
+        .codegen_rules 10, 14, 4, 5, 10, 4
+        .codegen_rules 11, 14, 6, 5, 9, 6
+        .codegen_rules 12, 14, 8, 5, 8, 8
+        .codegen_rules 13, 14, 10, 5, 7, 10
+        .codegen_rules 14, 14, 12, 5, 6, 12
+        .codegen_rules 15, 14, 14, 5, 5, 14
+        .codegen_rules 16, 14, 12, 6, 5
+        .codegen_rules 17, 14, 10, 6, 6
+        .codegen_rules 18, 14, 8, 6, 7
+        .codegen_rules 19, 14, 6, 6, 8
+        .codegen_rules 20, 14, 4, 6, 9
+        .codegen_rules 21, 14, 2, 6, 10
+        .codegen_frame_end
         .size   fpadd, . - fpadd

@@ -3,7 +3,8 @@
  * codegen build --cpu msp430f1611 --op fpinv --opt speed --name fpinv
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the MSP430 CPU's table, with no wait states, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * fpinv(out: out Fp, a: Fp)
@@ -11,14 +12,47 @@
 #if !defined(__MSP430__)
 #error "generated for the msp430f1611: this file needs an MSP430"
 #endif
+#if defined(__MSPGCC__) || defined(__GNUC__) && !defined(__clang__) && 100 * __GNUC__ + __GNUC_MINOR__ < 408
+#error "generated for the msp430f1611: this file needs the EABI; mspgcc passes arguments elsewhere"
+#endif
 #if defined(__MSP430X_LARGE__)
 #error "generated for the msp430f1611: this file needs the small memory model"
+#endif
+#if !defined(CODEGEN_MULTIPLIER) && !defined(__MSP430F149__) && !defined(__MSP430F169__) && !defined(__MSP430F1611__) && !defined(__MSP430F1612__)
+#error "generated for the msp430f1611: this file needs a 16-bit multiplier: give -mmcu, or for another part with one -DCODEGEN_MULTIPLIER=ADDRESS (here 0x130)"
+#endif
+#if defined(CODEGEN_MULTIPLIER) && CODEGEN_MULTIPLIER == 0x4c0
+#error "generated for the msp430f1611: this file needs a 16-bit multiplier; build it again for a part with MPY32, whose modes it must turn off"
 #endif
 #ifndef CODEGEN_MULTIPLIER
 #define CODEGEN_MULTIPLIER 0x130
 #endif
 
-/* fpinv: 89731 cycles, 566 bytes of flash, 104 bytes of stack, interrupts masked for at most 739 */
+/* GNU as has no .cfi directives for this core, so these macros write .debug_frame. A rule is DWARF's
+ * opcode and operands, and holds from the place of its number. */
+        .section .debug_frame,"",@progbits
+.Lcommon_frame:
+        .long   16, -1
+        .byte   1, 0, 1, 0x7f, 0, 0x0c, 1, 2, 0x80, 2, 0, 0
+        .macro  .codegen_place number
+\number:
+        .endm
+        .macro  .codegen_frame
+3:      .pushsection .debug_frame,"",@progbits
+        .long   2f - 1f
+1:      .long   .Lcommon_frame, 9b, 3b - 9b
+        .endm
+        .macro  .codegen_rules number, rules:vararg
+        .byte   1
+        .long   \number\()b
+        .uleb128 \rules
+        .endm
+        .macro  .codegen_frame_end
+        .balign 4, 0
+2:      .popsection
+        .endm
+
+/* fpinv: 89921 cycles, 614 bytes of flash, 104 bytes of stack, interrupts masked for at most 739 */
 /* codegen: export fpinv */
 /* codegen: argument out out size=16 align=2 */
 /* codegen: argument a in size=16 align=2 */
@@ -31,40 +65,49 @@
         .global fpinv
         .type   fpinv, @function
 fpinv:
+        .codegen_place 9
         push    r10
+        .codegen_place 10
         push    r9
+        .codegen_place 11
         push    r8
+        .codegen_place 12
         push    r7
+        .codegen_place 13
         push    r6
+        .codegen_place 14
         push    r5
+        .codegen_place 15
         push    r4
+        .codegen_place 16
         sub     #54, sp
+        .codegen_place 17
         /* a^2 = a * a */
         mov     sp, r11
         add     #6, r11
         mov     r13, 0(sp)
         mov     r12, 2(sp)
         mov     r11, r12
-        call    #Fp_sqr_5edd47bf
+        call    #Fp_sqr_c6553878
         /* a^3 = a * a^2 */
         mov     sp, r12
         add     #6, r12
         mov     sp, r14
         add     #6, r14
         mov     @sp, r13
-        call    #Fp_mul_235d8093
+        call    #Fp_mul_e35bcf18
         /* a^3 * a^3 */
         mov     sp, r12
         add     #22, r12
         mov     sp, r13
         add     #6, r13
-        call    #Fp_sqr_5edd47bf
+        call    #Fp_sqr_c6553878
         /* a^3 * a^3 * a^3 * a^3 */
         mov     sp, r12
         add     #22, r12
         mov     sp, r13
         add     #22, r13
-        call    #Fp_sqr_5edd47bf
+        call    #Fp_sqr_c6553878
         /* a^15 = a^3 * a^3 * a^3 * a^3 * a^3 */
         mov     sp, r12
         add     #6, r12
@@ -72,7 +115,7 @@ fpinv:
         add     #22, r13
         mov     sp, r14
         add     #6, r14
-        call    #Fp_mul_235d8093
+        call    #Fp_mul_e35bcf18
         /* power(a^15) */
         mov     sp, r13
         add     #6, r13
@@ -81,7 +124,7 @@ fpinv:
         mov     sp, r12
         add     #22, r12
         mov     r11, 4(sp)
-        call    #Fp_sqr_5edd47bf
+        call    #Fp_sqr_c6553878
         mov     sp, r13
         add     #22, r13
         mov     4(sp), r11
@@ -94,7 +137,7 @@ fpinv:
         add     #22, r13
         mov     sp, r14
         add     #6, r14
-        call    #Fp_mul_235d8093
+        call    #Fp_mul_e35bcf18
         /* power(a^255) */
         mov     sp, r13
         add     #6, r13
@@ -103,7 +146,7 @@ fpinv:
         mov     sp, r12
         add     #22, r12
         mov     r11, 4(sp)
-        call    #Fp_sqr_5edd47bf
+        call    #Fp_sqr_c6553878
         mov     sp, r13
         add     #22, r13
         mov     4(sp), r11
@@ -116,7 +159,7 @@ fpinv:
         add     #22, r13
         mov     sp, r14
         add     #6, r14
-        call    #Fp_mul_235d8093
+        call    #Fp_mul_e35bcf18
         /* power(a^(2^16 - 1)) */
         mov     sp, r13
         add     #22, r13
@@ -125,7 +168,7 @@ fpinv:
         mov     sp, r12
         add     #22, r12
         mov     r11, 4(sp)
-        call    #Fp_sqr_5edd47bf
+        call    #Fp_sqr_c6553878
         mov     sp, r13
         add     #22, r13
         mov     4(sp), r11
@@ -138,20 +181,20 @@ fpinv:
         add     #22, r13
         mov     sp, r14
         add     #6, r14
-        call    #Fp_mul_235d8093
+        call    #Fp_mul_e35bcf18
         /* (a^(2^24 - 1)) * (a^(2^24 - 1)) */
         mov     sp, r12
         add     #6, r12
         mov     sp, r13
         add     #6, r13
-        call    #Fp_sqr_5edd47bf
+        call    #Fp_sqr_c6553878
         /* a^(2^25 - 1) = ((a^(2^24 - 1)) * (a^(2^24 - 1))) * a */
         mov     sp, r12
         add     #6, r12
         mov     sp, r13
         add     #6, r13
         mov     @sp, r14
-        call    #Fp_mul_235d8093
+        call    #Fp_mul_e35bcf18
         /* power(a^(2^25 - 1)) */
         mov     sp, r13
         add     #6, r13
@@ -160,7 +203,7 @@ fpinv:
         mov     sp, r12
         add     #22, r12
         mov     r11, 4(sp)
-        call    #Fp_sqr_5edd47bf
+        call    #Fp_sqr_c6553878
         mov     sp, r13
         add     #22, r13
         mov     4(sp), r11
@@ -173,7 +216,7 @@ fpinv:
         add     #22, r13
         mov     sp, r14
         add     #6, r14
-        call    #Fp_mul_235d8093
+        call    #Fp_mul_e35bcf18
         /* power(a^(2^50 - 1)) */
         mov     sp, r13
         add     #22, r13
@@ -182,7 +225,7 @@ fpinv:
         mov     sp, r12
         add     #38, r12
         mov     r11, 4(sp)
-        call    #Fp_sqr_5edd47bf
+        call    #Fp_sqr_c6553878
         mov     sp, r13
         add     #38, r13
         mov     4(sp), r11
@@ -195,7 +238,7 @@ fpinv:
         add     #38, r13
         mov     sp, r14
         add     #22, r14
-        call    #Fp_mul_235d8093
+        call    #Fp_mul_e35bcf18
         /* power(a^(2^100 - 1)) */
         mov     sp, r13
         add     #22, r13
@@ -204,7 +247,7 @@ fpinv:
         mov     sp, r12
         add     #22, r12
         mov     r11, 4(sp)
-        call    #Fp_sqr_5edd47bf
+        call    #Fp_sqr_c6553878
         mov     sp, r13
         add     #22, r13
         mov     4(sp), r11
@@ -217,44 +260,103 @@ fpinv:
         add     #22, r13
         mov     sp, r14
         add     #6, r14
-        call    #Fp_mul_235d8093
+        call    #Fp_mul_e35bcf18
         /* (a^(2^125 - 1)) * (a^(2^125 - 1)) */
         mov     sp, r12
         add     #6, r12
         mov     sp, r13
         add     #6, r13
-        call    #Fp_sqr_5edd47bf
+        call    #Fp_sqr_c6553878
         /* step 21 = ((a^(2^125 - 1)) * (a^(2^125 - 1))) * ((a^(2^125 - 1)) * (a^(2^125 - 1))) */
         mov     sp, r12
         add     #6, r12
         mov     sp, r13
         add     #6, r13
-        call    #Fp_sqr_5edd47bf
+        call    #Fp_sqr_c6553878
         /* a^(2^127 - 3) = step 21 * a */
         mov     sp, r13
         add     #6, r13
         mov     2(sp), r12
         mov     @sp, r14
-        call    #Fp_mul_235d8093
+        call    #Fp_mul_e35bcf18
         add     #54, sp
+        .codegen_place 18
+        mov     #0, r11
+        mov     #0, r12
+        mov     #0, r13
+        mov     #0, r14
+        mov     #0, r15
+        mov     sp, r11
+        mov     #11, r15
+.Lfpinv_7:
+        .codegen_place 19
+        push    r14
+        push    r14
+        push    r14
+        push    r14
+        sub     #1, r15
+        jne     .Lfpinv_7
+        mov     r11, sp
+        .codegen_place 20
+        push    sr
+        .codegen_place 21
+        dint
+        nop
+        mov     #0, &CODEGEN_MULTIPLIER
+        mov     #0, &CODEGEN_MULTIPLIER+8
+        pop     sr
+        .codegen_place 22
+        nop
         pop     r4
+        .codegen_place 23
         pop     r5
+        .codegen_place 24
         pop     r6
+        .codegen_place 25
         pop     r7
+        .codegen_place 26
         pop     r8
+        .codegen_place 27
         pop     r9
+        .codegen_place 28
         pop     r10
+        .codegen_place 29
         ret
+        .codegen_frame
+        .codegen_rules 10, 14, 4, 5, 10, 4
+        .codegen_rules 11, 14, 6, 5, 9, 6
+        .codegen_rules 12, 14, 8, 5, 8, 8
+        .codegen_rules 13, 14, 10, 5, 7, 10
+        .codegen_rules 14, 14, 12, 5, 6, 12
+        .codegen_rules 15, 14, 14, 5, 5, 14
+        .codegen_rules 16, 14, 16, 5, 4, 16
+        .codegen_rules 17, 14, 70
+        .codegen_rules 18, 14, 16
+        .codegen_rules 19, 12, 11, 16
+        .codegen_rules 20, 12, 1, 16
+        .codegen_rules 21, 14, 18
+        .codegen_rules 22, 14, 16
+        .codegen_rules 23, 14, 14, 6, 4
+        .codegen_rules 24, 14, 12, 6, 5
+        .codegen_rules 25, 14, 10, 6, 6
+        .codegen_rules 26, 14, 8, 6, 7
+        .codegen_rules 27, 14, 6, 6, 8
+        .codegen_rules 28, 14, 4, 6, 9
+        .codegen_rules 29, 14, 2, 6, 10
+        .codegen_frame_end
         .size   fpinv, . - fpinv
 
-/* Fp_sqr_5edd47bf: 628 cycles, 728 bytes of flash, 34 bytes of stack, interrupts masked for at most 519 */
-        .section .text.Fp_sqr_5edd47bf,"ax",@progbits
+/* Fp_sqr_c6553878: 628 cycles, 728 bytes of flash, 34 bytes of stack, interrupts masked for at most 519 */
+        .section .text.Fp_sqr_c6553878,"ax",@progbits
         .balign 2
-        .type   Fp_sqr_5edd47bf, @function
-Fp_sqr_5edd47bf:
+        .type   Fp_sqr_c6553878, @function
+Fp_sqr_c6553878:
+        .codegen_place 9
         sub     #30, sp
+        .codegen_place 10
         /* r = a * a */
         push    sr
+        .codegen_place 11
         dint
         nop
         mov     @r13+, r11
@@ -289,7 +391,7 @@ Fp_sqr_5edd47bf:
         mov     @r12, r4
         mov     r10, &CODEGEN_MULTIPLIER
         mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r5, 8(sp)
+        mov     r5, 30(sp)
         add     @r11, r4
         addc    @r12, r9
         mov     #0, r5
@@ -299,7 +401,7 @@ Fp_sqr_5edd47bf:
         addc    @r12, r5
         mov     r7, &CODEGEN_MULTIPLIER
         mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r4, 10(sp)
+        mov     r4, 28(sp)
         add     @r11, r9
         addc    @r12, r5
         mov     r7, &CODEGEN_MULTIPLIER+8
@@ -313,7 +415,7 @@ Fp_sqr_5edd47bf:
         addc    #0, r10
         mov     r7, &CODEGEN_MULTIPLIER
         mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r9, 12(sp)
+        mov     r9, 26(sp)
         add     @r11, r5
         addc    @r12, r6
         mov     r8, &CODEGEN_MULTIPLIER+8
@@ -330,7 +432,7 @@ Fp_sqr_5edd47bf:
         addc    @r11, r4
         addc    @r12, r9
         mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r5, 14(sp)
+        mov     r5, 24(sp)
         add     @r11, r6
         addc    @r12, r10
         mov     r8, &CODEGEN_MULTIPLIER+8
@@ -347,7 +449,7 @@ Fp_sqr_5edd47bf:
         addc    @r11, r9
         addc    @r12, r5
         mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r6, 16(sp)
+        mov     r6, 22(sp)
         add     @r11, r10
         addc    @r12, r4
         mov     r8, &CODEGEN_MULTIPLIER+8
@@ -363,7 +465,7 @@ Fp_sqr_5edd47bf:
         addc    @r11, r5
         addc    @r12, r6
         mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r10, 18(sp)
+        mov     r10, 20(sp)
         add     @r11, r4
         addc    @r12, r9
         mov     r8, &CODEGEN_MULTIPLIER+8
@@ -379,7 +481,7 @@ Fp_sqr_5edd47bf:
         addc    @r11, r6
         addc    @r12, r10
         mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r4, 20(sp)
+        mov     r4, 18(sp)
         add     @r11, r9
         addc    @r12, r5
         mov     r8, &CODEGEN_MULTIPLIER+8
@@ -391,13 +493,13 @@ Fp_sqr_5edd47bf:
         add     @r11, r5
         addc    @r12, r6
         mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     r9, 22(sp)
+        mov     r9, 16(sp)
         addc    @r11, r10
         addc    @r12, r15
-        mov     r5, 24(sp)
-        mov     r6, 26(sp)
-        mov     r10, 28(sp)
-        mov     r15, 30(sp)
+        mov     r5, 14(sp)
+        mov     r6, 12(sp)
+        mov     r10, 10(sp)
+        mov     r15, 8(sp)
         sub     #8, r13
         mov     @r13+, r15
         add     r15, r15
@@ -428,7 +530,7 @@ Fp_sqr_5edd47bf:
         mov     #0, r14
         add     @r11, r10
         addc    @r12, r14
-        add     r10, 24(sp)
+        add     r10, 14(sp)
         addc    #0, r14
         mov     r8, &CODEGEN_MULTIPLIER
         mov     r15, &CODEGEN_MULTIPLIER+8
@@ -437,7 +539,7 @@ Fp_sqr_5edd47bf:
         addc    @r12, r7
         addc    r10, r10
         mov     r8, &CODEGEN_MULTIPLIER+8
-        add     r14, 26(sp)
+        add     r14, 12(sp)
         addc    @r11, r7
         addc    @r12, r10
         mov     -2(r13), r14
@@ -450,7 +552,7 @@ Fp_sqr_5edd47bf:
         addc    @r11, r4
         addc    @r12, r14
         mov     r9, &CODEGEN_MULTIPLIER+8
-        add     r7, 28(sp)
+        add     r7, 10(sp)
         addc    @r11, r10
         addc    @r12, r4
         addc    #0, r14
@@ -464,35 +566,36 @@ Fp_sqr_5edd47bf:
         addc    &CODEGEN_MULTIPLIER+10, r14
         addc    @r12, r6
         mov     r9, &CODEGEN_MULTIPLIER+8
-        add     30(sp), r10
+        add     8(sp), r10
         addc    @r11, r4
         addc    @r12, r14
         mov     r8, &CODEGEN_MULTIPLIER+8
         addc    &CODEGEN_MULTIPLIER+10, r6
         addc    @r12, r15
         pop     sr
+        .codegen_place 12
         nop
-        mov     20(sp), r11
+        mov     14(sp), r11
         mov     r11, r13
         rla     r11
-        mov     22(sp), r11
+        mov     12(sp), r11
         rlc     r11
-        mov     24(sp), r12
+        mov     10(sp), r12
         rlc     r12
-        mov     26(sp), r9
+        mov     8(sp), r9
         rlc     r9
         rlc     r10
         rlc     r4
         rlc     r14
         rlc     r6
         rlc     r15
-        add     6(sp), r11
-        addc    8(sp), r12
-        addc    10(sp), r9
-        addc    12(sp), r10
-        addc    14(sp), r4
-        addc    16(sp), r14
-        addc    18(sp), r6
+        add     28(sp), r11
+        addc    26(sp), r12
+        addc    24(sp), r9
+        addc    22(sp), r10
+        addc    20(sp), r4
+        addc    18(sp), r14
+        addc    16(sp), r6
         bic     #0x8000, r13
         addc    r13, r15
         cmp     #0x8000, r15
@@ -515,17 +618,27 @@ Fp_sqr_5edd47bf:
         addc    #0, r15
         mov     r15, 14(r13)
         add     #30, sp
+        .codegen_place 13
         ret
-        .size   Fp_sqr_5edd47bf, . - Fp_sqr_5edd47bf
+        .codegen_frame
+        .codegen_rules 10, 14, 32
+        .codegen_rules 11, 14, 34
+        .codegen_rules 12, 14, 32
+        .codegen_rules 13, 14, 2
+        .codegen_frame_end
+        .size   Fp_sqr_c6553878, . - Fp_sqr_c6553878
 
-/* Fp_mul_235d8093: 848 cycles, 908 bytes of flash, 32 bytes of stack, interrupts masked for at most 739 */
-        .section .text.Fp_mul_235d8093,"ax",@progbits
+/* Fp_mul_e35bcf18: 848 cycles, 908 bytes of flash, 32 bytes of stack, interrupts masked for at most 739 */
+        .section .text.Fp_mul_e35bcf18,"ax",@progbits
         .balign 2
-        .type   Fp_mul_235d8093, @function
-Fp_mul_235d8093:
+        .type   Fp_mul_e35bcf18, @function
+Fp_mul_e35bcf18:
+        .codegen_place 9
         sub     #28, sp
+        .codegen_place 10
         /* r = a * b */
         push    sr
+        .codegen_place 11
         dint
         nop
         mov     @r13+, r11
@@ -553,7 +666,7 @@ Fp_mul_235d8093:
         addc    @r6, r13
         mov     @r14+, &CODEGEN_MULTIPLIER
         mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r7, 6(sp)
+        mov     r7, 28(sp)
         add     @r8, r5
         addc    @r6, r12
         mov     r9, &CODEGEN_MULTIPLIER+8
@@ -569,7 +682,7 @@ Fp_mul_235d8093:
         addc    @r8, r13
         addc    @r6, r7
         mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r5, 8(sp)
+        mov     r5, 26(sp)
         add     @r8, r12
         addc    @r6, r10
         mov     r9, &CODEGEN_MULTIPLIER+8
@@ -585,7 +698,7 @@ Fp_mul_235d8093:
         addc    @r8, r7
         addc    @r6, r5
         mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r12, 10(sp)
+        mov     r12, 24(sp)
         add     @r8, r10
         addc    @r6, r13
         mov     r9, &CODEGEN_MULTIPLIER+8
@@ -601,7 +714,7 @@ Fp_mul_235d8093:
         addc    @r8, r5
         addc    @r6, r12
         mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r10, 12(sp)
+        mov     r10, 22(sp)
         add     @r8, r13
         addc    @r6, r7
         mov     r9, &CODEGEN_MULTIPLIER+8
@@ -617,7 +730,7 @@ Fp_mul_235d8093:
         addc    @r8, r12
         addc    @r6, r10
         mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r13, 14(sp)
+        mov     r13, 20(sp)
         add     @r8, r7
         addc    @r6, r5
         mov     r9, &CODEGEN_MULTIPLIER+8
@@ -633,7 +746,7 @@ Fp_mul_235d8093:
         addc    @r8, r10
         addc    @r6, r13
         mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r7, 16(sp)
+        mov     r7, 18(sp)
         add     @r8, r5
         addc    @r6, r12
         mov     r9, &CODEGEN_MULTIPLIER+8
@@ -649,7 +762,7 @@ Fp_mul_235d8093:
         addc    @r8, r13
         addc    @r6, r7
         mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r5, 18(sp)
+        mov     r5, 16(sp)
         add     @r8, r12
         addc    @r6, r10
         mov     r9, &CODEGEN_MULTIPLIER+8
@@ -661,13 +774,13 @@ Fp_mul_235d8093:
         add     @r8, r10
         addc    @r6, r13
         mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     r12, 20(sp)
+        mov     r12, 14(sp)
         addc    @r8, r7
         addc    @r6, r11
-        mov     r10, 22(sp)
-        mov     r13, 24(sp)
-        mov     r7, 26(sp)
-        mov     r11, 28(sp)
+        mov     r10, 12(sp)
+        mov     r13, 10(sp)
+        mov     r7, 8(sp)
+        mov     r11, 6(sp)
         mov     4(sp), r11
         add     #8, r11
         mov     @r11+, r15
@@ -691,7 +804,7 @@ Fp_mul_235d8093:
         addc    @r8, r5
         addc    @r6, r4
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r10, 14(sp)
+        add     r10, 20(sp)
         addc    @r8, r9
         addc    @r6, r7
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -707,7 +820,7 @@ Fp_mul_235d8093:
         addc    @r8, r4
         addc    @r6, r10
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r9, 16(sp)
+        add     r9, 18(sp)
         addc    @r8, r7
         addc    @r6, r5
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -723,7 +836,7 @@ Fp_mul_235d8093:
         addc    @r8, r10
         addc    @r6, r9
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r7, 18(sp)
+        add     r7, 16(sp)
         addc    @r8, r5
         addc    @r6, r4
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -739,7 +852,7 @@ Fp_mul_235d8093:
         addc    @r8, r9
         addc    @r6, r7
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r5, 20(sp)
+        add     r5, 14(sp)
         addc    @r8, r4
         addc    @r6, r10
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -755,7 +868,7 @@ Fp_mul_235d8093:
         addc    @r8, r7
         addc    @r6, r5
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r4, 22(sp)
+        add     r4, 12(sp)
         addc    @r8, r10
         addc    @r6, r9
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -771,7 +884,7 @@ Fp_mul_235d8093:
         addc    @r8, r5
         addc    @r6, r4
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r10, 24(sp)
+        add     r10, 10(sp)
         addc    @r8, r9
         addc    @r6, r7
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -787,7 +900,7 @@ Fp_mul_235d8093:
         addc    @r8, r4
         addc    @r6, r10
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r9, 26(sp)
+        add     r9, 8(sp)
         addc    @r8, r7
         addc    @r6, r5
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -795,35 +908,36 @@ Fp_mul_235d8093:
         addc    @r8, r4
         addc    @r6, r10
         mov     r13, &CODEGEN_MULTIPLIER+8
-        add     28(sp), r7
+        add     6(sp), r7
         addc    @r8, r5
         addc    @r6, r4
         mov     r11, &CODEGEN_MULTIPLIER+8
         addc    &CODEGEN_MULTIPLIER+10, r10
         addc    @r6, r15
         pop     sr
+        .codegen_place 12
         nop
-        mov     18(sp), r11
+        mov     12(sp), r11
         mov     r11, r14
         rla     r11
-        mov     20(sp), r11
+        mov     10(sp), r11
         rlc     r11
-        mov     22(sp), r13
+        mov     8(sp), r13
         rlc     r13
-        mov     24(sp), r12
+        mov     6(sp), r12
         rlc     r12
         rlc     r7
         rlc     r5
         rlc     r4
         rlc     r10
         rlc     r15
-        add     4(sp), r11
-        addc    6(sp), r13
-        addc    8(sp), r12
-        addc    10(sp), r7
-        addc    12(sp), r5
-        addc    14(sp), r4
-        addc    16(sp), r10
+        add     26(sp), r11
+        addc    24(sp), r13
+        addc    22(sp), r12
+        addc    20(sp), r7
+        addc    18(sp), r5
+        addc    16(sp), r4
+        addc    14(sp), r10
         bic     #0x8000, r14
         addc    r14, r15
         cmp     #0x8000, r15
@@ -846,5 +960,12 @@ Fp_mul_235d8093:
         addc    #0, r15
         mov     r15, 14(r14)
         add     #28, sp
+        .codegen_place 13
         ret
-        .size   Fp_mul_235d8093, . - Fp_mul_235d8093
+        .codegen_frame
+        .codegen_rules 10, 14, 30
+        .codegen_rules 11, 14, 32
+        .codegen_rules 12, 14, 30
+        .codegen_rules 13, 14, 2
+        .codegen_frame_end
+        .size   Fp_mul_e35bcf18, . - Fp_mul_e35bcf18

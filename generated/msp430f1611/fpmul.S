@@ -3,7 +3,8 @@
  * codegen build --cpu msp430f1611 --op fpmul --opt speed --name fpmul
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the MSP430 CPU's table, with no wait states, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * fpmul(out: out Fp, a: Fp, b: Fp)
@@ -11,14 +12,47 @@
 #if !defined(__MSP430__)
 #error "generated for the msp430f1611: this file needs an MSP430"
 #endif
+#if defined(__MSPGCC__) || defined(__GNUC__) && !defined(__clang__) && 100 * __GNUC__ + __GNUC_MINOR__ < 408
+#error "generated for the msp430f1611: this file needs the EABI; mspgcc passes arguments elsewhere"
+#endif
 #if defined(__MSP430X_LARGE__)
 #error "generated for the msp430f1611: this file needs the small memory model"
+#endif
+#if !defined(CODEGEN_MULTIPLIER) && !defined(__MSP430F149__) && !defined(__MSP430F169__) && !defined(__MSP430F1611__) && !defined(__MSP430F1612__)
+#error "generated for the msp430f1611: this file needs a 16-bit multiplier: give -mmcu, or for another part with one -DCODEGEN_MULTIPLIER=ADDRESS (here 0x130)"
+#endif
+#if defined(CODEGEN_MULTIPLIER) && CODEGEN_MULTIPLIER == 0x4c0
+#error "generated for the msp430f1611: this file needs a 16-bit multiplier; build it again for a part with MPY32, whose modes it must turn off"
 #endif
 #ifndef CODEGEN_MULTIPLIER
 #define CODEGEN_MULTIPLIER 0x130
 #endif
 
-/* fpmul: 883 cycles, 936 bytes of flash, 46 bytes of stack, interrupts masked for at most 739 */
+/* GNU as has no .cfi directives for this core, so these macros write .debug_frame. A rule is DWARF's
+ * opcode and operands, and holds from the place of its number. */
+        .section .debug_frame,"",@progbits
+.Lcommon_frame:
+        .long   16, -1
+        .byte   1, 0, 1, 0x7f, 0, 0x0c, 1, 2, 0x80, 2, 0, 0
+        .macro  .codegen_place number
+\number:
+        .endm
+        .macro  .codegen_frame
+3:      .pushsection .debug_frame,"",@progbits
+        .long   2f - 1f
+1:      .long   .Lcommon_frame, 9b, 3b - 9b
+        .endm
+        .macro  .codegen_rules number, rules:vararg
+        .byte   1
+        .long   \number\()b
+        .uleb128 \rules
+        .endm
+        .macro  .codegen_frame_end
+        .balign 4, 0
+2:      .popsection
+        .endm
+
+/* fpmul: 951 cycles, 998 bytes of flash, 46 bytes of stack, interrupts masked for at most 739 */
 /* codegen: export fpmul */
 /* codegen: argument out out size=16 align=2 */
 /* codegen: argument a in size=16 align=2 */
@@ -34,16 +68,26 @@
         .global fpmul
         .type   fpmul, @function
 fpmul:
+        .codegen_place 9
         push    r10
+        .codegen_place 10
         push    r9
+        .codegen_place 11
         push    r8
+        .codegen_place 12
         push    r7
+        .codegen_place 13
         push    r6
+        .codegen_place 14
         push    r5
+        .codegen_place 15
         push    r4
+        .codegen_place 16
         sub     #28, sp
+        .codegen_place 17
         /* result = a * b */
         push    sr
+        .codegen_place 18
         dint
         nop
         mov     @r13+, r11
@@ -71,7 +115,7 @@ fpmul:
         addc    @r6, r13
         mov     @r14+, &CODEGEN_MULTIPLIER
         mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r7, 6(sp)
+        mov     r7, 28(sp)
         add     @r8, r5
         addc    @r6, r12
         mov     r9, &CODEGEN_MULTIPLIER+8
@@ -87,7 +131,7 @@ fpmul:
         addc    @r8, r13
         addc    @r6, r7
         mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r5, 8(sp)
+        mov     r5, 26(sp)
         add     @r8, r12
         addc    @r6, r10
         mov     r9, &CODEGEN_MULTIPLIER+8
@@ -103,7 +147,7 @@ fpmul:
         addc    @r8, r7
         addc    @r6, r5
         mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r12, 10(sp)
+        mov     r12, 24(sp)
         add     @r8, r10
         addc    @r6, r13
         mov     r9, &CODEGEN_MULTIPLIER+8
@@ -119,7 +163,7 @@ fpmul:
         addc    @r8, r5
         addc    @r6, r12
         mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r10, 12(sp)
+        mov     r10, 22(sp)
         add     @r8, r13
         addc    @r6, r7
         mov     r9, &CODEGEN_MULTIPLIER+8
@@ -135,7 +179,7 @@ fpmul:
         addc    @r8, r12
         addc    @r6, r10
         mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r13, 14(sp)
+        mov     r13, 20(sp)
         add     @r8, r7
         addc    @r6, r5
         mov     r9, &CODEGEN_MULTIPLIER+8
@@ -151,7 +195,7 @@ fpmul:
         addc    @r8, r10
         addc    @r6, r13
         mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r7, 16(sp)
+        mov     r7, 18(sp)
         add     @r8, r5
         addc    @r6, r12
         mov     r9, &CODEGEN_MULTIPLIER+8
@@ -167,7 +211,7 @@ fpmul:
         addc    @r8, r13
         addc    @r6, r7
         mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r5, 18(sp)
+        mov     r5, 16(sp)
         add     @r8, r12
         addc    @r6, r10
         mov     r9, &CODEGEN_MULTIPLIER+8
@@ -179,13 +223,13 @@ fpmul:
         add     @r8, r10
         addc    @r6, r13
         mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     r12, 20(sp)
+        mov     r12, 14(sp)
         addc    @r8, r7
         addc    @r6, r11
-        mov     r10, 22(sp)
-        mov     r13, 24(sp)
-        mov     r7, 26(sp)
-        mov     r11, 28(sp)
+        mov     r10, 12(sp)
+        mov     r13, 10(sp)
+        mov     r7, 8(sp)
+        mov     r11, 6(sp)
         mov     4(sp), r11
         add     #8, r11
         mov     @r11+, r15
@@ -209,7 +253,7 @@ fpmul:
         addc    @r8, r5
         addc    @r6, r4
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r10, 14(sp)
+        add     r10, 20(sp)
         addc    @r8, r9
         addc    @r6, r7
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -225,7 +269,7 @@ fpmul:
         addc    @r8, r4
         addc    @r6, r10
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r9, 16(sp)
+        add     r9, 18(sp)
         addc    @r8, r7
         addc    @r6, r5
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -241,7 +285,7 @@ fpmul:
         addc    @r8, r10
         addc    @r6, r9
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r7, 18(sp)
+        add     r7, 16(sp)
         addc    @r8, r5
         addc    @r6, r4
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -257,7 +301,7 @@ fpmul:
         addc    @r8, r9
         addc    @r6, r7
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r5, 20(sp)
+        add     r5, 14(sp)
         addc    @r8, r4
         addc    @r6, r10
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -273,7 +317,7 @@ fpmul:
         addc    @r8, r7
         addc    @r6, r5
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r4, 22(sp)
+        add     r4, 12(sp)
         addc    @r8, r10
         addc    @r6, r9
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -289,7 +333,7 @@ fpmul:
         addc    @r8, r5
         addc    @r6, r4
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r10, 24(sp)
+        add     r10, 10(sp)
         addc    @r8, r9
         addc    @r6, r7
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -305,7 +349,7 @@ fpmul:
         addc    @r8, r4
         addc    @r6, r10
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r9, 26(sp)
+        add     r9, 8(sp)
         addc    @r8, r7
         addc    @r6, r5
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -313,35 +357,36 @@ fpmul:
         addc    @r8, r4
         addc    @r6, r10
         mov     r13, &CODEGEN_MULTIPLIER+8
-        add     28(sp), r7
+        add     6(sp), r7
         addc    @r8, r5
         addc    @r6, r4
         mov     r11, &CODEGEN_MULTIPLIER+8
         addc    &CODEGEN_MULTIPLIER+10, r10
         addc    @r6, r15
         pop     sr
+        .codegen_place 19
         nop
-        mov     18(sp), r11
+        mov     12(sp), r11
         mov     r11, r14
         rla     r11
-        mov     20(sp), r11
+        mov     10(sp), r11
         rlc     r11
-        mov     22(sp), r13
+        mov     8(sp), r13
         rlc     r13
-        mov     24(sp), r12
+        mov     6(sp), r12
         rlc     r12
         rlc     r7
         rlc     r5
         rlc     r4
         rlc     r10
         rlc     r15
-        add     4(sp), r11
-        addc    6(sp), r13
-        addc    8(sp), r12
-        addc    10(sp), r7
-        addc    12(sp), r5
-        addc    14(sp), r4
-        addc    16(sp), r10
+        add     26(sp), r11
+        addc    24(sp), r13
+        addc    22(sp), r12
+        addc    20(sp), r7
+        addc    18(sp), r5
+        addc    16(sp), r4
+        addc    14(sp), r10
         bic     #0x8000, r14
         addc    r14, r15
         cmp     #0x8000, r15
@@ -364,12 +409,104 @@ fpmul:
         addc    #0, r15
         mov     r15, 14(r14)
         add     #28, sp
+        .codegen_place 20
+        mov     #0, r11
+        mov     #0, r12
+        mov     #0, r13
+        mov     #0, r14
+        mov     #0, r15
+        push    r14
+        .codegen_place 21
+        push    r14
+        .codegen_place 22
+        push    r14
+        .codegen_place 23
+        push    r14
+        .codegen_place 24
+        push    r14
+        .codegen_place 25
+        push    r14
+        .codegen_place 26
+        push    r14
+        .codegen_place 27
+        push    r14
+        .codegen_place 28
+        push    r14
+        .codegen_place 29
+        push    r14
+        .codegen_place 30
+        push    r14
+        .codegen_place 31
+        push    r14
+        .codegen_place 32
+        push    r14
+        .codegen_place 33
+        push    r14
+        .codegen_place 34
+        push    r14
+        .codegen_place 35
+        add     #30, sp
+        .codegen_place 36
+        push    sr
+        .codegen_place 37
+        dint
+        nop
+        mov     #0, &CODEGEN_MULTIPLIER
+        mov     #0, &CODEGEN_MULTIPLIER+8
+        pop     sr
+        .codegen_place 38
+        nop
         pop     r4
+        .codegen_place 39
         pop     r5
+        .codegen_place 40
         pop     r6
+        .codegen_place 41
         pop     r7
+        .codegen_place 42
         pop     r8
+        .codegen_place 43
         pop     r9
+        .codegen_place 44
         pop     r10
+        .codegen_place 45
         ret
+        .codegen_frame
+        .codegen_rules 10, 14, 4, 5, 10, 4
+        .codegen_rules 11, 14, 6, 5, 9, 6
+        .codegen_rules 12, 14, 8, 5, 8, 8
+        .codegen_rules 13, 14, 10, 5, 7, 10
+        .codegen_rules 14, 14, 12, 5, 6, 12
+        .codegen_rules 15, 14, 14, 5, 5, 14
+        .codegen_rules 16, 14, 16, 5, 4, 16
+        .codegen_rules 17, 14, 44
+        .codegen_rules 18, 14, 46
+        .codegen_rules 19, 14, 44
+        .codegen_rules 20, 14, 16
+        .codegen_rules 21, 14, 18
+        .codegen_rules 22, 14, 20
+        .codegen_rules 23, 14, 22
+        .codegen_rules 24, 14, 24
+        .codegen_rules 25, 14, 26
+        .codegen_rules 26, 14, 28
+        .codegen_rules 27, 14, 30
+        .codegen_rules 28, 14, 32
+        .codegen_rules 29, 14, 34
+        .codegen_rules 30, 14, 36
+        .codegen_rules 31, 14, 38
+        .codegen_rules 32, 14, 40
+        .codegen_rules 33, 14, 42
+        .codegen_rules 34, 14, 44
+        .codegen_rules 35, 14, 46
+        .codegen_rules 36, 14, 16
+        .codegen_rules 37, 14, 18
+        .codegen_rules 38, 14, 16
+        .codegen_rules 39, 14, 14, 6, 4
+        .codegen_rules 40, 14, 12, 6, 5
+        .codegen_rules 41, 14, 10, 6, 6
+        .codegen_rules 42, 14, 8, 6, 7
+        .codegen_rules 43, 14, 6, 6, 8
+        .codegen_rules 44, 14, 4, 6, 9
+        .codegen_rules 45, 14, 2, 6, 10
+        .codegen_frame_end
         .size   fpmul, . - fpmul

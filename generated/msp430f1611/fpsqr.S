@@ -3,7 +3,8 @@
  * codegen build --cpu msp430f1611 --op fpsqr --opt speed --name fpsqr
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the MSP430 CPU's table, with no wait states, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * fpsqr(out: out Fp, a: Fp)
@@ -11,14 +12,47 @@
 #if !defined(__MSP430__)
 #error "generated for the msp430f1611: this file needs an MSP430"
 #endif
+#if defined(__MSPGCC__) || defined(__GNUC__) && !defined(__clang__) && 100 * __GNUC__ + __GNUC_MINOR__ < 408
+#error "generated for the msp430f1611: this file needs the EABI; mspgcc passes arguments elsewhere"
+#endif
 #if defined(__MSP430X_LARGE__)
 #error "generated for the msp430f1611: this file needs the small memory model"
+#endif
+#if !defined(CODEGEN_MULTIPLIER) && !defined(__MSP430F149__) && !defined(__MSP430F169__) && !defined(__MSP430F1611__) && !defined(__MSP430F1612__)
+#error "generated for the msp430f1611: this file needs a 16-bit multiplier: give -mmcu, or for another part with one -DCODEGEN_MULTIPLIER=ADDRESS (here 0x130)"
+#endif
+#if defined(CODEGEN_MULTIPLIER) && CODEGEN_MULTIPLIER == 0x4c0
+#error "generated for the msp430f1611: this file needs a 16-bit multiplier; build it again for a part with MPY32, whose modes it must turn off"
 #endif
 #ifndef CODEGEN_MULTIPLIER
 #define CODEGEN_MULTIPLIER 0x130
 #endif
 
-/* fpsqr: 663 cycles, 756 bytes of flash, 48 bytes of stack, interrupts masked for at most 519 */
+/* GNU as has no .cfi directives for this core, so these macros write .debug_frame. A rule is DWARF's
+ * opcode and operands, and holds from the place of its number. */
+        .section .debug_frame,"",@progbits
+.Lcommon_frame:
+        .long   16, -1
+        .byte   1, 0, 1, 0x7f, 0, 0x0c, 1, 2, 0x80, 2, 0, 0
+        .macro  .codegen_place number
+\number:
+        .endm
+        .macro  .codegen_frame
+3:      .pushsection .debug_frame,"",@progbits
+        .long   2f - 1f
+1:      .long   .Lcommon_frame, 9b, 3b - 9b
+        .endm
+        .macro  .codegen_rules number, rules:vararg
+        .byte   1
+        .long   \number\()b
+        .uleb128 \rules
+        .endm
+        .macro  .codegen_frame_end
+        .balign 4, 0
+2:      .popsection
+        .endm
+
+/* fpsqr: 734 cycles, 820 bytes of flash, 48 bytes of stack, interrupts masked for at most 519 */
 /* codegen: export fpsqr */
 /* codegen: argument out out size=16 align=2 */
 /* codegen: argument a in size=16 align=2 */
@@ -31,16 +65,26 @@
         .global fpsqr
         .type   fpsqr, @function
 fpsqr:
+        .codegen_place 9
         push    r10
+        .codegen_place 10
         push    r9
+        .codegen_place 11
         push    r8
+        .codegen_place 12
         push    r7
+        .codegen_place 13
         push    r6
+        .codegen_place 14
         push    r5
+        .codegen_place 15
         push    r4
+        .codegen_place 16
         sub     #30, sp
+        .codegen_place 17
         /* result = a * a */
         push    sr
+        .codegen_place 18
         dint
         nop
         mov     @r13+, r11
@@ -75,7 +119,7 @@ fpsqr:
         mov     @r12, r4
         mov     r10, &CODEGEN_MULTIPLIER
         mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r5, 8(sp)
+        mov     r5, 30(sp)
         add     @r11, r4
         addc    @r12, r9
         mov     #0, r5
@@ -85,7 +129,7 @@ fpsqr:
         addc    @r12, r5
         mov     r7, &CODEGEN_MULTIPLIER
         mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r4, 10(sp)
+        mov     r4, 28(sp)
         add     @r11, r9
         addc    @r12, r5
         mov     r7, &CODEGEN_MULTIPLIER+8
@@ -99,7 +143,7 @@ fpsqr:
         addc    #0, r10
         mov     r7, &CODEGEN_MULTIPLIER
         mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r9, 12(sp)
+        mov     r9, 26(sp)
         add     @r11, r5
         addc    @r12, r6
         mov     r8, &CODEGEN_MULTIPLIER+8
@@ -116,7 +160,7 @@ fpsqr:
         addc    @r11, r4
         addc    @r12, r9
         mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r5, 14(sp)
+        mov     r5, 24(sp)
         add     @r11, r6
         addc    @r12, r10
         mov     r8, &CODEGEN_MULTIPLIER+8
@@ -133,7 +177,7 @@ fpsqr:
         addc    @r11, r9
         addc    @r12, r5
         mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r6, 16(sp)
+        mov     r6, 22(sp)
         add     @r11, r10
         addc    @r12, r4
         mov     r8, &CODEGEN_MULTIPLIER+8
@@ -149,7 +193,7 @@ fpsqr:
         addc    @r11, r5
         addc    @r12, r6
         mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r10, 18(sp)
+        mov     r10, 20(sp)
         add     @r11, r4
         addc    @r12, r9
         mov     r8, &CODEGEN_MULTIPLIER+8
@@ -165,7 +209,7 @@ fpsqr:
         addc    @r11, r6
         addc    @r12, r10
         mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r4, 20(sp)
+        mov     r4, 18(sp)
         add     @r11, r9
         addc    @r12, r5
         mov     r8, &CODEGEN_MULTIPLIER+8
@@ -177,13 +221,13 @@ fpsqr:
         add     @r11, r5
         addc    @r12, r6
         mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     r9, 22(sp)
+        mov     r9, 16(sp)
         addc    @r11, r10
         addc    @r12, r15
-        mov     r5, 24(sp)
-        mov     r6, 26(sp)
-        mov     r10, 28(sp)
-        mov     r15, 30(sp)
+        mov     r5, 14(sp)
+        mov     r6, 12(sp)
+        mov     r10, 10(sp)
+        mov     r15, 8(sp)
         sub     #8, r13
         mov     @r13+, r15
         add     r15, r15
@@ -214,7 +258,7 @@ fpsqr:
         mov     #0, r14
         add     @r11, r10
         addc    @r12, r14
-        add     r10, 24(sp)
+        add     r10, 14(sp)
         addc    #0, r14
         mov     r8, &CODEGEN_MULTIPLIER
         mov     r15, &CODEGEN_MULTIPLIER+8
@@ -223,7 +267,7 @@ fpsqr:
         addc    @r12, r7
         addc    r10, r10
         mov     r8, &CODEGEN_MULTIPLIER+8
-        add     r14, 26(sp)
+        add     r14, 12(sp)
         addc    @r11, r7
         addc    @r12, r10
         mov     -2(r13), r14
@@ -236,7 +280,7 @@ fpsqr:
         addc    @r11, r4
         addc    @r12, r14
         mov     r9, &CODEGEN_MULTIPLIER+8
-        add     r7, 28(sp)
+        add     r7, 10(sp)
         addc    @r11, r10
         addc    @r12, r4
         addc    #0, r14
@@ -250,35 +294,36 @@ fpsqr:
         addc    &CODEGEN_MULTIPLIER+10, r14
         addc    @r12, r6
         mov     r9, &CODEGEN_MULTIPLIER+8
-        add     30(sp), r10
+        add     8(sp), r10
         addc    @r11, r4
         addc    @r12, r14
         mov     r8, &CODEGEN_MULTIPLIER+8
         addc    &CODEGEN_MULTIPLIER+10, r6
         addc    @r12, r15
         pop     sr
+        .codegen_place 19
         nop
-        mov     20(sp), r11
+        mov     14(sp), r11
         mov     r11, r13
         rla     r11
-        mov     22(sp), r11
+        mov     12(sp), r11
         rlc     r11
-        mov     24(sp), r12
+        mov     10(sp), r12
         rlc     r12
-        mov     26(sp), r9
+        mov     8(sp), r9
         rlc     r9
         rlc     r10
         rlc     r4
         rlc     r14
         rlc     r6
         rlc     r15
-        add     6(sp), r11
-        addc    8(sp), r12
-        addc    10(sp), r9
-        addc    12(sp), r10
-        addc    14(sp), r4
-        addc    16(sp), r14
-        addc    18(sp), r6
+        add     28(sp), r11
+        addc    26(sp), r12
+        addc    24(sp), r9
+        addc    22(sp), r10
+        addc    20(sp), r4
+        addc    18(sp), r14
+        addc    16(sp), r6
         bic     #0x8000, r13
         addc    r13, r15
         cmp     #0x8000, r15
@@ -301,12 +346,107 @@ fpsqr:
         addc    #0, r15
         mov     r15, 14(r13)
         add     #30, sp
+        .codegen_place 20
+        mov     #0, r11
+        mov     #0, r12
+        mov     #0, r13
+        mov     #0, r14
+        mov     #0, r15
+        push    r14
+        .codegen_place 21
+        push    r14
+        .codegen_place 22
+        push    r14
+        .codegen_place 23
+        push    r14
+        .codegen_place 24
+        push    r14
+        .codegen_place 25
+        push    r14
+        .codegen_place 26
+        push    r14
+        .codegen_place 27
+        push    r14
+        .codegen_place 28
+        push    r14
+        .codegen_place 29
+        push    r14
+        .codegen_place 30
+        push    r14
+        .codegen_place 31
+        push    r14
+        .codegen_place 32
+        push    r14
+        .codegen_place 33
+        push    r14
+        .codegen_place 34
+        push    r14
+        .codegen_place 35
+        push    r14
+        .codegen_place 36
+        add     #32, sp
+        .codegen_place 37
+        push    sr
+        .codegen_place 38
+        dint
+        nop
+        mov     #0, &CODEGEN_MULTIPLIER
+        mov     #0, &CODEGEN_MULTIPLIER+8
+        pop     sr
+        .codegen_place 39
+        nop
         pop     r4
+        .codegen_place 40
         pop     r5
+        .codegen_place 41
         pop     r6
+        .codegen_place 42
         pop     r7
+        .codegen_place 43
         pop     r8
+        .codegen_place 44
         pop     r9
+        .codegen_place 45
         pop     r10
+        .codegen_place 46
         ret
+        .codegen_frame
+        .codegen_rules 10, 14, 4, 5, 10, 4
+        .codegen_rules 11, 14, 6, 5, 9, 6
+        .codegen_rules 12, 14, 8, 5, 8, 8
+        .codegen_rules 13, 14, 10, 5, 7, 10
+        .codegen_rules 14, 14, 12, 5, 6, 12
+        .codegen_rules 15, 14, 14, 5, 5, 14
+        .codegen_rules 16, 14, 16, 5, 4, 16
+        .codegen_rules 17, 14, 46
+        .codegen_rules 18, 14, 48
+        .codegen_rules 19, 14, 46
+        .codegen_rules 20, 14, 16
+        .codegen_rules 21, 14, 18
+        .codegen_rules 22, 14, 20
+        .codegen_rules 23, 14, 22
+        .codegen_rules 24, 14, 24
+        .codegen_rules 25, 14, 26
+        .codegen_rules 26, 14, 28
+        .codegen_rules 27, 14, 30
+        .codegen_rules 28, 14, 32
+        .codegen_rules 29, 14, 34
+        .codegen_rules 30, 14, 36
+        .codegen_rules 31, 14, 38
+        .codegen_rules 32, 14, 40
+        .codegen_rules 33, 14, 42
+        .codegen_rules 34, 14, 44
+        .codegen_rules 35, 14, 46
+        .codegen_rules 36, 14, 48
+        .codegen_rules 37, 14, 16
+        .codegen_rules 38, 14, 18
+        .codegen_rules 39, 14, 16
+        .codegen_rules 40, 14, 14, 6, 4
+        .codegen_rules 41, 14, 12, 6, 5
+        .codegen_rules 42, 14, 10, 6, 6
+        .codegen_rules 43, 14, 8, 6, 7
+        .codegen_rules 44, 14, 6, 6, 8
+        .codegen_rules 45, 14, 4, 6, 9
+        .codegen_rules 46, 14, 2, 6, 10
+        .codegen_frame_end
         .size   fpsqr, . - fpsqr

@@ -3,7 +3,8 @@
  * codegen build --cpu msp430f1611 --op gf128mul --opt speed --name gf128mul
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the MSP430 CPU's table, with no wait states, not measured on a board.
  *
  * Gcm: 16 bytes, a polynomial of degree below 128, each byte's bits reflected
  * gf128mul(out: out Gcm, a: Gcm, b: Gcm)
@@ -11,11 +12,38 @@
 #if !defined(__MSP430__)
 #error "generated for the msp430f1611: this file needs an MSP430"
 #endif
+#if defined(__MSPGCC__) || defined(__GNUC__) && !defined(__clang__) && 100 * __GNUC__ + __GNUC_MINOR__ < 408
+#error "generated for the msp430f1611: this file needs the EABI; mspgcc passes arguments elsewhere"
+#endif
 #if defined(__MSP430X_LARGE__)
 #error "generated for the msp430f1611: this file needs the small memory model"
 #endif
 
-/* gf128mul: 3149 cycles, 1134 bytes of flash, 82 bytes of stack */
+/* GNU as has no .cfi directives for this core, so these macros write .debug_frame. A rule is DWARF's
+ * opcode and operands, and holds from the place of its number. */
+        .section .debug_frame,"",@progbits
+.Lcommon_frame:
+        .long   16, -1
+        .byte   1, 0, 1, 0x7f, 0, 0x0c, 1, 2, 0x80, 2, 0, 0
+        .macro  .codegen_place number
+\number:
+        .endm
+        .macro  .codegen_frame
+3:      .pushsection .debug_frame,"",@progbits
+        .long   2f - 1f
+1:      .long   .Lcommon_frame, 9b, 3b - 9b
+        .endm
+        .macro  .codegen_rules number, rules:vararg
+        .byte   1
+        .long   \number\()b
+        .uleb128 \rules
+        .endm
+        .macro  .codegen_frame_end
+        .balign 4, 0
+2:      .popsection
+        .endm
+
+/* gf128mul: 3249 cycles, 1210 bytes of flash, 82 bytes of stack */
 /* codegen: export gf128mul */
 /* codegen: argument out out size=16 align=2 */
 /* codegen: argument a in size=16 align=2 */
@@ -31,77 +59,86 @@
         .global gf128mul
         .type   gf128mul, @function
 gf128mul:
+        .codegen_place 9
         push    r10
+        .codegen_place 10
         push    r9
+        .codegen_place 11
         push    r8
+        .codegen_place 12
         push    r7
+        .codegen_place 13
         push    r6
+        .codegen_place 14
         push    r5
+        .codegen_place 15
         push    r4
+        .codegen_place 16
         sub     #0x40, sp
+        .codegen_place 17
         /* result = a * b */
         mov     @r13+, r11
         swpb    r11
-        mov     r11, 32(sp)
-        mov     @r13+, r11
-        swpb    r11
-        mov     r11, 34(sp)
-        mov     @r13+, r11
-        swpb    r11
-        mov     r11, 36(sp)
-        mov     @r13+, r11
-        swpb    r11
-        mov     r11, 38(sp)
-        mov     @r13+, r11
-        swpb    r11
-        mov     r11, 40(sp)
-        mov     @r13+, r11
-        swpb    r11
-        mov     r11, 42(sp)
-        mov     @r13+, r11
-        swpb    r11
-        mov     r11, 44(sp)
-        mov     @r13+, r11
-        swpb    r11
-        mov     r11, 46(sp)
-        mov     @r14+, r11
-        swpb    r11
         mov     r11, 48(sp)
-        mov     @r14+, r11
+        mov     @r13+, r11
         swpb    r11
         mov     r11, 50(sp)
-        mov     @r14+, r11
+        mov     @r13+, r11
         swpb    r11
         mov     r11, 52(sp)
-        mov     @r14+, r11
+        mov     @r13+, r11
         swpb    r11
         mov     r11, 54(sp)
-        mov     @r14+, r11
+        mov     @r13+, r11
         swpb    r11
         mov     r11, 56(sp)
-        mov     @r14+, r11
+        mov     @r13+, r11
         swpb    r11
         mov     r11, 58(sp)
-        mov     @r14+, r11
+        mov     @r13+, r11
         swpb    r11
         mov     r11, 60(sp)
-        mov     @r14+, r11
+        mov     @r13+, r11
         swpb    r11
         mov     r11, 62(sp)
+        mov     @r14+, r11
+        swpb    r11
+        mov     r11, 32(sp)
+        mov     @r14+, r11
+        swpb    r11
+        mov     r11, 34(sp)
+        mov     @r14+, r11
+        swpb    r11
+        mov     r11, 36(sp)
+        mov     @r14+, r11
+        swpb    r11
+        mov     r11, 38(sp)
+        mov     @r14+, r11
+        swpb    r11
+        mov     r11, 40(sp)
+        mov     @r14+, r11
+        swpb    r11
+        mov     r11, 42(sp)
+        mov     @r14+, r11
+        swpb    r11
+        mov     r11, 44(sp)
+        mov     @r14+, r11
+        swpb    r11
+        mov     r11, 46(sp)
         /* 64-bit Karatsuba: the low halves */
-        mov     32(sp), r11
-        mov     34(sp), r10
-        mov     48(sp), r9
-        mov     50(sp), r8
+        mov     48(sp), r11
+        mov     50(sp), r10
+        mov     32(sp), r9
+        mov     34(sp), r8
         mov     r12, r6
         sub     #16, r13
         sub     #16, r14
         call    #clmul32_masks_b9c49772
         /* 64-bit Karatsuba: the high halves */
-        mov     36(sp), r11
-        mov     38(sp), r10
-        mov     52(sp), r9
-        mov     54(sp), r8
+        mov     52(sp), r11
+        mov     54(sp), r10
+        mov     36(sp), r9
+        mov     38(sp), r8
         mov     r14, r5
         mov     r15, r4
         mov     r6, 0(sp)
@@ -111,14 +148,14 @@ gf128mul:
         xor     r12, r5
         xor     r13, r4
         /* 64-bit Karatsuba: the sums of the halves */
-        mov     32(sp), r11
-        xor     36(sp), r11
-        mov     34(sp), r10
-        xor     38(sp), r10
-        mov     48(sp), r9
-        xor     52(sp), r9
-        mov     50(sp), r8
-        xor     54(sp), r8
+        mov     48(sp), r11
+        xor     52(sp), r11
+        mov     50(sp), r10
+        xor     54(sp), r10
+        mov     32(sp), r9
+        xor     36(sp), r9
+        mov     34(sp), r8
+        xor     38(sp), r8
         mov     r14, 4(sp)
         mov     r15, 6(sp)
         call    #clmul32_masks_b9c49772
@@ -135,20 +172,20 @@ gf128mul:
         xor     r14, r4
         xor     r15, r4
         /* 64-bit Karatsuba: the low halves */
-        mov     40(sp), r15
-        mov     42(sp), r7
-        mov     56(sp), r9
-        mov     58(sp), r8
+        mov     56(sp), r15
+        mov     58(sp), r7
+        mov     40(sp), r9
+        mov     42(sp), r8
         mov     r11, 8(sp)
         mov     r12, 10(sp)
         mov     r7, r10
         mov     r15, r11
         call    #clmul32_masks_b9c49772
         /* 64-bit Karatsuba: the high halves */
-        mov     44(sp), r11
-        mov     46(sp), r10
-        mov     60(sp), r9
-        mov     62(sp), r8
+        mov     60(sp), r11
+        mov     62(sp), r10
+        mov     44(sp), r9
+        mov     46(sp), r8
         mov     r6, 12(sp)
         mov     r14, r6
         mov     r4, 14(sp)
@@ -160,14 +197,14 @@ gf128mul:
         xor     r12, r6
         xor     r13, r4
         /* 64-bit Karatsuba: the sums of the halves */
-        mov     40(sp), r11
-        xor     44(sp), r11
-        mov     42(sp), r10
-        xor     46(sp), r10
-        mov     56(sp), r9
-        xor     60(sp), r9
-        mov     58(sp), r8
-        xor     62(sp), r8
+        mov     56(sp), r11
+        xor     60(sp), r11
+        mov     58(sp), r10
+        xor     62(sp), r10
+        mov     40(sp), r9
+        xor     44(sp), r9
+        mov     42(sp), r8
+        xor     46(sp), r8
         mov     r14, 20(sp)
         mov     r15, 22(sp)
         call    #clmul32_masks_b9c49772
@@ -193,14 +230,14 @@ gf128mul:
         mov     6(sp), r11
         xor     r12, r11
         /* 64-bit Karatsuba: the low halves */
-        mov     32(sp), r12
-        xor     40(sp), r12
-        mov     34(sp), r7
-        xor     42(sp), r7
-        mov     48(sp), r9
-        xor     56(sp), r9
-        mov     50(sp), r8
-        xor     58(sp), r8
+        mov     48(sp), r12
+        xor     56(sp), r12
+        mov     50(sp), r7
+        xor     58(sp), r7
+        mov     32(sp), r9
+        xor     40(sp), r9
+        mov     34(sp), r8
+        xor     42(sp), r8
         mov     r4, 4(sp)
         mov     r15, r4
         mov     r10, 6(sp)
@@ -209,14 +246,14 @@ gf128mul:
         mov     r12, r11
         call    #clmul32_masks_b9c49772
         /* 64-bit Karatsuba: the high halves */
-        mov     36(sp), r11
-        xor     44(sp), r11
-        mov     38(sp), r10
-        xor     46(sp), r10
-        mov     52(sp), r9
-        xor     60(sp), r9
-        mov     54(sp), r8
-        xor     62(sp), r8
+        mov     52(sp), r11
+        xor     60(sp), r11
+        mov     54(sp), r10
+        xor     62(sp), r10
+        mov     36(sp), r9
+        xor     44(sp), r9
+        mov     38(sp), r8
+        xor     46(sp), r8
         mov     r5, 16(sp)
         mov     r14, r5
         mov     r6, 18(sp)
@@ -228,22 +265,22 @@ gf128mul:
         xor     r12, r5
         xor     r13, r6
         /* 64-bit Karatsuba: the sums of the halves */
-        mov     32(sp), r11
-        xor     40(sp), r11
-        xor     36(sp), r11
-        xor     44(sp), r11
-        mov     34(sp), r10
-        xor     42(sp), r10
-        xor     38(sp), r10
-        xor     46(sp), r10
-        mov     48(sp), r9
-        xor     56(sp), r9
-        xor     52(sp), r9
-        xor     60(sp), r9
-        mov     50(sp), r8
-        xor     58(sp), r8
-        xor     54(sp), r8
-        xor     62(sp), r8
+        mov     48(sp), r11
+        xor     56(sp), r11
+        xor     52(sp), r11
+        xor     60(sp), r11
+        mov     50(sp), r10
+        xor     58(sp), r10
+        xor     54(sp), r10
+        xor     62(sp), r10
+        mov     32(sp), r9
+        xor     40(sp), r9
+        xor     36(sp), r9
+        xor     44(sp), r9
+        mov     34(sp), r8
+        xor     42(sp), r8
+        xor     38(sp), r8
+        xor     46(sp), r8
         mov     r14, 28(sp)
         mov     r15, 30(sp)
         call    #clmul32_masks_b9c49772
@@ -439,14 +476,141 @@ gf128mul:
         swpb    r15
         mov     r15, 14(r11)
         add     #0x40, sp
+        .codegen_place 18
+        mov     #0, r11
+        mov     #0, r12
+        mov     #0, r13
+        mov     #0, r14
+        mov     #0, r15
+        push    r14
+        .codegen_place 19
+        push    r14
+        .codegen_place 20
+        push    r14
+        .codegen_place 21
+        push    r14
+        .codegen_place 22
+        push    r14
+        .codegen_place 23
+        push    r14
+        .codegen_place 24
+        push    r14
+        .codegen_place 25
+        push    r14
+        .codegen_place 26
+        push    r14
+        .codegen_place 27
+        push    r14
+        .codegen_place 28
+        push    r14
+        .codegen_place 29
+        push    r14
+        .codegen_place 30
+        push    r14
+        .codegen_place 31
+        push    r14
+        .codegen_place 32
+        push    r14
+        .codegen_place 33
+        push    r14
+        .codegen_place 34
+        push    r14
+        .codegen_place 35
+        push    r14
+        .codegen_place 36
+        push    r14
+        .codegen_place 37
+        push    r14
+        .codegen_place 38
+        push    r14
+        .codegen_place 39
+        push    r14
+        .codegen_place 40
+        push    r14
+        .codegen_place 41
+        push    r14
+        .codegen_place 42
+        push    r14
+        .codegen_place 43
+        push    r14
+        .codegen_place 44
+        push    r14
+        .codegen_place 45
+        push    r14
+        .codegen_place 46
+        push    r14
+        .codegen_place 47
+        push    r14
+        .codegen_place 48
+        push    r14
+        .codegen_place 49
+        add     #62, sp
+        .codegen_place 50
         pop     r4
+        .codegen_place 51
         pop     r5
+        .codegen_place 52
         pop     r6
+        .codegen_place 53
         pop     r7
+        .codegen_place 54
         pop     r8
+        .codegen_place 55
         pop     r9
+        .codegen_place 56
         pop     r10
+        .codegen_place 57
         ret
+        .codegen_frame
+        .codegen_rules 10, 14, 4, 5, 10, 4
+        .codegen_rules 11, 14, 6, 5, 9, 6
+        .codegen_rules 12, 14, 8, 5, 8, 8
+        .codegen_rules 13, 14, 10, 5, 7, 10
+        .codegen_rules 14, 14, 12, 5, 6, 12
+        .codegen_rules 15, 14, 14, 5, 5, 14
+        .codegen_rules 16, 14, 16, 5, 4, 16
+        .codegen_rules 17, 14, 80
+        .codegen_rules 18, 14, 16
+        .codegen_rules 19, 14, 18
+        .codegen_rules 20, 14, 20
+        .codegen_rules 21, 14, 22
+        .codegen_rules 22, 14, 24
+        .codegen_rules 23, 14, 26
+        .codegen_rules 24, 14, 28
+        .codegen_rules 25, 14, 30
+        .codegen_rules 26, 14, 32
+        .codegen_rules 27, 14, 34
+        .codegen_rules 28, 14, 36
+        .codegen_rules 29, 14, 38
+        .codegen_rules 30, 14, 40
+        .codegen_rules 31, 14, 42
+        .codegen_rules 32, 14, 44
+        .codegen_rules 33, 14, 46
+        .codegen_rules 34, 14, 48
+        .codegen_rules 35, 14, 50
+        .codegen_rules 36, 14, 52
+        .codegen_rules 37, 14, 54
+        .codegen_rules 38, 14, 56
+        .codegen_rules 39, 14, 58
+        .codegen_rules 40, 14, 60
+        .codegen_rules 41, 14, 62
+        .codegen_rules 42, 14, 64
+        .codegen_rules 43, 14, 66
+        .codegen_rules 44, 14, 68
+        .codegen_rules 45, 14, 70
+        .codegen_rules 46, 14, 72
+        .codegen_rules 47, 14, 74
+        .codegen_rules 48, 14, 76
+        .codegen_rules 49, 14, 78
+        .codegen_rules 50, 14, 16
+        .codegen_rules 51, 14, 14, 6, 4
+        .codegen_rules 52, 14, 12, 6, 5
+        .codegen_rules 53, 14, 10, 6, 6
+        .codegen_rules 54, 14, 8, 6, 7
+        .codegen_rules 55, 14, 6, 6, 8
+        .codegen_rules 56, 14, 4, 6, 9
+        .codegen_rules 57, 14, 2, 6, 10
+        .codegen_frame_end
         .size   gf128mul, . - gf128mul
 
 /* clmul32_masks_b9c49772: 262 cycles, 510 bytes of flash, 2 bytes of stack */
@@ -454,6 +618,7 @@ gf128mul:
         .balign 2
         .type   clmul32_masks_b9c49772, @function
 clmul32_masks_b9c49772:
+        .codegen_place 9
         /* 32-bit Karatsuba: the low halves */
         mov     r9, r12
         xor     #-1, r12
@@ -712,4 +877,6 @@ clmul32_masks_b9c49772:
         xor     r15, r14
         mov     r7, r15
         ret
+        .codegen_frame
+        .codegen_frame_end
         .size   clmul32_masks_b9c49772, . - clmul32_masks_b9c49772

@@ -3,21 +3,55 @@
  * codegen build --cpu msp430f1611 --op mul256 --opt speed --name mul256
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the MSP430 CPU's table, with no wait states, not measured on a board.
  *
  * mul256(out: out u512, a: u256, b: u256)
  */
 #if !defined(__MSP430__)
 #error "generated for the msp430f1611: this file needs an MSP430"
 #endif
+#if defined(__MSPGCC__) || defined(__GNUC__) && !defined(__clang__) && 100 * __GNUC__ + __GNUC_MINOR__ < 408
+#error "generated for the msp430f1611: this file needs the EABI; mspgcc passes arguments elsewhere"
+#endif
 #if defined(__MSP430X_LARGE__)
 #error "generated for the msp430f1611: this file needs the small memory model"
+#endif
+#if !defined(CODEGEN_MULTIPLIER) && !defined(__MSP430F149__) && !defined(__MSP430F169__) && !defined(__MSP430F1611__) && !defined(__MSP430F1612__)
+#error "generated for the msp430f1611: this file needs a 16-bit multiplier: give -mmcu, or for another part with one -DCODEGEN_MULTIPLIER=ADDRESS (here 0x130)"
+#endif
+#if defined(CODEGEN_MULTIPLIER) && CODEGEN_MULTIPLIER == 0x4c0
+#error "generated for the msp430f1611: this file needs a 16-bit multiplier; build it again for a part with MPY32, whose modes it must turn off"
 #endif
 #ifndef CODEGEN_MULTIPLIER
 #define CODEGEN_MULTIPLIER 0x130
 #endif
 
-/* mul256: 3002 cycles, 3268 bytes of flash, 118 bytes of stack, interrupts masked for at most 766 */
+/* GNU as has no .cfi directives for this core, so these macros write .debug_frame. A rule is DWARF's
+ * opcode and operands, and holds from the place of its number. */
+        .section .debug_frame,"",@progbits
+.Lcommon_frame:
+        .long   16, -1
+        .byte   1, 0, 1, 0x7f, 0, 0x0c, 1, 2, 0x80, 2, 0, 0
+        .macro  .codegen_place number
+\number:
+        .endm
+        .macro  .codegen_frame
+3:      .pushsection .debug_frame,"",@progbits
+        .long   2f - 1f
+1:      .long   .Lcommon_frame, 9b, 3b - 9b
+        .endm
+        .macro  .codegen_rules number, rules:vararg
+        .byte   1
+        .long   \number\()b
+        .uleb128 \rules
+        .endm
+        .macro  .codegen_frame_end
+        .balign 4, 0
+2:      .popsection
+        .endm
+
+/* mul256: 3178 cycles, 3402 bytes of flash, 118 bytes of stack, interrupts masked for at most 766 */
 /* codegen: export mul256 */
 /* codegen: argument out out size=64 align=2 */
 /* codegen: argument a in size=32 align=2 */
@@ -31,16 +65,26 @@
         .global mul256
         .type   mul256, @function
 mul256:
+        .codegen_place 9
         push    r10
+        .codegen_place 10
         push    r9
+        .codegen_place 11
         push    r8
+        .codegen_place 12
         push    r7
+        .codegen_place 13
         push    r6
+        .codegen_place 14
         push    r5
+        .codegen_place 15
         push    r4
+        .codegen_place 16
         sub     #0x64, sp
+        .codegen_place 17
         /* out = a * b */
         push    sr
+        .codegen_place 18
         dint
         nop
         mov     @r13+, r11
@@ -68,7 +112,7 @@ mul256:
         addc    @r6, r13
         mov     @r14+, &CODEGEN_MULTIPLIER
         mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r7, 50(sp)
+        mov     r7, 100(sp)
         add     @r8, r5
         addc    @r6, r12
         mov     r9, &CODEGEN_MULTIPLIER+8
@@ -84,7 +128,7 @@ mul256:
         addc    @r8, r13
         addc    @r6, r7
         mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r5, 52(sp)
+        mov     r5, 98(sp)
         add     @r8, r12
         addc    @r6, r10
         mov     r9, &CODEGEN_MULTIPLIER+8
@@ -100,7 +144,7 @@ mul256:
         addc    @r8, r7
         addc    @r6, r5
         mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r12, 54(sp)
+        mov     r12, 96(sp)
         add     @r8, r10
         addc    @r6, r13
         mov     r9, &CODEGEN_MULTIPLIER+8
@@ -116,7 +160,7 @@ mul256:
         addc    @r8, r5
         addc    @r6, r12
         mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r10, 56(sp)
+        mov     r10, 94(sp)
         add     @r8, r13
         addc    @r6, r7
         mov     r9, &CODEGEN_MULTIPLIER+8
@@ -132,7 +176,7 @@ mul256:
         addc    @r8, r12
         addc    @r6, r10
         mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r13, 58(sp)
+        mov     r13, 92(sp)
         add     @r8, r7
         addc    @r6, r5
         mov     r9, &CODEGEN_MULTIPLIER+8
@@ -148,7 +192,7 @@ mul256:
         addc    @r8, r10
         addc    @r6, r13
         mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r7, 60(sp)
+        mov     r7, 90(sp)
         add     @r8, r5
         addc    @r6, r12
         mov     r9, &CODEGEN_MULTIPLIER+8
@@ -164,7 +208,7 @@ mul256:
         addc    @r8, r13
         addc    @r6, r7
         mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r5, 62(sp)
+        mov     r5, 88(sp)
         add     @r8, r12
         addc    @r6, r10
         mov     r9, &CODEGEN_MULTIPLIER+8
@@ -176,13 +220,13 @@ mul256:
         add     @r8, r10
         addc    @r6, r13
         mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     r12, 64(sp)
+        mov     r12, 86(sp)
         addc    @r8, r7
         addc    @r6, r11
-        mov     r10, 66(sp)
-        mov     r13, 68(sp)
-        mov     r7, 70(sp)
-        mov     r11, 72(sp)
+        mov     r10, 84(sp)
+        mov     r13, 82(sp)
+        mov     r7, 80(sp)
+        mov     r11, 78(sp)
         mov     4(sp), r11
         add     #8, r11
         mov     @r11+, r15
@@ -206,7 +250,7 @@ mul256:
         addc    @r8, r4
         addc    @r6, r11
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r10, 58(sp)
+        add     r10, 92(sp)
         addc    @r8, r9
         addc    @r6, r5
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -222,7 +266,7 @@ mul256:
         addc    @r8, r11
         addc    @r6, r10
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r9, 60(sp)
+        add     r9, 90(sp)
         addc    @r8, r5
         addc    @r6, r4
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -238,7 +282,7 @@ mul256:
         addc    @r8, r10
         addc    @r6, r9
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r5, 62(sp)
+        add     r5, 88(sp)
         addc    @r8, r4
         addc    @r6, r11
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -254,7 +298,7 @@ mul256:
         addc    @r8, r9
         addc    @r6, r5
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r4, 64(sp)
+        add     r4, 86(sp)
         addc    @r8, r11
         addc    @r6, r10
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -270,7 +314,7 @@ mul256:
         addc    @r8, r5
         addc    @r6, r4
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r11, 66(sp)
+        add     r11, 84(sp)
         addc    @r8, r10
         addc    @r6, r9
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -286,7 +330,7 @@ mul256:
         addc    @r8, r4
         addc    @r6, r11
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r10, 68(sp)
+        add     r10, 82(sp)
         addc    @r8, r9
         addc    @r6, r5
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -302,7 +346,7 @@ mul256:
         addc    @r8, r11
         addc    @r6, r10
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r9, 70(sp)
+        add     r9, 80(sp)
         addc    @r8, r5
         addc    @r6, r4
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -311,15 +355,17 @@ mul256:
         addc    @r6, r10
         addc    #0, r15
         mov     r13, &CODEGEN_MULTIPLIER+8
-        add     r5, 72(sp)
+        add     r5, 78(sp)
         addc    @r8, r4
         addc    @r6, r11
         mov     r7, &CODEGEN_MULTIPLIER+8
         addc    &CODEGEN_MULTIPLIER+10, r10
         addc    @r6, r15
         pop     sr
+        .codegen_place 19
         nop
         push    sr
+        .codegen_place 20
         dint
         nop
         mov     4(sp), r13
@@ -329,15 +375,15 @@ mul256:
         mov     @r14+, &CODEGEN_MULTIPLIER
         mov     r12, &CODEGEN_MULTIPLIER+8
         mov     @r13+, r7
-        mov     r15, 74(sp)
+        mov     r15, 76(sp)
         mov     @r8, r15
-        mov     r10, 76(sp)
+        mov     r10, 74(sp)
         mov     @r6, r10
         mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     r11, 78(sp)
+        mov     r11, 72(sp)
         mov     @r13+, r11
         mov     @r8, r13
-        mov     r4, 80(sp)
+        mov     r4, 70(sp)
         mov     @r6, r4
         mov     r9, &CODEGEN_MULTIPLIER+8
         mov     #0, r5
@@ -348,7 +394,7 @@ mul256:
         addc    @r8, r4
         addc    @r6, r5
         mov     r12, &CODEGEN_MULTIPLIER+8
-        add     r15, 66(sp)
+        add     r15, 84(sp)
         addc    @r8, r10
         addc    @r6, r13
         mov     r7, &CODEGEN_MULTIPLIER+8
@@ -365,7 +411,7 @@ mul256:
         addc    @r8, r5
         addc    @r6, r7
         mov     r12, &CODEGEN_MULTIPLIER+8
-        add     r10, 68(sp)
+        add     r10, 82(sp)
         addc    @r8, r13
         addc    @r6, r4
         mov     6(sp), &CODEGEN_MULTIPLIER+8
@@ -381,7 +427,7 @@ mul256:
         addc    @r8, r7
         addc    @r6, r15
         mov     r12, &CODEGEN_MULTIPLIER+8
-        add     r13, 70(sp)
+        add     r13, 80(sp)
         addc    @r8, r4
         addc    @r6, r5
         mov     6(sp), &CODEGEN_MULTIPLIER+8
@@ -397,7 +443,7 @@ mul256:
         addc    @r8, r15
         addc    @r6, r10
         mov     r12, &CODEGEN_MULTIPLIER+8
-        add     r4, 72(sp)
+        add     r4, 78(sp)
         addc    @r8, r5
         addc    @r6, r7
         mov     6(sp), &CODEGEN_MULTIPLIER+8
@@ -413,7 +459,7 @@ mul256:
         addc    @r8, r10
         addc    @r6, r13
         mov     r12, &CODEGEN_MULTIPLIER+8
-        add     r5, 80(sp)
+        add     r5, 70(sp)
         addc    @r8, r7
         addc    @r6, r15
         mov     6(sp), &CODEGEN_MULTIPLIER+8
@@ -429,7 +475,7 @@ mul256:
         addc    @r8, r13
         addc    @r6, r4
         mov     r12, &CODEGEN_MULTIPLIER+8
-        add     r7, 78(sp)
+        add     r7, 72(sp)
         addc    @r8, r15
         addc    @r6, r10
         mov     6(sp), &CODEGEN_MULTIPLIER+8
@@ -445,7 +491,7 @@ mul256:
         addc    @r8, r4
         addc    @r6, r5
         mov     r12, &CODEGEN_MULTIPLIER+8
-        add     r15, 76(sp)
+        add     r15, 74(sp)
         addc    @r8, r10
         addc    @r6, r13
         mov     6(sp), &CODEGEN_MULTIPLIER+8
@@ -454,15 +500,15 @@ mul256:
         addc    @r6, r5
         addc    #0, r12
         mov     r9, &CODEGEN_MULTIPLIER+8
-        add     r10, 74(sp)
+        add     r10, 76(sp)
         addc    @r8, r13
         addc    @r6, r4
         mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r13, 82(sp)
+        mov     r13, 68(sp)
         addc    @r8, r5
         addc    @r6, r12
-        mov     r4, 84(sp)
-        mov     r5, 86(sp)
+        mov     r4, 66(sp)
+        mov     r5, 64(sp)
         mov     r12, 6(sp)
         mov     4(sp), r11
         add     #24, r11
@@ -487,7 +533,7 @@ mul256:
         addc    @r8, r11
         addc    @r6, r7
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r10, 80(sp)
+        add     r10, 70(sp)
         addc    @r8, r9
         addc    @r6, r4
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -503,7 +549,7 @@ mul256:
         addc    @r8, r7
         addc    @r6, r10
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r9, 78(sp)
+        add     r9, 72(sp)
         addc    @r8, r4
         addc    @r6, r11
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -519,7 +565,7 @@ mul256:
         addc    @r8, r10
         addc    @r6, r9
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r4, 76(sp)
+        add     r4, 74(sp)
         addc    @r8, r11
         addc    @r6, r7
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -535,7 +581,7 @@ mul256:
         addc    @r8, r9
         addc    @r6, r4
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r11, 74(sp)
+        add     r11, 76(sp)
         addc    @r8, r7
         addc    @r6, r10
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -551,7 +597,7 @@ mul256:
         addc    @r8, r4
         addc    @r6, r11
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r7, 82(sp)
+        add     r7, 68(sp)
         addc    @r8, r10
         addc    @r6, r9
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -567,7 +613,7 @@ mul256:
         addc    @r8, r11
         addc    @r6, r7
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r10, 84(sp)
+        add     r10, 66(sp)
         addc    @r8, r9
         addc    @r6, r4
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -583,7 +629,7 @@ mul256:
         addc    @r8, r7
         addc    @r6, r10
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r9, 86(sp)
+        add     r9, 64(sp)
         addc    @r8, r4
         addc    @r6, r11
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -599,6 +645,7 @@ mul256:
         addc    &CODEGEN_MULTIPLIER+10, r10
         addc    @r6, r15
         pop     sr
+        .codegen_place 21
         nop
         sub     #32, r14
         mov     r14, r13
@@ -684,6 +731,7 @@ mul256:
         subc    r14, r15
         subc    r14, r5
         push    sr
+        .codegen_place 22
         dint
         nop
         mov     r12, &CODEGEN_MULTIPLIER
@@ -710,7 +758,7 @@ mul256:
         addc    @r5, r12
         mov     r9, &CODEGEN_MULTIPLIER
         mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     r14, 88(sp)
+        mov     r14, 62(sp)
         add     @r13, r10
         addc    @r5, r15
         mov     r6, &CODEGEN_MULTIPLIER+8
@@ -726,7 +774,7 @@ mul256:
         addc    @r13, r12
         addc    @r5, r14
         mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     r10, 90(sp)
+        mov     r10, 60(sp)
         add     @r13, r15
         addc    @r5, r7
         mov     r6, &CODEGEN_MULTIPLIER+8
@@ -742,7 +790,7 @@ mul256:
         addc    @r13, r14
         addc    @r5, r10
         mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     r15, 92(sp)
+        mov     r15, 58(sp)
         add     @r13, r7
         addc    @r5, r12
         mov     r6, &CODEGEN_MULTIPLIER+8
@@ -758,7 +806,7 @@ mul256:
         addc    @r13, r10
         addc    @r5, r15
         mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     r7, 94(sp)
+        mov     r7, 56(sp)
         add     @r13, r12
         addc    @r5, r14
         mov     r6, &CODEGEN_MULTIPLIER+8
@@ -774,7 +822,7 @@ mul256:
         addc    @r13, r15
         addc    @r5, r7
         mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     r12, 96(sp)
+        mov     r12, 54(sp)
         add     @r13, r14
         addc    @r5, r10
         mov     r6, &CODEGEN_MULTIPLIER+8
@@ -823,8 +871,8 @@ mul256:
         addc    @r5, r10
         mov     r7, 46(sp)
         mov     r12, 48(sp)
-        mov     r14, 98(sp)
-        mov     r10, 100(sp)
+        mov     r14, 52(sp)
+        mov     r10, 50(sp)
         mov     38(sp), &CODEGEN_MULTIPLIER
         mov     36(sp), r11
         mov     r11, &CODEGEN_MULTIPLIER+8
@@ -845,7 +893,7 @@ mul256:
         addc    @r5, r4
         mov     r9, &CODEGEN_MULTIPLIER
         mov     r11, &CODEGEN_MULTIPLIER+8
-        add     r15, 96(sp)
+        add     r15, 54(sp)
         addc    @r13, r14
         addc    @r5, r10
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -941,7 +989,7 @@ mul256:
         addc    @r13, r8
         addc    @r5, r15
         mov     r11, &CODEGEN_MULTIPLIER+8
-        add     r14, 98(sp)
+        add     r14, 52(sp)
         addc    @r13, r10
         addc    @r5, r9
         mov     r12, &CODEGEN_MULTIPLIER+8
@@ -950,32 +998,33 @@ mul256:
         addc    @r5, r15
         addc    #0, r11
         mov     r7, &CODEGEN_MULTIPLIER+8
-        add     100(sp), r10
+        add     50(sp), r10
         addc    @r13, r9
         addc    @r5, r8
         mov     r6, &CODEGEN_MULTIPLIER+8
         addc    &CODEGEN_MULTIPLIER+10, r15
         addc    @r5, r11
         pop     sr
+        .codegen_place 23
         nop
         mov     2(sp), r14
         xor     26(sp), r14
-        mov     86(sp), r13
+        mov     60(sp), r13
         xor     r14, r13
-        mov     88(sp), r12
+        mov     58(sp), r12
         xor     r14, r12
-        mov     90(sp), r7
+        mov     56(sp), r7
         xor     r14, r7
-        mov     92(sp), r6
+        mov     54(sp), r6
         xor     r14, r6
-        mov     94(sp), r5
+        mov     52(sp), r5
         xor     r14, r5
         xor     r14, 38(sp)
         xor     r14, 40(sp)
         xor     r14, 42(sp)
         xor     r14, 44(sp)
         xor     r14, 46(sp)
-        mov     96(sp), r4
+        mov     50(sp), r4
         xor     r14, r4
         xor     r14, r10
         xor     r14, r9
@@ -985,23 +1034,23 @@ mul256:
         mov     r11, 2(sp)
         mov     #0, r11
         xor     r14, r11
-        add     64(sp), r13
-        addc    66(sp), r12
-        addc    68(sp), r7
-        addc    70(sp), r6
-        addc    78(sp), r5
+        add     82(sp), r13
+        addc    80(sp), r12
+        addc    78(sp), r7
+        addc    76(sp), r6
+        addc    68(sp), r5
         mov     r11, 14(sp)
         mov     38(sp), r11
-        addc    76(sp), r11
+        addc    70(sp), r11
         mov     r15, 16(sp)
         mov     40(sp), r15
-        addc    74(sp), r15
+        addc    72(sp), r15
         mov     r8, 18(sp)
         mov     42(sp), r8
-        addc    72(sp), r8
+        addc    74(sp), r8
         mov     r9, 20(sp)
         mov     44(sp), r9
-        addc    80(sp), r9
+        addc    66(sp), r9
         mov     r10, 22(sp)
         mov     #0, r10
         addc    r10, r10
@@ -1048,8 +1097,8 @@ mul256:
         addc    r14, r5
         addc    r14, r6
         addc    r14, r7
-        add     82(sp), r9
-        addc    84(sp), r4
+        add     64(sp), r9
+        addc    62(sp), r4
         addc    4(sp), r8
         addc    12(sp), r15
         addc    10(sp), r11
@@ -1057,34 +1106,34 @@ mul256:
         addc    6(sp), r6
         addc    #0, r7
         mov     @sp, r10
-        mov     48(sp), 0(r10)
-        mov     50(sp), 2(r10)
-        mov     52(sp), 4(r10)
-        mov     54(sp), 6(r10)
-        mov     56(sp), 8(r10)
-        mov     58(sp), 10(r10)
-        mov     60(sp), 12(r10)
-        mov     62(sp), 14(r10)
-        mov     48(sp), r14
+        mov     98(sp), 0(r10)
+        mov     96(sp), 2(r10)
+        mov     94(sp), 4(r10)
+        mov     92(sp), 6(r10)
+        mov     90(sp), 8(r10)
+        mov     88(sp), 10(r10)
+        mov     86(sp), 12(r10)
+        mov     84(sp), 14(r10)
+        mov     98(sp), r14
         add     r13, r14
-        mov     50(sp), r13
+        mov     96(sp), r13
         addc    r12, r13
-        mov     52(sp), r12
+        mov     94(sp), r12
         addc    2(sp), r12
         mov     r7, 0(sp)
-        mov     54(sp), r7
+        mov     92(sp), r7
         addc    16(sp), r7
         mov     r6, 2(sp)
-        mov     56(sp), r6
+        mov     90(sp), r6
         addc    18(sp), r6
         mov     r5, 14(sp)
-        mov     58(sp), r5
+        mov     88(sp), r5
         addc    20(sp), r5
         mov     r11, 16(sp)
-        mov     60(sp), r11
+        mov     86(sp), r11
         addc    22(sp), r11
         mov     r15, 18(sp)
-        mov     62(sp), r15
+        mov     84(sp), r15
         addc    26(sp), r15
         mov     r8, 20(sp)
         mov     #0, r8
@@ -1098,21 +1147,21 @@ mul256:
         mov     r11, 28(r10)
         mov     r15, 30(r10)
         add     24(sp), r8
-        addc    66(sp), r9
-        addc    68(sp), r4
+        addc    80(sp), r9
+        addc    78(sp), r4
         mov     20(sp), r11
-        addc    70(sp), r11
+        addc    76(sp), r11
         mov     18(sp), r15
-        addc    78(sp), r15
+        addc    68(sp), r15
         mov     16(sp), r14
-        addc    76(sp), r14
+        addc    70(sp), r14
         mov     14(sp), r13
-        addc    74(sp), r13
+        addc    72(sp), r13
         mov     2(sp), r12
-        addc    72(sp), r12
+        addc    74(sp), r12
         mov     @sp, r7
         addc    #0, r7
-        add     64(sp), r8
+        add     82(sp), r8
         addc    #0, r9
         addc    #0, r4
         addc    #0, r11
@@ -1133,10 +1182,10 @@ mul256:
         rla     r11
         subc    r11, r11
         inv     r11
-        add     80(sp), r7
-        mov     82(sp), r15
+        add     66(sp), r7
+        mov     64(sp), r15
         addc    r11, r15
-        mov     84(sp), r14
+        mov     62(sp), r14
         addc    r11, r14
         mov     4(sp), r13
         addc    r11, r13
@@ -1156,12 +1205,216 @@ mul256:
         mov     r8, 60(r10)
         mov     r11, 62(r10)
         add     #0x64, sp
+        .codegen_place 24
+        mov     #0, r11
+        mov     #0, r12
+        mov     #0, r13
+        mov     #0, r14
+        mov     #0, r15
+        push    r14
+        .codegen_place 25
+        push    r14
+        .codegen_place 26
+        push    r14
+        .codegen_place 27
+        push    r14
+        .codegen_place 28
+        push    r14
+        .codegen_place 29
+        push    r14
+        .codegen_place 30
+        push    r14
+        .codegen_place 31
+        push    r14
+        .codegen_place 32
+        push    r14
+        .codegen_place 33
+        push    r14
+        .codegen_place 34
+        push    r14
+        .codegen_place 35
+        push    r14
+        .codegen_place 36
+        push    r14
+        .codegen_place 37
+        push    r14
+        .codegen_place 38
+        push    r14
+        .codegen_place 39
+        push    r14
+        .codegen_place 40
+        push    r14
+        .codegen_place 41
+        push    r14
+        .codegen_place 42
+        push    r14
+        .codegen_place 43
+        push    r14
+        .codegen_place 44
+        push    r14
+        .codegen_place 45
+        push    r14
+        .codegen_place 46
+        push    r14
+        .codegen_place 47
+        push    r14
+        .codegen_place 48
+        push    r14
+        .codegen_place 49
+        push    r14
+        .codegen_place 50
+        push    r14
+        .codegen_place 51
+        push    r14
+        .codegen_place 52
+        push    r14
+        .codegen_place 53
+        push    r14
+        .codegen_place 54
+        push    r14
+        .codegen_place 55
+        push    r14
+        .codegen_place 56
+        push    r14
+        .codegen_place 57
+        push    r14
+        .codegen_place 58
+        push    r14
+        .codegen_place 59
+        push    r14
+        .codegen_place 60
+        push    r14
+        .codegen_place 61
+        push    r14
+        .codegen_place 62
+        push    r14
+        .codegen_place 63
+        push    r14
+        .codegen_place 64
+        push    r14
+        .codegen_place 65
+        push    r14
+        .codegen_place 66
+        push    r14
+        .codegen_place 67
+        push    r14
+        .codegen_place 68
+        push    r14
+        .codegen_place 69
+        push    r14
+        .codegen_place 70
+        push    r14
+        .codegen_place 71
+        push    r14
+        .codegen_place 72
+        push    r14
+        .codegen_place 73
+        push    r14
+        .codegen_place 74
+        push    r14
+        .codegen_place 75
+        add     #0x66, sp
+        .codegen_place 76
+        push    sr
+        .codegen_place 77
+        dint
+        nop
+        mov     #0, &CODEGEN_MULTIPLIER
+        mov     #0, &CODEGEN_MULTIPLIER+8
+        pop     sr
+        .codegen_place 78
+        nop
         pop     r4
+        .codegen_place 79
         pop     r5
+        .codegen_place 80
         pop     r6
+        .codegen_place 81
         pop     r7
+        .codegen_place 82
         pop     r8
+        .codegen_place 83
         pop     r9
+        .codegen_place 84
         pop     r10
+        .codegen_place 85
         ret
+        .codegen_frame
+        .codegen_rules 10, 14, 4, 5, 10, 4
+        .codegen_rules 11, 14, 6, 5, 9, 6
+        .codegen_rules 12, 14, 8, 5, 8, 8
+        .codegen_rules 13, 14, 10, 5, 7, 10
+        .codegen_rules 14, 14, 12, 5, 6, 12
+        .codegen_rules 15, 14, 14, 5, 5, 14
+        .codegen_rules 16, 14, 16, 5, 4, 16
+        .codegen_rules 17, 14, 116
+        .codegen_rules 18, 14, 118
+        .codegen_rules 19, 14, 116
+        .codegen_rules 20, 14, 118
+        .codegen_rules 21, 14, 116
+        .codegen_rules 22, 14, 118
+        .codegen_rules 23, 14, 116
+        .codegen_rules 24, 14, 16
+        .codegen_rules 25, 14, 18
+        .codegen_rules 26, 14, 20
+        .codegen_rules 27, 14, 22
+        .codegen_rules 28, 14, 24
+        .codegen_rules 29, 14, 26
+        .codegen_rules 30, 14, 28
+        .codegen_rules 31, 14, 30
+        .codegen_rules 32, 14, 32
+        .codegen_rules 33, 14, 34
+        .codegen_rules 34, 14, 36
+        .codegen_rules 35, 14, 38
+        .codegen_rules 36, 14, 40
+        .codegen_rules 37, 14, 42
+        .codegen_rules 38, 14, 44
+        .codegen_rules 39, 14, 46
+        .codegen_rules 40, 14, 48
+        .codegen_rules 41, 14, 50
+        .codegen_rules 42, 14, 52
+        .codegen_rules 43, 14, 54
+        .codegen_rules 44, 14, 56
+        .codegen_rules 45, 14, 58
+        .codegen_rules 46, 14, 60
+        .codegen_rules 47, 14, 62
+        .codegen_rules 48, 14, 64
+        .codegen_rules 49, 14, 66
+        .codegen_rules 50, 14, 68
+        .codegen_rules 51, 14, 70
+        .codegen_rules 52, 14, 72
+        .codegen_rules 53, 14, 74
+        .codegen_rules 54, 14, 76
+        .codegen_rules 55, 14, 78
+        .codegen_rules 56, 14, 80
+        .codegen_rules 57, 14, 82
+        .codegen_rules 58, 14, 84
+        .codegen_rules 59, 14, 86
+        .codegen_rules 60, 14, 88
+        .codegen_rules 61, 14, 90
+        .codegen_rules 62, 14, 92
+        .codegen_rules 63, 14, 94
+        .codegen_rules 64, 14, 96
+        .codegen_rules 65, 14, 98
+        .codegen_rules 66, 14, 100
+        .codegen_rules 67, 14, 102
+        .codegen_rules 68, 14, 104
+        .codegen_rules 69, 14, 106
+        .codegen_rules 70, 14, 108
+        .codegen_rules 71, 14, 110
+        .codegen_rules 72, 14, 112
+        .codegen_rules 73, 14, 114
+        .codegen_rules 74, 14, 116
+        .codegen_rules 75, 14, 118
+        .codegen_rules 76, 14, 16
+        .codegen_rules 77, 14, 18
+        .codegen_rules 78, 14, 16
+        .codegen_rules 79, 14, 14, 6, 4
+        .codegen_rules 80, 14, 12, 6, 5
+        .codegen_rules 81, 14, 10, 6, 6
+        .codegen_rules 82, 14, 8, 6, 7
+        .codegen_rules 83, 14, 6, 6, 8
+        .codegen_rules 84, 14, 4, 6, 9
+        .codegen_rules 85, 14, 2, 6, 10
+        .codegen_frame_end
         .size   mul256, . - mul256

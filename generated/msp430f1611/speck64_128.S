@@ -3,7 +3,8 @@
  * codegen build --cpu msp430f1611 --op speck64_128_expand,speck64_128_encrypt --opt speed --name speck64_128
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the MSP430 CPU's table, with no wait states, not measured on a board.
  *
  * speck64_128_expand(keys: out [u32; 27], key: [u8; 16])
  * speck64_128_encrypt(block: inout [u32; 2], keys: [u32; 27])
@@ -11,11 +12,38 @@
 #if !defined(__MSP430__)
 #error "generated for the msp430f1611: this file needs an MSP430"
 #endif
+#if defined(__MSPGCC__) || defined(__GNUC__) && !defined(__clang__) && 100 * __GNUC__ + __GNUC_MINOR__ < 408
+#error "generated for the msp430f1611: this file needs the EABI; mspgcc passes arguments elsewhere"
+#endif
 #if defined(__MSP430X_LARGE__)
 #error "generated for the msp430f1611: this file needs the small memory model"
 #endif
 
-/* speck64_128_expand: 849 cycles, 1406 bytes of flash, 12 bytes of stack */
+/* GNU as has no .cfi directives for this core, so these macros write .debug_frame. A rule is DWARF's
+ * opcode and operands, and holds from the place of its number. */
+        .section .debug_frame,"",@progbits
+.Lcommon_frame:
+        .long   16, -1
+        .byte   1, 0, 1, 0x7f, 0, 0x0c, 1, 2, 0x80, 2, 0, 0
+        .macro  .codegen_place number
+\number:
+        .endm
+        .macro  .codegen_frame
+3:      .pushsection .debug_frame,"",@progbits
+        .long   2f - 1f
+1:      .long   .Lcommon_frame, 9b, 3b - 9b
+        .endm
+        .macro  .codegen_rules number, rules:vararg
+        .byte   1
+        .long   \number\()b
+        .uleb128 \rules
+        .endm
+        .macro  .codegen_frame_end
+        .balign 4, 0
+2:      .popsection
+        .endm
+
+/* speck64_128_expand: 854 cycles, 1416 bytes of flash, 12 bytes of stack */
 /* codegen: export speck64_128_expand */
 /* codegen: argument keys out size=108 align=2 */
 /* codegen: argument key in size=16 */
@@ -24,11 +52,17 @@
         .global speck64_128_expand
         .type   speck64_128_expand, @function
 speck64_128_expand:
+        .codegen_place 9
         push    r10
+        .codegen_place 10
         push    r9
+        .codegen_place 11
         push    r8
+        .codegen_place 12
         push    r7
+        .codegen_place 13
         push    r6
+        .codegen_place 14
         /* var k = from_le(u32, key[..4]) */
         mov.b   1(r13), r11
         swpb    r11
@@ -719,15 +753,37 @@ speck64_128_expand:
         /* keys[i] = k */
         mov     r9, 104(r12)
         mov     r8, 106(r12)
+        mov     #0, r11
+        mov     #0, r13
+        mov     #0, r14
+        mov     #0, r15
+        cmp     #0, sp
         pop     r6
+        .codegen_place 15
         pop     r7
+        .codegen_place 16
         pop     r8
+        .codegen_place 17
         pop     r9
+        .codegen_place 18
         pop     r10
+        .codegen_place 19
         ret
+        .codegen_frame
+        .codegen_rules 10, 14, 4, 5, 10, 4
+        .codegen_rules 11, 14, 6, 5, 9, 6
+        .codegen_rules 12, 14, 8, 5, 8, 8
+        .codegen_rules 13, 14, 10, 5, 7, 10
+        .codegen_rules 14, 14, 12, 5, 6, 12
+        .codegen_rules 15, 14, 10, 6, 6
+        .codegen_rules 16, 14, 8, 6, 7
+        .codegen_rules 17, 14, 6, 6, 8
+        .codegen_rules 18, 14, 4, 6, 9
+        .codegen_rules 19, 14, 2, 6, 10
+        .codegen_frame_end
         .size   speck64_128_expand, . - speck64_128_expand
 
-/* speck64_128_encrypt: 663 cycles, 1168 bytes of flash, 6 bytes of stack */
+/* speck64_128_encrypt: 669 cycles, 1180 bytes of flash, 6 bytes of stack */
 /* codegen: export speck64_128_encrypt */
 /* codegen: argument block inout size=8 align=2 */
 /* codegen: argument keys in size=108 align=2 */
@@ -736,8 +792,11 @@ speck64_128_expand:
         .global speck64_128_encrypt
         .type   speck64_128_encrypt, @function
 speck64_128_encrypt:
+        .codegen_place 9
         push    r10
+        .codegen_place 10
         push    r9
+        .codegen_place 11
         /* x = (rotr(x, alpha) + y) ^ k */
         mov     @r12+, r11
         mov     @r12+, r15
@@ -1368,7 +1427,21 @@ speck64_128_encrypt:
         mov     r15, -4(r12)
         mov     r14, -2(r12)
         mov     r9, 0(r12)
+        mov     #0, r11
+        mov     #0, r12
+        mov     #0, r13
+        mov     #0, r14
+        mov     #0, r15
+        cmp     #0, sp
         pop     r9
+        .codegen_place 12
         pop     r10
+        .codegen_place 13
         ret
+        .codegen_frame
+        .codegen_rules 10, 14, 4, 5, 10, 4
+        .codegen_rules 11, 14, 6, 5, 9, 6
+        .codegen_rules 12, 14, 4, 6, 9
+        .codegen_rules 13, 14, 2, 6, 10
+        .codegen_frame_end
         .size   speck64_128_encrypt, . - speck64_128_encrypt

@@ -3,21 +3,55 @@
  * codegen build --cpu msp430f1611 --op sqr256 --opt speed --name sqr256
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the MSP430 CPU's table, with no wait states, not measured on a board.
  *
  * sqr256(out: out u512, a: u256)
  */
 #if !defined(__MSP430__)
 #error "generated for the msp430f1611: this file needs an MSP430"
 #endif
+#if defined(__MSPGCC__) || defined(__GNUC__) && !defined(__clang__) && 100 * __GNUC__ + __GNUC_MINOR__ < 408
+#error "generated for the msp430f1611: this file needs the EABI; mspgcc passes arguments elsewhere"
+#endif
 #if defined(__MSP430X_LARGE__)
 #error "generated for the msp430f1611: this file needs the small memory model"
+#endif
+#if !defined(CODEGEN_MULTIPLIER) && !defined(__MSP430F149__) && !defined(__MSP430F169__) && !defined(__MSP430F1611__) && !defined(__MSP430F1612__)
+#error "generated for the msp430f1611: this file needs a 16-bit multiplier: give -mmcu, or for another part with one -DCODEGEN_MULTIPLIER=ADDRESS (here 0x130)"
+#endif
+#if defined(CODEGEN_MULTIPLIER) && CODEGEN_MULTIPLIER == 0x4c0
+#error "generated for the msp430f1611: this file needs a 16-bit multiplier; build it again for a part with MPY32, whose modes it must turn off"
 #endif
 #ifndef CODEGEN_MULTIPLIER
 #define CODEGEN_MULTIPLIER 0x130
 #endif
 
-/* sqr256: 1996 cycles, 2146 bytes of flash, 80 bytes of stack, interrupts masked for at most 1758 */
+/* GNU as has no .cfi directives for this core, so these macros write .debug_frame. A rule is DWARF's
+ * opcode and operands, and holds from the place of its number. */
+        .section .debug_frame,"",@progbits
+.Lcommon_frame:
+        .long   16, -1
+        .byte   1, 0, 1, 0x7f, 0, 0x0c, 1, 2, 0x80, 2, 0, 0
+        .macro  .codegen_place number
+\number:
+        .endm
+        .macro  .codegen_frame
+3:      .pushsection .debug_frame,"",@progbits
+        .long   2f - 1f
+1:      .long   .Lcommon_frame, 9b, 3b - 9b
+        .endm
+        .macro  .codegen_rules number, rules:vararg
+        .byte   1
+        .long   \number\()b
+        .uleb128 \rules
+        .endm
+        .macro  .codegen_frame_end
+        .balign 4, 0
+2:      .popsection
+        .endm
+
+/* sqr256: 2114 cycles, 2240 bytes of flash, 80 bytes of stack, interrupts masked for at most 1758 */
 /* codegen: export sqr256 */
 /* codegen: argument out out size=64 align=2 */
 /* codegen: argument a in size=32 align=2 */
@@ -29,16 +63,26 @@
         .global sqr256
         .type   sqr256, @function
 sqr256:
+        .codegen_place 9
         push    r10
+        .codegen_place 10
         push    r9
+        .codegen_place 11
         push    r8
+        .codegen_place 12
         push    r7
+        .codegen_place 13
         push    r6
+        .codegen_place 14
         push    r5
+        .codegen_place 15
         push    r4
+        .codegen_place 16
         sub     #62, sp
+        .codegen_place 17
         /* out = a * a */
         push    sr
+        .codegen_place 18
         dint
         nop
         mov     @r13+, r11
@@ -73,7 +117,7 @@ sqr256:
         mov     @r12, r4
         mov     r10, &CODEGEN_MULTIPLIER
         mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r5, 8(sp)
+        mov     r5, 62(sp)
         add     @r11, r4
         addc    @r12, r9
         mov     #0, r5
@@ -83,7 +127,7 @@ sqr256:
         addc    @r12, r5
         mov     r7, &CODEGEN_MULTIPLIER
         mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r4, 10(sp)
+        mov     r4, 60(sp)
         add     @r11, r9
         addc    @r12, r5
         mov     r7, &CODEGEN_MULTIPLIER+8
@@ -97,7 +141,7 @@ sqr256:
         addc    #0, r10
         mov     r7, &CODEGEN_MULTIPLIER
         mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r9, 12(sp)
+        mov     r9, 58(sp)
         add     @r11, r5
         addc    @r12, r6
         mov     r8, &CODEGEN_MULTIPLIER+8
@@ -114,7 +158,7 @@ sqr256:
         addc    @r11, r4
         addc    @r12, r9
         mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r5, 14(sp)
+        mov     r5, 56(sp)
         add     @r11, r6
         addc    @r12, r10
         mov     r8, &CODEGEN_MULTIPLIER+8
@@ -131,7 +175,7 @@ sqr256:
         addc    @r11, r9
         addc    @r12, r5
         mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r6, 16(sp)
+        mov     r6, 54(sp)
         add     @r11, r10
         addc    @r12, r4
         mov     r8, &CODEGEN_MULTIPLIER+8
@@ -147,7 +191,7 @@ sqr256:
         addc    @r11, r5
         addc    @r12, r6
         mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r10, 18(sp)
+        mov     r10, 52(sp)
         add     @r11, r4
         addc    @r12, r9
         mov     r8, &CODEGEN_MULTIPLIER+8
@@ -163,7 +207,7 @@ sqr256:
         addc    @r11, r6
         addc    @r12, r10
         mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r4, 20(sp)
+        mov     r4, 50(sp)
         add     @r11, r9
         addc    @r12, r5
         mov     r8, &CODEGEN_MULTIPLIER+8
@@ -179,7 +223,7 @@ sqr256:
         addc    @r11, r10
         addc    @r12, r4
         mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r9, 22(sp)
+        mov     r9, 48(sp)
         add     @r11, r5
         addc    @r12, r6
         mov     r8, &CODEGEN_MULTIPLIER+8
@@ -195,7 +239,7 @@ sqr256:
         addc    @r11, r4
         addc    @r12, r9
         mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r5, 24(sp)
+        mov     r5, 46(sp)
         add     @r11, r6
         addc    @r12, r10
         mov     r8, &CODEGEN_MULTIPLIER+8
@@ -211,7 +255,7 @@ sqr256:
         addc    @r11, r9
         addc    @r12, r5
         mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r6, 26(sp)
+        mov     r6, 44(sp)
         add     @r11, r10
         addc    @r12, r4
         mov     r8, &CODEGEN_MULTIPLIER+8
@@ -227,7 +271,7 @@ sqr256:
         addc    @r11, r5
         addc    @r12, r6
         mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r10, 28(sp)
+        mov     r10, 42(sp)
         add     @r11, r4
         addc    @r12, r9
         mov     r8, &CODEGEN_MULTIPLIER+8
@@ -243,7 +287,7 @@ sqr256:
         addc    @r11, r6
         addc    @r12, r10
         mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r4, 30(sp)
+        mov     r4, 40(sp)
         add     @r11, r9
         addc    @r12, r5
         mov     r8, &CODEGEN_MULTIPLIER+8
@@ -259,7 +303,7 @@ sqr256:
         addc    @r11, r10
         addc    @r12, r4
         mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r9, 32(sp)
+        mov     r9, 38(sp)
         add     @r11, r5
         addc    @r12, r6
         mov     r8, &CODEGEN_MULTIPLIER+8
@@ -275,7 +319,7 @@ sqr256:
         addc    @r11, r4
         addc    @r12, r9
         mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r5, 34(sp)
+        mov     r5, 36(sp)
         add     @r11, r6
         addc    @r12, r10
         mov     r8, &CODEGEN_MULTIPLIER+8
@@ -291,7 +335,7 @@ sqr256:
         addc    @r11, r9
         addc    @r12, r5
         mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r6, 36(sp)
+        mov     r6, 34(sp)
         add     @r11, r10
         addc    @r12, r4
         mov     r8, &CODEGEN_MULTIPLIER+8
@@ -303,13 +347,13 @@ sqr256:
         add     @r11, r4
         addc    @r12, r9
         mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     r10, 38(sp)
+        mov     r10, 32(sp)
         addc    @r11, r5
         addc    @r12, r15
-        mov     r4, 40(sp)
-        mov     r9, 42(sp)
-        mov     r5, 44(sp)
-        mov     r15, 46(sp)
+        mov     r4, 30(sp)
+        mov     r9, 28(sp)
+        mov     r5, 26(sp)
+        mov     r15, 24(sp)
         sub     #26, r13
         mov     @r13+, r15
         add     r15, r15
@@ -344,7 +388,7 @@ sqr256:
         mov     #0, r14
         add     @r11, r10
         addc    @r12, r14
-        add     r10, 24(sp)
+        add     r10, 46(sp)
         addc    #0, r14
         mov     r8, &CODEGEN_MULTIPLIER
         mov     r15, &CODEGEN_MULTIPLIER+8
@@ -353,7 +397,7 @@ sqr256:
         addc    @r12, r7
         addc    r10, r10
         mov     r8, &CODEGEN_MULTIPLIER+8
-        add     r14, 26(sp)
+        add     r14, 44(sp)
         addc    @r11, r7
         addc    @r12, r10
         mov     -4(r13), r14
@@ -367,7 +411,7 @@ sqr256:
         addc    @r11, r4
         addc    @r12, r14
         mov     r8, &CODEGEN_MULTIPLIER+8
-        add     r7, 28(sp)
+        add     r7, 42(sp)
         addc    @r11, r10
         addc    @r12, r4
         addc    #0, r14
@@ -388,7 +432,7 @@ sqr256:
         addc    @r11, r6
         addc    @r12, r7
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r10, 30(sp)
+        add     r10, 40(sp)
         addc    @r11, r4
         addc    @r12, r14
         mov     4(sp), r10
@@ -405,7 +449,7 @@ sqr256:
         addc    @r11, r7
         addc    @r12, r9
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r4, 32(sp)
+        add     r4, 38(sp)
         addc    @r11, r14
         addc    @r12, r6
         mov     r10, &CODEGEN_MULTIPLIER+8
@@ -421,7 +465,7 @@ sqr256:
         addc    @r11, r9
         addc    @r12, r4
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r14, 34(sp)
+        add     r14, 36(sp)
         addc    @r11, r6
         addc    @r12, r7
         mov     r10, &CODEGEN_MULTIPLIER+8
@@ -437,7 +481,7 @@ sqr256:
         addc    @r11, r4
         addc    @r12, r14
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r6, 36(sp)
+        add     r6, 34(sp)
         addc    @r11, r7
         addc    @r12, r9
         mov     r10, &CODEGEN_MULTIPLIER+8
@@ -453,7 +497,7 @@ sqr256:
         addc    @r11, r14
         addc    @r12, r6
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r7, 38(sp)
+        add     r7, 32(sp)
         addc    @r11, r9
         addc    @r12, r4
         mov     r10, &CODEGEN_MULTIPLIER+8
@@ -469,7 +513,7 @@ sqr256:
         addc    @r11, r6
         addc    @r12, r7
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r9, 40(sp)
+        add     r9, 30(sp)
         addc    @r11, r4
         addc    @r12, r14
         mov     r10, &CODEGEN_MULTIPLIER+8
@@ -485,7 +529,7 @@ sqr256:
         addc    @r11, r7
         addc    @r12, r9
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r4, 42(sp)
+        add     r4, 28(sp)
         addc    @r11, r14
         addc    @r12, r6
         mov     r10, &CODEGEN_MULTIPLIER+8
@@ -501,7 +545,7 @@ sqr256:
         addc    @r11, r9
         addc    @r12, r4
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r14, 44(sp)
+        add     r14, 26(sp)
         addc    @r11, r6
         addc    @r12, r7
         mov     r10, &CODEGEN_MULTIPLIER+8
@@ -510,16 +554,16 @@ sqr256:
         addc    @r12, r4
         addc    #0, r15
         mov     r8, &CODEGEN_MULTIPLIER+8
-        add     r6, 46(sp)
+        add     r6, 24(sp)
         addc    @r11, r7
         addc    @r12, r9
         mov     r5, &CODEGEN_MULTIPLIER+8
-        mov     r7, 48(sp)
+        mov     r7, 22(sp)
         addc    @r11, r4
         addc    @r12, r15
-        mov     r9, 50(sp)
-        mov     r4, 52(sp)
-        mov     r15, 54(sp)
+        mov     r9, 20(sp)
+        mov     r4, 18(sp)
+        mov     r15, 16(sp)
         sub     #18, r13
         mov     @r13+, r15
         add     r15, r15
@@ -554,7 +598,7 @@ sqr256:
         mov     #0, r14
         add     @r11, r10
         addc    @r12, r14
-        add     r10, 40(sp)
+        add     r10, 30(sp)
         addc    #0, r14
         mov     r8, &CODEGEN_MULTIPLIER
         mov     r15, &CODEGEN_MULTIPLIER+8
@@ -563,7 +607,7 @@ sqr256:
         addc    @r12, r7
         addc    r10, r10
         mov     r8, &CODEGEN_MULTIPLIER+8
-        add     r14, 42(sp)
+        add     r14, 28(sp)
         addc    @r11, r7
         addc    @r12, r10
         mov     -4(r13), r14
@@ -577,7 +621,7 @@ sqr256:
         addc    @r11, r4
         addc    @r12, r14
         mov     r8, &CODEGEN_MULTIPLIER+8
-        add     r7, 44(sp)
+        add     r7, 26(sp)
         addc    @r11, r10
         addc    @r12, r4
         addc    #0, r14
@@ -598,7 +642,7 @@ sqr256:
         addc    @r11, r6
         addc    @r12, r7
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r10, 46(sp)
+        add     r10, 24(sp)
         addc    @r11, r4
         addc    @r12, r14
         mov     4(sp), r10
@@ -615,7 +659,7 @@ sqr256:
         addc    @r11, r7
         addc    @r12, r9
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r4, 48(sp)
+        add     r4, 22(sp)
         addc    @r11, r14
         addc    @r12, r6
         mov     r10, &CODEGEN_MULTIPLIER+8
@@ -631,7 +675,7 @@ sqr256:
         addc    @r11, r9
         addc    @r12, r4
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r14, 50(sp)
+        add     r14, 20(sp)
         addc    @r11, r6
         addc    @r12, r7
         mov     r10, &CODEGEN_MULTIPLIER+8
@@ -647,7 +691,7 @@ sqr256:
         addc    @r11, r4
         addc    @r12, r14
         mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r6, 52(sp)
+        add     r6, 18(sp)
         addc    @r11, r7
         addc    @r12, r9
         mov     r10, &CODEGEN_MULTIPLIER+8
@@ -656,16 +700,16 @@ sqr256:
         addc    @r12, r14
         addc    #0, r15
         mov     r8, &CODEGEN_MULTIPLIER+8
-        add     r7, 54(sp)
+        add     r7, 16(sp)
         addc    @r11, r9
         addc    @r12, r4
         mov     r5, &CODEGEN_MULTIPLIER+8
-        mov     r9, 56(sp)
+        mov     r9, 14(sp)
         addc    @r11, r14
         addc    @r12, r15
-        mov     r4, 58(sp)
-        mov     r14, 60(sp)
-        mov     r15, 62(sp)
+        mov     r4, 12(sp)
+        mov     r14, 10(sp)
+        mov     r15, 8(sp)
         sub     #8, r13
         mov     @r13+, r15
         add     r15, r15
@@ -696,7 +740,7 @@ sqr256:
         mov     #0, r14
         add     @r11, r10
         addc    @r12, r14
-        add     r10, 56(sp)
+        add     r10, 14(sp)
         addc    #0, r14
         mov     r8, &CODEGEN_MULTIPLIER
         mov     r15, &CODEGEN_MULTIPLIER+8
@@ -705,7 +749,7 @@ sqr256:
         addc    @r12, r7
         addc    r10, r10
         mov     r8, &CODEGEN_MULTIPLIER+8
-        add     r14, 58(sp)
+        add     r14, 12(sp)
         addc    @r11, r7
         addc    @r12, r10
         mov     -2(r13), r14
@@ -718,7 +762,7 @@ sqr256:
         addc    @r11, r4
         addc    @r12, r14
         mov     r9, &CODEGEN_MULTIPLIER+8
-        add     r7, 60(sp)
+        add     r7, 10(sp)
         addc    @r11, r10
         addc    @r12, r4
         addc    #0, r14
@@ -733,55 +777,198 @@ sqr256:
         addc    @r12, r6
         addc    #0, r15
         mov     r9, &CODEGEN_MULTIPLIER+8
-        add     62(sp), r10
+        add     8(sp), r10
         addc    @r11, r4
         addc    @r12, r14
         mov     r8, &CODEGEN_MULTIPLIER+8
         addc    &CODEGEN_MULTIPLIER+10, r6
         addc    @r12, r15
         pop     sr
+        .codegen_place 19
         nop
         mov     @sp, r11
-        mov     6(sp), 0(r11)
-        mov     8(sp), 2(r11)
-        mov     10(sp), 4(r11)
-        mov     12(sp), 6(r11)
-        mov     14(sp), 8(r11)
-        mov     16(sp), 10(r11)
-        mov     18(sp), 12(r11)
-        mov     20(sp), 14(r11)
-        mov     22(sp), 16(r11)
-        mov     24(sp), 18(r11)
-        mov     26(sp), 20(r11)
-        mov     28(sp), 22(r11)
-        mov     30(sp), 24(r11)
-        mov     32(sp), 26(r11)
-        mov     34(sp), 28(r11)
-        mov     36(sp), 30(r11)
-        mov     38(sp), 32(r11)
-        mov     40(sp), 34(r11)
-        mov     42(sp), 36(r11)
-        mov     44(sp), 38(r11)
-        mov     46(sp), 40(r11)
-        mov     48(sp), 42(r11)
-        mov     50(sp), 44(r11)
-        mov     52(sp), 46(r11)
-        mov     54(sp), 48(r11)
-        mov     56(sp), 50(r11)
-        mov     58(sp), 52(r11)
+        mov     60(sp), 0(r11)
+        mov     58(sp), 2(r11)
+        mov     56(sp), 4(r11)
+        mov     54(sp), 6(r11)
+        mov     52(sp), 8(r11)
+        mov     50(sp), 10(r11)
+        mov     48(sp), 12(r11)
+        mov     46(sp), 14(r11)
+        mov     44(sp), 16(r11)
+        mov     42(sp), 18(r11)
+        mov     40(sp), 20(r11)
+        mov     38(sp), 22(r11)
+        mov     36(sp), 24(r11)
+        mov     34(sp), 26(r11)
+        mov     32(sp), 28(r11)
+        mov     30(sp), 30(r11)
+        mov     28(sp), 32(r11)
+        mov     26(sp), 34(r11)
+        mov     24(sp), 36(r11)
+        mov     22(sp), 38(r11)
+        mov     20(sp), 40(r11)
+        mov     18(sp), 42(r11)
+        mov     16(sp), 44(r11)
+        mov     14(sp), 46(r11)
+        mov     12(sp), 48(r11)
+        mov     10(sp), 50(r11)
+        mov     8(sp), 52(r11)
         mov     r10, 54(r11)
         mov     r4, 56(r11)
         mov     r14, 58(r11)
         mov     r6, 60(r11)
         mov     r15, 62(r11)
         add     #62, sp
-        pop     r4
-        pop     r5
-        pop     r6
-        pop     r7
-        pop     r8
-        pop     r9
-        pop     r10
+        .codegen_place 20
         sub     #32, r13
+        mov     #0, r11
+        mov     #0, r13
+        mov     #0, r14
+        mov     #0, r15
+        push    r14
+        .codegen_place 21
+        push    r14
+        .codegen_place 22
+        push    r14
+        .codegen_place 23
+        push    r14
+        .codegen_place 24
+        push    r14
+        .codegen_place 25
+        push    r14
+        .codegen_place 26
+        push    r14
+        .codegen_place 27
+        push    r14
+        .codegen_place 28
+        push    r14
+        .codegen_place 29
+        push    r14
+        .codegen_place 30
+        push    r14
+        .codegen_place 31
+        push    r14
+        .codegen_place 32
+        push    r14
+        .codegen_place 33
+        push    r14
+        .codegen_place 34
+        push    r14
+        .codegen_place 35
+        push    r14
+        .codegen_place 36
+        push    r14
+        .codegen_place 37
+        push    r14
+        .codegen_place 38
+        push    r14
+        .codegen_place 39
+        push    r14
+        .codegen_place 40
+        push    r14
+        .codegen_place 41
+        push    r14
+        .codegen_place 42
+        push    r14
+        .codegen_place 43
+        push    r14
+        .codegen_place 44
+        push    r14
+        .codegen_place 45
+        push    r14
+        .codegen_place 46
+        push    r14
+        .codegen_place 47
+        push    r14
+        .codegen_place 48
+        push    r14
+        .codegen_place 49
+        push    r14
+        .codegen_place 50
+        push    r14
+        .codegen_place 51
+        push    r14
+        .codegen_place 52
+        add     #0x40, sp
+        .codegen_place 53
+        push    sr
+        .codegen_place 54
+        dint
+        nop
+        mov     #0, &CODEGEN_MULTIPLIER
+        mov     #0, &CODEGEN_MULTIPLIER+8
+        pop     sr
+        .codegen_place 55
+        nop
+        pop     r4
+        .codegen_place 56
+        pop     r5
+        .codegen_place 57
+        pop     r6
+        .codegen_place 58
+        pop     r7
+        .codegen_place 59
+        pop     r8
+        .codegen_place 60
+        pop     r9
+        .codegen_place 61
+        pop     r10
+        .codegen_place 62
         ret
+        .codegen_frame
+        .codegen_rules 10, 14, 4, 5, 10, 4
+        .codegen_rules 11, 14, 6, 5, 9, 6
+        .codegen_rules 12, 14, 8, 5, 8, 8
+        .codegen_rules 13, 14, 10, 5, 7, 10
+        .codegen_rules 14, 14, 12, 5, 6, 12
+        .codegen_rules 15, 14, 14, 5, 5, 14
+        .codegen_rules 16, 14, 16, 5, 4, 16
+        .codegen_rules 17, 14, 78
+        .codegen_rules 18, 14, 80
+        .codegen_rules 19, 14, 78
+        .codegen_rules 20, 14, 16
+        .codegen_rules 21, 14, 18
+        .codegen_rules 22, 14, 20
+        .codegen_rules 23, 14, 22
+        .codegen_rules 24, 14, 24
+        .codegen_rules 25, 14, 26
+        .codegen_rules 26, 14, 28
+        .codegen_rules 27, 14, 30
+        .codegen_rules 28, 14, 32
+        .codegen_rules 29, 14, 34
+        .codegen_rules 30, 14, 36
+        .codegen_rules 31, 14, 38
+        .codegen_rules 32, 14, 40
+        .codegen_rules 33, 14, 42
+        .codegen_rules 34, 14, 44
+        .codegen_rules 35, 14, 46
+        .codegen_rules 36, 14, 48
+        .codegen_rules 37, 14, 50
+        .codegen_rules 38, 14, 52
+        .codegen_rules 39, 14, 54
+        .codegen_rules 40, 14, 56
+        .codegen_rules 41, 14, 58
+        .codegen_rules 42, 14, 60
+        .codegen_rules 43, 14, 62
+        .codegen_rules 44, 14, 64
+        .codegen_rules 45, 14, 66
+        .codegen_rules 46, 14, 68
+        .codegen_rules 47, 14, 70
+        .codegen_rules 48, 14, 72
+        .codegen_rules 49, 14, 74
+        .codegen_rules 50, 14, 76
+        .codegen_rules 51, 14, 78
+        .codegen_rules 52, 14, 80
+        .codegen_rules 53, 14, 16
+        .codegen_rules 54, 14, 18
+        .codegen_rules 55, 14, 16
+        .codegen_rules 56, 14, 14, 6, 4
+        .codegen_rules 57, 14, 12, 6, 5
+        .codegen_rules 58, 14, 10, 6, 6
+        .codegen_rules 59, 14, 8, 6, 7
+        .codegen_rules 60, 14, 6, 6, 8
+        .codegen_rules 61, 14, 4, 6, 9
+        .codegen_rules 62, 14, 2, 6, 10
+        .codegen_frame_end
         .size   sqr256, . - sqr256

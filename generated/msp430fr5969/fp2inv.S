@@ -3,7 +3,8 @@
  * codegen build --cpu msp430fr5969 --op fp2inv --opt speed --name fp2inv
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the CPUX's table, with no wait states, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * Fp2: two coefficients, the lower first, each 16 bytes, little-endian, holding x mod p in [0, p]
@@ -12,14 +13,44 @@
 #if !defined(__MSP430__)
 #error "generated for the msp430fr5969: this file needs an MSP430"
 #endif
+#if defined(__MSPGCC__) || defined(__GNUC__) && !defined(__clang__) && 100 * __GNUC__ + __GNUC_MINOR__ < 408
+#error "generated for the msp430fr5969: this file needs the EABI; mspgcc passes arguments elsewhere"
+#endif
 #if defined(__MSP430X_LARGE__)
 #error "generated for the msp430fr5969: this file needs the small memory model"
+#endif
+#if !defined(CODEGEN_MULTIPLIER) && !defined(__MSP430F5438A__) && !defined(__MSP430F5529__) && !defined(__MSP430FR2355__) && !defined(__MSP430FR2433__) && !defined(__MSP430FR5969__) && !defined(__MSP430FR5994__) && !defined(__MSP430FR6989__)
+#error "generated for the msp430fr5969: this file needs an MPY32: give -mmcu, or for another part with one -DCODEGEN_MULTIPLIER=ADDRESS (here 0x4c0)"
 #endif
 #ifndef CODEGEN_MULTIPLIER
 #define CODEGEN_MULTIPLIER 0x4c0
 #endif
 
-/* fp2inv: 82440 cycles, 718 bytes of flash, 136 bytes of stack, interrupts masked for at most 645 */
+/* GNU as has no .cfi directives for this core, so these macros write .debug_frame. A rule is DWARF's
+ * opcode and operands, and holds from the place of its number. */
+        .section .debug_frame,"",@progbits
+.Lcommon_frame:
+        .long   16, -1
+        .byte   1, 0, 1, 0x7f, 0, 0x0c, 1, 2, 0x80, 2, 0, 0
+        .macro  .codegen_place number
+\number:
+        .endm
+        .macro  .codegen_frame
+3:      .pushsection .debug_frame,"",@progbits
+        .long   2f - 1f
+1:      .long   .Lcommon_frame, 9b, 3b - 9b
+        .endm
+        .macro  .codegen_rules number, rules:vararg
+        .byte   1
+        .long   \number\()b
+        .uleb128 \rules
+        .endm
+        .macro  .codegen_frame_end
+        .balign 4, 0
+2:      .popsection
+        .endm
+
+/* fp2inv: 63033 cycles, 802 bytes of flash, 134 bytes of stack, interrupts masked for at most 429 */
 /* codegen: export fp2inv */
 /* codegen: argument out out size=32 align=2 */
 /* codegen: argument a in size=32 align=2 */
@@ -43,14 +74,23 @@
         .global fp2inv
         .type   fp2inv, @function
 fp2inv:
+        .codegen_place 9
         push    r10
+        .codegen_place 10
         push    r9
+        .codegen_place 11
         push    r8
+        .codegen_place 12
         push    r7
+        .codegen_place 13
         push    r6
+        .codegen_place 14
         push    r5
+        .codegen_place 15
         push    r4
+        .codegen_place 16
         sub     #0x56, sp
+        .codegen_place 17
         /* -a[1] */
         mov     sp, r11
         add     #6, r11
@@ -59,21 +99,21 @@ fp2inv:
         mov     r15, r5
         mov     r12, r4
         mov     r11, r12
-        call    #Fp_neg_43c0685e
+        call    #Fp_neg_ed9e0d6c
         /* a[0] * a[0] */
         mov     sp, r12
         add     #22, r12
         mov     r5, 0(sp)
         mov     r4, 2(sp)
         mov     r5, r13
-        call    #Fp_sqr_5edd47bf
+        call    #Fp_sqr_c6553878
         /* a[1] * a[1] */
         mov     sp, r12
         add     #38, r12
         mov     @sp, r13
         mov     r13, r11
         add     #16, r13
-        call    #Fp_sqr_5edd47bf
+        call    #Fp_sqr_c6553878
         /* norm = a[0] * a[0] + a[1] * a[1] */
         mov     sp, r12
         add     #22, r12
@@ -81,13 +121,13 @@ fp2inv:
         add     #22, r13
         mov     sp, r14
         add     #38, r14
-        call    #Fp_add_2dc359a1
+        call    #Fp_add_551ce7da
         /* norm^2 = norm * norm */
         mov     sp, r12
         add     #38, r12
         mov     sp, r13
         add     #22, r13
-        call    #Fp_sqr_5edd47bf
+        call    #Fp_sqr_c6553878
         /* norm^3 = norm * norm^2 */
         mov     sp, r12
         add     #38, r12
@@ -95,19 +135,19 @@ fp2inv:
         add     #22, r13
         mov     sp, r14
         add     #38, r14
-        call    #Fp_mul_235d8093
+        call    #Fp_mul_e35bcf18
         /* norm^3 * norm^3 */
         mov     sp, r12
         add     #54, r12
         mov     sp, r13
         add     #38, r13
-        call    #Fp_sqr_5edd47bf
+        call    #Fp_sqr_c6553878
         /* norm^3 * norm^3 * norm^3 * norm^3 */
         mov     sp, r12
         add     #54, r12
         mov     sp, r13
         add     #54, r13
-        call    #Fp_sqr_5edd47bf
+        call    #Fp_sqr_c6553878
         /* norm^15 = norm^3 * norm^3 * norm^3 * norm^3 * norm^3 */
         mov     sp, r12
         add     #38, r12
@@ -115,7 +155,7 @@ fp2inv:
         add     #54, r13
         mov     sp, r14
         add     #38, r14
-        call    #Fp_mul_235d8093
+        call    #Fp_mul_e35bcf18
         /* power(norm^15) */
         mov     sp, r13
         add     #38, r13
@@ -124,7 +164,7 @@ fp2inv:
         mov     sp, r12
         add     #54, r12
         mov     r11, 4(sp)
-        call    #Fp_sqr_5edd47bf
+        call    #Fp_sqr_c6553878
         mov     sp, r13
         add     #54, r13
         mov     4(sp), r11
@@ -137,7 +177,7 @@ fp2inv:
         add     #54, r13
         mov     sp, r14
         add     #38, r14
-        call    #Fp_mul_235d8093
+        call    #Fp_mul_e35bcf18
         /* power(norm^255) */
         mov     sp, r13
         add     #38, r13
@@ -146,7 +186,7 @@ fp2inv:
         mov     sp, r12
         add     #54, r12
         mov     r11, 4(sp)
-        call    #Fp_sqr_5edd47bf
+        call    #Fp_sqr_c6553878
         mov     sp, r13
         add     #54, r13
         mov     4(sp), r11
@@ -159,7 +199,7 @@ fp2inv:
         add     #54, r13
         mov     sp, r14
         add     #38, r14
-        call    #Fp_mul_235d8093
+        call    #Fp_mul_e35bcf18
         /* power(norm^(2^16 - 1)) */
         mov     sp, r13
         add     #54, r13
@@ -168,7 +208,7 @@ fp2inv:
         mov     sp, r12
         add     #54, r12
         mov     r11, 4(sp)
-        call    #Fp_sqr_5edd47bf
+        call    #Fp_sqr_c6553878
         mov     sp, r13
         add     #54, r13
         mov     4(sp), r11
@@ -181,13 +221,13 @@ fp2inv:
         add     #54, r13
         mov     sp, r14
         add     #38, r14
-        call    #Fp_mul_235d8093
+        call    #Fp_mul_e35bcf18
         /* (norm^(2^24 - 1)) * (norm^(2^24 - 1)) */
         mov     sp, r12
         add     #38, r12
         mov     sp, r13
         add     #38, r13
-        call    #Fp_sqr_5edd47bf
+        call    #Fp_sqr_c6553878
         /* norm^(2^25 - 1) = ((norm^(2^24 - 1)) * (norm^(2^24 - 1))) * norm */
         mov     sp, r12
         add     #38, r12
@@ -195,7 +235,7 @@ fp2inv:
         add     #38, r13
         mov     sp, r14
         add     #22, r14
-        call    #Fp_mul_235d8093
+        call    #Fp_mul_e35bcf18
         /* power(norm^(2^25 - 1)) */
         mov     sp, r13
         add     #38, r13
@@ -204,7 +244,7 @@ fp2inv:
         mov     sp, r12
         add     #54, r12
         mov     r11, 4(sp)
-        call    #Fp_sqr_5edd47bf
+        call    #Fp_sqr_c6553878
         mov     sp, r13
         add     #54, r13
         mov     4(sp), r11
@@ -217,7 +257,7 @@ fp2inv:
         add     #54, r13
         mov     sp, r14
         add     #38, r14
-        call    #Fp_mul_235d8093
+        call    #Fp_mul_e35bcf18
         /* power(norm^(2^50 - 1)) */
         mov     sp, r13
         add     #54, r13
@@ -226,7 +266,7 @@ fp2inv:
         mov     sp, r12
         add     #0x46, r12
         mov     r11, 4(sp)
-        call    #Fp_sqr_5edd47bf
+        call    #Fp_sqr_c6553878
         mov     sp, r13
         add     #0x46, r13
         mov     4(sp), r11
@@ -239,7 +279,7 @@ fp2inv:
         add     #0x46, r13
         mov     sp, r14
         add     #54, r14
-        call    #Fp_mul_235d8093
+        call    #Fp_mul_e35bcf18
         /* power(norm^(2^100 - 1)) */
         mov     sp, r13
         add     #54, r13
@@ -248,7 +288,7 @@ fp2inv:
         mov     sp, r12
         add     #54, r12
         mov     r11, 4(sp)
-        call    #Fp_sqr_5edd47bf
+        call    #Fp_sqr_c6553878
         mov     sp, r13
         add     #54, r13
         mov     4(sp), r11
@@ -261,19 +301,19 @@ fp2inv:
         add     #54, r13
         mov     sp, r14
         add     #38, r14
-        call    #Fp_mul_235d8093
+        call    #Fp_mul_e35bcf18
         /* (norm^(2^125 - 1)) * (norm^(2^125 - 1)) */
         mov     sp, r12
         add     #38, r12
         mov     sp, r13
         add     #38, r13
-        call    #Fp_sqr_5edd47bf
+        call    #Fp_sqr_c6553878
         /* step 27 = ((norm^(2^125 - 1)) * (norm^(2^125 - 1))) * ((norm^(2^125 - 1)) * (norm^(2^125 - 1))) */
         mov     sp, r12
         add     #38, r12
         mov     sp, r13
         add     #38, r13
-        call    #Fp_sqr_5edd47bf
+        call    #Fp_sqr_c6553878
         /* norm^(2^127 - 3) = step 27 * norm */
         mov     sp, r12
         add     #22, r12
@@ -281,14 +321,14 @@ fp2inv:
         add     #38, r13
         mov     sp, r14
         add     #22, r14
-        call    #Fp_mul_235d8093
+        call    #Fp_mul_e35bcf18
         /* a[0] * (norm^(2^127 - 3)) */
         mov     sp, r12
         add     #38, r12
         mov     sp, r14
         add     #22, r14
         mov     @sp, r13
-        call    #Fp_mul_235d8093
+        call    #Fp_mul_e35bcf18
         /* -a[1] * (norm^(2^127 - 3)) */
         mov     sp, r12
         add     #6, r12
@@ -296,30 +336,104 @@ fp2inv:
         add     #6, r13
         mov     sp, r14
         add     #22, r14
-        call    #Fp_mul_235d8093
+        call    #Fp_mul_e35bcf18
         /* result = construct(a[0] * (norm^(2^127 - 3)), -a[1] * (norm^(2^127 - 3))) */
         mov     sp, r13
         add     #38, r13
         mov     sp, r14
         add     #6, r14
         mov     2(sp), r12
-        call    #Fp2_construct_1b559740
+        call    #Fp2_construct_da9bb077
         add     #0x56, sp
+        .codegen_place 18
+        mov     #0, r11
+        mov     #0, r12
+        mov     #0, r13
+        mov     #0, r14
+        mov     #0, r15
+        mov     sp, r11
+        mov     #9, r15
+.Lfp2inv_7:
+        .codegen_place 19
+        push    r14
+        push    r14
+        push    r14
+        push    r14
+        push    r14
+        push    r14
+        sub     #1, r15
+        jne     .Lfp2inv_7
+        push    r14
+        push    r14
+        push    r14
+        push    r14
+        push    r14
+        mov     r11, sp
+        .codegen_place 20
+        push    sr
+        .codegen_place 21
+        dint
+        nop
+        push    &CODEGEN_MULTIPLIER+44
+        .codegen_place 22
+        mov     #0, &CODEGEN_MULTIPLIER+44
+        mov     #0, &CODEGEN_MULTIPLIER+16
+        mov     #0, &CODEGEN_MULTIPLIER+18
+        mov     #0, &CODEGEN_MULTIPLIER+32
+        mov     #0, &CODEGEN_MULTIPLIER+34
+        pop     &CODEGEN_MULTIPLIER+44
+        .codegen_place 23
+        nop
+        pop     sr
+        .codegen_place 24
+        nop
         pop     r4
+        .codegen_place 25
         pop     r5
+        .codegen_place 26
         pop     r6
+        .codegen_place 27
         pop     r7
+        .codegen_place 28
         pop     r8
+        .codegen_place 29
         pop     r9
+        .codegen_place 30
         pop     r10
+        .codegen_place 31
         ret
+        .codegen_frame
+        .codegen_rules 10, 14, 4, 5, 10, 4
+        .codegen_rules 11, 14, 6, 5, 9, 6
+        .codegen_rules 12, 14, 8, 5, 8, 8
+        .codegen_rules 13, 14, 10, 5, 7, 10
+        .codegen_rules 14, 14, 12, 5, 6, 12
+        .codegen_rules 15, 14, 14, 5, 5, 14
+        .codegen_rules 16, 14, 16, 5, 4, 16
+        .codegen_rules 17, 14, 102
+        .codegen_rules 18, 14, 16
+        .codegen_rules 19, 12, 11, 16
+        .codegen_rules 20, 12, 1, 16
+        .codegen_rules 21, 14, 18
+        .codegen_rules 22, 14, 20
+        .codegen_rules 23, 14, 18
+        .codegen_rules 24, 14, 16
+        .codegen_rules 25, 14, 14, 6, 4
+        .codegen_rules 26, 14, 12, 6, 5
+        .codegen_rules 27, 14, 10, 6, 6
+        .codegen_rules 28, 14, 8, 6, 7
+        .codegen_rules 29, 14, 6, 6, 8
+        .codegen_rules 30, 14, 4, 6, 9
+        .codegen_rules 31, 14, 2, 6, 10
+        .codegen_frame_end
         .size   fp2inv, . - fp2inv
 
-/* Fp_neg_43c0685e: 59 cycles, 72 bytes of flash, 2 bytes of stack */
-        .section .text.Fp_neg_43c0685e,"ax",@progbits
+/* Fp_neg_ed9e0d6c: 59 cycles, 72 bytes of flash, 2 bytes of stack */
+        .section .text.Fp_neg_ed9e0d6c,"ax",@progbits
         .balign 2
-        .type   Fp_neg_43c0685e, @function
-Fp_neg_43c0685e:
+        .type   Fp_neg_ed9e0d6c, @function
+Fp_neg_ed9e0d6c:
+        .codegen_place 9
         mov     @r13+, r11
         xor     #-1, r11
         mov     @r13+, r15
@@ -347,284 +461,243 @@ Fp_neg_43c0685e:
         mov     r6, 14(r12)
         sub     #16, r13
         ret
-        .size   Fp_neg_43c0685e, . - Fp_neg_43c0685e
+        .codegen_frame
+        .codegen_frame_end
+        .size   Fp_neg_ed9e0d6c, . - Fp_neg_ed9e0d6c
 
-/* Fp_sqr_5edd47bf: 556 cycles, 728 bytes of flash, 34 bytes of stack, interrupts masked for at most 455 */
-        .section .text.Fp_sqr_5edd47bf,"ax",@progbits
+/* Fp_sqr_c6553878: 423 cycles, 574 bytes of flash, 32 bytes of stack, interrupts masked for at most 325 */
+        .section .text.Fp_sqr_c6553878,"ax",@progbits
         .balign 2
-        .type   Fp_sqr_5edd47bf, @function
-Fp_sqr_5edd47bf:
-        sub     #30, sp
+        .type   Fp_sqr_c6553878, @function
+Fp_sqr_c6553878:
+        .codegen_place 9
+        sub     #26, sp
+        .codegen_place 10
         /* r = a * a */
         push    sr
+        .codegen_place 11
         dint
         nop
+        push    &CODEGEN_MULTIPLIER+44
+        .codegen_place 12
+        mov     #0, &CODEGEN_MULTIPLIER+44
         mov     @r13+, r11
-        mov     r11, r15
-        add     r11, r15
-        subc    r14, r14
-        mov     @r13+, r10
-        mov     r10, r9
-        bic     r14, r9
-        mov     r10, r14
-        addc    r10, r14
-        subc    r8, r8
-        mov     @r13+, r7
-        mov     r7, r6
-        bic     r8, r6
-        mov     r7, r8
-        addc    r7, r8
-        subc    r5, r5
-        mov     @r13, r4
-        mov     r12, 2(sp)
-        mov     r4, r12
-        bic     r5, r4
-        mov     r12, r5
-        addc    r12, r5
-        mov     r11, &CODEGEN_MULTIPLIER
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     #CODEGEN_MULTIPLIER+10, r11
-        mov     r5, 4(sp)
-        mov     @r11, r5
-        mov     #CODEGEN_MULTIPLIER+12, r12
-        mov     r4, 6(sp)
-        mov     @r12, r4
-        mov     r10, &CODEGEN_MULTIPLIER
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r5, 8(sp)
-        add     @r11, r4
-        addc    @r12, r9
-        mov     #0, r5
-        mov     r10, &CODEGEN_MULTIPLIER+8
-        addc    r5, r5
-        add     @r11, r9
-        addc    @r12, r5
-        mov     r7, &CODEGEN_MULTIPLIER
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r4, 10(sp)
-        add     @r11, r9
-        addc    @r12, r5
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     #0, r10
-        addc    @r11, r6
-        addc    @r12, r10
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, r7
-        add     @r11, r5
-        addc    @r12, r6
-        addc    #0, r10
-        mov     r7, &CODEGEN_MULTIPLIER
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r9, 12(sp)
-        add     @r11, r5
-        addc    @r12, r6
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        clr     r9
-        addc    @r11, r10
-        mov     6(sp), r4
-        addc    @r12, r4
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        addc    #0, r9
-        add     @r11, r6
-        addc    @r12, r10
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r11, r4
-        addc    @r12, r9
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r5, 14(sp)
-        add     @r11, r6
-        addc    @r12, r10
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        clr     r5
-        addc    @r11, r4
-        addc    @r12, r9
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        addc    #0, r5
-        add     @r11, r10
-        addc    @r12, r4
-        mov     4(sp), r7
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r11, r9
-        addc    @r12, r5
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r6, 16(sp)
-        add     @r11, r10
-        addc    @r12, r4
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        clr     r6
-        addc    @r11, r9
-        addc    @r12, r5
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        addc    #0, r6
-        add     @r11, r4
-        addc    @r12, r9
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r11, r5
-        addc    @r12, r6
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r10, 18(sp)
-        add     @r11, r4
-        addc    @r12, r9
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        clr     r10
-        addc    @r11, r5
-        addc    @r12, r6
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        addc    #0, r10
-        add     @r11, r9
-        addc    @r12, r5
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r13, &CODEGEN_MULTIPLIER
-        addc    @r11, r6
-        addc    @r12, r10
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r4, 20(sp)
-        add     @r11, r9
-        addc    @r12, r5
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        clr     r15
-        addc    @r11, r6
-        addc    @r12, r10
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        addc    #0, r15
-        add     @r11, r5
-        addc    @r12, r6
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     r9, 22(sp)
-        addc    @r11, r10
-        addc    @r12, r15
-        mov     r5, 24(sp)
-        mov     r6, 26(sp)
-        mov     r10, 28(sp)
-        mov     r15, 30(sp)
-        sub     #8, r13
+        mov     r11, &CODEGEN_MULTIPLIER+16
         mov     @r13+, r15
-        add     r15, r15
-        subc    r15, r15
-        mov     @r13+, r14
-        mov     r14, r10
-        bic     r15, r10
-        mov     r14, r15
-        addc    r14, r15
-        subc    r9, r9
-        mov     @r13+, r8
-        mov     r8, r7
-        bic     r9, r7
-        mov     r8, r9
-        addc    r8, r9
-        subc    r6, r6
-        mov     @r13+, r5
-        mov     r5, r4
-        bic     r6, r4
-        mov     r5, r6
-        addc    r5, r6
-        subc    r5, r5
-        mov     r6, 4(sp)
-        mov     @r13, r6
-        bic     r5, r6
-        mov     r14, &CODEGEN_MULTIPLIER
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        mov     #0, r14
-        add     @r11, r10
-        addc    @r12, r14
-        add     r10, 24(sp)
-        addc    #0, r14
-        mov     r8, &CODEGEN_MULTIPLIER
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     #0, r10
-        add     @r11, r14
-        addc    @r12, r7
-        addc    r10, r10
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        add     r14, 26(sp)
-        addc    @r11, r7
-        addc    @r12, r10
-        mov     -2(r13), r14
-        mov     r14, &CODEGEN_MULTIPLIER
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     &CODEGEN_MULTIPLIER+10, r7
-        addc    @r12, r10
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        mov     #0, r14
-        addc    @r11, r4
-        addc    @r12, r14
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        add     r7, 28(sp)
-        addc    @r11, r10
-        addc    @r12, r4
-        addc    #0, r14
-        mov     @r13+, r8
-        mov     r8, &CODEGEN_MULTIPLIER
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        clr     r15
-        add     @r11, r10
-        addc    @r12, r4
-        mov     4(sp), &CODEGEN_MULTIPLIER+8
-        addc    &CODEGEN_MULTIPLIER+10, r14
-        addc    @r12, r6
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        add     30(sp), r10
-        addc    @r11, r4
-        addc    @r12, r14
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        addc    &CODEGEN_MULTIPLIER+10, r6
-        addc    @r12, r15
-        pop     sr
-        nop
-        mov     20(sp), r11
-        mov     r11, r13
+        mov     r15, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        mov     #CODEGEN_MULTIPLIER+36, r14
+        mov     @r14+, r10
+        mov     @r14+, r9
+        mov     @r14+, r8
+        mov     @r14+, r7
+        mov     r10, 28(sp)
+        mov     r9, 26(sp)
         rla     r11
-        mov     22(sp), r11
-        rlc     r11
-        mov     24(sp), r12
-        rlc     r12
-        mov     26(sp), r9
-        rlc     r9
+        mov     r15, r10
         rlc     r10
-        rlc     r4
+        cmp     #0x8000, r15
+        subc    r9, r9
+        mov     @r13+, r6
+        mov     r6, r5
+        bic     r9, r5
+        mov     @r13+, r4
+        mov     r12, 4(sp)
+        mov     r4, r12
+        bic     r9, r4
+        mov     r6, &CODEGEN_MULTIPLIER+16
+        mov     r12, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r8
+        addc    @r14+, r7
+        addc    @r14+, r5
+        addc    @r14+, r4
+        mov     #0, r9
+        addc    r9, r9
+        mov     r8, 24(sp)
+        mov     r7, 22(sp)
+        mov     r6, &CODEGEN_MULTIPLIER+32
+        mov     r12, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r5
+        addc    @r14+, r4
+        addc    @r14+, r9
+        mov     #0, r8
+        addc    @r14+, r8
+        cmp     #0x8000, r15
+        rlc     r6
+        mov     r12, r15
+        rlc     r15
+        mov     @r13+, &CODEGEN_MULTIPLIER+16
+        mov     @r13+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r5
+        addc    @r14+, r4
+        addc    @r14+, r9
+        addc    @r14+, r8
+        mov     #0, r7
+        addc    r7, r7
+        mov     r5, 20(sp)
+        mov     r4, 18(sp)
+        mov     r6, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r9
+        addc    @r14+, r8
+        addc    @r14+, r7
+        mov     #0, r5
+        addc    @r14+, r5
+        mov     @r13+, r4
+        mov     r4, &CODEGEN_MULTIPLIER+16
+        mov     @r13, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r9
+        addc    @r14+, r8
+        addc    @r14+, r7
+        addc    @r14+, r5
+        mov     #0, r11
+        addc    r11, r11
+        mov     r9, 16(sp)
+        mov     r8, 14(sp)
+        mov     r6, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r7
+        addc    @r14+, r5
+        addc    @r14+, r11
+        mov     #0, r15
+        addc    @r14+, r15
+        mov     r7, 12(sp)
+        mov     r5, 10(sp)
+        mov     r11, 8(sp)
+        mov     r15, 6(sp)
+        cmp     #0x8000, r12
+        subc    r11, r11
+        mov     -6(r13), r15
+        mov     r15, r10
+        bic     r11, r10
+        mov     -4(r13), r9
+        mov     r9, r8
+        bic     r11, r8
+        mov     r15, &CODEGEN_MULTIPLIER+16
+        mov     r9, &CODEGEN_MULTIPLIER+18
+        mov     r15, &CODEGEN_MULTIPLIER+32
+        mov     r9, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r10
+        addc    @r14+, r8
+        mov     #0, r11
+        addc    @r14+, r11
+        mov     #0, r7
+        addc    @r14+, r7
+        add     r10, 12(sp)
+        addc    r8, 10(sp)
+        addc    #0, r11
+        addc    #0, r7
+        cmp     #0x8000, r12
+        rlc     r15
+        mov     r9, r12
+        rlc     r12
+        cmp     #0x8000, r9
+        subc    r10, r10
+        mov     r4, r9
+        bic     r10, r9
+        mov     @r13+, r8
+        mov     r8, r6
+        bic     r10, r6
+        mov     r4, &CODEGEN_MULTIPLIER+16
+        mov     r8, &CODEGEN_MULTIPLIER+18
+        mov     r15, &CODEGEN_MULTIPLIER+32
+        mov     r12, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r11
+        addc    @r14+, r7
+        addc    @r14+, r9
+        addc    @r14+, r6
+        mov     r4, &CODEGEN_MULTIPLIER+32
+        mov     r8, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     8(sp), r11
+        addc    6(sp), r7
+        addc    @r14+, r9
+        addc    @r14+, r6
+        mov     #0, r15
+        addc    @r14+, r15
+        mov     #0, r13
+        addc    @r14+, r13
+        pop     &CODEGEN_MULTIPLIER+44
+        .codegen_place 13
+        nop
+        pop     sr
+        .codegen_place 14
+        nop
+        mov     10(sp), r14
+        mov     r14, r12
+        rla     r14
+        mov     8(sp), r14
         rlc     r14
+        mov     6(sp), r10
+        rlc     r10
+        rlc     r11
+        rlc     r7
+        rlc     r9
         rlc     r6
         rlc     r15
-        add     6(sp), r11
-        addc    8(sp), r12
-        addc    10(sp), r9
-        addc    12(sp), r10
-        addc    14(sp), r4
-        addc    16(sp), r14
-        addc    18(sp), r6
-        bic     #0x8000, r13
-        addc    r13, r15
-        cmp     #0x8000, r15
-        addc    #0, r11
-        mov     @sp, r13
-        mov     r11, 0(r13)
-        addc    #0, r12
-        mov     r12, 2(r13)
-        addc    #0, r9
-        mov     r9, 4(r13)
-        addc    #0, r10
-        mov     r10, 6(r13)
-        addc    #0, r4
-        mov     r4, 8(r13)
+        rlc     r13
+        add     24(sp), r14
+        addc    22(sp), r10
+        addc    20(sp), r11
+        addc    18(sp), r7
+        addc    16(sp), r9
+        addc    14(sp), r6
+        addc    12(sp), r15
+        bic     #0x8000, r12
+        addc    r12, r13
+        cmp     #0x8000, r13
         addc    #0, r14
-        mov     r14, 10(r13)
+        mov     @sp, r12
+        mov     r14, 0(r12)
+        addc    #0, r10
+        mov     r10, 2(r12)
+        addc    #0, r11
+        mov     r11, 4(r12)
+        addc    #0, r7
+        mov     r7, 6(r12)
+        addc    #0, r9
+        mov     r9, 8(r12)
         addc    #0, r6
-        mov     r6, 12(r13)
-        bic     #0x8000, r15
+        mov     r6, 10(r12)
         addc    #0, r15
-        mov     r15, 14(r13)
-        add     #30, sp
+        mov     r15, 12(r12)
+        bic     #0x8000, r13
+        addc    #0, r13
+        mov     r13, 14(r12)
+        add     #26, sp
+        .codegen_place 15
         ret
-        .size   Fp_sqr_5edd47bf, . - Fp_sqr_5edd47bf
+        .codegen_frame
+        .codegen_rules 10, 14, 28
+        .codegen_rules 11, 14, 30
+        .codegen_rules 12, 14, 32
+        .codegen_rules 13, 14, 30
+        .codegen_rules 14, 14, 28
+        .codegen_rules 15, 14, 2
+        .codegen_frame_end
+        .size   Fp_sqr_c6553878, . - Fp_sqr_c6553878
 
-/* Fp_add_2dc359a1: 80 cycles, 98 bytes of flash, 2 bytes of stack */
-        .section .text.Fp_add_2dc359a1,"ax",@progbits
+/* Fp_add_551ce7da: 80 cycles, 98 bytes of flash, 2 bytes of stack */
+        .section .text.Fp_add_551ce7da,"ax",@progbits
         .balign 2
-        .type   Fp_add_2dc359a1, @function
-Fp_add_2dc359a1:
+        .type   Fp_add_551ce7da, @function
+Fp_add_551ce7da:
+        .codegen_place 9
         /* r = a + b */
         mov     @r14+, r11
         add     @r13+, r11
@@ -663,345 +736,275 @@ Fp_add_2dc359a1:
         sub     #16, r13
         sub     #16, r14
         ret
-        .size   Fp_add_2dc359a1, . - Fp_add_2dc359a1
+        .codegen_frame
+        .codegen_frame_end
+        .size   Fp_add_551ce7da, . - Fp_add_551ce7da
 
-/* Fp_mul_235d8093: 746 cycles, 908 bytes of flash, 32 bytes of stack, interrupts masked for at most 645 */
-        .section .text.Fp_mul_235d8093,"ax",@progbits
+/* Fp_mul_e35bcf18: 527 cycles, 662 bytes of flash, 32 bytes of stack, interrupts masked for at most 429 */
+        .section .text.Fp_mul_e35bcf18,"ax",@progbits
         .balign 2
-        .type   Fp_mul_235d8093, @function
-Fp_mul_235d8093:
-        sub     #28, sp
+        .type   Fp_mul_e35bcf18, @function
+Fp_mul_e35bcf18:
+        .codegen_place 9
+        sub     #26, sp
+        .codegen_place 10
         /* r = a * b */
         push    sr
+        .codegen_place 11
         dint
         nop
+        push    &CODEGEN_MULTIPLIER+44
+        .codegen_place 12
+        mov     #0, &CODEGEN_MULTIPLIER+44
         mov     @r13+, r11
         mov     @r13+, r15
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        mov     r11, &CODEGEN_MULTIPLIER+8
+        mov     @r13+, r10
         mov     @r13+, r9
-        mov     #CODEGEN_MULTIPLIER+10, r8
-        mov     @r8, r7
-        mov     #CODEGEN_MULTIPLIER+12, r6
-        mov     @r6, r5
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, r4
-        mov     r12, 2(sp)
-        mov     @r8, r12
-        mov     @r6, r10
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        sub     #8, r13
-        add     @r8, r5
-        addc    @r6, r12
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     r13, 4(sp)
-        addc    @r8, r10
-        mov     #0, r13
-        addc    @r6, r13
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r7, 6(sp)
-        add     @r8, r5
-        addc    @r6, r12
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        clr     r7
-        addc    @r8, r10
-        addc    @r6, r13
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        addc    #0, r7
-        add     @r8, r12
-        addc    @r6, r10
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r13
-        addc    @r6, r7
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r5, 8(sp)
-        add     @r8, r12
-        addc    @r6, r10
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        clr     r5
-        addc    @r8, r13
-        addc    @r6, r7
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        addc    #0, r5
-        add     @r8, r10
-        addc    @r6, r13
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r7
-        addc    @r6, r5
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r12, 10(sp)
-        add     @r8, r10
-        addc    @r6, r13
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        clr     r12
-        addc    @r8, r7
-        addc    @r6, r5
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        addc    #0, r12
-        add     @r8, r13
-        addc    @r6, r7
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r5
-        addc    @r6, r12
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r10, 12(sp)
-        add     @r8, r13
-        addc    @r6, r7
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        clr     r10
-        addc    @r8, r5
-        addc    @r6, r12
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        addc    #0, r10
-        add     @r8, r7
-        addc    @r6, r5
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r12
-        addc    @r6, r10
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r13, 14(sp)
-        add     @r8, r7
-        addc    @r6, r5
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        clr     r13
-        addc    @r8, r12
-        addc    @r6, r10
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        addc    #0, r13
-        add     @r8, r5
-        addc    @r6, r12
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r10
-        addc    @r6, r13
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r7, 16(sp)
-        add     @r8, r5
-        addc    @r6, r12
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        clr     r7
-        addc    @r8, r10
-        addc    @r6, r13
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        addc    #0, r7
-        add     @r8, r12
-        addc    @r6, r10
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r13
-        addc    @r6, r7
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r5, 18(sp)
-        add     @r8, r12
-        addc    @r6, r10
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        clr     r11
-        addc    @r8, r13
-        addc    @r6, r7
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        addc    #0, r11
-        add     @r8, r10
-        addc    @r6, r13
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     r12, 20(sp)
-        addc    @r8, r7
-        addc    @r6, r11
-        mov     r10, 22(sp)
-        mov     r13, 24(sp)
-        mov     r7, 26(sp)
-        mov     r11, 28(sp)
-        mov     4(sp), r11
-        add     #8, r11
-        mov     @r11+, r15
-        mov     @r11+, r13
-        sub     #16, r14
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     @r11+, r12
-        mov     @r8, r10
-        mov     @r6, r9
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        mov     @r11, r11
-        mov     @r8, r7
-        mov     @r6, r5
-        mov     r13, &CODEGEN_MULTIPLIER+8
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        mov     #CODEGEN_MULTIPLIER+36, r6
+        mov     @r6+, r5
+        mov     @r6+, r4
+        mov     r12, 4(sp)
+        mov     @r6+, r12
+        mov     @r6+, r7
+        mov     r5, 28(sp)
+        mov     r4, 26(sp)
+        mov     r10, &CODEGEN_MULTIPLIER+32
+        mov     r9, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r12
+        addc    @r6+, r7
+        mov     #0, r5
+        addc    @r6+, r5
         mov     #0, r4
-        add     @r8, r9
-        addc    @r6, r7
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r5
-        addc    @r6, r4
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r10, 14(sp)
-        addc    @r8, r9
-        addc    @r6, r7
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r10
-        addc    @r8, r5
-        addc    @r6, r4
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        addc    #0, r10
-        add     @r8, r7
-        addc    @r6, r5
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r4
-        addc    @r6, r10
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r9, 16(sp)
-        addc    @r8, r7
-        addc    @r6, r5
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r9
-        addc    @r8, r4
-        addc    @r6, r10
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        addc    #0, r9
-        add     @r8, r5
-        addc    @r6, r4
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r10
-        addc    @r6, r9
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r7, 18(sp)
-        addc    @r8, r5
-        addc    @r6, r4
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r7
-        addc    @r8, r10
-        addc    @r6, r9
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        addc    #0, r7
-        add     @r8, r4
-        addc    @r6, r10
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r9
-        addc    @r6, r7
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r5, 20(sp)
-        addc    @r8, r4
-        addc    @r6, r10
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r5
-        addc    @r8, r9
-        addc    @r6, r7
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        addc    #0, r5
-        add     @r8, r10
-        addc    @r6, r9
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r7
-        addc    @r6, r5
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r4, 22(sp)
-        addc    @r8, r10
-        addc    @r6, r9
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r4
-        addc    @r8, r7
-        addc    @r6, r5
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        addc    #0, r4
-        add     @r8, r9
-        addc    @r6, r7
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r5
-        addc    @r6, r4
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r10, 24(sp)
-        addc    @r8, r9
-        addc    @r6, r7
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r10
-        addc    @r8, r5
-        addc    @r6, r4
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        addc    #0, r10
-        add     @r8, r7
-        addc    @r6, r5
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r4
-        addc    @r6, r10
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r9, 26(sp)
-        addc    @r8, r7
-        addc    @r6, r5
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r15
-        addc    @r8, r4
-        addc    @r6, r10
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        add     28(sp), r7
-        addc    @r8, r5
-        addc    @r6, r4
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        addc    &CODEGEN_MULTIPLIER+10, r10
-        addc    @r6, r15
-        pop     sr
+        addc    @r6+, r4
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r12
+        addc    @r6+, r7
+        addc    @r6+, r5
+        addc    @r6+, r4
+        mov     #0, r8
+        addc    r8, r8
+        mov     r12, 24(sp)
+        mov     r7, 22(sp)
+        mov     r10, &CODEGEN_MULTIPLIER+32
+        mov     r9, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r5
+        addc    @r6+, r4
+        addc    @r6+, r8
+        mov     #0, r12
+        addc    @r6+, r12
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r5
+        addc    @r6+, r4
+        addc    @r6+, r8
+        addc    @r6+, r12
+        mov     #0, r7
+        addc    r7, r7
+        mov     r5, 20(sp)
+        mov     r4, 18(sp)
+        mov     r10, &CODEGEN_MULTIPLIER+32
+        mov     r9, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r8
+        addc    @r6+, r12
+        addc    @r6+, r7
+        mov     #0, r5
+        addc    @r6+, r5
+        mov     @r14+, r4
+        mov     r4, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r8
+        addc    @r6+, r12
+        addc    @r6+, r7
+        addc    @r6+, r5
+        mov     #0, r11
+        addc    r11, r11
+        mov     r8, 16(sp)
+        mov     r12, 14(sp)
+        mov     r10, &CODEGEN_MULTIPLIER+32
+        mov     r9, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r7
+        addc    @r6+, r5
+        addc    @r6+, r11
+        mov     #0, r15
+        addc    @r6+, r15
+        mov     r7, 12(sp)
+        mov     r5, 10(sp)
+        mov     r11, 8(sp)
+        mov     r15, 6(sp)
+        mov     @r13+, r11
+        mov     @r13+, r15
+        mov     @r13+, r12
+        mov     @r13, r13
+        sub     #16, r14
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        mov     @r6+, r10
+        mov     @r6+, r9
+        mov     @r6+, r8
+        mov     @r6+, r7
+        mov     r12, &CODEGEN_MULTIPLIER+32
+        mov     r13, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     r10, 20(sp)
+        addc    r9, 18(sp)
+        addc    @r6+, r8
+        addc    @r6+, r7
+        mov     #0, r10
+        addc    @r6+, r10
+        mov     #0, r9
+        addc    @r6+, r9
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r8
+        addc    @r6+, r7
+        addc    @r6+, r10
+        addc    @r6+, r9
+        mov     #0, r5
+        addc    r5, r5
+        mov     r12, &CODEGEN_MULTIPLIER+32
+        mov     r13, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     r8, 16(sp)
+        addc    r7, 14(sp)
+        addc    @r6+, r10
+        addc    @r6+, r9
+        addc    @r6+, r5
+        mov     #0, r8
+        addc    @r6+, r8
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r10
+        addc    @r6+, r9
+        addc    @r6+, r5
+        addc    @r6+, r8
+        mov     #0, r7
+        addc    r7, r7
+        mov     r12, &CODEGEN_MULTIPLIER+32
+        mov     r13, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     r10, 12(sp)
+        addc    r9, 10(sp)
+        addc    @r6+, r5
+        addc    @r6+, r8
+        addc    @r6+, r7
+        mov     #0, r10
+        addc    @r6+, r10
+        mov     r4, &CODEGEN_MULTIPLIER+16
+        add     #2, r14
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r5
+        addc    @r6+, r8
+        addc    @r6+, r7
+        addc    @r6+, r10
+        mov     r12, &CODEGEN_MULTIPLIER+32
+        mov     r13, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     8(sp), r5
+        addc    6(sp), r8
+        addc    @r6+, r7
+        addc    @r6+, r10
+        mov     #0, r11
+        addc    @r6+, r11
+        mov     #0, r15
+        addc    @r6+, r15
+        pop     &CODEGEN_MULTIPLIER+44
+        .codegen_place 13
         nop
-        mov     18(sp), r11
-        mov     r11, r14
-        rla     r11
-        mov     20(sp), r11
-        rlc     r11
-        mov     22(sp), r13
-        rlc     r13
-        mov     24(sp), r12
+        pop     sr
+        .codegen_place 14
+        nop
+        mov     10(sp), r14
+        mov     r14, r13
+        rla     r14
+        mov     8(sp), r14
+        rlc     r14
+        mov     6(sp), r12
         rlc     r12
-        rlc     r7
         rlc     r5
-        rlc     r4
+        rlc     r8
+        rlc     r7
         rlc     r10
+        rlc     r11
         rlc     r15
-        add     4(sp), r11
-        addc    6(sp), r13
-        addc    8(sp), r12
-        addc    10(sp), r7
-        addc    12(sp), r5
-        addc    14(sp), r4
-        addc    16(sp), r10
-        bic     #0x8000, r14
-        addc    r14, r15
+        add     24(sp), r14
+        addc    22(sp), r12
+        addc    20(sp), r5
+        addc    18(sp), r8
+        addc    16(sp), r7
+        addc    14(sp), r10
+        addc    12(sp), r11
+        bic     #0x8000, r13
+        addc    r13, r15
         cmp     #0x8000, r15
-        addc    #0, r11
-        mov     @sp, r14
-        mov     r11, 0(r14)
-        addc    #0, r13
-        mov     r13, 2(r14)
+        addc    #0, r14
+        mov     @sp, r13
+        mov     r14, 0(r13)
         addc    #0, r12
-        mov     r12, 4(r14)
-        addc    #0, r7
-        mov     r7, 6(r14)
+        mov     r12, 2(r13)
         addc    #0, r5
-        mov     r5, 8(r14)
-        addc    #0, r4
-        mov     r4, 10(r14)
+        mov     r5, 4(r13)
+        addc    #0, r8
+        mov     r8, 6(r13)
+        addc    #0, r7
+        mov     r7, 8(r13)
         addc    #0, r10
-        mov     r10, 12(r14)
+        mov     r10, 10(r13)
+        addc    #0, r11
+        mov     r11, 12(r13)
         bic     #0x8000, r15
         addc    #0, r15
-        mov     r15, 14(r14)
-        add     #28, sp
+        mov     r15, 14(r13)
+        add     #26, sp
+        .codegen_place 15
         ret
-        .size   Fp_mul_235d8093, . - Fp_mul_235d8093
+        .codegen_frame
+        .codegen_rules 10, 14, 28
+        .codegen_rules 11, 14, 30
+        .codegen_rules 12, 14, 32
+        .codegen_rules 13, 14, 30
+        .codegen_rules 14, 14, 28
+        .codegen_rules 15, 14, 2
+        .codegen_frame_end
+        .size   Fp_mul_e35bcf18, . - Fp_mul_e35bcf18
 
-/* Fp2_construct_1b559740: 119 cycles, 136 bytes of flash, 14 bytes of stack */
-        .section .text.Fp2_construct_1b559740,"ax",@progbits
+/* Fp2_construct_da9bb077: 119 cycles, 136 bytes of flash, 14 bytes of stack */
+        .section .text.Fp2_construct_da9bb077,"ax",@progbits
         .balign 2
-        .type   Fp2_construct_1b559740, @function
-Fp2_construct_1b559740:
+        .type   Fp2_construct_da9bb077, @function
+Fp2_construct_da9bb077:
+        .codegen_place 9
         sub     #12, sp
+        .codegen_place 10
         /* r[0] */
         add     #2, r13
         mov     @r13+, r11
@@ -1038,6 +1041,11 @@ Fp2_construct_1b559740:
         mov     10(sp), 28(r12)
         mov     r4, 30(r12)
         add     #12, sp
+        .codegen_place 11
         sub     #16, r14
         ret
-        .size   Fp2_construct_1b559740, . - Fp2_construct_1b559740
+        .codegen_frame
+        .codegen_rules 10, 14, 14
+        .codegen_rules 11, 14, 2
+        .codegen_frame_end
+        .size   Fp2_construct_da9bb077, . - Fp2_construct_da9bb077

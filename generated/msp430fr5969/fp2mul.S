@@ -3,7 +3,8 @@
  * codegen build --cpu msp430fr5969 --op fp2mul --opt speed --name fp2mul
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the CPUX's table, with no wait states, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * Fp2: two coefficients, the lower first, each 16 bytes, little-endian, holding x mod p in [0, p]
@@ -12,14 +13,44 @@
 #if !defined(__MSP430__)
 #error "generated for the msp430fr5969: this file needs an MSP430"
 #endif
+#if defined(__MSPGCC__) || defined(__GNUC__) && !defined(__clang__) && 100 * __GNUC__ + __GNUC_MINOR__ < 408
+#error "generated for the msp430fr5969: this file needs the EABI; mspgcc passes arguments elsewhere"
+#endif
 #if defined(__MSP430X_LARGE__)
 #error "generated for the msp430fr5969: this file needs the small memory model"
+#endif
+#if !defined(CODEGEN_MULTIPLIER) && !defined(__MSP430F5438A__) && !defined(__MSP430F5529__) && !defined(__MSP430FR2355__) && !defined(__MSP430FR2433__) && !defined(__MSP430FR5969__) && !defined(__MSP430FR5994__) && !defined(__MSP430FR6989__)
+#error "generated for the msp430fr5969: this file needs an MPY32: give -mmcu, or for another part with one -DCODEGEN_MULTIPLIER=ADDRESS (here 0x4c0)"
 #endif
 #ifndef CODEGEN_MULTIPLIER
 #define CODEGEN_MULTIPLIER 0x4c0
 #endif
 
-/* fp2mul: 2459 cycles, 3016 bytes of flash, 98 bytes of stack, interrupts masked for at most 650 */
+/* GNU as has no .cfi directives for this core, so these macros write .debug_frame. A rule is DWARF's
+ * opcode and operands, and holds from the place of its number. */
+        .section .debug_frame,"",@progbits
+.Lcommon_frame:
+        .long   16, -1
+        .byte   1, 0, 1, 0x7f, 0, 0x0c, 1, 2, 0x80, 2, 0, 0
+        .macro  .codegen_place number
+\number:
+        .endm
+        .macro  .codegen_frame
+3:      .pushsection .debug_frame,"",@progbits
+        .long   2f - 1f
+1:      .long   .Lcommon_frame, 9b, 3b - 9b
+        .endm
+        .macro  .codegen_rules number, rules:vararg
+        .byte   1
+        .long   \number\()b
+        .uleb128 \rules
+        .endm
+        .macro  .codegen_frame_end
+        .balign 4, 0
+2:      .popsection
+        .endm
+
+/* fp2mul: 1972 cycles, 2430 bytes of flash, 98 bytes of stack, interrupts masked for at most 434 */
 /* codegen: export fp2mul */
 /* codegen: argument out out size=32 align=2 */
 /* codegen: argument a in size=32 align=2 */
@@ -45,1038 +76,800 @@
         .global fp2mul
         .type   fp2mul, @function
 fp2mul:
+        .codegen_place 9
         push    r10
+        .codegen_place 10
         push    r9
+        .codegen_place 11
         push    r8
+        .codegen_place 12
         push    r7
+        .codegen_place 13
         push    r6
+        .codegen_place 14
         push    r5
+        .codegen_place 15
         push    r4
-        sub     #0x50, sp
+        .codegen_place 16
+        sub     #0x4e, sp
+        .codegen_place 17
         /* a[0] * b[0] */
         push    sr
+        .codegen_place 18
         dint
         nop
+        push    &CODEGEN_MULTIPLIER+44
+        .codegen_place 19
+        mov     #0, &CODEGEN_MULTIPLIER+44
         mov     @r13+, r11
         mov     @r13+, r15
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        mov     r11, &CODEGEN_MULTIPLIER+8
+        mov     @r13+, r10
         mov     @r13+, r9
-        mov     #CODEGEN_MULTIPLIER+10, r8
-        mov     @r8, r7
-        mov     #CODEGEN_MULTIPLIER+12, r6
-        mov     @r6, r5
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, r4
-        mov     r12, 2(sp)
-        mov     @r8, r12
-        mov     @r6, r10
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        sub     #8, r13
-        add     @r8, r5
-        addc    @r6, r12
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     r13, 4(sp)
-        addc    @r8, r10
-        mov     #0, r13
-        addc    @r6, r13
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r7, 6(sp)
-        add     @r8, r5
-        addc    @r6, r12
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        clr     r7
-        addc    @r8, r10
-        addc    @r6, r13
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        addc    #0, r7
-        add     @r8, r12
-        addc    @r6, r10
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r13
-        addc    @r6, r7
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r5, 8(sp)
-        add     @r8, r12
-        addc    @r6, r10
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        clr     r5
-        addc    @r8, r13
-        addc    @r6, r7
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        addc    #0, r5
-        add     @r8, r10
-        addc    @r6, r13
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r7
-        addc    @r6, r5
-        mov     r11, &CODEGEN_MULTIPLIER+8
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        mov     #CODEGEN_MULTIPLIER+36, r6
+        mov     @r6+, r5
+        mov     @r6+, r4
+        mov     r12, 4(sp)
+        mov     @r6+, r12
+        mov     @r6+, r7
+        mov     r5, 6(sp)
+        mov     r4, 8(sp)
+        mov     r10, &CODEGEN_MULTIPLIER+32
+        mov     r9, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r12
+        addc    @r6+, r7
+        mov     #0, r5
+        addc    @r6+, r5
+        mov     #0, r4
+        addc    @r6+, r4
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r12
+        addc    @r6+, r7
+        addc    @r6+, r5
+        addc    @r6+, r4
+        mov     #0, r8
+        addc    r8, r8
         mov     r12, 10(sp)
-        add     @r8, r10
-        addc    @r6, r13
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        clr     r12
-        addc    @r8, r7
-        addc    @r6, r5
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        addc    #0, r12
-        add     @r8, r13
-        addc    @r6, r7
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r5
-        addc    @r6, r12
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r10, 12(sp)
-        add     @r8, r13
-        addc    @r6, r7
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        clr     r10
-        addc    @r8, r5
-        addc    @r6, r12
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        addc    #0, r10
-        add     @r8, r7
-        addc    @r6, r5
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r12
-        addc    @r6, r10
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r13, 14(sp)
-        add     @r8, r7
-        addc    @r6, r5
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        clr     r13
-        addc    @r8, r12
-        addc    @r6, r10
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        addc    #0, r13
-        add     @r8, r5
-        addc    @r6, r12
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r10
-        addc    @r6, r13
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r7, 16(sp)
-        add     @r8, r5
-        addc    @r6, r12
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        clr     r7
-        addc    @r8, r10
-        addc    @r6, r13
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        addc    #0, r7
-        add     @r8, r12
-        addc    @r6, r10
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r13
-        addc    @r6, r7
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r5, 18(sp)
-        add     @r8, r12
-        addc    @r6, r10
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        clr     r11
-        addc    @r8, r13
-        addc    @r6, r7
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        addc    #0, r11
-        add     @r8, r10
-        addc    @r6, r13
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     r12, 58(sp)
-        addc    @r8, r7
-        addc    @r6, r11
-        mov     r10, 60(sp)
-        mov     r13, 62(sp)
-        mov     r7, 64(sp)
-        mov     r11, 66(sp)
-        mov     4(sp), r11
-        add     #8, r11
-        mov     @r11+, r15
-        mov     @r11+, r13
-        sub     #16, r14
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     @r11+, r12
-        mov     @r8, r10
-        mov     @r6, r9
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        mov     @r11+, r7
-        mov     @r8, r5
-        mov     @r6, r4
-        mov     r13, &CODEGEN_MULTIPLIER+8
+        mov     r7, 12(sp)
+        mov     r10, &CODEGEN_MULTIPLIER+32
+        mov     r9, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r5
+        addc    @r6+, r4
+        addc    @r6+, r8
+        mov     #0, r12
+        addc    @r6+, r12
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r5
+        addc    @r6+, r4
+        addc    @r6+, r8
+        addc    @r6+, r12
+        mov     #0, r7
+        addc    r7, r7
+        mov     r5, 14(sp)
+        mov     r4, 16(sp)
+        mov     r10, &CODEGEN_MULTIPLIER+32
+        mov     r9, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r8
+        addc    @r6+, r12
+        addc    @r6+, r7
+        mov     #0, r5
+        addc    @r6+, r5
+        mov     @r14+, r4
+        mov     r4, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r8
+        addc    @r6+, r12
+        addc    @r6+, r7
+        addc    @r6+, r5
         mov     #0, r11
-        add     @r8, r9
-        addc    @r6, r5
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r4
-        addc    @r6, r11
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r10, 14(sp)
-        addc    @r8, r9
-        addc    @r6, r5
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r10
-        addc    @r8, r4
-        addc    @r6, r11
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        addc    #0, r10
-        add     @r8, r5
-        addc    @r6, r4
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r11
-        addc    @r6, r10
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r9, 16(sp)
-        addc    @r8, r5
-        addc    @r6, r4
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r9
-        addc    @r8, r11
-        addc    @r6, r10
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        addc    #0, r9
-        add     @r8, r4
-        addc    @r6, r11
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r10
-        addc    @r6, r9
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r5, 18(sp)
-        addc    @r8, r4
-        addc    @r6, r11
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r5
-        addc    @r8, r10
-        addc    @r6, r9
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        addc    #0, r5
-        add     @r8, r11
-        addc    @r6, r10
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r9
-        addc    @r6, r5
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r4, 58(sp)
-        addc    @r8, r11
-        addc    @r6, r10
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r4
-        addc    @r8, r9
-        addc    @r6, r5
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        addc    #0, r4
-        add     @r8, r10
-        addc    @r6, r9
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r5
-        addc    @r6, r4
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r11, 60(sp)
-        addc    @r8, r10
-        addc    @r6, r9
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r11
-        addc    @r8, r5
-        addc    @r6, r4
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        addc    #0, r11
-        add     @r8, r9
-        addc    @r6, r5
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r4
-        addc    @r6, r11
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r10, 62(sp)
-        addc    @r8, r9
-        addc    @r6, r5
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r10
-        addc    @r8, r4
-        addc    @r6, r11
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        addc    #0, r10
-        add     @r8, r5
-        addc    @r6, r4
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r11
-        addc    @r6, r10
-        mov     r15, &CODEGEN_MULTIPLIER+8
+        addc    r11, r11
+        mov     r8, 18(sp)
+        mov     r12, 66(sp)
+        mov     r10, &CODEGEN_MULTIPLIER+32
+        mov     r9, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r7
+        addc    @r6+, r5
+        addc    @r6+, r11
+        mov     #0, r15
+        addc    @r6+, r15
+        mov     r7, 64(sp)
+        mov     r5, 62(sp)
+        mov     r11, 60(sp)
+        mov     r15, 58(sp)
+        mov     @r13+, r11
+        mov     @r13+, r15
+        mov     @r13+, r12
+        mov     @r13+, r10
+        sub     #16, r14
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        mov     @r6+, r9
+        mov     @r6+, r8
+        mov     @r6+, r7
+        mov     @r6+, r5
+        mov     r12, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     r9, 14(sp)
+        addc    r8, 16(sp)
+        addc    @r6+, r7
+        addc    @r6+, r5
+        mov     #0, r9
+        addc    @r6+, r9
+        mov     #0, r8
+        addc    @r6+, r8
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        sub     #16, r13
+        add     @r6+, r7
+        addc    @r6+, r5
+        addc    @r6+, r9
+        addc    @r6+, r8
+        mov     r13, 20(sp)
+        mov     #0, r13
+        addc    r13, r13
+        mov     r12, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     r7, 18(sp)
+        addc    r5, 66(sp)
+        addc    @r6+, r9
+        addc    @r6+, r8
+        addc    @r6+, r13
+        mov     #0, r7
+        addc    @r6+, r7
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r9
+        addc    @r6+, r8
+        addc    @r6+, r13
+        addc    @r6+, r7
+        mov     #0, r5
+        addc    r5, r5
+        mov     r12, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
         add     r9, 64(sp)
-        addc    @r8, r5
-        addc    @r6, r4
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r15
-        addc    @r8, r11
-        addc    @r6, r10
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        add     66(sp), r5
-        addc    @r8, r4
-        addc    @r6, r11
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        addc    &CODEGEN_MULTIPLIER+10, r10
-        addc    @r6, r15
-        pop     sr
+        addc    r8, 62(sp)
+        addc    @r6+, r13
+        addc    @r6+, r7
+        addc    @r6+, r5
+        mov     #0, r9
+        addc    @r6+, r9
+        mov     r4, &CODEGEN_MULTIPLIER+16
+        add     #2, r14
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r13
+        addc    @r6+, r7
+        addc    @r6+, r5
+        addc    @r6+, r9
+        mov     r12, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     60(sp), r13
+        addc    58(sp), r7
+        addc    @r6+, r5
+        addc    @r6+, r9
+        mov     #0, r11
+        addc    @r6+, r11
+        mov     #0, r15
+        addc    @r6+, r15
+        pop     &CODEGEN_MULTIPLIER+44
+        .codegen_place 20
         nop
-        mov     56(sp), r13
-        mov     r13, r12
-        rla     r13
-        mov     58(sp), r13
+        pop     sr
+        .codegen_place 21
+        nop
+        mov     62(sp), r12
+        mov     r12, r10
+        rla     r12
+        mov     60(sp), r12
+        rlc     r12
+        mov     58(sp), r8
+        rlc     r8
         rlc     r13
-        mov     60(sp), r9
-        rlc     r9
-        mov     62(sp), r7
         rlc     r7
         rlc     r5
-        rlc     r4
+        rlc     r9
         rlc     r11
-        rlc     r10
         rlc     r15
-        add     r13, 4(sp)
-        addc    r9, 6(sp)
+        add     r12, 2(sp)
+        addc    r8, 4(sp)
+        addc    r13, 6(sp)
         addc    r7, 8(sp)
         addc    r5, 10(sp)
-        addc    r4, 12(sp)
+        addc    r9, 12(sp)
         addc    r11, 14(sp)
-        addc    r10, 16(sp)
-        bic     #0x8000, r12
-        addc    r12, r15
+        bic     #0x8000, r10
+        addc    r10, r15
         /* a[1] * b[1] */
         push    sr
+        .codegen_place 22
         dint
         nop
-        mov     4(sp), r12
-        mov     r15, 20(sp)
-        add     #16, r12
-        mov     @r12+, r15
-        mov     @r12+, r10
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     @r12+, r11
-        mov     @r8, r4
-        mov     @r6, r5
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     @r12+, r7
-        mov     @r8, r9
-        mov     @r6, r13
-        mov     r10, &CODEGEN_MULTIPLIER+8
-        mov     #0, r12
-        add     @r8, r5
-        addc    @r6, r9
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r13
-        addc    @r6, r12
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r4, 22(sp)
-        add     @r8, r5
-        addc    @r6, r9
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        clr     r4
-        addc    @r8, r13
-        addc    @r6, r12
-        mov     r10, &CODEGEN_MULTIPLIER+8
-        addc    #0, r4
-        add     @r8, r9
-        addc    @r6, r13
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r12
-        addc    @r6, r4
-        mov     r15, &CODEGEN_MULTIPLIER+8
+        push    &CODEGEN_MULTIPLIER+44
+        .codegen_place 23
+        mov     #0, &CODEGEN_MULTIPLIER+44
+        mov     20(sp), r10
+        add     #16, r10
+        mov     @r10+, r6
+        mov     @r10+, r4
+        mov     r15, 22(sp)
+        mov     @r10+, r15
+        mov     @r10+, r11
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r6, &CODEGEN_MULTIPLIER+32
+        mov     r4, &CODEGEN_MULTIPLIER+34
+        mov     #CODEGEN_MULTIPLIER+36, r9
+        mov     @r9+, r5
+        mov     @r9+, r7
+        mov     @r9+, r13
+        mov     @r9+, r8
         mov     r5, 24(sp)
-        add     @r8, r9
-        addc    @r6, r13
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        clr     r5
-        addc    @r8, r12
-        addc    @r6, r4
-        mov     r10, &CODEGEN_MULTIPLIER+8
-        addc    #0, r5
-        add     @r8, r13
-        addc    @r6, r12
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r4
-        addc    @r6, r5
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r9, 26(sp)
-        add     @r8, r13
-        addc    @r6, r12
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        clr     r9
-        addc    @r8, r4
-        addc    @r6, r5
-        mov     r10, &CODEGEN_MULTIPLIER+8
-        addc    #0, r9
-        add     @r8, r12
-        addc    @r6, r4
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r5
-        addc    @r6, r9
-        mov     r15, &CODEGEN_MULTIPLIER+8
+        mov     r7, 26(sp)
+        mov     r15, &CODEGEN_MULTIPLIER+32
+        mov     r11, &CODEGEN_MULTIPLIER+34
+        sub     #8, r9
+        add     @r9+, r13
+        addc    @r9+, r8
+        mov     #0, r7
+        addc    @r9+, r7
+        mov     #0, r5
+        addc    @r9+, r5
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r6, &CODEGEN_MULTIPLIER+32
+        mov     r4, &CODEGEN_MULTIPLIER+34
+        sub     #8, r9
+        add     @r9+, r13
+        addc    @r9+, r8
+        addc    @r9+, r7
+        addc    @r9+, r5
+        mov     #0, r12
+        addc    r12, r12
         mov     r13, 28(sp)
-        add     @r8, r12
-        addc    @r6, r4
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        clr     r13
-        addc    @r8, r5
-        addc    @r6, r9
-        mov     r10, &CODEGEN_MULTIPLIER+8
-        addc    #0, r13
-        add     @r8, r4
-        addc    @r6, r5
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r9
-        addc    @r6, r13
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r12, 30(sp)
-        add     @r8, r4
-        addc    @r6, r5
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        clr     r12
-        addc    @r8, r9
-        addc    @r6, r13
-        mov     r10, &CODEGEN_MULTIPLIER+8
-        addc    #0, r12
-        add     @r8, r5
-        addc    @r6, r9
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r13
-        addc    @r6, r12
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r4, 32(sp)
-        add     @r8, r5
-        addc    @r6, r9
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        clr     r4
-        addc    @r8, r13
-        addc    @r6, r12
-        mov     r10, &CODEGEN_MULTIPLIER+8
-        addc    #0, r4
-        add     @r8, r9
-        addc    @r6, r13
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r12
-        addc    @r6, r4
-        mov     r15, &CODEGEN_MULTIPLIER+8
+        mov     r8, 30(sp)
+        mov     r15, &CODEGEN_MULTIPLIER+32
+        mov     r11, &CODEGEN_MULTIPLIER+34
+        sub     #8, r9
+        add     @r9+, r7
+        addc    @r9+, r5
+        addc    @r9+, r12
+        mov     #0, r13
+        addc    @r9+, r13
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r6, &CODEGEN_MULTIPLIER+32
+        mov     r4, &CODEGEN_MULTIPLIER+34
+        sub     #8, r9
+        add     @r9+, r7
+        addc    @r9+, r5
+        addc    @r9+, r12
+        addc    @r9+, r13
+        mov     #0, r8
+        addc    r8, r8
+        mov     r7, 32(sp)
         mov     r5, 34(sp)
-        add     @r8, r9
-        addc    @r6, r13
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        clr     r11
-        addc    @r8, r12
-        addc    @r6, r4
-        mov     r10, &CODEGEN_MULTIPLIER+8
-        addc    #0, r11
-        add     @r8, r13
-        addc    @r6, r12
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     r9, 58(sp)
-        addc    @r8, r4
-        addc    @r6, r11
-        mov     r13, 60(sp)
-        mov     r12, 62(sp)
-        mov     r4, 64(sp)
-        mov     r11, 66(sp)
-        mov     4(sp), r11
-        add     #24, r11
-        mov     @r11+, r15
-        mov     @r11+, r13
-        sub     #16, r14
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     @r11+, r12
-        mov     @r8, r10
-        mov     @r6, r9
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        mov     @r11+, r7
-        mov     @r8, r5
-        mov     @r6, r4
-        mov     r13, &CODEGEN_MULTIPLIER+8
+        mov     r15, &CODEGEN_MULTIPLIER+32
+        mov     r11, &CODEGEN_MULTIPLIER+34
+        sub     #8, r9
+        add     @r9+, r12
+        addc    @r9+, r13
+        addc    @r9+, r8
+        mov     #0, r7
+        addc    @r9+, r7
+        mov     @r14+, r5
+        mov     r5, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r6, &CODEGEN_MULTIPLIER+32
+        mov     r4, &CODEGEN_MULTIPLIER+34
+        sub     #8, r9
+        add     @r9+, r12
+        addc    @r9+, r13
+        addc    @r9+, r8
+        addc    @r9+, r7
+        mov     #0, r6
+        addc    r6, r6
+        mov     r12, 36(sp)
+        mov     r13, 66(sp)
+        mov     r15, &CODEGEN_MULTIPLIER+32
+        mov     r11, &CODEGEN_MULTIPLIER+34
+        sub     #8, r9
+        add     @r9+, r8
+        addc    @r9+, r7
+        addc    @r9+, r6
         mov     #0, r11
-        add     @r8, r9
-        addc    @r6, r5
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r4
-        addc    @r6, r11
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r10, 30(sp)
-        addc    @r8, r9
-        addc    @r6, r5
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r10
-        addc    @r8, r4
-        addc    @r6, r11
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        addc    #0, r10
-        add     @r8, r5
-        addc    @r6, r4
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r11
-        addc    @r6, r10
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r9, 32(sp)
-        addc    @r8, r5
-        addc    @r6, r4
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r9
-        addc    @r8, r11
-        addc    @r6, r10
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        addc    #0, r9
-        add     @r8, r4
-        addc    @r6, r11
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r10
-        addc    @r6, r9
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r5, 34(sp)
-        addc    @r8, r4
-        addc    @r6, r11
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r5
-        addc    @r8, r10
-        addc    @r6, r9
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        addc    #0, r5
-        add     @r8, r11
-        addc    @r6, r10
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r9
-        addc    @r6, r5
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r4, 58(sp)
-        addc    @r8, r11
-        addc    @r6, r10
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r4
-        addc    @r8, r9
-        addc    @r6, r5
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        addc    #0, r4
-        add     @r8, r10
-        addc    @r6, r9
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r5
-        addc    @r6, r4
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r11, 60(sp)
-        addc    @r8, r10
-        addc    @r6, r9
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r11
-        addc    @r8, r5
-        addc    @r6, r4
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        addc    #0, r11
-        add     @r8, r9
-        addc    @r6, r5
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r4
-        addc    @r6, r11
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r10, 62(sp)
-        addc    @r8, r9
-        addc    @r6, r5
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r10
-        addc    @r8, r4
-        addc    @r6, r11
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        addc    #0, r10
-        add     @r8, r5
-        addc    @r6, r4
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r11
-        addc    @r6, r10
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r9, 64(sp)
-        addc    @r8, r5
-        addc    @r6, r4
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r15
-        addc    @r8, r11
-        addc    @r6, r10
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        add     66(sp), r5
-        addc    @r8, r4
-        addc    @r6, r11
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        addc    &CODEGEN_MULTIPLIER+10, r10
-        addc    @r6, r15
-        pop     sr
+        addc    @r9+, r11
+        mov     r8, 64(sp)
+        mov     r7, 62(sp)
+        mov     r6, 60(sp)
+        mov     r11, 58(sp)
+        mov     @r10+, r11
+        mov     @r10+, r15
+        mov     @r10+, r13
+        mov     @r10+, r12
+        sub     #16, r14
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r9
+        mov     @r9+, r8
+        mov     @r9+, r7
+        mov     @r9+, r6
+        mov     @r9+, r4
+        mov     r13, &CODEGEN_MULTIPLIER+32
+        mov     r12, &CODEGEN_MULTIPLIER+34
+        sub     #8, r9
+        add     r8, 32(sp)
+        addc    r7, 34(sp)
+        addc    @r9+, r6
+        addc    @r9+, r4
+        mov     #0, r8
+        addc    @r9+, r8
+        mov     #0, r7
+        addc    @r9+, r7
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r9
+        add     @r9+, r6
+        addc    @r9+, r4
+        addc    @r9+, r8
+        addc    @r9+, r7
+        mov     #0, r10
+        addc    r10, r10
+        mov     r13, &CODEGEN_MULTIPLIER+32
+        mov     r12, &CODEGEN_MULTIPLIER+34
+        sub     #8, r9
+        add     r6, 36(sp)
+        addc    r4, 66(sp)
+        addc    @r9+, r8
+        addc    @r9+, r7
+        addc    @r9+, r10
+        mov     #0, r6
+        addc    @r9+, r6
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r9
+        add     @r9+, r8
+        addc    @r9+, r7
+        addc    @r9+, r10
+        addc    @r9+, r6
+        mov     #0, r4
+        addc    r4, r4
+        mov     r13, &CODEGEN_MULTIPLIER+32
+        mov     r12, &CODEGEN_MULTIPLIER+34
+        sub     #8, r9
+        add     r8, 64(sp)
+        addc    r7, 62(sp)
+        addc    @r9+, r10
+        addc    @r9+, r6
+        addc    @r9+, r4
+        mov     #0, r8
+        addc    @r9+, r8
+        mov     r5, &CODEGEN_MULTIPLIER+16
+        add     #2, r14
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r9
+        add     @r9+, r10
+        addc    @r9+, r6
+        addc    @r9+, r4
+        addc    @r9+, r8
+        mov     r13, &CODEGEN_MULTIPLIER+32
+        mov     r12, &CODEGEN_MULTIPLIER+34
+        sub     #8, r9
+        add     60(sp), r10
+        addc    58(sp), r6
+        addc    @r9+, r4
+        addc    @r9+, r8
+        mov     #0, r11
+        addc    @r9+, r11
+        mov     #0, r15
+        addc    @r9+, r15
+        pop     &CODEGEN_MULTIPLIER+44
+        .codegen_place 24
         nop
-        mov     56(sp), r13
+        pop     sr
+        .codegen_place 25
+        nop
+        mov     62(sp), r13
         mov     r13, r12
         rla     r13
-        mov     58(sp), r13
+        mov     60(sp), r13
         rlc     r13
-        mov     60(sp), r9
+        mov     58(sp), r9
         rlc     r9
-        mov     62(sp), r7
-        rlc     r7
-        rlc     r5
-        rlc     r4
-        rlc     r11
         rlc     r10
+        rlc     r6
+        rlc     r4
+        rlc     r8
+        rlc     r11
         rlc     r15
         add     r13, 20(sp)
         addc    r9, 22(sp)
-        addc    r7, 24(sp)
-        addc    r5, 26(sp)
+        addc    r10, 24(sp)
+        addc    r6, 26(sp)
         addc    r4, 28(sp)
-        addc    r11, 30(sp)
-        addc    r10, 32(sp)
+        addc    r8, 30(sp)
+        addc    r11, 32(sp)
         bic     #0x8000, r12
         addc    r12, r15
         /* a[0] + a[1] */
-        mov     2(sp), r12
-        mov     r15, 2(sp)
-        mov     r12, r15
+        mov     16(sp), r12
+        mov     r12, r7
         add     #16, r12
-        mov     @r12+, r10
-        add     @r15+, r10
-        mov     @r12+, r11
-        addc    @r15+, r11
-        mov     @r12+, r4
-        addc    @r15+, r4
         mov     @r12+, r5
-        addc    @r15+, r5
-        mov     @r12+, r7
-        addc    @r15+, r7
-        mov     @r12+, r9
-        addc    @r15+, r9
-        mov     @r12+, r13
-        addc    @r15+, r13
+        add     @r7+, r5
+        mov     r15, 16(sp)
+        mov     @r12+, r15
+        addc    @r7+, r15
+        mov     @r12+, r11
+        addc    @r7+, r11
+        mov     @r12+, r8
+        addc    @r7+, r8
+        mov     @r12+, r4
+        addc    @r7+, r4
         mov     @r12+, r6
-        addc    @r15+, r6
+        addc    @r7+, r6
+        mov     @r12+, r10
+        addc    @r7+, r10
+        mov     @r12+, r9
+        addc    @r7+, r9
         /* b[0] + b[1] */
         sub     #32, r14
-        mov     r14, r15
-        add     #16, r15
-        mov     @r15+, r12
-        add     @r14+, r12
-        mov     r6, 34(sp)
-        mov     @r15+, r6
-        addc    @r14+, r6
-        mov     r13, 36(sp)
-        mov     @r15+, r13
+        mov     r14, r12
+        add     #16, r12
+        mov     @r12+, r7
+        add     @r14+, r7
+        mov     @r12+, r13
         addc    @r14+, r13
-        mov     r9, 38(sp)
-        mov     @r15+, r9
+        mov     r9, 34(sp)
+        mov     @r12+, r9
         addc    @r14+, r9
-        mov     r7, 40(sp)
-        mov     @r15+, r7
-        addc    @r14+, r7
-        mov     r7, 42(sp)
-        mov     @r15+, r7
-        addc    @r14+, r7
-        mov     r7, 44(sp)
-        mov     @r15+, r7
-        addc    @r14+, r7
-        mov     r7, 46(sp)
-        mov     @r15+, r7
-        addc    @r14+, r7
+        mov     r10, 36(sp)
+        mov     @r12+, r10
+        addc    @r14+, r10
+        mov     r6, 38(sp)
+        mov     @r12+, r6
+        addc    @r14+, r6
+        mov     r6, 40(sp)
+        mov     @r12+, r6
+        addc    @r14+, r6
+        mov     r6, 42(sp)
+        mov     @r12+, r6
+        addc    @r14+, r6
+        mov     r6, 44(sp)
+        mov     @r12+, r6
+        addc    @r14+, r6
         /* result[1] = (((a[0] + a[1]) * (b[0] + b[1])) - a[0] * b[0]) - a[1] * b[1] */
         push    sr
+        .codegen_place 26
         dint
         nop
-        mov     r10, &CODEGEN_MULTIPLIER
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        mov     #CODEGEN_MULTIPLIER+12, r14
-        mov     @r8, r15
-        mov     r7, 50(sp)
-        mov     @r14, r7
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        mov     r10, 52(sp)
-        mov     @r8, r10
+        push    &CODEGEN_MULTIPLIER+44
+        .codegen_place 27
+        mov     #0, &CODEGEN_MULTIPLIER+44
+        mov     r5, &CODEGEN_MULTIPLIER+16
+        mov     r15, &CODEGEN_MULTIPLIER+18
+        mov     r7, &CODEGEN_MULTIPLIER+32
+        mov     r13, &CODEGEN_MULTIPLIER+34
+        mov     #CODEGEN_MULTIPLIER+36, r14
+        mov     @r14+, r12
+        mov     r6, 50(sp)
+        mov     @r14+, r6
+        mov     r15, 52(sp)
+        mov     @r14+, r15
         mov     r5, 54(sp)
-        mov     @r14, r5
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        add     &CODEGEN_MULTIPLIER+10, r7
-        addc    @r14, r10
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        mov     r11, &CODEGEN_MULTIPLIER
-        addc    @r8, r5
+        mov     @r14+, r5
+        mov     r12, 80(sp)
+        mov     r6, 78(sp)
+        mov     r9, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r15
+        addc    @r14+, r5
+        mov     #0, r12
+        addc    @r14+, r12
+        mov     #0, r6
+        addc    @r14+, r6
+        mov     r11, &CODEGEN_MULTIPLIER+16
+        mov     r8, &CODEGEN_MULTIPLIER+18
+        mov     r7, &CODEGEN_MULTIPLIER+32
+        mov     r13, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r15
+        addc    @r14+, r5
+        addc    @r14+, r12
+        addc    @r14+, r6
+        mov     r8, 56(sp)
         mov     #0, r8
-        addc    @r14, r8
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        mov     r15, 58(sp)
-        mov     #CODEGEN_MULTIPLIER+10, r15
-        add     @r15, r7
-        addc    @r14, r10
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        mov     r11, 56(sp)
-        clr     r11
-        addc    @r15, r5
-        addc    @r14, r8
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        addc    #0, r11
-        add     @r15, r10
-        addc    @r14, r5
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        mov     r4, &CODEGEN_MULTIPLIER
-        addc    @r15, r8
-        addc    @r14, r11
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        mov     r7, 60(sp)
-        add     @r15, r10
-        addc    @r14, r5
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        clr     r7
-        addc    @r15, r8
-        addc    @r14, r11
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        addc    #0, r7
-        add     @r15, r5
-        addc    @r14, r8
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        mov     54(sp), &CODEGEN_MULTIPLIER
-        addc    @r15, r11
-        addc    @r14, r7
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        mov     r10, 62(sp)
-        add     @r15, r5
-        addc    @r14, r8
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        clr     r10
-        addc    @r15, r11
-        addc    @r14, r7
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        addc    #0, r10
-        add     @r15, r8
-        addc    @r14, r11
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        mov     42(sp), &CODEGEN_MULTIPLIER
-        addc    @r15, r7
-        addc    @r14, r10
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        mov     r5, 64(sp)
-        add     @r15, r8
-        addc    @r14, r11
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        clr     r5
-        addc    @r15, r7
-        addc    @r14, r10
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        addc    #0, r5
-        add     @r15, r11
-        addc    @r14, r7
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        mov     40(sp), &CODEGEN_MULTIPLIER
-        addc    @r15, r10
-        addc    @r14, r5
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        mov     r8, 66(sp)
-        add     @r15, r11
-        addc    @r14, r7
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        clr     r8
-        addc    @r15, r10
-        addc    @r14, r5
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        addc    #0, r8
-        add     @r15, r7
-        addc    @r14, r10
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        mov     38(sp), &CODEGEN_MULTIPLIER
-        addc    @r15, r5
-        addc    @r14, r8
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        mov     r11, 68(sp)
-        add     @r15, r7
-        addc    @r14, r10
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        clr     r11
-        addc    @r15, r5
-        addc    @r14, r8
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        addc    #0, r11
-        add     @r15, r10
-        addc    @r14, r5
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        mov     36(sp), &CODEGEN_MULTIPLIER
-        addc    @r15, r8
-        addc    @r14, r11
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        mov     r7, 70(sp)
-        add     @r15, r10
-        addc    @r14, r5
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        clr     r13
-        addc    @r15, r8
-        addc    @r14, r11
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        addc    #0, r13
-        add     @r15, r5
-        addc    @r14, r8
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        mov     r10, 72(sp)
-        addc    @r15, r11
-        addc    @r14, r13
+        addc    r8, r8
+        mov     r15, 76(sp)
         mov     r5, 74(sp)
-        mov     r8, 76(sp)
-        mov     r11, 78(sp)
-        mov     r13, 80(sp)
-        mov     52(sp), &CODEGEN_MULTIPLIER
-        mov     44(sp), r11
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     48(sp), r10
-        mov     @r15, r13
-        mov     @r14, r12
-        mov     r10, &CODEGEN_MULTIPLIER+8
-        mov     46(sp), r7
-        mov     @r15, r9
-        mov     @r14, r8
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     50(sp), r6
-        add     @r15, r12
-        addc    @r14, r9
-        mov     r6, &CODEGEN_MULTIPLIER+8
+        mov     r9, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r12
+        addc    @r14+, r6
+        addc    @r14+, r8
+        mov     #0, r15
+        addc    @r14+, r15
+        mov     r4, &CODEGEN_MULTIPLIER+16
+        mov     42(sp), &CODEGEN_MULTIPLIER+18
+        mov     r7, &CODEGEN_MULTIPLIER+32
+        mov     r13, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r12
+        addc    @r14+, r6
+        addc    @r14+, r8
+        addc    @r14+, r15
         mov     #0, r5
-        addc    @r15, r8
-        addc    @r14, r5
-        mov     56(sp), &CODEGEN_MULTIPLIER
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        add     r13, 66(sp)
-        addc    @r15, r12
-        addc    @r14, r9
-        mov     r10, &CODEGEN_MULTIPLIER+8
-        clr     r13
-        addc    @r15, r8
-        addc    @r14, r5
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        addc    #0, r13
-        add     @r15, r9
-        addc    @r14, r8
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        mov     r4, &CODEGEN_MULTIPLIER
-        addc    @r15, r5
-        addc    @r14, r13
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        add     r12, 68(sp)
-        addc    @r15, r9
-        addc    @r14, r8
-        mov     r10, &CODEGEN_MULTIPLIER+8
-        clr     r12
-        addc    @r15, r5
-        addc    @r14, r13
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        addc    #0, r12
-        add     @r15, r8
-        addc    @r14, r5
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        mov     54(sp), &CODEGEN_MULTIPLIER
-        addc    @r15, r13
-        addc    @r14, r12
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        add     r9, 70(sp)
-        addc    @r15, r8
-        addc    @r14, r5
-        mov     r10, &CODEGEN_MULTIPLIER+8
-        clr     r9
-        addc    @r15, r13
-        addc    @r14, r12
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        addc    #0, r9
-        add     @r15, r5
-        addc    @r14, r13
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        mov     42(sp), &CODEGEN_MULTIPLIER
-        addc    @r15, r12
-        addc    @r14, r9
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        add     r8, 72(sp)
-        addc    @r15, r5
-        addc    @r14, r13
-        mov     r10, &CODEGEN_MULTIPLIER+8
-        clr     r8
-        addc    @r15, r12
-        addc    @r14, r9
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        addc    #0, r8
-        add     @r15, r13
-        addc    @r14, r12
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        mov     40(sp), &CODEGEN_MULTIPLIER
-        addc    @r15, r9
-        addc    @r14, r8
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        add     r5, 74(sp)
-        addc    @r15, r13
-        addc    @r14, r12
-        mov     r10, &CODEGEN_MULTIPLIER+8
-        clr     r5
-        addc    @r15, r9
-        addc    @r14, r8
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        addc    #0, r5
-        add     @r15, r12
-        addc    @r14, r9
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        mov     38(sp), &CODEGEN_MULTIPLIER
-        addc    @r15, r8
-        addc    @r14, r5
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        add     r13, 76(sp)
-        addc    @r15, r12
-        addc    @r14, r9
-        mov     r10, &CODEGEN_MULTIPLIER+8
-        clr     r13
-        addc    @r15, r8
-        addc    @r14, r5
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        addc    #0, r13
-        add     @r15, r9
-        addc    @r14, r8
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        mov     36(sp), &CODEGEN_MULTIPLIER
-        addc    @r15, r5
-        addc    @r14, r13
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        add     r12, 78(sp)
-        addc    @r15, r9
-        addc    @r14, r8
-        mov     r10, &CODEGEN_MULTIPLIER+8
-        clr     r11
-        addc    @r15, r5
-        addc    @r14, r13
-        addc    #0, r11
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        add     80(sp), r9
-        addc    @r15, r8
-        addc    @r14, r5
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        addc    &CODEGEN_MULTIPLIER+10, r13
-        addc    @r14, r11
-        pop     sr
+        addc    r5, r5
+        mov     r12, 72(sp)
+        mov     r6, 70(sp)
+        mov     r9, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r8
+        addc    @r14+, r15
+        addc    @r14+, r5
+        mov     #0, r12
+        addc    @r14+, r12
+        mov     40(sp), r6
+        mov     r6, &CODEGEN_MULTIPLIER+16
+        mov     38(sp), &CODEGEN_MULTIPLIER+18
+        mov     r7, &CODEGEN_MULTIPLIER+32
+        mov     r13, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r8
+        addc    @r14+, r15
+        addc    @r14+, r5
+        addc    @r14+, r12
+        mov     #0, r13
+        addc    r13, r13
+        mov     r8, 68(sp)
+        mov     r15, 66(sp)
+        mov     r9, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r5
+        addc    @r14+, r12
+        addc    @r14+, r13
+        mov     #0, r15
+        addc    @r14+, r15
+        mov     r5, 64(sp)
+        mov     r12, 62(sp)
+        mov     r13, 60(sp)
+        mov     r15, 58(sp)
+        mov     54(sp), &CODEGEN_MULTIPLIER+16
+        mov     52(sp), &CODEGEN_MULTIPLIER+18
+        mov     44(sp), r15
+        mov     r15, &CODEGEN_MULTIPLIER+32
+        mov     46(sp), r13
+        mov     r13, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        mov     @r14+, r12
+        mov     @r14+, r10
+        mov     @r14+, r9
+        mov     @r14+, r8
+        mov     48(sp), r7
+        mov     r7, &CODEGEN_MULTIPLIER+32
+        mov     50(sp), r5
+        mov     r5, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     r12, 72(sp)
+        addc    r10, 70(sp)
+        addc    @r14+, r9
+        addc    @r14+, r8
+        mov     #0, r12
+        addc    @r14+, r12
+        mov     #0, r10
+        addc    @r14+, r10
+        mov     r11, &CODEGEN_MULTIPLIER+16
+        mov     56(sp), &CODEGEN_MULTIPLIER+18
+        mov     r15, &CODEGEN_MULTIPLIER+32
+        mov     r13, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r9
+        addc    @r14+, r8
+        addc    @r14+, r12
+        addc    @r14+, r10
+        mov     #0, r11
+        addc    r11, r11
+        mov     r7, &CODEGEN_MULTIPLIER+32
+        mov     r5, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     r9, 68(sp)
+        addc    r8, 66(sp)
+        addc    @r14+, r12
+        addc    @r14+, r10
+        addc    @r14+, r11
+        mov     #0, r9
+        addc    @r14+, r9
+        mov     r4, &CODEGEN_MULTIPLIER+16
+        mov     42(sp), &CODEGEN_MULTIPLIER+18
+        mov     r15, &CODEGEN_MULTIPLIER+32
+        mov     r13, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r12
+        addc    @r14+, r10
+        addc    @r14+, r11
+        addc    @r14+, r9
+        mov     #0, r8
+        addc    r8, r8
+        mov     r7, &CODEGEN_MULTIPLIER+32
+        mov     r5, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     r12, 64(sp)
+        addc    r10, 62(sp)
+        addc    @r14+, r11
+        addc    @r14+, r9
+        addc    @r14+, r8
+        mov     #0, r12
+        addc    @r14+, r12
+        mov     r6, &CODEGEN_MULTIPLIER+16
+        mov     38(sp), &CODEGEN_MULTIPLIER+18
+        mov     r15, &CODEGEN_MULTIPLIER+32
+        mov     r13, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r11
+        addc    @r14+, r9
+        addc    @r14+, r8
+        addc    @r14+, r12
+        mov     #0, r15
+        addc    r15, r15
+        mov     r7, &CODEGEN_MULTIPLIER+32
+        mov     r5, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     60(sp), r11
+        addc    58(sp), r9
+        addc    @r14+, r8
+        addc    @r14+, r12
+        addc    @r14+, r15
+        mov     #0, r13
+        addc    @r14+, r13
+        pop     &CODEGEN_MULTIPLIER+44
+        .codegen_place 28
         nop
-        mov     70(sp), r15
-        mov     r15, r14
-        rla     r15
-        mov     72(sp), r15
-        rlc     r15
-        mov     74(sp), r12
-        rlc     r12
-        mov     76(sp), r10
-        rlc     r10
+        pop     sr
+        .codegen_place 29
+        nop
+        mov     62(sp), r14
+        mov     r14, r10
+        rla     r14
+        mov     60(sp), r14
+        rlc     r14
+        mov     58(sp), r7
+        rlc     r7
+        rlc     r11
         rlc     r9
         rlc     r8
-        rlc     r5
+        rlc     r12
+        rlc     r15
         rlc     r13
-        rlc     r11
-        mov     #0, r7
-        rlc     r7
-        add     56(sp), r15
-        addc    58(sp), r12
-        addc    60(sp), r10
-        addc    62(sp), r9
-        addc    64(sp), r8
-        addc    66(sp), r5
-        addc    68(sp), r13
-        bic     #0x8000, r14
-        addc    r14, r11
-        addc    #0, r7
-        mov     20(sp), r14
-        sub     r14, r15
-        mov     22(sp), r6
-        subc    r6, r12
-        subc    24(sp), r10
+        mov     #0, r6
+        rlc     r6
+        add     76(sp), r14
+        addc    74(sp), r7
+        addc    72(sp), r11
+        addc    70(sp), r9
+        addc    68(sp), r8
+        addc    66(sp), r12
+        addc    64(sp), r15
+        bic     #0x8000, r10
+        addc    r10, r13
+        addc    #0, r6
+        mov     20(sp), r10
+        sub     r10, r14
+        mov     22(sp), r5
+        subc    r5, r7
+        subc    24(sp), r11
         subc    26(sp), r9
         subc    28(sp), r8
-        subc    30(sp), r5
-        subc    32(sp), r13
-        subc    2(sp), r11
-        subc    #0, r7
-        sub     4(sp), r15
-        subc    6(sp), r12
-        subc    8(sp), r10
-        subc    10(sp), r9
-        subc    12(sp), r8
-        subc    14(sp), r5
+        subc    30(sp), r12
+        subc    32(sp), r15
         subc    16(sp), r13
-        subc    18(sp), r11
-        subc    #0, r7
-        mov     r11, r4
-        bic     #0x8000, r11
+        subc    #0, r6
+        sub     2(sp), r14
+        subc    4(sp), r7
+        subc    6(sp), r11
+        subc    8(sp), r9
+        subc    10(sp), r8
+        subc    12(sp), r12
+        subc    14(sp), r15
+        subc    18(sp), r13
+        subc    #0, r6
+        mov     r13, r4
+        bic     #0x8000, r13
         rla     r4
-        rlc     r7
+        rlc     r6
         subc    r4, r4
         inv     r4
-        add     r15, r7
-        addc    r4, r12
-        addc    r4, r10
-        addc    r4, r9
-        addc    r4, r8
-        addc    r4, r5
-        addc    r4, r13
+        add     r14, r6
+        addc    r4, r7
         addc    r4, r11
-        addc    #0, r4
-        mov     r11, r15
-        bic     #0x8000, r15
-        rla     r11
-        mov     r4, r11
-        rlc     r11
-        add     r7, r11
-        addc    r4, r12
-        addc    r4, r10
         addc    r4, r9
         addc    r4, r8
-        addc    r4, r5
+        addc    r4, r12
+        addc    r4, r15
         addc    r4, r13
-        addc    r15, r4
-        mov     @sp, r15
-        mov     r11, 16(r15)
-        mov     r12, 18(r15)
-        mov     r10, 20(r15)
-        mov     r9, 22(r15)
-        mov     r8, 24(r15)
-        mov     r5, 26(r15)
-        mov     r13, 28(r15)
-        mov     r4, 30(r15)
+        addc    #0, r4
+        mov     r13, r14
+        bic     #0x8000, r14
+        rla     r13
+        mov     r4, r13
+        rlc     r13
+        add     r6, r13
+        addc    r4, r7
+        addc    r4, r11
+        addc    r4, r9
+        addc    r4, r8
+        addc    r4, r12
+        addc    r4, r15
+        addc    r14, r4
+        mov     @sp, r14
+        mov     r13, 16(r14)
+        mov     r7, 18(r14)
+        mov     r11, 20(r14)
+        mov     r9, 22(r14)
+        mov     r8, 24(r14)
+        mov     r12, 26(r14)
+        mov     r15, 28(r14)
+        mov     r4, 30(r14)
         /* result[0] = a[0] * b[0] - a[1] * b[1] */
-        mov     4(sp), r11
-        sub     r14, r11
-        mov     6(sp), r14
-        subc    r6, r14
-        mov     8(sp), r13
+        mov     2(sp), r11
+        sub     r10, r11
+        mov     4(sp), r15
+        subc    r5, r15
+        mov     6(sp), r13
         subc    24(sp), r13
-        mov     10(sp), r12
+        mov     8(sp), r12
         subc    26(sp), r12
-        mov     12(sp), r10
+        mov     10(sp), r10
         subc    28(sp), r10
-        mov     14(sp), r9
+        mov     12(sp), r9
         subc    30(sp), r9
-        mov     16(sp), r8
+        mov     14(sp), r8
         subc    32(sp), r8
         mov     18(sp), r7
-        subc    2(sp), r7
+        subc    16(sp), r7
         subc    r6, r6
         mov     r7, r5
         bic     #0x8000, r5
@@ -1084,7 +877,7 @@ fp2mul:
         mov     r6, r7
         rlc     r7
         add     r11, r7
-        addc    r6, r14
+        addc    r6, r15
         addc    r6, r13
         addc    r6, r12
         addc    r6, r10
@@ -1097,28 +890,218 @@ fp2mul:
         subc    r6, r6
         inv     r6
         add     r6, r7
-        addc    r6, r14
+        addc    r6, r15
         addc    r6, r13
         addc    r6, r12
         addc    r6, r10
         addc    r6, r9
         addc    r6, r8
         addc    r11, r6
-        mov     r7, 0(r15)
-        mov     r14, 2(r15)
-        mov     r13, 4(r15)
-        mov     r12, 6(r15)
-        mov     r10, 8(r15)
-        mov     r9, 10(r15)
-        mov     r8, 12(r15)
-        mov     r6, 14(r15)
-        add     #0x50, sp
+        mov     r7, 0(r14)
+        mov     r15, 2(r14)
+        mov     r13, 4(r14)
+        mov     r12, 6(r14)
+        mov     r10, 8(r14)
+        mov     r9, 10(r14)
+        mov     r8, 12(r14)
+        mov     r6, 14(r14)
+        add     #0x4e, sp
+        .codegen_place 30
+        mov     #0, r11
+        mov     #0, r12
+        mov     #0, r13
+        mov     #0, r14
+        mov     #0, r15
+        push    r14
+        .codegen_place 31
+        push    r14
+        .codegen_place 32
+        push    r14
+        .codegen_place 33
+        push    r14
+        .codegen_place 34
+        push    r14
+        .codegen_place 35
+        push    r14
+        .codegen_place 36
+        push    r14
+        .codegen_place 37
+        push    r14
+        .codegen_place 38
+        push    r14
+        .codegen_place 39
+        push    r14
+        .codegen_place 40
+        push    r14
+        .codegen_place 41
+        push    r14
+        .codegen_place 42
+        push    r14
+        .codegen_place 43
+        push    r14
+        .codegen_place 44
+        push    r14
+        .codegen_place 45
+        push    r14
+        .codegen_place 46
+        push    r14
+        .codegen_place 47
+        push    r14
+        .codegen_place 48
+        push    r14
+        .codegen_place 49
+        push    r14
+        .codegen_place 50
+        push    r14
+        .codegen_place 51
+        push    r14
+        .codegen_place 52
+        push    r14
+        .codegen_place 53
+        push    r14
+        .codegen_place 54
+        push    r14
+        .codegen_place 55
+        push    r14
+        .codegen_place 56
+        push    r14
+        .codegen_place 57
+        push    r14
+        .codegen_place 58
+        push    r14
+        .codegen_place 59
+        push    r14
+        .codegen_place 60
+        push    r14
+        .codegen_place 61
+        push    r14
+        .codegen_place 62
+        push    r14
+        .codegen_place 63
+        push    r14
+        .codegen_place 64
+        push    r14
+        .codegen_place 65
+        push    r14
+        .codegen_place 66
+        push    r14
+        .codegen_place 67
+        push    r14
+        .codegen_place 68
+        push    r14
+        .codegen_place 69
+        push    r14
+        .codegen_place 70
+        push    r14
+        .codegen_place 71
+        add     #0x52, sp
+        .codegen_place 72
+        push    sr
+        .codegen_place 73
+        dint
+        nop
+        push    &CODEGEN_MULTIPLIER+44
+        .codegen_place 74
+        mov     #0, &CODEGEN_MULTIPLIER+44
+        mov     #0, &CODEGEN_MULTIPLIER+16
+        mov     #0, &CODEGEN_MULTIPLIER+18
+        mov     #0, &CODEGEN_MULTIPLIER+32
+        mov     #0, &CODEGEN_MULTIPLIER+34
+        pop     &CODEGEN_MULTIPLIER+44
+        .codegen_place 75
+        nop
+        pop     sr
+        .codegen_place 76
+        nop
         pop     r4
+        .codegen_place 77
         pop     r5
+        .codegen_place 78
         pop     r6
+        .codegen_place 79
         pop     r7
+        .codegen_place 80
         pop     r8
+        .codegen_place 81
         pop     r9
+        .codegen_place 82
         pop     r10
+        .codegen_place 83
         ret
+        .codegen_frame
+        .codegen_rules 10, 14, 4, 5, 10, 4
+        .codegen_rules 11, 14, 6, 5, 9, 6
+        .codegen_rules 12, 14, 8, 5, 8, 8
+        .codegen_rules 13, 14, 10, 5, 7, 10
+        .codegen_rules 14, 14, 12, 5, 6, 12
+        .codegen_rules 15, 14, 14, 5, 5, 14
+        .codegen_rules 16, 14, 16, 5, 4, 16
+        .codegen_rules 17, 14, 94
+        .codegen_rules 18, 14, 96
+        .codegen_rules 19, 14, 98
+        .codegen_rules 20, 14, 96
+        .codegen_rules 21, 14, 94
+        .codegen_rules 22, 14, 96
+        .codegen_rules 23, 14, 98
+        .codegen_rules 24, 14, 96
+        .codegen_rules 25, 14, 94
+        .codegen_rules 26, 14, 96
+        .codegen_rules 27, 14, 98
+        .codegen_rules 28, 14, 96
+        .codegen_rules 29, 14, 94
+        .codegen_rules 30, 14, 16
+        .codegen_rules 31, 14, 18
+        .codegen_rules 32, 14, 20
+        .codegen_rules 33, 14, 22
+        .codegen_rules 34, 14, 24
+        .codegen_rules 35, 14, 26
+        .codegen_rules 36, 14, 28
+        .codegen_rules 37, 14, 30
+        .codegen_rules 38, 14, 32
+        .codegen_rules 39, 14, 34
+        .codegen_rules 40, 14, 36
+        .codegen_rules 41, 14, 38
+        .codegen_rules 42, 14, 40
+        .codegen_rules 43, 14, 42
+        .codegen_rules 44, 14, 44
+        .codegen_rules 45, 14, 46
+        .codegen_rules 46, 14, 48
+        .codegen_rules 47, 14, 50
+        .codegen_rules 48, 14, 52
+        .codegen_rules 49, 14, 54
+        .codegen_rules 50, 14, 56
+        .codegen_rules 51, 14, 58
+        .codegen_rules 52, 14, 60
+        .codegen_rules 53, 14, 62
+        .codegen_rules 54, 14, 64
+        .codegen_rules 55, 14, 66
+        .codegen_rules 56, 14, 68
+        .codegen_rules 57, 14, 70
+        .codegen_rules 58, 14, 72
+        .codegen_rules 59, 14, 74
+        .codegen_rules 60, 14, 76
+        .codegen_rules 61, 14, 78
+        .codegen_rules 62, 14, 80
+        .codegen_rules 63, 14, 82
+        .codegen_rules 64, 14, 84
+        .codegen_rules 65, 14, 86
+        .codegen_rules 66, 14, 88
+        .codegen_rules 67, 14, 90
+        .codegen_rules 68, 14, 92
+        .codegen_rules 69, 14, 94
+        .codegen_rules 70, 14, 96
+        .codegen_rules 71, 14, 98
+        .codegen_rules 72, 14, 16
+        .codegen_rules 73, 14, 18
+        .codegen_rules 74, 14, 20
+        .codegen_rules 75, 14, 18
+        .codegen_rules 76, 14, 16
+        .codegen_rules 77, 14, 14, 6, 4
+        .codegen_rules 78, 14, 12, 6, 5
+        .codegen_rules 79, 14, 10, 6, 6
+        .codegen_rules 80, 14, 8, 6, 7
+        .codegen_rules 81, 14, 6, 6, 8
+        .codegen_rules 82, 14, 4, 6, 9
+        .codegen_rules 83, 14, 2, 6, 10
+        .codegen_frame_end
         .size   fp2mul, . - fp2mul

@@ -3,7 +3,8 @@
  * codegen build --cpu msp430fr5969 --op fp2mul --opt size --name fp2mul_small
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the CPUX's table, with no wait states, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * Fp2: two coefficients, the lower first, each 16 bytes, little-endian, holding x mod p in [0, p]
@@ -12,14 +13,44 @@
 #if !defined(__MSP430__)
 #error "generated for the msp430fr5969: this file needs an MSP430"
 #endif
+#if defined(__MSPGCC__) || defined(__GNUC__) && !defined(__clang__) && 100 * __GNUC__ + __GNUC_MINOR__ < 408
+#error "generated for the msp430fr5969: this file needs the EABI; mspgcc passes arguments elsewhere"
+#endif
 #if defined(__MSP430X_LARGE__)
 #error "generated for the msp430fr5969: this file needs the small memory model"
+#endif
+#if !defined(CODEGEN_MULTIPLIER) && !defined(__MSP430F5438A__) && !defined(__MSP430F5529__) && !defined(__MSP430FR2355__) && !defined(__MSP430FR2433__) && !defined(__MSP430FR5969__) && !defined(__MSP430FR5994__) && !defined(__MSP430FR6989__)
+#error "generated for the msp430fr5969: this file needs an MPY32: give -mmcu, or for another part with one -DCODEGEN_MULTIPLIER=ADDRESS (here 0x4c0)"
 #endif
 #ifndef CODEGEN_MULTIPLIER
 #define CODEGEN_MULTIPLIER 0x4c0
 #endif
 
-/* fp2mul: 4407 cycles, 208 bytes of flash, 108 bytes of stack, interrupts masked for at most 210 */
+/* GNU as has no .cfi directives for this core, so these macros write .debug_frame. A rule is DWARF's
+ * opcode and operands, and holds from the place of its number. */
+        .section .debug_frame,"",@progbits
+.Lcommon_frame:
+        .long   16, -1
+        .byte   1, 0, 1, 0x7f, 0, 0x0c, 1, 2, 0x80, 2, 0, 0
+        .macro  .codegen_place number
+\number:
+        .endm
+        .macro  .codegen_frame
+3:      .pushsection .debug_frame,"",@progbits
+        .long   2f - 1f
+1:      .long   .Lcommon_frame, 9b, 3b - 9b
+        .endm
+        .macro  .codegen_rules number, rules:vararg
+        .byte   1
+        .long   \number\()b
+        .uleb128 \rules
+        .endm
+        .macro  .codegen_frame_end
+        .balign 4, 0
+2:      .popsection
+        .endm
+
+/* fp2mul: 3739 cycles, 252 bytes of flash, 104 bytes of stack, interrupts masked for at most 140 */
 /* codegen: export fp2mul */
 /* codegen: argument out out size=32 align=2 */
 /* codegen: argument a in size=32 align=2 */
@@ -45,92 +76,164 @@
         .global fp2mul
         .type   fp2mul, @function
 fp2mul:
+        .codegen_place 9
         push    r10
+        .codegen_place 10
         push    r9
+        .codegen_place 11
         push    r8
+        .codegen_place 12
         push    r7
+        .codegen_place 13
         push    r6
+        .codegen_place 14
         push    r5
+        .codegen_place 15
         push    r4
-        sub     #38, sp
+        .codegen_place 16
+        sub     #36, sp
+        .codegen_place 17
         /* a[0] + a[1] */
         mov     sp, r11
-        add     #6, r11
+        add     #4, r11
         mov     r13, r15
         add     #16, r15
         mov     r14, r4
         mov     r12, 0(sp)
         mov     r11, r12
         mov     r15, r14
-        call    #Fp_add_9e2f0f8b
+        call    #Fp_add_4f61e817
         /* b[0] + b[1] */
         mov     sp, r12
-        add     #22, r12
+        add     #20, r12
         mov     r4, r14
         add     #16, r14
         mov     r13, 2(sp)
         mov     r4, r13
-        call    #Fp_add_9e2f0f8b
+        call    #Fp_add_4f61e817
         /* (a[0] + a[1]) * (b[0] + b[1]) */
         mov     sp, r12
-        add     #6, r12
+        add     #4, r12
         mov     sp, r13
-        add     #6, r13
+        add     #4, r13
         mov     sp, r14
-        add     #22, r14
-        mov     r4, 4(sp)
-        call    #Fp_mul_0b99defd
+        add     #20, r14
+        call    #Fp_mul_534ae4c6
         /* a[0] * b[0] */
         mov     sp, r12
-        add     #22, r12
+        add     #20, r12
+        mov     r4, r14
         mov     2(sp), r13
-        mov     4(sp), r14
-        call    #Fp_mul_0b99defd
+        call    #Fp_mul_534ae4c6
         /* a[1] * b[1] */
         mov     2(sp), r13
         add     #16, r13
-        mov     4(sp), r14
-        add     #16, r14
+        add     #16, r4
+        mov     r4, r14
         mov     @sp, r12
-        call    #Fp_mul_0b99defd
+        call    #Fp_mul_534ae4c6
         /* ((a[0] + a[1]) * (b[0] + b[1])) - a[0] * b[0] */
         mov     sp, r12
-        add     #6, r12
+        add     #4, r12
         mov     sp, r13
-        add     #6, r13
+        add     #4, r13
         mov     sp, r14
-        add     #22, r14
-        call    #Fp_sub_eb45d4ff
+        add     #20, r14
+        call    #Fp_sub_3dfba9eb
         /* result[1] = (((a[0] + a[1]) * (b[0] + b[1])) - a[0] * b[0]) - a[1] * b[1] */
         mov     @sp, r12
         mov     r12, r14
         add     #16, r12
         mov     sp, r13
-        add     #6, r13
+        add     #4, r13
         mov     r14, r4
-        call    #Fp_sub_eb45d4ff
+        call    #Fp_sub_3dfba9eb
         /* result[0] = a[0] * b[0] - a[1] * b[1] */
         mov     sp, r13
-        add     #22, r13
+        add     #20, r13
         mov     r4, r12
         mov     r4, r14
-        call    #Fp_sub_eb45d4ff
-        add     #38, sp
+        call    #Fp_sub_3dfba9eb
+        add     #36, sp
+        .codegen_place 18
+        mov     #0, r11
+        mov     #0, r12
+        mov     #0, r13
+        mov     #0, r14
+        mov     #0, r15
+        mov     sp, r11
+        mov     #44, r15
+.Lfp2mul_1:
+        .codegen_place 19
+        push    r14
+        sub     #1, r15
+        jne     .Lfp2mul_1
+        mov     r11, sp
+        .codegen_place 20
+        push    sr
+        .codegen_place 21
+        dint
+        nop
+        push    &CODEGEN_MULTIPLIER+44
+        .codegen_place 22
+        mov     #0, &CODEGEN_MULTIPLIER+44
+        mov     #0, &CODEGEN_MULTIPLIER+16
+        mov     #0, &CODEGEN_MULTIPLIER+18
+        mov     #0, &CODEGEN_MULTIPLIER+32
+        mov     #0, &CODEGEN_MULTIPLIER+34
+        pop     &CODEGEN_MULTIPLIER+44
+        .codegen_place 23
+        nop
+        pop     sr
+        .codegen_place 24
+        nop
         pop     r4
+        .codegen_place 25
         pop     r5
+        .codegen_place 26
         pop     r6
+        .codegen_place 27
         pop     r7
+        .codegen_place 28
         pop     r8
+        .codegen_place 29
         pop     r9
+        .codegen_place 30
         pop     r10
+        .codegen_place 31
         ret
+        .codegen_frame
+        .codegen_rules 10, 14, 4, 5, 10, 4
+        .codegen_rules 11, 14, 6, 5, 9, 6
+        .codegen_rules 12, 14, 8, 5, 8, 8
+        .codegen_rules 13, 14, 10, 5, 7, 10
+        .codegen_rules 14, 14, 12, 5, 6, 12
+        .codegen_rules 15, 14, 14, 5, 5, 14
+        .codegen_rules 16, 14, 16, 5, 4, 16
+        .codegen_rules 17, 14, 52
+        .codegen_rules 18, 14, 16
+        .codegen_rules 19, 12, 11, 16
+        .codegen_rules 20, 12, 1, 16
+        .codegen_rules 21, 14, 18
+        .codegen_rules 22, 14, 20
+        .codegen_rules 23, 14, 18
+        .codegen_rules 24, 14, 16
+        .codegen_rules 25, 14, 14, 6, 4
+        .codegen_rules 26, 14, 12, 6, 5
+        .codegen_rules 27, 14, 10, 6, 6
+        .codegen_rules 28, 14, 8, 6, 7
+        .codegen_rules 29, 14, 6, 6, 8
+        .codegen_rules 30, 14, 4, 6, 9
+        .codegen_rules 31, 14, 2, 6, 10
+        .codegen_frame_end
         .size   fp2mul, . - fp2mul
 
-/* Fp_add_9e2f0f8b: 80 cycles, 98 bytes of flash, 2 bytes of stack */
-        .section .text.Fp_add_9e2f0f8b,"ax",@progbits
+/* Fp_add_4f61e817: 80 cycles, 98 bytes of flash, 2 bytes of stack */
+        .section .text.Fp_add_4f61e817,"ax",@progbits
         .balign 2
-        .type   Fp_add_9e2f0f8b, @function
-Fp_add_9e2f0f8b:
+        .type   Fp_add_4f61e817, @function
+Fp_add_4f61e817:
+        .codegen_place 9
         /* r = a + b */
         mov     @r14+, r11
         add     @r13+, r11
@@ -169,53 +272,55 @@ Fp_add_9e2f0f8b:
         sub     #16, r13
         sub     #16, r14
         ret
-        .size   Fp_add_9e2f0f8b, . - Fp_add_9e2f0f8b
+        .codegen_frame
+        .codegen_frame_end
+        .size   Fp_add_4f61e817, . - Fp_add_4f61e817
 
-/* Fp_mul_0b99defd: 1296 cycles, 92 bytes of flash, 54 bytes of stack, interrupts masked for at most 210 */
-        .section .text.Fp_mul_0b99defd,"ax",@progbits
+/* Fp_mul_534ae4c6: 976 cycles, 52 bytes of flash, 52 bytes of stack, interrupts masked for at most 140 */
+        .section .text.Fp_mul_534ae4c6,"ax",@progbits
         .balign 2
-        .type   Fp_mul_0b99defd, @function
-Fp_mul_0b99defd:
-        sub     #42, sp
+        .type   Fp_mul_534ae4c6, @function
+Fp_mul_534ae4c6:
+        .codegen_place 9
+        sub     #32, sp
+        .codegen_place 10
         /* t = 0 */
         mov     sp, r11
-        add     #10, r11
-        mov     r12, r15
+        mov     r12, r8
         mov     r11, r12
         call    #product_clear_bdefa59e
         /* t += 4 bytes of one factor, times the other */
         mov     sp, r12
-        add     #10, r12
-        mov     r14, 0(sp)
-        mov     r15, 2(sp)
-        mov     #4, r11
-.LFp_mul_0b99defd_1:
-        mov     r12, 4(sp)
-        mov     r13, 6(sp)
-        mov     r11, 8(sp)
-        mov     @sp, r14
+        mov     r14, r5
+        mov     r13, r6
+        mov     #4, r7
+.LFp_mul_534ae4c6_1:
+        mov     r6, r13
+        mov     r5, r14
         call    #product_row_ad8813c1
-        mov     4(sp), r12
         add     #4, r12
-        mov     6(sp), r13
-        add     #4, r13
-        mov     8(sp), r11
-        dec     r11
-        jne     .LFp_mul_0b99defd_1
+        add     #4, r6
+        dec     r7
+        jne     .LFp_mul_534ae4c6_1
         /* r = t mod p */
         mov     sp, r13
-        add     #10, r13
-        mov     2(sp), r12
+        mov     r8, r12
         call    #product_finish_4b7d74dc
-        add     #42, sp
+        add     #32, sp
+        .codegen_place 11
         ret
-        .size   Fp_mul_0b99defd, . - Fp_mul_0b99defd
+        .codegen_frame
+        .codegen_rules 10, 14, 34
+        .codegen_rules 11, 14, 2
+        .codegen_frame_end
+        .size   Fp_mul_534ae4c6, . - Fp_mul_534ae4c6
 
-/* Fp_sub_eb45d4ff: 78 cycles, 94 bytes of flash, 2 bytes of stack */
-        .section .text.Fp_sub_eb45d4ff,"ax",@progbits
+/* Fp_sub_3dfba9eb: 78 cycles, 94 bytes of flash, 2 bytes of stack */
+        .section .text.Fp_sub_3dfba9eb,"ax",@progbits
         .balign 2
-        .type   Fp_sub_eb45d4ff, @function
-Fp_sub_eb45d4ff:
+        .type   Fp_sub_3dfba9eb, @function
+Fp_sub_3dfba9eb:
+        .codegen_place 9
         /* r = a - b */
         mov     @r13+, r11
         sub     @r14+, r11
@@ -255,13 +360,16 @@ Fp_sub_eb45d4ff:
         mov     r6, 12(r12)
         mov     r13, 14(r12)
         ret
-        .size   Fp_sub_eb45d4ff, . - Fp_sub_eb45d4ff
+        .codegen_frame
+        .codegen_frame_end
+        .size   Fp_sub_3dfba9eb, . - Fp_sub_3dfba9eb
 
 /* product_clear_bdefa59e: 32 cycles, 34 bytes of flash, 2 bytes of stack */
         .section .text.product_clear_bdefa59e,"ax",@progbits
         .balign 2
         .type   product_clear_bdefa59e, @function
 product_clear_bdefa59e:
+        .codegen_place 9
         /* t = 0 */
         mov     #0, 0(r12)
         mov     #0, 2(r12)
@@ -272,107 +380,112 @@ product_clear_bdefa59e:
         mov     #0, 12(r12)
         mov     #0, 14(r12)
         ret
+        .codegen_frame
+        .codegen_frame_end
         .size   product_clear_bdefa59e, . - product_clear_bdefa59e
 
-/* product_row_ad8813c1: 259 cycles, 310 bytes of flash, 10 bytes of stack, interrupts masked for at most 210 */
+/* product_row_ad8813c1: 200 cycles, 238 bytes of flash, 18 bytes of stack, interrupts masked for at most 140 */
         .section .text.product_row_ad8813c1,"ax",@progbits
         .balign 2
         .type   product_row_ad8813c1, @function
 product_row_ad8813c1:
-        sub     #6, sp
+        .codegen_place 9
+        sub     #12, sp
+        .codegen_place 10
         /* t += x * y */
         push    sr
+        .codegen_place 11
         dint
         nop
-        mov     @r13, &CODEGEN_MULTIPLIER
-        mov     @r14, &CODEGEN_MULTIPLIER+8
-        clr     r15
-        mov     #CODEGEN_MULTIPLIER+10, r10
-        mov     @r10, r9
-        mov     #CODEGEN_MULTIPLIER+12, r8
-        mov     @r8, r7
-        add     #4, r14
-        mov     @r14+, &CODEGEN_MULTIPLIER+8
-        add     #4, r12
-        mov     @r12+, r5
-        add     @r10, r5
-        mov     @r12+, r4
-        addc    @r8, r4
-        mov     2(r14), &CODEGEN_MULTIPLIER+8
-        mov     @r12+, r6
-        addc    @r10, r6
-        mov     @r12+, r11
-        addc    @r8, r11
-        mov     6(r14), &CODEGEN_MULTIPLIER+8
-        mov     r13, 2(sp)
-        mov     @r12+, r13
-        addc    @r10, r13
-        mov     @r12+, r10
-        addc    @r8, r10
+        push    &CODEGEN_MULTIPLIER+44
+        .codegen_place 12
+        mov     #0, &CODEGEN_MULTIPLIER+44
+        mov     @r13+, &CODEGEN_MULTIPLIER+16
+        mov     @r13+, &CODEGEN_MULTIPLIER+18
+        mov     @r14+, &CODEGEN_MULTIPLIER+32
+        mov     @r14+, &CODEGEN_MULTIPLIER+34
+        mov     #CODEGEN_MULTIPLIER+36, r11
+        mov     @r11+, r15
+        mov     @r11+, r13
+        mov     @r11+, r10
+        mov     @r11+, r9
+        add     @r12+, r15
+        addc    @r12+, r13
+        addc    #0, r10
+        addc    #0, r9
+        mov     r15, 14(sp)
+        mov     r13, 12(sp)
+        mov     @r14+, &CODEGEN_MULTIPLIER+32
+        mov     @r14+, &CODEGEN_MULTIPLIER+34
+        sub     #8, r11
+        add     @r11+, r10
+        addc    @r11+, r9
+        mov     #0, r15
+        addc    @r11+, r15
+        mov     #0, r13
+        addc    @r11+, r13
+        add     @r12+, r10
+        addc    @r12+, r9
         addc    #0, r15
-        sub     #16, r12
-        add     @r12, r9
-        mov     -4(r14), &CODEGEN_MULTIPLIER+8
-        mov     r9, 4(sp)
-        mov     #CODEGEN_MULTIPLIER+10, r9
-        addc    @r9, r7
-        addc    @r8, r5
-        mov     @r14+, &CODEGEN_MULTIPLIER+8
-        addc    &CODEGEN_MULTIPLIER+10, r4
-        addc    @r8, r6
-        mov     2(r14), &CODEGEN_MULTIPLIER+8
-        addc    &CODEGEN_MULTIPLIER+10, r11
-        addc    @r8, r13
-        mov     6(r14), &CODEGEN_MULTIPLIER+8
-        mov     r12, 6(sp)
-        addc    @r9, r10
-        addc    @r8, r15
-        mov     2(sp), r12
-        mov     2(r12), &CODEGEN_MULTIPLIER
-        mov     -8(r14), &CODEGEN_MULTIPLIER+8
-        add     &CODEGEN_MULTIPLIER+10, r7
-        addc    @r8, r5
-        mov     -4(r14), &CODEGEN_MULTIPLIER+8
-        clr     r12
-        addc    @r9, r4
-        addc    @r8, r6
-        mov     @r14+, &CODEGEN_MULTIPLIER+8
-        addc    &CODEGEN_MULTIPLIER+10, r11
-        addc    @r8, r13
-        mov     2(r14), &CODEGEN_MULTIPLIER+8
-        addc    &CODEGEN_MULTIPLIER+10, r10
-        addc    @r8, r15
-        addc    #0, r12
-        mov     r12, 2(sp)
-        mov     6(sp), r12
-        mov     -8(r14), &CODEGEN_MULTIPLIER+8
-        add     2(r12), r7
-        addc    @r9, r5
-        addc    @r8, r4
-        mov     -4(r14), &CODEGEN_MULTIPLIER+8
-        addc    &CODEGEN_MULTIPLIER+10, r6
-        addc    @r8, r11
-        mov     @r14+, &CODEGEN_MULTIPLIER+8
-        addc    &CODEGEN_MULTIPLIER+10, r13
-        addc    @r8, r10
-        mov     2(r14), &CODEGEN_MULTIPLIER+8
-        mov     2(sp), r14
-        addc    @r9, r15
-        addc    @r8, r14
-        pop     sr
+        addc    #0, r13
+        mov     r10, 10(sp)
+        mov     r9, 8(sp)
+        mov     @r14+, &CODEGEN_MULTIPLIER+32
+        mov     @r14+, &CODEGEN_MULTIPLIER+34
+        sub     #8, r11
+        add     @r11+, r15
+        addc    @r11+, r13
+        mov     #0, r10
+        addc    @r11+, r10
+        mov     #0, r9
+        addc    @r11+, r9
+        add     @r12+, r15
+        addc    @r12+, r13
+        addc    #0, r10
+        addc    #0, r9
+        mov     r15, 6(sp)
+        mov     r13, 4(sp)
+        mov     @r14+, &CODEGEN_MULTIPLIER+32
+        mov     @r14+, &CODEGEN_MULTIPLIER+34
+        sub     #8, r11
+        add     @r11+, r10
+        addc    @r11+, r9
+        mov     #0, r15
+        addc    @r11+, r15
+        mov     #0, r14
+        addc    @r11+, r14
+        add     @r12+, r10
+        addc    @r12+, r9
+        addc    #0, r15
+        addc    #0, r14
+        pop     &CODEGEN_MULTIPLIER+44
+        .codegen_place 13
         nop
-        mov     2(sp), 0(r12)
-        mov     r7, 2(r12)
-        mov     r5, 4(r12)
-        mov     r4, 6(r12)
-        mov     r6, 8(r12)
-        mov     r11, 10(r12)
-        mov     r13, 12(r12)
-        mov     r10, 14(r12)
+        pop     sr
+        .codegen_place 14
+        nop
+        sub     #16, r12
+        mov     10(sp), 0(r12)
+        mov     8(sp), 2(r12)
+        mov     6(sp), 4(r12)
+        mov     4(sp), 6(r12)
+        mov     2(sp), 8(r12)
+        mov     @sp, 10(r12)
+        mov     r10, 12(r12)
+        mov     r9, 14(r12)
         mov     r15, 16(r12)
         mov     r14, 18(r12)
-        add     #6, sp
+        add     #12, sp
+        .codegen_place 15
         ret
+        .codegen_frame
+        .codegen_rules 10, 14, 14
+        .codegen_rules 11, 14, 16
+        .codegen_rules 12, 14, 18
+        .codegen_rules 13, 14, 16
+        .codegen_rules 14, 14, 14
+        .codegen_rules 15, 14, 2
+        .codegen_frame_end
         .size   product_row_ad8813c1, . - product_row_ad8813c1
 
 /* product_finish_4b7d74dc: 95 cycles, 128 bytes of flash, 2 bytes of stack */
@@ -380,6 +493,7 @@ product_row_ad8813c1:
         .balign 2
         .type   product_finish_4b7d74dc, @function
 product_finish_4b7d74dc:
+        .codegen_place 9
         add     #14, r13
         mov     @r13+, r11
         mov     r11, r15
@@ -431,4 +545,6 @@ product_finish_4b7d74dc:
         mov     r5, 14(r12)
         sub     #14, r13
         ret
+        .codegen_frame
+        .codegen_frame_end
         .size   product_finish_4b7d74dc, . - product_finish_4b7d74dc

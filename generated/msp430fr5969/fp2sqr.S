@@ -3,7 +3,8 @@
  * codegen build --cpu msp430fr5969 --op fp2sqr --opt speed --name fp2sqr
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the CPUX's table, with no wait states, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * Fp2: two coefficients, the lower first, each 16 bytes, little-endian, holding x mod p in [0, p]
@@ -12,14 +13,44 @@
 #if !defined(__MSP430__)
 #error "generated for the msp430fr5969: this file needs an MSP430"
 #endif
+#if defined(__MSPGCC__) || defined(__GNUC__) && !defined(__clang__) && 100 * __GNUC__ + __GNUC_MINOR__ < 408
+#error "generated for the msp430fr5969: this file needs the EABI; mspgcc passes arguments elsewhere"
+#endif
 #if defined(__MSP430X_LARGE__)
 #error "generated for the msp430fr5969: this file needs the small memory model"
+#endif
+#if !defined(CODEGEN_MULTIPLIER) && !defined(__MSP430F5438A__) && !defined(__MSP430F5529__) && !defined(__MSP430FR2355__) && !defined(__MSP430FR2433__) && !defined(__MSP430FR5969__) && !defined(__MSP430FR5994__) && !defined(__MSP430FR6989__)
+#error "generated for the msp430fr5969: this file needs an MPY32: give -mmcu, or for another part with one -DCODEGEN_MULTIPLIER=ADDRESS (here 0x4c0)"
 #endif
 #ifndef CODEGEN_MULTIPLIER
 #define CODEGEN_MULTIPLIER 0x4c0
 #endif
 
-/* fp2sqr: 1670 cycles, 2080 bytes of flash, 66 bytes of stack, interrupts masked for at most 657 */
+/* GNU as has no .cfi directives for this core, so these macros write .debug_frame. A rule is DWARF's
+ * opcode and operands, and holds from the place of its number. */
+        .section .debug_frame,"",@progbits
+.Lcommon_frame:
+        .long   16, -1
+        .byte   1, 0, 1, 0x7f, 0, 0x0c, 1, 2, 0x80, 2, 0, 0
+        .macro  .codegen_place number
+\number:
+        .endm
+        .macro  .codegen_frame
+3:      .pushsection .debug_frame,"",@progbits
+        .long   2f - 1f
+1:      .long   .Lcommon_frame, 9b, 3b - 9b
+        .endm
+        .macro  .codegen_rules number, rules:vararg
+        .byte   1
+        .long   \number\()b
+        .uleb128 \rules
+        .endm
+        .macro  .codegen_frame_end
+        .balign 4, 0
+2:      .popsection
+        .endm
+
+/* fp2sqr: 1347 cycles, 1694 bytes of flash, 66 bytes of stack, interrupts masked for at most 439 */
 /* codegen: export fp2sqr */
 /* codegen: argument out out size=32 align=2 */
 /* codegen: argument a in size=32 align=2 */
@@ -41,402 +72,332 @@
         .global fp2sqr
         .type   fp2sqr, @function
 fp2sqr:
+        .codegen_place 9
         push    r10
+        .codegen_place 10
         push    r9
+        .codegen_place 11
         push    r8
+        .codegen_place 12
         push    r7
+        .codegen_place 13
         push    r6
+        .codegen_place 14
         push    r5
+        .codegen_place 15
         push    r4
-        sub     #48, sp
+        .codegen_place 16
+        sub     #46, sp
+        .codegen_place 17
         /* a[0] * a[1] */
         push    sr
+        .codegen_place 18
         dint
         nop
+        push    &CODEGEN_MULTIPLIER+44
+        .codegen_place 19
+        mov     #0, &CODEGEN_MULTIPLIER+44
         mov     @r13+, r15
         mov     @r13+, r10
-        mov     12(r13), &CODEGEN_MULTIPLIER
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, r7
-        mov     #CODEGEN_MULTIPLIER+10, r6
-        mov     @r6, r5
-        mov     #CODEGEN_MULTIPLIER+12, r4
-        mov     @r4, r8
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, r14
-        mov     @r6, r11
-        mov     r12, 2(sp)
-        mov     @r4, r12
-        mov     r10, &CODEGEN_MULTIPLIER+8
+        mov     @r13+, r8
+        mov     @r13+, r6
+        add     #8, r13
+        mov     @r13+, r5
+        mov     r5, &CODEGEN_MULTIPLIER+16
+        mov     @r13+, &CODEGEN_MULTIPLIER+18
+        mov     r15, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        mov     #CODEGEN_MULTIPLIER+36, r7
+        mov     @r7+, r9
+        mov     @r7+, r14
+        mov     @r7+, r11
+        mov     r12, 4(sp)
+        mov     @r7+, r12
+        mov     r9, 48(sp)
+        mov     r14, 46(sp)
+        mov     r8, &CODEGEN_MULTIPLIER+32
+        mov     r6, &CODEGEN_MULTIPLIER+34
+        sub     #8, r7
+        add     @r7+, r11
+        addc    @r7+, r12
+        mov     #0, r14
+        addc    @r7+, r14
         mov     #0, r9
-        add     @r6, r8
-        addc    @r4, r11
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        addc    &CODEGEN_MULTIPLIER+10, r12
-        addc    @r4, r9
-        add     #10, r13
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r5, 26(sp)
-        add     @r6, r8
-        addc    @r4, r11
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        clr     r5
-        addc    @r6, r12
-        addc    @r4, r9
-        mov     r10, &CODEGEN_MULTIPLIER+8
-        addc    #0, r5
-        add     @r6, r11
-        addc    @r4, r12
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r6, r9
-        addc    @r4, r5
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r8, 28(sp)
-        add     @r6, r11
-        addc    @r4, r12
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        clr     r8
-        addc    @r6, r9
-        addc    @r4, r5
-        mov     r10, &CODEGEN_MULTIPLIER+8
-        addc    #0, r8
-        add     @r6, r12
-        addc    @r4, r9
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r6, r5
-        addc    @r4, r8
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r11, 30(sp)
-        add     @r6, r12
-        addc    @r4, r9
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        clr     r11
-        addc    @r6, r5
-        addc    @r4, r8
-        mov     r10, &CODEGEN_MULTIPLIER+8
-        addc    #0, r11
-        add     @r6, r9
-        addc    @r4, r5
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r6, r8
-        addc    @r4, r11
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r12, 32(sp)
-        add     @r6, r9
-        addc    @r4, r5
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        clr     r12
-        addc    @r6, r8
-        addc    @r4, r11
-        mov     r10, &CODEGEN_MULTIPLIER+8
-        addc    #0, r12
-        add     @r6, r5
-        addc    @r4, r8
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r6, r11
-        addc    @r4, r12
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r9, 34(sp)
-        add     @r6, r5
-        addc    @r4, r8
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        clr     r9
-        addc    @r6, r11
-        addc    @r4, r12
-        mov     r10, &CODEGEN_MULTIPLIER+8
-        addc    #0, r9
-        add     @r6, r8
-        addc    @r4, r11
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r6, r12
-        addc    @r4, r9
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r5, 36(sp)
-        add     @r6, r8
-        addc    @r4, r11
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        clr     r5
-        addc    @r6, r12
-        addc    @r4, r9
-        mov     r10, &CODEGEN_MULTIPLIER+8
-        addc    #0, r5
-        add     @r6, r11
-        addc    @r4, r12
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r6, r9
-        addc    @r4, r5
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r8, 38(sp)
-        add     @r6, r11
-        addc    @r4, r12
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        clr     r15
-        addc    @r6, r9
-        addc    @r4, r5
-        mov     r10, &CODEGEN_MULTIPLIER+8
-        addc    #0, r15
-        add     @r6, r12
-        addc    @r4, r9
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        mov     r11, 40(sp)
-        addc    @r6, r5
-        addc    @r4, r15
+        addc    @r7+, r9
+        mov     @r13+, &CODEGEN_MULTIPLIER+16
+        mov     @r13+, &CODEGEN_MULTIPLIER+18
+        mov     r15, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r7
+        add     @r7+, r11
+        addc    @r7+, r12
+        addc    @r7+, r14
+        addc    @r7+, r9
+        mov     #0, r4
+        addc    r4, r4
+        mov     r11, 44(sp)
         mov     r12, 42(sp)
-        mov     r9, 44(sp)
-        mov     r5, 46(sp)
-        mov     r15, 48(sp)
+        mov     r8, &CODEGEN_MULTIPLIER+32
+        mov     r6, &CODEGEN_MULTIPLIER+34
+        sub     #8, r7
+        add     @r7+, r14
+        addc    @r7+, r9
+        addc    @r7+, r4
+        mov     #0, r11
+        addc    @r7+, r11
+        mov     @r13+, &CODEGEN_MULTIPLIER+16
+        mov     @r13+, &CODEGEN_MULTIPLIER+18
+        mov     r15, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r7
+        add     @r7+, r14
+        addc    @r7+, r9
+        addc    @r7+, r4
+        addc    @r7+, r11
+        mov     #0, r12
+        addc    r12, r12
+        mov     r14, 40(sp)
+        mov     r9, 38(sp)
+        mov     r8, &CODEGEN_MULTIPLIER+32
+        mov     r6, &CODEGEN_MULTIPLIER+34
+        sub     #8, r7
+        add     @r7+, r4
+        addc    @r7+, r11
+        addc    @r7+, r12
+        mov     #0, r14
+        addc    @r7+, r14
+        mov     @r13+, r9
+        mov     r9, &CODEGEN_MULTIPLIER+16
+        mov     @r13+, &CODEGEN_MULTIPLIER+18
+        mov     r15, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r7
+        add     @r7+, r4
+        addc    @r7+, r11
+        addc    @r7+, r12
+        addc    @r7+, r14
+        mov     #0, r15
+        addc    r15, r15
+        mov     r4, 36(sp)
+        mov     r11, 34(sp)
+        mov     r8, &CODEGEN_MULTIPLIER+32
+        mov     r6, &CODEGEN_MULTIPLIER+34
+        sub     #8, r7
+        add     @r7+, r12
+        addc    @r7+, r14
+        addc    @r7+, r15
+        mov     #0, r11
+        addc    @r7+, r11
+        mov     r12, 32(sp)
+        mov     r14, 30(sp)
+        mov     r15, 28(sp)
+        mov     r11, 26(sp)
         sub     #24, r13
         mov     @r13+, r15
         mov     @r13+, r12
-        mov     4(r13), &CODEGEN_MULTIPLIER
-        mov     r15, &CODEGEN_MULTIPLIER+8
         mov     @r13+, r8
-        mov     @r6, r7
-        mov     @r4, r5
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, r9
-        mov     @r6, r14
-        mov     @r4, r11
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        mov     #0, r10
-        add     @r6, r5
-        addc    @r4, r14
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        addc    &CODEGEN_MULTIPLIER+10, r11
-        addc    @r4, r10
+        mov     @r13+, r4
+        mov     r5, &CODEGEN_MULTIPLIER+16
         add     #2, r13
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r7, 34(sp)
-        addc    @r6, r5
-        addc    @r4, r14
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        clr     r7
-        addc    @r6, r11
-        addc    @r4, r10
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        addc    #0, r7
-        add     @r6, r14
-        addc    @r4, r11
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r6, r10
-        addc    @r4, r7
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r5, 36(sp)
-        addc    @r6, r14
-        addc    @r4, r11
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        clr     r5
-        addc    @r6, r10
-        addc    @r4, r7
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        addc    #0, r5
-        add     @r6, r11
-        addc    @r4, r10
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r6, r7
-        addc    @r4, r5
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r14, 38(sp)
-        addc    @r6, r11
-        addc    @r4, r10
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        clr     r14
-        addc    @r6, r7
-        addc    @r4, r5
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        addc    #0, r14
-        add     @r6, r10
-        addc    @r4, r7
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r6, r5
-        addc    @r4, r14
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r11, 40(sp)
-        addc    @r6, r10
-        addc    @r4, r7
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        clr     r11
-        addc    @r6, r5
-        addc    @r4, r14
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        addc    #0, r11
-        add     @r6, r7
-        addc    @r4, r5
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r6, r14
-        addc    @r4, r11
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r10, 42(sp)
-        addc    @r6, r7
-        addc    @r4, r5
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        clr     r10
-        addc    @r6, r14
-        addc    @r4, r11
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        addc    #0, r10
-        add     @r6, r5
-        addc    @r4, r14
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r6, r11
-        addc    @r4, r10
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r7, 44(sp)
-        addc    @r6, r5
-        addc    @r4, r14
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        clr     r7
-        addc    @r6, r11
-        addc    @r4, r10
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        addc    #0, r7
-        add     @r6, r14
-        addc    @r4, r11
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r6, r10
-        addc    @r4, r7
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r5, 46(sp)
-        addc    @r6, r14
-        addc    @r4, r11
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        clr     r15
-        addc    @r6, r10
-        addc    @r4, r7
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        add     48(sp), r14
-        addc    @r6, r11
-        addc    @r4, r10
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        addc    &CODEGEN_MULTIPLIER+10, r7
-        addc    @r4, r15
-        pop     sr
+        mov     @r13+, &CODEGEN_MULTIPLIER+18
+        mov     r15, &CODEGEN_MULTIPLIER+32
+        mov     r12, &CODEGEN_MULTIPLIER+34
+        sub     #8, r7
+        mov     @r7+, r6
+        mov     @r7+, r10
+        mov     @r7+, r14
+        mov     @r7+, r11
+        mov     r8, &CODEGEN_MULTIPLIER+32
+        mov     r4, &CODEGEN_MULTIPLIER+34
+        sub     #8, r7
+        add     r6, 40(sp)
+        addc    r10, 38(sp)
+        addc    @r7+, r14
+        addc    @r7+, r11
+        mov     #0, r10
+        addc    @r7+, r10
+        mov     #0, r6
+        addc    @r7+, r6
+        mov     @r13+, &CODEGEN_MULTIPLIER+16
+        mov     @r13+, &CODEGEN_MULTIPLIER+18
+        mov     r15, &CODEGEN_MULTIPLIER+32
+        mov     r12, &CODEGEN_MULTIPLIER+34
+        sub     #8, r7
+        add     @r7+, r14
+        addc    @r7+, r11
+        addc    @r7+, r10
+        addc    @r7+, r6
+        mov     #0, r5
+        addc    r5, r5
+        mov     r8, &CODEGEN_MULTIPLIER+32
+        mov     r4, &CODEGEN_MULTIPLIER+34
+        sub     #8, r7
+        add     r14, 36(sp)
+        addc    r11, 34(sp)
+        addc    @r7+, r10
+        addc    @r7+, r6
+        addc    @r7+, r5
+        mov     #0, r11
+        addc    @r7+, r11
+        mov     @r13+, &CODEGEN_MULTIPLIER+16
+        mov     @r13+, &CODEGEN_MULTIPLIER+18
+        mov     r15, &CODEGEN_MULTIPLIER+32
+        mov     r12, &CODEGEN_MULTIPLIER+34
+        sub     #8, r7
+        add     @r7+, r10
+        addc    @r7+, r6
+        addc    @r7+, r5
+        addc    @r7+, r11
+        mov     #0, r14
+        addc    r14, r14
+        mov     r8, &CODEGEN_MULTIPLIER+32
+        mov     r4, &CODEGEN_MULTIPLIER+34
+        sub     #8, r7
+        add     r10, 32(sp)
+        addc    r6, 30(sp)
+        addc    @r7+, r5
+        addc    @r7+, r11
+        addc    @r7+, r14
+        mov     #0, r10
+        addc    @r7+, r10
+        mov     r9, &CODEGEN_MULTIPLIER+16
+        add     #2, r13
+        mov     @r13+, r6
+        mov     r6, &CODEGEN_MULTIPLIER+18
+        mov     r15, &CODEGEN_MULTIPLIER+32
+        mov     r12, &CODEGEN_MULTIPLIER+34
+        sub     #8, r7
+        add     @r7+, r5
+        addc    @r7+, r11
+        addc    @r7+, r14
+        addc    @r7+, r10
+        mov     r8, &CODEGEN_MULTIPLIER+32
+        mov     r4, &CODEGEN_MULTIPLIER+34
+        sub     #8, r7
+        add     28(sp), r5
+        addc    26(sp), r11
+        addc    @r7+, r14
+        addc    @r7+, r10
+        mov     #0, r15
+        addc    @r7+, r15
+        mov     #0, r12
+        addc    @r7+, r12
+        pop     &CODEGEN_MULTIPLIER+44
+        .codegen_place 20
         nop
-        mov     38(sp), r12
-        mov     r12, r9
-        rla     r12
-        mov     40(sp), r12
+        pop     sr
+        .codegen_place 21
+        nop
+        mov     30(sp), r8
+        mov     r8, r7
+        rla     r8
+        mov     28(sp), r8
+        rlc     r8
+        mov     26(sp), r4
+        rlc     r4
+        rlc     r5
+        rlc     r11
+        rlc     r14
+        rlc     r10
+        rlc     r15
         rlc     r12
-        mov     42(sp), r8
-        rlc     r8
-        mov     44(sp), r5
-        rlc     r5
-        rlc     r14
-        rlc     r11
-        rlc     r10
-        rlc     r7
-        rlc     r15
-        add     24(sp), r12
-        addc    26(sp), r8
-        addc    28(sp), r5
-        addc    30(sp), r14
-        addc    32(sp), r11
+        add     44(sp), r8
+        addc    42(sp), r4
+        addc    40(sp), r5
+        addc    38(sp), r11
+        addc    36(sp), r14
         addc    34(sp), r10
-        addc    36(sp), r7
-        bic     #0x8000, r9
-        addc    r9, r15
-        cmp     #0x8000, r15
-        addc    #0, r12
+        addc    32(sp), r15
+        bic     #0x8000, r7
+        addc    r7, r12
+        cmp     #0x8000, r12
         addc    #0, r8
+        addc    #0, r4
         addc    #0, r5
-        addc    #0, r14
         addc    #0, r11
+        addc    #0, r14
         addc    #0, r10
-        addc    #0, r7
-        bic     #0x8000, r15
         addc    #0, r15
-        rla     r12
-        rlc     r8
-        rlc     r5
-        rlc     r14
-        rlc     r11
-        rlc     r10
-        rlc     r7
-        rlc     r15
-        /* result[1] = a[0] * a[1] * 2 */
-        cmp     #0x8000, r15
+        bic     #0x8000, r12
         addc    #0, r12
-        bic     #0x8000, r15
+        rla     r8
+        rlc     r4
+        rlc     r5
+        rlc     r11
+        rlc     r14
+        rlc     r10
+        rlc     r15
+        rlc     r12
+        /* result[1] = a[0] * a[1] * 2 */
+        cmp     #0x8000, r12
+        addc    #0, r8
+        bic     #0x8000, r12
         sub     #16, r13
-        mov     @r13+, r9
-        mov     @sp, r4
-        mov     r12, 16(r4)
-        mov     @r13+, r12
-        mov     r8, 18(r4)
-        mov     @r13+, r8
-        mov     r5, 20(r4)
-        mov     @r13+, r5
-        mov     r14, 22(r4)
-        mov     @r13+, r14
-        mov     r11, 24(r4)
-        mov     @r13+, r11
-        mov     r10, 26(r4)
-        mov     @r13+, r10
-        mov     r7, 28(r4)
         mov     @r13+, r7
-        mov     r15, 30(r4)
+        mov     @sp, r6
+        mov     r8, 16(r6)
+        mov     @r13+, r8
+        mov     r4, 18(r6)
+        mov     @r13+, r4
+        mov     r5, 20(r6)
+        mov     @r13+, r5
+        mov     r11, 22(r6)
+        mov     @r13+, r11
+        mov     r14, 24(r6)
+        mov     @r13+, r14
+        mov     r10, 26(r6)
+        mov     r15, 28(r6)
+        add     #2, r13
+        mov     @r13+, r15
+        mov     r12, 30(r6)
         /* a[0] + a[1] */
-        mov     r9, r15
+        mov     r7, r12
         sub     #32, r13
-        add     @r13+, r15
-        mov     r12, r4
-        addc    @r13+, r12
+        add     @r13+, r12
         mov     r8, r6
         addc    @r13+, r8
+        mov     r4, r10
+        addc    @r13+, r4
         mov     r5, 2(sp)
         addc    @r13+, r5
-        mov     r14, 4(sp)
-        addc    @r13+, r14
-        mov     r11, 6(sp)
+        mov     r11, 4(sp)
         addc    @r13+, r11
-        mov     r10, 8(sp)
-        addc    @r13+, r10
-        mov     r7, 10(sp)
-        addc    @r13+, r7
-        cmp     #0x8000, r7
-        addc    #0, r15
+        mov     r14, 6(sp)
+        addc    @r13+, r14
+        mov     r9, 8(sp)
+        addc    @r13+, r9
+        mov     r15, 10(sp)
+        addc    @r13+, r15
+        cmp     #0x8000, r15
         addc    #0, r12
         addc    #0, r8
+        addc    #0, r4
         addc    #0, r5
-        addc    #0, r14
         addc    #0, r11
-        addc    #0, r10
-        bic     #0x8000, r7
-        addc    #0, r7
+        addc    #0, r14
+        addc    #0, r9
+        bic     #0x8000, r15
+        addc    #0, r15
         /* a[0] - a[1] */
-        mov     r7, 12(sp)
+        mov     r15, 12(sp)
         sub     #16, r13
+        mov     @r13+, r15
+        sub     r7, r15
         mov     @r13+, r7
-        sub     r9, r7
-        mov     @r13+, r9
-        subc    r4, r9
-        mov     @r13+, r4
-        subc    r6, r4
+        subc    r6, r7
         mov     @r13+, r6
-        subc    2(sp), r6
-        mov     r10, 2(sp)
+        subc    r10, r6
         mov     @r13+, r10
-        subc    4(sp), r10
-        mov     r11, 4(sp)
-        mov     @r13+, r11
-        subc    6(sp), r11
-        mov     r14, 6(sp)
+        subc    2(sp), r10
+        mov     r9, 2(sp)
+        mov     @r13+, r9
+        subc    4(sp), r9
+        mov     r14, 4(sp)
         mov     @r13+, r14
-        subc    8(sp), r14
+        subc    6(sp), r14
+        mov     r11, 6(sp)
+        mov     @r13+, r11
+        subc    8(sp), r11
         mov     r5, 8(sp)
         mov     @r13+, r5
         subc    10(sp), r5
@@ -445,339 +406,393 @@ fp2sqr:
         rla     r5
         subc    r5, r5
         inv     r5
-        add     r5, r7
-        addc    r5, r9
-        addc    r5, r4
+        add     r5, r15
+        addc    r5, r7
         addc    r5, r6
         addc    r5, r10
-        addc    r5, r11
+        addc    r5, r9
         addc    r5, r14
+        addc    r5, r11
         addc    r13, r5
         /* result[0] = (a[0] + a[1]) * (a[0] - a[1]) */
         push    sr
+        .codegen_place 22
         dint
         nop
-        mov     r15, &CODEGEN_MULTIPLIER
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     #CODEGEN_MULTIPLIER+10, r13
-        mov     r5, 12(sp)
-        mov     @r13, r5
-        mov     r11, 16(sp)
-        mov     #CODEGEN_MULTIPLIER+12, r11
-        mov     r14, 18(sp)
-        mov     @r11, r14
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     r10, 20(sp)
-        mov     @r13, r10
-        mov     r15, 22(sp)
-        mov     @r11, r15
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        add     &CODEGEN_MULTIPLIER+10, r14
-        addc    @r11, r10
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        mov     r12, &CODEGEN_MULTIPLIER
-        addc    @r13, r15
-        mov     #0, r13
-        addc    @r11, r13
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     r5, 26(sp)
-        mov     #CODEGEN_MULTIPLIER+10, r5
-        add     @r5, r14
-        addc    @r11, r10
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     r12, 24(sp)
-        clr     r12
-        addc    @r5, r15
-        addc    @r11, r13
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        addc    #0, r12
-        add     @r5, r10
-        addc    @r11, r15
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        mov     r8, &CODEGEN_MULTIPLIER
-        addc    @r5, r13
-        addc    @r11, r12
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     r14, 28(sp)
-        add     @r5, r10
-        addc    @r11, r15
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        clr     r14
-        addc    @r5, r13
-        addc    @r11, r12
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        addc    #0, r14
-        add     @r5, r15
-        addc    @r11, r13
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        mov     10(sp), &CODEGEN_MULTIPLIER
-        addc    @r5, r12
-        addc    @r11, r14
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     r10, 30(sp)
-        add     @r5, r15
-        addc    @r11, r13
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        clr     r10
-        addc    @r5, r12
-        addc    @r11, r14
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        addc    #0, r10
-        add     @r5, r13
-        addc    @r11, r12
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        mov     8(sp), &CODEGEN_MULTIPLIER
-        addc    @r5, r14
-        addc    @r11, r10
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     r15, 32(sp)
-        add     @r5, r13
-        addc    @r11, r12
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        clr     r15
-        addc    @r5, r14
-        addc    @r11, r10
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        addc    #0, r15
-        add     @r5, r12
-        addc    @r11, r14
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        mov     6(sp), &CODEGEN_MULTIPLIER
-        addc    @r5, r10
-        addc    @r11, r15
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     r13, 34(sp)
-        add     @r5, r12
-        addc    @r11, r14
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        clr     r13
-        addc    @r5, r10
-        addc    @r11, r15
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        addc    #0, r13
-        add     @r5, r14
-        addc    @r11, r10
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        mov     4(sp), &CODEGEN_MULTIPLIER
-        addc    @r5, r15
-        addc    @r11, r13
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     r12, 36(sp)
-        add     @r5, r14
-        addc    @r11, r10
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        clr     r12
-        addc    @r5, r15
-        addc    @r11, r13
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        addc    #0, r12
-        add     @r5, r10
-        addc    @r11, r15
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        mov     14(sp), &CODEGEN_MULTIPLIER
-        addc    @r5, r13
-        addc    @r11, r12
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     r14, 38(sp)
-        add     @r5, r10
-        addc    @r11, r15
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        clr     r14
-        addc    @r5, r13
-        addc    @r11, r12
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        addc    #0, r14
-        add     @r5, r15
-        addc    @r11, r13
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        mov     r10, 40(sp)
-        addc    @r5, r12
-        addc    @r11, r14
-        mov     r15, 42(sp)
-        mov     r13, 44(sp)
-        mov     r12, 46(sp)
-        mov     r14, 48(sp)
-        mov     22(sp), &CODEGEN_MULTIPLIER
-        mov     20(sp), r15
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     18(sp), r12
-        mov     @r5, r14
-        mov     @r11, r13
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        mov     16(sp), r7
-        mov     @r5, r10
-        mov     @r11, r9
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     12(sp), r6
-        add     @r5, r13
-        addc    @r11, r10
-        mov     r6, &CODEGEN_MULTIPLIER+8
+        push    &CODEGEN_MULTIPLIER+44
+        .codegen_place 23
+        mov     #0, &CODEGEN_MULTIPLIER+44
+        mov     r12, &CODEGEN_MULTIPLIER+16
+        mov     r8, &CODEGEN_MULTIPLIER+18
+        mov     r15, &CODEGEN_MULTIPLIER+32
+        mov     r7, &CODEGEN_MULTIPLIER+34
+        mov     #CODEGEN_MULTIPLIER+36, r13
+        mov     r5, 14(sp)
+        mov     @r13+, r5
+        mov     r11, 18(sp)
+        mov     @r13+, r11
+        mov     r14, 20(sp)
+        mov     @r13+, r14
+        mov     r9, 22(sp)
+        mov     @r13+, r9
+        mov     r5, 48(sp)
+        mov     r11, 46(sp)
+        mov     r6, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r13
+        add     @r13+, r14
+        addc    @r13+, r9
+        mov     #0, r11
+        addc    @r13+, r11
+        mov     #0, r5
+        addc    @r13+, r5
+        mov     r4, &CODEGEN_MULTIPLIER+16
+        mov     12(sp), &CODEGEN_MULTIPLIER+18
+        mov     r15, &CODEGEN_MULTIPLIER+32
+        mov     r7, &CODEGEN_MULTIPLIER+34
+        sub     #8, r13
+        add     @r13+, r14
+        addc    @r13+, r9
+        addc    @r13+, r11
+        addc    @r13+, r5
+        mov     r4, 24(sp)
         mov     #0, r4
-        addc    @r5, r9
-        addc    @r11, r4
-        mov     24(sp), &CODEGEN_MULTIPLIER
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r14, 34(sp)
-        addc    @r5, r13
-        addc    @r11, r10
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r14
-        addc    @r5, r9
-        addc    @r11, r4
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        addc    #0, r14
-        add     @r5, r10
-        addc    @r11, r9
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        mov     r8, &CODEGEN_MULTIPLIER
-        addc    @r5, r4
-        addc    @r11, r14
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r13, 36(sp)
-        addc    @r5, r10
-        addc    @r11, r9
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r13
-        addc    @r5, r4
-        addc    @r11, r14
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        addc    #0, r13
-        add     @r5, r9
-        addc    @r11, r4
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        mov     10(sp), &CODEGEN_MULTIPLIER
-        addc    @r5, r14
-        addc    @r11, r13
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r10, 38(sp)
-        addc    @r5, r9
-        addc    @r11, r4
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r10
-        addc    @r5, r14
-        addc    @r11, r13
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        addc    #0, r10
-        add     @r5, r4
-        addc    @r11, r14
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        mov     8(sp), &CODEGEN_MULTIPLIER
-        addc    @r5, r13
-        addc    @r11, r10
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r9, 40(sp)
-        addc    @r5, r4
-        addc    @r11, r14
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r9
-        addc    @r5, r13
-        addc    @r11, r10
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        addc    #0, r9
-        add     @r5, r14
-        addc    @r11, r13
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        mov     6(sp), &CODEGEN_MULTIPLIER
-        addc    @r5, r10
-        addc    @r11, r9
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r4, 42(sp)
-        addc    @r5, r14
-        addc    @r11, r13
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r8
-        addc    @r5, r10
-        addc    @r11, r9
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        addc    #0, r8
-        add     @r5, r13
-        addc    @r11, r10
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        mov     4(sp), &CODEGEN_MULTIPLIER
-        addc    @r5, r9
-        addc    @r11, r8
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r14, 44(sp)
-        addc    @r5, r13
-        addc    @r11, r10
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r14
-        addc    @r5, r9
-        addc    @r11, r8
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        addc    #0, r14
-        add     @r5, r10
-        addc    @r11, r9
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        mov     14(sp), &CODEGEN_MULTIPLIER
-        addc    @r5, r8
-        addc    @r11, r14
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r13, 46(sp)
-        addc    @r5, r10
-        addc    @r11, r9
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r15
-        addc    @r5, r8
-        addc    @r11, r14
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        add     48(sp), r10
-        addc    @r5, r9
-        addc    @r11, r8
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        addc    &CODEGEN_MULTIPLIER+10, r14
-        addc    @r11, r15
-        pop     sr
+        addc    r4, r4
+        mov     r14, 44(sp)
+        mov     r9, 42(sp)
+        mov     r6, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r13
+        add     @r13+, r11
+        addc    @r13+, r5
+        addc    @r13+, r4
+        mov     #0, r14
+        addc    @r13+, r14
+        mov     10(sp), &CODEGEN_MULTIPLIER+16
+        mov     8(sp), &CODEGEN_MULTIPLIER+18
+        mov     r15, &CODEGEN_MULTIPLIER+32
+        mov     r7, &CODEGEN_MULTIPLIER+34
+        sub     #8, r13
+        add     @r13+, r11
+        addc    @r13+, r5
+        addc    @r13+, r4
+        addc    @r13+, r14
+        mov     #0, r9
+        addc    r9, r9
+        mov     r11, 40(sp)
+        mov     r5, 38(sp)
+        mov     r6, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r13
+        add     @r13+, r4
+        addc    @r13+, r14
+        addc    @r13+, r9
+        mov     #0, r11
+        addc    @r13+, r11
+        mov     6(sp), r5
+        mov     r5, &CODEGEN_MULTIPLIER+16
+        mov     16(sp), &CODEGEN_MULTIPLIER+18
+        mov     r15, &CODEGEN_MULTIPLIER+32
+        mov     r7, &CODEGEN_MULTIPLIER+34
+        sub     #8, r13
+        add     @r13+, r4
+        addc    @r13+, r14
+        addc    @r13+, r9
+        addc    @r13+, r11
+        mov     #0, r15
+        addc    r15, r15
+        mov     r4, 36(sp)
+        mov     r14, 34(sp)
+        mov     r6, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r13
+        add     @r13+, r9
+        addc    @r13+, r11
+        addc    @r13+, r15
+        mov     #0, r14
+        addc    @r13+, r14
+        mov     r9, 32(sp)
+        mov     r11, 30(sp)
+        mov     r15, 28(sp)
+        mov     r14, 26(sp)
+        mov     r12, &CODEGEN_MULTIPLIER+16
+        mov     r8, &CODEGEN_MULTIPLIER+18
+        mov     22(sp), r11
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     20(sp), r15
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r13
+        mov     @r13+, r14
+        mov     @r13+, r12
+        mov     @r13+, r10
+        mov     @r13+, r9
+        mov     18(sp), r8
+        mov     r8, &CODEGEN_MULTIPLIER+32
+        mov     14(sp), r7
+        mov     r7, &CODEGEN_MULTIPLIER+34
+        sub     #8, r13
+        add     r14, 40(sp)
+        addc    r12, 38(sp)
+        addc    @r13+, r10
+        addc    @r13+, r9
+        mov     #0, r14
+        addc    @r13+, r14
+        mov     #0, r12
+        addc    @r13+, r12
+        mov     24(sp), &CODEGEN_MULTIPLIER+16
+        mov     12(sp), &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r13
+        add     @r13+, r10
+        addc    @r13+, r9
+        addc    @r13+, r14
+        addc    @r13+, r12
+        mov     #0, r6
+        addc    r6, r6
+        mov     r8, &CODEGEN_MULTIPLIER+32
+        mov     r7, &CODEGEN_MULTIPLIER+34
+        sub     #8, r13
+        add     r10, 36(sp)
+        addc    r9, 34(sp)
+        addc    @r13+, r14
+        addc    @r13+, r12
+        addc    @r13+, r6
+        mov     #0, r10
+        addc    @r13+, r10
+        mov     10(sp), &CODEGEN_MULTIPLIER+16
+        mov     8(sp), &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r13
+        add     @r13+, r14
+        addc    @r13+, r12
+        addc    @r13+, r6
+        addc    @r13+, r10
+        mov     #0, r9
+        addc    r9, r9
+        mov     r8, &CODEGEN_MULTIPLIER+32
+        mov     r7, &CODEGEN_MULTIPLIER+34
+        sub     #8, r13
+        add     r14, 32(sp)
+        addc    r12, 30(sp)
+        addc    @r13+, r6
+        addc    @r13+, r10
+        addc    @r13+, r9
+        mov     #0, r14
+        addc    @r13+, r14
+        mov     r5, &CODEGEN_MULTIPLIER+16
+        mov     16(sp), &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r13
+        add     @r13+, r6
+        addc    @r13+, r10
+        addc    @r13+, r9
+        addc    @r13+, r14
+        mov     r8, &CODEGEN_MULTIPLIER+32
+        mov     r7, &CODEGEN_MULTIPLIER+34
+        sub     #8, r13
+        add     28(sp), r6
+        addc    26(sp), r10
+        addc    @r13+, r9
+        addc    @r13+, r14
+        mov     #0, r11
+        addc    @r13+, r11
+        mov     #0, r15
+        addc    @r13+, r15
+        pop     &CODEGEN_MULTIPLIER+44
+        .codegen_place 24
         nop
-        mov     38(sp), r11
-        mov     r11, r13
-        rla     r11
-        mov     40(sp), r11
-        rlc     r11
-        mov     42(sp), r12
-        rlc     r12
-        mov     44(sp), r7
-        rlc     r7
+        pop     sr
+        .codegen_place 25
+        nop
+        mov     30(sp), r13
+        mov     r13, r12
+        rla     r13
+        mov     28(sp), r13
+        rlc     r13
+        mov     26(sp), r8
+        rlc     r8
+        rlc     r6
         rlc     r10
         rlc     r9
-        rlc     r8
         rlc     r14
+        rlc     r11
         rlc     r15
-        add     24(sp), r11
-        addc    26(sp), r12
-        addc    28(sp), r7
-        addc    30(sp), r10
-        addc    32(sp), r9
-        addc    34(sp), r8
-        addc    36(sp), r14
-        bic     #0x8000, r13
-        addc    r13, r15
+        add     44(sp), r13
+        addc    42(sp), r8
+        addc    40(sp), r6
+        addc    38(sp), r10
+        addc    36(sp), r9
+        addc    34(sp), r14
+        addc    32(sp), r11
+        bic     #0x8000, r12
+        addc    r12, r15
         cmp     #0x8000, r15
-        addc    #0, r11
-        mov     @sp, r13
-        mov     r11, 0(r13)
-        addc    #0, r12
-        mov     r12, 2(r13)
-        addc    #0, r7
-        mov     r7, 4(r13)
-        addc    #0, r10
-        mov     r10, 6(r13)
-        addc    #0, r9
-        mov     r9, 8(r13)
+        addc    #0, r13
+        mov     @sp, r12
+        mov     r13, 0(r12)
         addc    #0, r8
-        mov     r8, 10(r13)
+        mov     r8, 2(r12)
+        addc    #0, r6
+        mov     r6, 4(r12)
+        addc    #0, r10
+        mov     r10, 6(r12)
+        addc    #0, r9
+        mov     r9, 8(r12)
         addc    #0, r14
-        mov     r14, 12(r13)
+        mov     r14, 10(r12)
+        addc    #0, r11
+        mov     r11, 12(r12)
         bic     #0x8000, r15
         addc    #0, r15
-        mov     r15, 14(r13)
-        add     #48, sp
+        mov     r15, 14(r12)
+        add     #46, sp
+        .codegen_place 26
+        mov     #0, r11
+        mov     #0, r12
+        mov     #0, r13
+        mov     #0, r14
+        mov     #0, r15
+        push    r14
+        .codegen_place 27
+        push    r14
+        .codegen_place 28
+        push    r14
+        .codegen_place 29
+        push    r14
+        .codegen_place 30
+        push    r14
+        .codegen_place 31
+        push    r14
+        .codegen_place 32
+        push    r14
+        .codegen_place 33
+        push    r14
+        .codegen_place 34
+        push    r14
+        .codegen_place 35
+        push    r14
+        .codegen_place 36
+        push    r14
+        .codegen_place 37
+        push    r14
+        .codegen_place 38
+        push    r14
+        .codegen_place 39
+        push    r14
+        .codegen_place 40
+        push    r14
+        .codegen_place 41
+        push    r14
+        .codegen_place 42
+        push    r14
+        .codegen_place 43
+        push    r14
+        .codegen_place 44
+        push    r14
+        .codegen_place 45
+        push    r14
+        .codegen_place 46
+        push    r14
+        .codegen_place 47
+        push    r14
+        .codegen_place 48
+        push    r14
+        .codegen_place 49
+        push    r14
+        .codegen_place 50
+        push    r14
+        .codegen_place 51
+        add     #50, sp
+        .codegen_place 52
+        push    sr
+        .codegen_place 53
+        dint
+        nop
+        push    &CODEGEN_MULTIPLIER+44
+        .codegen_place 54
+        mov     #0, &CODEGEN_MULTIPLIER+44
+        mov     #0, &CODEGEN_MULTIPLIER+16
+        mov     #0, &CODEGEN_MULTIPLIER+18
+        mov     #0, &CODEGEN_MULTIPLIER+32
+        mov     #0, &CODEGEN_MULTIPLIER+34
+        pop     &CODEGEN_MULTIPLIER+44
+        .codegen_place 55
+        nop
+        pop     sr
+        .codegen_place 56
+        nop
         pop     r4
+        .codegen_place 57
         pop     r5
+        .codegen_place 58
         pop     r6
+        .codegen_place 59
         pop     r7
+        .codegen_place 60
         pop     r8
+        .codegen_place 61
         pop     r9
+        .codegen_place 62
         pop     r10
+        .codegen_place 63
         ret
+        .codegen_frame
+        .codegen_rules 10, 14, 4, 5, 10, 4
+        .codegen_rules 11, 14, 6, 5, 9, 6
+        .codegen_rules 12, 14, 8, 5, 8, 8
+        .codegen_rules 13, 14, 10, 5, 7, 10
+        .codegen_rules 14, 14, 12, 5, 6, 12
+        .codegen_rules 15, 14, 14, 5, 5, 14
+        .codegen_rules 16, 14, 16, 5, 4, 16
+        .codegen_rules 17, 14, 62
+        .codegen_rules 18, 14, 64
+        .codegen_rules 19, 14, 66
+        .codegen_rules 20, 14, 64
+        .codegen_rules 21, 14, 62
+        .codegen_rules 22, 14, 64
+        .codegen_rules 23, 14, 66
+        .codegen_rules 24, 14, 64
+        .codegen_rules 25, 14, 62
+        .codegen_rules 26, 14, 16
+        .codegen_rules 27, 14, 18
+        .codegen_rules 28, 14, 20
+        .codegen_rules 29, 14, 22
+        .codegen_rules 30, 14, 24
+        .codegen_rules 31, 14, 26
+        .codegen_rules 32, 14, 28
+        .codegen_rules 33, 14, 30
+        .codegen_rules 34, 14, 32
+        .codegen_rules 35, 14, 34
+        .codegen_rules 36, 14, 36
+        .codegen_rules 37, 14, 38
+        .codegen_rules 38, 14, 40
+        .codegen_rules 39, 14, 42
+        .codegen_rules 40, 14, 44
+        .codegen_rules 41, 14, 46
+        .codegen_rules 42, 14, 48
+        .codegen_rules 43, 14, 50
+        .codegen_rules 44, 14, 52
+        .codegen_rules 45, 14, 54
+        .codegen_rules 46, 14, 56
+        .codegen_rules 47, 14, 58
+        .codegen_rules 48, 14, 60
+        .codegen_rules 49, 14, 62
+        .codegen_rules 50, 14, 64
+        .codegen_rules 51, 14, 66
+        .codegen_rules 52, 14, 16
+        .codegen_rules 53, 14, 18
+        .codegen_rules 54, 14, 20
+        .codegen_rules 55, 14, 18
+        .codegen_rules 56, 14, 16
+        .codegen_rules 57, 14, 14, 6, 4
+        .codegen_rules 58, 14, 12, 6, 5
+        .codegen_rules 59, 14, 10, 6, 6
+        .codegen_rules 60, 14, 8, 6, 7
+        .codegen_rules 61, 14, 6, 6, 8
+        .codegen_rules 62, 14, 4, 6, 9
+        .codegen_rules 63, 14, 2, 6, 10
+        .codegen_frame_end
         .size   fp2sqr, . - fp2sqr

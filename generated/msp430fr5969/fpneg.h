@@ -2,6 +2,8 @@
  *
  * Timing policy: no branch, address or variable-time instruction depends on a secret.
  * Every op is reentrant. Its arguments must not overlap an output, unless its comment says so.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the CPUX's table, with no wait states, not measured on a board.
  *
  * Each declaration has its own guard, so that units may share types and ops.
  */
@@ -12,6 +14,13 @@
 
 #ifndef CODEGEN_ALIGNED
 #define CODEGEN_ALIGNED(bytes) __attribute__((aligned(bytes)))
+#endif
+#ifndef CODEGEN_CHECK_RESULT
+#ifdef __GNUC__
+#define CODEGEN_CHECK_RESULT __attribute__((warn_unused_result))
+#else
+#define CODEGEN_CHECK_RESULT
+#endif
 #endif
 
 #ifdef __cplusplus
@@ -37,7 +46,9 @@ typedef char codegen_size_of_Fp[sizeof(Fp) == 16 ? 1 : -1];
  *
  * out  secret Fp; written; 16 bytes, aligned to 2; may be the same object as a
  * a    secret Fp; read; 16 bytes, aligned to 2
- * Takes 12 bytes of stack, and no other RAM. */
+ * Takes 12 bytes of stack, and no other RAM.
+ * Time: 89 cycles.
+ * It never masks interrupts. */
 void fpneg(Fp *out, const Fp *a);
 #endif
 

@@ -3,7 +3,8 @@
  * codegen build --cpu msp430fr5969 --op fpsqr --opt speed --name fpsqr
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the CPUX's table, with no wait states, not measured on a board.
  *
  * Fp: 16 bytes, little-endian, holding x mod p in [0, p]
  * fpsqr(out: out Fp, a: Fp)
@@ -11,14 +12,44 @@
 #if !defined(__MSP430__)
 #error "generated for the msp430fr5969: this file needs an MSP430"
 #endif
+#if defined(__MSPGCC__) || defined(__GNUC__) && !defined(__clang__) && 100 * __GNUC__ + __GNUC_MINOR__ < 408
+#error "generated for the msp430fr5969: this file needs the EABI; mspgcc passes arguments elsewhere"
+#endif
 #if defined(__MSP430X_LARGE__)
 #error "generated for the msp430fr5969: this file needs the small memory model"
+#endif
+#if !defined(CODEGEN_MULTIPLIER) && !defined(__MSP430F5438A__) && !defined(__MSP430F5529__) && !defined(__MSP430FR2355__) && !defined(__MSP430FR2433__) && !defined(__MSP430FR5969__) && !defined(__MSP430FR5994__) && !defined(__MSP430FR6989__)
+#error "generated for the msp430fr5969: this file needs an MPY32: give -mmcu, or for another part with one -DCODEGEN_MULTIPLIER=ADDRESS (here 0x4c0)"
 #endif
 #ifndef CODEGEN_MULTIPLIER
 #define CODEGEN_MULTIPLIER 0x4c0
 #endif
 
-/* fpsqr: 591 cycles, 756 bytes of flash, 48 bytes of stack, interrupts masked for at most 455 */
+/* GNU as has no .cfi directives for this core, so these macros write .debug_frame. A rule is DWARF's
+ * opcode and operands, and holds from the place of its number. */
+        .section .debug_frame,"",@progbits
+.Lcommon_frame:
+        .long   16, -1
+        .byte   1, 0, 1, 0x7f, 0, 0x0c, 1, 2, 0x80, 2, 0, 0
+        .macro  .codegen_place number
+\number:
+        .endm
+        .macro  .codegen_frame
+3:      .pushsection .debug_frame,"",@progbits
+        .long   2f - 1f
+1:      .long   .Lcommon_frame, 9b, 3b - 9b
+        .endm
+        .macro  .codegen_rules number, rules:vararg
+        .byte   1
+        .long   \number\()b
+        .uleb128 \rules
+        .endm
+        .macro  .codegen_frame_end
+        .balign 4, 0
+2:      .popsection
+        .endm
+
+/* fpsqr: 542 cycles, 686 bytes of flash, 46 bytes of stack, interrupts masked for at most 325 */
 /* codegen: export fpsqr */
 /* codegen: argument out out size=16 align=2 */
 /* codegen: argument a in size=16 align=2 */
@@ -31,282 +62,340 @@
         .global fpsqr
         .type   fpsqr, @function
 fpsqr:
+        .codegen_place 9
         push    r10
+        .codegen_place 10
         push    r9
+        .codegen_place 11
         push    r8
+        .codegen_place 12
         push    r7
+        .codegen_place 13
         push    r6
+        .codegen_place 14
         push    r5
+        .codegen_place 15
         push    r4
-        sub     #30, sp
+        .codegen_place 16
+        sub     #26, sp
+        .codegen_place 17
         /* result = a * a */
         push    sr
+        .codegen_place 18
         dint
         nop
+        push    &CODEGEN_MULTIPLIER+44
+        .codegen_place 19
+        mov     #0, &CODEGEN_MULTIPLIER+44
         mov     @r13+, r11
-        mov     r11, r15
-        add     r11, r15
-        subc    r14, r14
-        mov     @r13+, r10
-        mov     r10, r9
-        bic     r14, r9
-        mov     r10, r14
-        addc    r10, r14
-        subc    r8, r8
-        mov     @r13+, r7
-        mov     r7, r6
-        bic     r8, r6
-        mov     r7, r8
-        addc    r7, r8
-        subc    r5, r5
-        mov     @r13, r4
-        mov     r12, 2(sp)
-        mov     r4, r12
-        bic     r5, r4
-        mov     r12, r5
-        addc    r12, r5
-        mov     r11, &CODEGEN_MULTIPLIER
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     #CODEGEN_MULTIPLIER+10, r11
-        mov     r5, 4(sp)
-        mov     @r11, r5
-        mov     #CODEGEN_MULTIPLIER+12, r12
-        mov     r4, 6(sp)
-        mov     @r12, r4
-        mov     r10, &CODEGEN_MULTIPLIER
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r5, 8(sp)
-        add     @r11, r4
-        addc    @r12, r9
-        mov     #0, r5
-        mov     r10, &CODEGEN_MULTIPLIER+8
-        addc    r5, r5
-        add     @r11, r9
-        addc    @r12, r5
-        mov     r7, &CODEGEN_MULTIPLIER
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r4, 10(sp)
-        add     @r11, r9
-        addc    @r12, r5
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     #0, r10
-        addc    @r11, r6
-        addc    @r12, r10
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, r7
-        add     @r11, r5
-        addc    @r12, r6
-        addc    #0, r10
-        mov     r7, &CODEGEN_MULTIPLIER
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r9, 12(sp)
-        add     @r11, r5
-        addc    @r12, r6
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        clr     r9
-        addc    @r11, r10
-        mov     6(sp), r4
-        addc    @r12, r4
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        addc    #0, r9
-        add     @r11, r6
-        addc    @r12, r10
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r11, r4
-        addc    @r12, r9
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r5, 14(sp)
-        add     @r11, r6
-        addc    @r12, r10
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        clr     r5
-        addc    @r11, r4
-        addc    @r12, r9
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        addc    #0, r5
-        add     @r11, r10
-        addc    @r12, r4
-        mov     4(sp), r7
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r11, r9
-        addc    @r12, r5
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r6, 16(sp)
-        add     @r11, r10
-        addc    @r12, r4
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        clr     r6
-        addc    @r11, r9
-        addc    @r12, r5
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        addc    #0, r6
-        add     @r11, r4
-        addc    @r12, r9
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r11, r5
-        addc    @r12, r6
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r10, 18(sp)
-        add     @r11, r4
-        addc    @r12, r9
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        clr     r10
-        addc    @r11, r5
-        addc    @r12, r6
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        addc    #0, r10
-        add     @r11, r9
-        addc    @r12, r5
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r13, &CODEGEN_MULTIPLIER
-        addc    @r11, r6
-        addc    @r12, r10
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r4, 20(sp)
-        add     @r11, r9
-        addc    @r12, r5
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        clr     r15
-        addc    @r11, r6
-        addc    @r12, r10
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        addc    #0, r15
-        add     @r11, r5
-        addc    @r12, r6
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     r9, 22(sp)
-        addc    @r11, r10
-        addc    @r12, r15
-        mov     r5, 24(sp)
-        mov     r6, 26(sp)
-        mov     r10, 28(sp)
-        mov     r15, 30(sp)
-        sub     #8, r13
+        mov     r11, &CODEGEN_MULTIPLIER+16
         mov     @r13+, r15
-        add     r15, r15
-        subc    r15, r15
-        mov     @r13+, r14
-        mov     r14, r10
-        bic     r15, r10
-        mov     r14, r15
-        addc    r14, r15
-        subc    r9, r9
-        mov     @r13+, r8
-        mov     r8, r7
-        bic     r9, r7
-        mov     r8, r9
-        addc    r8, r9
-        subc    r6, r6
-        mov     @r13+, r5
-        mov     r5, r4
-        bic     r6, r4
-        mov     r5, r6
-        addc    r5, r6
-        subc    r5, r5
-        mov     r6, 4(sp)
-        mov     @r13, r6
-        bic     r5, r6
-        mov     r14, &CODEGEN_MULTIPLIER
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        mov     #0, r14
-        add     @r11, r10
-        addc    @r12, r14
-        add     r10, 24(sp)
-        addc    #0, r14
-        mov     r8, &CODEGEN_MULTIPLIER
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     #0, r10
-        add     @r11, r14
-        addc    @r12, r7
-        addc    r10, r10
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        add     r14, 26(sp)
-        addc    @r11, r7
-        addc    @r12, r10
-        mov     -2(r13), r14
-        mov     r14, &CODEGEN_MULTIPLIER
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     &CODEGEN_MULTIPLIER+10, r7
-        addc    @r12, r10
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        mov     #0, r14
-        addc    @r11, r4
-        addc    @r12, r14
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        add     r7, 28(sp)
-        addc    @r11, r10
-        addc    @r12, r4
-        addc    #0, r14
-        mov     @r13+, r8
-        mov     r8, &CODEGEN_MULTIPLIER
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        clr     r15
-        add     @r11, r10
-        addc    @r12, r4
-        mov     4(sp), &CODEGEN_MULTIPLIER+8
-        addc    &CODEGEN_MULTIPLIER+10, r14
-        addc    @r12, r6
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        add     30(sp), r10
-        addc    @r11, r4
-        addc    @r12, r14
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        addc    &CODEGEN_MULTIPLIER+10, r6
-        addc    @r12, r15
-        pop     sr
-        nop
-        mov     20(sp), r11
-        mov     r11, r13
+        mov     r15, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        mov     #CODEGEN_MULTIPLIER+36, r14
+        mov     @r14+, r10
+        mov     @r14+, r9
+        mov     @r14+, r8
+        mov     @r14+, r7
+        mov     r10, 28(sp)
+        mov     r9, 26(sp)
         rla     r11
-        mov     22(sp), r11
-        rlc     r11
-        mov     24(sp), r12
-        rlc     r12
-        mov     26(sp), r9
-        rlc     r9
+        mov     r15, r10
         rlc     r10
-        rlc     r4
+        cmp     #0x8000, r15
+        subc    r9, r9
+        mov     @r13+, r6
+        mov     r6, r5
+        bic     r9, r5
+        mov     @r13+, r4
+        mov     r12, 4(sp)
+        mov     r4, r12
+        bic     r9, r4
+        mov     r6, &CODEGEN_MULTIPLIER+16
+        mov     r12, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r8
+        addc    @r14+, r7
+        addc    @r14+, r5
+        addc    @r14+, r4
+        mov     #0, r9
+        addc    r9, r9
+        mov     r8, 24(sp)
+        mov     r7, 22(sp)
+        mov     r6, &CODEGEN_MULTIPLIER+32
+        mov     r12, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r5
+        addc    @r14+, r4
+        addc    @r14+, r9
+        mov     #0, r8
+        addc    @r14+, r8
+        cmp     #0x8000, r15
+        rlc     r6
+        mov     r12, r15
+        rlc     r15
+        mov     @r13+, &CODEGEN_MULTIPLIER+16
+        mov     @r13+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r5
+        addc    @r14+, r4
+        addc    @r14+, r9
+        addc    @r14+, r8
+        mov     #0, r7
+        addc    r7, r7
+        mov     r5, 20(sp)
+        mov     r4, 18(sp)
+        mov     r6, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r9
+        addc    @r14+, r8
+        addc    @r14+, r7
+        mov     #0, r5
+        addc    @r14+, r5
+        mov     @r13+, r4
+        mov     r4, &CODEGEN_MULTIPLIER+16
+        mov     @r13, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r9
+        addc    @r14+, r8
+        addc    @r14+, r7
+        addc    @r14+, r5
+        mov     #0, r11
+        addc    r11, r11
+        mov     r9, 16(sp)
+        mov     r8, 14(sp)
+        mov     r6, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r7
+        addc    @r14+, r5
+        addc    @r14+, r11
+        mov     #0, r15
+        addc    @r14+, r15
+        mov     r7, 12(sp)
+        mov     r5, 10(sp)
+        mov     r11, 8(sp)
+        mov     r15, 6(sp)
+        cmp     #0x8000, r12
+        subc    r11, r11
+        mov     -6(r13), r15
+        mov     r15, r10
+        bic     r11, r10
+        mov     -4(r13), r9
+        mov     r9, r8
+        bic     r11, r8
+        mov     r15, &CODEGEN_MULTIPLIER+16
+        mov     r9, &CODEGEN_MULTIPLIER+18
+        mov     r15, &CODEGEN_MULTIPLIER+32
+        mov     r9, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r10
+        addc    @r14+, r8
+        mov     #0, r11
+        addc    @r14+, r11
+        mov     #0, r7
+        addc    @r14+, r7
+        add     r10, 12(sp)
+        addc    r8, 10(sp)
+        addc    #0, r11
+        addc    #0, r7
+        cmp     #0x8000, r12
+        rlc     r15
+        mov     r9, r12
+        rlc     r12
+        cmp     #0x8000, r9
+        subc    r10, r10
+        mov     r4, r9
+        bic     r10, r9
+        mov     @r13+, r8
+        mov     r8, r6
+        bic     r10, r6
+        mov     r4, &CODEGEN_MULTIPLIER+16
+        mov     r8, &CODEGEN_MULTIPLIER+18
+        mov     r15, &CODEGEN_MULTIPLIER+32
+        mov     r12, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r11
+        addc    @r14+, r7
+        addc    @r14+, r9
+        addc    @r14+, r6
+        mov     r4, &CODEGEN_MULTIPLIER+32
+        mov     r8, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     8(sp), r11
+        addc    6(sp), r7
+        addc    @r14+, r9
+        addc    @r14+, r6
+        mov     #0, r15
+        addc    @r14+, r15
+        mov     #0, r13
+        addc    @r14+, r13
+        pop     &CODEGEN_MULTIPLIER+44
+        .codegen_place 20
+        nop
+        pop     sr
+        .codegen_place 21
+        nop
+        mov     10(sp), r14
+        mov     r14, r12
+        rla     r14
+        mov     8(sp), r14
         rlc     r14
+        mov     6(sp), r10
+        rlc     r10
+        rlc     r11
+        rlc     r7
+        rlc     r9
         rlc     r6
         rlc     r15
-        add     6(sp), r11
-        addc    8(sp), r12
-        addc    10(sp), r9
-        addc    12(sp), r10
-        addc    14(sp), r4
-        addc    16(sp), r14
-        addc    18(sp), r6
-        bic     #0x8000, r13
-        addc    r13, r15
-        cmp     #0x8000, r15
-        addc    #0, r11
-        mov     @sp, r13
-        mov     r11, 0(r13)
-        addc    #0, r12
-        mov     r12, 2(r13)
-        addc    #0, r9
-        mov     r9, 4(r13)
-        addc    #0, r10
-        mov     r10, 6(r13)
-        addc    #0, r4
-        mov     r4, 8(r13)
+        rlc     r13
+        add     24(sp), r14
+        addc    22(sp), r10
+        addc    20(sp), r11
+        addc    18(sp), r7
+        addc    16(sp), r9
+        addc    14(sp), r6
+        addc    12(sp), r15
+        bic     #0x8000, r12
+        addc    r12, r13
+        cmp     #0x8000, r13
         addc    #0, r14
-        mov     r14, 10(r13)
+        mov     @sp, r12
+        mov     r14, 0(r12)
+        addc    #0, r10
+        mov     r10, 2(r12)
+        addc    #0, r11
+        mov     r11, 4(r12)
+        addc    #0, r7
+        mov     r7, 6(r12)
+        addc    #0, r9
+        mov     r9, 8(r12)
         addc    #0, r6
-        mov     r6, 12(r13)
-        bic     #0x8000, r15
+        mov     r6, 10(r12)
         addc    #0, r15
-        mov     r15, 14(r13)
+        mov     r15, 12(r12)
+        bic     #0x8000, r13
+        addc    #0, r13
+        mov     r13, 14(r12)
+        add     #26, sp
+        .codegen_place 22
+        mov     #0, r11
+        mov     #0, r12
+        mov     #0, r13
+        mov     #0, r14
+        mov     #0, r15
+        push    r14
+        .codegen_place 23
+        push    r14
+        .codegen_place 24
+        push    r14
+        .codegen_place 25
+        push    r14
+        .codegen_place 26
+        push    r14
+        .codegen_place 27
+        push    r14
+        .codegen_place 28
+        push    r14
+        .codegen_place 29
+        push    r14
+        .codegen_place 30
+        push    r14
+        .codegen_place 31
+        push    r14
+        .codegen_place 32
+        push    r14
+        .codegen_place 33
+        push    r14
+        .codegen_place 34
+        push    r14
+        .codegen_place 35
+        push    r14
+        .codegen_place 36
+        push    r14
+        .codegen_place 37
         add     #30, sp
+        .codegen_place 38
+        push    sr
+        .codegen_place 39
+        dint
+        nop
+        push    &CODEGEN_MULTIPLIER+44
+        .codegen_place 40
+        mov     #0, &CODEGEN_MULTIPLIER+44
+        mov     #0, &CODEGEN_MULTIPLIER+16
+        mov     #0, &CODEGEN_MULTIPLIER+18
+        mov     #0, &CODEGEN_MULTIPLIER+32
+        mov     #0, &CODEGEN_MULTIPLIER+34
+        pop     &CODEGEN_MULTIPLIER+44
+        .codegen_place 41
+        nop
+        pop     sr
+        .codegen_place 42
+        nop
         pop     r4
+        .codegen_place 43
         pop     r5
+        .codegen_place 44
         pop     r6
+        .codegen_place 45
         pop     r7
+        .codegen_place 46
         pop     r8
+        .codegen_place 47
         pop     r9
+        .codegen_place 48
         pop     r10
+        .codegen_place 49
         ret
+        .codegen_frame
+        .codegen_rules 10, 14, 4, 5, 10, 4
+        .codegen_rules 11, 14, 6, 5, 9, 6
+        .codegen_rules 12, 14, 8, 5, 8, 8
+        .codegen_rules 13, 14, 10, 5, 7, 10
+        .codegen_rules 14, 14, 12, 5, 6, 12
+        .codegen_rules 15, 14, 14, 5, 5, 14
+        .codegen_rules 16, 14, 16, 5, 4, 16
+        .codegen_rules 17, 14, 42
+        .codegen_rules 18, 14, 44
+        .codegen_rules 19, 14, 46
+        .codegen_rules 20, 14, 44
+        .codegen_rules 21, 14, 42
+        .codegen_rules 22, 14, 16
+        .codegen_rules 23, 14, 18
+        .codegen_rules 24, 14, 20
+        .codegen_rules 25, 14, 22
+        .codegen_rules 26, 14, 24
+        .codegen_rules 27, 14, 26
+        .codegen_rules 28, 14, 28
+        .codegen_rules 29, 14, 30
+        .codegen_rules 30, 14, 32
+        .codegen_rules 31, 14, 34
+        .codegen_rules 32, 14, 36
+        .codegen_rules 33, 14, 38
+        .codegen_rules 34, 14, 40
+        .codegen_rules 35, 14, 42
+        .codegen_rules 36, 14, 44
+        .codegen_rules 37, 14, 46
+        .codegen_rules 38, 14, 16
+        .codegen_rules 39, 14, 18
+        .codegen_rules 40, 14, 20
+        .codegen_rules 41, 14, 18
+        .codegen_rules 42, 14, 16
+        .codegen_rules 43, 14, 14, 6, 4
+        .codegen_rules 44, 14, 12, 6, 5
+        .codegen_rules 45, 14, 10, 6, 6
+        .codegen_rules 46, 14, 8, 6, 7
+        .codegen_rules 47, 14, 6, 6, 8
+        .codegen_rules 48, 14, 4, 6, 9
+        .codegen_rules 49, 14, 2, 6, 10
+        .codegen_frame_end
         .size   fpsqr, . - fpsqr

@@ -3,21 +3,52 @@
  * codegen build --cpu msp430fr5969 --op mul128 --opt speed --name mul128
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the CPUX's table, with no wait states, not measured on a board.
  *
  * mul128(out: out u256, a: u128, b: u128)
  */
 #if !defined(__MSP430__)
 #error "generated for the msp430fr5969: this file needs an MSP430"
 #endif
+#if defined(__MSPGCC__) || defined(__GNUC__) && !defined(__clang__) && 100 * __GNUC__ + __GNUC_MINOR__ < 408
+#error "generated for the msp430fr5969: this file needs the EABI; mspgcc passes arguments elsewhere"
+#endif
 #if defined(__MSP430X_LARGE__)
 #error "generated for the msp430fr5969: this file needs the small memory model"
+#endif
+#if !defined(CODEGEN_MULTIPLIER) && !defined(__MSP430F5438A__) && !defined(__MSP430F5529__) && !defined(__MSP430FR2355__) && !defined(__MSP430FR2433__) && !defined(__MSP430FR5969__) && !defined(__MSP430FR5994__) && !defined(__MSP430FR6989__)
+#error "generated for the msp430fr5969: this file needs an MPY32: give -mmcu, or for another part with one -DCODEGEN_MULTIPLIER=ADDRESS (here 0x4c0)"
 #endif
 #ifndef CODEGEN_MULTIPLIER
 #define CODEGEN_MULTIPLIER 0x4c0
 #endif
 
-/* mul128: 772 cycles, 902 bytes of flash, 46 bytes of stack, interrupts masked for at most 646 */
+/* GNU as has no .cfi directives for this core, so these macros write .debug_frame. A rule is DWARF's
+ * opcode and operands, and holds from the place of its number. */
+        .section .debug_frame,"",@progbits
+.Lcommon_frame:
+        .long   16, -1
+        .byte   1, 0, 1, 0x7f, 0, 0x0c, 1, 2, 0x80, 2, 0, 0
+        .macro  .codegen_place number
+\number:
+        .endm
+        .macro  .codegen_frame
+3:      .pushsection .debug_frame,"",@progbits
+        .long   2f - 1f
+1:      .long   .Lcommon_frame, 9b, 3b - 9b
+        .endm
+        .macro  .codegen_rules number, rules:vararg
+        .byte   1
+        .long   \number\()b
+        .uleb128 \rules
+        .endm
+        .macro  .codegen_frame_end
+        .balign 4, 0
+2:      .popsection
+        .endm
+
+/* mul128: 636 cycles, 738 bytes of flash, 46 bytes of stack, interrupts masked for at most 430 */
 /* codegen: export mul128 */
 /* codegen: argument out out size=32 align=2 */
 /* codegen: argument a in size=16 align=2 */
@@ -31,319 +62,347 @@
         .global mul128
         .type   mul128, @function
 mul128:
+        .codegen_place 9
         push    r10
+        .codegen_place 10
         push    r9
+        .codegen_place 11
         push    r8
+        .codegen_place 12
         push    r7
+        .codegen_place 13
         push    r6
+        .codegen_place 14
         push    r5
+        .codegen_place 15
         push    r4
-        sub     #28, sp
+        .codegen_place 16
+        sub     #26, sp
+        .codegen_place 17
         /* out = a * b */
         push    sr
+        .codegen_place 18
         dint
         nop
+        push    &CODEGEN_MULTIPLIER+44
+        .codegen_place 19
+        mov     #0, &CODEGEN_MULTIPLIER+44
         mov     @r13+, r11
         mov     @r13+, r15
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        mov     r11, &CODEGEN_MULTIPLIER+8
+        mov     @r13+, r10
         mov     @r13+, r9
-        mov     #CODEGEN_MULTIPLIER+10, r8
-        mov     @r8, r7
-        mov     #CODEGEN_MULTIPLIER+12, r6
-        mov     @r6, r5
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, r4
-        mov     r12, 2(sp)
-        mov     @r8, r12
-        mov     @r6, r10
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        sub     #8, r13
-        add     @r8, r5
-        addc    @r6, r12
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     r13, 4(sp)
-        addc    @r8, r10
-        mov     #0, r13
-        addc    @r6, r13
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r7, 6(sp)
-        add     @r8, r5
-        addc    @r6, r12
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        clr     r7
-        addc    @r8, r10
-        addc    @r6, r13
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        addc    #0, r7
-        add     @r8, r12
-        addc    @r6, r10
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r13
-        addc    @r6, r7
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r5, 8(sp)
-        add     @r8, r12
-        addc    @r6, r10
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        clr     r5
-        addc    @r8, r13
-        addc    @r6, r7
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        addc    #0, r5
-        add     @r8, r10
-        addc    @r6, r13
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r7
-        addc    @r6, r5
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r12, 10(sp)
-        add     @r8, r10
-        addc    @r6, r13
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        clr     r12
-        addc    @r8, r7
-        addc    @r6, r5
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        addc    #0, r12
-        add     @r8, r13
-        addc    @r6, r7
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r5
-        addc    @r6, r12
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r10, 12(sp)
-        add     @r8, r13
-        addc    @r6, r7
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        clr     r10
-        addc    @r8, r5
-        addc    @r6, r12
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        addc    #0, r10
-        add     @r8, r7
-        addc    @r6, r5
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r12
-        addc    @r6, r10
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r13, 14(sp)
-        add     @r8, r7
-        addc    @r6, r5
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        clr     r13
-        addc    @r8, r12
-        addc    @r6, r10
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        addc    #0, r13
-        add     @r8, r5
-        addc    @r6, r12
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r10
-        addc    @r6, r13
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r7, 16(sp)
-        add     @r8, r5
-        addc    @r6, r12
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        clr     r7
-        addc    @r8, r10
-        addc    @r6, r13
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        addc    #0, r7
-        add     @r8, r12
-        addc    @r6, r10
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r13
-        addc    @r6, r7
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r5, 18(sp)
-        add     @r8, r12
-        addc    @r6, r10
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        clr     r11
-        addc    @r8, r13
-        addc    @r6, r7
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        addc    #0, r11
-        add     @r8, r10
-        addc    @r6, r13
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     r12, 20(sp)
-        addc    @r8, r7
-        addc    @r6, r11
-        mov     r10, 22(sp)
-        mov     r13, 24(sp)
-        mov     r7, 26(sp)
-        mov     r11, 28(sp)
-        mov     4(sp), r11
-        add     #8, r11
-        mov     @r11+, r15
-        mov     @r11+, r13
-        sub     #16, r14
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     @r11+, r12
-        mov     @r8, r10
-        mov     @r6, r9
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        mov     @r11, r11
-        mov     @r8, r7
-        mov     @r6, r5
-        mov     r13, &CODEGEN_MULTIPLIER+8
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        mov     #CODEGEN_MULTIPLIER+36, r6
+        mov     @r6+, r5
+        mov     @r6+, r4
+        mov     r12, 4(sp)
+        mov     @r6+, r12
+        mov     @r6+, r7
+        mov     r5, 28(sp)
+        mov     r4, 26(sp)
+        mov     r10, &CODEGEN_MULTIPLIER+32
+        mov     r9, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r12
+        addc    @r6+, r7
+        mov     #0, r5
+        addc    @r6+, r5
         mov     #0, r4
-        add     @r8, r9
-        addc    @r6, r7
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r5
-        addc    @r6, r4
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r10, 14(sp)
-        addc    @r8, r9
-        addc    @r6, r7
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r10
-        addc    @r8, r5
-        addc    @r6, r4
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        addc    #0, r10
-        add     @r8, r7
-        addc    @r6, r5
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r4
-        addc    @r6, r10
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r9, 16(sp)
-        addc    @r8, r7
-        addc    @r6, r5
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r9
-        addc    @r8, r4
-        addc    @r6, r10
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        addc    #0, r9
-        add     @r8, r5
-        addc    @r6, r4
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r10
-        addc    @r6, r9
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r7, 18(sp)
-        addc    @r8, r5
-        addc    @r6, r4
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r7
-        addc    @r8, r10
-        addc    @r6, r9
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        addc    #0, r7
-        add     @r8, r4
-        addc    @r6, r10
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r9
-        addc    @r6, r7
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r5, 20(sp)
-        addc    @r8, r4
-        addc    @r6, r10
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r5
-        addc    @r8, r9
-        addc    @r6, r7
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        addc    #0, r5
-        add     @r8, r10
-        addc    @r6, r9
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r7
-        addc    @r6, r5
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r4, 22(sp)
-        addc    @r8, r10
-        addc    @r6, r9
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r4
-        addc    @r8, r7
-        addc    @r6, r5
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        addc    #0, r4
-        add     @r8, r9
-        addc    @r6, r7
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r5
-        addc    @r6, r4
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r10, 24(sp)
-        addc    @r8, r9
-        addc    @r6, r7
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r10
-        addc    @r8, r5
-        addc    @r6, r4
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        addc    #0, r10
-        add     @r8, r7
-        addc    @r6, r5
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r4
-        addc    @r6, r10
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r9, 26(sp)
-        addc    @r8, r7
-        addc    @r6, r5
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r15
-        addc    @r8, r4
-        addc    @r6, r10
-        addc    #0, r15
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        add     28(sp), r7
-        addc    @r8, r5
-        addc    @r6, r4
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        addc    &CODEGEN_MULTIPLIER+10, r10
-        addc    @r6, r15
-        pop     sr
-        nop
-        mov     @sp, r11
-        mov     4(sp), 0(r11)
-        mov     6(sp), 2(r11)
-        mov     8(sp), 4(r11)
-        mov     10(sp), 6(r11)
-        mov     12(sp), 8(r11)
-        mov     14(sp), 10(r11)
-        mov     16(sp), 12(r11)
-        mov     18(sp), 14(r11)
-        mov     20(sp), 16(r11)
-        mov     22(sp), 18(r11)
-        mov     24(sp), 20(r11)
-        mov     r7, 22(r11)
-        mov     r5, 24(r11)
-        mov     r4, 26(r11)
-        mov     r10, 28(r11)
-        mov     r15, 30(r11)
-        add     #28, sp
-        pop     r4
-        pop     r5
-        pop     r6
-        pop     r7
-        pop     r8
-        pop     r9
-        pop     r10
+        addc    @r6+, r4
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r12
+        addc    @r6+, r7
+        addc    @r6+, r5
+        addc    @r6+, r4
+        mov     #0, r8
+        addc    r8, r8
+        mov     r12, 24(sp)
+        mov     r7, 22(sp)
+        mov     r10, &CODEGEN_MULTIPLIER+32
+        mov     r9, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r5
+        addc    @r6+, r4
+        addc    @r6+, r8
+        mov     #0, r12
+        addc    @r6+, r12
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r5
+        addc    @r6+, r4
+        addc    @r6+, r8
+        addc    @r6+, r12
+        mov     #0, r7
+        addc    r7, r7
+        mov     r5, 20(sp)
+        mov     r4, 18(sp)
+        mov     r10, &CODEGEN_MULTIPLIER+32
+        mov     r9, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r8
+        addc    @r6+, r12
+        addc    @r6+, r7
+        mov     #0, r5
+        addc    @r6+, r5
+        mov     @r14+, r4
+        mov     r4, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r8
+        addc    @r6+, r12
+        addc    @r6+, r7
+        addc    @r6+, r5
+        mov     #0, r11
+        addc    r11, r11
+        mov     r8, 16(sp)
+        mov     r12, 14(sp)
+        mov     r10, &CODEGEN_MULTIPLIER+32
+        mov     r9, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r7
+        addc    @r6+, r5
+        addc    @r6+, r11
+        mov     #0, r15
+        addc    @r6+, r15
+        mov     r7, 12(sp)
+        mov     r5, 10(sp)
+        mov     r11, 8(sp)
+        mov     r15, 6(sp)
+        mov     @r13+, r11
+        mov     @r13+, r15
+        mov     @r13+, r12
+        mov     @r13, r13
         sub     #16, r14
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        mov     @r6+, r10
+        mov     @r6+, r9
+        mov     @r6+, r8
+        mov     @r6+, r7
+        mov     r12, &CODEGEN_MULTIPLIER+32
+        mov     r13, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     r10, 20(sp)
+        addc    r9, 18(sp)
+        addc    @r6+, r8
+        addc    @r6+, r7
+        mov     #0, r10
+        addc    @r6+, r10
+        mov     #0, r9
+        addc    @r6+, r9
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r8
+        addc    @r6+, r7
+        addc    @r6+, r10
+        addc    @r6+, r9
+        mov     #0, r5
+        addc    r5, r5
+        mov     r12, &CODEGEN_MULTIPLIER+32
+        mov     r13, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     r8, 16(sp)
+        addc    r7, 14(sp)
+        addc    @r6+, r10
+        addc    @r6+, r9
+        addc    @r6+, r5
+        mov     #0, r8
+        addc    @r6+, r8
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r10
+        addc    @r6+, r9
+        addc    @r6+, r5
+        addc    @r6+, r8
+        mov     #0, r7
+        addc    r7, r7
+        mov     r12, &CODEGEN_MULTIPLIER+32
+        mov     r13, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     r10, 12(sp)
+        addc    r9, 10(sp)
+        addc    @r6+, r5
+        addc    @r6+, r8
+        addc    @r6+, r7
+        mov     #0, r10
+        addc    @r6+, r10
+        mov     r4, &CODEGEN_MULTIPLIER+16
+        add     #2, r14
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r5
+        addc    @r6+, r8
+        addc    @r6+, r7
+        addc    @r6+, r10
+        mov     #0, r11
+        addc    r11, r11
+        mov     r12, &CODEGEN_MULTIPLIER+32
+        mov     r13, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     8(sp), r5
+        addc    6(sp), r8
+        addc    @r6+, r7
+        addc    @r6+, r10
+        addc    @r6+, r11
+        mov     #0, r15
+        addc    @r6+, r15
+        pop     &CODEGEN_MULTIPLIER+44
+        .codegen_place 20
+        nop
+        pop     sr
+        .codegen_place 21
+        nop
+        mov     @sp, r14
+        mov     24(sp), 0(r14)
+        mov     22(sp), 2(r14)
+        mov     20(sp), 4(r14)
+        mov     18(sp), 6(r14)
+        mov     16(sp), 8(r14)
+        mov     14(sp), 10(r14)
+        mov     12(sp), 12(r14)
+        mov     10(sp), 14(r14)
+        mov     8(sp), 16(r14)
+        mov     6(sp), 18(r14)
+        mov     r5, 20(r14)
+        mov     r8, 22(r14)
+        mov     r7, 24(r14)
+        mov     r10, 26(r14)
+        mov     r11, 28(r14)
+        mov     r15, 30(r14)
+        add     #26, sp
+        .codegen_place 22
+        mov     #0, r11
+        mov     #0, r12
+        mov     #0, r13
+        mov     #0, r14
+        mov     #0, r15
+        push    r14
+        .codegen_place 23
+        push    r14
+        .codegen_place 24
+        push    r14
+        .codegen_place 25
+        push    r14
+        .codegen_place 26
+        push    r14
+        .codegen_place 27
+        push    r14
+        .codegen_place 28
+        push    r14
+        .codegen_place 29
+        push    r14
+        .codegen_place 30
+        push    r14
+        .codegen_place 31
+        push    r14
+        .codegen_place 32
+        push    r14
+        .codegen_place 33
+        push    r14
+        .codegen_place 34
+        push    r14
+        .codegen_place 35
+        push    r14
+        .codegen_place 36
+        push    r14
+        .codegen_place 37
+        add     #30, sp
+        .codegen_place 38
+        push    sr
+        .codegen_place 39
+        dint
+        nop
+        push    &CODEGEN_MULTIPLIER+44
+        .codegen_place 40
+        mov     #0, &CODEGEN_MULTIPLIER+44
+        mov     #0, &CODEGEN_MULTIPLIER+16
+        mov     #0, &CODEGEN_MULTIPLIER+18
+        mov     #0, &CODEGEN_MULTIPLIER+32
+        mov     #0, &CODEGEN_MULTIPLIER+34
+        pop     &CODEGEN_MULTIPLIER+44
+        .codegen_place 41
+        nop
+        pop     sr
+        .codegen_place 42
+        nop
+        pop     r4
+        .codegen_place 43
+        pop     r5
+        .codegen_place 44
+        pop     r6
+        .codegen_place 45
+        pop     r7
+        .codegen_place 46
+        pop     r8
+        .codegen_place 47
+        pop     r9
+        .codegen_place 48
+        pop     r10
+        .codegen_place 49
         ret
+        .codegen_frame
+        .codegen_rules 10, 14, 4, 5, 10, 4
+        .codegen_rules 11, 14, 6, 5, 9, 6
+        .codegen_rules 12, 14, 8, 5, 8, 8
+        .codegen_rules 13, 14, 10, 5, 7, 10
+        .codegen_rules 14, 14, 12, 5, 6, 12
+        .codegen_rules 15, 14, 14, 5, 5, 14
+        .codegen_rules 16, 14, 16, 5, 4, 16
+        .codegen_rules 17, 14, 42
+        .codegen_rules 18, 14, 44
+        .codegen_rules 19, 14, 46
+        .codegen_rules 20, 14, 44
+        .codegen_rules 21, 14, 42
+        .codegen_rules 22, 14, 16
+        .codegen_rules 23, 14, 18
+        .codegen_rules 24, 14, 20
+        .codegen_rules 25, 14, 22
+        .codegen_rules 26, 14, 24
+        .codegen_rules 27, 14, 26
+        .codegen_rules 28, 14, 28
+        .codegen_rules 29, 14, 30
+        .codegen_rules 30, 14, 32
+        .codegen_rules 31, 14, 34
+        .codegen_rules 32, 14, 36
+        .codegen_rules 33, 14, 38
+        .codegen_rules 34, 14, 40
+        .codegen_rules 35, 14, 42
+        .codegen_rules 36, 14, 44
+        .codegen_rules 37, 14, 46
+        .codegen_rules 38, 14, 16
+        .codegen_rules 39, 14, 18
+        .codegen_rules 40, 14, 20
+        .codegen_rules 41, 14, 18
+        .codegen_rules 42, 14, 16
+        .codegen_rules 43, 14, 14, 6, 4
+        .codegen_rules 44, 14, 12, 6, 5
+        .codegen_rules 45, 14, 10, 6, 6
+        .codegen_rules 46, 14, 8, 6, 7
+        .codegen_rules 47, 14, 6, 6, 8
+        .codegen_rules 48, 14, 4, 6, 9
+        .codegen_rules 49, 14, 2, 6, 10
+        .codegen_frame_end
         .size   mul128, . - mul128

@@ -3,21 +3,52 @@
  * codegen build --cpu msp430fr5969 --op mul256 --opt speed --name mul256
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the CPUX's table, with no wait states, not measured on a board.
  *
  * mul256(out: out u512, a: u256, b: u256)
  */
 #if !defined(__MSP430__)
 #error "generated for the msp430fr5969: this file needs an MSP430"
 #endif
+#if defined(__MSPGCC__) || defined(__GNUC__) && !defined(__clang__) && 100 * __GNUC__ + __GNUC_MINOR__ < 408
+#error "generated for the msp430fr5969: this file needs the EABI; mspgcc passes arguments elsewhere"
+#endif
 #if defined(__MSP430X_LARGE__)
 #error "generated for the msp430fr5969: this file needs the small memory model"
+#endif
+#if !defined(CODEGEN_MULTIPLIER) && !defined(__MSP430F5438A__) && !defined(__MSP430F5529__) && !defined(__MSP430FR2355__) && !defined(__MSP430FR2433__) && !defined(__MSP430FR5969__) && !defined(__MSP430FR5994__) && !defined(__MSP430FR6989__)
+#error "generated for the msp430fr5969: this file needs an MPY32: give -mmcu, or for another part with one -DCODEGEN_MULTIPLIER=ADDRESS (here 0x4c0)"
 #endif
 #ifndef CODEGEN_MULTIPLIER
 #define CODEGEN_MULTIPLIER 0x4c0
 #endif
 
-/* mul256: 2659 cycles, 3268 bytes of flash, 118 bytes of stack, interrupts masked for at most 677 */
+/* GNU as has no .cfi directives for this core, so these macros write .debug_frame. A rule is DWARF's
+ * opcode and operands, and holds from the place of its number. */
+        .section .debug_frame,"",@progbits
+.Lcommon_frame:
+        .long   16, -1
+        .byte   1, 0, 1, 0x7f, 0, 0x0c, 1, 2, 0x80, 2, 0, 0
+        .macro  .codegen_place number
+\number:
+        .endm
+        .macro  .codegen_frame
+3:      .pushsection .debug_frame,"",@progbits
+        .long   2f - 1f
+1:      .long   .Lcommon_frame, 9b, 3b - 9b
+        .endm
+        .macro  .codegen_rules number, rules:vararg
+        .byte   1
+        .long   \number\()b
+        .uleb128 \rules
+        .endm
+        .macro  .codegen_frame_end
+        .balign 4, 0
+2:      .popsection
+        .endm
+
+/* mul256: 1976 cycles, 2314 bytes of flash, 78 bytes of stack, interrupts masked for at most 1642 */
 /* codegen: export mul256 */
 /* codegen: argument out out size=64 align=2 */
 /* codegen: argument a in size=32 align=2 */
@@ -31,1137 +62,933 @@
         .global mul256
         .type   mul256, @function
 mul256:
+        .codegen_place 9
         push    r10
+        .codegen_place 10
         push    r9
+        .codegen_place 11
         push    r8
+        .codegen_place 12
         push    r7
+        .codegen_place 13
         push    r6
+        .codegen_place 14
         push    r5
+        .codegen_place 15
         push    r4
-        sub     #0x64, sp
+        .codegen_place 16
+        sub     #58, sp
+        .codegen_place 17
         /* out = a * b */
         push    sr
+        .codegen_place 18
         dint
         nop
+        push    &CODEGEN_MULTIPLIER+44
+        .codegen_place 19
+        mov     #0, &CODEGEN_MULTIPLIER+44
         mov     @r13+, r11
         mov     @r13+, r15
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, r9
-        mov     #CODEGEN_MULTIPLIER+10, r8
-        mov     @r8, r7
-        mov     #CODEGEN_MULTIPLIER+12, r6
-        mov     @r6, r5
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, r4
-        mov     r12, 2(sp)
-        mov     @r8, r12
-        mov     @r6, r10
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        sub     #8, r13
-        add     @r8, r5
-        addc    @r6, r12
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     r13, 4(sp)
-        addc    @r8, r10
-        mov     #0, r13
-        addc    @r6, r13
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r7, 50(sp)
-        add     @r8, r5
-        addc    @r6, r12
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        clr     r7
-        addc    @r8, r10
-        addc    @r6, r13
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        addc    #0, r7
-        add     @r8, r12
-        addc    @r6, r10
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r13
-        addc    @r6, r7
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r5, 52(sp)
-        add     @r8, r12
-        addc    @r6, r10
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        clr     r5
-        addc    @r8, r13
-        addc    @r6, r7
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        addc    #0, r5
-        add     @r8, r10
-        addc    @r6, r13
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r7
-        addc    @r6, r5
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r12, 54(sp)
-        add     @r8, r10
-        addc    @r6, r13
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        clr     r12
-        addc    @r8, r7
-        addc    @r6, r5
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        addc    #0, r12
-        add     @r8, r13
-        addc    @r6, r7
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r5
-        addc    @r6, r12
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r10, 56(sp)
-        add     @r8, r13
-        addc    @r6, r7
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        clr     r10
-        addc    @r8, r5
-        addc    @r6, r12
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        addc    #0, r10
-        add     @r8, r7
-        addc    @r6, r5
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r12
-        addc    @r6, r10
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r13, 58(sp)
-        add     @r8, r7
-        addc    @r6, r5
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        clr     r13
-        addc    @r8, r12
-        addc    @r6, r10
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        addc    #0, r13
-        add     @r8, r5
-        addc    @r6, r12
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r10
-        addc    @r6, r13
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r7, 60(sp)
-        add     @r8, r5
-        addc    @r6, r12
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        clr     r7
-        addc    @r8, r10
-        addc    @r6, r13
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        addc    #0, r7
-        add     @r8, r12
-        addc    @r6, r10
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r13
-        addc    @r6, r7
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r5, 62(sp)
-        add     @r8, r12
-        addc    @r6, r10
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        clr     r11
-        addc    @r8, r13
-        addc    @r6, r7
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        addc    #0, r11
-        add     @r8, r10
-        addc    @r6, r13
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     r12, 64(sp)
-        addc    @r8, r7
-        addc    @r6, r11
-        mov     r10, 66(sp)
-        mov     r13, 68(sp)
-        mov     r7, 70(sp)
-        mov     r11, 72(sp)
-        mov     4(sp), r11
-        add     #8, r11
-        mov     @r11+, r15
-        mov     @r11+, r13
-        sub     #16, r14
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     @r11+, r12
-        mov     @r8, r10
-        mov     @r6, r9
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        mov     @r11+, r7
-        mov     @r8, r5
-        mov     @r6, r4
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        mov     #0, r11
-        add     @r8, r9
-        addc    @r6, r5
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r4
-        addc    @r6, r11
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r10, 58(sp)
-        addc    @r8, r9
-        addc    @r6, r5
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r10
-        addc    @r8, r4
-        addc    @r6, r11
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        addc    #0, r10
-        add     @r8, r5
-        addc    @r6, r4
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r11
-        addc    @r6, r10
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r9, 60(sp)
-        addc    @r8, r5
-        addc    @r6, r4
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r9
-        addc    @r8, r11
-        addc    @r6, r10
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        addc    #0, r9
-        add     @r8, r4
-        addc    @r6, r11
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r10
-        addc    @r6, r9
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r5, 62(sp)
-        addc    @r8, r4
-        addc    @r6, r11
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r5
-        addc    @r8, r10
-        addc    @r6, r9
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        addc    #0, r5
-        add     @r8, r11
-        addc    @r6, r10
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r9
-        addc    @r6, r5
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r4, 64(sp)
-        addc    @r8, r11
-        addc    @r6, r10
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r4
-        addc    @r8, r9
-        addc    @r6, r5
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        addc    #0, r4
-        add     @r8, r10
-        addc    @r6, r9
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r5
-        addc    @r6, r4
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r11, 66(sp)
-        addc    @r8, r10
-        addc    @r6, r9
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r11
-        addc    @r8, r5
-        addc    @r6, r4
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        addc    #0, r11
-        add     @r8, r9
-        addc    @r6, r5
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r4
-        addc    @r6, r11
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r10, 68(sp)
-        addc    @r8, r9
-        addc    @r6, r5
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r10
-        addc    @r8, r4
-        addc    @r6, r11
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        addc    #0, r10
-        add     @r8, r5
-        addc    @r6, r4
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r11
-        addc    @r6, r10
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r9, 70(sp)
-        addc    @r8, r5
-        addc    @r6, r4
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r15
-        addc    @r8, r11
-        addc    @r6, r10
-        addc    #0, r15
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        add     r5, 72(sp)
-        addc    @r8, r4
-        addc    @r6, r11
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        addc    &CODEGEN_MULTIPLIER+10, r10
-        addc    @r6, r15
-        pop     sr
-        nop
-        push    sr
-        dint
-        nop
-        mov     4(sp), r13
-        add     #16, r13
-        mov     @r13+, r12
-        mov     @r13+, r9
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, r7
-        mov     r15, 74(sp)
-        mov     @r8, r15
-        mov     r10, 76(sp)
-        mov     @r6, r10
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     r11, 78(sp)
-        mov     @r13+, r11
-        mov     @r8, r13
-        mov     r4, 80(sp)
-        mov     @r6, r4
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        mov     #0, r5
-        add     @r8, r10
-        addc    @r6, r13
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r4
-        addc    @r6, r5
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        add     r15, 66(sp)
-        addc    @r8, r10
-        addc    @r6, r13
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     r7, 6(sp)
-        clr     r7
-        addc    @r8, r4
-        addc    @r6, r5
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        addc    #0, r7
-        add     @r8, r13
-        addc    @r6, r4
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r5
-        addc    @r6, r7
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        add     r10, 68(sp)
-        addc    @r8, r13
-        addc    @r6, r4
-        mov     6(sp), &CODEGEN_MULTIPLIER+8
-        clr     r15
-        addc    @r8, r5
-        addc    @r6, r7
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        addc    #0, r15
-        add     @r8, r4
-        addc    @r6, r5
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r7
-        addc    @r6, r15
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        add     r13, 70(sp)
-        addc    @r8, r4
-        addc    @r6, r5
-        mov     6(sp), &CODEGEN_MULTIPLIER+8
-        clr     r10
-        addc    @r8, r7
-        addc    @r6, r15
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        addc    #0, r10
-        add     @r8, r5
-        addc    @r6, r7
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r15
-        addc    @r6, r10
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        add     r4, 72(sp)
-        addc    @r8, r5
-        addc    @r6, r7
-        mov     6(sp), &CODEGEN_MULTIPLIER+8
-        clr     r13
-        addc    @r8, r15
-        addc    @r6, r10
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        addc    #0, r13
-        add     @r8, r7
-        addc    @r6, r15
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r10
-        addc    @r6, r13
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        add     r5, 80(sp)
-        addc    @r8, r7
-        addc    @r6, r15
-        mov     6(sp), &CODEGEN_MULTIPLIER+8
-        clr     r4
-        addc    @r8, r10
-        addc    @r6, r13
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        addc    #0, r4
-        add     @r8, r15
-        addc    @r6, r10
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r13
-        addc    @r6, r4
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        add     r7, 78(sp)
-        addc    @r8, r15
-        addc    @r6, r10
-        mov     6(sp), &CODEGEN_MULTIPLIER+8
-        clr     r5
-        addc    @r8, r13
-        addc    @r6, r4
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        addc    #0, r5
-        add     @r8, r10
-        addc    @r6, r13
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r4
-        addc    @r6, r5
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        add     r15, 76(sp)
-        addc    @r8, r10
-        addc    @r6, r13
-        mov     6(sp), &CODEGEN_MULTIPLIER+8
-        clr     r12
-        addc    @r8, r4
-        addc    @r6, r5
-        addc    #0, r12
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        add     r10, 74(sp)
-        addc    @r8, r13
-        addc    @r6, r4
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r13, 82(sp)
-        addc    @r8, r5
-        addc    @r6, r12
-        mov     r4, 84(sp)
-        mov     r5, 86(sp)
-        mov     r12, 6(sp)
-        mov     4(sp), r11
-        add     #24, r11
-        mov     @r11+, r15
-        mov     @r11+, r13
-        sub     #16, r14
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     @r11+, r12
-        mov     @r8, r10
-        mov     @r6, r9
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        mov     @r11+, r5
-        mov     @r8, r4
-        mov     @r6, r11
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        mov     #0, r7
-        add     @r8, r9
-        addc    @r6, r4
-        mov     r5, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r11
-        addc    @r6, r7
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r10, 80(sp)
-        addc    @r8, r9
-        addc    @r6, r4
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r10
-        addc    @r8, r11
-        addc    @r6, r7
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        addc    #0, r10
-        add     @r8, r4
-        addc    @r6, r11
-        mov     r5, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r7
-        addc    @r6, r10
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r9, 78(sp)
-        addc    @r8, r4
-        addc    @r6, r11
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r9
-        addc    @r8, r7
-        addc    @r6, r10
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        addc    #0, r9
-        add     @r8, r11
-        addc    @r6, r7
-        mov     r5, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r10
-        addc    @r6, r9
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r4, 76(sp)
-        addc    @r8, r11
-        addc    @r6, r7
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r4
-        addc    @r8, r10
-        addc    @r6, r9
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        addc    #0, r4
-        add     @r8, r7
-        addc    @r6, r10
-        mov     r5, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r9
-        addc    @r6, r4
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r11, 74(sp)
-        addc    @r8, r7
-        addc    @r6, r10
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r11
-        addc    @r8, r9
-        addc    @r6, r4
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        addc    #0, r11
-        add     @r8, r10
-        addc    @r6, r9
-        mov     r5, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r4
-        addc    @r6, r11
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r7, 82(sp)
-        addc    @r8, r10
-        addc    @r6, r9
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r7
-        addc    @r8, r4
-        addc    @r6, r11
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        addc    #0, r7
-        add     @r8, r9
-        addc    @r6, r4
-        mov     r5, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r11
-        addc    @r6, r7
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r10, 84(sp)
-        addc    @r8, r9
-        addc    @r6, r4
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r10
-        addc    @r8, r11
-        addc    @r6, r7
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        addc    #0, r10
-        add     @r8, r4
-        addc    @r6, r11
-        mov     r5, &CODEGEN_MULTIPLIER+8
-        mov     @r14+, &CODEGEN_MULTIPLIER
-        addc    @r8, r7
-        addc    @r6, r10
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r9, 86(sp)
-        addc    @r8, r4
-        addc    @r6, r11
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r15
-        addc    @r8, r7
-        addc    @r6, r10
-        addc    #0, r15
-        mov     r13, &CODEGEN_MULTIPLIER+8
-        add     r4, 6(sp)
-        addc    @r8, r11
-        addc    @r6, r7
-        mov     r5, &CODEGEN_MULTIPLIER+8
-        addc    &CODEGEN_MULTIPLIER+10, r10
-        addc    @r6, r15
-        pop     sr
-        nop
-        sub     #32, r14
-        mov     r14, r13
-        add     #16, r13
-        mov     @r14+, r12
-        sub     @r13+, r12
-        mov     @r14+, r9
-        subc    @r13+, r9
-        mov     @r14+, r5
-        subc    @r13+, r5
-        mov     r15, 6(sp)
-        mov     @r14+, r15
-        subc    @r13+, r15
-        mov     r10, 8(sp)
-        mov     @r14+, r10
-        subc    @r13+, r10
-        mov     r7, 10(sp)
-        mov     @r14+, r7
-        subc    @r13+, r7
-        mov     r11, 12(sp)
-        mov     @r14+, r11
-        subc    @r13+, r11
-        mov     @r14+, r4
-        subc    @r13+, r4
-        subc    r14, r14
-        xor     r14, r12
-        xor     r14, r9
-        xor     r14, r5
-        xor     r14, r15
-        xor     r14, r10
-        xor     r14, r7
-        xor     r14, r11
-        xor     r14, r4
-        sub     r14, r12
-        subc    r14, r9
-        subc    r14, r5
-        subc    r14, r15
-        subc    r14, r10
-        subc    r14, r7
-        subc    r14, r11
-        subc    r14, r4
-        mov     2(sp), r13
-        mov     r14, 2(sp)
-        mov     r13, r14
-        add     #16, r13
-        mov     r4, 14(sp)
-        mov     @r13+, r4
-        sub     @r14+, r4
-        mov     r11, 16(sp)
-        mov     @r13+, r11
-        subc    @r14+, r11
-        mov     @r13+, r6
-        subc    @r14+, r6
-        mov     @r13+, r8
-        subc    @r14+, r8
-        mov     r7, 18(sp)
-        mov     @r13+, r7
-        subc    @r14+, r7
-        mov     r10, 20(sp)
         mov     @r13+, r10
-        subc    @r14+, r10
-        mov     r15, 22(sp)
-        mov     @r13+, r15
-        subc    @r14+, r15
-        mov     r5, 24(sp)
-        mov     @r13+, r5
-        subc    @r14+, r5
-        subc    r14, r14
-        xor     r14, r4
-        xor     r14, r11
-        xor     r14, r6
-        xor     r14, r8
-        xor     r14, r7
-        xor     r14, r10
-        xor     r14, r15
-        xor     r14, r5
-        sub     r14, r4
-        subc    r14, r11
-        subc    r14, r6
-        subc    r14, r8
-        subc    r14, r7
-        subc    r14, r10
-        subc    r14, r15
-        subc    r14, r5
-        push    sr
-        dint
-        nop
-        mov     r12, &CODEGEN_MULTIPLIER
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     #CODEGEN_MULTIPLIER+10, r13
-        mov     r14, 28(sp)
-        mov     @r13, r14
-        mov     r5, 30(sp)
-        mov     #CODEGEN_MULTIPLIER+12, r5
-        mov     r10, 32(sp)
-        mov     @r5, r10
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        mov     r15, 34(sp)
-        mov     @r13, r15
-        mov     r7, 36(sp)
-        mov     @r5, r7
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     r12, 38(sp)
-        add     @r13, r10
-        addc    @r5, r15
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        mov     #0, r12
-        addc    @r13, r7
-        addc    @r5, r12
-        mov     r9, &CODEGEN_MULTIPLIER
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     r14, 88(sp)
-        add     @r13, r10
-        addc    @r5, r15
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        clr     r14
-        addc    @r13, r7
-        addc    @r5, r12
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        addc    #0, r14
-        add     @r13, r15
-        addc    @r5, r7
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        mov     26(sp), &CODEGEN_MULTIPLIER
-        addc    @r13, r12
-        addc    @r5, r14
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     r10, 90(sp)
-        add     @r13, r15
-        addc    @r5, r7
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        clr     r10
-        addc    @r13, r12
-        addc    @r5, r14
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        addc    #0, r10
-        add     @r13, r7
-        addc    @r5, r12
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        mov     24(sp), &CODEGEN_MULTIPLIER
-        addc    @r13, r14
-        addc    @r5, r10
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     r15, 92(sp)
-        add     @r13, r7
-        addc    @r5, r12
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        clr     r15
-        addc    @r13, r14
-        addc    @r5, r10
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        addc    #0, r15
-        add     @r13, r12
-        addc    @r5, r14
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        mov     22(sp), &CODEGEN_MULTIPLIER
-        addc    @r13, r10
-        addc    @r5, r15
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     r7, 94(sp)
-        add     @r13, r12
-        addc    @r5, r14
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        clr     r7
-        addc    @r13, r10
-        addc    @r5, r15
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        addc    #0, r7
-        add     @r13, r14
-        addc    @r5, r10
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        mov     20(sp), &CODEGEN_MULTIPLIER
-        addc    @r13, r15
-        addc    @r5, r7
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     r12, 96(sp)
-        add     @r13, r14
-        addc    @r5, r10
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        clr     r12
-        addc    @r13, r15
-        addc    @r5, r7
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        addc    #0, r12
-        add     @r13, r10
-        addc    @r5, r15
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        mov     18(sp), &CODEGEN_MULTIPLIER
-        addc    @r13, r7
-        addc    @r5, r12
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     r14, 40(sp)
-        add     @r13, r10
-        addc    @r5, r15
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        clr     r14
-        addc    @r13, r7
-        addc    @r5, r12
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        addc    #0, r14
-        add     @r13, r15
-        addc    @r5, r7
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        mov     16(sp), &CODEGEN_MULTIPLIER
-        addc    @r13, r12
-        addc    @r5, r14
-        mov     r4, &CODEGEN_MULTIPLIER+8
-        mov     r10, 42(sp)
-        add     @r13, r15
-        addc    @r5, r7
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        clr     r10
-        addc    @r13, r12
-        addc    @r5, r14
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        addc    #0, r10
-        add     @r13, r7
-        addc    @r5, r12
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        mov     r15, 44(sp)
-        addc    @r13, r14
-        addc    @r5, r10
-        mov     r7, 46(sp)
-        mov     r12, 48(sp)
-        mov     r14, 98(sp)
-        mov     r10, 100(sp)
-        mov     38(sp), &CODEGEN_MULTIPLIER
-        mov     36(sp), r11
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     34(sp), r12
-        mov     @r13, r15
-        mov     @r5, r14
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        mov     32(sp), r7
-        mov     @r13, r10
-        mov     @r5, r8
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     30(sp), r6
-        add     @r13, r14
-        addc    @r5, r10
-        mov     r6, &CODEGEN_MULTIPLIER+8
+        mov     @r13+, r9
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        mov     #CODEGEN_MULTIPLIER+36, r6
+        mov     @r6+, r5
+        mov     @r6+, r4
+        mov     r12, 4(sp)
+        mov     @r6+, r12
+        mov     @r6+, r7
+        mov     r5, 60(sp)
+        mov     r4, 58(sp)
+        mov     r10, &CODEGEN_MULTIPLIER+32
+        mov     r9, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r12
+        addc    @r6+, r7
+        mov     #0, r5
+        addc    @r6+, r5
         mov     #0, r4
-        addc    @r13, r8
-        addc    @r5, r4
-        mov     r9, &CODEGEN_MULTIPLIER
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        add     r15, 96(sp)
-        addc    @r13, r14
-        addc    @r5, r10
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r15
-        addc    @r13, r8
-        addc    @r5, r4
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        addc    #0, r15
-        add     @r13, r10
-        addc    @r5, r8
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        mov     26(sp), &CODEGEN_MULTIPLIER
-        addc    @r13, r4
-        addc    @r5, r15
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        add     r14, 40(sp)
-        addc    @r13, r10
-        addc    @r5, r8
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r14
-        addc    @r13, r4
-        addc    @r5, r15
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        addc    #0, r14
-        add     @r13, r8
-        addc    @r5, r4
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        mov     24(sp), &CODEGEN_MULTIPLIER
-        addc    @r13, r15
-        addc    @r5, r14
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        add     r10, 42(sp)
-        addc    @r13, r8
-        addc    @r5, r4
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r10
-        addc    @r13, r15
-        addc    @r5, r14
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        addc    #0, r10
-        add     @r13, r4
-        addc    @r5, r15
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        mov     22(sp), &CODEGEN_MULTIPLIER
-        addc    @r13, r14
-        addc    @r5, r10
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        add     r8, 44(sp)
-        addc    @r13, r4
-        addc    @r5, r15
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r9
-        addc    @r13, r14
-        addc    @r5, r10
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        addc    #0, r9
-        add     @r13, r15
-        addc    @r5, r14
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        mov     20(sp), &CODEGEN_MULTIPLIER
-        addc    @r13, r10
-        addc    @r5, r9
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        add     r4, 46(sp)
-        addc    @r13, r15
-        addc    @r5, r14
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r8
-        addc    @r13, r10
-        addc    @r5, r9
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        addc    #0, r8
-        add     @r13, r14
-        addc    @r5, r10
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        mov     18(sp), &CODEGEN_MULTIPLIER
-        addc    @r13, r9
-        addc    @r5, r8
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        add     r15, 48(sp)
-        addc    @r13, r14
-        addc    @r5, r10
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r15
-        addc    @r13, r9
-        addc    @r5, r8
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        addc    #0, r15
-        add     @r13, r10
-        addc    @r5, r9
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        mov     16(sp), &CODEGEN_MULTIPLIER
-        addc    @r13, r8
-        addc    @r5, r15
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        add     r14, 98(sp)
-        addc    @r13, r10
-        addc    @r5, r9
-        mov     r12, &CODEGEN_MULTIPLIER+8
-        clr     r11
-        addc    @r13, r8
-        addc    @r5, r15
-        addc    #0, r11
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        add     100(sp), r10
-        addc    @r13, r9
-        addc    @r5, r8
-        mov     r6, &CODEGEN_MULTIPLIER+8
-        addc    &CODEGEN_MULTIPLIER+10, r15
-        addc    @r5, r11
-        pop     sr
-        nop
-        mov     2(sp), r14
-        xor     26(sp), r14
-        mov     86(sp), r13
-        xor     r14, r13
-        mov     88(sp), r12
-        xor     r14, r12
-        mov     90(sp), r7
-        xor     r14, r7
-        mov     92(sp), r6
-        xor     r14, r6
-        mov     94(sp), r5
-        xor     r14, r5
-        xor     r14, 38(sp)
-        xor     r14, 40(sp)
-        xor     r14, 42(sp)
-        xor     r14, 44(sp)
-        xor     r14, 46(sp)
-        mov     96(sp), r4
-        xor     r14, r4
-        xor     r14, r10
-        xor     r14, r9
-        xor     r14, r8
-        xor     r14, r15
-        xor     r14, r11
-        mov     r11, 2(sp)
-        mov     #0, r11
-        xor     r14, r11
-        add     64(sp), r13
-        addc    66(sp), r12
-        addc    68(sp), r7
-        addc    70(sp), r6
-        addc    78(sp), r5
-        mov     r11, 14(sp)
-        mov     38(sp), r11
-        addc    76(sp), r11
-        mov     r15, 16(sp)
-        mov     40(sp), r15
-        addc    74(sp), r15
-        mov     r8, 18(sp)
-        mov     42(sp), r8
-        addc    72(sp), r8
-        mov     r9, 20(sp)
-        mov     44(sp), r9
-        addc    80(sp), r9
-        mov     r10, 22(sp)
-        mov     #0, r10
-        addc    r10, r10
-        sub     r14, r13
-        subc    r14, r12
-        subc    r14, r7
-        subc    r14, r6
-        subc    r14, r5
-        subc    r14, r11
-        subc    r14, r15
-        subc    r14, r8
-        subc    r14, r9
-        mov     r9, 24(sp)
-        mov     46(sp), r9
-        subc    r14, r9
-        subc    r14, r4
-        mov     r8, 26(sp)
-        mov     22(sp), r8
-        subc    r14, r8
-        mov     r15, 22(sp)
-        mov     20(sp), r15
-        subc    r14, r15
-        mov     r11, 20(sp)
-        mov     18(sp), r11
-        subc    r14, r11
-        mov     r5, 18(sp)
-        mov     16(sp), r5
-        subc    r14, r5
-        mov     r6, 16(sp)
-        mov     2(sp), r6
-        subc    r14, r6
-        mov     r7, 2(sp)
-        mov     14(sp), r7
-        subc    r14, r7
-        mov     r10, r14
-        rla     r14
-        subc    r14, r14
-        inv     r14
-        add     r10, r9
-        addc    r14, r4
-        addc    r14, r8
-        addc    r14, r15
-        addc    r14, r11
-        addc    r14, r5
-        addc    r14, r6
-        addc    r14, r7
-        add     82(sp), r9
-        addc    84(sp), r4
-        addc    4(sp), r8
-        addc    12(sp), r15
-        addc    10(sp), r11
-        addc    8(sp), r5
-        addc    6(sp), r6
-        addc    #0, r7
-        mov     @sp, r10
-        mov     48(sp), 0(r10)
-        mov     50(sp), 2(r10)
-        mov     52(sp), 4(r10)
-        mov     54(sp), 6(r10)
-        mov     56(sp), 8(r10)
-        mov     58(sp), 10(r10)
-        mov     60(sp), 12(r10)
-        mov     62(sp), 14(r10)
-        mov     48(sp), r14
-        add     r13, r14
-        mov     50(sp), r13
-        addc    r12, r13
-        mov     52(sp), r12
-        addc    2(sp), r12
-        mov     r7, 0(sp)
-        mov     54(sp), r7
-        addc    16(sp), r7
-        mov     r6, 2(sp)
-        mov     56(sp), r6
-        addc    18(sp), r6
-        mov     r5, 14(sp)
-        mov     58(sp), r5
-        addc    20(sp), r5
-        mov     r11, 16(sp)
-        mov     60(sp), r11
-        addc    22(sp), r11
-        mov     r15, 18(sp)
-        mov     62(sp), r15
-        addc    26(sp), r15
-        mov     r8, 20(sp)
+        addc    @r6+, r4
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r12
+        addc    @r6+, r7
+        addc    @r6+, r5
+        addc    @r6+, r4
         mov     #0, r8
         addc    r8, r8
-        mov     r14, 16(r10)
-        mov     r13, 18(r10)
-        mov     r12, 20(r10)
-        mov     r7, 22(r10)
-        mov     r6, 24(r10)
-        mov     r5, 26(r10)
-        mov     r11, 28(r10)
-        mov     r15, 30(r10)
-        add     24(sp), r8
-        addc    66(sp), r9
-        addc    68(sp), r4
-        mov     20(sp), r11
-        addc    70(sp), r11
-        mov     18(sp), r15
-        addc    78(sp), r15
-        mov     16(sp), r14
-        addc    76(sp), r14
-        mov     14(sp), r13
-        addc    74(sp), r13
-        mov     2(sp), r12
-        addc    72(sp), r12
-        mov     @sp, r7
-        addc    #0, r7
-        add     64(sp), r8
-        addc    #0, r9
-        addc    #0, r4
-        addc    #0, r11
-        addc    #0, r15
-        addc    #0, r14
-        addc    #0, r13
-        addc    #0, r12
-        addc    #0, r7
-        mov     r8, 32(r10)
-        mov     r9, 34(r10)
-        mov     r4, 36(r10)
-        mov     r11, 38(r10)
-        mov     r15, 40(r10)
-        mov     r14, 42(r10)
-        mov     r13, 44(r10)
-        mov     r12, 46(r10)
-        mov     r7, r11
-        rla     r11
-        subc    r11, r11
-        inv     r11
-        add     80(sp), r7
-        mov     82(sp), r15
-        addc    r11, r15
-        mov     84(sp), r14
-        addc    r11, r14
-        mov     4(sp), r13
-        addc    r11, r13
-        mov     12(sp), r12
-        addc    r11, r12
-        mov     10(sp), r9
-        addc    r11, r9
-        mov     8(sp), r8
-        addc    r11, r8
-        addc    6(sp), r11
-        mov     r7, 48(r10)
-        mov     r15, 50(r10)
-        mov     r14, 52(r10)
-        mov     r13, 54(r10)
-        mov     r12, 56(r10)
-        mov     r9, 58(r10)
-        mov     r8, 60(r10)
-        mov     r11, 62(r10)
-        add     #0x64, sp
+        mov     r12, 56(sp)
+        mov     r7, 54(sp)
+        mov     r10, &CODEGEN_MULTIPLIER+32
+        mov     r9, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r5
+        addc    @r6+, r4
+        addc    @r6+, r8
+        mov     #0, r12
+        addc    @r6+, r12
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r5
+        addc    @r6+, r4
+        addc    @r6+, r8
+        addc    @r6+, r12
+        mov     #0, r7
+        addc    r7, r7
+        mov     r5, 52(sp)
+        mov     r4, 50(sp)
+        mov     r10, &CODEGEN_MULTIPLIER+32
+        mov     r9, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r8
+        addc    @r6+, r12
+        addc    @r6+, r7
+        mov     #0, r5
+        addc    @r6+, r5
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r8
+        addc    @r6+, r12
+        addc    @r6+, r7
+        addc    @r6+, r5
+        mov     #0, r4
+        addc    r4, r4
+        mov     r8, 48(sp)
+        mov     r12, 46(sp)
+        mov     r10, &CODEGEN_MULTIPLIER+32
+        mov     r9, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r7
+        addc    @r6+, r5
+        addc    @r6+, r4
+        mov     #0, r12
+        addc    @r6+, r12
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r7
+        addc    @r6+, r5
+        addc    @r6+, r4
+        addc    @r6+, r12
+        mov     #0, r8
+        addc    r8, r8
+        mov     r7, 44(sp)
+        mov     r5, 42(sp)
+        mov     r10, &CODEGEN_MULTIPLIER+32
+        mov     r9, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r4
+        addc    @r6+, r12
+        addc    @r6+, r8
+        mov     #0, r7
+        addc    @r6+, r7
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r4
+        addc    @r6+, r12
+        addc    @r6+, r8
+        addc    @r6+, r7
+        mov     #0, r5
+        addc    r5, r5
+        mov     r4, 40(sp)
+        mov     r12, 38(sp)
+        mov     r10, &CODEGEN_MULTIPLIER+32
+        mov     r9, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r8
+        addc    @r6+, r7
+        addc    @r6+, r5
+        mov     #0, r12
+        addc    @r6+, r12
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r8
+        addc    @r6+, r7
+        addc    @r6+, r5
+        addc    @r6+, r12
+        mov     #0, r4
+        addc    r4, r4
+        mov     r8, 36(sp)
+        mov     r7, 34(sp)
+        mov     r10, &CODEGEN_MULTIPLIER+32
+        mov     r9, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r5
+        addc    @r6+, r12
+        addc    @r6+, r4
+        mov     #0, r8
+        addc    @r6+, r8
+        mov     @r14+, r7
+        mov     r7, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r5
+        addc    @r6+, r12
+        addc    @r6+, r4
+        addc    @r6+, r8
+        mov     #0, r11
+        addc    r11, r11
+        mov     r5, 32(sp)
+        mov     r12, 30(sp)
+        mov     r10, &CODEGEN_MULTIPLIER+32
+        mov     r9, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r4
+        addc    @r6+, r8
+        addc    @r6+, r11
+        mov     #0, r15
+        addc    @r6+, r15
+        mov     r4, 28(sp)
+        mov     r8, 26(sp)
+        mov     r11, 24(sp)
+        mov     r15, 22(sp)
+        mov     @r13+, r11
+        mov     @r13+, r15
+        mov     @r13+, r12
+        mov     @r13+, r10
+        sub     #32, r14
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        mov     @r6+, r5
+        mov     @r6+, r4
+        mov     @r6+, r8
+        mov     @r6+, r9
+        mov     r12, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     r5, 52(sp)
+        addc    r4, 50(sp)
+        addc    @r6+, r8
+        addc    @r6+, r9
+        mov     #0, r5
+        addc    @r6+, r5
+        mov     #0, r4
+        addc    @r6+, r4
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r8
+        addc    @r6+, r9
+        addc    @r6+, r5
+        addc    @r6+, r4
+        mov     #0, r7
+        addc    r7, r7
+        mov     r12, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     r8, 48(sp)
+        addc    r9, 46(sp)
+        addc    @r6+, r5
+        addc    @r6+, r4
+        addc    @r6+, r7
+        mov     #0, r9
+        addc    @r6+, r9
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r5
+        addc    @r6+, r4
+        addc    @r6+, r7
+        addc    @r6+, r9
+        mov     #0, r8
+        addc    r8, r8
+        mov     r12, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     r5, 44(sp)
+        addc    r4, 42(sp)
+        addc    @r6+, r7
+        addc    @r6+, r9
+        addc    @r6+, r8
+        mov     #0, r5
+        addc    @r6+, r5
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r7
+        addc    @r6+, r9
+        addc    @r6+, r8
+        addc    @r6+, r5
+        mov     #0, r4
+        addc    r4, r4
+        mov     r12, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     r7, 40(sp)
+        addc    r9, 38(sp)
+        addc    @r6+, r8
+        addc    @r6+, r5
+        addc    @r6+, r4
+        mov     #0, r9
+        addc    @r6+, r9
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r8
+        addc    @r6+, r5
+        addc    @r6+, r4
+        addc    @r6+, r9
+        mov     #0, r7
+        addc    r7, r7
+        mov     r12, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     r8, 36(sp)
+        addc    r5, 34(sp)
+        addc    @r6+, r4
+        addc    @r6+, r9
+        addc    @r6+, r7
+        mov     #0, r8
+        addc    @r6+, r8
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r4
+        addc    @r6+, r9
+        addc    @r6+, r7
+        addc    @r6+, r8
+        mov     #0, r5
+        addc    r5, r5
+        mov     r12, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     r4, 32(sp)
+        addc    r9, 30(sp)
+        addc    @r6+, r7
+        addc    @r6+, r8
+        addc    @r6+, r5
+        mov     #0, r9
+        addc    @r6+, r9
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r7
+        addc    @r6+, r8
+        addc    @r6+, r5
+        addc    @r6+, r9
+        mov     #0, r4
+        addc    r4, r4
+        mov     r12, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     r7, 28(sp)
+        addc    r8, 26(sp)
+        addc    @r6+, r5
+        addc    @r6+, r9
+        addc    @r6+, r4
+        mov     #0, r8
+        addc    @r6+, r8
+        mov     @r14+, r7
+        mov     r7, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r5
+        addc    @r6+, r9
+        addc    @r6+, r4
+        addc    @r6+, r8
+        mov     #0, r11
+        addc    r11, r11
+        mov     r12, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     r5, 24(sp)
+        addc    r9, 22(sp)
+        addc    @r6+, r4
+        addc    @r6+, r8
+        addc    @r6+, r11
+        mov     #0, r15
+        addc    @r6+, r15
+        mov     r4, 20(sp)
+        mov     r8, 18(sp)
+        mov     r11, 16(sp)
+        mov     r15, 14(sp)
+        mov     @r13+, r11
+        mov     @r13+, r15
+        mov     @r13+, r12
+        mov     @r13+, r10
+        sub     #32, r14
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        mov     @r6+, r5
+        mov     @r6+, r4
+        mov     @r6+, r8
+        mov     @r6+, r9
+        mov     r12, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     r5, 44(sp)
+        addc    r4, 42(sp)
+        addc    @r6+, r8
+        addc    @r6+, r9
+        mov     #0, r5
+        addc    @r6+, r5
+        mov     #0, r4
+        addc    @r6+, r4
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r8
+        addc    @r6+, r9
+        addc    @r6+, r5
+        addc    @r6+, r4
+        mov     #0, r7
+        addc    r7, r7
+        mov     r12, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     r8, 40(sp)
+        addc    r9, 38(sp)
+        addc    @r6+, r5
+        addc    @r6+, r4
+        addc    @r6+, r7
+        mov     #0, r9
+        addc    @r6+, r9
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r5
+        addc    @r6+, r4
+        addc    @r6+, r7
+        addc    @r6+, r9
+        mov     #0, r8
+        addc    r8, r8
+        mov     r12, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     r5, 36(sp)
+        addc    r4, 34(sp)
+        addc    @r6+, r7
+        addc    @r6+, r9
+        addc    @r6+, r8
+        mov     #0, r5
+        addc    @r6+, r5
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r7
+        addc    @r6+, r9
+        addc    @r6+, r8
+        addc    @r6+, r5
+        mov     #0, r4
+        addc    r4, r4
+        mov     r12, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     r7, 32(sp)
+        addc    r9, 30(sp)
+        addc    @r6+, r8
+        addc    @r6+, r5
+        addc    @r6+, r4
+        mov     #0, r9
+        addc    @r6+, r9
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r8
+        addc    @r6+, r5
+        addc    @r6+, r4
+        addc    @r6+, r9
+        mov     #0, r7
+        addc    r7, r7
+        mov     r12, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     r8, 28(sp)
+        addc    r5, 26(sp)
+        addc    @r6+, r4
+        addc    @r6+, r9
+        addc    @r6+, r7
+        mov     #0, r8
+        addc    @r6+, r8
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r4
+        addc    @r6+, r9
+        addc    @r6+, r7
+        addc    @r6+, r8
+        mov     #0, r5
+        addc    r5, r5
+        mov     r12, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     r4, 24(sp)
+        addc    r9, 22(sp)
+        addc    @r6+, r7
+        addc    @r6+, r8
+        addc    @r6+, r5
+        mov     #0, r9
+        addc    @r6+, r9
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r7
+        addc    @r6+, r8
+        addc    @r6+, r5
+        addc    @r6+, r9
+        mov     #0, r4
+        addc    r4, r4
+        mov     r12, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     r7, 20(sp)
+        addc    r8, 18(sp)
+        addc    @r6+, r5
+        addc    @r6+, r9
+        addc    @r6+, r4
+        mov     #0, r8
+        addc    @r6+, r8
+        mov     @r14+, r7
+        mov     r7, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r5
+        addc    @r6+, r9
+        addc    @r6+, r4
+        addc    @r6+, r8
+        mov     #0, r11
+        addc    r11, r11
+        mov     r12, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     r5, 16(sp)
+        addc    r9, 14(sp)
+        addc    @r6+, r4
+        addc    @r6+, r8
+        addc    @r6+, r11
+        mov     #0, r15
+        addc    @r6+, r15
+        mov     r4, 12(sp)
+        mov     r8, 10(sp)
+        mov     r11, 8(sp)
+        mov     r15, 6(sp)
+        mov     @r13+, r11
+        mov     @r13+, r15
+        mov     @r13+, r12
+        mov     @r13, r13
+        sub     #32, r14
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        mov     @r6+, r10
+        mov     @r6+, r9
+        mov     @r6+, r8
+        mov     @r6+, r5
+        mov     r12, &CODEGEN_MULTIPLIER+32
+        mov     r13, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     r10, 36(sp)
+        addc    r9, 34(sp)
+        addc    @r6+, r8
+        addc    @r6+, r5
+        mov     #0, r10
+        addc    @r6+, r10
+        mov     #0, r9
+        addc    @r6+, r9
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r8
+        addc    @r6+, r5
+        addc    @r6+, r10
+        addc    @r6+, r9
+        mov     #0, r4
+        addc    r4, r4
+        mov     r12, &CODEGEN_MULTIPLIER+32
+        mov     r13, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     r8, 32(sp)
+        addc    r5, 30(sp)
+        addc    @r6+, r10
+        addc    @r6+, r9
+        addc    @r6+, r4
+        mov     #0, r8
+        addc    @r6+, r8
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r10
+        addc    @r6+, r9
+        addc    @r6+, r4
+        addc    @r6+, r8
+        mov     #0, r5
+        addc    r5, r5
+        mov     r12, &CODEGEN_MULTIPLIER+32
+        mov     r13, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     r10, 28(sp)
+        addc    r9, 26(sp)
+        addc    @r6+, r4
+        addc    @r6+, r8
+        addc    @r6+, r5
+        mov     #0, r10
+        addc    @r6+, r10
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r4
+        addc    @r6+, r8
+        addc    @r6+, r5
+        addc    @r6+, r10
+        mov     #0, r9
+        addc    r9, r9
+        mov     r12, &CODEGEN_MULTIPLIER+32
+        mov     r13, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     r4, 24(sp)
+        addc    r8, 22(sp)
+        addc    @r6+, r5
+        addc    @r6+, r10
+        addc    @r6+, r9
+        mov     #0, r8
+        addc    @r6+, r8
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r5
+        addc    @r6+, r10
+        addc    @r6+, r9
+        addc    @r6+, r8
+        mov     #0, r4
+        addc    r4, r4
+        mov     r12, &CODEGEN_MULTIPLIER+32
+        mov     r13, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     r5, 20(sp)
+        addc    r10, 18(sp)
+        addc    @r6+, r9
+        addc    @r6+, r8
+        addc    @r6+, r4
+        mov     #0, r10
+        addc    @r6+, r10
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r9
+        addc    @r6+, r8
+        addc    @r6+, r4
+        addc    @r6+, r10
+        mov     #0, r5
+        addc    r5, r5
+        mov     r12, &CODEGEN_MULTIPLIER+32
+        mov     r13, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     r9, 16(sp)
+        addc    r8, 14(sp)
+        addc    @r6+, r4
+        addc    @r6+, r10
+        addc    @r6+, r5
+        mov     #0, r9
+        addc    @r6+, r9
+        mov     @r14+, &CODEGEN_MULTIPLIER+16
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r4
+        addc    @r6+, r10
+        addc    @r6+, r5
+        addc    @r6+, r9
+        mov     #0, r8
+        addc    r8, r8
+        mov     r12, &CODEGEN_MULTIPLIER+32
+        mov     r13, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     r4, 12(sp)
+        addc    r10, 10(sp)
+        addc    @r6+, r5
+        addc    @r6+, r9
+        addc    @r6+, r8
+        mov     #0, r10
+        addc    @r6+, r10
+        mov     r7, &CODEGEN_MULTIPLIER+16
+        add     #2, r14
+        mov     @r14+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     @r6+, r5
+        addc    @r6+, r9
+        addc    @r6+, r8
+        addc    @r6+, r10
+        mov     #0, r11
+        addc    r11, r11
+        mov     r12, &CODEGEN_MULTIPLIER+32
+        mov     r13, &CODEGEN_MULTIPLIER+34
+        sub     #8, r6
+        add     8(sp), r5
+        addc    6(sp), r9
+        addc    @r6+, r8
+        addc    @r6+, r10
+        addc    @r6+, r11
+        mov     #0, r15
+        addc    @r6+, r15
+        pop     &CODEGEN_MULTIPLIER+44
+        .codegen_place 20
+        nop
+        pop     sr
+        .codegen_place 21
+        nop
+        mov     @sp, r14
+        mov     56(sp), 0(r14)
+        mov     54(sp), 2(r14)
+        mov     52(sp), 4(r14)
+        mov     50(sp), 6(r14)
+        mov     48(sp), 8(r14)
+        mov     46(sp), 10(r14)
+        mov     44(sp), 12(r14)
+        mov     42(sp), 14(r14)
+        mov     40(sp), 16(r14)
+        mov     38(sp), 18(r14)
+        mov     36(sp), 20(r14)
+        mov     34(sp), 22(r14)
+        mov     32(sp), 24(r14)
+        mov     30(sp), 26(r14)
+        mov     28(sp), 28(r14)
+        mov     26(sp), 30(r14)
+        mov     24(sp), 32(r14)
+        mov     22(sp), 34(r14)
+        mov     20(sp), 36(r14)
+        mov     18(sp), 38(r14)
+        mov     16(sp), 40(r14)
+        mov     14(sp), 42(r14)
+        mov     12(sp), 44(r14)
+        mov     10(sp), 46(r14)
+        mov     8(sp), 48(r14)
+        mov     6(sp), 50(r14)
+        mov     r5, 52(r14)
+        mov     r9, 54(r14)
+        mov     r8, 56(r14)
+        mov     r10, 58(r14)
+        mov     r11, 60(r14)
+        mov     r15, 62(r14)
+        add     #58, sp
+        .codegen_place 22
+        mov     #0, r11
+        mov     #0, r12
+        mov     #0, r13
+        mov     #0, r14
+        mov     #0, r15
+        push    r14
+        .codegen_place 23
+        push    r14
+        .codegen_place 24
+        push    r14
+        .codegen_place 25
+        push    r14
+        .codegen_place 26
+        push    r14
+        .codegen_place 27
+        push    r14
+        .codegen_place 28
+        push    r14
+        .codegen_place 29
+        push    r14
+        .codegen_place 30
+        push    r14
+        .codegen_place 31
+        push    r14
+        .codegen_place 32
+        push    r14
+        .codegen_place 33
+        push    r14
+        .codegen_place 34
+        push    r14
+        .codegen_place 35
+        push    r14
+        .codegen_place 36
+        push    r14
+        .codegen_place 37
+        push    r14
+        .codegen_place 38
+        push    r14
+        .codegen_place 39
+        push    r14
+        .codegen_place 40
+        push    r14
+        .codegen_place 41
+        push    r14
+        .codegen_place 42
+        push    r14
+        .codegen_place 43
+        push    r14
+        .codegen_place 44
+        push    r14
+        .codegen_place 45
+        push    r14
+        .codegen_place 46
+        push    r14
+        .codegen_place 47
+        push    r14
+        .codegen_place 48
+        push    r14
+        .codegen_place 49
+        push    r14
+        .codegen_place 50
+        push    r14
+        .codegen_place 51
+        push    r14
+        .codegen_place 52
+        push    r14
+        .codegen_place 53
+        add     #62, sp
+        .codegen_place 54
+        push    sr
+        .codegen_place 55
+        dint
+        nop
+        push    &CODEGEN_MULTIPLIER+44
+        .codegen_place 56
+        mov     #0, &CODEGEN_MULTIPLIER+44
+        mov     #0, &CODEGEN_MULTIPLIER+16
+        mov     #0, &CODEGEN_MULTIPLIER+18
+        mov     #0, &CODEGEN_MULTIPLIER+32
+        mov     #0, &CODEGEN_MULTIPLIER+34
+        pop     &CODEGEN_MULTIPLIER+44
+        .codegen_place 57
+        nop
+        pop     sr
+        .codegen_place 58
+        nop
         pop     r4
+        .codegen_place 59
         pop     r5
+        .codegen_place 60
         pop     r6
+        .codegen_place 61
         pop     r7
+        .codegen_place 62
         pop     r8
+        .codegen_place 63
         pop     r9
+        .codegen_place 64
         pop     r10
+        .codegen_place 65
         ret
+        .codegen_frame
+        .codegen_rules 10, 14, 4, 5, 10, 4
+        .codegen_rules 11, 14, 6, 5, 9, 6
+        .codegen_rules 12, 14, 8, 5, 8, 8
+        .codegen_rules 13, 14, 10, 5, 7, 10
+        .codegen_rules 14, 14, 12, 5, 6, 12
+        .codegen_rules 15, 14, 14, 5, 5, 14
+        .codegen_rules 16, 14, 16, 5, 4, 16
+        .codegen_rules 17, 14, 74
+        .codegen_rules 18, 14, 76
+        .codegen_rules 19, 14, 78
+        .codegen_rules 20, 14, 76
+        .codegen_rules 21, 14, 74
+        .codegen_rules 22, 14, 16
+        .codegen_rules 23, 14, 18
+        .codegen_rules 24, 14, 20
+        .codegen_rules 25, 14, 22
+        .codegen_rules 26, 14, 24
+        .codegen_rules 27, 14, 26
+        .codegen_rules 28, 14, 28
+        .codegen_rules 29, 14, 30
+        .codegen_rules 30, 14, 32
+        .codegen_rules 31, 14, 34
+        .codegen_rules 32, 14, 36
+        .codegen_rules 33, 14, 38
+        .codegen_rules 34, 14, 40
+        .codegen_rules 35, 14, 42
+        .codegen_rules 36, 14, 44
+        .codegen_rules 37, 14, 46
+        .codegen_rules 38, 14, 48
+        .codegen_rules 39, 14, 50
+        .codegen_rules 40, 14, 52
+        .codegen_rules 41, 14, 54
+        .codegen_rules 42, 14, 56
+        .codegen_rules 43, 14, 58
+        .codegen_rules 44, 14, 60
+        .codegen_rules 45, 14, 62
+        .codegen_rules 46, 14, 64
+        .codegen_rules 47, 14, 66
+        .codegen_rules 48, 14, 68
+        .codegen_rules 49, 14, 70
+        .codegen_rules 50, 14, 72
+        .codegen_rules 51, 14, 74
+        .codegen_rules 52, 14, 76
+        .codegen_rules 53, 14, 78
+        .codegen_rules 54, 14, 16
+        .codegen_rules 55, 14, 18
+        .codegen_rules 56, 14, 20
+        .codegen_rules 57, 14, 18
+        .codegen_rules 58, 14, 16
+        .codegen_rules 59, 14, 14, 6, 4
+        .codegen_rules 60, 14, 12, 6, 5
+        .codegen_rules 61, 14, 10, 6, 6
+        .codegen_rules 62, 14, 8, 6, 7
+        .codegen_rules 63, 14, 6, 6, 8
+        .codegen_rules 64, 14, 4, 6, 9
+        .codegen_rules 65, 14, 2, 6, 10
+        .codegen_frame_end
         .size   mul256, . - mul256

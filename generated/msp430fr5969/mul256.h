@@ -2,6 +2,8 @@
  *
  * Timing policy: no branch, address or variable-time instruction depends on a secret.
  * Every op is reentrant. Its arguments must not overlap an output, unless its comment says so.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the CPUX's table, with no wait states, not measured on a board.
  *
  * Each declaration has its own guard, so that units may share types and ops.
  */
@@ -12,6 +14,13 @@
 
 #ifndef CODEGEN_ALIGNED
 #define CODEGEN_ALIGNED(bytes) __attribute__((aligned(bytes)))
+#endif
+#ifndef CODEGEN_CHECK_RESULT
+#ifdef __GNUC__
+#define CODEGEN_CHECK_RESULT __attribute__((warn_unused_result))
+#else
+#define CODEGEN_CHECK_RESULT
+#endif
 #endif
 
 #ifdef __cplusplus
@@ -42,13 +51,15 @@ typedef char codegen_size_of_codegen_u256[sizeof(codegen_u256) == 32 ? 1 : -1];
 
 #ifndef CODEGEN_OP_mul256
 #define CODEGEN_OP_mul256
-#define MUL256_STACK_BYTES 118
+#define MUL256_STACK_BYTES 78
 /* The whole product of two little-endian integers.
  *
  * out  secret u512; written; 64 bytes, aligned to 2; overlaps nothing
  * a    secret u256; read; 32 bytes, aligned to 2
  * b    secret u256; read; 32 bytes, aligned to 2
- * Takes 118 bytes of stack, and no other RAM. */
+ * Takes 78 bytes of stack, and no other RAM.
+ * Time: 1976 cycles.
+ * It masks interrupts for at most 1642 cycles at a stretch. */
 void mul256(codegen_u512 *out, const codegen_u256 *a, const codegen_u256 *b);
 #endif
 

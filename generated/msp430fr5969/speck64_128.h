@@ -2,6 +2,8 @@
  *
  * Timing policy: no branch, address or variable-time instruction depends on a secret.
  * Every op is reentrant. Its arguments must not overlap an output, unless its comment says so.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the CPUX's table, with no wait states, not measured on a board.
  *
  * Each declaration has its own guard, so that units may share types and ops.
  */
@@ -12,6 +14,13 @@
 
 #ifndef CODEGEN_ALIGNED
 #define CODEGEN_ALIGNED(bytes) __attribute__((aligned(bytes)))
+#endif
+#ifndef CODEGEN_CHECK_RESULT
+#ifdef __GNUC__
+#define CODEGEN_CHECK_RESULT __attribute__((warn_unused_result))
+#else
+#define CODEGEN_CHECK_RESULT
+#endif
 #endif
 
 #ifdef __cplusplus
@@ -26,7 +35,9 @@ typedef uint32_t speck64_128_expand_keys_t[27] CODEGEN_ALIGNED(2);
  *
  * keys  secret [u32; 27]; written; 108 bytes, aligned to 2; overlaps nothing
  * key   secret [u8; 16]; read; 16 bytes, any alignment
- * Takes 12 bytes of stack, and no other RAM. */
+ * Takes 12 bytes of stack, and no other RAM.
+ * Time: 800 cycles.
+ * It never masks interrupts. */
 void speck64_128_expand(uint32_t keys[27], const uint8_t key[16]);
 #endif
 
@@ -39,7 +50,9 @@ typedef uint32_t speck64_128_encrypt_keys_t[27] CODEGEN_ALIGNED(2);
  *
  * block  secret [u32; 2]; read and written; 8 bytes, aligned to 2; overlaps nothing
  * keys   secret [u32; 27]; read; 108 bytes, aligned to 2
- * Takes 6 bytes of stack, and no other RAM. */
+ * Takes 6 bytes of stack, and no other RAM.
+ * Time: 665 cycles.
+ * It never masks interrupts. */
 void speck64_128_encrypt(uint32_t block[2], const uint32_t keys[27]);
 #endif
 

@@ -2,6 +2,8 @@
  *
  * Timing policy: no branch, address or variable-time instruction depends on a secret.
  * Every op is reentrant. Its arguments must not overlap an output, unless its comment says so.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the CPUX's table, with no wait states, not measured on a board.
  *
  * Each declaration has its own guard, so that units may share types and ops.
  */
@@ -12,6 +14,13 @@
 
 #ifndef CODEGEN_ALIGNED
 #define CODEGEN_ALIGNED(bytes) __attribute__((aligned(bytes)))
+#endif
+#ifndef CODEGEN_CHECK_RESULT
+#ifdef __GNUC__
+#define CODEGEN_CHECK_RESULT __attribute__((warn_unused_result))
+#else
+#define CODEGEN_CHECK_RESULT
+#endif
 #endif
 
 #ifdef __cplusplus
@@ -42,12 +51,14 @@ typedef char codegen_size_of_codegen_u128[sizeof(codegen_u128) == 16 ? 1 : -1];
 
 #ifndef CODEGEN_OP_sqr128
 #define CODEGEN_OP_sqr128
-#define SQR128_STACK_BYTES 48
+#define SQR128_STACK_BYTES 46
 /* The whole square of a little-endian integer.
  *
  * out  secret u256; written; 32 bytes, aligned to 2; overlaps nothing
  * a    secret u128; read; 16 bytes, aligned to 2
- * Takes 48 bytes of stack, and no other RAM. */
+ * Takes 46 bytes of stack, and no other RAM.
+ * Time: 532 cycles.
+ * It masks interrupts for at most 326 cycles at a stretch. */
 void sqr128(codegen_u256 *out, const codegen_u128 *a);
 #endif
 

@@ -3,21 +3,52 @@
  * codegen build --cpu msp430fr5969 --op sqr256 --opt speed --name sqr256
  *
  * Timing: no branch, skip, address or variable-time instruction depends on a secret.
- * Cycles are counted from the core's timing table, not measured on a board.
+ * Wiping: no op leaves a secret in a register, a flag, the multiplier or dead stack.
+ * Cycles are counted from the CPUX's table, with no wait states, not measured on a board.
  *
  * sqr256(out: out u512, a: u256)
  */
 #if !defined(__MSP430__)
 #error "generated for the msp430fr5969: this file needs an MSP430"
 #endif
+#if defined(__MSPGCC__) || defined(__GNUC__) && !defined(__clang__) && 100 * __GNUC__ + __GNUC_MINOR__ < 408
+#error "generated for the msp430fr5969: this file needs the EABI; mspgcc passes arguments elsewhere"
+#endif
 #if defined(__MSP430X_LARGE__)
 #error "generated for the msp430fr5969: this file needs the small memory model"
+#endif
+#if !defined(CODEGEN_MULTIPLIER) && !defined(__MSP430F5438A__) && !defined(__MSP430F5529__) && !defined(__MSP430FR2355__) && !defined(__MSP430FR2433__) && !defined(__MSP430FR5969__) && !defined(__MSP430FR5994__) && !defined(__MSP430FR6989__)
+#error "generated for the msp430fr5969: this file needs an MPY32: give -mmcu, or for another part with one -DCODEGEN_MULTIPLIER=ADDRESS (here 0x4c0)"
 #endif
 #ifndef CODEGEN_MULTIPLIER
 #define CODEGEN_MULTIPLIER 0x4c0
 #endif
 
-/* sqr256: 1752 cycles, 2146 bytes of flash, 80 bytes of stack, interrupts masked for at most 1546 */
+/* GNU as has no .cfi directives for this core, so these macros write .debug_frame. A rule is DWARF's
+ * opcode and operands, and holds from the place of its number. */
+        .section .debug_frame,"",@progbits
+.Lcommon_frame:
+        .long   16, -1
+        .byte   1, 0, 1, 0x7f, 0, 0x0c, 1, 2, 0x80, 2, 0, 0
+        .macro  .codegen_place number
+\number:
+        .endm
+        .macro  .codegen_frame
+3:      .pushsection .debug_frame,"",@progbits
+        .long   2f - 1f
+1:      .long   .Lcommon_frame, 9b, 3b - 9b
+        .endm
+        .macro  .codegen_rules number, rules:vararg
+        .byte   1
+        .long   \number\()b
+        .uleb128 \rules
+        .endm
+        .macro  .codegen_frame_end
+        .balign 4, 0
+2:      .popsection
+        .endm
+
+/* sqr256: 1396 cycles, 1714 bytes of flash, 78 bytes of stack, interrupts masked for at most 1062 */
 /* codegen: export sqr256 */
 /* codegen: argument out out size=64 align=2 */
 /* codegen: argument a in size=32 align=2 */
@@ -29,759 +60,723 @@
         .global sqr256
         .type   sqr256, @function
 sqr256:
+        .codegen_place 9
         push    r10
+        .codegen_place 10
         push    r9
+        .codegen_place 11
         push    r8
+        .codegen_place 12
         push    r7
+        .codegen_place 13
         push    r6
+        .codegen_place 14
         push    r5
+        .codegen_place 15
         push    r4
-        sub     #62, sp
+        .codegen_place 16
+        sub     #58, sp
+        .codegen_place 17
         /* out = a * a */
         push    sr
+        .codegen_place 18
         dint
         nop
+        push    &CODEGEN_MULTIPLIER+44
+        .codegen_place 19
+        mov     #0, &CODEGEN_MULTIPLIER+44
         mov     @r13+, r11
-        mov     r11, r15
-        add     r11, r15
-        subc    r14, r14
+        mov     r11, &CODEGEN_MULTIPLIER+16
+        mov     @r13+, r15
+        mov     r15, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        mov     #CODEGEN_MULTIPLIER+36, r14
+        mov     @r14+, r10
+        mov     @r14+, r9
+        mov     @r14+, r8
+        mov     @r14+, r7
+        mov     r10, 60(sp)
+        mov     r9, 58(sp)
+        rla     r11
+        mov     r15, r10
+        rlc     r10
+        cmp     #0x8000, r15
+        subc    r9, r9
+        mov     @r13+, r6
+        mov     r6, r5
+        bic     r9, r5
+        mov     @r13+, r4
+        mov     r12, 4(sp)
+        mov     r4, r12
+        bic     r9, r4
+        mov     r6, &CODEGEN_MULTIPLIER+16
+        mov     r12, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r8
+        addc    @r14+, r7
+        addc    @r14+, r5
+        addc    @r14+, r4
+        mov     #0, r9
+        addc    r9, r9
+        mov     r8, 56(sp)
+        mov     r7, 54(sp)
+        mov     r6, &CODEGEN_MULTIPLIER+32
+        mov     r12, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r5
+        addc    @r14+, r4
+        addc    @r14+, r9
+        mov     #0, r8
+        addc    @r14+, r8
+        cmp     #0x8000, r15
+        rlc     r6
+        mov     r12, r15
+        rlc     r15
+        mov     @r13+, &CODEGEN_MULTIPLIER+16
+        mov     @r13+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r5
+        addc    @r14+, r4
+        addc    @r14+, r9
+        addc    @r14+, r8
+        mov     #0, r7
+        addc    r7, r7
+        mov     r5, 52(sp)
+        mov     r4, 50(sp)
+        mov     r6, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r9
+        addc    @r14+, r8
+        addc    @r14+, r7
+        mov     #0, r5
+        addc    @r14+, r5
+        mov     @r13+, &CODEGEN_MULTIPLIER+16
+        mov     @r13+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r9
+        addc    @r14+, r8
+        addc    @r14+, r7
+        addc    @r14+, r5
+        mov     #0, r4
+        addc    r4, r4
+        mov     r9, 48(sp)
+        mov     r8, 46(sp)
+        mov     r6, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r7
+        addc    @r14+, r5
+        addc    @r14+, r4
+        mov     #0, r9
+        addc    @r14+, r9
+        mov     @r13+, &CODEGEN_MULTIPLIER+16
+        mov     @r13+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r7
+        addc    @r14+, r5
+        addc    @r14+, r4
+        addc    @r14+, r9
+        mov     #0, r8
+        addc    r8, r8
+        mov     r7, 44(sp)
+        mov     r5, 42(sp)
+        mov     r6, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r4
+        addc    @r14+, r9
+        addc    @r14+, r8
+        mov     #0, r7
+        addc    @r14+, r7
+        mov     @r13+, &CODEGEN_MULTIPLIER+16
+        mov     @r13+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r4
+        addc    @r14+, r9
+        addc    @r14+, r8
+        addc    @r14+, r7
+        mov     #0, r5
+        addc    r5, r5
+        mov     r4, 40(sp)
+        mov     r9, 38(sp)
+        mov     r6, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r8
+        addc    @r14+, r7
+        addc    @r14+, r5
+        mov     #0, r9
+        addc    @r14+, r9
+        mov     @r13+, &CODEGEN_MULTIPLIER+16
+        mov     @r13+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r8
+        addc    @r14+, r7
+        addc    @r14+, r5
+        addc    @r14+, r9
+        mov     #0, r4
+        addc    r4, r4
+        mov     r8, 36(sp)
+        mov     r7, 34(sp)
+        mov     r6, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r5
+        addc    @r14+, r9
+        addc    @r14+, r4
+        mov     #0, r8
+        addc    @r14+, r8
+        mov     @r13+, r7
+        mov     r7, &CODEGEN_MULTIPLIER+16
+        mov     @r13+, &CODEGEN_MULTIPLIER+18
+        mov     r11, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r5
+        addc    @r14+, r9
+        addc    @r14+, r4
+        addc    @r14+, r8
+        mov     #0, r11
+        addc    r11, r11
+        mov     r5, 32(sp)
+        mov     r9, 30(sp)
+        mov     r6, &CODEGEN_MULTIPLIER+32
+        mov     r15, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r4
+        addc    @r14+, r8
+        addc    @r14+, r11
+        mov     #0, r15
+        addc    @r14+, r15
+        mov     r4, 28(sp)
+        mov     r8, 26(sp)
+        mov     r11, 24(sp)
+        mov     r15, 22(sp)
+        cmp     #0x8000, r12
+        subc    r11, r11
+        sub     #24, r13
+        mov     @r13+, r15
+        mov     r15, r10
+        bic     r11, r10
+        mov     @r13+, r9
+        mov     r9, r8
+        bic     r11, r8
+        mov     r15, &CODEGEN_MULTIPLIER+16
+        mov     r9, &CODEGEN_MULTIPLIER+18
+        mov     r15, &CODEGEN_MULTIPLIER+32
+        mov     r9, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r10
+        addc    @r14+, r8
+        mov     #0, r11
+        addc    @r14+, r11
+        mov     #0, r6
+        addc    @r14+, r6
+        add     r10, 44(sp)
+        addc    r8, 42(sp)
+        addc    #0, r11
+        addc    #0, r6
+        cmp     #0x8000, r12
+        rlc     r15
+        mov     r9, r12
+        rlc     r12
+        cmp     #0x8000, r9
+        subc    r10, r10
+        mov     @r13+, r8
+        mov     r8, r5
+        bic     r10, r5
+        mov     @r13+, r4
+        mov     r4, r7
+        bic     r10, r4
+        mov     r8, &CODEGEN_MULTIPLIER+16
+        mov     r7, &CODEGEN_MULTIPLIER+18
+        mov     r15, &CODEGEN_MULTIPLIER+32
+        mov     r12, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r11
+        addc    @r14+, r6
+        addc    @r14+, r5
+        addc    @r14+, r4
+        mov     #0, r10
+        addc    r10, r10
+        mov     r8, &CODEGEN_MULTIPLIER+32
+        mov     r7, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     r11, 40(sp)
+        addc    r6, 38(sp)
+        addc    @r14+, r5
+        addc    @r14+, r4
+        addc    @r14+, r10
+        mov     #0, r11
+        addc    @r14+, r11
+        cmp     #0x8000, r9
+        rlc     r8
+        mov     r7, r9
+        rlc     r9
+        mov     @r13+, &CODEGEN_MULTIPLIER+16
+        mov     @r13+, &CODEGEN_MULTIPLIER+18
+        mov     r15, &CODEGEN_MULTIPLIER+32
+        mov     r12, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r5
+        addc    @r14+, r4
+        addc    @r14+, r10
+        addc    @r14+, r11
+        mov     #0, r6
+        addc    r6, r6
+        mov     r8, &CODEGEN_MULTIPLIER+32
+        mov     r9, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     r5, 36(sp)
+        addc    r4, 34(sp)
+        addc    @r14+, r10
+        addc    @r14+, r11
+        addc    @r14+, r6
+        mov     #0, r5
+        addc    @r14+, r5
+        mov     @r13+, &CODEGEN_MULTIPLIER+16
+        mov     @r13+, &CODEGEN_MULTIPLIER+18
+        mov     r15, &CODEGEN_MULTIPLIER+32
+        mov     r12, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r10
+        addc    @r14+, r11
+        addc    @r14+, r6
+        addc    @r14+, r5
+        mov     #0, r4
+        addc    r4, r4
+        mov     r8, &CODEGEN_MULTIPLIER+32
+        mov     r9, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     r10, 32(sp)
+        addc    r11, 30(sp)
+        addc    @r14+, r6
+        addc    @r14+, r5
+        addc    @r14+, r4
+        mov     #0, r11
+        addc    @r14+, r11
+        mov     @r13+, &CODEGEN_MULTIPLIER+16
+        mov     @r13+, &CODEGEN_MULTIPLIER+18
+        mov     r15, &CODEGEN_MULTIPLIER+32
+        mov     r12, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r6
+        addc    @r14+, r5
+        addc    @r14+, r4
+        addc    @r14+, r11
+        mov     #0, r10
+        addc    r10, r10
+        mov     r8, &CODEGEN_MULTIPLIER+32
+        mov     r9, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     r6, 28(sp)
+        addc    r5, 26(sp)
+        addc    @r14+, r4
+        addc    @r14+, r11
+        addc    @r14+, r10
+        mov     #0, r6
+        addc    @r14+, r6
+        mov     @r13+, r5
+        mov     r5, &CODEGEN_MULTIPLIER+16
+        mov     @r13+, &CODEGEN_MULTIPLIER+18
+        mov     r15, &CODEGEN_MULTIPLIER+32
+        mov     r12, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r4
+        addc    @r14+, r11
+        addc    @r14+, r10
+        addc    @r14+, r6
+        mov     #0, r15
+        addc    r15, r15
+        mov     r8, &CODEGEN_MULTIPLIER+32
+        mov     r9, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     r4, 24(sp)
+        addc    r11, 22(sp)
+        addc    @r14+, r10
+        addc    @r14+, r6
+        addc    @r14+, r15
+        mov     #0, r11
+        addc    @r14+, r11
+        mov     r10, 20(sp)
+        mov     r6, 18(sp)
+        mov     r15, 16(sp)
+        mov     r11, 14(sp)
+        cmp     #0x8000, r7
+        subc    r11, r11
+        sub     #16, r13
+        mov     @r13+, r15
+        mov     r15, r12
+        bic     r11, r12
         mov     @r13+, r10
         mov     r10, r9
-        bic     r14, r9
-        mov     r10, r14
-        addc    r10, r14
-        subc    r8, r8
+        bic     r11, r9
+        mov     r15, &CODEGEN_MULTIPLIER+16
+        mov     r10, &CODEGEN_MULTIPLIER+18
+        mov     r15, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r12
+        addc    @r14+, r9
+        mov     #0, r11
+        addc    @r14+, r11
+        mov     #0, r8
+        addc    @r14+, r8
+        add     r12, 28(sp)
+        addc    r9, 26(sp)
+        addc    #0, r11
+        addc    #0, r8
+        cmp     #0x8000, r7
+        rlc     r15
+        mov     r10, r12
+        rlc     r12
+        cmp     #0x8000, r10
+        subc    r9, r9
         mov     @r13+, r7
         mov     r7, r6
-        bic     r8, r6
-        mov     r7, r8
-        addc    r7, r8
-        subc    r5, r5
-        mov     @r13, r4
-        mov     r12, 2(sp)
-        mov     r4, r12
-        bic     r5, r4
-        mov     r12, r5
-        addc    r12, r5
-        mov     r11, &CODEGEN_MULTIPLIER
-        mov     r11, &CODEGEN_MULTIPLIER+8
-        mov     #CODEGEN_MULTIPLIER+10, r11
-        mov     r5, 4(sp)
-        mov     @r11, r5
-        mov     #CODEGEN_MULTIPLIER+12, r12
-        mov     r4, 6(sp)
-        mov     @r12, r4
-        mov     r10, &CODEGEN_MULTIPLIER
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r5, 8(sp)
-        add     @r11, r4
-        addc    @r12, r9
-        mov     #0, r5
-        mov     r10, &CODEGEN_MULTIPLIER+8
-        addc    r5, r5
-        add     @r11, r9
-        addc    @r12, r5
-        mov     r7, &CODEGEN_MULTIPLIER
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r4, 10(sp)
-        add     @r11, r9
-        addc    @r12, r5
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     #0, r10
-        addc    @r11, r6
-        addc    @r12, r10
-        mov     r14, &CODEGEN_MULTIPLIER+8
+        bic     r9, r6
+        mov     @r13+, r4
+        mov     r4, r5
+        bic     r9, r4
+        mov     r7, &CODEGEN_MULTIPLIER+16
+        mov     r5, &CODEGEN_MULTIPLIER+18
+        mov     r15, &CODEGEN_MULTIPLIER+32
+        mov     r12, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r11
+        addc    @r14+, r8
+        addc    @r14+, r6
+        addc    @r14+, r4
+        mov     #0, r9
+        addc    r9, r9
+        mov     r7, &CODEGEN_MULTIPLIER+32
+        mov     r5, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     r11, 24(sp)
+        addc    r8, 22(sp)
+        addc    @r14+, r6
+        addc    @r14+, r4
+        addc    @r14+, r9
+        mov     #0, r11
+        addc    @r14+, r11
+        cmp     #0x8000, r10
+        rlc     r7
+        mov     r5, r10
+        rlc     r10
+        mov     @r13+, &CODEGEN_MULTIPLIER+16
+        mov     @r13+, &CODEGEN_MULTIPLIER+18
+        mov     r15, &CODEGEN_MULTIPLIER+32
+        mov     r12, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r6
+        addc    @r14+, r4
+        addc    @r14+, r9
+        addc    @r14+, r11
+        mov     #0, r8
+        addc    r8, r8
+        mov     r7, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     r6, 20(sp)
+        addc    r4, 18(sp)
+        addc    @r14+, r9
+        addc    @r14+, r11
+        addc    @r14+, r8
+        mov     #0, r6
+        addc    @r14+, r6
+        mov     @r13+, r4
+        mov     r4, &CODEGEN_MULTIPLIER+16
+        mov     @r13, &CODEGEN_MULTIPLIER+18
+        mov     r15, &CODEGEN_MULTIPLIER+32
+        mov     r12, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r9
+        addc    @r14+, r11
+        addc    @r14+, r8
+        addc    @r14+, r6
+        mov     #0, r15
+        addc    r15, r15
+        mov     r7, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     r9, 16(sp)
+        addc    r11, 14(sp)
+        addc    @r14+, r8
+        addc    @r14+, r6
+        addc    @r14+, r15
+        mov     #0, r11
+        addc    @r14+, r11
+        mov     r8, 12(sp)
+        mov     r6, 10(sp)
+        mov     r15, 8(sp)
+        mov     r11, 6(sp)
+        cmp     #0x8000, r5
+        subc    r11, r11
+        mov     -6(r13), r15
+        mov     r15, r12
+        bic     r11, r12
+        mov     -4(r13), r10
+        mov     r10, r9
+        bic     r11, r9
+        mov     r15, &CODEGEN_MULTIPLIER+16
+        mov     r10, &CODEGEN_MULTIPLIER+18
+        mov     r15, &CODEGEN_MULTIPLIER+32
+        mov     r10, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r12
+        addc    @r14+, r9
+        mov     #0, r11
+        addc    @r14+, r11
+        mov     #0, r8
+        addc    @r14+, r8
+        add     r12, 12(sp)
+        addc    r9, 10(sp)
+        addc    #0, r11
+        addc    #0, r8
+        cmp     #0x8000, r5
+        rlc     r15
+        mov     r10, r12
+        rlc     r12
+        cmp     #0x8000, r10
+        subc    r10, r10
+        mov     r4, r9
+        bic     r10, r9
         mov     @r13+, r7
-        add     @r11, r5
-        addc    @r12, r6
-        addc    #0, r10
-        mov     r7, &CODEGEN_MULTIPLIER
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r9, 12(sp)
-        add     @r11, r5
-        addc    @r12, r6
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        clr     r9
-        addc    @r11, r10
-        mov     6(sp), r4
-        addc    @r12, r4
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        addc    #0, r9
-        add     @r11, r6
-        addc    @r12, r10
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r11, r4
-        addc    @r12, r9
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r5, 14(sp)
-        add     @r11, r6
-        addc    @r12, r10
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        clr     r5
-        addc    @r11, r4
-        addc    @r12, r9
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        addc    #0, r5
-        add     @r11, r10
-        addc    @r12, r4
-        mov     4(sp), r7
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r11, r9
-        addc    @r12, r5
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r6, 16(sp)
-        add     @r11, r10
-        addc    @r12, r4
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        clr     r6
-        addc    @r11, r9
-        addc    @r12, r5
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        addc    #0, r6
-        add     @r11, r4
-        addc    @r12, r9
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r11, r5
-        addc    @r12, r6
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r10, 18(sp)
-        add     @r11, r4
-        addc    @r12, r9
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        clr     r10
-        addc    @r11, r5
-        addc    @r12, r6
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        addc    #0, r10
-        add     @r11, r9
-        addc    @r12, r5
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r11, r6
-        addc    @r12, r10
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r4, 20(sp)
-        add     @r11, r9
-        addc    @r12, r5
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        clr     r4
-        addc    @r11, r6
-        addc    @r12, r10
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        addc    #0, r4
-        add     @r11, r5
-        addc    @r12, r6
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r11, r10
-        addc    @r12, r4
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r9, 22(sp)
-        add     @r11, r5
-        addc    @r12, r6
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        clr     r9
-        addc    @r11, r10
-        addc    @r12, r4
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        addc    #0, r9
-        add     @r11, r6
-        addc    @r12, r10
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r11, r4
-        addc    @r12, r9
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r5, 24(sp)
-        add     @r11, r6
-        addc    @r12, r10
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        clr     r5
-        addc    @r11, r4
-        addc    @r12, r9
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        addc    #0, r5
-        add     @r11, r10
-        addc    @r12, r4
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r11, r9
-        addc    @r12, r5
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r6, 26(sp)
-        add     @r11, r10
-        addc    @r12, r4
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        clr     r6
-        addc    @r11, r9
-        addc    @r12, r5
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        addc    #0, r6
-        add     @r11, r4
-        addc    @r12, r9
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r11, r5
-        addc    @r12, r6
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r10, 28(sp)
-        add     @r11, r4
-        addc    @r12, r9
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        clr     r10
-        addc    @r11, r5
-        addc    @r12, r6
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        addc    #0, r10
-        add     @r11, r9
-        addc    @r12, r5
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r11, r6
-        addc    @r12, r10
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r4, 30(sp)
-        add     @r11, r9
-        addc    @r12, r5
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        clr     r4
-        addc    @r11, r6
-        addc    @r12, r10
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        addc    #0, r4
-        add     @r11, r5
-        addc    @r12, r6
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r11, r10
-        addc    @r12, r4
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r9, 32(sp)
-        add     @r11, r5
-        addc    @r12, r6
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        clr     r9
-        addc    @r11, r10
-        addc    @r12, r4
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        addc    #0, r9
-        add     @r11, r6
-        addc    @r12, r10
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r11, r4
-        addc    @r12, r9
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r5, 34(sp)
-        add     @r11, r6
-        addc    @r12, r10
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        clr     r5
-        addc    @r11, r4
-        addc    @r12, r9
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        addc    #0, r5
-        add     @r11, r10
-        addc    @r12, r4
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r11, r9
-        addc    @r12, r5
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     r6, 36(sp)
-        add     @r11, r10
-        addc    @r12, r4
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        clr     r15
-        addc    @r11, r9
-        addc    @r12, r5
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        addc    #0, r15
-        add     @r11, r4
-        addc    @r12, r9
-        mov     r7, &CODEGEN_MULTIPLIER+8
-        mov     r10, 38(sp)
-        addc    @r11, r5
-        addc    @r12, r15
-        mov     r4, 40(sp)
-        mov     r9, 42(sp)
-        mov     r5, 44(sp)
-        mov     r15, 46(sp)
-        sub     #26, r13
-        mov     @r13+, r15
-        add     r15, r15
-        subc    r15, r15
-        mov     @r13+, r14
-        mov     r14, r10
-        bic     r15, r10
-        mov     r14, r15
-        addc    r14, r15
-        subc    r9, r9
-        mov     @r13+, r8
-        mov     r8, r7
-        bic     r9, r7
-        mov     r8, r9
-        addc    r8, r9
-        subc    r6, r6
-        mov     @r13+, r5
-        mov     r5, r4
-        bic     r6, r4
-        mov     r5, r6
-        addc    r5, r6
-        subc    r5, r5
-        mov     r6, 4(sp)
-        mov     @r13+, r6
-        mov     r9, 6(sp)
-        mov     r6, r9
-        bic     r5, r6
-        mov     r9, r5
-        addc    r9, r5
-        mov     r14, &CODEGEN_MULTIPLIER
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        mov     #0, r14
-        add     @r11, r10
-        addc    @r12, r14
-        add     r10, 24(sp)
-        addc    #0, r14
-        mov     r8, &CODEGEN_MULTIPLIER
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     #0, r10
-        add     @r11, r14
-        addc    @r12, r7
-        addc    r10, r10
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        add     r14, 26(sp)
-        addc    @r11, r7
-        addc    @r12, r10
-        mov     -4(r13), r14
-        mov     r14, &CODEGEN_MULTIPLIER
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     6(sp), r8
-        add     @r11, r7
-        addc    @r12, r10
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        mov     #0, r14
-        addc    @r11, r4
-        addc    @r12, r14
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        add     r7, 28(sp)
-        addc    @r11, r10
-        addc    @r12, r4
-        addc    #0, r14
-        mov     r9, &CODEGEN_MULTIPLIER
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        clr     r7
-        add     @r11, r10
-        addc    @r12, r4
-        mov     4(sp), &CODEGEN_MULTIPLIER+8
-        addc    &CODEGEN_MULTIPLIER+10, r14
-        addc    @r12, r6
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        addc    #0, r7
-        add     @r11, r4
-        addc    @r12, r14
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r11, r6
-        addc    @r12, r7
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r10, 30(sp)
-        addc    @r11, r4
-        addc    @r12, r14
-        mov     4(sp), r10
-        mov     r10, &CODEGEN_MULTIPLIER+8
-        clr     r9
-        addc    @r11, r6
-        addc    @r12, r7
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        addc    #0, r9
-        add     @r11, r14
-        addc    @r12, r6
-        mov     r5, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r11, r7
-        addc    @r12, r9
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r4, 32(sp)
-        addc    @r11, r14
-        addc    @r12, r6
-        mov     r10, &CODEGEN_MULTIPLIER+8
-        clr     r4
-        addc    @r11, r7
-        addc    @r12, r9
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        addc    #0, r4
-        add     @r11, r6
-        addc    @r12, r7
-        mov     r5, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r11, r9
-        addc    @r12, r4
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r14, 34(sp)
-        addc    @r11, r6
-        addc    @r12, r7
-        mov     r10, &CODEGEN_MULTIPLIER+8
-        clr     r14
-        addc    @r11, r9
-        addc    @r12, r4
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        addc    #0, r14
-        add     @r11, r7
-        addc    @r12, r9
-        mov     r5, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r11, r4
-        addc    @r12, r14
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r6, 36(sp)
-        addc    @r11, r7
-        addc    @r12, r9
-        mov     r10, &CODEGEN_MULTIPLIER+8
-        clr     r6
-        addc    @r11, r4
-        addc    @r12, r14
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        addc    #0, r6
-        add     @r11, r9
-        addc    @r12, r4
-        mov     r5, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r11, r14
-        addc    @r12, r6
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r7, 38(sp)
-        addc    @r11, r9
-        addc    @r12, r4
-        mov     r10, &CODEGEN_MULTIPLIER+8
-        clr     r7
-        addc    @r11, r14
-        addc    @r12, r6
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        addc    #0, r7
-        add     @r11, r4
-        addc    @r12, r14
-        mov     r5, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r11, r6
-        addc    @r12, r7
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r9, 40(sp)
-        addc    @r11, r4
-        addc    @r12, r14
-        mov     r10, &CODEGEN_MULTIPLIER+8
-        clr     r9
-        addc    @r11, r6
-        addc    @r12, r7
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        addc    #0, r9
-        add     @r11, r14
-        addc    @r12, r6
-        mov     r5, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r11, r7
-        addc    @r12, r9
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r4, 42(sp)
-        addc    @r11, r14
-        addc    @r12, r6
-        mov     r10, &CODEGEN_MULTIPLIER+8
-        clr     r4
-        addc    @r11, r7
-        addc    @r12, r9
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        addc    #0, r4
-        add     @r11, r6
-        addc    @r12, r7
-        mov     r5, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r11, r9
-        addc    @r12, r4
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r14, 44(sp)
-        addc    @r11, r6
-        addc    @r12, r7
-        mov     r10, &CODEGEN_MULTIPLIER+8
-        clr     r15
-        addc    @r11, r9
-        addc    @r12, r4
-        addc    #0, r15
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        add     r6, 46(sp)
-        addc    @r11, r7
-        addc    @r12, r9
-        mov     r5, &CODEGEN_MULTIPLIER+8
-        mov     r7, 48(sp)
-        addc    @r11, r4
-        addc    @r12, r15
-        mov     r9, 50(sp)
-        mov     r4, 52(sp)
-        mov     r15, 54(sp)
-        sub     #18, r13
-        mov     @r13+, r15
-        add     r15, r15
-        subc    r15, r15
-        mov     @r13+, r14
-        mov     r14, r10
-        bic     r15, r10
-        mov     r14, r15
-        addc    r14, r15
-        subc    r9, r9
-        mov     @r13+, r8
-        mov     r8, r7
-        bic     r9, r7
-        mov     r8, r9
-        addc    r8, r9
-        subc    r6, r6
-        mov     @r13+, r5
-        mov     r5, r4
-        bic     r6, r4
-        mov     r5, r6
-        addc    r5, r6
-        subc    r5, r5
-        mov     r6, 4(sp)
-        mov     @r13+, r6
-        mov     r9, 6(sp)
-        mov     r6, r9
-        bic     r5, r6
-        mov     r9, r5
-        addc    r9, r5
-        mov     r14, &CODEGEN_MULTIPLIER
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        mov     #0, r14
-        add     @r11, r10
-        addc    @r12, r14
-        add     r10, 40(sp)
-        addc    #0, r14
-        mov     r8, &CODEGEN_MULTIPLIER
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     #0, r10
-        add     @r11, r14
-        addc    @r12, r7
-        addc    r10, r10
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        add     r14, 42(sp)
-        addc    @r11, r7
-        addc    @r12, r10
-        mov     -4(r13), r14
-        mov     r14, &CODEGEN_MULTIPLIER
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     6(sp), r8
-        add     @r11, r7
-        addc    @r12, r10
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        mov     #0, r14
-        addc    @r11, r4
-        addc    @r12, r14
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        add     r7, 44(sp)
-        addc    @r11, r10
-        addc    @r12, r4
-        addc    #0, r14
-        mov     r9, &CODEGEN_MULTIPLIER
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        clr     r7
-        add     @r11, r10
-        addc    @r12, r4
-        mov     4(sp), &CODEGEN_MULTIPLIER+8
-        addc    &CODEGEN_MULTIPLIER+10, r14
-        addc    @r12, r6
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        addc    #0, r7
-        add     @r11, r4
-        addc    @r12, r14
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r11, r6
-        addc    @r12, r7
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r10, 46(sp)
-        addc    @r11, r4
-        addc    @r12, r14
-        mov     4(sp), r10
-        mov     r10, &CODEGEN_MULTIPLIER+8
-        clr     r9
-        addc    @r11, r6
-        addc    @r12, r7
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        addc    #0, r9
-        add     @r11, r14
-        addc    @r12, r6
-        mov     r5, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r11, r7
-        addc    @r12, r9
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r4, 48(sp)
-        addc    @r11, r14
-        addc    @r12, r6
-        mov     r10, &CODEGEN_MULTIPLIER+8
-        clr     r4
-        addc    @r11, r7
-        addc    @r12, r9
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        addc    #0, r4
-        add     @r11, r6
-        addc    @r12, r7
-        mov     r5, &CODEGEN_MULTIPLIER+8
-        mov     @r13+, &CODEGEN_MULTIPLIER
-        addc    @r11, r9
-        addc    @r12, r4
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r14, 50(sp)
-        addc    @r11, r6
-        addc    @r12, r7
-        mov     r10, &CODEGEN_MULTIPLIER+8
-        clr     r14
-        addc    @r11, r9
-        addc    @r12, r4
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        addc    #0, r14
-        add     @r11, r7
-        addc    @r12, r9
-        mov     r5, &CODEGEN_MULTIPLIER+8
-        mov     @r13, &CODEGEN_MULTIPLIER
-        addc    @r11, r4
-        addc    @r12, r14
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     r6, 52(sp)
-        addc    @r11, r7
-        addc    @r12, r9
-        mov     r10, &CODEGEN_MULTIPLIER+8
-        clr     r15
-        addc    @r11, r4
-        addc    @r12, r14
-        addc    #0, r15
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        add     r7, 54(sp)
-        addc    @r11, r9
-        addc    @r12, r4
-        mov     r5, &CODEGEN_MULTIPLIER+8
-        mov     r9, 56(sp)
-        addc    @r11, r14
-        addc    @r12, r15
-        mov     r4, 58(sp)
-        mov     r14, 60(sp)
-        mov     r15, 62(sp)
-        sub     #8, r13
-        mov     @r13+, r15
-        add     r15, r15
-        subc    r15, r15
-        mov     @r13+, r14
-        mov     r14, r10
-        bic     r15, r10
-        mov     r14, r15
-        addc    r14, r15
-        subc    r9, r9
-        mov     @r13+, r8
-        mov     r8, r7
-        bic     r9, r7
-        mov     r8, r9
-        addc    r8, r9
-        subc    r6, r6
-        mov     @r13+, r5
-        mov     r5, r4
-        bic     r6, r4
-        mov     r5, r6
-        addc    r5, r6
-        subc    r5, r5
-        mov     r6, 4(sp)
-        mov     @r13, r6
-        bic     r5, r6
-        mov     r14, &CODEGEN_MULTIPLIER
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        mov     #0, r14
-        add     @r11, r10
-        addc    @r12, r14
-        add     r10, 56(sp)
-        addc    #0, r14
-        mov     r8, &CODEGEN_MULTIPLIER
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        mov     #0, r10
-        add     @r11, r14
-        addc    @r12, r7
-        addc    r10, r10
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        add     r14, 58(sp)
-        addc    @r11, r7
-        addc    @r12, r10
-        mov     -2(r13), r14
-        mov     r14, &CODEGEN_MULTIPLIER
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        add     &CODEGEN_MULTIPLIER+10, r7
-        addc    @r12, r10
-        mov     r14, &CODEGEN_MULTIPLIER+8
-        mov     #0, r14
-        addc    @r11, r4
-        addc    @r12, r14
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        add     r7, 60(sp)
-        addc    @r11, r10
-        addc    @r12, r4
-        addc    #0, r14
-        mov     @r13+, r8
-        mov     r8, &CODEGEN_MULTIPLIER
-        mov     r15, &CODEGEN_MULTIPLIER+8
-        clr     r15
-        add     @r11, r10
-        addc    @r12, r4
-        mov     4(sp), &CODEGEN_MULTIPLIER+8
-        addc    &CODEGEN_MULTIPLIER+10, r14
-        addc    @r12, r6
-        addc    #0, r15
-        mov     r9, &CODEGEN_MULTIPLIER+8
-        add     62(sp), r10
-        addc    @r11, r4
-        addc    @r12, r14
-        mov     r8, &CODEGEN_MULTIPLIER+8
-        addc    &CODEGEN_MULTIPLIER+10, r6
-        addc    @r12, r15
-        pop     sr
+        mov     r7, r6
+        bic     r10, r6
+        mov     r4, &CODEGEN_MULTIPLIER+16
+        mov     r7, &CODEGEN_MULTIPLIER+18
+        mov     r15, &CODEGEN_MULTIPLIER+32
+        mov     r12, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     @r14+, r11
+        addc    @r14+, r8
+        addc    @r14+, r9
+        addc    @r14+, r6
+        mov     #0, r15
+        addc    r15, r15
+        mov     r4, &CODEGEN_MULTIPLIER+32
+        mov     r7, &CODEGEN_MULTIPLIER+34
+        sub     #8, r14
+        add     8(sp), r11
+        addc    6(sp), r8
+        addc    @r14+, r9
+        addc    @r14+, r6
+        addc    @r14+, r15
+        mov     #0, r13
+        addc    @r14+, r13
+        pop     &CODEGEN_MULTIPLIER+44
+        .codegen_place 20
         nop
-        mov     @sp, r11
-        mov     6(sp), 0(r11)
-        mov     8(sp), 2(r11)
-        mov     10(sp), 4(r11)
-        mov     12(sp), 6(r11)
-        mov     14(sp), 8(r11)
-        mov     16(sp), 10(r11)
-        mov     18(sp), 12(r11)
-        mov     20(sp), 14(r11)
-        mov     22(sp), 16(r11)
-        mov     24(sp), 18(r11)
-        mov     26(sp), 20(r11)
-        mov     28(sp), 22(r11)
-        mov     30(sp), 24(r11)
-        mov     32(sp), 26(r11)
-        mov     34(sp), 28(r11)
-        mov     36(sp), 30(r11)
-        mov     38(sp), 32(r11)
-        mov     40(sp), 34(r11)
-        mov     42(sp), 36(r11)
-        mov     44(sp), 38(r11)
-        mov     46(sp), 40(r11)
-        mov     48(sp), 42(r11)
-        mov     50(sp), 44(r11)
-        mov     52(sp), 46(r11)
-        mov     54(sp), 48(r11)
-        mov     56(sp), 50(r11)
-        mov     58(sp), 52(r11)
-        mov     r10, 54(r11)
-        mov     r4, 56(r11)
-        mov     r14, 58(r11)
-        mov     r6, 60(r11)
-        mov     r15, 62(r11)
+        pop     sr
+        .codegen_place 21
+        nop
+        mov     @sp, r14
+        mov     56(sp), 0(r14)
+        mov     54(sp), 2(r14)
+        mov     52(sp), 4(r14)
+        mov     50(sp), 6(r14)
+        mov     48(sp), 8(r14)
+        mov     46(sp), 10(r14)
+        mov     44(sp), 12(r14)
+        mov     42(sp), 14(r14)
+        mov     40(sp), 16(r14)
+        mov     38(sp), 18(r14)
+        mov     36(sp), 20(r14)
+        mov     34(sp), 22(r14)
+        mov     32(sp), 24(r14)
+        mov     30(sp), 26(r14)
+        mov     28(sp), 28(r14)
+        mov     26(sp), 30(r14)
+        mov     24(sp), 32(r14)
+        mov     22(sp), 34(r14)
+        mov     20(sp), 36(r14)
+        mov     18(sp), 38(r14)
+        mov     16(sp), 40(r14)
+        mov     14(sp), 42(r14)
+        mov     12(sp), 44(r14)
+        mov     10(sp), 46(r14)
+        mov     8(sp), 48(r14)
+        mov     6(sp), 50(r14)
+        mov     r11, 52(r14)
+        mov     r8, 54(r14)
+        mov     r9, 56(r14)
+        mov     r6, 58(r14)
+        mov     r15, 60(r14)
+        mov     r13, 62(r14)
+        add     #58, sp
+        .codegen_place 22
+        mov     #0, r11
+        mov     #0, r12
+        mov     #0, r13
+        mov     #0, r14
+        mov     #0, r15
+        push    r14
+        .codegen_place 23
+        push    r14
+        .codegen_place 24
+        push    r14
+        .codegen_place 25
+        push    r14
+        .codegen_place 26
+        push    r14
+        .codegen_place 27
+        push    r14
+        .codegen_place 28
+        push    r14
+        .codegen_place 29
+        push    r14
+        .codegen_place 30
+        push    r14
+        .codegen_place 31
+        push    r14
+        .codegen_place 32
+        push    r14
+        .codegen_place 33
+        push    r14
+        .codegen_place 34
+        push    r14
+        .codegen_place 35
+        push    r14
+        .codegen_place 36
+        push    r14
+        .codegen_place 37
+        push    r14
+        .codegen_place 38
+        push    r14
+        .codegen_place 39
+        push    r14
+        .codegen_place 40
+        push    r14
+        .codegen_place 41
+        push    r14
+        .codegen_place 42
+        push    r14
+        .codegen_place 43
+        push    r14
+        .codegen_place 44
+        push    r14
+        .codegen_place 45
+        push    r14
+        .codegen_place 46
+        push    r14
+        .codegen_place 47
+        push    r14
+        .codegen_place 48
+        push    r14
+        .codegen_place 49
+        push    r14
+        .codegen_place 50
+        push    r14
+        .codegen_place 51
+        push    r14
+        .codegen_place 52
+        push    r14
+        .codegen_place 53
         add     #62, sp
+        .codegen_place 54
+        push    sr
+        .codegen_place 55
+        dint
+        nop
+        push    &CODEGEN_MULTIPLIER+44
+        .codegen_place 56
+        mov     #0, &CODEGEN_MULTIPLIER+44
+        mov     #0, &CODEGEN_MULTIPLIER+16
+        mov     #0, &CODEGEN_MULTIPLIER+18
+        mov     #0, &CODEGEN_MULTIPLIER+32
+        mov     #0, &CODEGEN_MULTIPLIER+34
+        pop     &CODEGEN_MULTIPLIER+44
+        .codegen_place 57
+        nop
+        pop     sr
+        .codegen_place 58
+        nop
         pop     r4
+        .codegen_place 59
         pop     r5
+        .codegen_place 60
         pop     r6
+        .codegen_place 61
         pop     r7
+        .codegen_place 62
         pop     r8
+        .codegen_place 63
         pop     r9
+        .codegen_place 64
         pop     r10
-        sub     #32, r13
+        .codegen_place 65
         ret
+        .codegen_frame
+        .codegen_rules 10, 14, 4, 5, 10, 4
+        .codegen_rules 11, 14, 6, 5, 9, 6
+        .codegen_rules 12, 14, 8, 5, 8, 8
+        .codegen_rules 13, 14, 10, 5, 7, 10
+        .codegen_rules 14, 14, 12, 5, 6, 12
+        .codegen_rules 15, 14, 14, 5, 5, 14
+        .codegen_rules 16, 14, 16, 5, 4, 16
+        .codegen_rules 17, 14, 74
+        .codegen_rules 18, 14, 76
+        .codegen_rules 19, 14, 78
+        .codegen_rules 20, 14, 76
+        .codegen_rules 21, 14, 74
+        .codegen_rules 22, 14, 16
+        .codegen_rules 23, 14, 18
+        .codegen_rules 24, 14, 20
+        .codegen_rules 25, 14, 22
+        .codegen_rules 26, 14, 24
+        .codegen_rules 27, 14, 26
+        .codegen_rules 28, 14, 28
+        .codegen_rules 29, 14, 30
+        .codegen_rules 30, 14, 32
+        .codegen_rules 31, 14, 34
+        .codegen_rules 32, 14, 36
+        .codegen_rules 33, 14, 38
+        .codegen_rules 34, 14, 40
+        .codegen_rules 35, 14, 42
+        .codegen_rules 36, 14, 44
+        .codegen_rules 37, 14, 46
+        .codegen_rules 38, 14, 48
+        .codegen_rules 39, 14, 50
+        .codegen_rules 40, 14, 52
+        .codegen_rules 41, 14, 54
+        .codegen_rules 42, 14, 56
+        .codegen_rules 43, 14, 58
+        .codegen_rules 44, 14, 60
+        .codegen_rules 45, 14, 62
+        .codegen_rules 46, 14, 64
+        .codegen_rules 47, 14, 66
+        .codegen_rules 48, 14, 68
+        .codegen_rules 49, 14, 70
+        .codegen_rules 50, 14, 72
+        .codegen_rules 51, 14, 74
+        .codegen_rules 52, 14, 76
+        .codegen_rules 53, 14, 78
+        .codegen_rules 54, 14, 16
+        .codegen_rules 55, 14, 18
+        .codegen_rules 56, 14, 20
+        .codegen_rules 57, 14, 18
+        .codegen_rules 58, 14, 16
+        .codegen_rules 59, 14, 14, 6, 4
+        .codegen_rules 60, 14, 12, 6, 5
+        .codegen_rules 61, 14, 10, 6, 6
+        .codegen_rules 62, 14, 8, 6, 7
+        .codegen_rules 63, 14, 6, 6, 8
+        .codegen_rules 64, 14, 4, 6, 9
+        .codegen_rules 65, 14, 2, 6, 10
+        .codegen_frame_end
         .size   sqr256, . - sqr256
