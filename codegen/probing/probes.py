@@ -1,7 +1,7 @@
 """Whether the joint distribution of some bits depends on the secrets.
 
-Bits that are uniform whatever the others are get set aside, until no secret is left. Failing that, a
-product is judged by its factors, and what still remains is enumerated where it is small.
+Bits that are uniform whatever the others are get set aside, until no secret is left. Failing that,
+a product is judged by its factors, and what still remains is enumerated where it is small.
 """
 
 from collections.abc import Iterable, Sequence

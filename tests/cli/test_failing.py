@@ -56,6 +56,8 @@ def test_bench_ends_on_two_interrupts(tmp_path):
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
+        # A job in the background would inherit that it is ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     while not any(scratch.glob("*/*")) and running.poll() is None:
         time.sleep(0.02)
