@@ -25,7 +25,7 @@ def add_constant(low: int, amount: int) -> list[Instruction]:
         return []
     if low >= 24 and abs(amount) < 64:
         return [make("adiw" if amount > 0 else "sbiw", Pair(Reg(low), Reg(low + 1)), abs(amount))]
-    return [make("subi", Reg(low), -amount & 255), make("sbci", Reg(low + 1), -amount >> 8 & 255)]
+    return [make("subi", Reg(low), -amount & 255), make("sbci", Reg(low + 1), (-amount >> 8) & 255)]
 
 
 def address_frame(body: list[Item], layout: Layout, above: int) -> list[Item]:

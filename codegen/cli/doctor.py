@@ -29,7 +29,7 @@ class _Finding:
 def command(isa: Isa = None, cpu: Cpu = None) -> None:
     """Show which tools are there, and how to get the rest. `build` needs none of them."""
     targets = (
-        [find_target(isa, cpu)] if isa or cpu else [find_target(each) for each in default_cpus()]
+        [find_target(isa, cpu)] if isa or cpu else [find_target(isa) for isa in default_cpus()]
     )
     groups = {target.backend_name: list(_tools(target)) for target in targets}
     groups["python"] = [

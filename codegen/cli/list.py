@@ -30,7 +30,7 @@ def command(
 ) -> None:
     """List the library's ops, and the CPUs."""
     topics = [one_of("the list", topic, _TOPICS)] if topic else _TOPICS
-    rows = {each: _ops() if each == "ops" else _cpus() for each in topics}
+    rows = {name: _ops() if name == "ops" else _cpus() for name in topics}
     if as_json:
         print(json.dumps(rows, indent=1))
     elif topic:

@@ -63,22 +63,22 @@ def render_assembly(
 
     `contract` gives the prover's comment lines for a function and its symbol.
     """
-    names = {each.name: prefix + each.name for each in functions if each.exported}
-    for private in (*(each.name for each in functions), *(table.name for table in tables)):
+    names = {function.name: prefix + function.name for function in functions if function.exported}
+    for private in (*(function.name for function in functions), *(table.name for table in tables)):
         if private not in names:
             clashes = is_taken(private) or _REGISTER_LIKE.fullmatch(private)
             names[private] = f"local_{private}" if clashes or private in names.values() else private
     texts = [
         _Text(
-            names[each.name],
-            each.exported,
-            (groups or {}).get(each.name),
-            figures_of(each),
-            [f"/* {comment_safe(line)} */" for line in each.comments]
-            + contract(each, names[each.name]),
-            *_lines(target, each, names),
+            names[function.name],
+            function.exported,
+            (groups or {}).get(function.name),
+            figures_of(function),
+            [f"/* {comment_safe(line)} */" for line in function.comments]
+            + contract(function, names[function.name]),
+            *_lines(target, function, names),
         )
-        for each in functions
+        for function in functions
     ]
     common = PrefixLoader({"common": FileSystemLoader(Path(__file__).parent)})
     own = FileSystemLoader(target.backend.folder)

@@ -34,8 +34,8 @@ def command(
         "--opt",
         options.opt,
     ]
-    allowed = ",".join(each for each in ALLOWANCES if each in options.allow)
-    reserved = ",".join(dict.fromkeys(each.lower() for each in options.reserve))
+    allowed = ",".join(allowance for allowance in ALLOWANCES if allowance in options.allow)
+    reserved = ",".join(dict.fromkeys(register.lower() for register in options.reserve))
     optional = {"--allow": allowed, "--reserve": reserved, "--prefix": options.prefix}
     if target.part.described:
         optional |= {"--flash": str(target.part.flash or ""), "--ram": str(target.part.ram or "")}
@@ -96,9 +96,9 @@ def _layout(field: Field, target: Target) -> str:
 def _contract(function: Function, prefix: str) -> str:
     signature = signature_of(function)
     parameters = ", ".join(
-        f"{each.name}: {'' if each.variable.secret else 'public '}"
-        f"{'' if each.mode == 'in' else each.mode + ' '}{each.type}"
-        for each in signature.parameters
+        f"{parameter.name}: {'' if parameter.variable.secret else 'public '}"
+        f"{'' if parameter.mode == 'in' else parameter.mode + ' '}{parameter.type}"
+        for parameter in signature.parameters
     )
     returns = f" -> {signature.returns}" if signature.returns else ""
     conditions = "".join(f"; requires {condition.text}" for condition in function.requires)

@@ -55,7 +55,9 @@ def _essence(type_: Type) -> str:
         case Array(element, length):
             return f"[{_essence(element)}; {length}]"
         case Struct(_, members, alignment):
-            return f"{[(each.name, _essence(each.type)) for each in members]} align {alignment}"
+            return (
+                f"{[(member.name, _essence(member.type)) for member in members]} align {alignment}"
+            )
     return str(type_)
 
 
@@ -151,7 +153,7 @@ class Declarations:
                     f"{representation(type_, self.target)}.",
                 ]
             case ExtensionField(_, base, linear, constant, x):
-                signed = [min(each, each - base.modulus, key=abs) for each in (linear, constant)]
+                signed = [min(term, term - base.modulus, key=abs) for term in (linear, constant)]
                 return [
                     f"An element c0 + c1 {x} over {base}, where {x}^2"
                     + (f" {signed[0]:+} {x}" if linear else "")
@@ -166,7 +168,7 @@ class Declarations:
                 terms = [
                     f"x^{power}" if power else "1"
                     for power in range(type_.bits, -1, -1)
-                    if polynomial >> power & 1
+                    if (polynomial >> power) & 1
                 ]
                 return [
                     f"A polynomial modulo {' + '.join(terms)};",

@@ -59,9 +59,11 @@ class CompiledUnit:
     def costs(self) -> dict[str, Cost]:
         """Of each op; its flash counts what it calls and the tables that they read."""
         return {
-            each.name: Cost(each.cycles, self._flash(reached([each])), each.stack, each.exact)
-            for each in self.functions
-            if each.exported
+            function.name: Cost(
+                function.cycles, self._flash(reached([function])), function.stack, function.exact
+            )
+            for function in self.functions
+            if function.exported
         }
 
     @cached_property
@@ -70,8 +72,8 @@ class CompiledUnit:
             self.target,
             (
                 line
-                for each in self.functions
-                for line in each.lines
+                for function in self.functions
+                for line in function.lines
                 if isinstance(line, Instruction)
             ),
             bool(self.tables),
@@ -116,7 +118,7 @@ class CompiledUnit:
         return {op: cost.stack for op, cost in self.costs.items()}
 
     def _contract(self, function: Compiled, symbol: str) -> list[str]:
-        source = next((each for each in self.flow.functions if each.name == function.origin), None)
+        source = {lowered.name: lowered for lowered in self.flow.functions}.get(function.origin)
         return (
             []
             if source is None
@@ -139,6 +141,6 @@ class CompiledUnit:
         )
 
     def _flash(self, functions: list[Compiled]) -> int:
-        return sum(each.flash for each in functions) + sum(
+        return sum(function.flash for function in functions) + sum(
             len(table.data) for table in self._tables(functions)
         )

@@ -57,13 +57,13 @@ class Signature:
     def may_alias(self, output: Parameter) -> list[Parameter]:
         """The inputs that may be the same object as this output."""
         return [
-            each
-            for each in self.parameters
-            if each.mode == "in"
-            and not each.by_value
-            and each.type == output.type
-            and not isinstance(each.type, Slice)
-            and not each.variable.flash
+            parameter
+            for parameter in self.parameters
+            if parameter.mode == "in"
+            and not parameter.by_value
+            and parameter.type == output.type
+            and not isinstance(parameter.type, Slice)
+            and not parameter.variable.flash
         ]
 
 

@@ -33,7 +33,7 @@ def test_the_make_example_runs(examples):
     assert "self-tests pass" in printed and "horner gives 35" in printed
     assert "is up to date" in shell("make", cwd=examples / "make")
     shell("make", "clean", cwd=examples / "make")
-    assert sorted(each.name for each in (examples / "make").rglob("*.*")) == ["main.c"]
+    assert sorted(path.name for path in (examples / "make").rglob("*.*")) == ["main.c"]
 
 
 def test_make_rebuilds_only_what_changed(tmp_path):

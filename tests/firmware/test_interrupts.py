@@ -127,8 +127,8 @@ def run_with_interrupts(cpu, folder):
     if target.backend_name == "msp430":
         files += [source(folder, MSP430_MAIN, "main.c"), source(folder, MSP430_START, "start.S")]
         objects = [
-            assemble(target, each, each.with_suffix(".o"), ["-Os", "-DCODEGEN_MULTIPLIER=0x130"])
-            for each in files
+            assemble(target, path, path.with_suffix(".o"), ["-Os", "-DCODEGEN_MULTIPLIER=0x130"])
+            for path in files
         ]
         target.simulation.toolchain.LD.run(
             "-T", source(folder, MSP430_SCRIPT, "link.ld"), *objects, "-o", elf
@@ -148,7 +148,7 @@ def run_with_interrupts(cpu, folder):
             cwd=folder,
         )
         dumps = re.findall(r"^ +0\w{4}: ((?:\w\w )+) +\|", printed, re.MULTILINE)
-        return [int.from_bytes(bytes.fromhex(each), "little") for each in dumps[-2:]]
+        return [int.from_bytes(bytes.fromhex(dump), "little") for dump in dumps[-2:]]
     if target.backend_name == "avr":
         shell(*compile_flags(cpu), "-Os", source(folder, AVR_MAIN, "main.c"), *files, "-o", elf)
         printed = shell("simavr", "-m", cpu, "-f", 16000000, elf)

@@ -23,7 +23,7 @@ EXPORTS = {"product", "absorb", "checksum", "F_from_bytes", "F_to_bytes"}
 def sections_and_symbols(path):
     elf = ELFFile(io.BytesIO(path.read_bytes()))
     symbols = elf.get_section_by_name(".symtab").iter_symbols()
-    return list(elf.iter_sections()), [each for each in symbols if each.name]
+    return list(elf.iter_sections()), [symbol for symbol in symbols if symbol.name]
 
 
 def object_of(folder, cpu):
@@ -71,8 +71,8 @@ def test_byte_strings_take_any_alignment(cpu, tmp_path):
     unit = mixed(tmp_path, cpu)
     call = Call("checksum", ["data", 9, "key", Integer(1, 32)], returns=32, writes=[])
     run = Run({"data": bytes(range(9)), "key": bytes(range(8))}, [call], {"data": 1, "key": 1})
-    outcomes = [each[0] for each in run_assembly(cpu, unit.read_text(), [run] * 24)]
-    assert {(each.faults, each.result) for each in outcomes} == {((), outcomes[0].result)}
+    outcomes = [calls[0] for calls in run_assembly(cpu, unit.read_text(), [run] * 24)]
+    assert {(outcome.faults, outcome.result) for outcome in outcomes} == {((), outcomes[0].result)}
     codegen(
         "verify",
         MIXED,
@@ -111,9 +111,11 @@ def test_a_reserved_register_is_never_named(cpu, register, tmp_path):
 @pytest.mark.parametrize("cpu", CORES)
 def test_each_function_has_a_type_a_size_and_a_section(cpu, tmp_path):
     sections, symbols = sections_and_symbols(object_of(tmp_path, cpu))
-    assert {each.name for each in symbols if each["st_info"]["bind"] != "STB_LOCAL"} == EXPORTS
-    functions = [each for each in symbols if each["st_info"]["type"] == "STT_FUNC"]
-    assert {each.name for each in functions} >= EXPORTS
+    assert {
+        symbol.name for symbol in symbols if symbol["st_info"]["bind"] != "STB_LOCAL"
+    } == EXPORTS
+    functions = [symbol for symbol in symbols if symbol["st_info"]["type"] == "STT_FUNC"]
+    assert {function.name for function in functions} >= EXPORTS
     for function in functions:
         section = sections[function["st_shndx"]]
         assert section.name == f".text.{function.name}"
@@ -130,7 +132,7 @@ def test_the_linker_drops_dead_ops(cpu, tmp_path):
         "-o",
         tmp_path / "out.elf",
     )
-    names = {each.name for each in sections_and_symbols(tmp_path / "out.elf")[1]}
+    names = {symbol.name for symbol in sections_and_symbols(tmp_path / "out.elf")[1]}
     assert names & EXPORTS == {"checksum"}
 
 
@@ -148,7 +150,7 @@ def test_clang_assembles_the_same_code_as_gnu(cpu, tmp_path):
         "-o",
         tmp_path / "clang.o",
     )
-    images = [build_image(target, [each], tmp_path) for each in (unit, tmp_path / "clang.o")]
+    images = [build_image(target, [path], tmp_path) for path in (unit, tmp_path / "clang.o")]
     sizes = [{name: image.address(name) for name in EXPORTS} for image in images]
     assert sizes[0] == sizes[1]
     assert call_c(cpu, [tmp_path / "clang.o", tmp_path / "unit_selftest.c"], "unit_selftest") == 0
@@ -180,9 +182,9 @@ def test_one_object_links_under_every_float_abi(abi, tmp_path):
 def test_no_data_lies_among_the_code_or_in_ram(cpu, tmp_path):
     path, home = object_of(tmp_path, cpu), ".progmem" if cpu == AVR else ".rodata"
     sections, symbols = sections_and_symbols(path)
-    tables = [each for each in symbols if each["st_info"]["type"] == "STT_OBJECT"]
-    assert tables and all(sections[each["st_shndx"]].name.startswith(home) for each in tables)
-    assert not any(each["sh_size"] for each in sections if each.name in (".data", ".bss"))
+    tables = [symbol for symbol in symbols if symbol["st_info"]["type"] == "STT_OBJECT"]
+    assert tables and all(sections[table["st_shndx"]].name.startswith(home) for table in tables)
+    assert not any(section["sh_size"] for section in sections if section.name in (".data", ".bss"))
     listing = find_target(cpu=cpu).simulation.toolchain.OBJDUMP.run("-d", path)
     assert not re.search(r"\[pc|\.word", listing)
 

@@ -30,7 +30,7 @@ ENVIRONMENT = {
 def shell(*command: object, cwd: Path | None = None, ok: bool = True, **environment: str) -> str:
     """All that a program prints. It must succeed, or with `ok=False` fail."""
     done = subprocess.run(
-        [str(each) for each in command],
+        [str(word) for word in command],
         cwd=cwd,
         env=ENVIRONMENT | environment,
         stdin=subprocess.DEVNULL,

@@ -102,7 +102,7 @@ class Avr(Harness):
         )
 
     def _put_bytes(self, case: Case, offset: int, *values: str) -> None:
-        case.before += [*_address(offset), *(f"ldi r16, {each}\nst X+, r16" for each in values)]
+        case.before += [*_address(offset), *(f"ldi r16, {number}\nst X+, r16" for number in values)]
 
     def put(self, case: Case, offset: int, expression: str) -> None:
         self._put_bytes(case, offset, f"lo8({expression})", f"hi8({expression})")

@@ -125,7 +125,7 @@ class Msp430(Harness):
         )
 
     def records(self) -> list[Record]:
-        return [each for each in self.target.records.values() if each.name != "declassify"]
+        return [record for record in self.target.records.values() if record.name != "declassify"]
 
     def state(self) -> bytes:
         data = bytearray(super().state())
@@ -160,15 +160,15 @@ class Msp430(Harness):
 
     def is_defined(self, record: Record, operands: tuple) -> bool:
         name, found = record.name, memories(operands)
-        bases = [base_of(each) for each in found if base_of(each) is not None]
-        indices = [each.index.number for each in found if each.index]
+        bases = [base_of(option) for option in found if base_of(option) is not None]
+        indices = [option.index.number for option in found if option.index]
         if name.startswith(("pushm", "popm")):
             return operands[1].number - operands[0] + 1 in _FREE
-        if record.control and any(isinstance(each.base, Symbol) for each in found):
+        if record.control and any(isinstance(option.base, Symbol) for option in found):
             return not indices
         if name.startswith(("push", "call")) and SP in bases or set(bases) & set(indices):
             return False
-        return len(set(bases)) == len(bases) or all(abs(each.offset) < NEAR for each in found)
+        return len(set(bases)) == len(bases) or all(abs(option.offset) < NEAR for option in found)
 
     def lines(self, case: Case) -> list[str]:
         shown = self.show(case.instruction)
@@ -182,7 +182,7 @@ class Msp430(Harness):
             self.put(case, SCRATCH + 2, "0")
         elif record.control and not isinstance(operands[0], Label):
             self.put(case, self._place_of(operands[0]), target)
-        if any(isinstance(each.base, Symbol) for each in memories(operands)):
+        if any(isinstance(memory.base, Symbol) for memory in memories(operands)):
             pairs = [(f"{STATICS.start + at}(r4)", f"&statics+{at}") for at in range(0, 8, 2)]
             case.before += [f"mov {ours}, {static}" for ours, static in pairs]
             case.after += [f"mov {static}, {ours}" for ours, static in pairs]

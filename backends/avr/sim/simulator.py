@@ -90,7 +90,7 @@ def execute(image: Image, steps: Sequence[Step], seconds: float) -> list[Return]
         flash, ram = Path(scratch, "flash"), Path(scratch, "ram")
         flash.write_bytes(image.flat(0, _RAM))
         ram.write_bytes(image.flat(statics, _RAM + 0x10000))
-        command = [str(each) for each in (prepare(), core, flash, ram, statics - _RAM, call)]
+        command = [str(word) for word in (prepare(), core, flash, ram, statics - _RAM, call)]
         returns = run_driver(command, steps, seconds)
     # It has no XMEGA or AVRxt. Their instructions do the same, in other times.
     same_timing = image.target.part.core.startswith("avre")

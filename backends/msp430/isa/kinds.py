@@ -10,8 +10,8 @@ def kind(instruction: Instruction) -> str:
     name, operands = instruction.record.name.partition(".")[0], instruction.operands
     memories = [operand for operand in operands if isinstance(operand, Mem)]
     if any(
-        isinstance(each.base, Symbol) and each.base.name == "CODEGEN_MULTIPLIER"
-        for each in memories
+        isinstance(memory.base, Symbol) and memory.base.name == "CODEGEN_MULTIPLIER"
+        for memory in memories
     ):
         return "multiply"
     if name.startswith(("push", "pop")) or name in ("dint", "eint", "nop") or _SP in operands[-1:]:

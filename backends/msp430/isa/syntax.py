@@ -4,10 +4,10 @@ The encoding is read, not objdump's text, which hides the addressing mode that s
 """
 
 import re
-from collections.abc import Iterator
 
 from codegen.target.operands import Label, Mem, Operand, Reg, Symbol
 from codegen.target.record import Instruction
+from codegen.target.semantics import field, signed
 from codegen.target.text import hint, show_number, show_symbol
 
 from .instructions import EMULATED, RECORDS, is_generated
@@ -82,77 +82,97 @@ def register(text: str) -> Reg:
 
 
 def parse(mnemonic: str, operands: str, address: int, encoding: bytes) -> Instruction:
-    words = [int.from_bytes(encoding[at : at + 2], "little") for at in range(0, len(encoding), 2)]
-    rest = iter(enumerate(words[1:], 1))
-    name, decoded = _decode(words[0], rest, address)
-    if name not in RECORDS or next(rest, None):
+    decoder = _Decoder(address, encoding)
+    name, decoded = decoder.instruction()
+    if name not in RECORDS or decoder.used < len(encoding):
         raise ValueError(f"no record describes '{mnemonic}'")
     return Instruction(RECORDS[name], decoded)
 
 
-def _decode(
-    word: int, rest: Iterator[tuple[int, int]], address: int
-) -> tuple[str, tuple[Operand, ...]]:
-    byte, low = bool(word & 0x40), word & 15
+_Decoded = tuple[str, tuple[Operand, ...]]
+_UNKNOWN: _Decoded = "", ()
+_FLAG_NAMES: dict[Operand, tuple[str, str]] = {
+    1: ("clrc", "setc"),
+    2: ("clrz", "setz"),
+    4: ("clrn", "setn"),
+    8: ("dint", "eint"),
+}
 
-    def extension() -> tuple[int, int]:
-        found = next(rest, None)
-        if found is None:
-            raise ValueError("the instruction is cut short")
-        return found
 
-    def indexed(number: int) -> Mem:
-        position, offset = extension()
-        if number in (SR, PC):
-            origin = address + 2 * position if number == PC else 0
-            return Mem(Symbol("", origin + offset & 0xFFFF))
-        # An explicit offset of 0 is slower than none, so it is kept as one that wraps round.
-        return Mem(Reg(number), offset - 2 * (offset & 0x8000) or 0x10000)
+class _Decoder:
+    def __init__(self, address: int, encoding: bytes) -> None:
+        self._address, self._encoding, self.used = address, encoding, 0
+        self._word = self._next_word()
+        self._byte, self._low = bool(self._word & 0x40), self._word & 15
 
-    def source(number: int, mode: int) -> Operand:
-        if number == ZERO:
-            return (0, 1, 2, -1)[mode]
-        if number == SR and mode > 1:
-            return 1 << mode
-        if number == PC and mode == 3:
-            value = extension()[1]
-            return Symbol("", value) if is_generated(value, byte) else value
-        if mode < 2:
-            return indexed(number) if mode else Reg(number)
-        return Mem(Reg(number), step=(mode == 3) * (1 if byte and number != SP else 2))
+    def instruction(self) -> _Decoded:
+        word = self._word
+        if word >= 0x4000:
+            return self._two_operands()
+        if word >= 0x2000:
+            distance = 2 + 2 * signed(field(word, 0, 10), 10)
+            return JUMPS[field(word, 10, 3)], (Symbol("", self._address + distance),)
+        return self._one_operand() if 0x1000 <= word < 0x1300 else self._extended()
 
-    if word >= 0x4000:
-        name = TWO_OPERANDS[(word >> 12) - 4] + ".b" * byte
-        first = source(word >> 8 & 15, word >> 4 & 3)
-        second = indexed(low) if word & 0x80 else Reg(low)
+    def _two_operands(self) -> _Decoded:
+        word = self._word
+        name = TWO_OPERANDS[(word >> 12) - 4] + ".b" * self._byte
+        first = self._source(field(word, 8, 4))
+        second = self._indexed(self._low) if word & 0x80 else Reg(self._low)
         if name == "mov" and second == Reg(PC):
             if first == TOP_OF_STACK:
                 return "ret", ()
             return "br", (Symbol("", first) if isinstance(first, int) else first,)
-        if (name, first, second) in (("bic", 8, Reg(SR)), ("bis", 8, Reg(SR))):
-            return "dint" if name == "bic" else "eint", ()
-        for bit, flag in ((1, "c"), (2, "z"), (4, "n")):
-            if name in ("bic", "bis") and (first, second) == (bit, Reg(SR)):
-                return ("clr" if name == "bic" else "set") + flag, ()
+        if name in ("bic", "bis") and second == Reg(SR) and first in _FLAG_NAMES:
+            return _FLAG_NAMES[first][name == "bis"], ()
         return name, (first, second)
-    if word >= 0x2000:
-        return JUMPS[word >> 10 & 7], (Symbol("", address + 2 + 2 * ((word & 511) - (word & 512))),)
-    if 0x1000 <= word < 0x1300:
-        name, only = ONE_OPERAND[word >> 7 & 7] + ".b" * byte, source(low, word >> 4 & 3)
+
+    def _one_operand(self) -> _Decoded:
+        name = ONE_OPERAND[field(self._word, 7, 3)] + ".b" * self._byte
+        only = self._source(self._low)
         if isinstance(only, int | Symbol) and not name.startswith(("push", "call")):
-            return "", ()
+            return _UNKNOWN
         return name, (Symbol("", only) if name == "call" and isinstance(only, int) else only,)
-    if word & 0xFC00 == 0x1400:
-        count = (word >> 4 & 15) + 1
-        lowest = low if word & 0x200 else low - count + 1
-        if lowest < 4 or lowest + count > 16:
-            return "", ()
-        name = ("popm" if word & 0x200 else "pushm") + ("" if word & 0x100 else ".a")
-        return name, (count, Reg(lowest + count - 1))
-    if word & 0xF0F0 == 0x0050:
-        return SHIFTS[word >> 8 & 3], ((word >> 10 & 3) + 1, Reg(low))
-    if word & 0xFFF0 == 0x13B0:
-        return "calla", (Symbol("", low << 16 | extension()[1]),)
-    if word & 0xF0FF == 0x0080:
-        return "bra", (Symbol("", (word >> 8) << 16 | extension()[1]),)
-    return "reta" if word == 0x0110 else "", ()
+
+    def _extended(self) -> _Decoded:
+        word, low = self._word, self._low
+        if word & 0xFC00 == 0x1400:
+            count = field(word, 4, 4) + 1
+            lowest = low if word & 0x200 else low - count + 1
+            if lowest < 4 or lowest + count > 16:
+                return _UNKNOWN
+            name = ("popm" if word & 0x200 else "pushm") + ("" if word & 0x100 else ".a")
+            return name, (count, Reg(lowest + count - 1))
+        if word & 0xF0F0 == 0x0050:
+            return SHIFTS[field(word, 8, 2)], (field(word, 10, 2) + 1, Reg(low))
+        if word & 0xFFF0 == 0x13B0:
+            return "calla", (Symbol("", (low << 16) | self._next_word()),)
+        if word & 0xF0FF == 0x0080:
+            return "bra", (Symbol("", (field(word, 8, 4) << 16) | self._next_word()),)
+        return ("reta", ()) if word == 0x0110 else _UNKNOWN
+
+    def _source(self, number: int) -> Operand:
+        mode = field(self._word, 4, 2)
+        if number == ZERO:
+            return (0, 1, 2, -1)[int(mode)]
+        if number == SR and mode > 1:
+            return 1 << int(mode)
+        if number == PC and mode == 3:
+            value = self._next_word()
+            return Symbol("", value) if is_generated(value, self._byte) else value
+        if mode < 2:
+            return self._indexed(number) if mode else Reg(number)
+        return Mem(Reg(number), step=(mode == 3) * (1 if self._byte and number != SP else 2))
+
+    def _indexed(self, number: int) -> Mem:
+        here, offset = self._address + self.used, self._next_word()
+        if number in (SR, PC):
+            return Mem(Symbol("", (offset + here * (number == PC)) & 0xFFFF))
+        # An explicit offset of 0 is slower than none, so it is kept as one that wraps round.
+        return Mem(Reg(number), signed(offset, 16) or 0x10000)
+
+    def _next_word(self) -> int:
+        if self.used >= len(self._encoding):
+            raise ValueError("the instruction is cut short")
+        self.used += 2
+        return int.from_bytes(self._encoding[self.used - 2 : self.used], "little")

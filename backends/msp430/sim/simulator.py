@@ -48,7 +48,7 @@ def _stub() -> bytes:
     numbers = [_SR, _SP, *range(4, 16)]
     loads = [(0x4210 | number, _STATE + 2 * number) for number in numbers]
     stores = [(0x4082 | number << 8, _STATE + 2 * number) for number in numbers]
-    return b"".join(struct.pack("<2H", *each) for each in [*loads, (0x1292, _STATE), *stores])
+    return b"".join(struct.pack("<2H", *words) for words in [*loads, (0x1292, _STATE), *stores])
 
 
 def _stack_bottom(image: Image) -> int:
@@ -82,7 +82,7 @@ def pass_arguments(arguments: Sequence[tuple[int, int]], registers: list[int]) -
     free, stacked = list(range(12, 16)), b""
     for value, bits in arguments:
         size = 16 if bits == 20 and free else bits
-        for word in (value >> shift & 0xFFFF for shift in range(0, size, 16)):
+        for word in ((value >> shift) & 0xFFFF for shift in range(0, size, 16)):
             if free:
                 registers[free.pop(0)] = word
             elif bits == 8:
@@ -150,7 +150,7 @@ def _compare(image: Image, step: Step, before: bytearray, after: bytes) -> Retur
     registers = struct.unpack_from("<16H", after, _STATE)
     bottom, end = _stack_bottom(image), step.base + step.length
     allowed = bytearray(before[:_TOP])
-    statics = [(each.address, each.end) for each in image.segments if each.writable]
+    statics = [(segment.address, segment.end) for segment in image.segments if segment.writable]
     for start, stop in (0, _STUB), (bottom, end), *statics:
         allowed[start:stop] = after[start:stop]
     stray = (

@@ -124,7 +124,7 @@ class _Writer:
                     limit_of(leaf.type, self.target) + 1,
                     leaf.type.modulus,
                 )
-                forms = [each.to_bytes(len(forms[0]), "little") for each in stored]
+                forms = [form.to_bytes(len(forms[0]), "little") for form in stored]
             if (
                 spans
                 and len(forms) == len(spans[-1][1]) == 1

@@ -37,14 +37,14 @@ def round_weights(round_: Round, kind: Kind, trail: Trail) -> list[int]:
 
 def _add_bit(x: int, y: int, carry: int, subtract: bool) -> tuple[int, int]:
     total = x - y - carry if subtract else x + y + carry
-    return total & 1, total >> 1 & 1
+    return total & 1, (total >> 1) & 1
 
 
 def _right_pairs(triple: Triple, width: int, subtract: bool) -> int:
     """How many (x, y) turn the two input differences into the third."""
     ways = Counter({(0, 0): 1})
     for bit in range(width):
-        a, b, c = (word >> bit & 1 for word in triple)
+        a, b, c = ((word >> bit) & 1 for word in triple)
         ways, before = Counter(), ways
         for ((carry, twin), count), x, y in product(before.items(), (0, 1), (0, 1)):
             z, carry = _add_bit(x, y, carry, subtract)
@@ -58,7 +58,7 @@ def _bias(triple: Triple, width: int, subtract: bool) -> int:
     """How many (x, y) meet the approximation, less how many do not."""
     sums = [1, 0]
     for bit in range(width):
-        a, b, c = (word >> bit & 1 for word in triple)
+        a, b, c = ((word >> bit) & 1 for word in triple)
         sums, before = [0, 0], sums
         for carry, x, y in product((0, 1), repeat=3):
             z, carry_out = _add_bit(x, y, carry, subtract)

@@ -99,7 +99,7 @@ def _state(function: n.Function) -> tuple[list[n.Variable], list[n.Variable]]:
         for mode in ("inout", "in", "out")
     )
     outputs += [function.result] if function.result else []
-    alike = [[each] for each in inputs if [each.type] == [output.type for output in outputs]]
+    alike = [[word] for word in inputs if [word.type] == [output.type for output in outputs]]
     for taken in alike + [inputs[:count] for count in range(len(inputs) + 1)]:
         if widths(taken) == widths(outputs) and widths(in_place + outputs):
             return in_place + taken, in_place + outputs

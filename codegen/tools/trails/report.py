@@ -34,7 +34,7 @@ def summary(
     cipher_rounds: int | None,
 ) -> dict[str, Any]:
     best = state.best[:rounds]
-    weights = [each.weight for each in best]
+    weights = [length.weight for length in best]
     data: dict[str, Any] = {
         "op": source.name,
         "kind": kind,
@@ -46,7 +46,7 @@ def summary(
         "weights": weights,
     }
     if count:
-        data["counts"] = [each.count for each in best]
+        data["counts"] = [length.count for length in best]
     bounds = list(weights)
     if len(best) < rounds and state.attempt:
         data["at_least"] = state.attempt.weight
