@@ -20,7 +20,7 @@ def flatten(function: nodes.Function, traits: Traits, tables: Tables, notes: Not
 
     Loops are unrolled only as for size, or as a schedule asks. It still needs `passes.finish`.
     """
-    traits = replace(traits, for_size=True, native_kinds=frozenset())
+    traits = replace(traits, for_size=True, native_kinds=frozenset(), masked=True)
     whole = _Flat([function], traits, tables, notes).by_name[function.name].function
     whole = optimise(_InPlace(Builder(traits, tables)).function(whole), traits, tables)
     return planned_alone(whole, traits, tables, None)

@@ -15,6 +15,7 @@ from .formula import Operation
 from .ir import Address, Effect, Operand
 from .notes import Notes
 from .passes import optimise
+from .reroll import Reroller
 from .rewrite import inline
 from .statements import Statements, by_value, pointed, register_width
 from .traits import Traits
@@ -142,6 +143,8 @@ class Instances:
             for variable in (source.result, *source.parameters)
             if variable and (variable.mode != "in" or variable is source.result)
         )
+        if self.traits.for_size and not self.traits.masked:
+            function = Reroller(Builder(self.traits, self.tables)).function(function)
         function = optimise(function, self.traits, self.tables)
         self.by_name[name] = Instance(source, function, schedule, referents)
         return self.by_name[name]

@@ -7,6 +7,7 @@ A value is visible after its definition in its own block and in the blocks neste
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -437,3 +438,12 @@ def definitions(statement: Statement) -> list[Value | Slot]:
     if isinstance(statement, Loop):
         return [*results(statement), *(variable.inside for variable in statement.carried)]
     return [statement.slot] if isinstance(statement, Declare) else [*results(statement)]
+
+
+def mentions(body: list[Statement]) -> Counter[object]:
+    """How often each value is read, and each slot is addressed."""
+    found: Counter[object] = Counter()
+    for statement in walk(body):
+        found.update(uses(statement))
+        found.update(at.base for at in addresses(statement) if isinstance(at.base, Slot))
+    return found

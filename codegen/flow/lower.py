@@ -16,7 +16,7 @@ from .bulk import Action, Bulk
 from .copies import remove_copies
 from .dead import remove_dead_code
 from .formula import Formula, FormulaFunction, Operation
-from .fusion import Stretch, as_call, as_whole_function, join_formulas
+from .fusion import FormulaCall, as_call, as_whole_function, join_formulas
 from .instances import Instance, Instances
 from .ir import Address, Const, Value
 from .notes import Notes
@@ -120,9 +120,9 @@ class _Unit:
         self._emitted[name] = self._function(_Expander(self, function, schedule).function(function))
 
     def formula_call(
-        self, b: Builder, stretch: Stretch, caller: ir.Function, schedule: Schedule
+        self, b: Builder, call: FormulaCall, caller: ir.Function, schedule: Schedule
     ) -> None:
-        formula, pointers, effects = as_call(stretch)
+        formula, pointers, effects = as_call(call)
         for n, (pointer, effect) in enumerate(zip(pointers, effects, strict=True)):
             if pointer.flash and effect.size:
                 pointers[n] = b.slot(pointer.base.name, effect.size)
@@ -133,7 +133,7 @@ class _Unit:
         name = f"{caller.name}_formula"
         if len(work) == 1:
             name = "".join(filter(str.isalnum, str(work[0].type))) + f"_{work[0].operation}"
-        name = self._formula(name, False, formula, stretch.schedule, caller)
+        name = self._formula(name, False, formula, call.schedule, caller)
         b.add(ir.Call(name, tuple(pointers), effects=tuple(effects)))
 
     def helper_call(self, b: Builder, operation: Bulk, schedule: Schedule) -> None:
@@ -210,7 +210,7 @@ class _Expander(Rewriter):
         self.unit, self.caller, self.schedule = unit, caller, schedule
 
     def call(self, call: ir.Call) -> None:
-        if isinstance(call, Stretch):
+        if isinstance(call, FormulaCall):
             self.unit.formula_call(self.b, call, self.caller, self.schedule)
         elif isinstance(call, Bulk):
             self.unit.helper_call(self.b, call, self.schedule)

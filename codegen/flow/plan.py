@@ -25,6 +25,7 @@ from .work import table_bytes
 USUAL_BUDGET = 4096
 """Bytes of flash for an op's word code and tables, or else `USUAL_GROWTH` times its least."""
 USUAL_GROWTH = 2.5
+_SIZE_GROWTH = 1.04  # the same under --opt size, for cycles that come very cheap
 _CAUTION = 0.9  # the share of a budget that is planned for, as sizes are only estimated
 # The share of its cycles that an op must save for its flash to double.
 _FOR_SPEED, _WITHIN_A_BUDGET, _FOR_SIZE = 0.10, 0.01, 6.0
@@ -113,6 +114,8 @@ class Planner:
 
     def _limit(self, op: str, budget: int | None, least: float) -> float:
         """For the code alone."""
+        if self.traits.for_size and not self.traits.masked:
+            return _SIZE_GROWTH * least
         data = table_bytes(self._reached(op), self.traits)
         whole = max(USUAL_BUDGET, USUAL_GROWTH * (least + data)) if budget is None else budget
         return max(_CAUTION * (whole - data), least)

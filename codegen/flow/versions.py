@@ -5,7 +5,6 @@ then priced. So it shows what follows from a choice, such as state that moves in
 Such a trial is made only once the planner finds that it could win.
 """
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -137,7 +136,7 @@ class _Scope:
 
     def __init__(self, versions: Versions, function: ir.Function, depth: int) -> None:
         self.versions, self.traits, self.depth = versions, versions.traits, depth
-        self.live, self.mentions = live_after(function), _mentions(function.body)
+        self.live, self.mentions = live_after(function), ir.mentions(function.body)
         self.mentions[function.result] += 1
         self.calls = sum(map(ir.is_call, ir.walk(function.body)))
 
@@ -189,7 +188,7 @@ class _Scope:
                     yield from self._nested(statement, times, grouped=True)
 
     def _region(self, statements: list[ir.Statement]) -> _Region:
-        own, live = _mentions(statements), self.live[statements[-1]]
+        own, live = ir.mentions(statements), self.live[statements[-1]]
         results = (value for statement in statements for value in ir.results(statement))
         return _Region(
             statements,
@@ -255,7 +254,7 @@ class _Trials:
         body = [each for each in region.statements if each not in region.declarations]
         end = ir.Call("after", needs, effects=effects, external=True)
         inner = {item for statement in ir.walk(body) for item in ir.definitions(statement)}
-        outer = [item for item in _mentions([*body, end]) if item not in inner]
+        outer = [item for item in ir.mentions([*body, end]) if item not in inner]
         words = [item for item in outer if isinstance(item, Value)]
         slots = [item for item in outer if isinstance(item, ir.Slot)]
         return ir.Function("trial", False, words, [*body, end], slots=slots)
@@ -409,15 +408,6 @@ def _priced(
                     yield from calls(block, times * share)
 
     return Version(code, estimate(code, traits, kept, apart), {}, parts, list(calls(code, 1)))
-
-
-def _mentions(body: list[ir.Statement]) -> Counter[object]:
-    """How often each value is read, and each slot is addressed."""
-    found: Counter[object] = Counter()
-    for statement in ir.walk(body):
-        found.update(ir.uses(statement))
-        found.update(at.base for at in ir.addresses(statement) if isinstance(at.base, ir.Slot))
-    return found
 
 
 def _is_constant(arg: Operand | ir.Address) -> bool:

@@ -46,7 +46,9 @@ def knobs_of(unit: CompiledUnit, op: str, random: Random, flash: int | None) -> 
             for node in formula.nodes
         ):
             knobs["invert"] = [_line("invert", "chain", window=bits) for bits in range(1, 6)]
-        knobs["seed"] = [_line("seed", random.randrange(1, 10_000)) for _ in range(_SEEDS)]
+            knobs["invert"].append(_line("invert", "divsteps"))
+        if unit.target.core.products.traits(unit.target, unit.options).searches:
+            knobs["seed"] = [_line("seed", random.randrange(1, 10_000)) for _ in range(_SEEDS)]
     return knobs
 
 
