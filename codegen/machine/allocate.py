@@ -1,5 +1,6 @@
 """Register allocation: one forward walk that evicts what is needed last."""
 
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -7,7 +8,7 @@ from codegen.target import Target
 from codegen.target.operands import FrameSlot, Mem
 
 from .aliasing import disturbs
-from .code import CallSite, Compiled, Item, Signature
+from .code import CallSite, Compiled, FrameAddress, Item, Signature
 from .edges import reconcile
 from .ir import (
     Address,
@@ -24,7 +25,7 @@ from .ir import (
     Value,
 )
 from .lifetimes import Lifetimes, all_steps
-from .placement import place
+from .placement import address_registers, place
 from .regions import Regions
 from .registers import Registers, State
 from .steps import Pruner, Step
@@ -68,6 +69,13 @@ class Allocator:
             may_spill,
         )
         self._file.apart, self._file.rotates = function.apart, function.rotates
+        lists = any(role.many for role in target.records["push"].roles)
+        self._file.in_place = target.capabilities.barrel_shifter and not (
+            function.harden or function.rotates
+        )
+        if function.compact and lists:
+            self._file.paid.update(usable)  # one instruction saves any number
+        self._addresses: dict[Limbs, Address] = {}
         self._regions = Regions(self._file, self._walk)
         self._incoming = FrameSlot(0, target.word_bytes, "parameters")
         entry = State(dict(self._constants), {})
@@ -98,7 +106,9 @@ class Allocator:
         for step in steps:
             file.now, file.flags = step.position, step.flags
             statement = step.statement
-            if isinstance(statement, Op | Atomic | Address):
+            if isinstance(statement, Address) and self._is_only_passed(statement, steps):
+                self._addresses[statement.values] = statement
+            elif isinstance(statement, Op | Atomic | Address):
                 if step.stores:
                     self._protect([step])
                 place(file, step)
@@ -122,6 +132,20 @@ class Allocator:
                 else:
                     self._regions.branch(step, statement)
                 file.region = outer
+
+    def _is_only_passed(self, address: Address, steps: list[Step]) -> bool:
+        """Whether its one use is as an argument, in whose registers it can be made at the call."""
+        uses = {use for value in address.values for use in self._lifetimes.uses[value]}
+        at = bisect_left(steps, min(uses, default=0), key=lambda step: step.position)
+        call = steps[at].statement if len(uses) == 1 and at < len(steps) else None
+        if not isinstance(call, Call) or steps[at].position not in uses:
+            return False
+        places = zip(call.arguments, self._callee(call.callee).signature.parameters, strict=True)
+        passed = [
+            (limbs, place) for limbs, place in places if not set(limbs).isdisjoint(address.values)
+        ]
+        able = address_registers(self._file, len(address.values))
+        return all(limbs == address.values and place[0] in able for limbs, place in passed)
 
     def _protect(self, steps: list[Step]) -> None:
         """Load the values whose memory these steps may overwrite."""
@@ -161,6 +185,11 @@ class Allocator:
     def _call(self, step: Step, call: Call) -> None:
         file, callee = self._file, self._callee(call.callee)
         arguments = _zip(callee.signature.parameters, call.arguments) | self._constants
+        made = [
+            FrameAddress(tuple(r for r in place if r is not None), address.slot, address.offset)
+            for limbs, place in zip(call.arguments, callee.signature.parameters, strict=True)
+            if (address := self._addresses.get(limbs))
+        ]
         self._protect([step])
         for value in arguments.values():
             if file.through_pointer(value):
@@ -176,7 +205,11 @@ class Allocator:
                     continue
                 file.shelter(value, safe, 1)
         file.locked = {r for r in safe if r in file.holders}
-        reconcile(file, arguments, [])
+        later = {register for address in made for register in address.registers}
+        reconcile(file, {r: value for r, value in arguments.items() if r not in later}, [])
+        for register in later:
+            file.clear(register)
+        file.code += made
         file.locked, file.doomed = set(), set()
         file.code.append(CallSite(callee))
         file.paid |= callee.clobbers

@@ -105,6 +105,36 @@ class Builder:
         (value,) = self.emit_all(name, *operands, volatile=volatile)
         return value
 
+    def flags_of(self, value: Value, setting: str = "") -> bool:
+        """Whether the zero flag now says if the value is 0, as the last instruction made it.
+
+        That may become the record whose name ends in `setting`, to that end.
+        """
+        last = next((one for one in reversed(self._body) if not isinstance(one, Note)), None)
+        if not isinstance(last, Op) or last.record.access > self.target.word_bytes:
+            return False
+        made = [
+            last.updates.get(index) or values_of(operand)
+            for index, (role, operand) in enumerate(
+                zip(last.record.roles, last.operands, strict=True)
+            )
+            if role.writes
+        ]
+        record = self._records.get(last.record.name + setting, last.record)
+        takes = all(
+            not isinstance(operand, int) or (role.immediate and role.immediate(operand))
+            for role, operand in zip(record.roles, last.operands, strict=False)
+        )
+        if (
+            made != [(value,)]
+            or "Z" not in record.flags_written
+            or "Z" in record.flags_read
+            or not takes
+        ):
+            return False
+        last.record = record
+        return True
+
     def const(self, number: int | Symbol) -> Value:
         """A constant. Where a role takes it as an immediate, it needs no register."""
         key = number & self._mask if isinstance(number, int) else number

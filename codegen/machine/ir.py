@@ -146,6 +146,8 @@ class Function:
     constants: dict[int | Symbol, Value] = field(default_factory=dict)
     comments: list[str] = field(default_factory=list)
     """Lines for the function's banner."""
+    compact: bool = False
+    """Flash counts for more than cycles."""
     rotates: bool = False
     """Take the register that has been free the longest, so that loads can be moved up later."""
     apart: bool = False

@@ -144,7 +144,7 @@ def _place_results(
     """Choose the registers that are only written. One whose input dies here may be taken."""
     for port in sorted((p for p in step.ports if not p.before), key=lambda p: len(p.registers)):
         count, inputs = len(port.after), set(file.locked)
-        registers = file.within(port.registers or _address_registers(file, count), count)
+        registers = file.within(port.registers or address_registers(file, count), count)
         dying = (
             {}
             if port.early
@@ -159,6 +159,7 @@ def _place_results(
         for register in dying:
             file.clear(register)
         file.locked = inputs - set(dying)
+        file.vacated = set(dying) if file.in_place else set()
         try:
             register = _result_register(file, port, registers)
         except OutOfRegisters:
@@ -167,7 +168,7 @@ def _place_results(
             # The class is all inputs that live on: one of them must be moved or saved first.
             file.locked = set(updated)
             register = _result_register(file, port, registers)
-        file.locked = inputs
+        file.locked, file.vacated = inputs, set()
         mine = list(range(register, register + count))
         file.vacate(mine, outliving=True)
         for other, value in dying.items():
@@ -179,7 +180,7 @@ def _place_results(
         placed[port] = physical(register, count)
 
 
-def _address_registers(file: Registers, count: int) -> tuple[int, ...]:
+def address_registers(file: Registers, count: int) -> tuple[int, ...]:
     """Where a frame address can be made: adding to it needs a register that takes a constant."""
     quick = file.conventions.constant_registers(1, "")
     return tuple(r for r in quick if r % count == 0)

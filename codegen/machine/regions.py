@@ -10,13 +10,14 @@ from dataclasses import replace
 from codegen.target.operands import Mem
 from codegen.target.record import Instruction
 
-from .code import FLAGS_TESTED, OPPOSITE, Block, CallSite, Item, Jump, Times
+from .code import FLAGS_TESTED, OPPOSITE, Block, CallSite, Item, Jump, Times, effects
 from .edges import reconcile
 from .ir import Branch, Limbs, Loop, Mark, Note, Value
 from .registers import Registers, State
 from .steps import Step
 
 _LOOP_TRIES = 3
+_CHEAPER_THAN_A_JUMP = 2
 
 
 class Regions:
@@ -87,6 +88,7 @@ class Regions:
         self.exact &= loop.trips is not None
         self._times = rounds = times * (loop.trips or 1)
         self._depth += 1
+        self._inherit_slots(loop)
         head = self._meeting(loop.initial, loop.carried, step.position + 1, lazy)
         tries: list[tuple[int, State, list[Item], set[int]]] = []
         for _ in range(_LOOP_TRIES - (self._depth > 2)):
@@ -111,6 +113,14 @@ class Regions:
         ]
         file.now = end + 2
         file.restore(_renamed(head, loop.carried, loop.results))
+
+    def _inherit_slots(self, loop: Loop) -> None:
+        """A variable that starts in a spill slot, and is its last use, keeps that slot."""
+        file = self._file
+        for source, target in zip(loop.initial, loop.carried, strict=True):
+            slot = file.slots.get(source)
+            if slot and not file.lives_on(source) and loop.initial.count(source) == 1:
+                file.slots.setdefault(target, slot)
 
     def _try_body(self, step: Step, loop: Loop, head: State, lazy: dict[Value, Mem]) -> State:
         """Allocate the body from `head`, and return the head that would need no moves back."""
@@ -150,23 +160,70 @@ class Regions:
             self._walk(body)
             file.now, file.flags, start = end, "", end
             if join is None:
-                join = self._meeting(yields, branch.results, step.ends[1] + 1, lazy)
-                join.holders = {
-                    r: v
-                    for r, v in join.holders.items()
-                    if v.constant is None or entry.holders.get(r) is v
-                }
-                source = dict(zip(branch.results, branch.yields[1], strict=True))
-                for register, value in join.holders.items():
-                    if value in source and source[value].constant is None:
-                        self._lifetimes.web(source[value]).hint = register
+                join = self._join(step, branch, entry, lazy)
             self._reach(join, yields, branch.results)
+            if not arms:
+                code += self._spill_before(entry, join)
             arms.append(file.code)
         assert join is not None
         self.exact = False
+        for arm, other in (arms[::-1], arms):
+            if _is_mere_setup(arm, entry) and not all(isinstance(item, Note) for item in other):
+                code += arm
+                arm.clear()
         file.code = code + _fork(branch.condition, arms, times, step.position)
         file.now = step.ends[1] + 2
         file.restore(join)
+
+    def _join(self, step: Step, branch: Branch, entry: State, lazy: dict[Value, Mem]) -> State:
+        """Near the first arm's end, but with nothing that the second would load for no use."""
+        join = self._meeting(branch.yields[0], branch.results, step.ends[1] + 1, lazy)
+        idle = all(isinstance(inner.statement, Note) for inner in step.bodies[1])
+        join.holders = {
+            register: value
+            for register, value in join.holders.items()
+            if entry.holders.get(register) is value
+            or not (value.constant is not None or (idle and value in join.memory))
+        }
+        source = dict(zip(branch.results, branch.yields[1], strict=True))
+        for register, value in join.holders.items():
+            if value in source and source[value].constant is None:
+                self._lifetimes.web(source[value]).hint = register
+        return join
+
+    def _spill_before(self, entry: State, join: State) -> list[Item]:
+        """Takes out of the first arm the spills that the second would have to repeat."""
+        file, stores = self._file, []
+        taken = {home.base for home in entry.memory.values()}
+        for register, value in entry.holders.items():
+            home = join.memory.get(value)
+            if home and home.base is file.slots.get(value) and value not in entry.memory:
+                own = [item for item in file.code if _stores_to(item, home)]
+                if len(own) == 1 and home.base not in taken:
+                    file.code[:] = [item for item in file.code if item is not own[0]]
+                    stores.append(file.conventions.store(home, register))
+                    entry.memory[value] = home
+        return list(stores)
+
+
+def _stores_to(item: Item, home: Mem) -> bool:
+    return isinstance(item, Instruction) and any(
+        role.writes and isinstance(operand, Mem) and operand.base is home.base
+        for role, operand in zip(item.record.roles, item.operands, strict=False)
+    )
+
+
+def _is_mere_setup(arm: list[Item], entry: State) -> bool:
+    """Whether an arm only fills a few empty registers. It can then go before the jump."""
+    work = [item for item in arm if not isinstance(item, Note)]
+    return len(work) <= _CHEAPER_THAN_A_JUMP and all(
+        isinstance(item, Instruction)
+        and not (item.record.effect or item.record.flags_written or item.record.flags_touched)
+        and not any(isinstance(operand, Mem) for operand in item.operands)
+        and entry.holders.keys().isdisjoint(written := effects(item)[1])
+        and written
+        for item in work
+    )
 
 
 def _renamed(state: State, old: Limbs, new: Limbs) -> State:

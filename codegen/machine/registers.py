@@ -16,6 +16,7 @@ from .steps import physical
 
 # What makes one free register better than another, in tenths of an instruction.
 _HINTED, _WANTED, _BESIDE_MATE, _DUPLICATE, _PROMISED = -22, -18, -10, 3, 5
+_IN_PLACE = -0.4
 _WRONG_CLASS, _NEEDS_SAVING, _IN_THE_WAY = 10, 9, 24
 
 
@@ -55,6 +56,9 @@ class Registers:
         self.apart = False
         """Whether a value that is no half of a pair keeps to the even registers."""
         self.rotates = False
+        self.in_place = False
+        """Whether a result would rather replace an operand, which has a shorter encoding."""
+        self.vacated: set[int] = set()
         self._freed: dict[int, int] = {}
         self.locked: set[int] = set()
         self.doomed: set[int] = set()
@@ -155,6 +159,8 @@ class Registers:
             cost += _WRONG_CLASS
         if register not in self.paid:
             cost += _NEEDS_SAVING
+        if register in self.vacated:
+            cost += _IN_PLACE
         if self.rotates:
             cost += self._freed.get(register, 0) / (self.now + 1)
         if self.conventions.PAIRS:

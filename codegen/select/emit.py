@@ -38,6 +38,8 @@ class WordEmitter:
     LOAD_COST, STORE_COST = 2.0, 2.0
     """The cycles of a reload and of a spill."""
     TWO_ADDRESS = True
+    SETS_FLAGS = ""
+    """What ends the name of an instruction's form that sets the flags."""
 
     def __init__(
         self, builder: Builder, uses: Uses, frame: FrameSlot, for_size: bool, reorders: bool
@@ -261,6 +263,12 @@ class WordEmitter:
             if node.chain:
                 self.carry_is_live = node is not node.chain[-1]
 
+    def _condition(self, test: Test) -> str:
+        at_zero = test.kind in ("eq", "ne") and test.right == (0,)
+        if at_zero and self.builder.flags_of(self.value(test.left[0]), self.SETS_FLAGS):
+            return test.kind
+        return self.compare(test)
+
     def _loop(self, loop: Loop) -> None:
         builder, carried = self.builder, loop.carried
         initial = self.all_values([*(each.initial for each in carried), *loop.count])
@@ -271,7 +279,7 @@ class WordEmitter:
             self.runs = outer
             following = self.all_values([each.following for each in carried])
             if loop.test:
-                condition = self.compare(loop.test)
+                condition = self._condition(loop.test)
             else:
                 following += self.count_down(made.carried[len(carried) :])
                 condition = "ne"
@@ -279,7 +287,7 @@ class WordEmitter:
         self.values.update(zip((each.result for each in carried), made.results, strict=False))
 
     def _branch(self, branch: Branch) -> None:
-        made = self.builder.branch(self.compare(branch.test))
+        made = self.builder.branch(self._condition(branch.test))
         for holds, body in ((True, branch.then), (False, branch.otherwise)):
             with self.builder.arm(made, holds):
                 self.block(body)

@@ -37,6 +37,7 @@ def select_function(
     directives = function.schedule.all("reserve") if function.schedule else ()
     reserved = [str(name) for directive in directives for name in directive.arguments]
     builder = context.builder(function.name, function.exported, reserved)
+    builder.function.compact = tiles.for_size
     alignment = max((slot.align for slot in function.slots), default=1)
     frame = builder.slot(function.frame_size, "locals", alignment)
     emitter = core.word_emitter(builder, uses, frame, tiles.for_size, reorders=not tidy)

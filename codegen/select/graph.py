@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+_RECENT = 64
 ASSUMED_TRIPS = 8
 """Of a loop whose count is not known."""
 
@@ -227,6 +228,12 @@ class Graph:
         node.place = place
         node.sinking = Sinking.ALWAYS if op == "load" else Sinking.NEVER
         return node
+
+    def recent(self) -> Iterator[Node]:
+        """The last nodes of the stretch, the latest first."""
+        stretch = self.block[-1]
+        assert isinstance(stretch, Stretch)
+        return reversed(stretch.nodes[-_RECENT:])
 
     @property
     def in_chain(self) -> bool:

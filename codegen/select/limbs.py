@@ -232,11 +232,25 @@ class LimbTiles:
     def indexed(self, place: Place, index: Limbs) -> Place:
         """The place a clean word of bytes further on."""
         if place.base and place.area is not Area.CONSTANT:
-            base, offset = list(place.base), place.offset
-        else:
-            base, offset = self.pointer(place), 0
-        moved = self.add(base, self.resized(index, len(base)), self.target.pointer_bits)
-        return replace(place, base=tuple(moved), offset=offset)
+            moved = self._sum(place.base, index)
+            return replace(place, base=moved)
+        # Accesses near each other share one address, and reach the rest by their offsets.
+        key = ("indexed", place.base, *index)
+        known = self.graph.memo.get(key)
+        if known is None or not 0 <= place.offset - ones(known[0]) <= self.reach(place):
+            known = self.graph.memo[key] = (place.offset, *self._sum(self.pointer(place), index))
+        return replace(place, base=known[1:], offset=place.offset - ones(known[0]))
+
+    def _sum(self, pointer: Limbs, index: Limbs) -> tuple[Limb, ...]:
+        key = ("pointer", *pointer, *index)
+        if key not in self.graph.memo:
+            total = self.add(pointer, self.resized(index, len(pointer)), self.target.pointer_bits)
+            self.graph.memo[key] = tuple(total)
+        return self.graph.memo[key]
+
+    def reach(self, place: Place) -> int:
+        """The greatest offset that an access can add to its pointer."""
+        return 1024
 
     def accessed(self, place: Place, index: Limbs, size: int) -> Place:
         """As `indexed`, for one access of `size` bytes, where a core may have a better mode."""
@@ -269,7 +283,17 @@ class LimbTiles:
             at, shift = divmod(8 * offset, self.bits)
             limb = self.low_bits(self.shift_right(word[at], shift), 8 * piece)
             part = replace(place, offset=place.offset + offset, size=piece, aligned=align >= piece)
-            self.graph.access("store", part, limb)
+            if not self._still_holds(part, limb):
+                self.graph.access("store", part, limb)
+
+    def _still_holds(self, place: Place, limb: Limb) -> bool:
+        """Whether the limb has just been loaded from there."""
+        for node in self.graph.recent() if isinstance(limb, Node) and limb.place == place else ():
+            if node is limb or (
+                node.op == "store" and node.place and node.place.may_overlap(place)
+            ):
+                return node.op == "load"
+        return False
 
     @staticmethod
     def low_bits(limb: Limb, count: int) -> Limb:

@@ -10,10 +10,14 @@ from .boolean import shorten_logic
 from .rewriting import Code, Definitions, with_ops
 
 _SHIFTS = (Kind.SHL, Kind.SHR, Kind.SAR, Kind.ROTL, Kind.ROTR)
+_SHORT_BLOCK = 60
 _OPPOSITE = {Kind.ADD: Kind.SUB, Kind.SUB: Kind.ADD}
 
 
 def prepare(function: ir.Function, context: Context) -> ir.Function:
+    function = with_ops(
+        function, partial(_public_choice, Definitions(function), _in_short_blocks(function))
+    )
     function = with_ops(function, partial(_conditional_sum, Definitions(function)))
     function = shorten_logic(function, context.target.capabilities)
     if not context.target.capabilities.barrel_shifter:
@@ -33,6 +37,23 @@ def _selection(made: Definitions, op: ir.Op) -> tuple[Operand, Operand, Operand]
                     return opposite[0], otherwise, chosen
                 return bit[0], chosen, otherwise
     return None
+
+
+def _in_short_blocks(function: ir.Function) -> set[ir.Statement]:
+    """A branch would part a long block, whose order is worth more."""
+    blocks = ir.all_blocks(function.body)
+    return {statement for block in blocks if len(block) <= _SHORT_BLOCK for statement in block}
+
+
+def _public_choice(
+    made: Definitions, allowed: set[ir.Statement], code: Code, op: ir.Op
+) -> Operand | None:
+    """A jump over a move is shorter than a mask, as in the least of two lengths."""
+    if op.result.secret or op not in allowed or (selection := _selection(made, op)) is None:
+        return None
+    merged = ir.Merged(Value(op.result.width), *selection[1:])
+    code.body.append(ir.If(selection[0], [], [], [merged], op.note))
+    return merged.result
 
 
 def _conditional_sum(made: Definitions, code: Code, op: ir.Op) -> Operand | None:

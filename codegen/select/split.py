@@ -1,5 +1,6 @@
 """Splits a flow function into a limb graph, with the backend's tiles."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -42,6 +43,11 @@ class Splitter(Operations):
         self._tidy = tidy
         self._look_up = look_up
         self._read_whole = None if tiles.KEEPS_WORDS_CLEAN or tidy else read_whole(function)
+        self._offsets: dict[tuple[ir.Root, ir.Value | None], list[int]] = defaultdict(list)
+        for access in ir.walk(function.body):
+            if isinstance(access, ir.Load | ir.Store):
+                at = access.address
+                self._offsets[at.base, at.index].append(at.offset)
         self.parameters = [self._parameter(value, function.exported) for value in function.params]
         self._block(function.body)
         self.result = [] if function.result is None else self.clean(function.result)
@@ -112,7 +118,11 @@ class Splitter(Operations):
         value = statement.result if isinstance(statement, ir.Load) else statement.value
         size = value.width // 8
         single = size.bit_count() == 1 and address.align >= size
-        place = self._place(address, size if single else 0)
+        offsets = self._offsets[address.base, address.index]
+        alone = len(offsets) == 1 or (offsets == [0, 0] and isinstance(address.base, ir.Value))
+        place = self._place(
+            address, size if single and (alone or isinstance(address.base, ir.Table)) else 0
+        )
         if isinstance(statement, ir.Load):
             self._words[statement.result] = self.tiles.load(place, size, address.align)
         else:

@@ -218,13 +218,17 @@ for _name, _combine in (
 
 
 def _halves(left: int, right: int) -> does.Semantics:
+    """A sum that overflows also sets Q, which is not modelled; so the compiler emits none."""
     return does.computes(
-        lambda a, b: signed(field(a, left, 16), 16) * signed(field(b, right, 16), 16) & WORD
+        lambda a, b, c=0: (
+            (signed(field(a, left, 16), 16) * signed(field(b, right, 16), 16) + c) & WORD
+        )
     )
 
 
 for _name, _at in (("bb", (0, 0)), ("bt", (0, 16)), ("tb", (16, 0)), ("tt", (16, 16))):
     _define(f"smul{_name}", (WRITE, READ, READ), _halves(*_at), feature="umaal")
+    _define(f"smla{_name}", (WRITE, READ, READ, READ), _halves(*_at), feature="umaal")
 for _suffix, _half in (("", 0), ("r", 1 << 31)):
     _define(f"smmul{_suffix}", (WRITE, READ, READ), does.multiply_top(_half), feature="umaal")
     _define(f"smmla{_suffix}", (WRITE, READ, READ, READ), does.multiply_top(_half), feature="umaal")

@@ -28,8 +28,18 @@ def merge_transfers(target: Target, items: list[Item], compact: bool) -> list[It
             alone = len(merged) == 1 and not (result and is_load(result[-1]))
             if compact or alone:
                 run = list(merged)
-        result += run
+        result += map(_stepping_list, run) if compact else run
     return result
+
+
+def _stepping_list(item: Item) -> Item:
+    """A list of one register steps its pointer in 16 bits."""
+    if isinstance(item, Instruction) and item.record.name in ("ldr", "str"):
+        data, memory = item.operands
+        if isinstance(data, Reg) and isinstance(memory, Mem) and memory.exact and memory.step == 4:
+            listed = make(f"{item.record.name[:2]}m", memory, RegList((data,)))
+            return listed if listed.size == 2 and not memory.offset else item
+    return item
 
 
 def _merge(target: Target, run: list[Instruction], loading: bool) -> list[Instruction]:

@@ -32,6 +32,7 @@ def _alias(place: Place) -> Hashable:
 class Emitter(WordEmitter):
     LOAD_COST, STORE_COST = 1.4, 1.0
     TWO_ADDRESS = False
+    SETS_FLAGS = "s"
 
     def keeps_carry(self, node: Node) -> bool:
         return node.chain is None

@@ -148,6 +148,9 @@ class Tiles(StepwiseTiles):
         base = (self.graph.symbol(symbol, "lo8"), self.graph.symbol(symbol, "hi8"))
         return Place(base, area=Area.CONSTANT, flash=True)
 
+    def reach(self, place: Place) -> int:
+        return 0 if place.flash else 56
+
     def indexed(self, place: Place, index: Limbs) -> Place:
         low = place.base[0] if place.base else 0
         if not isinstance(low, Node) or low.op != "symbol":
