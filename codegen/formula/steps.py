@@ -54,10 +54,13 @@ def copy_formula(type_: Type) -> Formula:
     return kernel_formula(graph, graph.apply(Operation.INPUT, type_, value=Place(1)), [type_])
 
 
-def product_formula(type_: Type) -> Formula:
+def product_formula(factor: Type, result: Type, parameters: int = 2) -> Formula:
+    """With one parameter, a square."""
     graph = Graph()
-    factors = (graph.apply(Operation.INPUT, type_, value=Place(index)) for index in (1, 2))
-    return kernel_formula(graph, graph.apply(Operation.MUL, type_, *factors), [type_] * 2)
+    inputs = [graph.apply(Operation.INPUT, factor, value=Place(k + 1)) for k in range(parameters)]
+    operation = Operation.WIDE_MUL if isinstance(result, Word) else Operation.MUL
+    product = graph.apply(operation, result, inputs[0], inputs[-1])
+    return kernel_formula(graph, product, [factor] * parameters)
 
 
 def view_of(formula: Formula, index: int, target: Target) -> tuple[int, int]:

@@ -36,7 +36,7 @@ from .split import split
 from .workload import fused_bytes, is_product, workload
 
 _MOST_PARAMETERS = 6
-_LEAST_ROW, _BLOCK, _STORED_WORDS = 4, 16, 8
+_STORED_WORDS = 8
 
 
 class IntegerCompilation(Compilation):
@@ -174,37 +174,38 @@ class IntegerCompilation(Compilation):
                 )
                 return self.select(caller.function)
             if not self.work.extension:
-                return self._looped() if can_loop(formula, self.target) else self.fused()
+                return self._lone_product() if can_loop(formula, self.target) else self.fused()
             karatsuba = self.plans[0].extension == "karatsuba"
             formula, steps = self._steps(in_base_field(formula, self.target, karatsuba))
         return self.as_calls(self.function, formula, steps)
 
     def _power_by_digits(self, field: Type) -> machine.Function:
         caller = Caller(self.function, self.target)
-        multiply = self.kernel(product_formula(field), self.work.bits)
+        multiply = self.kernel(product_formula(field, field), self.work.bits)
         power_by_digits(caller, self.formula, multiply, self.kernel(copy_formula(field), 1))
         return self.select(caller.function)
 
-    def _looped(self) -> machine.Function:
-        """A lone product is a loop if the plan says so, or if it would crowd the flash."""
-        plan = self.plans[0]
+    def _lone_product(self) -> machine.Function:
+        """It is a loop if the plan says so, or if it would crowd the flash."""
+        plan, whole = self.plans[0], ""
         if not plan.looped:
-            room = costs.room_for_a_product(self.target)
-            if self.work.bits > 8 * costs.LONGEST_STRAIGHT_BYTES:
-                room = min(room, self.traits.fuse_bytes)
+            room = costs.room_for_a_product(self.function, self.work, self.target, self.traits)
             asked = self.schedule.get("multiply") or self.schedule.get("base")
             if asked or fused_bytes(self.formula, self.target, plan, self.traits) <= room:
                 return self.fused()
+            if field := self.work.field:  # the product may still fit without its reduction
+                factors = 1 if self.work.squares else 2
+                product = product_formula(Word(8 * field.size), Word(16 * field.size), factors)
+                if fused_bytes(product, self.target, plan, self.traits) <= room:
+                    whole = self.kernel(product, costs.HOT_RUNS)
             small = self.products.plans(self.work, self.target, replace(self.options, opt="size"))
-            plan = replace(plan, looped=max(small[0].looped, _LEAST_ROW), block=0)
-        words = -(-self.work.bits // self.target.word_bits)
-        row_bytes = min(plan.looped, words) * words * self.traits.product_bytes
-        if row_bytes > self.traits.fuse_bytes // 2 and not (plan.block or self.traits.loops_rows):
-            plan = replace(plan, block=_BLOCK)
-        self.plans, caller = [plan], Caller(self.function, self.target)
-        LoopedProduct(caller, plan, self.traits, self.compact, self._program_kernel).build(
-            self.formula
+            plan = replace(plan, looped=max(small[0].looped, costs.LEAST_ROW_WORDS), block=0)
+        plan = replace(
+            plan, block=plan.block or costs.block_words(plan, self.work, self.target, self.traits)
         )
+        self.plans, caller = [plan], Caller(self.function, self.target)
+        loops = LoopedProduct(caller, plan, self.traits, self.compact, self._program_kernel)
+        loops.build(self.formula, whole)
         self._record(plan)
         return self.select(caller.function)
 

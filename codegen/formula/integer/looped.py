@@ -19,7 +19,8 @@ from .multiply import multiply
 from .plan import Plan, Traits
 from .reduction import Lazy
 
-_MOST_DIGIT_BYTES = 4
+_MOST_DIGIT_BYTES = {True: 4, False: 8}
+"""By whether the code is for size."""
 _SQUARE_PARTS = (4, 8, 16)
 _MOST_PART_WORDS, _HELD_WORDS = 16, (8, 4, 2)
 
@@ -48,14 +49,17 @@ class LoopedProduct:
     def target(self) -> Target:
         return self.caller.target
 
-    def build(self, formula: Formula) -> None:
-        """For a formula that `can_loop`."""
+    def build(self, formula: Formula, whole: str = "") -> None:
+        """For a formula that `can_loop`. In a field, `whole` may name a kernel for the product."""
         product, result = formula.nodes[-1], self.caller.address(formula.outputs[0][0])
         factors = [formula.nodes[operand] for operand in product.operands]
         x, y = (self._factor(node) for node in factors)
         if isinstance(product.type, PrimeField):
             wide = self.caller.slot(x.size + y.size)
-            self._multiply(wide, x, y)
+            if whole:
+                self.caller.call(whole, [wide, *dict.fromkeys((x.address, y.address))], "t = x * y")
+            else:
+                self._multiply(wide, x, y)
             return self._reduce(result, wide, representation(product.type, self.target))
         assert isinstance(product.type, Word)
         is_whole = product.type.bits == 8 * (x.size + y.size)
@@ -140,7 +144,9 @@ class LoopedProduct:
         builder = Builder(bits)
         builder.note = "r = t mod p"
         if field.montgomery:
-            digit = self.plan.digit // 8 or min(self.plan.looped * word, _MOST_DIGIT_BYTES)
+            digit = self.plan.digit // 8 or min(
+                self.plan.looped * word, _MOST_DIGIT_BYTES[self.compact]
+            )
             for count, size in self._pieces(field.size, max(digit, word)):
                 kernel = self.define("divide", ("t",), _step(bits, field, self.plan, size))
                 self.caller.repeat(
