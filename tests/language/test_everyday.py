@@ -215,3 +215,9 @@ def test_what_follows_a_nested_return_is_not_copied():
     function = load_text(source).functions["f"]
     found = [run(function, inputs)["result"] for inputs in ([9, 3], [9, 9], [50, 39], [0, 0])]
     assert found == [3, 90, 39, 0]
+
+
+def test_an_assertion_about_a_parameter_is_a_precondition():
+    source = 'export fn f(s: [u8]) -> u8 { assert(len(s) > 0, "not empty"); return s[0] }'
+    function = load_text(source).functions["f"]
+    assert meets(function, [[1]]) and not meets(function, [[]])

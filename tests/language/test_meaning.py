@@ -245,6 +245,7 @@ def test_the_oracle_refuses_values_and_indices_that_do_not_fit():
 
 
 CROSS = "fn cross(r: out [u8; 2], a: [u8; 2]) { r[0] = a[1]; r[1] = a[0] }\n"
+PICK = "fn pick(a: [u8; 2]) -> u8 { return a[1] }\n"
 STRAIGHT = "fn straight(r: out [u8; 2], a: [u8; 2]) { r[0] = a[0]; r[1] = a[1] }\n"
 
 
@@ -256,6 +257,11 @@ STRAIGHT = "fn straight(r: out [u8; 2], a: [u8; 2]) { r[0] = a[0]; r[1] = a[1] }
         (STRAIGHT + "export fn f(x: inout [u8; 3]) { straight(x[1..], x[..2]) }", ", %1)"),
         (CROSS + "export fn f(x: inout [u8; 4]) { cross(x[2..], x[..2]) }", ", x[0..0 + 2])"),
         (CROSS + "export fn f(r: out [u8; 2], a: [u8; 2]) { cross(r, a) }", "a = a\n"),
+        (
+            PICK + "export fn f(r: out [u8; 2], a: [u8; 2]) { r[0] = 1; r[1] = pick(a) }",
+            "{\n    r[0]",
+        ),
+        (PICK + "export fn f(r: out [u8; 2], a: [u8; 2]) { r[1] = 1; r[0] = pick(a) }", "a = a\n"),
     ],
 )
 def test_inputs_are_copied_only_where_an_overlap_would_show(source, expected):

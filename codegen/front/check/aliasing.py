@@ -5,8 +5,9 @@ callers copy the input only if they really pass overlapping places; an export co
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from codegen.errors import InputError
 from codegen.front import nodes as n
@@ -15,6 +16,7 @@ from codegen.front.types import Slice, passes_by_value
 
 from .context import Context, read
 
+_MOST_PARTS = 64  # past which a function counts as reading all of an input
 Hazard = tuple[n.Variable, n.Variable]
 Step = tuple[Linear, int | None]  # where a part starts within its parent, and its length
 
@@ -50,6 +52,27 @@ def _outputs(call: n.Call) -> list[tuple[n.Variable, n.Place]]:
     if call.function.result and call.target:
         found.append((call.function.result, call.target))
     return found
+
+
+def _parts_read(statement: n.Statement) -> Iterator[tuple[n.Variable | n.Table, list[Step]]]:
+    """Of an input that is passed on, only the parts that the callee reads."""
+    passed: dict[n.Expr, list[list[Step]]] = {}
+    if isinstance(statement, n.Call) and not statement.function.external:
+        for parameter, arg in zip(statement.function.parameters, statement.args, strict=True):
+            if parameter.mode == "in" and not isinstance(arg, n.View):
+                passed.setdefault(arg, []).extend(_parts_read_of(statement.function)[parameter])
+    for place in (place for top in n.expressions(statement) for place in n.reads(top)):
+        for inner in passed.get(place, [[]]):
+            yield n.root(place), _path(place) + inner
+
+
+@lru_cache(maxsize=1024)
+def _parts_read_of(function: n.Function) -> dict[n.Variable | n.Table, list[list[Step]]]:
+    found: dict[n.Variable | n.Table, list[list[Step]]] = {v: [] for v in function.parameters}
+    for whole, path in (part for one in n.walk(function.body) for part in _parts_read(one)):
+        if whole in found:
+            found[whole].append(path)
+    return {whole: paths if len(paths) <= _MOST_PARTS else [[]] for whole, paths in found.items()}
 
 
 def _within_a_stride(loop: n.For, steps: Sequence[Step]) -> bool:
@@ -138,10 +161,9 @@ class _Separator:
         return any(_within_a_stride(loop, steps) for steps in zip(*paths, strict=False))
 
     def _scan(self, statement: n.Statement) -> None:
-        for source in (place for top in n.expressions(statement) for place in n.reads(top)):
-            whole = n.root(source)
+        for whole, path in _parts_read(statement):
             for output, written in self.written.items():
-                if whole in self.twins[output] and written.meets(_path(source)):
+                if whole in self.twins[output] and written.meets(path):
                     assert isinstance(whole, n.Variable)
                     self.hazards.add((output, whole))
         self._record(statement, self.twins)

@@ -14,10 +14,11 @@ from .session import Session
 
 
 def preconditions(cx: Context, body: tree.Block) -> tuple[tuple[n.Condition, ...], tree.Block]:
-    """The clauses at the top of a body, among which constants may stand, and what follows them."""
+    """The clauses at the top of a body, among constants and assertions, and what follows them."""
     found: list[n.Condition] = []
-    for position, node in enumerate(body):
-        if isinstance(node, tree.Constant):
+    for position, statement in enumerate(body):
+        node = _as_clause(cx, statement)
+        if isinstance(node, tree.Constant) or _is_assertion(node):
             statements.block(cx, (node,))
         elif isinstance(node, tree.Clause):
             expr = _pure(cx, node)
@@ -30,6 +31,25 @@ def preconditions(cx: Context, body: tree.Block) -> tuple[tuple[n.Condition, ...
         else:
             return tuple(found), body[position:]
     return tuple(found), ()
+
+
+def _is_assertion(node: tree.Node) -> bool:
+    match node:
+        case tree.Evaluation(value=tree.Apply(callee=tree.Name(name="assert"))):
+            return True
+    return False
+
+
+def _as_clause(cx: Context, node: tree.Node) -> tree.Node:
+    """An assertion about the parameters is a precondition too, in the words of its message."""
+    match node:
+        case tree.Evaluation(
+            value=tree.Apply(arguments=(first, tree.Argument(value=tree.Text(value=text))))
+        ) if _is_assertion(node) and "assert" not in cx.module.declarations:
+            found = expressions.inspected(cx, first.value)
+            if isinstance(found, n.Expr) and any(x.mode != "local" for x in variables(found)):
+                return tree.Clause(node.location, first.value, text)
+    return node
 
 
 def _pure(cx: Context, clause: tree.Clause) -> n.Expr:

@@ -7,8 +7,9 @@ groups that do not meet. If all groups are alike but for their factors, they bec
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import groupby, pairwise
+from itertools import groupby, islice, pairwise
 from typing import NamedTuple
 
 from codegen.errors import Location
@@ -19,7 +20,7 @@ from codegen.front.types import Array, PrimeField, Word
 
 from .arithmetic import Core
 
-_MOST_STEPS = 400_000
+_MOST_STEPS = 1_000_000  # for one function
 _SPARE_REGISTERS = 5  # for pointers, a factor, the prime and a product
 Known = dict[n.Variable, int]
 
@@ -47,33 +48,40 @@ class _Trip:
 
 def merge_layers(block: n.Block, field: PrimeField, core: Core) -> n.Block:
     """Under --opt size the loops stay as they are written."""
-    if core.for_size:
-        return block
-    merged: list[n.Statement] = []
-    position = 0
-    while position < len(block):
-        tracer = _Tracer(field)
-        run = block[position : position + tracer.longest_run(block[position:])]
-        loops = _merged(run, block[position + len(run) :], field, core) if run else None
-        if loops is None:
-            run = run or block[position : position + 1]
-            loops = [_with_inner_merged(statement, field, core) for statement in run]
-        merged += loops
-        position += len(run)
-    return tuple(merged)
+    return block if core.for_size else _Merger(field, core).block(block)
 
 
-def _with_inner_merged(statement: n.Statement, field: PrimeField, core: Core) -> n.Statement:
-    if isinstance(statement, n.If):
-        then, otherwise = (merge_layers(arm, field, core) for arm in n.blocks(statement))
-        return replace(statement, then=then, otherwise=otherwise)
-    if isinstance(statement, n.For | n.While):
-        return replace(statement, body=merge_layers(statement.body, field, core))
-    return statement
+class _Merger:
+    def __init__(self, field: PrimeField, core: Core) -> None:
+        self.field, self.core, self.steps = field, core, _MOST_STEPS
+
+    def block(self, block: n.Block) -> n.Block:
+        merged: list[n.Statement] = []
+        position = 0
+        while position < len(block):
+            tracer = _Tracer(self.field, self.steps)
+            count, traced = tracer.longest_run(block, position)
+            self.steps = tracer.steps
+            run, end = block[position : position + count], position + count
+            loops = _merged(run, block[end:], self.field, self.core) if run else None
+            if loops is None:
+                end = position + (count or max(traced, 1))
+                loops = [self._inside(statement) for statement in block[position:end]]
+            merged += loops
+            position = end
+        return tuple(merged)
+
+    def _inside(self, statement: n.Statement) -> n.Statement:
+        if isinstance(statement, n.If):
+            then, otherwise = map(self.block, n.blocks(statement))
+            return replace(statement, then=then, otherwise=otherwise)
+        if isinstance(statement, n.For | n.While):
+            return replace(statement, body=self.block(statement.body))
+        return statement
 
 
 class _Tracer:
-    def __init__(self, field: PrimeField) -> None:
+    def __init__(self, field: PrimeField, steps: int) -> None:
         self.field = field
         self.declared: dict[n.Variable, None] = {}
         self.words: Known = {}
@@ -81,23 +89,21 @@ class _Tracer:
         self.array: n.Place | None = None
         self.trips: list[_Trip] = []
         self._trip: _Trip | None = None
-        self._steps = _MOST_STEPS
+        self.steps = steps
 
-    def longest_run(self, block: n.Block) -> int:
-        """How many statements can be traced, up to the last loop among them."""
-        count = 0
-        for position, statement in enumerate(block):
-            try:
+    def longest_run(self, block: n.Block, first: int) -> tuple[int, int]:
+        """How many statements can be traced up to the last loop among them, and how many in all."""
+        count = traced = 0
+        with suppress(_Unsuitable):
+            for statement in islice(block, first, None):
                 self.run((statement,))
-            except _Unsuitable:
-                break
-            if isinstance(statement, n.For | n.While):
-                count = position + 1
-        return count
+                traced += 1
+                count = traced if isinstance(statement, n.For | n.While) else count
+        return count, traced
 
     def run(self, block: n.Block) -> None:
-        self._steps -= 1 + len(block)
-        if self._steps < 0:
+        self.steps -= 1 + len(block)
+        if self.steps < 0:
             raise _Unsuitable
         for statement in block:
             match statement:
@@ -216,7 +222,7 @@ class _Group(NamedTuple):
 
 
 def _merged(run: n.Block, rest: n.Block, field: PrimeField, core: Core) -> list[n.Statement] | None:
-    tracer = _Tracer(field)
+    tracer = _Tracer(field, _MOST_STEPS)
     tracer.run(run)
     layers = _layers(tracer.trips)
     later = (x for one in n.walk(rest) for top in n.expressions(one) for x in n.subexpressions(top))

@@ -113,6 +113,7 @@ class _Function:
         self.words: dict[n.Variable, Interval] = {}
         self.facts: dict[n.Variable, Facts] = {}
         self.finishing: set[n.Variable] = set()  # outputs whose elements are being written for good
+        self._invariants: dict[n.Statement, Ranges] = {}
         self._footprints: dict[tuple[n.Statement, n.Variable], Footprint] = {}
         for variable, bounds in inputs.items():
             self._note(self._whole(variable), bounds)
@@ -276,7 +277,8 @@ class _Function:
         footprints = {variable: self._footprints[loop, variable] for variable in changed}
         head = self._head(loop)
         before, rounds = self.facts, 0
-        assumed: Ranges = {variable: None for variable in changed if footprints[variable].carried}
+        # Starting from the last answer keeps the work from doubling with each level of nesting.
+        assumed = self._invariants.get(loop) or {v: None for v in changed if footprints[v].carried}
         while True:
             self.facts = dict(before)
             for variable, bounds in assumed.items():
@@ -293,7 +295,7 @@ class _Function:
             if wider == assumed:
                 break
             assumed, rounds = wider, rounds + 1
-        self.facts = before
+        self.facts, self._invariants[loop] = before, assumed
         for variable in changed:
             self._add_fact(variable, Fact(footprints[variable].written, written[variable]))
         self._emit(replace(head, body=body))
