@@ -6,7 +6,15 @@ Inside a unit SP is only a multiple of four. The veneer of a call to C aligns it
 from dataclasses import replace
 
 from codegen.errors import InputError
-from codegen.machine.code import FrameAddress, Item, Signature, instructions, numbers, with_memory
+from codegen.machine.code import (
+    FrameAddress,
+    Item,
+    Signature,
+    effects,
+    instructions,
+    numbers,
+    with_memory,
+)
 from codegen.machine.conventions import Framed, Layout, Residue, pushing_loop
 from codegen.target import Target
 from codegen.target.operands import Label, Mem, Reg, RegList, Symbol
@@ -111,20 +119,42 @@ def _address_frame(body: list[Item], layout: Layout, above: int) -> list[Item]:
         return depth + layout.offset(slot, above) + within
 
     def resolve(memory: Mem) -> Mem:
-        if offset(memory.base, memory.offset) > _REACH:
-            raise InputError(
-                f"a frame of {layout.size} bytes is too large to address directly",
-                hint="pass large arrays in as parameters, or inline less",
-            )
         return replace(memory, base=SP, offset=offset(memory.base, memory.offset))
 
     for item in body:
         if isinstance(item, FrameAddress):
             result += _add("add", Reg(item.registers[0]), offset(item.slot, item.offset))
         else:
-            result.append(with_memory(item, resolve))
+            result += _within_reach(with_memory(item, resolve))
             depth += sum(map(pushed, instructions([item])))
     return result
+
+
+def _far_operand(instruction: Instruction) -> Mem | None:
+    in_frame = (one for one in instruction.operands if isinstance(one, Mem) and one.base == SP)
+    return next((memory for memory in in_frame if memory.offset > _REACH), None)
+
+
+def _within_reach(item: Item) -> list[Item]:
+    """Beyond 4 KB, a load forms the address in its own target, and a store borrows a register."""
+    if not any(map(_far_operand, instructions([item]))):
+        return [item]
+    if not isinstance(item, Instruction) or item.condition:
+        raise InputError(
+            "a conditional access lies too far into a frame to address",
+            hint="pass large arrays in as parameters",
+        )
+    memory, (read, written) = _far_operand(item), effects(item)
+    assert memory is not None
+    borrows = len(written) != 1 or written[0] in read
+    base = Reg(min({0, 1, 2, 3, 12} - {*read, *written}) if borrows else written[0])
+    offset = memory.offset + 4 * borrows
+    near = replace(memory, base=base, offset=offset & _REACH)
+    operands = tuple(near if operand is memory else operand for operand in item.operands)
+    code: list[Item] = [*_add("add", base, offset & ~_REACH), replace(item, operands=operands)]
+    if borrows:
+        return [make("push", RegList((base,))), *code, make("pop", RegList((base,)))]
+    return code
 
 
 def pushed(instruction: Instruction) -> int:

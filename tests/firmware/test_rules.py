@@ -9,6 +9,7 @@ import re
 import pytest
 from elftools.elf.elffile import ELFFile
 from support.command import codegen
+from support.compiled import verify_text
 from support.firmware import MIXED, build, call_c, compile_flags, mixed, shell, source
 from support.simulation import CORES, run_assembly
 
@@ -214,3 +215,16 @@ def test_a_result_outside_its_range_is_refused(cpu, tmp_path):
     )
     assert "stored outside its promised range" in done.out
     assert "sum: proved" not in done.out
+
+
+def test_an_arm_frame_may_pass_the_reach_of_an_offset():
+    verify_text(
+        """export fn f(a: u32, b: u32, c: u32, d: u32, e: u32, i: public u8) -> u32 {
+            var t = [a; 2100]
+            t[2090] = b + e
+            t[usize(i) + 1840] ^= c
+            t[1500] += d
+            return t[2090] ^ t[usize(i) + 1300] ^ t[2095]
+        }""",
+        ARM,
+    )
