@@ -8,6 +8,8 @@ from codegen.formula.binary.tiles import Row, Term
 from codegen.machine.ir import Limbs, Value
 from codegen.target.operands import Label, Mem
 
+from . import primitives
+
 
 class Tiles(tiles.Tiles):
     BLOCKS = {"masks": 2, "branches": 2}  # noqa: RUF012
@@ -60,9 +62,7 @@ class Tiles(tiles.Tiles):
         return garbage
 
     def _doubled(self, value: Value, times: int) -> Value:
-        for _ in range(times):
-            value = self.builder.emit("rla", value)
-        return value
+        return primitives.scaled(self.builder, value, 1 << times)
 
     def spread(self, value: Value) -> tuple[Value, Value]:
         emit, halves = self.builder.emit, []
@@ -82,25 +82,16 @@ class Tiles(tiles.Tiles):
             shift, stride = shift - 1, stride // 2
         for _ in range(shift):
             digit = emit("rra", digit)
-        offset = digit
-        for bit in f"{stride:b}"[1:]:
-            offset = emit("rla", offset)
-            offset = emit("add", digit, offset) if bit == "1" else offset
-        return (emit("add", pointer[0], offset),)
+        return (emit("add", pointer[0], primitives.scaled(self.builder, digit, stride)),)
 
     def count_down(self, counter: Value) -> Value:
         return self.builder.emit("dec", counter)
 
     def load_bytes(self, memory: Mem, size: int) -> Value:
-        low = self.builder.emit("mov.b", memory)
-        if size == 1:
-            return low
-        return self.or_(self.turn(self.builder.emit("mov.b", memory.at(1))), low)
+        return primitives.load_bytes(self.builder, memory, size)
 
     def store_bytes(self, memory: Mem, size: int, value: Value) -> None:
-        self.builder.emit_all("mov.b", value, memory)
-        if size == 2:
-            self.builder.emit_all("mov.b", self.turn(value), memory.at(1))
+        primitives.store_bytes(self.builder, memory, size, value)
 
     def shift_in_byte(self, limbs: Sequence[Value]) -> tuple[list[tuple[Term, ...]], Value]:
         shifted: list[tuple[Term, ...]] = []

@@ -399,6 +399,3 @@ def as_call(joined: FormulaCall) -> tuple[Formula, list[Address], list[Effect]]:
         else [pointer.base.name for pointer in pointers]
     )
     return _formula(joined, places, names, relation), pointers, effects
-
-
-Stretch = FormulaCall

@@ -7,6 +7,7 @@ from codegen.formula.binary.tiles import Row, Term
 from codegen.machine.ir import Limbs, Value
 from codegen.target.operands import Mem, Shifted
 
+from .. import primitives
 from .holes import long_product, narrow_product
 
 _SPREADING = ((8, 0x00FF00FF), (4, 0x0F0F0F0F), (2, 0x33333333), (1, 0x55555555))
@@ -126,17 +127,10 @@ class Tiles(tiles.Tiles):
         return self.builder.emit("subs", counter, 1)
 
     def load_bytes(self, memory: Mem, size: int) -> Value:
-        """Single loads and stores take any alignment."""
-        if size != 3:
-            return self.builder.emit({1: "ldrb", 2: "ldrh", 4: "ldr"}[size], memory)
-        return self.builder.emit(
-            "orr", self.load_bytes(memory, 2), Shifted(self.load_bytes(memory.at(2), 1), "lsl", 16)
-        )
+        return primitives.load_bytes(self.builder, memory, size)
 
     def store_bytes(self, memory: Mem, size: int, value: Value) -> None:
-        self.builder.emit_all({1: "strb", 4: "str"}.get(size, "strh"), value, memory)
-        if size == 3:
-            self.builder.emit_all("strb", self.builder.emit("lsr", value, 16), memory.at(2))
+        primitives.store_bytes(self.builder, memory, size, value)
 
     def shift_in_byte(self, limbs: Sequence[Value]) -> tuple[list[tuple[Term, ...]], Value]:
         ((_, multiple),) = self.multiples(limbs, [8])

@@ -1,14 +1,11 @@
 """Shifts, masks and byte access for multi-precision arithmetic. None changes the flags."""
 
-from dataclasses import replace
-
 from codegen.formula.integer.lowering import Lowering
 from codegen.machine.ir import Value as Word
 from codegen.target.operands import Mem, Shifted
 
+from .. import primitives
 from ..isa.encodings import is_modified_immediate
-
-_SUFFIXES = {1: "b", 2: "h", 3: "h", 4: ""}
 
 
 class BitOperations(Lowering):
@@ -38,16 +35,7 @@ class BitOperations(Lowering):
         return self.machine.emit("eor", left, right)
 
     def load_bytes(self, memory: Mem, count: int) -> Word:
-        """A single transfer takes any alignment, and one that is not exact is never merged."""
-        memory = replace(memory, exact=False)
-        word = self.machine.emit(f"ldr{_SUFFIXES[count]}", memory)
-        if count != 3:
-            return word
-        top = self.machine.emit("ldrb", memory.at(2))
-        return self.machine.emit("orr", word, Shifted(top, "lsl", 16))
+        return primitives.load_bytes(self.machine, memory, count)
 
     def store_bytes(self, memory: Mem, word: Word, count: int) -> None:
-        memory = replace(memory, exact=False)
-        self.machine.emit_all(f"str{_SUFFIXES[count]}", word, memory)
-        if count == 3:
-            self.machine.emit_all("strb", self.machine.emit("lsr", word, 16), memory.at(2))
+        primitives.store_bytes(self.machine, memory, count, word)

@@ -16,6 +16,7 @@ from codegen.formula.integer.ir import (
 )
 from codegen.formula.integer.plan import Plan
 
+from ..primitives import SUFFIXES, pieces
 from .graph import BITS, ONES, Graph, Step, Word
 from .heap import Heap, Product, strips
 from .stores import Stores, place_stores
@@ -28,12 +29,6 @@ WHOLE = -1
 _BLOCKS = (4, 3, 5, 2, 6)
 _FRESH = (99, 0, 1, 2)
 _DEPTHS = (0, 2, 3, 99)
-_SUFFIXES = {1: "b", 2: "h", 4: ""}
-
-
-def _pieces(size: int) -> list[tuple[int, int]]:
-    """The offset and length of each access to a word of `size` bytes."""
-    return [(0, 2), (2, 1)] if size == 3 else [(0, size)]
 
 
 class Lowering:
@@ -106,8 +101,8 @@ class Lowering:
     def _input(self, value: Input, offset: int) -> Word:
         graph, place = self.graph, value.place.at(offset)
         total = graph.zero
-        for at, size in _pieces(min(4, value.size - offset)):
-            access = "" if value.aligned else f"ldr{_SUFFIXES[size]}"
+        for at, size in pieces(min(4, value.size - offset)):
+            access = "" if value.aligned else f"ldr{SUFFIXES[size]}"
             word = Word((1 << 8 * size) - 1, place=place.at(at), access=access)
             total = graph.bitwise("orr", total, graph.shifted(word, "lsl", 8 * at)) if at else word
         return total
@@ -235,11 +230,11 @@ class Lowering:
         for index, word in enumerate(self.extended(output.source, -(-output.size // 4))):
             if word.place is not None:  # it has to be read before any store can hit it
                 word = graph.add(Step("hold", (word,), (Word(word.high),), tied=1))[0]
-            for at, size in _pieces(min(4, output.size - 4 * index)):
+            for at, size in pieces(min(4, output.size - 4 * index)):
                 part = graph.shifted(word, "lsr", 8 * at) if at else word
                 graph.add(
                     Step(
-                        f"str{_SUFFIXES[size]}",
+                        f"str{SUFFIXES[size]}",
                         (part,),
                         aligned=output.aligned,
                         place=output.place.at(4 * index + at),

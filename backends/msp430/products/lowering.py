@@ -13,31 +13,16 @@ from codegen.formula.integer.plan import Plan
 from codegen.formula.integer.strips import StripLowering
 from codegen.machine.builder import Builder
 from codegen.machine.ir import Value as Word
-from codegen.target.operands import Mem, Operand, Reg, Symbol
+from codegen.target.operands import Mem, Operand, Symbol
 
-from ..isa.multiplier import CONTROL, HIGH, MPY, OP2, PORT, RESHI, RESLO, port
-from ..isa.semantics import SR
+from .. import primitives
+from ..isa.multiplier import HIGH, MPY, OP2, PORT, RESHI, RESLO, port
+from ..primitives import release_multiplier as release_multiplier
+from ..primitives import take_multiplier as take_multiplier
 
 _STEPPED_WORDS = 6
 _MOST_ADDITIONS = 16
 _GAP_WORDS = 8
-
-
-def take_multiplier(machine: Builder) -> None:
-    """Masks interrupts, and turns off any mode of MPY32 that the firmware has left on."""
-    machine.emit_all("push", Reg(SR))
-    machine.emit_all("dint")
-    machine.emit_all("nop")
-    if machine.target.has("mpy32"):
-        machine.emit_all("push", port(CONTROL))
-        machine.store(port(CONTROL), machine.const(0))
-
-
-def release_multiplier(machine: Builder) -> None:
-    if machine.target.has("mpy32"):
-        machine.emit_all("pop", port(CONTROL))
-    machine.emit_all("pop", Reg(SR))
-    machine.emit_all("nop")
 
 
 def _multipliers(value: Sum) -> list[Value]:
@@ -113,7 +98,9 @@ class Lowering(StripLowering):
     def products(self, products: list[tuple[Value, Value, int, int]]) -> None:
         if not _multipliers(self._in_hand):
             for x, y, column, sign in products:
-                self.heap(sign)[column].append(Entry.of(self._scaled(x, y.low), self.ones))
+                self.heap(sign)[column].append(
+                    Entry.of(primitives.scaled(self.machine, self.word(x, 0), y.low), self.ones)
+                )
             return
         if not self._masked:
             take_multiplier(self.machine)
@@ -134,14 +121,6 @@ class Lowering(StripLowering):
                     )
                 words += value.words(16)
         return False
-
-    def _scaled(self, x: Value, scale: int) -> Word:
-        """The low word of a product with a constant, by doubling and adding."""
-        total = word = self.word(x, 0)
-        for bit in f"{scale:b}"[1:]:
-            total = self.machine.emit("rla", total)
-            total = self.machine.emit("add", word, total) if bit == "1" else total
-        return total
 
     def latch(self, row: Word) -> None:
         if row is not self._latched:
@@ -260,10 +239,7 @@ class Lowering(StripLowering):
         return [*reversed(shifted), *words[top + 1 :]]
 
     def load_bytes(self, memory: Mem, count: int) -> Word:
-        low, *high = (self.machine.emit("mov.b", memory.at(k)) for k in range(count))
-        return self.machine.emit("bis", self.machine.emit("swpb", *high), low) if high else low
+        return primitives.load_bytes(self.machine, memory, count)
 
     def store_bytes(self, memory: Mem, word: Word, count: int) -> None:
-        for k in range(count):
-            word = self.machine.emit("swpb", word) if k else word
-            self.machine.emit_all("mov.b", word, memory.at(k))
+        primitives.store_bytes(self.machine, memory, count, word)
