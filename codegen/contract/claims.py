@@ -159,6 +159,18 @@ class Contract:
         following = self.arguments[self.arguments.index(argument) + 1 :]
         return whole(following[0]) if following and following[0].kind == "length" else None
 
+    def public_numbers(self) -> list[Number]:
+        """The lengths, public words and short public members among its inputs."""
+        found = [whole(each) for each in self.arguments if each.kind in ("length", "public")]
+        found += [
+            Number(each.name, offset, size, (1 << 8 * size) - 1)
+            for each in self.arguments
+            if each.kind in ("in", "inout") and not self.length_of(each)
+            for offset, size in each.public
+            if size <= 4
+        ]
+        return found
+
     def aliasings(self) -> Iterator[dict[str, str]]:
         """Each way for outputs to be inputs, as a map from an input to its output.
 

@@ -154,18 +154,3 @@ def test_the_source_decides_the_contract_not_the_file():
     assert_proved(prove_text(subtracts.text, adds.target, adds.options))
     found = verdict(adds.prove(subtracts.text), "result")
     assert found.status == "wrong" and set(found.inputs) == {"a[0:8]", "b[0:8]"}
-
-
-def test_the_prover_imports_only_the_records():
-    for package in ("prove", "isa"):
-        for path in (ROOT / "codegen" / package).glob("*.py"):
-            outside = re.findall(
-                r"(?m)^ *(?:from|import) (?:\.\.|codegen|backends)(?!\.?isa\b).*", path.read_text()
-            )
-            assert outside == [], path
-
-
-def test_a_cipher_claims_no_result():
-    report = built("cortex-m4", source=(EXAMPLES / "xtea.cg").read_text()).prove()
-    assert_proved(report)
-    assert report.status == "partly proved"

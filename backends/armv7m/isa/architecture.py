@@ -17,9 +17,8 @@ STACK_POINTER = (SP,)
 STACK_GAP = 0
 STACK_ALIGN = (8, 4)
 LINK = LR
+LEAST_BYTES = 4
 DATA_SPACE = 0
-PORTS: dict[int, tuple[int, None]] = {}
-MODE = -1
 
 
 def multiplier(features: frozenset[str]) -> None:

@@ -16,9 +16,8 @@ STACK_POINTER = (SPL, SPH)
 STACK_GAP = 1
 STACK_ALIGN = (1, 1)
 LINK = None
+LEAST_BYTES = 1
 DATA_SPACE = 0x800000
-PORTS: dict[int, tuple[int, None]] = {}
-MODE = -1
 
 
 def multiplier(features: frozenset[str]) -> None:

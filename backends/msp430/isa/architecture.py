@@ -20,6 +20,7 @@ STACK_POINTER = (SP,)
 STACK_GAP = 0
 STACK_ALIGN = (2, 2)
 LINK = None
+LEAST_BYTES = 1
 DATA_SPACE = 0
 
 
@@ -104,13 +105,6 @@ def multiplier(features: frozenset[str]) -> Multiplier | None:
     return Multiplier(ports, MODE, CONTROL if has_mpy32 else None, _read_cycle)
 
 
-PORTS = {
-    **dict.fromkeys((0, 2, 4, 6), (OP1, None)),
-    8: (OP2, lambda mode: _narrow_product(False, mode).run),
-    **{10: (RES0, None), 12: (RES1, None), 14: (SUMEXT, None)},
-}
-
-
 def address_bits(instruction: Instruction) -> int:
     return POINTER_BITS
 
@@ -135,8 +129,9 @@ def place_arguments(sizes: Sequence[int]) -> list[tuple[int, ...] | int]:
             places.append((15, -1 - offset))
             offset += 2
         else:
+            offset += -offset % min(size, 2)
             places.append(offset)
-            offset += 2 * words
+            offset += size
         register += words
     return places
 

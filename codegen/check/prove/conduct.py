@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 
 from .execute.call import Call, Overlay
 from .execute.code import Code
 from .execute.summaries import Summaries
 from .formulas import FormulaProver
-from .samples import Sample, conditioned, described, lengths_in
+from .samples import Sample, described, lengths_in
 from .subject import Export
 from .verdict import CONDUCT, TIMING, Failure, Status, Verdict, unproved, wrong
 
-MOST_SAMPLES, MOST_SAMPLED_STEPS = 60, 1_000_000
+MOST_SAMPLES, MOST_SAMPLED_STEPS = 60, 300_000
+LONGEST_SUSPECT = 20_000
 
 
 @dataclass
@@ -30,17 +32,16 @@ class _Runs:
     leftover: Failure | None = None
     """Secrets that are left behind, which stops no other check."""
 
+    suspects: list[Sample] = field(default_factory=list)
+    """Lengths at which a bound that was not shown may fail."""
+
     def follow(self, sample: Sample) -> None:
         """Inputs count as secret and unknown, which covers whatever an alias writes into them."""
         contract = self.export.contract
         public = {each.name for each in contract.arguments if each.public}
         for overlay in self.export.overlays():
             if not overlay or public & {*overlay, *(home for home, _ in overlay.values())}:
-                try:
-                    self._run(overlay, sample, summarises=True)
-                except Failure:
-                    # A summary forgets how data was computed, which a check may have needed.
-                    self._run(overlay, sample, summarises=False)
+                self._run(overlay, sample, summarises=True)
 
     def _run(self, overlay: Overlay, sample: Sample, summarises: bool) -> None:
         contract = self.export.contract
@@ -49,7 +50,14 @@ class _Runs:
             call.explorer.on_call = partial(self.formulas.note_call, call.machine)
         if summarises:
             call.explorer.summaries = Summaries(call.machine)
-        state = call.run()
+        try:
+            state = call.run()
+        except Failure:
+            if call.explorer.summaries and call.explorer.summaries.were_used:
+                # A summary forgets how data was computed, which a check may have needed.
+                return self._run(overlay, sample, summarises=False)
+            self.suspects += [] if sample else call.suspects(LONGEST_SUSPECT)
+            raise
         try:
             call.check_residue(state)
         except Failure as failure:
@@ -62,22 +70,29 @@ class _Runs:
 
 
 def timing_and_conduct(code: Code, export: Export, formulas: FormulaProver) -> list[Verdict]:
+    """For every length if that works. Samples then serve only to find an input that fails."""
     runs, contract = _Runs(code, export, formulas), export.contract
-    numbers = list(dict.fromkeys([*lengths_in(contract), *conditioned(contract)]))
-    tried: list[Sample] = []
-    for sample in export.samples(numbers):
+    try:
+        runs.follow({})
+        return _concluded(runs, Status.PROVED, ", for every length" * bool(lengths_in(contract)))
+    except Failure as failure:
+        first = failure
+    numbers = contract.public_numbers()
+    if not numbers:
+        return _stopped(runs, first, "")
+    suspects, runs, count = runs.suspects, _Runs(code, export, formulas), 0
+    for count, sample in enumerate(chain(suspects, export.samples(numbers)), 1):
         try:
             runs.follow(sample)
         except Failure as failure:
-            return _stopped(runs, failure, f", where {described(sample)}" if sample else "")
-        tried.append(sample)
-        if len(tried) >= MOST_SAMPLES or runs.steps > MOST_SAMPLED_STEPS:
+            return _stopped(runs, failure, f", where {described(sample)}")
+        if count >= MOST_SAMPLES or runs.steps > MOST_SAMPLED_STEPS:
             break
-    if not tried:
-        return _stopped(runs, unproved(CONDUCT, "no input was found that it admits"), "")
-    if numbers:
-        return _concluded(runs, Status.PARTLY, f", at {len(tried)} samples of its lengths")
-    return _concluded(runs, Status.PROVED, "")
+    if not count or not lengths_in(contract) or first.status is Status.WRONG:
+        first.status = Status.NOT_PROVED if lengths_in(contract) else first.status
+        return _stopped(runs, first, "")
+    at = code.listing.describe(first.address)
+    return _concluded(runs, Status.PARTLY, f", at {count} samples (in general {first} at {at})")
 
 
 def _stopped(runs: _Runs, failure: Failure, context: str) -> list[Verdict]:

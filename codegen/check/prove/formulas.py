@@ -7,13 +7,16 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from codegen.contract.claims import Coefficient, Contract, Operation
+from codegen.contract.claims import Argument, Coefficient, Contract, Operation
 
+from .execute.affine import Known
 from .execute.call import Call, Overlay
 from .execute.code import Code
 from .execute.lift import Location
 from .execute.machine import Machine, State
 from .execute.memory import joining, locate
+from .execute.slots import unwrapped
+from .execute.values import Word
 from .gf2.result import BinaryResult
 from .integer.result import Result
 from .verdict import CONDUCT, RESULT, Failure, Status, Verdict, unproved
@@ -55,38 +58,7 @@ class FormulaProver:
         uses = self.private.get(address)
         if uses is None:
             return
-        spans, architecture = [], machine.architecture
-        for each in uses.contract.arguments:
-            words = tuple(state.registers[number] for number in each.registers)
-            if not words or not each.size:
-                continue
-            pointer = (
-                words[0]
-                if len(words) == 1
-                else machine.apply(joining(*[architecture.WORD_BITS // 8] * len(words)), words)
-            )
-            place = locate(machine.known(pointer), architecture.POINTER_BITS)
-            key = place.region.key(0) if place.region else 0
-            spans.append(
-                (
-                    key + place.offsets.start,
-                    key + place.offsets.stop - 1 + each.size,
-                    each,
-                    isinstance(place.index, int),
-                )
-            )
-        overlay: dict[str, tuple[str, int]] = {}
-        groups: list[list[Any]] = []
-        for span in sorted(spans, key=lambda span: span[0]):
-            if groups and span[0] < max(each[1] for each in groups[-1]):
-                groups[-1].append(span)
-            else:
-                groups.append([span])
-        for first, *rest in groups:
-            if rest and any(span[2].kind != "in" for span in (first, *rest)):
-                if not all(span[3] for span in (first, *rest)):
-                    raise unproved(CONDUCT, "an output of this call may overlap its input anywhere")
-                overlay |= {span[2].name: (first[2].name, span[0] - first[0]) for span in rest}
+        architecture, overlay = machine.architecture, _overlay(machine, state, uses.contract)
         if overlay not in uses.overlays:
             uses.overlays.append(overlay)
         relied_on: list[Location] = [*architecture.FIXED, "I"]
@@ -115,7 +87,9 @@ class FormulaProver:
     ) -> Verdict:
         for overlay in overlays:
             try:
-                self._prove_call(partial(Call, self.code, contract, overlay, known=known), contract)
+                self._prove_call(
+                    partial(Call, self.code, contract, overlay, None, known, True), contract
+                )
             except Failure as failure:
                 failure.claim = RESULT
                 return failure.verdict(
@@ -159,6 +133,45 @@ class FormulaProver:
             shown.address = shown.address or failure.address or result.call.machine.site
             raise
         raise failure
+
+
+def pointer_in(machine: Machine, state: State, argument: Argument) -> Word:
+    """Of a private function, at its entry."""
+    words = tuple(state.registers[number] for number in argument.registers)
+    size = machine.architecture.WORD_BITS // 8
+    return words[0] if len(words) == 1 else machine.apply(joining(*[size] * len(words)), words)
+
+
+def _overlay(machine: Machine, state: State, contract: Contract) -> Overlay:
+    """Which arguments lie in which, where one of them is written."""
+    places = []
+    for each in contract.arguments:
+        if each.registers and each.size:
+            pointer = machine.known(pointer_in(machine, state, each))
+            place = locate(pointer, machine.architecture.POINTER_BITS)
+            if place.region:
+                place = machine.bounded(state, place, each.size, "passes")
+            start = place.offsets.start + (place.region.key(0) if place.region else 0)
+            end = start + place.offsets.stop - 1 - place.offsets.start + each.size
+            places.append((start, end, each, pointer))
+    groups: list[list[tuple[int, int, Argument, Known]]] = []
+    for span in sorted(places, key=lambda span: span[0]):
+        if groups and span[0] < max(each[1] for each in groups[-1]):
+            groups[-1].append(span)
+        else:
+            groups.append([span])
+    overlay: dict[str, tuple[str, int]] = {}
+    for group in groups:
+        if len(group) > 1 and any(span[2].kind != "in" for span in group):
+            bits, gaps = machine.architecture.POINTER_BITS, {}
+            for _, _, argument, pointer in group:
+                gap = unwrapped(pointer - group[0][3], bits)
+                if not isinstance(gap, int):
+                    raise unproved(CONDUCT, "an output of this call may overlap its input anywhere")
+                gaps[argument.name] = (gap + (1 << bits - 1)) % (1 << bits)
+            home = min(gaps, key=gaps.__getitem__)
+            overlay |= {name: (home, at - gaps[home]) for name, at in gaps.items() if name != home}
+    return overlay
 
 
 def _failure_of(result: Result | BinaryResult) -> Failure | None:

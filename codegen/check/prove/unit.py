@@ -15,6 +15,7 @@ from .execute.listing import Listing
 from .formulas import FormulaProver
 from .subject import Export
 from .verdict import RESULT, Report, Status, Verdict
+from .words.result import WordResult
 
 
 def prove_unit(
@@ -22,19 +23,35 @@ def prove_unit(
 ) -> Report:
     code = Code(listing, policy)
     formulas, verdicts = FormulaProver(code, private), list[Verdict]()
+    relied: dict[str, set[str]] = {}
     with _room():
         for export in exports:
             checks = timing_and_conduct(code, export, formulas)
-            verdicts += [_result(export, formulas), *checks]
-        verdicts += formulas.private_verdicts()
-    return Report(listing.core.cpu, verdicts)
+            verdicts += [_result(code, export, formulas, relied), *checks]
+        private_verdicts = formulas.private_verdicts()
+    failed = {each.function for each in private_verdicts if each.status is not Status.PROVED}
+    verdicts = [_resting_on(each, failed & relied.get(each.function, set())) for each in verdicts]
+    return Report(listing.core.cpu, verdicts + private_verdicts)
 
 
-def _result(export: Export, formulas: FormulaProver) -> Verdict:
+def _result(
+    code: Code, export: Export, formulas: FormulaProver, relied: dict[str, set[str]]
+) -> Verdict:
     contract = export.contract
     if contract.promises:
         return formulas.verdict(contract, export.overlays())
-    return Verdict(contract.name, RESULT, Status.PARTLY, "it is no formula, so only tests check it")
+    if export.source is None:
+        return Verdict(contract.name, RESULT, Status.PARTLY, "word code needs its source")
+    result = WordResult(code, export, formulas)
+    relied[contract.name] = result.relies_on
+    return result.verdict()
+
+
+def _resting_on(verdict: Verdict, failed: set[str]) -> Verdict:
+    if verdict.claim != RESULT or not failed or verdict.status is Status.WRONG:
+        return verdict
+    detail = f"it rests on {', '.join(sorted(failed))}"
+    return Verdict(verdict.function, RESULT, Status.NOT_PROVED, detail)
 
 
 @contextmanager

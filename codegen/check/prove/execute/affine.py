@@ -16,34 +16,57 @@ from .expression import interval
 
 SECRET, UNSET = 1, 2
 MOST_TERMS = 12
+UNBOUNDED = 1 << 192
+"""Stands for no bound: nothing is shifted so far that this could show."""
 Known: TypeAlias = "Affine | int"
 _serial = count()
 
 
 class Unknown:
-    """An integer in [low, high]. A floor has the `inside` that it divides by 2^`shift`."""
+    """An integer in [low, high]. A floor has the `inside` that it divides by 2^`shift`.
 
-    __slots__ = ("high", "inside", "is_address", "low", "region", "serial", "shift", "taint")
+    Another that is made of public ones has the `operator` that gives it from its `operands`.
+    """
+
+    __slots__ = (
+        *("high", "inside", "is_address", "low", "operands", "operator", "region", "serial"),
+        *("shift", "taint", "depth"),
+    )
 
     def __init__(self, low: int, high: int, taint: int = 0, region: Any = None) -> None:
         self.low, self.high, self.taint, self.region = low, high, taint, region
         self.serial, self.is_address = next(_serial), region is not None
         self.inside: Affine | None = None
-        self.shift = 0
+        self.shift, self.operator = 0, ""
+        self.operands: tuple[Known, ...] = ()
+        self.depth = 0
+        """How many operators deep its definition is."""
+
+    @property
+    def is_count(self) -> bool:
+        """Whether it counts how far a loop has moved some numbers."""
+        return self.high == UNBOUNDED
 
 
 class Affine:
     """Equal sums are the same object."""
 
-    __slots__ = ("__weakref__", "constant", "floors", "masked", "place", "taint", "terms")
+    __slots__ = (
+        *("__weakref__", "constant", "floors", "is_address", "masked", "place", "taint", "terms"),
+        "xor",
+    )
     _made: WeakValueDictionary[object, Affine] = WeakValueDictionary()
 
     def __init__(self, terms: dict[Unknown, int], constant: int) -> None:
         self.terms, self.constant, self.taint = terms, constant, 0
+        self.is_address = False
         for unknown in terms:
             self.taint |= unknown.taint
+            self.is_address |= unknown.is_address
         self.floors: dict[int, Affine] = {}
         self.masked: dict[int, Known] = {}
+        self.xor: tuple[Known, ...] = ()
+        """Two values of which it is the XOR, if it was made so."""
         self.place: Any = None
         """For memory to remember where this points."""
 
@@ -106,7 +129,7 @@ class Affine:
         first, weight = min(self.terms.items(), key=lambda term: term[0].serial)
         if weight < 0:
             return 0 - (((1 << amount) - 1 - self) >> amount)
-        if len(self.terms) == weight == 1 and first.inside is not None and first.is_address:
+        if len(self.terms) == weight == 1 and first.inside is not None and not first.taint:
             return (first.inside + (self.constant << first.shift)) >> first.shift + amount
         for shift in range(amount - 1, 0, -1):
             # Bits that cannot carry into the rest do not matter.
@@ -123,8 +146,9 @@ class Affine:
                 return ((self - below) >> shift) >> amount - shift
         if amount not in self.floors:
             floor = Unknown(low >> amount, high >> amount, self.taint)
-            floor.inside, floor.shift = self, amount
-            floor.is_address = any(unknown.is_address for unknown in self.terms)
+            floor.inside, floor.shift, floor.operands = self, amount, (self,)
+            floor.depth = _depth(self)
+            floor.is_address = self.is_address
             self.floors[amount] = Affine({floor: 1}, 0)
         return Affine.of(self.floors[amount].terms)
 
@@ -138,7 +162,8 @@ class Affine:
             return _opaque("&", self, other)
         if other & other + 1 == 0 and self._is_byte and 0 < other < _box(self)[1]:
             # As a floor, an index would lose its range once it is scaled a byte at a time.
-            return self.masked.setdefault(other, unknown(0, other, self.taint))
+            rest = self - (self >> other.bit_length()) * (other + 1)
+            return self.masked.setdefault(other, named(rest, 0, other))
         total: Known = 0
         while other:
             start = (other & -other).bit_length() - 1
@@ -166,8 +191,18 @@ class Affine:
 
     def __xor__(self, other: Known) -> Known:
         if isinstance(other, int):
-            return self + other - (self & other) * 2
-        return 0 if other is self else _opaque("^", self, other)
+            found = self + other - (self & other) * 2
+        elif other is self or self.taint | other.taint:
+            return 0 if other is self else _opaque("^", self, other)
+        else:
+            # A choice by a mask undoes an earlier XOR, which the solver has to be told of.
+            inner = [a for each in (*self.terms, *other.terms) for a in each.operands]
+            earlier = [each for each in (self, other, *inner) if isinstance(each, Affine)]
+            told = [part for each in earlier if each.xor for part in (each, *each.xor)]
+            found = _defined("^", (self, *told, other), *interval("^", bounds(self), bounds(other)))
+        if isinstance(found, Affine) and found is not self and not found.taint:
+            found.xor = (self, other)
+        return found
 
     __radd__, __rmul__, __rand__, __ror__, __rxor__ = __add__, __mul__, __and__, __or__, __xor__
 
@@ -183,8 +218,27 @@ def taint_of(value: Any) -> int:
     return 0 if isinstance(value, int) else int(value.taint)
 
 
+def named(value: Known, low: int, high: int) -> Known:
+    """One unknown for a value that is known to lie in this range."""
+    return _defined("=", (value,), low, high)
+
+
 def _opaque(name: str, left: Known, right: Known) -> Known:
-    return unknown(*interval(name, bounds(left), bounds(right)), taint_of(left) | taint_of(right))
+    return _defined(name, (left, right), *interval(name, bounds(left), bounds(right)))
+
+
+def _defined(operator: str, operands: tuple[Known, ...], low: int, high: int) -> Known:
+    if low == high:
+        return low
+    made = Unknown(low, high, taint_of(operands[0]) | taint_of(operands[-1]))
+    if not made.taint:
+        made.operator, made.operands = operator, operands
+        made.depth = 1 + max(map(_depth, operands))
+    return Affine.of({made: 1})
+
+
+def _depth(value: Known) -> int:
+    return 0 if isinstance(value, int) else max(each.depth for each in value.terms)
 
 
 def _box(value: Known) -> tuple[int, int]:

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import cache
+from itertools import product
 
-from codegen.check.prove.verdict import CONDUCT, TIMING, Failure, wrong
-from codegen.contract.claims import Argument, Contract, Number, whole
+from codegen.check.prove.verdict import CONDUCT, TIMING, Failure, unproved, wrong
+from codegen.contract.claims import Argument, Condition, Contract, Number, whole
+from codegen.contract.conditions import value_of
 
 from . import memory
-from .affine import SECRET, UNSET, Affine, Unknown, taint_of, unknown
+from .affine import SECRET, UNSET, Affine, Known, Unknown, taint_of, unknown
 from .code import Code
+from .expression import is_zero
 from .lift import Function, Location, function
 from .machine import Machine, State
 from .memory import Region
@@ -30,6 +33,7 @@ class Call:
         overlay: Overlay | None = None,
         publics: Publics | None = None,
         known: Mapping[Location, int] | None = None,
+        keeps_history: bool = False,
     ) -> None:
         """`publics` fixes lengths and public words. A private function may rely on `known`."""
         self.contract, self.architecture = contract, code.architecture
@@ -53,6 +57,7 @@ class Call:
         align = architecture.STACK_ALIGN[not contract.exported]
         self.stack = Region("the stack", 1, stacked, align, architecture.POINTER_BITS, True)
         self.machine = Machine(code, self.stack)
+        self.machine.keeps_history = keeps_history
         self.state = State(
             code.listing.symbols[contract.name] & ~1,
             {
@@ -83,22 +88,49 @@ class Call:
                 self.state.cells, self.stack.key((index - len(words)) * self.word), self.word, word
             )
         self.objects: dict[str, tuple[Region, int]] = {}
-        self.publics = publics or {}
+        self.passed: dict[str, Word] = {}
+        """The arguments that come by value."""
+        self.publics: dict[Number, Known] = {} if keeps_history else self._unknown_publics()
+        self.publics.update(publics or {})
         self._pass_arguments(overlay or {})
+        for condition in contract.requires:
+            self.state.facts += (self._holds(self.state, condition) - 1,)
+            self.machine.notable.update(each for each in condition.parts() if isinstance(each, int))
         self.entry = self.state.copy()
 
     def _stack_end(self, place: tuple[int, ...] | int, size: int) -> int:
         if isinstance(place, int):
-            return place + size + -size % self.word
+            return place + size + -(place + size) % self.word
         return max((self.word - 1 - each for each in place if each < 0), default=0)
+
+    def _unknown_publics(self) -> dict[Number, Known]:
+        """What may serve as an index is an unknown from the start, so that loops can relate it."""
+        limits = {whole(each): each.limit for each in self.contract.arguments}
+        return {
+            number: unknown(0, limits.get(number) or number.limit)
+            for number in self.contract.public_numbers()
+        }
+
+    def _holds(self, state: State, condition: Condition) -> Known:
+        def read(number: Number) -> Known:
+            if number.argument in self.passed:
+                return resolve(self.passed[number.argument])
+            value: Known = 0
+            for word in reversed(self.words(state, number)):
+                value = (value << 8 * self.word) + resolve(word)
+            return value
+
+        found: Known = value_of(condition, read, is_zero)
+        return found
 
     def _pass_arguments(self, overlay: Overlay) -> None:
         arguments, bits = self.contract.arguments, self.architecture.POINTER_BITS
-        sizes = {
-            each.name: each.size * self.publics.get(length, 0) if length else each.size
+        extents = {
+            each.name: self.publics[length] * each.size if length else each.size
             for each in arguments
             for length in [self.contract.length_of(each)]
         }
+        sizes = {name: each if isinstance(each, int) else 0 for name, each in extents.items()}
         homes = {
             each.name: overlay.get(each.name, (each.name, 0))
             for each in arguments
@@ -115,6 +147,12 @@ class Call:
                 any(each.kind in ("out", "inout") for each in inside),
                 "flash" if inside[0].kind == "flash" else "data",
             )
+            if isinstance(extent := extents[home], Affine):
+                if inside[0].public not in ((), ((0, inside[0].size),)):
+                    raise unproved(CONDUCT, f"the elements of '{home}' are public only in part")
+                region.extent, region.taint = extent, SECRET * (not inside[0].public)
+                # As in C, an object and the address after it do not wrap round memory.
+                self.state.facts += ((1 << bits) - 1 - extent - region.at(0),)
             self.objects.update({each.name: (region, homes[each.name][1]) for each in inside})
         for argument, place in zip(arguments, self.places, strict=True):
             if argument.is_pointer:
@@ -125,6 +163,7 @@ class Call:
             else:
                 number, taint = whole(argument), SECRET * (argument.kind == "secret")
                 value = self.publics.get(number, fresh(argument.limit or number.limit, taint))
+                self.passed[argument.name] = value
                 self._pass(place, value, argument.size, argument.signed)
         for number, value in self.publics.items():
             if number.argument in self.objects:
@@ -141,7 +180,9 @@ class Call:
             word = memory.read(cells, start, self.word, self.machine.apply)
             where = -1 - place - start if isinstance(place, int) else place[index]
             if where < 0:
-                memory.write(self.state.cells, self.stack.key(-1 - where), self.word, word)
+                count = max(min(size - start, self.word), self.architecture.LEAST_BYTES)
+                piece = memory.read(cells, start, count, self.machine.apply)
+                memory.write(self.state.cells, self.stack.key(-1 - where), count, piece)
             else:
                 self.state.registers[where] = word
 
@@ -187,6 +228,16 @@ class Call:
             raise
         return state
 
+    def suspects(self, longest: int) -> list[dict[Number, int]]:
+        """After a failure: public numbers, short if they can be, that lead to where it was."""
+        values, solver = list(self.publics.values()), self.machine.solver
+        lengths = [self.publics[whole(e)] for e in self.contract.arguments if e.kind == "length"]
+        for most in (longest // 64, longest):
+            facts = self.machine.suspected + tuple(most - each for each in lengths)
+            if found := solver.example(facts, 0, values):
+                return [dict(zip(self.publics, found, strict=True))]
+        return []
+
     def _check_exit(self, state: State) -> None:
         if state.top != 0:
             raise wrong(CONDUCT, "it returns with the stack pointer moved")
@@ -202,6 +253,10 @@ class Call:
                     if location == "I"
                     else f"it does not preserve r{location}",
                 )
+        for condition in self.contract.restores:
+            if not self.machine.solver.implies(state.facts, self._holds(state, condition) - 1):
+                is_sure = self._holds(state, condition) == 0 and not self.explorer.forked
+                raise (wrong if is_sure else unproved)(CONDUCT, "an invariant may not be restored")
         returns = self.contract.returns
         unwanted = UNSET | SECRET * bool(returns and returns.kind == "public")
         for word in self.words(state, Number("return", 0, returns.size, 0)) if returns else ():
@@ -211,11 +266,12 @@ class Call:
             ):
                 raise wrong(TIMING, "its public result depends on a secret")
         for argument in self.contract.arguments:
-            for start, size in argument.public if argument.kind in ("out", "inout") else ():
-                if any(
-                    taint_of(resolve(word)) & SECRET
-                    for word in self.words(state, Number(argument.name, start, size, 0))
-                ):
+            if argument.kind not in ("out", "inout"):
+                continue
+            count = self.objects[argument.name][0].size if self.contract.length_of(argument) else 1
+            for at, (start, size) in product(range(0, count, argument.size or 1), argument.public):
+                number = Number(argument.name, at + start, size, 0)
+                if any(map(_is_secret, self.words(state, number))):
                     raise wrong(TIMING, f"a public part of '{argument.name}' depends on a secret")
 
     def check_residue(self, state: State) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
@@ -49,6 +50,7 @@ class Code:
         self.steps: dict[int, Step] = {}
         self.lifted = cache(self._lift)
         self._by_encoding: dict[Instruction, Effects] = {}
+        self._loop_ends: dict[int, int] = {}
 
     def trace(self, semantics: Callable[[Cpu], None], following: int = 0) -> Effects:
         return lift(
@@ -110,6 +112,31 @@ class Code:
         )
         self.steps[address] = step
         return step
+
+    def loop_end(self, step: Step, target: int) -> int:
+        """For a jump back, an address just after the last jump to its target; otherwise 0."""
+        if target > step.address or step.instruction.record.control not in ("branch", "jump"):
+            return 0
+        if target not in self._loop_ends:
+            self._loop_ends[target] = self._last_jump_to(target, step.address)
+        return max(self._loop_ends[target], step.address) + 1
+
+    def _last_jump_to(self, target: int, known: int) -> int:
+        """Only the order of work depends on this, so objdump's comments are good enough."""
+        mention = re.compile(rf"(?<![0-9a-fx#])(0x)?0*{target:x}\b")
+        end = self.listing.function_end(known)
+        jumps = (
+            address
+            for address, line in self.listing.lines.items()
+            if known < address < end and mention.search(line.operands) and self._jumps(address)
+        )
+        return max(jumps, default=known)
+
+    def _jumps(self, address: int) -> bool:
+        try:
+            return self.listing.instruction(address).record.control in ("branch", "jump")
+        except ValueError:
+            return False
 
     def _is_dead(self, location: Location, step: Step) -> bool:
         if isinstance(location, int) or location == "I":

@@ -1,7 +1,7 @@
 """The linked code and constants, read back from objdump's text."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -54,6 +54,8 @@ class Architecture(Protocol):
     def address_bits(self, instruction: Instruction) -> int:
         """The width of the addresses that this instruction makes."""
 
+    LEAST_BYTES: int
+    """A narrower result, or argument on the stack, is extended to so many bytes."""
     DATA_SPACE: int
     """Where the linker puts address 0 of the data space."""
 
@@ -69,11 +71,6 @@ class Architecture(Protocol):
 
     def holds(self, cpu: Cpu, condition: str) -> Value:
         """Whether an instruction with this condition runs."""
-
-    @property
-    def PORTS(self) -> Mapping[int, tuple[int, Callable[[int], Callable[[Cpu], None]] | None]]: ...
-
-    MODE: int
 
     def multiplier(self, features: frozenset[str]) -> Multiplier | None:
         """The part's memory-mapped multiplier, if it has one."""
@@ -159,6 +156,11 @@ class Listing:
                 return data[address - start : address - start + size]
         return None
 
+    @property
+    def last_constant(self) -> int:
+        """No constant lies beyond this address, in any space."""
+        return max((start + len(data) for start, data in self.constants), default=0)
+
     def function_at(self, address: int) -> tuple[int, str]:
         return max(
             (
@@ -170,6 +172,10 @@ class Listing:
             ),
             default=(0, ""),
         )
+
+    def function_end(self, address: int) -> int:
+        starts = (start for name, start in self.symbols.items() if name[0] not in "_$.")
+        return min((start & ~1 for start in starts if start & ~1 > address), default=1 << 32)
 
     def describe(self, address: int | None) -> str:
         if address is None or address not in self.lines:

@@ -5,15 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
+from math import gcd
 from typing import Any
 
-from codegen.check.prove.verdict import CONDUCT, TIMING, unproved, wrong
+from codegen.check.prove.verdict import CONDUCT, TIMING, Failure, unproved, wrong
 
 from . import memory
-from .affine import SECRET, UNSET, Affine, Known, taint_of
+from .affine import MOST_TERMS, SECRET, UNSET, Affine, Known, taint_of
 from .code import Code, Step
+from .facts import Either, Fact, Facts
 from .lift import Access, Formula, Function, Location
-from .memory import Cell, Place, Region, locate
+from .memory import Cell, Lookup, Place, Region, Update, locate
+from .solver import Solver
 from .values import Data, Word, fresh, resolve
 
 
@@ -34,8 +37,15 @@ class State:
     settled_top: int = 0
     arm: Any = None
     """What has run since a secret branch, if its arms have not met again."""
-    previous: int = 0
-    """Where the last instruction ends; another `pc` means that it jumped."""
+    facts: Facts = ()
+    path: tuple[Word, ...] = ()
+    """The conditions under which it is reached, where history is kept."""
+    forks: frozenset[tuple[int, ...]] = frozenset()
+    """The positions at which it parted from paths that it has not met again."""
+    loops: frozenset[object] = frozenset()
+    """The loops of unknown length from whose heads it comes."""
+    turned_at: int = 0
+    """If it has just jumped back, where that loop ends."""
 
     def copy(self) -> State:
         return replace(self, registers=dict(self.registers), cells=dict(self.cells))
@@ -60,6 +70,17 @@ class Machine:
         """If a set, the keys of the cells that are written."""
         self.named_constant: Callable[[int, int], Word | None] | None = None
         """May give a word to stand for the constant at an address, of a size."""
+        self.solver = Solver(self.architecture.WORD_BITS)
+        self.doubts: list[Failure] = []
+        """Bounds that were not shown. A loop's next invariant may settle those of its last trip."""
+        self.suspected: Facts = ()
+        """What holds where the first of those, or the latest instruction, may fail."""
+        self.compared: list[Known] = []
+        """Conditions and bounds, from which invariants are guessed; with `notable` numbers."""
+        self.notable: set[int] = set()
+        self.has_branched_on_secret = False
+        self.accesses: dict[tuple[str, Region], tuple[int, int]] = {}
+        """When each region was first and last read or written, where history is kept."""
         self._results: dict[tuple[Function, tuple[Word, ...]], Word] = {}
         self._started = cache(code.trace)
         self.multiplier = self.architecture.multiplier(self.listing.core.features)
@@ -81,7 +102,10 @@ class Machine:
             return Data(function, arguments, taint, function.high, self.site, self.time)
         result = self._results.get((function, arguments))
         if result is None:
-            result = self._results[function, arguments] = function.run(*arguments)
+            result = function.run(*arguments)
+            if isinstance(result, Affine) and _is_tangled(result):
+                result = Data(function, arguments, taint, function.high, self.site, self.time)
+            self._results[function, arguments] = result
         return result
 
     def evaluate(self, value: Formula, registers: dict[Location, Word]) -> Word:
@@ -142,6 +166,8 @@ class Machine:
                 state.unmasked_at = state.clock
                 self._lose_multiplier(state)
         registers.update(results)
+        if state.facts:
+            self.settle(state, step)
         if step.moves_stack:
             self._move_stack(state, step)
         elif top is None and registers["I"] != 0 and state.unmasked_at != state.clock:
@@ -151,8 +177,21 @@ class Machine:
                 (number, left - step.cycles) for number, left in state.waits if left > step.cycles
             )
         for access, address, value in stores:
-            self._store(state, step, access, address, value)
+            settled = self._settled(state, value) if state.facts else value
+            self._store(state, step, access, address, settled)
         return condition, target
+
+    def settle(self, state: State, step: Step) -> None:
+        for location, _ in step.writes:
+            if isinstance(location, int):
+                state.registers[location] = self._settled(state, state.registers[location])
+
+    def _settled(self, state: State, word: Word) -> Word:
+        """Few sums really wrap, and saying so at once keeps later questions small."""
+        if not isinstance(word, Affine) or word.taint or word.is_address:
+            return word
+        self.inspections += 1
+        return self.solver.settled(state.facts, word, self.architecture.POINTER_BITS)
 
     def set_stack(self, state: State, top: int) -> None:
         self.depth = max(self.depth, -top)
@@ -195,69 +234,136 @@ class Machine:
             raise wrong(CONDUCT, "it misaligns the stack pointer")
         self.set_stack(state, place.offsets.start + self.architecture.STACK_GAP)
 
-    def _place(self, state: State, step: Step, access: Access, address: Word, verb: str) -> Place:
-        known = address if address.__class__ is Affine else self.known(address)
-        assert not isinstance(known, Data)
-        taint = taint_of(known)
-        if taint:
+    def _address(self, address: Word) -> Known:
+        known = address if isinstance(address, Affine) else self.known(address)
+        if taint_of(known):
             self.inspect(known, "an address")
             self.allowed("lookups", "an address")
+        return known
+
+    def _place(self, state: State, step: Step, access: Access, address: Word, verb: str) -> Place:
+        known = self._address(address)
         place = locate(known, self.architecture.address_bits(step.instruction))
-        region, first, end = place.region, place.offsets.start, place.offsets.stop - 1 + access.size
-        refuse = wrong if end - first == access.size else unproved
-        if place.alignment % access.alignment:
-            raise refuse(CONDUCT, f"its address may not be a multiple of {access.alignment}")
-        if region is None:
-            return place
-        if access.space != region.space:
+        region = place.region
+        if region is not None and access.space != region.space:
             raise wrong(CONDUCT, f"'{region.name}' does not lie in the {access.space} space")
-        if region is self.stack and (state.top is None or first < state.top):
-            raise refuse(CONDUCT, f"it {verb} below the stack pointer")
-        if end > region.size or first < 0 and region is not self.stack:
-            raise refuse(
-                CONDUCT,
-                f"it {verb} bytes {first} to {end - 1} of '{region.name}', "
+        if region is self.stack and state.top is None:
+            raise wrong(CONDUCT, f"it {verb} the stack while its pointer is half written")
+        if self.keeps_history and region is not None:
+            self.note_access(verb, region)
+        if place.alignment % access.alignment:
+            self.inspections += 1
+            if not self.solver.is_multiple(state.facts, known, access.alignment):
+                self._doubt(
+                    state, place, f"its address may not be a multiple of {access.alignment}"
+                )
+        return self.bounded(state, place, access.size, verb)
+
+    def note_access(self, verb: str, region: Region) -> None:
+        first, _ = self.accesses.get((verb, region), (self.time, 0))
+        self.accesses[verb, region] = first, self.time
+
+    def _doubt(self, state: State, place: Place, detail: str, *when: Fact) -> None:
+        self.suspected = self.suspected if self.doubts else state.facts + when
+        if isinstance(place.index, int) and not state.facts:
+            raise wrong(CONDUCT, detail)
+        self.doubts.append(unproved(CONDUCT, detail, self.site))
+        if not state.loops:
+            raise self.doubts[-1]
+
+    def bounded(self, state: State, place: Place, size: int, verb: str) -> Place:
+        """The place, shown to lie in its region, with no more offsets than the facts allow."""
+        region, index, offsets = place.region, place.index, place.offsets
+        half = 1 << (self.architecture.POINTER_BITS - 1)
+        if region is not None and region.extent is not None:
+            index = index if isinstance(index, Affine) else offsets.start
+            room = region.extent - size - index
+            self.inspections += 1
+            self.compared += [index, room]
+            # Modulo the size of memory, so that a count may run up to 0 from below.
+            wrapped = region.extent - size - (index & (2 * half - 1))
+            is_inside = all(self.solver.implies_well(state.facts, each) for each in (index, room))
+            if not (is_inside or self.solver.implies(state.facts, wrapped)):
+                detail = f"it is not shown that it {verb} within '{region.name}'"
+                self._doubt(state, place, detail, -1 - wrapped)
+            return Place(region, range(memory.SPACING // 2), place.alignment, index)
+        low = (state.top or 0) if region is self.stack else 0
+        high = region.size - size if region else self.listing.last_constant
+        if state.facts and isinstance(index, Affine) and any(not u.taint for u in index.terms):
+            self.inspections += 1
+            if region:
+                self.compared += [index - low, high - index]
+            span, step = self.solver.span(state.facts, index, low, high), offsets.step
+            if span is None:
+                wrapped, step = ((index - low) & (2 * half - 1)) + low, gcd(step, 2 * half)
+                span = self.solver.span(state.facts, wrapped, low, high)
+            if span:
+                offsets = range(span[0] + (offsets.start - span[0]) % step, span[1] + 1, step)
+        first, last = offsets.start, offsets.stop - 1
+        if region and (first < low or last > high):
+            self._doubt(
+                state,
+                place,
+                f"it {verb} below the stack pointer"
+                if region is self.stack and first < low
+                else f"it {verb} bytes {first} to {last + size - 1} of '{region.name}', "
                 f"which ends at {region.size}",
+                Either((low - 1 - index,), (index - high - 1,)),
             )
-        return place
+            offsets = range(0)
+        return place if offsets is place.offsets else Place(region, offsets, place.alignment, index)
 
     def _load(self, state: State, step: Step, access: Access) -> Word:
         address = self.evaluate(access.address, state.registers)
         place = self._place(state, step, access, address, "reads")
-        size, offsets, region = access.size, place.offsets, place.region
-        if region is not None:
-            for at in offsets if self.watcher else ():
-                self.watcher.loaded(state.cells, region.key(at), size)
-            words = [memory.read(state.cells, region.key(at), size, self.apply) for at in offsets]
-        elif self.multiplier and (port := self._port(state, place, size)) is not None:
+        if self.multiplier and (port := self._port(state, place, access.size)) is not None:
             left = dict(state.waits).get(self.multiplier.ports[port].register, 0)
             if left > self.multiplier.read_cycle(step.instruction):
                 raise wrong(CONDUCT, "it reads the multiplier's result before it is ready")
             word: Word = self.multiplier.read(state.registers, port)
             return word
+        return self.fetch(state, place, address, access.size, access.space)
+
+    def fetch(self, state: State, place: Place, address: Word, size: int, space: str) -> Word:
+        """From a place that is in bounds. One with no offsets is in doubt, and gives anything."""
+        offsets, region, high = place.offsets, place.region, (1 << 8 * size) - 1
+        if region is not None and region.extent is not None:
+            return fresh(high, region.taint | taint_of(place.index))
+        if region is not None:
+            for at in offsets if self.watcher else ():
+                self.watcher.loaded(state.cells, region.key(at), size)
+            words = [memory.read(state.cells, region.key(at), size, self.apply) for at in offsets]
         else:
-            origin = offsets.start + self.architecture.DATA_SPACE * (access.space == "data")
-            data = self.listing.constant(origin, offsets.stop - 1 - offsets.start + size)
-            if data is None:
-                raise (wrong if isinstance(place.index, int) else unproved)(
-                    CONDUCT, "it may read outside its arguments, its stack and its constants"
-                )
-            if (
-                self.named_constant
-                and len(offsets) == 1
-                and (named := self.named_constant(origin, size)) is not None
-            ):
-                return named
-            words = [int.from_bytes(data[at - offsets.start :][:size], "little") for at in offsets]
+            words = self._constants(state, place, size, space)
         if len(words) == 1:
             return words[0]
         taint = taint_of(place.index)
         for word in words:
             taint |= taint_of(word)
-        numbers = [word for word in words if isinstance(word, int)]
-        high = max(numbers) if len(numbers) == len(words) else (1 << 8 * size) - 1
-        label = ("lookup", address, offsets, words) if self.keeps_history else None
-        return fresh(high, taint, label)
+        if state.facts and any(not taint_of(word) & UNSET for word in words):
+            taint &= ~UNSET
+        if words and all(isinstance(word, int) for word in words):
+            high = max(word for word in words if isinstance(word, int))
+        found = fresh(high, taint)
+        if self.keeps_history:
+            found.label, found.time = Lookup(address, region, offsets, words), self.time
+        return found
+
+    def _constants(self, state: State, place: Place, size: int, space: str) -> list[Word]:
+        offsets = place.offsets
+        origin = offsets.start + self.architecture.DATA_SPACE * (space == "data")
+        data = self.listing.constant(origin, offsets.stop - 1 - offsets.start + size)
+        if data is None:
+            self._doubt(
+                state, place, "it may read outside its arguments, its stack and its constants"
+            )
+            return []
+        if self.named_constant and len(offsets) == 1:
+            named = self.named_constant(origin, size)
+            if named is not None:
+                return [named]
+        starts = range(0, offsets.stop - offsets.start, offsets.step)
+        return [int.from_bytes(data[at : at + size], "little") for at in starts]
 
     def _store(self, state: State, step: Step, access: Access, address: Word, value: Word) -> None:
         place, size = self._place(state, step, access, address, "writes"), access.size
@@ -265,14 +371,16 @@ class Machine:
         if region is None:
             port = self._port(state, place, size)
             if port is None:
-                raise (wrong if isinstance(place.index, int) else unproved)(
-                    CONDUCT, "it may write outside its arguments and its stack"
-                )
+                return self._doubt(state, place, "it may write outside its arguments and its stack")
             return self._write_port(state, port, value)
         if not region.writable:
             raise wrong(CONDUCT, f"it writes to its input '{region.name}'")
         if region is not self.stack and taint_of(value) & UNSET:
             self.inspect(value, f"what it writes to '{region.name}'")
+        if region.extent is not None:
+            if (taint_of(value) | taint_of(place.index)) & SECRET and not region.taint:
+                raise wrong(TIMING, f"a public part of '{region.name}' depends on a secret")
+            return None
         for offset in place.offsets:
             key, word = region.key(offset), value
             if self.watcher:
@@ -280,16 +388,18 @@ class Machine:
                 self.watcher.stored(key, size)
             if len(place.offsets) > 1:
                 old = memory.read(state.cells, key, size, self.apply)
-                word = fresh(
-                    (1 << 8 * size) - 1, taint_of(old) | taint_of(value) | taint_of(place.index)
-                )
+                taint = taint_of(old) & SECRET | taint_of(value) | taint_of(place.index)
+                word = fresh((1 << 8 * size) - 1, taint)
+                if self.keeps_history:
+                    word.label, word.time = Update(address, region, offset, value, old), self.time
             memory.write(state.cells, key, size, word)
             if self.stored is not None:
                 self.stored.update(range(key, key + size))
+        return None
 
     def _port(self, state: State, place: Place, size: int) -> int | None:
         base = self.listing.core.multiplier
-        if base is None or self.multiplier is None or not isinstance(place.index, int):
+        if base is None or self.multiplier is None or place.region or len(place.offsets) != 1:
             return None
         port = place.offsets.start - base
         if port not in self.multiplier.ports:
@@ -331,6 +441,13 @@ class Machine:
         """An interrupt handler may use it, or leave it as it is."""
         for number in self.multiplier.registers if self.multiplier else ():
             state.registers[number] = _lost(state.registers[number], self.architecture.WORD_BITS)
+
+
+def _is_tangled(value: Affine) -> bool:
+    """Whether it has been through so much that it is data rather than an index."""
+    if value.is_address:
+        return False
+    return len(value.terms) > 2 * MOST_TERMS or any(each.depth > MOST_TERMS for each in value.terms)
 
 
 def _lost(word: Word, bits: int) -> Word:

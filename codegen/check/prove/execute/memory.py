@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 from math import gcd
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from .affine import SECRET, UNSET, Affine, Known, Unknown, bounds, stride, taint_of
 from .lift import Function, function
@@ -36,6 +36,10 @@ class Region:
     address_bits: int
     writable: bool
     space: str = "data"
+    extent: Known | None = None
+    """The bytes of a slice of unknown length, which has no cells. Its `size` is then 0."""
+    taint: int = SECRET
+    """Of all that such a slice holds."""
     base: Unknown = field(init=False)
 
     def __post_init__(self) -> None:
@@ -57,6 +61,25 @@ class Place:
     alignment: int
     index: Known = 0
     """The offset itself, if there are several."""
+
+
+class Lookup(NamedTuple):
+    """The label of what was read from one of several offsets."""
+
+    address: Word
+    region: Region | None
+    offsets: range
+    words: list[Word]
+
+
+class Update(NamedTuple):
+    """The label of a word that a store may or may not have reached."""
+
+    address: Word
+    region: Region
+    offset: int
+    new: Word
+    old: Word
 
 
 def locate(address: Known, bits: int) -> Place:
@@ -84,7 +107,10 @@ def locate(address: Known, bits: int) -> Place:
         offset = Affine.of(terms, address.constant)
         low, high = bounds(offset)
         low += (address.constant - low) % (stride(offset) or 1)
-        wraps = (low + (size // 2 if region else 0)) // size * size
+        # Where the bounds say nothing, it is left to the solver, with the smallest constant.
+        is_loose = high - low >= size // 2 and not address.taint
+        wraps = address.constant + size // 2 if is_loose else low + size // 2 * bool(region)
+        wraps -= wraps % size
         alignment = gcd(stride(offset), address.constant, region.align if region else size)
         address.place = Place(
             region,

@@ -4,34 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
 
 from codegen.check.prove.verdict import CONDUCT, TIMING, Failure, unproved, wrong
 
-from .affine import SECRET, UNSET, Affine, bounds, taint_of, unknown
+from .affine import SECRET, UNSET, Known, bounds, taint_of, unknown
 from .code import Step
-from .expression import is_zero
+from .joins import BOTH, EITHER, NOT, combined, joined, selected
 from .lift import Function
+from .loops import Loop
 from .machine import Machine, State
-from .memory import read
 from .summaries import Summaries
-from .values import Data, Word, forget_history, fresh, resolve
+from .values import Data, Word, forget_history, resolve
 
 MOST_STEPS = 200_000_000
-MOST_PATHS = 64
-PATIENCE = 600
-"""How often a loop whose end is unknown may change known values before they are given up."""
+MOST_PATHS = 300
+MOST_CALLS = 64
+LONGEST_ARM = 6000
+LONGEST_PATH = 70
+MOST_FORKS = 20_000
 HOUSEKEEPING = 1 << 18
 NEARBY = 3
 """How far back the range of a declassified word is looked for."""
 DONE = 1 << 40
-_NOT = Function(is_zero, 1)
-_BOTH = Function(lambda a, b: a & b, 1)
-_EITHER = Function(lambda a, b: a ^ b, 1)
-SELECT = {
-    high: Function(lambda which, a, b, high=high: b ^ (a ^ b) & which * high, high)
-    for high in (0xFF, 0xFFFF, 0xFFFFFFFF)
-}
 
 
 @dataclass
@@ -47,18 +42,22 @@ class Explorer:
     def __init__(self, machine: Machine, exit_address: Word) -> None:
         self.machine, self.exit_address = machine, exit_address
         self.waiting: list[State] = []
-        self.forked = False
-        """Whether a path depended on unknown data, other than by a balanced branch."""
+        self.forked = 0
+        """How often a path depended on unknown data, other than by a balanced branch."""
         self.declassified: set[int] = set()
+        self.made_public: list[Data] = []
         self.on_call: Callable[[State, int], None] | None = None
         self.on_return: Callable[[State], None] | None = None
         self._next_sweep = HOUSEKEEPING
         self.summaries: Summaries | None = None
-        self._visits: dict[tuple[int, ...], tuple[int, State]] = {}
+        self._loops: dict[tuple[int, ...], Loop] = {}
 
     def position(self, state: State) -> tuple[int, ...]:
-        """The path that is furthest behind runs next, and paths at one position are joined."""
-        return (*(address - 1 for address in state.calls), state.pc)
+        """The path that is furthest behind runs next, and paths at one position are joined.
+
+        One that has jumped back waits at the loop's end, for the others that may.
+        """
+        return (*(address - 1 for address in state.calls), state.turned_at or state.pc)
 
     def run(self, state: State) -> State:
         """The state on return, which stands for every path."""
@@ -67,18 +66,59 @@ class Explorer:
             while True:
                 self.waiting.sort(key=self.position, reverse=True)
                 if not self.waiting:
-                    raise unproved(CONDUCT, "no path returns")
+                    raise [*machine.doubts, unproved(CONDUCT, "no path returns")][0]
                 state = self.waiting.pop()
-                while self.waiting and self.position(self.waiting[-1]) == self.position(state):
+                while self.waiting and self._is_level(self.waiting[-1], state):
                     state = self._met(state, self.waiting.pop())
                 if state.arm and not any(other.arm for other in self.waiting):
                     state.arm = None
+                if state.pc == DONE and machine.doubts:
+                    raise machine.doubts[0]
                 if state.pc == DONE:
                     return state
-                self._advance(state)
+                if going := self._at_head(state) if state.turned_at else state:
+                    self._advance(going)
         except Failure as failure:
+            machine.suspected = machine.suspected if machine.doubts else state.facts
             failure.address = machine.site if failure.address is None else failure.address
             raise
+
+    def _is_level(self, first: State, second: State) -> bool:
+        return first.pc == second.pc and self.position(first) == self.position(second)
+
+    def _is_open_loop(self, state: State) -> bool:
+        """After a jump back: whether a path has left this loop on unknown data."""
+        if self.machine.keeps_history or not (self.waiting or state.loops):
+            return False
+        end = Explorer.position(self, state)
+        start = (*end[:-1], state.pc)
+        state.loops -= {loop for loop in self._loops.values() if loop.end < end}
+        has_left = any(start <= at < end for each in self.waiting for at in each.forks)
+        return has_left or self._loops.get(start) in state.loops
+
+    def _at_head(self, state: State) -> State | None:
+        """A loop is unrolled, unless a path has left it on unknown data."""
+        *calls, end = Explorer.position(self, state)
+        is_open, start = self._is_open_loop(state), (*calls, state.pc)
+        state.turned_at = 0
+        loop = self._loops.get(start)
+        if loop is not None and loop in state.loops:
+            going = loop.widened(state)
+            if going is None:
+                for each in self.waiting:
+                    each.loops -= {loop}
+                    each.forks = frozenset(
+                        at for at in each.forks if not start <= at < (*calls, end)
+                    )
+            else:
+                # The new state covers the first, so the paths that left since then will come again.
+                self.waiting = [each for each in self.waiting if loop not in each.loops]
+            return going
+        if is_open:
+            state.loops |= {loop := Loop(self.machine, state, (*calls, end))}
+            self._loops[start] = loop
+            loop.entry.loops = state.loops
+        return state
 
     def _advance(self, state: State) -> None:
         """Runs until the path forks, returns or catches up with another."""
@@ -111,11 +151,17 @@ class Explorer:
                         for location, value in step.writes
                     ]
                 )
+                if state.facts:
+                    machine.settle(state, step)
                 state.pc = step.following
             elif not self._step(state, step):
                 return
             if not alone and self.position(state) >= limit:
                 break
+            if state.turned_at:
+                if self._is_open_loop(state):
+                    break
+                state.turned_at = 0
         self.waiting.append(state)
 
     def _keep_house(self, state: State) -> None:
@@ -155,6 +201,8 @@ class Explorer:
             if part.arm:
                 part.arm = replace(part.arm, steps=(*part.arm.steps, (step, taken)))
             part.pc = self._destination(part, step, target) if taken else step.following
+            if taken and not part.arm:
+                part.turned_at = self.machine.code.loop_end(step, part.pc)
             self._declassify(
                 part,
                 part.pc != step.following and step.instruction.record.control not in ("return", ""),
@@ -179,6 +227,7 @@ class Explorer:
                     )
                     public.known = unknown(max(low, 0), min(high, word), public.taint)
                     state.registers[number] = public
+                    self.made_public += [public] if machine.keeps_history else []
 
     def _destination(self, state: State, step: Step, target: Word | None) -> int:
         machine = self.machine
@@ -194,12 +243,14 @@ class Explorer:
             raise unproved(CONDUCT, "it jumps into a block of conditional instructions")
         if step.instruction.record.control == "call" and address != step.following:
             state.calls += (step.following,)
-            if len(state.calls) > MOST_PATHS:
+            if len(state.calls) > MOST_CALLS:
                 raise unproved(CONDUCT, "its calls nest too deeply")
             if self.on_call:
                 self.on_call(state, address)
             if self.summaries and not state.arm and self.summaries.replays(state, address):
                 state.calls = state.calls[:-1]
+                if self.on_return:
+                    self.on_return(state)
                 return step.following
         elif state.calls and address == state.calls[-1]:
             state.calls = state.calls[:-1]
@@ -221,54 +272,49 @@ class Explorer:
             machine.allowed("branches", what)
             parts = [(state.copy(), True), (state.copy(), False)]
             for part, taken in parts:
-                holds = condition if taken else machine.apply(_NOT, (condition,))
+                holds = condition if taken else machine.apply(NOT, (condition,))
                 part.arm = (
                     Arm(machine.site, holds)
                     if not state.arm
                     else replace(
-                        state.arm, condition=machine.apply(_BOTH, (state.arm.condition, holds))
+                        state.arm, condition=machine.apply(BOTH, (state.arm.condition, holds))
                     )
                 )
-            if state.arm and len(state.arm.steps) > PATIENCE * 10:
+            if state.arm and len(state.arm.steps) > LONGEST_ARM:
                 raise unproved(TIMING, "the arms of a secret branch do not meet", state.arm.site)
         else:
             if is_secret:
                 machine.allowed("variable-time", what)
             if state.arm:
                 raise unproved(TIMING, "a secret branch holds another that public data decides")
-            self.forked = True
-            widened = self._widened(state, condition)
-            if widened is None:
-                return []
-            parts = [(widened.copy(), True), (widened.copy(), False)]
-        if len(self.waiting) > MOST_PATHS:
+            machine.has_branched_on_secret |= bool(is_secret)
+            parts = self._forks(state, condition, known)
+        if len(self.waiting) > MOST_PATHS or self.forked > MOST_FORKS:
             raise unproved(CONDUCT, "too many paths stay apart")
         return parts
 
-    def _widened(self, state: State, condition: Word) -> State | None:
-        """At a branch on unknown data: a state to go on with, or None if one covered it before."""
-        key = (*state.calls, state.pc)
-        count, before = self._visits.get(key, (0, None))
-        if (
-            before is not None
-            and before.top == state.top
-            and (count > PATIENCE or _knowns(before) == _knowns(state))
-        ):
-            covered = True
-
-            def widen(old: Word, new: Word, high: int) -> Word:
-                nonlocal covered
-                taint = taint_of(old) | taint_of(new)
-                if isinstance(old, Data) and old.label == key and old.taint == taint:
-                    return old
-                covered = False
-                return fresh(high, taint, key)
-
-            state = self._joined(before, state, widen)
-            if covered:
-                return None
-        self._visits[key] = (count + 1, state.copy())
-        return state
+    def _forks(self, state: State, condition: Word, known: Known) -> list[tuple[State, bool]]:
+        machine = self.machine
+        machine.compared.append(known)
+        ways = [
+            (taken, fact)
+            for taken, fact in ((True, known - 1), (False, known * -1))
+            if taint_of(known) or machine.solver.example(state.facts, fact) is not None
+        ]
+        if len(ways) < 2:
+            return [(state, taken) for taken, _ in ways]
+        self.forked += 1
+        if machine.keeps_history and len(state.path) > LONGEST_PATH:
+            raise unproved(CONDUCT, "it loops for as long as data says")
+        parts = []
+        for taken, fact in ways:
+            part = state.copy()
+            part.facts += (fact,)
+            part.forks = frozenset([self.position(state)])
+            if machine.keeps_history:
+                part.path += (condition if taken else machine.apply(NOT, (condition,)),)
+            parts.append((part, taken))
+        return parts
 
     def _met(self, first: State, second: State) -> State:
         machine = self.machine
@@ -277,8 +323,7 @@ class Explorer:
         if bool(first.arm) != bool(second.arm):
             raise unproved(TIMING, "a secret branch meets another path before its arms meet")
         if not first.arm:
-            extra = SECRET * ("variable-time" in machine.used)
-            return self._joined(first, second, lambda a, b, high: _hull(a, b, high, extra))
+            return joined(machine, first, second, self.waiting)
         patterns = [self._pattern(each.arm) for each in (first, second)]
         if patterns[0] != patterns[1]:
             sizes = " and ".join(str(len(pattern)) for pattern in patterns)
@@ -291,13 +336,9 @@ class Explorer:
             failure.address = first.arm.site
             raise failure
         machine.time += 1
-        state = self._joined(
-            first,
-            second,
-            lambda a, b, high: machine.apply(SELECT[max(high, 0xFF)], (first.arm.condition, a, b)),
-        )
+        state = combined(machine, first, second, partial(selected, machine, first.arm.condition))
         state.arm = replace(
-            first.arm, condition=machine.apply(_EITHER, (first.arm.condition, second.arm.condition))
+            first.arm, condition=machine.apply(EITHER, (first.arm.condition, second.arm.condition))
         )
         return state
 
@@ -315,54 +356,5 @@ class Explorer:
             pattern += ["" if is_idle else record.name] * cycles
         return pattern
 
-    def _joined(self, first: State, second: State, join: Callable[[Any, Any, int], Word]) -> State:
-        machine, state = self.machine, first.copy()
-        word = (1 << machine.architecture.WORD_BITS) - 1
-        for location in machine.architecture.LOCATIONS:
-            a, b = first.registers[location], second.registers[location]
-            if a is not b and a != b:
-                state.registers[location] = join(a, b, word if isinstance(location, int) else 1)
-        done: set[int] = set()
-        for key in sorted(key for key, _ in first.cells.items() ^ second.cells.items()):
-            if key not in done:
-                cell = first.cells.get(key)
-                size = (
-                    cell[2]
-                    if cell
-                    and not cell[1]
-                    and all(
-                        first.cells.get(key + at) == (cell[0], at, cell[2]) for at in range(cell[2])
-                    )
-                    else 1
-                )
-                a, b = (read(each.cells, key, size, machine.apply) for each in (first, second))
-                joined = join(a, b, (1 << 8 * size) - 1)
-                state.cells.update({key + at: (joined, at, size) for at in range(size)})
-                done.update(range(key, key + size))
-        state.masked_at = state.clock - min(each.clock - each.masked_at for each in (first, second))
-        state.waits = tuple(dict(sorted([*first.waits, *second.waits])).items())
-        return state
-
 
 _SAME = Function(lambda value: value, 0xFFFFFFFF)
-
-
-def _knowns(state: State) -> list[object]:
-    words = [*state.registers.items(), *((key, cell[0]) for key, cell in state.cells.items())]
-    return [pair for pair in words if not isinstance(pair[1], Data) and str(pair[0])[0] != "@"]
-
-
-def _hull(first: Word, second: Word, high: int, extra: int) -> Word:
-    """A value that may be either."""
-    taint = taint_of(first) | taint_of(second) | extra
-    if taint & (SECRET | UNSET):
-        return fresh(high, taint)
-    a, b = resolve(first), resolve(second)
-    joined, gap = fresh(high, taint), a - b
-    if isinstance(gap, int) and (isinstance(a, Affine) or gap):
-        joined.known = b + unknown(0, 1) * gap
-    else:
-        joined.known = unknown(
-            max(min(bounds(a)[0], bounds(b)[0]), 0), min(max(bounds(a)[1], bounds(b)[1]), high)
-        )
-    return joined

@@ -52,6 +52,7 @@ class _Summary:
 class Summaries:
     def __init__(self, machine: Machine) -> None:
         self.machine, architecture = machine, machine.architecture
+        self.were_used = False
         self._open: list[tuple[tuple[int, ...], _Summary]] = []
         self._kept: dict[tuple[int, ...], list[_Summary]] = {}
         ports = machine.multiplier.registers if machine.multiplier else ()
@@ -89,6 +90,7 @@ class Summaries:
                 _cell_kind(cells.get(key)) == kind for key, kind in summary.loads.items()
             ):
                 self._apply(state, summary)
+                self.were_used = True
                 return True
         summary = _Summary(
             {each: registers[each] for each in machine.architecture.LOCATIONS},

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
-from .affine import MOST_TERMS, Affine, Known, bounds, unknown
+from .affine import MOST_TERMS, Affine, Known, bounds, named, unknown
 from .lift import Function
 
 DEPTH = 40
@@ -56,7 +56,7 @@ def resolve(value: Word, depth: int = DEPTH) -> Known:
                 low, high = bounds(found)
                 is_data = not any(each.is_address for each in found.terms)
                 if len(found.terms) > MOST_TERMS or is_data and (low < 0 or high > value.high):
-                    found = unknown(max(low, 0), min(high, value.high), found.taint)
+                    found = named(found, max(low, 0), min(high, value.high))
             value.known = found
     return value.known
 

@@ -11,9 +11,10 @@ from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
+from codegen.check.prove.execute.joins import BOTH, EITHER, SELECT
 from codegen.check.prove.execute.lift import Function
 from codegen.check.prove.execute.machine import State
-from codegen.check.prove.execute.paths import _BOTH, _EITHER, SELECT, Explorer
+from codegen.check.prove.execute.paths import Explorer
 from codegen.check.prove.execute.values import Data, Word
 from codegen.check.prove.verdict import RESULT, unproved
 
@@ -42,7 +43,7 @@ class Lanes(Explorer):
         arm, both = first.arm, (first.arm.condition, second.arm.condition)
         first.arm = replace(arm, condition=self.machine.apply(_AMONG, both))
         state = super()._met(first, second)
-        state.arm = replace(arm, condition=self.machine.apply(_EITHER, both))
+        state.arm = replace(arm, condition=self.machine.apply(EITHER, both))
         return state
 
 
@@ -85,7 +86,7 @@ class Branches:
         self.space = space
 
     def handles(self, step: Data) -> bool:
-        return step.function in (_BOTH, _EITHER, _AMONG, *SELECT.values())
+        return step.function in (BOTH, EITHER, _AMONG, *SELECT.values())
 
     def run(self, step: Data, values: Mapping[Any, Any]) -> Any:
         given = [values.get(each, each) for each in step.arguments]
@@ -94,7 +95,7 @@ class Branches:
         first, second = map(self._paths, given)
         if step.function is _AMONG:
             return first, second
-        if step.function is _EITHER:
+        if step.function is EITHER:
             return _merged([*first, *second])
         return [
             before | last
@@ -123,7 +124,7 @@ class Branches:
                 isinstance(word, Choice)
                 and word.cases
                 and isinstance(condition, Data)
-                and condition.function is _EITHER
+                and condition.function is EITHER
                 and condition.arguments == word.conditions
             ):
                 cases += word.cases

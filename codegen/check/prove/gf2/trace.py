@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from codegen.check.prove.execute.affine import Affine
-from codegen.check.prove.execute.memory import locate
+from codegen.check.prove.execute.memory import Lookup, locate
 from codegen.check.prove.execute.values import Data, Word
 from codegen.check.prove.integer.segment import Element
 from codegen.check.prove.verdict import RESULT, unproved
@@ -24,7 +24,7 @@ _MOST_INDEX_BITS = 8
 def _lookup(word: Data) -> tuple[Word, range, list[Word]] | None:
     """The address of a table read, the offsets that it may have, and the word at each."""
     label = word.label
-    return label[1:] if isinstance(label, tuple) and label[0] == "lookup" else None
+    return (label.address, label.offsets, label.words) if isinstance(label, Lookup) else None
 
 
 def _sources(word: Data) -> Sequence[Word]:

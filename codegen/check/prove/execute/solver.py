@@ -1,0 +1,215 @@
+"""Decides what follows from the facts of a path, as problems in linear integer arithmetic for z3.
+
+Where z3 gives up, the answer is the one that shows nothing.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import permutations, product
+
+import z3
+
+from codegen.check.prove.verdict import CONDUCT, unproved
+
+from .affine import Affine, Known, Unknown, bounds, stride
+from .facts import Either, Fact, Facts, Relevance, Tie, unknowns_in
+
+EFFORT = 4_000_000
+"""z3's own count of steps, for one question."""
+BUDGET, MOST_QUESTIONS = 150_000_000, 12_000
+"""For one run."""
+
+
+class Solver:
+    def __init__(self, word_bits: int) -> None:
+        self.questions, self._spent, self._word = 0, 0, (1 << word_bits) - 1
+        self._context: z3.Context | None = None
+        self._relevance = Relevance()
+        self._assumed: tuple[str, set[Unknown]] | None = None
+        self._sums: dict[Known, str] = {}
+        self._spans: dict[tuple[Facts, Known], tuple[int, int]] = {}
+        self._slack: dict[tuple[Facts, Known], int] = {}
+        self._names: dict[Unknown, int] = {}
+        self._declared: dict[Unknown, str] = {}
+        self._answers: dict[object, list[int] | None] = {}
+
+    def implies(self, facts: Facts, claim: Known) -> bool:
+        """Whether the claim is at least 0 wherever the facts hold."""
+        return bounds(claim)[0] >= 0 or self.example(facts, -1 - claim) is None
+
+    def implies_well(self, facts: Facts, claim: Known) -> bool:
+        """The same; and tries for more, as the next claim will often differ by a constant."""
+        if isinstance(claim, int):
+            return claim >= 0
+        key = (facts, claim - claim.constant)
+        if key in self._slack and claim.constant >= self._slack[key]:
+            return True
+        for spare in (48, 12, 0) if key in self._slack else (0,):
+            if self.implies(facts, claim - spare):
+                self._slack[key] = claim.constant - spare
+                return True
+        return False
+
+    def settled(self, facts: Facts, value: Affine, bits: int) -> Known:
+        """An equal sum, without the floors by 2^bits or more that the facts make constant."""
+        found: Known = value
+        for each, weight in value.terms.items():
+            if each.shift >= bits and not each.is_address and weight % 256 == 0:
+                floor = Affine.of({each: 1})
+                for seen in self.example(facts, 0, [floor]) or ():
+                    if (
+                        self.example(facts, Either((floor - seen - 1,), (seen - 1 - floor,)))
+                        is None
+                    ):
+                        found = found - (floor - seen) * weight
+        return found
+
+    def example(self, facts: Facts, extra: Fact, wanted: Sequence[Known] = ()) -> list[int] | None:
+        """None if the facts and the extra one cannot all hold. Else some values, if it has them."""
+        needed = self._relevance.mentions(extra).union(*map(self._relevance.free_in, wanted))
+        known, asked = list[Known](), list(wanted)
+        key = (self._all(self._relevance.chosen(facts, needed), known), self._all((extra,), asked))
+        if (*key, *wanted) not in self._answers:
+            self._assume(key[0], known)
+            self._answers[*key, *wanted] = self._ask(key[1], asked, wanted)
+        return self._answers[*key, *wanted]
+
+    def span(self, facts: Facts, value: Known, low: int, high: int) -> tuple[int, int] | None:
+        """The least range that holds the value; None if that is not shown within the one given."""
+        shift = value if isinstance(value, int) else value.constant
+        value, low, high = value - shift, low - shift, high - shift
+        if (facts, value) not in self._spans:
+            if self.example(facts, Either((low - 1 - value,), (value - high - 1,))) is not None:
+                return None
+            least, most = max(low, bounds(value)[0]), min(high, bounds(value)[1])
+            self._spans[facts, value] = (
+                -self._most(facts, value * -1, -most, -least),
+                self._most(facts, value, least, most),
+            )
+        least, most = self._spans[facts, value]
+        return (least + shift, most + shift) if low <= least and most <= high else None
+
+    def _most(self, facts: Facts, value: Known, low: int, high: int) -> int:
+        tries_next = False
+        while low < high:
+            probe = low + 1 if tries_next else (low + high + 1) // 2
+            found = self.example(facts, value - probe, [value])
+            low, high = (low, probe - 1) if found is None else (max([probe, *found]), high)
+            tries_next = found is not None and not tries_next
+        return high
+
+    def is_multiple(self, facts: Facts, value: Known, factor: int) -> bool:
+        """Of a power of two."""
+        rest = value & (factor - 1)
+        return rest == 0 or stride(rest) > 0 and self.implies(facts, rest * -1)
+
+    def _assume(self, text: str, sums: Sequence[Known]) -> None:
+        """Questions come in runs on the same facts, so z3 keeps what it has learnt of them."""
+        if self._assumed is None or self._assumed[0] != text:
+            unknowns = unknowns_in(sums)
+            self._run("(pop)" * (self._assumed is not None) + self._scope(unknowns, text))
+            self._assumed = text, set(unknowns)
+
+    def _scope(self, unknowns: Sequence[Unknown], text: str) -> str:
+        names = "".join(f"(declare-const {self._name(each)} Int)" for each in unknowns)
+        return f"(push){names}{''.join(map(self._declaration, unknowns))}(assert {text})"
+
+    def _ask(self, text: str, sums: Sequence[Known], wanted: Sequence[Known]) -> list[int] | None:
+        if self._spent > BUDGET or self.questions > MOST_QUESTIONS:
+            raise unproved(CONDUCT, "the solver has used up its steps")
+        self.questions += 1
+        assert self._assumed
+        new = [each for each in unknowns_in(sums) if each not in self._assumed[1]]
+        answer, _, spent = self._run(
+            self._scope(new, text) + "(check-sat)(get-info :rlimit)"
+        ).split()
+        self._spent = int(spent.rstrip(")"))
+        values = []
+        if answer == "sat" and wanted:
+            text = self._run(
+                "".join(f"(eval {self._sum(each)} :completion true)" for each in wanted)
+            )
+            values = [int(re.sub(r"[() ]", "", line)) for line in text.splitlines()]
+        self._run("(pop)")
+        return None if answer == "unsat" else values
+
+    def _run(self, text: str) -> str:
+        if self._context is None:
+            self._context = z3.Context()
+            text = f"(set-logic QF_LIA)(set-option :rlimit {EFFORT})" + text
+        return str(z3.Z3_eval_smtlib2_string(self._context.ref(), text))
+
+    def _name(self, unknown: Unknown) -> str:
+        return f"u{self._names.setdefault(unknown, len(self._names))}"
+
+    def _all(self, facts: Facts, sums: list[Known]) -> str:
+        """Adds to the sums those that the facts speak of."""
+        parts = []
+        for fact in facts:
+            if isinstance(fact, Either):
+                parts.append(f"(or {self._all(fact.first, sums)} {self._all(fact.second, sums)})")
+            elif isinstance(fact, Tie):
+                parts.append(f"(= {self._sum(fact.unknown)} {self._sum(fact.value)})")
+                sums += [fact.unknown, fact.value]
+            else:
+                parts.append(f"(>= {self._sum(fact)} 0)")
+                sums.append(fact)
+        return f"(and true {' '.join(parts)})"
+
+    def _sum(self, value: Known) -> str:
+        if isinstance(value, int):
+            return str(value) if value >= 0 else f"(- {-value})"
+        if value not in self._sums:
+            terms = (f"(* {self._sum(k)} {self._name(each)})" for each, k in value.terms.items())
+            self._sums[value] = f"(+ {self._sum(value.constant)} {' '.join(terms)})"
+        return self._sums[value]
+
+    def _declaration(self, unknown: Unknown) -> str:
+        if unknown not in self._declared:
+            self._declared[unknown] = "".join(f"(assert {each})" for each in self._meaning(unknown))
+        return self._declared[unknown]
+
+    def _meaning(self, unknown: Unknown) -> Iterator[str]:
+        """All of it for floors and tests; for a bitwise operation, what is linear."""
+        x = self._name(unknown)
+        if max(-unknown.low, unknown.high) < 1 << 100:
+            yield f"(<= {self._sum(unknown.low)} {x} {self._sum(unknown.high)})"
+        if not unknown.operands:
+            return
+        a, b = self._sum(unknown.operands[0]), self._sum(unknown.operands[-1])
+        if unknown.inside is not None:
+            size = 1 << unknown.shift
+            yield f"(<= (* {size} {x}) {a} (+ (* {size} {x}) {size - 1}))"
+        elif unknown.operator == "=":
+            yield f"(= {x} {a})"
+        elif unknown.operator == "zero":
+            yield f"(= {x} (ite (= {a} 0) 1 0))"
+        elif unknown.operator == "*":
+            for this, other in ((a, b), (b, a)):
+                yield f"(=> (= {this} 0) (= {x} 0))"
+                yield f"(=> (= {this} 1) (= {x} {other}))"
+        else:
+            yield from self._bitwise(unknown, x, a, b)
+
+    def _bitwise(self, unknown: Unknown, x: str, a: str, b: str) -> Iterator[str]:
+        """Exact for single bits, and where an operand is a mask."""
+        word, is_and = self._word, unknown.operator == "&"
+        for (this, other), ones in product(permutations((a, b)), (1, word)):
+            fits = f"(<= 0 {other} {ones})"
+            full = {"&": other, "|": this, "^": f"(- {ones} {other})"}[unknown.operator]
+            yield f"(=> (and (= {this} {ones}) {fits}) (= {x} {full}))"
+            if ones == 1:
+                yield f"(=> (= {this} 0) (= {x} {'0' if is_and else other}))"
+                yield f"(=> (>= {this} 0) (<= 0 {x} {this}))" if is_and else "true"
+        if not is_and:
+            least = f"(and (>= {x} {a}) (>= {x} {b}))"
+            if unknown.operator == "^":
+                least = f"(and (>= {x} 0) (= (= {x} 0) (= {a} {b})))"
+            yield f"(=> (and (>= {a} 0) (>= {b} 0)) (and {least} (<= {x} (+ {a} {b}))))"
+            yield f"(=> (and (<= 0 {a} {word}) (<= 0 {b} {word})) (<= {x} {word}))"
+        told = [self._sum(each) for each in unknown.operands[1:-1]]
+        for whole, *parts in zip(told[::3], told[1::3], told[2::3], strict=True):
+            for (this, other), (kept, left) in product(permutations((a, b)), permutations(parts)):
+                yield f"(=> (and (= {this} {whole}) (= {other} {kept})) (= {x} {left}))"

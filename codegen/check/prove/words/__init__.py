@@ -1,0 +1,1 @@
+"""Proves that word code computes what its source does. docs/proofs.md has the method."""

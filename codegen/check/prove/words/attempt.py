@@ -1,0 +1,315 @@
+"""One comparison of a call with its source: the same inputs for both, and then the same outputs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from codegen.check.prove.execute import memory
+from codegen.check.prove.execute.call import Call
+from codegen.check.prove.execute.expression import is_zero
+from codegen.check.prove.execute.machine import State
+from codegen.check.prove.execute.values import Data, Word
+from codegen.check.prove.formulas import FormulaProver
+from codegen.check.prove.subject import Export
+from codegen.check.prove.verdict import RESULT, TIMING, Failure, Status, unproved
+from codegen.contract.claims import Number
+from codegen.contract.conditions import value_of
+from codegen.contract.formulas import Element
+from codegen.front import nodes, types
+from codegen.front.layout import limit_of, offsets_of, representation, size_of
+from codegen.front.signature import Parameter, signature_of
+
+from .elements import Fields
+from .graph import Graph
+from .lanes import Lanes
+from .numbers import Digits, Integer, bits_of, digits_of, unsigned
+from .primitives import LeftOut, Primitives
+from .search import Search
+from .source import Interpreter, unset
+from .trace import FormulaCalls, Translation
+
+Scalar = types.Word | types.PrimeField | types.BinaryField
+
+
+@dataclass(frozen=True)
+class _Output:
+    name: str
+    type: Scalar
+    expected: Any
+    shares: list[list[Word]]
+    """The words of each; there is one unless it is masked."""
+
+
+class Attempt:
+    def __init__(self, export: Export, call: Call, formulas: FormulaProver) -> None:
+        assert export.source is not None
+        self.export, self.call, self.target = export, call, export.target
+        self.signature, self.source = signature_of(export.source), export.source
+        self.graph = Graph()
+        self.search = Search(self.graph, Lanes(self.signature.takes_randomness))
+        self.fields = Fields(self.target, self.graph, self.search.variable)
+        self.primitives = Primitives(self.graph, self.fields)
+        self.translation = Translation(call, self.fields, self._at)
+        self.formula_calls = FormulaCalls(call, formulas)
+        self._bytes: dict[int, Digits] = {}
+        """What memory holds on entry, by key."""
+
+    def _at(self, site: int | None) -> None:
+        self.search.site = site or self.search.site
+
+    def prove(self) -> None:
+        """Raises a Failure, or LeftOut."""
+        inputs = {each.variable: self._input(each) for each in self.signature.parameters}
+        self._name_entry_words()
+        plain = self.source.computes if self.source.kind == "gadget" else self.source
+        assert plain is not None
+        scope = Interpreter(self.primitives).run(plain, [inputs[v] for v in self.source.parameters])
+        if self.source.result and plain.result:
+            scope[self.source.result] = scope[plain.result]
+        assumed = self._assumed()
+        self.graph.sought = len(self.graph.gates)
+        outputs = list(self._outputs(self.call.run(), scope))
+        marked = self.call.explorer.made_public
+        words = [word for each in outputs for share in each.shares for word in share]
+        if not self.fields.are_used and not self.formula_calls.used:
+            self._try_one_input(outputs, words, assumed)
+        self.translation.translate([*words, *marked])
+        for output in outputs:
+            self._compare(output, assumed)
+        for word in marked:
+            self._check_public(word)
+
+    def _scalars(self, type_: types.Type, offset: int) -> Any:
+        """Each scalar's type and offset, nested as its value is."""
+        if isinstance(type_, Scalar):
+            return type_, offset
+        pairs = zip(types.parts(type_), offsets_of(type_, self.target), strict=True)
+        return [self._scalars(part, offset + at) for part, at in pairs]
+
+    def _layout(self, parameter: Parameter) -> tuple[Any, int]:
+        """Of its first share, if it has two; and how far on the second lies."""
+        type_ = parameter.unshared if self.signature.takes_randomness else parameter.type
+        if isinstance(type_, types.Slice):
+            size = self.call.objects[parameter.name][0].size
+            type_ = types.Array(type_.element, size // size_of(type_.element, self.target))
+        is_shared = self.signature.takes_randomness and parameter.shared
+        gap = offsets_of(parameter.type, self.target)[1] if is_shared else 0
+        return self._scalars(type_, 0), gap
+
+    def _input(self, parameter: Parameter) -> Any:
+        if parameter.by_value:
+            word, type_ = self.call.passed[parameter.name], parameter.type
+            assert isinstance(type_, types.Word)
+            if isinstance(word, Data):
+                bits = [
+                    self.search.variable() for _ in range(min(type_.bits, word.high.bit_length()))
+                ]
+                self.translation.values[word] = unsigned(self.graph, bits)
+            return self.translation.value(word)
+        if parameter.mode == "out":
+            return unset(parameter.variable.type)
+        (layout, gap), (region, start) = self._layout(parameter), self.call.objects[parameter.name]
+
+        def read(item: Any) -> Any:
+            if isinstance(item, list):
+                return [read(each) for each in item]
+            return self._scalar(item[0], region.key(start + item[1]), gap)
+
+        return read(layout)
+
+    def _scalar(self, type_: Scalar, key: int, gap: int) -> Any:
+        size, graph = size_of(type_, self.target), self.graph
+        form = type_.prepared if isinstance(type_, types.BinaryField) else ""
+        used = (1 << 8 * size) - 1 if form else limit_of(type_, self.target)
+        is_reflected = isinstance(type_, types.BinaryField) and type_.reflected and not form
+        for at in range(size):
+            cell = self.call.entry.cells[key + at]
+            if isinstance(cell[0], int):
+                self._bytes[key + at] = bits_of(cell[0] >> 8 * cell[1], 8)
+            elif key + at not in self._bytes:
+                are_used = [used >> ((8 * at + k) ^ (7 * is_reflected)) for k in range(8)]
+                bits = tuple(self.search.variable() if each else 0 for each in are_used)
+                masks = tuple(self.search.variable(True) if e and gap else 0 for e in are_used)
+                self._bytes[key + at + gap] = masks
+                self._bytes[key + at] = tuple(map(graph.xor, bits, masks))
+        value = self._number(key, size)
+        if gap:
+            value = value ^ self._number(key + gap, size)
+        if isinstance(type_, types.Word):
+            return value
+        if isinstance(type_, types.PrimeField):
+            self.primitives.algebra(type_)
+            field = self.fields.prime(type_.modulus)
+            unit = representation(type_, self.target).element(1)
+            return Element(field.scaled(field.given(value, used), unit))
+        binary = self.fields.binary(type_.polynomial)
+        if form:
+            binary.prepares(value, binary.unknown(key), form)
+        return Element(binary.held(value, size, type_.reflected, form) or 0)
+
+    def _number(self, key: int, size: int) -> Integer:
+        return unsigned(self.graph, [bit for at in range(size) for bit in self._bytes[key + at]])
+
+    def _name_entry_words(self) -> None:
+        """What is no part of a value may be anything: padding, and the randomness."""
+        pieces: dict[Data, dict[int, Digits]] = {}
+        for key, (word, index, _) in self.call.entry.cells.items():
+            if isinstance(word, Data) and key > self.call.stack.key(memory.SPACING // 2):
+                if key not in self._bytes:
+                    self._bytes[key] = tuple(self.search.variable(True) for _ in range(8))
+                pieces.setdefault(word, {})[index] = self._bytes[key]
+        for word, found in pieces.items():
+            bits = [
+                bit
+                for index in range(-(-word.high.bit_length() // 8))
+                for bit in found.get(index) or [self.search.variable() for _ in range(8)]
+            ]
+            self.translation.values[word] = unsigned(self.graph, bits)
+
+    def _assumed(self) -> int:
+        """A literal for what the caller keeps to."""
+
+        def read(number: Number) -> Integer:
+            if number.argument in self.call.passed:
+                return self.translation.value(self.call.passed[number.argument])
+            return self._number(self.call.key(number), number.size)
+
+        found = 1
+        for condition in self.export.contract.requires:
+            found = self.graph.both(found, bits_of(value_of(condition, read, is_zero), 1)[0])
+        return found
+
+    def _outputs(self, state: State, scope: Mapping[nodes.Variable, Any]) -> Iterator[_Output]:
+        def each_of(name: str, item: Any, value: Any, gap: int) -> Iterator[_Output]:
+            if isinstance(item, list):
+                for part, inner in zip(item, value, strict=True):
+                    yield from each_of(name, part, inner, gap)
+            elif value is None:
+                raise LeftOut(f"it may leave part of '{name}' unset")
+            else:
+                size = size_of(item[0], self.target)
+                numbers = [Number(name, item[1] + at, size, 0) for at in sorted({0, gap})]
+                shares = [self.call.words(state, each) for each in numbers]
+                yield _Output(str(numbers[0]), item[0], value, shares)
+
+        for parameter in self.signature.parameters:
+            if parameter.mode != "in":
+                if parameter.variable not in scope:
+                    raise LeftOut(f"nothing says what it leaves in '{parameter.name}'")
+                layout, gap = self._layout(parameter)
+                yield from each_of(parameter.name, layout, scope[parameter.variable], gap)
+        returns, type_ = self.export.contract.returns, self.signature.returns
+        if returns and type_ and self.source.result:
+            words = self.call.words(state, Number("return", 0, returns.size, 0))
+            wide = types.Word(8 * max(returns.size, self.call.architecture.LEAST_BYTES))
+            extension = "sext" if type_.signed else "cast"
+            expected = self.primitives.apply(extension, wide, type_, [scope[self.source.result]])
+            yield _Output("its result", wide, expected, [words])
+
+    def _found(self, output: _Output, translation: Translation) -> Integer:
+        size, word_bits = size_of(output.type, self.target), 8 * self.call.word
+        value: Integer = 0
+        for words in output.shares:
+            bits = [bit for word in words for bit in bits_of(translation.value(word), word_bits)]
+            value = value ^ unsigned(self.graph, bits[: 8 * size])
+        return value
+
+    def _try_one_input(self, outputs: list[_Output], words: list[Word], assumed: int) -> None:
+        """Most faults show on any input, and a search for a proof would take far longer."""
+        lane = self.graph.sample(assumed).bit_length() - 1
+
+        def sampled(value: Integer) -> int:
+            bits = enumerate(digits_of(value))
+            return sum(((self.graph.sample(bit) >> lane) & 1) << at for at, bit in bits)
+
+        if lane < 0:
+            return
+        plain = Translation(self.call, Fields(self.target, self.graph, lambda: 0), lambda _: None)
+        plain.values = {word: sampled(value) for word, value in self.translation.values.items()}
+        plain.translate(words)
+        for output in outputs:
+            if self._found(output, plain) != sampled(output.expected):
+                raise self._wrong(output, self.search.input_in(lane))
+
+    def _compare(self, output: _Output, assumed: int) -> None:
+        type_, graph, size = output.type, self.graph, size_of(output.type, self.target)
+        value = self._found(output, self.translation)
+        expected = output.expected
+        if isinstance(type_, types.PrimeField):
+            field, stored = self.fields.prime(type_.modulus), representation(type_, self.target)
+            found, high = field.held(value)
+            if found != field.scaled(expected.term, stored.scale) or high > stored.limit:
+                raise self._open(output)
+            return
+        if isinstance(type_, types.BinaryField):
+            binary = self.fields.binary(type_.polynomial)
+            expected = binary.laid_out(expected.term, size, type_.reflected, type_.prepared)
+        for a, b in zip(bits_of(value, 8 * size), bits_of(expected, 8 * size), strict=True):
+            if graph.latest(a) == graph.latest(b):
+                continue
+            a, b = graph.both(assumed, a), graph.both(assumed, b)
+            if not self.search.equate(a, b):
+                # With symbols for products, an input that seems to show a fault may not.
+                ones = None if self.fields.are_used else self.search.telling_input(a, b)
+                raise self._open(output) if ones is None else self._wrong(output, ones)
+
+    def _site(self, output: _Output) -> int:
+        """Where a guess first failed, or else what computed the output."""
+        sites = (word.site for word in output.shares[-1] if isinstance(word, Data))
+        return self.search.first_doubt or next(filter(None, sites), self.call.machine.site)
+
+    def _open(self, output: _Output) -> Failure:
+        return unproved(
+            RESULT, f"{output.name} is not shown to be the source's", self._site(output)
+        )
+
+    def _wrong(self, output: _Output, ones: set[int]) -> Failure:
+        """With the input in which just these variables are 1."""
+        gates, leaves = self.graph.cone(each >> 1 for bits in self._bytes.values() for each in bits)
+        values = {0: 0} | {leaf: int(leaf in ones) for leaf in leaves}
+        self.graph.run(gates, values)
+
+        def shown(bits: Digits) -> str:
+            number = sum(
+                ((values.get(bit >> 1, bit >> 1 in ones) ^ bit) & 1) << at
+                for at, bit in enumerate(bits)
+            )
+            return number.to_bytes(len(bits) // 8, "little").hex()
+
+        inputs = {}
+        for argument in self.export.contract.arguments:
+            if argument.name in self.call.passed:
+                value = self.translation.value(self.call.passed[argument.name])
+                inputs[argument.name] = shown(bits_of(value, 8 * argument.size))
+            elif argument.kind != "out":
+                region, start = self.call.objects[argument.name]
+                keys = range(region.key(start), region.key(region.size))
+                inputs[argument.name] = "".join(shown(self._bytes[key]) for key in keys)
+        detail = f"{output.name} differs from the source's"
+        return Failure(RESULT, Status.WRONG, detail, self._site(output), inputs)
+
+    def _check_public(self, word: Data) -> None:
+        """Each bit that the assembly declassifies follows from those that the source does."""
+        graph, released = self.graph, self.primitives.declassified
+        released = {graph.latest(2 * node) >> 1 for node in released} | self._public_inputs()
+        for bit in set(bits_of(self.translation.value(word), 8 * self.call.word)):
+            if released.issuperset(graph.cone([graph.latest(bit) >> 1], released)[1]):
+                continue
+            alike = (each for each in released if graph.samples[each] == graph.samples[bit >> 1])
+            if not any(self.search.equate(bit & ~1, 2 * each) for each in [*alike, 0][-8:]):
+                raise unproved(TIMING, "it declassifies what the source does not", word.site)
+
+    def _public_inputs(self) -> set[int]:
+        bits: list[int] = []
+        for argument in self.export.contract.arguments:
+            if argument.kind == "public":
+                value = self.translation.value(self.call.passed[argument.name])
+                bits += bits_of(value, 8 * argument.size)
+            elif argument.kind in ("in", "inout"):
+                region, start = self.call.objects[argument.name]
+                for offset, size in argument.public:
+                    keys = range(region.key(start + offset), region.key(start + offset + size))
+                    bits += [bit for key in keys for bit in self._bytes.get(key, ())]
+        return {bit >> 1 for bit in bits}

@@ -1,0 +1,151 @@
+"""The three rules by which two literals may be shown equal. Nothing else joins nodes.
+
+The search says what to try: which cut, which substitution next. A bad choice only fails.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from functools import cache
+
+import z3
+
+from .graph import Graph, Sum, Weights, coefficients
+
+MOST_CASES = 20
+"""In bits."""
+
+
+def by_cases(graph: Graph, first: int, second: int, cut: Collection[int]) -> bool:
+    """Tries every value of the nodes in a cut."""
+    gates, leaves = graph.cone([first >> 1, second >> 1], cut)
+    if len(leaves) > MOST_CASES:
+        return False
+    values = {0: 0, **dict(zip(leaves, _columns(len(leaves)), strict=True))}
+    graph.run(gates, values)
+    if (first ^ second) & 1 or values[first >> 1] != values[second >> 1]:
+        return False
+    graph.record(first, second)
+    return True
+
+
+@cache
+def _columns(count: int) -> list[int]:
+    """Lane k of them holds the bits of k."""
+    every = (1 << (1 << count)) - 1
+    return [every // ((1 << (1 << at)) + 1) << (1 << at) for at in range(count)]
+
+
+def by_solver(
+    graph: Graph, first: int, second: int, cut: Collection[int], conflicts: int
+) -> bool | set[int] | None:
+    """True; or nodes of the cut that tell the two apart when just they are 1; or None."""
+    gates, leaves = graph.cone([first >> 1, second >> 1], cut)
+    names = {node: at for at, node in enumerate([0, *leaves, *gates], 1)}
+    a, b = (names[each >> 1] * (-1 if each & 1 else 1) for each in (first, second))
+    clauses = ["-1 0", f"{a} {b} 0", f"{-a} {-b} 0"]
+    for node in gates:
+        table, *inputs = graph.gates[node] or ()
+        clauses.append(_clauses(table, len(inputs)).format(*[names[k] for k in (*inputs, node)]))
+    solver = z3.SolverFor("QF_FD")
+    solver.set("max_conflicts", conflicts)
+    solver.from_string(f"p cnf {len(names)} 0\n" + "\n".join(clauses) + "\n")
+    answer = solver.check()
+    if answer == z3.unsat:
+        graph.record(first, second)
+        return True
+    if answer != z3.sat:
+        return None
+    model = solver.model()
+    return {node for node in leaves if z3.is_true(model.eval(z3.Bool(names[node])))}
+
+
+@cache
+def _clauses(table: int, count: int) -> str:
+    """One for each row: other inputs, or else this result."""
+    return "\n".join(
+        " ".join("-" * ((row >> at) & 1) + f"{{{at}}}" for at in range(count))
+        + (f" {{{count}}} 0" if (table >> row) & 1 else f" -{{{count}}} 0")
+        for row in range(1 << count)
+    )
+
+
+class Difference:
+    """A polynomial in the nodes that is 0 modulo a power of two just if two words are equal.
+
+    Each step keeps that so. If no term is left, the words are equal.
+    """
+
+    def __init__(self, graph: Graph, pairs: Sequence[tuple[int, int]]) -> None:
+        """`pairs` has the bits of the two words, lowest first."""
+        self.graph, self.pairs, self.mask = graph, pairs, (1 << len(pairs)) - 1
+        self.terms: dict[int, Weights] = {}
+        """By their latest node."""
+        self.work = 0
+        for at, (first, second) in enumerate(pairs):
+            self._add_literal(first, 1 << at)
+            self._add_literal(second, -1 << at)
+
+    def _add(self, monomial: tuple[int, ...], weight: int) -> None:
+        top = monomial[0] if monomial else 0
+        terms = self.terms.get(top)
+        if terms is None:
+            if weight & self.mask:
+                self.terms[top] = {monomial: weight}
+        elif (weight := weight + terms.get(monomial, 0)) & self.mask:
+            terms[monomial] = weight
+        elif terms.pop(monomial, 0) and not terms:
+            del self.terms[top]
+
+    def _add_literal(self, literal: int, weight: int) -> None:
+        if literal & 1:
+            self._add((), weight)
+        if literal > 1:
+            self._add((literal >> 1,), -weight if literal & 1 else weight)
+
+    def substitute(self, node: int) -> bool:
+        """Puts what a node is in place of it, wherever it is the latest; False for a variable."""
+        same, gate = self.graph.equal.get(node), self.graph.gates[node]
+        if same is not None and same >> 1 < node:
+            parts: list[tuple[tuple[int, ...], int]] = [((), 1)] if same & 1 else []
+            parts += [((same >> 1,), 1 - 2 * (same & 1))] if same > 1 else []
+        elif gate:
+            parts = [
+                (tuple([gate[at] for at in places]), weight)
+                for places, weight in coefficients(gate[0], len(gate) - 1)
+                if weight & self.mask
+            ]
+        else:
+            return False
+        terms = self.terms.pop(node)
+        self.work += len(terms) * len(parts)
+        for monomial, weight in terms.items():
+            rest = monomial[1:]
+            for nodes, factor in parts:
+                product = tuple(sorted({*rest, *nodes}, reverse=True)) if rest else nodes
+                self._add(product, weight * factor)
+        return True
+
+    def scale(self, bits: int) -> None:
+        self.mask = ((self.mask + 1) << bits) - 1
+        for terms in self.terms.values():
+            self.work += len(terms)
+            for monomial in terms:
+                terms[monomial] <<= bits
+
+    def use(self, fact: Sum, factor: int) -> None:
+        """Adds a multiple of a sum's polynomial less its digits, which is 0."""
+        polynomial = fact.polynomial()
+        self.work += len(polynomial) + len(fact.digits)
+        for monomial, weight in polynomial.items():
+            self._add(monomial, weight * factor)
+        for at, digit in enumerate(fact.digits[:-1]):
+            self._add_literal(digit, -factor << at)
+        self._add_literal(fact.digits[-1], factor << (len(fact.digits) - 1))
+
+    def conclude(self) -> bool:
+        if self.terms:
+            return False
+        for first, second in self.pairs:
+            self.graph.record(first, second)
+        return True

@@ -1,0 +1,275 @@
+"""Elements of fields, as terms in a normal form, and the bits that are known to hold them.
+
+A product is a symbol here. What the machine does to compute one is proved apart, once, against the
+contract of its function.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import reduce
+
+from codegen.contract.claims import Coefficient, Number, Operation, Term
+from codegen.contract.formulas import Formulas
+from codegen.target import Target
+
+from .graph import Graph
+from .numbers import Digits, Integer, bits_of, digits_of, look_up, unsigned
+
+Fresh = Callable[[], int]
+"""Gives a new variable."""
+Linear = tuple[tuple[int, int], ...]
+"""Symbols, in order, with their coefficients. Symbol 0 is the number 1."""
+
+
+@dataclass
+class _Choice:
+    """An element that the source picks by an index, which the machine may pick bit by bit."""
+
+    index: Integer
+    entries: Mapping[int, int]
+    result: int
+
+
+class Residues(Formulas):
+    """Modulo an odd prime. A term's index stands for a sum of symbols."""
+
+    def __init__(self, target: Target, graph: Graph, fresh: Fresh, modulus: int) -> None:
+        super().__init__(target)
+        self.graph, self.fresh, self.modulus = graph, fresh, modulus
+        self._sums: list[Linear] = []
+        self._indices: dict[Linear, int] = {}
+        self._symbols: dict[object, int] = {(): 0}
+        self._held: dict[Digits, tuple[int, int]] = {}
+        """For a number: the term that it is congruent to, and its greatest value."""
+        self._holder: dict[int, tuple[Integer, int]] = {}
+        self._least: dict[int, Integer] = {}
+        self._zero: dict[int, int] = {}
+        self._choices: list[_Choice] = []
+
+    def _index(self, weights: Mapping[int, int]) -> int:
+        p = self.modulus
+        linear = tuple(sorted((each, k % p) for each, k in weights.items() if k % p))
+        if linear not in self._indices:
+            self._indices[linear] = len(self._sums)
+            self._sums.append(linear)
+        return self._indices[linear]
+
+    def _symbol(self, key: object, weight: int = 1) -> int:
+        return self._index({self._symbols.setdefault(key, len(self._symbols)): weight})
+
+    def constant_of(self, term: int) -> int | None:
+        linear = self._sums[term]
+        return None if linear and linear[-1][0] else sum(weight for _, weight in linear)
+
+    def scaled(self, term: int, factor: int) -> int:
+        return self._index({each: weight * factor for each, weight in self._sums[term]})
+
+    def _monic(self, term: int) -> tuple[int, int]:
+        """A factor, and the term without it."""
+        factor = self._sums[term][-1][1]
+        return factor, term if factor == 1 else self.scaled(term, pow(factor, -1, self.modulus))
+
+    def term(self, term: Term) -> int:
+        match term:
+            case int(value):
+                return self._index({0: value})
+            case Operation("+" | "-" as sign, left, right):
+                weights = dict(self._sums[left])
+                for each, weight in self._sums[right]:
+                    weights[each] = weights.get(each, 0) + (weight if sign == "+" else -weight)
+                return self._index(weights)
+            case Operation("*", left, right):
+                for this, other in ((left, right), (right, left)):
+                    if (known := self.constant_of(this)) is not None:
+                        return self.scaled(other, known)
+                (a, left), (b, right) = self._monic(left), self._monic(right)
+                return self._symbol(("*", min(left, right), max(left, right)), a * b)
+            case Operation("^", left, exponent):
+                if (known := self.constant_of(left)) is not None or not exponent:
+                    return self.term(pow(known or 0, exponent, self.modulus))
+                if exponent <= 2:
+                    return left if exponent == 1 else self.apply("*", left, left)
+                factor, left = self._monic(left)
+                return self._symbol(("^", left, exponent), pow(factor, exponent, self.modulus))
+        assert isinstance(term, Coefficient)
+        return self._symbol(term)
+
+    def stored(self, term: int, limit: int) -> Integer:
+        """Some number up to the limit that is congruent to the term."""
+        if limit < self.modulus:
+            return self.least(term)
+        value = unsigned(self.graph, [self.fresh() for _ in range(limit.bit_length())])
+        self._hold(value, term, limit)
+        return value
+
+    def least(self, term: int) -> Integer:
+        if (known := self.constant_of(term)) is not None:
+            return known
+        if term not in self._least:
+            bits = [self.fresh() for _ in range(self.modulus.bit_length())]
+            self._least[term] = unsigned(self.graph, bits)
+        self._hold(self._least[term], term, self.modulus - 1)
+        return self._least[term]
+
+    def zero_test(self, term: int) -> int:
+        """A literal: whether the term is 0."""
+        if (known := self.constant_of(term)) is not None:
+            return int(not known)
+        monic = self._monic(term)[1]
+        if monic not in self._zero:
+            self._zero[monic] = self.fresh()
+        return self._zero[monic]
+
+    def given(self, value: Integer, limit: int) -> int:
+        """An input, which the caller keeps within a limit."""
+        term = self._symbol(digits_of(value))
+        self._hold(value, term, limit)
+        return term
+
+    def _hold(self, value: Integer, term: int, limit: int) -> None:
+        self._held.setdefault(digits_of(value), (term, limit))
+        self._holder[term] = value, limit
+
+    def held(self, value: Integer, looks_further: bool = True) -> tuple[int, int]:
+        """The term that a number is congruent to, and its greatest value."""
+        if isinstance(value, int):
+            return self.term(value), value
+        digits = tuple(map(self.graph.latest, value.digits))
+        waiting: list[_Choice] = []
+        while looks_further and digits not in self._held and self._choices:
+            if not self._make(choice := self._choices.pop()):
+                waiting.append(choice)
+        self._choices += reversed(waiting)
+        return self._held.get(digits) or (self._symbol(digits), (1 << (len(digits) - 1)) - 1)
+
+    def chosen(self, index: Integer, entries: Mapping[int, int], scale: int) -> int:
+        """An entry, by an index. In memory each is `scale` times its term."""
+        if len(set(entries.values())) == 1:
+            return next(iter(entries.values()))
+        term = self._symbol((digits_of(index), tuple(entries.items())))
+        stored = {key: self.scaled(each, scale) for key, each in entries.items()}
+        self._choices.insert(0, _Choice(index, stored, self.scaled(term, scale)))
+        return term
+
+    def _make(self, choice: _Choice) -> bool:
+        """The same choice among numbers that hold the entries, if there are such by now."""
+        holders = {}
+        for key, term in choice.entries.items():
+            known = self.constant_of(term)
+            if known is None and term not in self._holder:
+                return False
+            holders[key] = self._holder[term] if known is None else (known, known)
+        sought, self.graph.sought = self.graph.sought, len(self.graph.gates)
+        value = look_up(self.graph, choice.index, {key: v for key, (v, _) in holders.items()})
+        self.graph.sought = sought
+        self._hold(value, choice.result, max(limit for _, limit in holders.values()))
+        return True
+
+
+class Polynomials(Formulas):
+    """Over GF(2), modulo a polynomial. A term's index stands for the bits of its remainder."""
+
+    def __init__(self, target: Target, graph: Graph, fresh: Fresh, modulus: int) -> None:
+        super().__init__(target)
+        self.graph, self.fresh, self.modulus = graph, fresh, modulus
+        self.degree = modulus.bit_length() - 1
+        self.bits: list[Digits] = []
+        self._indices: dict[Digits, int] = {}
+        self._symbols: dict[object, int] = {}
+        self._prepared: dict[tuple[int, str], Integer] = {}
+        self._plain: dict[tuple[Digits, str], int] = {}
+
+    def reduced(self, coefficients: Digits) -> int:
+        bits = [*coefficients, *[0] * self.degree]
+        lower = [at for at in range(self.degree) if (self.modulus >> at) & 1]
+        for top in reversed(range(self.degree, len(coefficients))):
+            for at in lower:
+                place = top - self.degree + at
+                bits[place] = self.graph.xor(bits[place], bits[top])
+        key = tuple(map(self.graph.latest, bits[: self.degree]))
+        if key not in self._indices:
+            self._indices[key] = len(self.bits)
+            self.bits.append(key)
+        return self._indices[key]
+
+    def _symbol(self, key: object) -> int:
+        if key not in self._symbols:
+            self._symbols[key] = self.reduced(tuple(self.fresh() for _ in range(self.degree)))
+        return self._symbols[key]
+
+    def term(self, term: Term) -> int:
+        match term:
+            case int(value):
+                return self.reduced(digits_of(value))
+            case Operation("+" | "-", left, right):
+                return self.reduced(tuple(map(self.graph.xor, self.bits[left], self.bits[right])))
+            case Operation("*", left, right):
+                if min(max(self.bits[left]), max(self.bits[right])) < 2:
+                    return self.reduced(carryless(self.graph, self.bits[left], self.bits[right]))
+                return self._symbol((min(left, right), max(left, right)))
+            case Operation("^", left, 2):
+                return self.apply("*", left, left)
+        assert not isinstance(term, Number)
+        return self._symbol(term)
+
+    def held(self, value: Integer, size: int, reflected: bool, form: str) -> int | None:
+        """The term that lies so in memory, if one is known to."""
+        if not form:
+            return self.reduced(_ordered(bits_of(value, 8 * size), reflected))
+        return self._plain.get((tuple(map(self.graph.latest, digits_of(value))), form))
+
+    def laid_out(self, term: int, size: int, reflected: bool, form: str) -> Integer:
+        """A prepared form is a symbol too: only formulas read and write one."""
+        if not form:
+            bits = (*self.bits[term], *[0] * (8 * size - self.degree))
+            return unsigned(self.graph, _ordered(bits, reflected))
+        if (term, form) not in self._prepared:
+            self.prepares(unsigned(self.graph, [self.fresh() for _ in range(8 * size)]), term, form)
+        return self._prepared[term, form]
+
+    def prepares(self, value: Integer, term: int, form: str) -> None:
+        self._prepared[term, form], self._plain[digits_of(value), form] = value, term
+
+    def unknown(self, name: object) -> int:
+        return self._symbol(("input", name))
+
+
+def _ordered(bits: Digits, reflected: bool) -> Digits:
+    return tuple(bits[at ^ 7] for at in range(len(bits))) if reflected else bits
+
+
+def carryless(graph: Graph, left: Digits, right: Digits) -> Digits:
+    left, right = sorted((left, right))
+    return tuple(
+        reduce(
+            graph.xor,
+            [graph.both(a, right[at - k]) for k, a in enumerate(left) if 0 <= at - k < len(right)],
+            0,
+        )
+        for at in range(len(left) + len(right))
+    )
+
+
+class Fields:
+    """Those of one proof, by modulus."""
+
+    def __init__(self, target: Target, graph: Graph, fresh: Fresh) -> None:
+        self.target, self.graph, self.fresh = target, graph, fresh
+        self._primes: dict[int, Residues] = {}
+        self._binary: dict[int, Polynomials] = {}
+
+    @property
+    def are_used(self) -> bool:
+        return bool(self._primes or self._binary)
+
+    def prime(self, modulus: int) -> Residues:
+        if modulus not in self._primes:
+            self._primes[modulus] = Residues(self.target, self.graph, self.fresh, modulus)
+        return self._primes[modulus]
+
+    def binary(self, modulus: int) -> Polynomials:
+        if modulus not in self._binary:
+            self._binary[modulus] = Polynomials(self.target, self.graph, self.fresh, modulus)
+        return self._binary[modulus]

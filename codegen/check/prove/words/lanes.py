@@ -1,0 +1,37 @@
+"""The sample inputs that steer the search."""
+
+from random import Random
+
+from .graph import LANES
+
+HALF = LANES // 2
+_SKEWED = 32
+"""So many lanes are mostly zeros, and as many mostly ones, which makes carries run far."""
+_RARE = 6
+
+
+class Lanes:
+    def __init__(self, is_masked: bool) -> None:
+        """In masked code the two halves of the lanes differ in their masks alone."""
+        self.is_masked, self._random = is_masked, Random(0)
+        self._uniform = (1 << HALF) - (1 << 2 * _SKEWED)
+        self._uniform |= self._uniform << HALF
+
+    def skewed(self, random: Random, width: int = HALF) -> int:
+        sparse = (1 << 2 * _SKEWED) - 1
+        for _ in range(4):
+            sparse &= random.getrandbits(2 * _SKEWED)
+        sparse &= ~(1 | 1 << _SKEWED)
+        return (sparse ^ ((1 << _SKEWED) - 1) << _SKEWED) | (
+            random.getrandbits(width - 2 * _SKEWED) << 2 * _SKEWED
+        )
+
+    def fresh(self, is_mask: bool) -> int:
+        low = self.skewed(self._random)
+        repeats = self.is_masked and not is_mask
+        return low | (low if repeats else self._random.getrandbits(HALF)) << HALF
+
+    def is_rare(self, sample: int) -> bool:
+        """Whether it is nearly constant on uniform inputs, so that equal samples mean little."""
+        ones = (sample & self._uniform).bit_count()
+        return min(ones, self._uniform.bit_count() - ones) < _RARE

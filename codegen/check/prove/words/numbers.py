@@ -1,0 +1,256 @@
+"""Integers whose bits are literals. Instruction semantics and the source both compute on them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from itertools import zip_longest
+from typing import TypeAlias
+
+from .graph import ALL_LANES, MAJORITY, XOR3, Graph, Sum, Weights
+
+Integer: TypeAlias = "Symbolic | int"
+Digits = tuple[int, ...]
+"""Two's complement, lowest first. The last is the sign, which goes on for ever."""
+Part = tuple[int, tuple[Digits, ...]]
+"""A weight, and one or two factors."""
+MOST_GATE_PRODUCTS = 81
+"""A product of more pairs of digits has no gates; only its sum says what it is."""
+MOST_TABLE_BITS = 10
+
+
+class Symbolic:
+    """A sum of parts, which gets digits when they are asked for."""
+
+    __slots__ = ("_digits", "constant", "graph", "parts")
+
+    def __init__(
+        self, graph: Graph, parts: tuple[Part, ...], constant: int, digits: Digits | None = None
+    ) -> None:
+        self.graph, self.parts, self.constant, self._digits = graph, parts, constant, digits
+
+    @property
+    def digits(self) -> Digits:
+        if self._digits is None:
+            self._digits = _digits_of_sum(self.graph, self.parts, self.constant)
+        return self._digits
+
+    def __add__(self, other: Integer) -> Integer:
+        if isinstance(other, int):
+            return Symbolic(self.graph, self.parts, self.constant + other) if other else self
+        return Symbolic(self.graph, self.parts + other.parts, self.constant + other.constant)
+
+    def __sub__(self, other: Integer) -> Integer:
+        return self + other * -1
+
+    def __rsub__(self, other: int) -> Integer:
+        return self * -1 + other
+
+    def __mul__(self, other: Integer) -> Integer:
+        if isinstance(other, int):
+            parts = tuple((weight * other, factors) for weight, factors in self.parts)
+            return Symbolic(self.graph, parts, self.constant * other) if other else 0
+        short, long = sorted((self.digits, other.digits), key=lambda each: (len(each), each))
+        if len(short) == 2 and not short[1]:
+            return number(self.graph, [self.graph.both(short[0], each) for each in long])
+        return Symbolic(self.graph, ((1, (short, long)),), 0)
+
+    def __lshift__(self, amount: int) -> Integer:
+        return number(self.graph, (0,) * amount + self.digits)
+
+    def __rshift__(self, amount: int) -> Integer:
+        digits = self.digits
+        return number(self.graph, digits[amount:] or digits[-1:])
+
+    def _bitwise(self, other: Integer, gate: Callable[[int, int], int]) -> Integer:
+        a, b = self.digits, digits_of(other)
+        pairs = zip_longest(a, b, fillvalue=a[-1] if len(a) < len(b) else b[-1])
+        return number(self.graph, [gate(x, y) for x, y in pairs])
+
+    def __and__(self, other: Integer) -> Integer:
+        if isinstance(other, int) and other >= 0 and not other & (other + 1):
+            return unsigned(self.graph, bits_of(self, other.bit_length()))
+        return self._bitwise(other, self.graph.both)
+
+    def __or__(self, other: Integer) -> Integer:
+        return self._bitwise(other, self.graph.either)
+
+    def __xor__(self, other: Integer) -> Integer:
+        return self._bitwise(other, self.graph.xor)
+
+    __radd__, __rmul__, __rand__, __ror__, __rxor__ = __add__, __mul__, __and__, __or__, __xor__
+
+    def is_zero(self) -> Integer:
+        found = 1
+        for digit in sorted(set(self.digits)):
+            found = self.graph.both(found, digit ^ 1)
+        self.graph.tests.add(found >> 1)
+        return unsigned(self.graph, [found])
+
+
+def number(graph: Graph, digits: Sequence[int]) -> Integer:
+    if max(digits) < 2:
+        return sum(bit << at for at, bit in enumerate(digits)) - (digits[-1] << len(digits))
+    kept = _trimmed(digits)
+    return Symbolic(graph, ((1, (kept,)),), 0, kept)
+
+
+def unsigned(graph: Graph, bits: Sequence[int]) -> Integer:
+    return number(graph, (*bits, 0))
+
+
+def _trimmed(digits: Sequence[int]) -> Digits:
+    end = len(digits)
+    while end > 1 and digits[end - 2] == digits[-1]:
+        end -= 1
+    return tuple(digits[:end])
+
+
+def digits_of(value: Integer) -> Digits:
+    if isinstance(value, int):
+        return tuple([(value >> at) & 1 for at in range(value.bit_length() + 1)])
+    return value.digits
+
+
+def bits_of(value: Integer, count: int) -> Digits:
+    """Its lowest bits, with no sign after them."""
+    digits = digits_of(value)
+    return digits[:count] + digits[-1:] * (count - len(digits))
+
+
+def choose(graph: Graph, condition: int, yes: Integer, no: Integer) -> Integer:
+    if condition < 2 or yes is no:
+        return yes if condition else no
+    count = max(len(digits_of(yes)), len(digits_of(no)))
+    pairs = zip(bits_of(yes, count), bits_of(no, count), strict=True)
+    return number(graph, [graph.choose(condition, a, b) for a, b in pairs])
+
+
+def look_up(graph: Graph, index: Integer, entries: Mapping[int, Integer]) -> Integer:
+    """The index is one of the keys. Any other gives some value."""
+    bits = bits_of(index, max(entries).bit_length())
+    nodes = list(dict.fromkeys(bit >> 1 for bit in bits if bit > 1))
+    keys = [sum((bit & 1) << at for at, bit in enumerate(bits))]
+    for node in nodes:
+        change = sum(1 << at for at, bit in enumerate(bits) if bit >> 1 == node)
+        keys += [key ^ change for key in keys]
+    rows, literals = [entries.get(key, 0) for key in keys], [2 * node for node in nodes]
+    numbers = tuple(row for row in rows if isinstance(row, int))
+    if len(numbers) == len(rows) and 0 < len(nodes) <= MOST_TABLE_BITS:
+        tables = graph.memo.get(numbers)
+        if not isinstance(tables, list):
+            tables = graph.memo[numbers] = [
+                sum(((row >> at) & 1) << k for k, row in enumerate(numbers))
+                for at in range(max(numbers).bit_length())
+            ]
+        return unsigned(graph, [graph.gate(table, literals) for table in tables])
+    for literal in literals:
+        rows = [choose(graph, literal, rows[k + 1], rows[k]) for k in range(0, len(rows), 2)]
+    return rows[0]
+
+
+def _weighted(digits: Digits) -> list[tuple[int, int]]:
+    last = len(digits) - 1
+    return [((-1 if at == last else 1) << at, each) for at, each in enumerate(digits) if each]
+
+
+def _polynomial(parts: Sequence[Part], constant: int) -> Weights:
+    total: Weights = {(): constant}
+    for scale, factors in parts:
+        terms: Weights = {(): scale}
+        for digits in factors:
+            linear: Weights = {(): 0}
+            for weight, literal in _weighted(digits):
+                linear[()] += weight * (literal & 1)
+                if literal > 1:
+                    key = (literal >> 1,)
+                    linear[key] = linear.get(key, 0) + (-weight if literal & 1 else weight)
+            before, terms = terms, {}
+            for a, x in before.items():
+                for b, y in linear.items() if x else ():
+                    key_ab = b if a == b else a + b if a > b else b + a
+                    terms[key_ab] = terms.get(key_ab, 0) + x * y
+        for monomial, weight in terms.items():
+            total[monomial] = total.get(monomial, 0) + weight
+    return total
+
+
+def _digits_of_sum(graph: Graph, parts: tuple[Part, ...], constant: int) -> Digits:
+    key = (tuple(sorted(parts)), constant)
+    found = graph.memo.get(key)
+    if isinstance(found, tuple):
+        return found
+    first, observer = len(graph.gates), graph.observer
+    if any(len(f) > 1 and len(f[0]) * len(f[1]) > MOST_GATE_PRODUCTS for _, f in parts):
+        *samples, sign = _product_samples(graph, parts, constant)
+        factors = [each for _, listed in parts for each in listed]
+        is_signed = min(constant, *(w for w, _ in parts)) < 0 or any(each[-1] for each in factors)
+        digits = [*map(graph.variable, samples), graph.variable(sign) if is_signed else 0]
+    else:
+        digits = _adders(graph, _polynomial(parts, constant))
+    made = Sum(partial(_polynomial, parts, constant), digits)
+    operands = {digit >> 1 for _, listed in parts for each in listed for digit in each}
+    own = {digit >> 1 for digit in digits if digit > 1} - operands
+    for node in own:
+        graph.sums.setdefault(node, made)
+    if observer and (new := sorted(node for node in own if node >= first)):
+        observer.sum_made(made, new)
+    if own:
+        made.digits = digits = [graph.latest(digit) for digit in digits]
+    found = graph.memo[key] = _trimmed(digits)
+    return found
+
+
+def _columns(terms: Sequence[tuple[int, int]], low: int, high: int) -> list[list[int]]:
+    """Terms of positive weight, each in the columns where its weight has a 1; and a sign's."""
+    columns: list[list[int]] = [[] for _ in range(max(high, ~low, 0).bit_length() + 1)]
+    for weight, item in terms:
+        weight &= (1 << len(columns)) - 1
+        while weight:
+            columns[(weight & -weight).bit_length() - 1].append(item)
+            weight &= weight - 1
+    return columns
+
+
+def _adders(graph: Graph, polynomial: Weights) -> list[int]:
+    """Ripple carries. So a sum has the same gates whether it is made whole or limb by limb."""
+    low, terms = polynomial.pop(()), []
+    for monomial, weight in polynomial.items():
+        literal = graph.both(2 * monomial[0], 2 * monomial[-1]) if weight else 0
+        if literal:
+            terms.append((abs(weight), literal ^ (weight < 0)))
+            low += min(weight, 0)
+    columns = _columns([*terms, (low, 1)], low, low + sum(weight for weight, _ in terms))
+    observer, digits = graph.observer, []
+    for at, column in enumerate(columns[: len(columns) - (low >= 0)]):
+        while len(column) > 1:
+            three, column = [*column[:3], 0][:3], column[3:]
+            if at + 1 < len(columns) - (low >= 0):
+                columns[at + 1].append(graph.gate(MAJORITY, three))
+            graph.observer = observer if column else None  # it sees the digits together
+            column.append(graph.gate(XOR3, three))
+            graph.observer = observer
+        digits.append(column[0] if column else 0)
+    return digits + [0] * (low >= 0)
+
+
+def _product_samples(graph: Graph, parts: Sequence[Part], constant: int) -> list[int]:
+    """One for each digit that the sum may need."""
+    low, terms = constant, []
+    for scale, factors in parts:
+        products = [(scale, ALL_LANES)]
+        for digits in factors:
+            weighted = [(weight, graph.sample(each)) for weight, each in _weighted(digits)]
+            products = [(a * b, x & y) for a, x in products for b, y in weighted]
+        terms += [(w, lanes) if w > 0 else (-w, lanes ^ ALL_LANES) for w, lanes in products]
+        low += sum(weight for weight, _ in products if weight < 0)
+    columns = _columns([*terms, (low, ALL_LANES)], low, low + sum(weight for weight, _ in terms))
+    samples, carries = [], list[int]()
+    for column in columns:
+        column += [*carries, 0]
+        total, carries = column[0], []
+        for a, b in zip(column[1::2], [*column[2::2], 0], strict=False):
+            carries.append((a & b) | (total & (a ^ b)))
+            total ^= a ^ b
+        samples.append(total)
+    return samples

@@ -1,0 +1,98 @@
+"""The verdict on an op's result, by comparison with its source."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from codegen.check.prove.execute.call import Call, Overlay
+from codegen.check.prove.execute.code import Code
+from codegen.check.prove.formulas import FormulaProver
+from codegen.check.prove.samples import Sample, described, lengths_in
+from codegen.check.prove.subject import Export
+from codegen.check.prove.verdict import RESULT, Failure, Status, Verdict
+from codegen.contract.claims import Number
+
+from .attempt import Attempt
+from .primitives import LeftOut, NeedsNumbers
+
+MOST_SAMPLES, MOST_SAMPLED_NODES = 12, 200_000
+
+
+class WordResult:
+    def __init__(self, code: Code, export: Export, formulas: FormulaProver) -> None:
+        self.code, self.export, self.formulas = code, export, formulas
+        self.relies_on: set[str] = set()
+        """The private formulas whose contracts were taken for granted."""
+        self.nodes = 0
+        self._context = ""
+
+    def verdict(self) -> Verdict:
+        name = self.export.contract.name
+        try:
+            status, detail = self._prove()
+        except LeftOut as reason:
+            return Verdict(name, RESULT, Status.PARTLY, f"only tests check it, since {reason}")
+        except Failure as failure:
+            failure.claim = RESULT
+            return failure.verdict(name, self.code.listing.describe, self._context)
+        return Verdict(name, RESULT, status, detail)
+
+    def _prove(self) -> tuple[Status, str]:
+        contract = self.export.contract
+        numbers = contract.public_numbers()
+        if not lengths_in(contract):
+            try:
+                self._compare({})
+                return Status.PROVED, "it equals its source, for all inputs"
+            except NeedsNumbers:
+                if not numbers:
+                    raise
+        tried = self._sampled(numbers)
+        return (
+            Status.PARTLY,
+            f"it equals its source for all data, at {tried} samples of its lengths",
+        )
+
+    def _sampled(self, numbers: Sequence[Number]) -> int:
+        samples = _spread(list(self.export.samples(numbers)))
+        for count, sample in enumerate(samples[:MOST_SAMPLES], 1):
+            self._compare(sample)
+            if self.nodes > MOST_SAMPLED_NODES:
+                return count
+        if not samples:
+            raise LeftOut("no input was found that it admits")
+        return len(samples[:MOST_SAMPLES])
+
+    def _compare(self, sample: Sample) -> None:
+        apart = self._attempt({}, sample)
+        for overlay in self.export.overlays():
+            if not self._is_harmless(apart, overlay):
+                self._attempt(overlay, sample)
+
+    def _attempt(self, overlay: Overlay, sample: Sample) -> Call:
+        clauses = [f"{name} is {home}" for name, (home, _) in overlay.items()]
+        clauses += [described(sample)] if sample else []
+        self._context = "".join(f", where {each}" for each in clauses)
+        call = Call(self.code, self.export.contract, overlay, sample, keeps_history=True)
+        attempt = Attempt(self.export, call, self.formulas)
+        attempt.prove()
+        self.relies_on |= attempt.formula_calls.used
+        self.nodes += len(attempt.graph.gates) + call.machine.time
+        return call
+
+    @staticmethod
+    def _is_harmless(apart: Call, overlay: Overlay) -> bool:
+        """Whether each input has been read for the last time before its output is written."""
+        accesses, regions = apart.machine.accesses, apart.objects
+        for name, (home, _) in overlay.items():
+            read = accesses.get(("reads", regions[name][0]))
+            written = accesses.get(("writes", regions[home][0]))
+            if read and written and read[1] >= written[0]:
+                return False
+        return True
+
+
+def _spread(samples: list[Sample]) -> list[Sample]:
+    """So ordered that any first few are far apart."""
+    ranked = sorted(samples, key=lambda sample: sum(sample.values()))
+    return [ranked[at] for at in sorted(range(len(ranked)), key=lambda at: f"{at:016b}"[::-1])]

@@ -1,0 +1,258 @@
+"""Guesses from the samples which nodes are equal, and looks for a proof that the checker takes.
+
+Nothing here is trusted. The source's nodes come first, so each of the machine's that has a
+counterpart gives way to it at once, and the next proof need only reach back that far.
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from random import Random
+
+from .checker import Difference, by_cases, by_solver
+from .graph import Graph, Sum
+from .lanes import Lanes
+from .shares import Shares
+
+GLANCE, QUICK, THOROUGH = 12, 150, 30_000
+"""How many terms an attempt by algebra may write."""
+PER_DIGIT = 400
+SMALL_CUT, LARGEST_CONE = 13, 20_000
+CONFLICTS, LAST_CONFLICTS = 3_000, 60_000
+PATIENCE = 12
+"""So many long attempts may fail, and one more for each that succeeds, up to this."""
+MOST_CANDIDATES = 3
+NEAR = 48
+
+
+class Search:
+    def __init__(self, graph: Graph, lanes: Lanes) -> None:
+        self.graph, self.lanes, graph.observer = graph, lanes, self
+        self.shares = Shares(graph) if lanes.is_masked else None
+        self.patience = PATIENCE
+        self.first_doubt: int | None = None
+        """The site of the first guess that long attempts neither proved nor refuted."""
+        self.site: int | None = None
+        self.counts: Counter[str] = Counter()
+        self._first: dict[int, int] = {0: 0}
+        self._others: dict[int, list[int]] = {}
+        """Nodes that have the samples of an earlier one, and were not shown equal to it."""
+        self._tried: set[tuple[int, int]] = set()
+        self._random = Random(0)
+
+    def variable(self, is_mask: bool = False) -> int:
+        literal = self.graph.variable(self.lanes.fresh(is_mask))
+        self.node_made(literal >> 1)
+        return literal
+
+    def _candidates(self, node: int) -> list[int]:
+        sample = self.graph.samples[node]
+        first = self._first.get(sample, node)
+        listed = [*reversed(self._others.get(sample, [])[-MOST_CANDIDATES:]), first]
+        return [each for each in listed if each != node]
+
+    def node_made(self, node: int) -> None:
+        sample = self.graph.samples[node]
+        if self._first.setdefault(sample, node) == node:
+            if self.shares:
+                self.shares.node_made(node, self._by_algebra)
+            return
+        if self.lanes.is_rare(sample):
+            for other in self._candidates(node)[::-1]:
+                if self._by_algebra([(2 * node, 2 * other)], GLANCE):
+                    return
+        elif self.graph.gates[node] and self._settle(node, self._candidates(node)):
+            return
+        self._others.setdefault(sample, []).append(node)
+
+    def _settle(self, node: int, others: Sequence[int]) -> bool:
+        if any(self._by_algebra([(2 * node, 2 * other)], QUICK) for other in others):
+            return True
+        others = [each for each in others if each < self.graph.sought]
+        if not others or self.patience <= 0:
+            return False
+        for other in others:
+            if self.equate(2 * node, 2 * other, CONFLICTS):
+                self.patience = min(self.patience + 1, PATIENCE)
+                return True
+        self.patience -= 1
+        self.counts["failed"] += 1
+        self.first_doubt = self.site if self.first_doubt is None else self.first_doubt
+        return False
+
+    def sum_made(self, made: Sum, nodes: Sequence[int]) -> None:
+        """Sums that are grouped in another way share no carries, so whole runs are compared."""
+        graph, new = self.graph, set(nodes)
+        for pairs in self._runs(made):
+            is_news = any(graph.latest(a) != b and a >> 1 in new for a, b in pairs)
+            budget = PER_DIGIT * len(made.digits) + 8 * len(made.polynomial()) * is_news
+            if is_news and self._by_algebra(pairs, budget * (4 if graph.sought else 1)):
+                self.counts["sums"] += 1
+        for node in nodes:
+            if node not in graph.equal:
+                self.node_made(node)
+
+    def _runs(self, made: Sum) -> Iterator[list[tuple[int, int]]]:
+        """Digits in a row, each with an older literal that has its samples."""
+        graph, digits = self.graph, made.digits
+        votes, plain = Counter[tuple[Sum, int]](), list[tuple[int, int]]()
+        for at, digit in enumerate(digits):
+            others = self._candidates(digit >> 1)
+            if len(plain) == at and (
+                others or self._first.get(graph.samples[digit >> 1]) is not None
+            ):
+                plain.append((digit, 2 * others[-1] + (digit & 1) if others else digit))
+            for other in others:
+                fact, literal = graph.sums.get(other), 2 * other + (digit & 1)
+                if fact and fact is not made and literal in fact.digits:
+                    votes[fact, fact.digits.index(literal) - at] += 1
+        for (fact, shift), _ in votes.most_common(2):
+            run: list[tuple[int, int]] = []
+            for at in range(max(-shift, 0), min(len(digits), len(fact.digits) - shift) - 1):
+                if graph.sample(digits[at]) == graph.sample(fact.digits[at + shift]):
+                    run.append((digits[at], fact.digits[at + shift]))
+                elif run:
+                    break
+            if len(run) > 1:
+                yield run
+                yield run[:-1]  # a carry that is rare only seems to match
+        if len(plain) > 2:
+            yield plain[: len(digits) - 1]
+
+    def _by_algebra(self, pairs: Sequence[tuple[int, int]], budget: int) -> bool:
+        """Substitutes for the latest node until nothing is left."""
+        difference, used = Difference(self.graph, pairs), set[Sum]()
+        terms, sums = difference.terms, self.graph.sums if len(pairs) > 1 else {}
+        while terms and difference.work < budget:
+            node = max(terms)
+            fact = sums.get(node)
+            if fact and fact not in used and self._use(difference, fact):
+                used.add(fact)
+                budget += 2 * len(fact.digits) ** 2 * (self.graph.gates[node] is None)
+            elif not node or not difference.substitute(node):
+                break
+        self.counts["work"] += difference.work
+        return difference.conclude()
+
+    def _use(self, difference: Difference, fact: Sum) -> bool:
+        """Cancels the lowest digit that is the sum's own, and with luck all the others."""
+        for at, digit in enumerate(fact.digits):
+            node = digit >> 1
+            weight = difference.terms.get(node, {}).get((node,))
+            if weight and self.graph.sums.get(node) is fact:
+                lacking = max(at - ((weight & -weight).bit_length() - 1), 0)
+                if lacking:
+                    difference.scale(lacking)
+                is_negative = (digit & 1) != (at == len(fact.digits) - 1)
+                difference.use(fact, (-weight if is_negative else weight) << lacking >> at)
+                return True
+        return False
+
+    def equate(self, first: int, second: int, conflicts: int = LAST_CONFLICTS) -> bool:
+        """Every method in turn, the cheapest first."""
+        graph, pairs = self.graph, [(first, second)]
+        if graph.latest(first) == graph.latest(second):
+            return True
+        if graph.sample(first) != graph.sample(second):
+            return False
+        if self._by_small_cut(first, second):
+            self.counts["cases"] += 1
+            return True
+        if self._join_tests(first >> 1, second >> 1) and self._by_algebra(pairs, QUICK):
+            return True
+        if self._by_algebra(pairs, THOROUGH):
+            self.counts["algebra"] += 1
+            return True
+        return self._by_solver(first, second, conflicts)
+
+    def _cuts(self, first: int, second: int) -> Iterator[tuple[set[int], int]]:
+        """Ever earlier cuts, each with the number of gates after it."""
+        cut, gates = {first >> 1, second >> 1} - {0}, self.graph.gates
+        pending, count = sorted(-node for node in cut), 0
+        while pending and count < LARGEST_CONE:
+            node = -heapq.heappop(pending)
+            if gate := gates[node]:
+                cut.remove(node)
+                for each in gate[1:]:
+                    if each not in cut:
+                        cut.add(each)
+                        heapq.heappush(pending, -each)
+                count += 1
+                if -pending[0] < min(first, second) >> 1 or second < 2:
+                    yield cut, count
+        yield cut, LARGEST_CONE
+
+    def _by_small_cut(self, first: int, second: int) -> bool:
+        spent, start, least = 0, 0, SMALL_CUT + 1
+        for cut, count in self._cuts(first, second):
+            start = start or count
+            if count > start + 10 * NEAR or spent > 40 * start + 4000:
+                break
+            if len(cut) <= SMALL_CUT and (len(cut) <= least or count < NEAR):
+                if by_cases(self.graph, first, second, cut):
+                    return True
+                spent += count
+            least = len(cut)
+        return False
+
+    def _by_solver(self, first: int, second: int, conflicts: int) -> bool:
+        """At cuts of doubling depth, but for those that random values already show too late."""
+        graph, checked = self.graph, 0
+        for cut, count in self._cuts(first, second):
+            if count < checked + checked // 2 + 4 and count < LARGEST_CONE:
+                continue
+            checked = count
+            gates, leaves = graph.cone([first >> 1, second >> 1], cut)
+            values = {0: 0} | {leaf: self.lanes.skewed(self._random) for leaf in leaves}
+            graph.run(gates, values)
+            if values[first >> 1] != values[second >> 1]:
+                continue
+            self.counts["solver"] += 1
+            answer = by_solver(graph, first, second, cut, conflicts)
+            if not isinstance(answer, set):
+                return bool(answer)
+            checked *= 2
+        return False
+
+    def _join_tests(self, first: int, second: int) -> bool:
+        """Samples cannot tell apart comparisons that seldom hold, so those near by are paired."""
+        graph, joined = self.graph, False
+        ours, theirs = self._rare_near(first), self._rare_near(second)
+        for test in [each for each in theirs if each in graph.tests or each in graph.sums][:2] + [
+            0
+        ]:
+            for node in ours[:4]:
+                is_open = node not in graph.equal and (node, test) not in self._tried
+                if is_open and node > test and graph.samples[node] == graph.samples[test]:
+                    self._tried.add((node, test))
+                    joined |= self._by_solver(2 * node, 2 * test, CONFLICTS)
+        return joined
+
+    def _rare_near(self, root: int) -> list[int]:
+        graph, queue, found = self.graph, [root], []
+        for node in queue:
+            is_rare = node and self.lanes.is_rare(graph.samples[node])
+            found += [node] if is_rare else []
+            is_test = is_rare and (node in graph.tests or node in graph.sums)
+            if len(queue) < NEAR and not is_test:
+                queue += [each for each in (graph.gates[node] or ())[1:] if each not in queue]
+        return found
+
+    def input_in(self, lane: int) -> set[int]:
+        """The variables that are 1 there."""
+        free = (node for node, gate in enumerate(self.graph.gates) if gate is None)
+        return {node for node in free if (self.graph.samples[node] >> lane) & 1}
+
+    def telling_input(self, first: int, second: int) -> set[int] | None:
+        """The variables that are 1 in an input that makes two literals differ, if one is found."""
+        graph = self.graph
+        differing = graph.sample(first) ^ graph.sample(second)
+        if differing:
+            return self.input_in(differing.bit_length() - 1)
+        gates, leaves = graph.cone([first >> 1, second >> 1])
+        if len(gates) > LARGEST_CONE or any(leaf in graph.sums for leaf in leaves):
+            return None
+        answer = by_solver(graph, first, second, (), LAST_CONFLICTS)
+        return answer if isinstance(answer, set) else None
