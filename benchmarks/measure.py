@@ -50,8 +50,10 @@ def _run(image: Image, function: Function, flash: int, known: int | None = None)
     [[outcome]] = simulate(image, [run])
     if problems := [*outcome.faults, *wrong_values(signature, case, outcome, target)]:
         raise CheckFailed(f"{function.name} is wrong on the {target.cpu}", hint=problems[0])
-    cycles = outcome.cycles or known or simulate(image, [run], modelled=True)[0][0].cycles
-    assert cycles
+    if not (cycles := outcome.cycles or known):
+        [[modelled]] = simulate(image, [run], modelled=True)
+        if not (cycles := modelled.cycles):
+            raise CheckFailed(f"{function.name} cannot be timed", hint=modelled.faults[0])
     return Figures(cycles, flash, outcome.stack)
 
 

@@ -8,7 +8,7 @@ A value is visible after its definition in its own block and in the blocks neste
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, NamedTuple, TypeGuard
@@ -330,6 +330,12 @@ class Unit:
 
     functions: list[Function | FormulaFunction]
     tables: list[Table]
+    budgets: dict[str, float] = field(default_factory=dict)
+    """The flash that was meant for each op of word code, if the op could be made smaller."""
+
+    def overspent(self, flash: Mapping[str, int]) -> dict[str, float]:
+        """From each op's real flash: the share of its plan to spend if it is lowered again."""
+        return {op: most / flash[op] for op, most in self.budgets.items() if flash[op] > most}
 
 
 def blocks(statement: Statement) -> tuple[list[Statement], ...]:

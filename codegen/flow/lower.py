@@ -1,7 +1,7 @@
 """From the typed program to a unit of flow functions and formulas."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from codegen.front import nodes
@@ -31,17 +31,23 @@ _LONG_LOOP = 64  # trips, for a loop around formulas whose count is open
 
 
 def lower_unit(
-    program: nodes.Program, ops: Sequence[str], target: Target, options: Options
+    program: nodes.Program,
+    ops: Sequence[str],
+    target: Target,
+    options: Options,
+    shares: Mapping[str, float] | None = None,
 ) -> ir.Unit:
+    """`shares` is what `Unit.overspent` gave after a first try."""
     traits, tables = Traits.of(target, options), Tables()
     instances = Instances([program.functions[op] for op in ops], traits, tables, Notes(program))
     planner = Planner(instances.in_order(), instances.inlinable(), traits, tables)
-    planned = planner.for_ops({op: directives.budget_of(program.functions[op]) for op in ops})
+    budgets = {op: directives.budget_of(program.functions[op]) for op in ops}
+    planned = planner.for_ops(budgets, shares or {})
     unit = _Unit(traits, tables, ops)
     fused = {name: unit.fused(plan, instances.by_name[name]) for name, plan in planned.items()}
     for name in reversed(fused):
         unit.emit(name, fused[name], instances.by_name[name].schedule)
-    return unit.result()
+    return replace(unit.result(), budgets=planner.checkable)
 
 
 class _Unit:

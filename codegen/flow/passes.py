@@ -10,7 +10,7 @@ from .dead import remove_dead_code, remove_dead_values
 from .estimate import estimate
 from .forward import Forwarder
 from .frame import lay_out_frame
-from .hoist import hoist_invariants
+from .hoist import hoist_invariants, localise_fixed_items
 from .narrow import narrow
 from .pack import packed
 from .stream import stream_pointers
@@ -21,6 +21,7 @@ from .validate import checked
 
 def optimise(function: ir.Function, traits: Traits, tables: Tables) -> ir.Function:
     """The form that the planner takes. Only a schedule has unrolled it, from the inside out."""
+    localise_fixed_items(function.body)
     while True:
         function = forwarded(function, traits, tables)
         if not (copies := scheduled_copies(function)):

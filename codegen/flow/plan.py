@@ -26,6 +26,7 @@ USUAL_BUDGET = 4096
 """Bytes of flash for an op's word code and tables, or else `USUAL_GROWTH` times its least."""
 USUAL_GROWTH = 2.5
 _SIZE_GROWTH = 1.04  # the same under --opt size, for cycles that come very cheap
+_RETREAT = 0.97  # a second plan aims a little lower than the first one's error suggests
 _CAUTION = 0.9  # the share of a budget that is planned for, as sizes are only estimated
 # The share of its cycles that an op must save for its flash to double.
 _FOR_SPEED, _WITHIN_A_BUDGET, _FOR_SIZE = 0.10, 0.01, 6.0
@@ -79,30 +80,54 @@ class Planner:
             if ir.is_private_call(call) and call.callee in inlinable
         )
         self.most_flash = 0.0
+        self.checkable: dict[str, float] = {}  # as `ir.Unit.budgets`
         self._shared: dict[str, Cost] = {}
         self._picks: dict[tuple[Choice, int], _Pick] = {}
 
-    def for_ops(self, budgets: Mapping[str, int | None]) -> dict[str, Planned]:
-        """Each op has the budget that a schedule gives it, or else the usual one."""
+    def for_ops(
+        self, budgets: Mapping[str, int | None], shares: Mapping[str, float]
+    ) -> dict[str, Planned]:
+        """Each op has the budget that a schedule gives it, or else the usual one.
+
+        An op in `shares` is to take only that share of what it would take otherwise.
+        """
         ops = list(budgets)
         self.most_flash = USUAL_BUDGET
-        outcome = self._resolve(dict.fromkeys(ops, 2**_LIGHTEST))
-        limits = {op: self._limit(op, budgets[op], outcome.costs[op].flash) for op in ops}
-        self.most_flash = max(limits.values(), default=0)
+        least = self._resolve(dict.fromkeys(ops, 2**_LIGHTEST))
+        data = {op: table_bytes(self._reached(op), self.traits) for op in ops}
+        whole = {op: self._budget(budgets[op], least.costs[op].flash, data[op]) for op in ops}
+        caution = 1 if self.traits.for_size else _CAUTION
+        limits = {op: max(caution * (whole[op] - data[op]), least.costs[op].flash) for op in ops}
+        self.most_flash, outcome = max(limits.values(), default=0), least
         for _ in range(3):  # as the op gets faster, each cycle is a larger share of it
-            heaviest = {op: self._weight(op, budgets[op], outcome.costs[op]) for op in ops}
-            outcome = self._resolve(heaviest)
-        over = [op for op in ops if outcome.costs[op].flash > limits[op]]
-        low = dict.fromkeys(over, _LIGHTEST)
-        high = {op: log2(heaviest[op]) for op in over}
+            weights = {op: self._weight(op, budgets[op], outcome.costs[op]) for op in ops}
+            outcome = self._resolve(weights)
+        outcome = self._within(limits, weights, outcome)
+        if shares:
+            limits |= {
+                op: _RETREAT * share * outcome.costs[op].flash for op, share in shares.items()
+            }
+            outcome = self._within(limits, weights, self._resolve(weights))
+        self.checkable = {
+            op: whole[op]
+            for op in ops
+            if outcome.costs[op].flash > least.costs[op].flash and not self.traits.for_size
+            if not any(map(is_step, self._reached(op)))
+        }
+        return self._applied(outcome)
+
+    def _within(
+        self, limits: Mapping[str, float], weights: dict[str, float], outcome: _Outcome
+    ) -> _Outcome:
+        """Lowers the weights of the ops that take too much, by bisection."""
+        over = [op for op, limit in limits.items() if outcome.costs[op].flash > limit]
+        low, high = dict.fromkeys(over, _LIGHTEST), {op: log2(weights[op]) for op in over}
         while any(high[op] - low[op] > 1 / _STEPS for op in over):
             middle = {op: (low[op] + high[op]) / 2 for op in over}
-            costs = self._resolve(heaviest | {op: 2 ** middle[op] for op in over}).costs
+            costs = self._resolve(weights | {op: 2 ** middle[op] for op in over}).costs
             for op in over:
                 (high if costs[op].flash > limits[op] else low)[op] = middle[op]
-        if over:
-            outcome = self._resolve(heaviest | {op: 2 ** low[op] for op in over})
-        return self._applied(outcome)
+        return self._resolve(weights | {op: 2 ** low[op] for op in over}) if over else outcome
 
     def at_weight(self, name: str, weight: float, most_flash: float) -> ir.Function:
         self.most_flash = most_flash
@@ -112,13 +137,11 @@ class Planner:
         runs = self._runs({op: 1}, self.calls)
         return [statement for name in runs for statement in ir.walk(self.functions[name].body)]
 
-    def _limit(self, op: str, budget: int | None, least: float) -> float:
-        """For the code alone."""
+    def _budget(self, given: int | None, least: float, data: int) -> float:
+        """For the code and its tables."""
         if self.traits.for_size and not self.traits.masked:
-            return _SIZE_GROWTH * least
-        data = table_bytes(self._reached(op), self.traits)
-        whole = max(USUAL_BUDGET, USUAL_GROWTH * (least + data)) if budget is None else budget
-        return max(_CAUTION * (whole - data), least)
+            return _SIZE_GROWTH * least + data
+        return given or max(USUAL_BUDGET, USUAL_GROWTH * (least + data))
 
     def _weight(self, op: str, budget: int | None, cost: Cost) -> float:
         cycles = max(cost.cycles, 1)
@@ -267,7 +290,7 @@ def planned_alone(
     """A function on shares, which calls no other, made fast within so many bytes."""
     traits = replace(traits, masked=True)
     planner = Planner({function.name: function}, {}, traits, tables)
-    return planner.for_ops({function.name: budget})[function.name].function
+    return planner.for_ops({function.name: budget}, {})[function.name].function
 
 
 def _calls(function: ir.Function) -> dict[str, float]:
