@@ -66,14 +66,41 @@ def _budget(function: nodes.Function) -> int | None:
 
 def lookup_method(function: nodes.Function, traits: Traits) -> str:
     choice = _choice(function, "lookup", ("scan", "direct", "circuit"))
+    if not choice or not (directive := function.schedule.get("lookup")):
+        return ""
     if choice == "direct" and not traits.lookups:
-        directive = function.schedule.get("lookup")
         raise InputError(
             "'lookup direct' indexes by a secret, which the timing policy forbids",
-            directive.location if directive else None,
+            directive.location,
             "build with --allow lookups, or write 'lookup scan'",
         )
-    return choice or ""
+    reads = [
+        part
+        for statement in nodes.walk(function.body)
+        for top in nodes.expressions(statement)
+        for part in nodes.subexpressions(top)
+        if isinstance(part, nodes.Op) and part.op == "lookup"
+    ]
+    if not reads:
+        raise _idle(directive, function, "has no lookup", "the lookup")
+    if choice == "circuit" and not any(map(_reads_constant_words, reads)):
+        cause = "'lookup circuit' is for a constant table of words, and none is read here"
+        raise InputError(cause, directive.location, "write 'lookup scan'")
+    return choice
+
+
+def _reads_constant_words(lookup: nodes.Op) -> bool:
+    array = lookup.args[0]
+    constant = isinstance(array, nodes.Place) and isinstance(nodes.root(array), nodes.Table)
+    return constant and isinstance(lookup.type, Word)
+
+
+def _idle(directive: Directive, function: nodes.Function, lack: str, wanted: str) -> InputError:
+    return InputError(
+        f"'{directive}' has no effect: '{function.source_name or function.name}' {lack}",
+        directive.location,
+        f"remove the directive, or put it on the function that has {wanted}",
+    )
 
 
 def tabulates(function: nodes.Function, traits: Traits) -> bool:
@@ -110,6 +137,7 @@ def tabulates(function: nodes.Function, traits: Traits) -> bool:
 def unrolling(function: nodes.Function) -> dict[nodes.Statement, int]:
     """The copies of each loop's body that the schedule asks for; 0 is all of them."""
     loops = [each for each in nodes.walk(function.body) if isinstance(each, nodes.For)]
+    open_ended = [each for each in nodes.walk(function.body) if isinstance(each, nodes.While)]
     inner = {each for loop in loops for each in nodes.walk(loop.body)}
     counted = [loop for loop in loops if isinstance(loop.trips, nodes.Const)]
     factors: dict[nodes.Statement, int] = {}
@@ -121,12 +149,8 @@ def unrolling(function: nodes.Function) -> dict[nodes.Statement, int]:
         if directive.arguments:
             factor = _factor(directive.arguments[0], directive)
             if factor != 1 and not counted:
-                raise InputError(
-                    f"'{function.source_name or function.name}' has no loop with a "
-                    "fixed count to unroll",
-                    directive.location,
-                    "remove the directive, or put it on the function that has the loop",
-                )
+                raise _idle(directive, function, "has no loop with a fixed count", "the loop")
+            factors |= dict.fromkeys(open_ended if factor == 1 else (), 1)
             named = isinstance(directive.arguments[0], str)
             outermost = [loop for loop in counted if loop not in inner] or counted
             factors |= dict.fromkeys(loops if named else outermost, factor)

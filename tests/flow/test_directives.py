@@ -60,6 +60,9 @@ def test_tabulate_needs_lookups():
         ("f { unroll rounds = 2 }", "the counter 'rounds'", "did you mean round?"),
         ("f { unroll k = 2 }", "no loop with a fixed count", "j, round"),
         ("mix { unroll 2 }", "has no loop", "remove the directive"),
+        ("mix { lookup scan }", "'mix' has no lookup", "remove the directive"),
+        ("f { budget much }", "not a form of 'budget'", "budget 8000"),
+        ("f { budget 0 }", "not a form of 'budget'", "budget 8000"),
         ("mix { inline sometimes }", "not a form of 'inline'", "'inline always' or 'inline never'"),
         ("f { lookup direct }", "timing policy", "--allow lookups"),
         ("f { wipe all }", "not a form of 'wipe'", "wipe stack"),
@@ -91,6 +94,13 @@ def test_a_lookup_keeps_its_method_when_it_is_inlined():
         options=LOOKUPS,
     )
     assert [each.method for each in statements(unit, ir.Lookup, "f")] == ["scan", ""]
+
+
+def test_only_a_constant_table_becomes_a_circuit():
+    with pytest.raises(InputError, match="for a constant table of words"):
+        lower_text("""
+            export fn f(t: [u8; 4], x: u8) -> u8 { return lookup(t, x & 3) }
+            schedule f { lookup circuit }""")
 
 
 def test_inlining_has_a_limit():
