@@ -69,6 +69,9 @@ def _composite(kind: Kind, width: int, x: int, y: int, y_width: int) -> int:
             return x >> y
         case Kind.SEXT:
             return x
+        case Kind.ADD_HALVES | Kind.SUB_HALVES:
+            sign = 1 if kind is Kind.ADD_HALVES else -1
+            return ((x + sign * y) & 0xFFFF) | (((x >> 16) + sign * (y >> 16)) << 16)
         case Kind.SMUL:
             return x * signed(y, y_width)
         case Kind.SLT:

@@ -127,6 +127,8 @@ class Kind(StrEnum):
     SMUL = "smul"  # as MUL, but narrower operands are sign-extended
     SLT = "slt"  # as LT, in two's complement
     BSWAP = "bswap"  # (word): two or more whole bytes, reversed
+    ADD_HALVES = "add_halves"  # these two: on each half of 32 bits; only for a core that has them
+    SUB_HALVES = "sub_halves"
 
 
 SHIFTS = frozenset({Kind.SHL, Kind.SHR, Kind.SAR, Kind.ROTL, Kind.ROTR})

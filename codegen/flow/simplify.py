@@ -29,6 +29,8 @@ def simplify(b: Builder, kind: Kind, width: int, args: Args) -> Operand | None:
             return _extract(b, width, x, y.value)
         case Kind.MASK:
             return x if width == 1 else None
+        case Kind.ADD_HALVES | Kind.SUB_HALVES:
+            return None
         case Kind.NOT:
             return _not(b, x)
         case Kind.MUL:

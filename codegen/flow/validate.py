@@ -40,6 +40,7 @@ _WIDTHS: dict[Kind, _Rule] = {
     **dict.fromkeys((Kind.EQ, Kind.NE, Kind.LT, Kind.SLT), _comparison),
     **dict.fromkeys((Kind.MUL, Kind.SMUL), _product),
     **dict.fromkeys(ir.SHIFTS, _shift),
+    **dict.fromkeys((Kind.ADD_HALVES, Kind.SUB_HALVES), _same(2)),
     Kind.NOT: _same(1),
     Kind.EXTRACT: _extract,
     Kind.CONCAT: lambda width, args: sum(arg.width for arg in args) == width,
