@@ -25,8 +25,10 @@ def reconcile(file: Registers, registers: dict[int, Value], slots: list[tuple[Me
         for register in ready:
             if not _blocks(file, register, pending) and pending[register] in file.places:
                 file.fill(register, pending.pop(register))
-    for register, value in pending.items():
-        file.fill(register, value)
+    # A constant may need to pass through a register that is still empty.
+    quick = file.conventions.constant_registers(1, file.flags)
+    for register in sorted(pending, key=quick.__contains__):
+        file.fill(register, pending[register])
     file.locked = before
 
 

@@ -16,14 +16,15 @@ from .ir import Branch, Limbs, Loop, Mark, Note, Value
 from .registers import Registers, State
 from .steps import Step
 
-_LOOP_TRIES = 3
+_LOOP_TRIES = (3, 3, 2, 1)
+"""By how deep the loops in it nest, since each try repeats all of theirs."""
 _CHEAPER_THAN_A_JUMP = 2
 
 
 class Regions:
     def __init__(self, file: Registers, walk: Callable[[list[Step]], None]) -> None:
         self._file, self._lifetimes, self._walk = file, file.lifetimes, walk
-        self._times, self._depth = 1, 0
+        self._times = 1
         self.exact = True
         """Whether every path takes the cycles that are counted."""
 
@@ -87,11 +88,10 @@ class Regions:
         entry, lazy, code, paid = file.state(), self._lazy(), file.code, set(file.paid)
         self.exact &= loop.trips is not None
         self._times = rounds = times * (loop.trips or 1)
-        self._depth += 1
         self._inherit_slots(loop)
         head = self._meeting(loop.initial, loop.carried, step.position + 1, lazy)
         tries: list[tuple[int, State, list[Item], set[int]]] = []
-        for _ in range(_LOOP_TRIES - (self._depth > 2)):
+        for _ in range(_LOOP_TRIES[min(_height(step), len(_LOOP_TRIES)) - 1]):
             file.paid = set(paid)
             following = self._try_body(step, loop, head, lazy)
             tries.append((_weight(file.code, rounds), head, file.code, file.paid))
@@ -99,7 +99,7 @@ class Regions:
                 break
             head = following
         _, head, body, file.paid = min(tries, key=lambda attempt: attempt[0])
-        self._times, self._depth = times, self._depth - 1
+        self._times = times
         file.code, file.now, file.flags = code, step.position, ""
         file.restore(entry)
         self._reach(head, loop.initial, loop.carried)
@@ -204,6 +204,11 @@ class Regions:
                     stores.append(file.conventions.store(home, register))
                     entry.memory[value] = home
         return list(stores)
+
+
+def _height(step: Step) -> int:
+    inner = (_height(other) for body in step.bodies for other in body if other.bodies)
+    return max(inner, default=0) + isinstance(step.statement, Loop)
 
 
 def _stores_to(item: Item, home: Mem) -> bool:

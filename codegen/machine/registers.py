@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from codegen.target.operands import FrameSlot, Mem, Reg
+from codegen.target.operands import FrameSlot, Mem, Reg, Symbol
 from codegen.target.record import Record
 
 from .builder import values_of
@@ -339,10 +339,19 @@ class Registers:
         elif value in self.places:
             self.code.append(self.conventions.move(register, self.places[value][0]))
         elif value.constant is not None:
-            self.code += self.conventions.constant(register, value.constant, self.flags)
+            self._load_constant(register, value.constant)
         else:
             self.code.append(self.conventions.load(register, self.memory[value]))
         self.put(register, value)
+
+    def _load_constant(self, register: int, number: int | Symbol) -> None:
+        """Through an empty register that takes it, if this one does not."""
+        quick = self.conventions.constant_registers(number, self.flags)
+        empty = (r for r in self.within(quick) if r not in self.holders and r in self.paid)
+        through = register if register in quick else next(empty, register)
+        self.code += self.conventions.constant(through, number, self.flags)
+        if through != register:
+            self.code.append(self.conventions.move(register, through))
 
     def anchor(self, value: Value) -> None:
         """Make a value independent of the memory that it was bound to."""

@@ -198,7 +198,11 @@ class Pruner:
         return step
 
     def _loop(self, loop: Loop) -> Step:
-        kept = [index for index, value in enumerate(loop.results) if value in self.live]
+        kept = [
+            index
+            for index, ends in enumerate(zip(loop.results, loop.carried, strict=True))
+            if not self.live.isdisjoint(ends)  # an outer loop's earlier walk may have found more
+        ]
         while True:
             self.live.update(loop.following[index] for index in kept)
             body = self.steps(loop.body, FLAGS_TESTED[loop.condition])

@@ -38,6 +38,8 @@ class WordEmitter:
     LOAD_COST, STORE_COST = 2.0, 2.0
     """The cycles of a reload and of a spill."""
     TWO_ADDRESS = True
+    SPILLS_IN_PLACE = True
+    """Spills go to dead words of the locals, which keeps the frame within a short reach."""
     SETS_FLAGS = ""
     """What ends the name of an instruction's form that sets the flags."""
 
@@ -83,6 +85,10 @@ class WordEmitter:
 
     def moved(self, pointer: Sequence[Value], distance: int) -> tuple[Value, ...]:
         raise NotImplementedError
+
+    def set_aside(self, nodes: list[Node]) -> int:
+        """How many registers the nodes need for what is no value of theirs."""
+        return 0
 
     def seeking_cost(self, place: Place, gap: int) -> float:
         """The cycles lost when an access lies `gap` bytes past the end of its pointer's last."""
@@ -207,9 +213,11 @@ class WordEmitter:
     def _best_order(self, nodes: list[Node]) -> tuple[list[Node], dict[Node, str]]:
         """The order with the fewest spills, and the source statement that each node is under."""
 
+        registers = self.registers - self.set_aside(nodes)
+
         def priced(guess: list[Node]) -> tuple[float, Orderer, Pressure]:
             orderer = Orderer(guess, self.escapes, self.keeps_carry, self.spares, self.TWO_ADDRESS)
-            pressure = Pressure(orderer.order, self.escapes, self.registers)
+            pressure = Pressure(orderer.order, self.escapes, registers)
             spills = self.LOAD_COST * pressure.loads + self.STORE_COST * pressure.stores
             return spills + self._walking_cost(orderer.order), orderer, pressure
 
@@ -218,10 +226,13 @@ class WordEmitter:
             return orderer.order, orderer.notes
         if pressure.loads + pressure.stores > _FEW_SPILLS * len(nodes):
             cost *= _SURE_GAIN
-            for guess in orders(nodes, self.escapes, self.registers):
+            for guess in orders(nodes, self.escapes, registers):
                 if (other := priced(guess))[0] < cost:
                     cost, orderer, pressure = other
-        return with_reloads(orderer.order, pressure.reloads), orderer.notes
+        if pressure.stores and self.SPILLS_IN_PLACE:
+            size = self.builder.target.word_bytes
+            pressure = Pressure(orderer.order, self.escapes, registers, size)
+        return with_reloads(orderer.order, pressure.reloads, pressure.spills), orderer.notes
 
     def _walking_cost(self, order: list[Node]) -> float:
         last: dict[tuple[Limb, ...], Place] = {}

@@ -71,6 +71,8 @@ class Operations:
                 return tiles.resized(self.word(first), count)
             case Kind.BSWAP:
                 return tiles.swap_bytes(self.word(first), width, wanted)
+            case Kind.ADD_HALVES | Kind.SUB_HALVES:
+                return [tiles.graph.node(op.kind.value, *(self.word(arg)[0] for arg in op.args))]
             case Kind.MASK:
                 return [tiles.bit_mask(*self._bit(first))] * count
         test = Test(op.kind.value, tuple(self.clean(first)), tuple(self.clean(op.args[1])))

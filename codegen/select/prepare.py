@@ -1,12 +1,13 @@
 """Rewrites of a flow function into forms that select better. Masked code gets none of them."""
 
-from functools import partial
+from functools import partial, reduce
 
 from codegen.flow import ir
 from codegen.flow.ir import Const, Kind, Operand, Value
 from codegen.machine.context import Context
 
 from .boolean import shorten_logic
+from .interleaving import interleave
 from .rewriting import Code, Definitions, with_ops
 
 _SHIFTS = (Kind.SHL, Kind.SHR, Kind.SAR, Kind.ROTL, Kind.ROTR)
@@ -20,7 +21,11 @@ def prepare(function: ir.Function, context: Context) -> ir.Function:
     )
     function = with_ops(function, partial(_conditional_sum, Definitions(function)))
     function = shorten_logic(function, context.target.capabilities)
-    if not context.target.capabilities.barrel_shifter:
+    if context.target.capabilities.barrel_shifter:
+        function = interleave(function, context.target.word_bits)
+        rule = partial(_sum_of_rotations, Definitions(function), context.target.word_bits)
+        function = with_ops(function, rule)
+    else:
         function = with_ops(function, partial(_public_shift, context.options.opt == "size"))
     return function
 
@@ -69,6 +74,41 @@ def _conditional_sum(made: Definitions, code: Code, op: ir.Op) -> Operand | None
                 step = code.op(Kind.AND, mask, terms[terms[0] == part])
                 return code.op(kind if total is chosen else opposite, otherwise, step)
     return None
+
+
+def _sum_of_rotations(made: Definitions, half: int, code: Code, op: ir.Op) -> Operand | None:
+    """The halves of a rotated double word differ by a rotation of what its own halves differ by."""
+
+    def is_inner(word: Operand) -> bool:
+        user, *others = made.users[word] or [None]
+        return not others and isinstance(user, ir.Op) and user.kind is Kind.XOR
+
+    if op.kind is not Kind.XOR or op.result.width != 2 * half or is_inner(op.result):
+        return None
+    terms, work = [], list(op.args[::-1])
+    while work:
+        word = work.pop()
+        inner = made.made_by(word, Kind.XOR) if is_inner(word) else ()
+        work += inner[::-1]
+        terms += [] if inner else [word]
+    turns = {
+        word: (args[0], args[1].value)
+        for word in terms
+        if (args := made.made_by(word, Kind.ROTL)) and is_inner(word)
+        if isinstance(args[1], Const) and args[1].value % half
+    }
+    sources = {source for source, _ in turns.values()}
+    others = [word for word in terms if word not in turns]
+    whole = any(not made.made_by(word, Kind.SHR) for word in others)
+    if len(sources) != 1 or len(turns) < 2 + 2 * whole:
+        return None
+    (source,) = sources
+    low = high = code.op(Kind.EXTRACT, reduce(partial(code.op, Kind.XOR), turns), 0, width=half)
+    change = code.op(Kind.XOR, *(code.op(Kind.EXTRACT, source, at, width=half) for at in (0, half)))
+    for _, amount in turns.values():
+        high = code.op(Kind.XOR, high, code.op(Kind.ROTL, change, amount % half))
+    total: Operand = code.op(Kind.CONCAT, low, high, width=2 * half)
+    return reduce(partial(code.op, Kind.XOR), others, total)
 
 
 def _public_shift(for_size: bool, code: Code, op: ir.Op) -> Operand | None:

@@ -61,9 +61,11 @@ class Definitions:
 
 
 def with_blocks(
-    function: ir.Function, change: Callable[[list[ir.Statement]], list[ir.Statement]]
+    function: ir.Function,
+    change: Callable[[list[ir.Statement]], list[ir.Statement]],
+    prune: bool = True,
 ) -> ir.Function:
-    """A copy with each block changed, the innermost first, and with no dead values."""
+    """A copy with each block changed, the innermost first. With `prune`, dead values go."""
 
     def block(body: list[ir.Statement]) -> list[ir.Statement]:
         return change([copy(statement) for statement in body])
@@ -77,7 +79,8 @@ def with_blocks(
         return statement
 
     result = replace(function, body=block(function.body))
-    remove_dead_values(result)
+    if prune:
+        remove_dead_values(result)
     return result
 
 

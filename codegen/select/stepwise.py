@@ -159,7 +159,7 @@ class StepwiseTiles(WordTiles):
             plans += [
                 (turned * half_turn + steps * (count + 1), turned, steps),
                 (
-                    turned * half_turn + (self.bits - steps) * (count + self.LOW_BIT_COST),
+                    turned * half_turn + (self.bits - steps) * (count + 1) + self.LOW_BIT_COST - 1,
                     turned,
                     steps - self.bits,
                 ),
@@ -186,8 +186,13 @@ class StepwiseTiles(WordTiles):
         word = self.renamed(word, (amount - turned * self.half - steps) // self.bits)
         if turned:
             word = [self.swap(word[0])] if len(word) == 1 else self._half_turn(word)
+        low = word[0]
         for _ in range(abs(steps)):
-            word = self._turn_left(word) if steps > 0 else self._turn_right(word)
+            if steps > 0:
+                word = self._turn_left(word)
+            else:
+                word, shifted = self._turn_right(word, low)
+                low = shifted if self.LOW_BIT_COST > 1 else word[0]
         return list(word)
 
     @staticmethod
@@ -212,11 +217,12 @@ class StepwiseTiles(WordTiles):
             result[0] = self.graph.node("adc", result[0], 0, bits=bits[0])
         return result
 
-    def _turn_right(self, word: Limbs) -> list[Limb]:
+    def _turn_right(self, word: Limbs, low: Limb) -> tuple[list[Limb], Node]:
+        """`low` has the word's lowest bit. Where a copy is shifted for it, that has the next."""
         bits = self._turned_bits(word, -1)
         with self.graph.chain():
-            self.graph.node("low_bit", word[0])
+            shifted = self.graph.node("low_bit", low)
             result: list[Limb] = [
                 self.graph.node("ror", word[i], bits=bits[i]) for i in reversed(range(len(word)))
             ]
-        return result[::-1]
+        return result[::-1], shifted

@@ -19,6 +19,8 @@ def combine(nodes: list[Node], escapes: set[Node], dsp: bool) -> list[Node]:
             combiner.top_half(node)
         elif node.op == "or" and dsp:
             combiner.middle_word(node)
+        elif node.op == "mul" and isinstance(node.data, str):
+            combiner.top_of_product(node, node.data)
         elif not node.chain and (is_op(node, "add") or is_op(node, "sub")):
             combiner.with_product(node)
     return combiner.kept(nodes)
@@ -70,6 +72,20 @@ class _Combiner:
                 node.op, node.args, node.data = f"smulw{half[1]}", (word, half[0]), None
                 return
 
+    def top_of_product(self, node: Node, halves: str) -> None:
+        """The top half of a word times a half is the bottom half of their middle word."""
+        inner = node.args[0]
+        if halves[0] != "t" or not isinstance(inner, Node) or self._lone(inner) is not inner:
+            return
+        for word, other in (inner.args, inner.args[::-1]) if is_op(inner, "mul") else ():
+            if (half := signed_half(other)) and half[0] is not other:
+                inner.op, inner.args, node.data = (
+                    f"smulw{half[1]}",
+                    (word, half[0]),
+                    "b" + halves[1],
+                )
+                return
+
     def with_product(self, node: Node) -> None:
         adding = node.op == "add"
         names = {"mul": "mla", "smmul": "smmla", "smmulr": "smmlar"} if adding else {"mul": "mls"}
@@ -77,4 +93,9 @@ class _Combiner:
             product = self._lone(other)
             if product and product.op in names and product.data is None:
                 node.op, node.args = names[product.op], (*product.args, total)
+                return
+            # A product of halves is at most 2^30, so this sum cannot overflow and set Q.
+            small = isinstance(total, int) and total < 1 << 30
+            if adding and small and product and product.op == "mul" and product.data:
+                node.op, node.args = f"smla{product.data}", (*product.args, total)
                 return

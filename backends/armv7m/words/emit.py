@@ -32,6 +32,7 @@ def _alias(place: Place) -> Hashable:
 class Emitter(WordEmitter):
     LOAD_COST, STORE_COST = 1.4, 1.0
     TWO_ADDRESS = False
+    SPILLS_IN_PLACE = False
     SETS_FLAGS = "s"
 
     def keeps_carry(self, node: Node) -> bool:
@@ -148,6 +149,13 @@ class Emitter(WordEmitter):
 
     emit_mla = emit_mls = emit_smmla = emit_smmlar = emit_rev = emit_rev16 = _plain
     emit_smulwb = emit_smulwt = _plain
+    emit_smlabb = emit_smlabt = emit_smlatb = emit_smlatt = _plain
+
+    def emit_add_halves(self, node: Node) -> Value:
+        return self.builder.emit("uadd16", *self.all_values(node.args))
+
+    def emit_sub_halves(self, node: Node) -> Value:
+        return self.builder.emit("usub16", *self.all_values(node.args))
 
     def _long(self, node: Node) -> Sequence[Value]:
         return self.builder.emit_all(node.op, *self.all_values(node.args))

@@ -23,6 +23,10 @@ class Emitter(WordEmitter):
             return node.args[1] != 0xFF
         return node.op in ("and", "or", "swap", "load", "bld")
 
+    def set_aside(self, nodes: list[Node]) -> int:
+        """For the factor of a rotation, and for r1 while it is not zero."""
+        return 2 * any(node.op == "mul" for node in nodes)
+
     def seeking_cost(self, place: Place, gap: int) -> float:
         return 2 * (abs(gap) > (0 if place.flash else _REACH // 2))
 

@@ -11,12 +11,12 @@ from codegen.target.operands import Mem, Operand, Reg, Symbol
 
 from ..isa.multiplier import MPY, OP2, RESHI, RESLO, port
 from ..isa.semantics import SR
-from ..products.lowering import release_multiplier, take_multiplier
+from ..primitives import release_multiplier, take_multiplier
 
 BYTE = "byte"
 _SHORT_RUN, _LONG_RUN = 3, 5
 """Runs of neighbouring loads that repay a copy of the pointer, and moving it."""
-_PRODUCT_GAP, _MOST_PRODUCTS = 12, 8
+_PRODUCT_GAP, _MOST_PRODUCTS = 24, 8
 """In nodes, and in products: these bound the time for which interrupts are masked."""
 _NAMES = {
     "and": "and",
