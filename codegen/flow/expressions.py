@@ -15,6 +15,8 @@ from .ir import Address, Const, Kind, Operand
 _SAME_WIDTH = {
     "add": Kind.ADD,
     "sub": Kind.SUB,
+    "add_halves": Kind.ADD_HALVES,
+    "sub_halves": Kind.SUB_HALVES,
     "and": Kind.AND,
     "or": Kind.OR,
     "xor": Kind.XOR,

@@ -125,6 +125,7 @@ class Op(Expr):
         pack                an array of words (a place) as one word, element 0 lowest
         unpack              the reverse; only as a whole right side
         length              of a slice (a Var); gives usize
+        add_halves sub_halves   on each half of a u32; made only by `residues`
         declassify          the same word, now public
         random              no operands: fresh bits from the `random` parameter
         div mod             unsigned; only in a `const fn`, so never compiled

@@ -13,6 +13,8 @@ Pair = tuple[int, int]
 _REFLECTED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 _UNTYPED: dict[str, Primitive] = {
     "clmul": polynomials.multiply,
+    "add_halves": lambda a, b: ((a + b) & 0xFFFF) | ((((a >> 16) + (b >> 16)) & 0xFFFF) << 16),
+    "sub_halves": lambda a, b: ((a - b) & 0xFFFF) | ((((a >> 16) - (b >> 16)) & 0xFFFF) << 16),
     "is_zero": lambda a: int(a in (0, (0, 0))),
 }
 # As Python expressions, which the oracle writes into its code. Each reads an operand once.

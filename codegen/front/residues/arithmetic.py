@@ -8,7 +8,7 @@ A value is any integer that is congruent to its element: there is no Montgomery 
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple
 
@@ -29,6 +29,7 @@ class Core:
     register_bytes: int
     barrel_shifter: bool
     long_products: bool  # whether 32 x 32 -> 64 bits is one instruction, in constant time
+    halves: bool  # whether it adds and multiplies the 16-bit halves of registers
     for_size: bool
 
     @staticmethod
@@ -36,10 +37,17 @@ class Core:
         able = target.capabilities
         long_products = target.portable or target.has("umaal")
         barrel_shifter = target.portable or able.barrel_shifter
+        halves = target.has("umaal")
         for_size = options.opt == "size"
         usize = Word(able.pointer_bits, "usize")
         return Core(
-            able.word_bits, usize, able.register_bytes, barrel_shifter, long_products, for_size
+            able.word_bits,
+            usize,
+            able.register_bytes,
+            barrel_shifter,
+            long_products,
+            halves,
+            for_size,
         )
 
 
@@ -54,6 +62,7 @@ class Residue:
     low: int
     high: int
     factor: tuple[n.Expr, ...] = ()
+    loads: int = 0  # how many values from memory it is the sum of, where that is followed
 
     @property
     def bits(self) -> int:
@@ -133,6 +142,8 @@ class Arithmetic:
 
     def __init__(self, field: PrimeField, core: Core, at: Location) -> None:
         self.q, self.core, self.at, self.stored = field.modulus, core, at, field.word
+        self.field = field
+        self.rounding = (1 << 15) // self.q + 1  # which, times q, is about half of 2^16
         self.block: list[n.Statement] = []
         narrow = field.bits <= _NARROW_PRIME_BITS
         self.signed = narrow and core.word_bits == 32
@@ -179,6 +190,13 @@ class Arithmetic:
         given = Residue(word, *bounds)
         bits = self.bits if given.within(self._capacity(self.bits)) else self.product_bits
         return self._made(self.resized(given, bits), *bounds)
+
+    def load(self, place: n.Place, bounds: Interval) -> Residue:
+        return self.from_word(replace(place, type=self.stored), bounds)
+
+    def store(self, place: n.Place, x: Residue) -> None:
+        word = self.resized(x, self.stored.bits)
+        self.block.append(n.Assign(self.at, replace(place, type=self.stored), word))
 
     def constant(self, element: int) -> Residue:
         value = element - self.q if self.signed and 2 * element > self.q else element
@@ -247,8 +265,7 @@ class Arithmetic:
         if self.core.long_products:
             rounded = op("add", 64, op("mul", 64, op("sext", 64, fraction), q), 1 << 31)
             return self._made(op("cast", 32, self._shifted(rounded, 32, False)), -(q // 2), q // 2)
-        half = (1 << 15) // q + 1
-        rounded = op("mul", 32, op("add", 32, self._shifted(fraction, 16, True), half), q)
+        rounded = op("mul", 32, op("add", 32, self._shifted(fraction, 16, True), self.rounding), q)
         return self._made(self._shifted(rounded, 16, True), -(q // 2) - 1, q // 2 + 1)
 
     def _shrink_one(self, a: Residue, b: Residue) -> tuple[Residue, Residue]:

@@ -21,6 +21,8 @@ from codegen.front.types import Array, PrimeField, Word
 from .arithmetic import Core
 
 _MOST_STEPS = 1_000_000  # for one function
+_MOST_LAYERS = 24  # of a transform; more are the rounds of something else
+_MOST_MERGED = 5
 _SPARE_REGISTERS = 5  # for pointers, a factor, the prime and a product
 Known = dict[n.Variable, int]
 
@@ -44,6 +46,9 @@ class _Trip:
 
     touched: dict[int, _Term]
     location: Location
+
+
+_Layer = list[_Trip]
 
 
 def merge_layers(block: n.Block, field: PrimeField, core: Core) -> n.Block:
@@ -227,21 +232,33 @@ def _merged(run: n.Block, rest: n.Block, field: PrimeField, core: Core) -> list[
     layers = _layers(tracer.trips)
     later = (x for one in n.walk(rest) for top in n.expressions(one) for x in n.subexpressions(top))
     needed = {x.variable for x in later if isinstance(x, n.Var)} & set(tracer.declared)
-    if len(layers) < 2 or tracer.array is None:
+    if not 2 <= len(layers) <= _MOST_LAYERS or tracer.array is None:
         return None
     registers = core.register_bytes * 8 // core.word_bits - _SPARE_REGISTERS
-    most = max(2, registers if core.word_bits >= field.word.bits * 2 or core.barrel_shifter else 2)
-    kept = _what_is_needed(tracer, needed, run[0].location)
-    while layers:
-        count = 1
-        while count < len(layers) and max(map(len, _components(layers[: count + 1]))) <= most:
-            count += 1
-        loop = _as_loop(layers[:count], tracer.array, field, core.usize)
-        if loop is None:
-            return None
-        kept.append(loop)
-        layers = layers[count:]
-    return kept
+    most = registers // -(-field.word.bits // core.word_bits) if core.word_bits > 8 else 0
+    loops = [_as_loop(stage, tracer.array, field, core.usize) for stage in _stages(layers, most)]
+    if None in loops:
+        return None
+    return _what_is_needed(tracer, needed, run[0].location) + [loop for loop in loops if loop]
+
+
+def _stages(layers: Sequence[_Layer], most: int) -> list[Sequence[_Layer]]:
+    """The fewest passes with groups of at most `most` elements, as even as can be. The largest
+    groups go where they lie closest: there no loop keeps their factors in registers."""
+    best: list[tuple[tuple[int, int, int], list[Sequence[_Layer]]]] = [((0, 0, 0), [])]
+    for end in range(1, len(layers) + 1):
+        choices: list[tuple[tuple[int, int, int], list[Sequence[_Layer]]]] = []
+        for start in range(end - 1, max(end - _MOST_MERGED, 0) - 1, -1):
+            groups = _components(layers[start:end])
+            size = max(map(len, groups))
+            if choices and size > max(most, 2):
+                break
+            span = max(max(group) - min(group) for group in groups)
+            (passes, squares, spread), stages = best[start]
+            cost = (passes + 1, squares + size * size, spread + size * span)
+            choices.append((cost, [*stages, layers[start:end]]))
+        best.append(min(choices, key=lambda choice: choice[0]))
+    return best[-1][1]
 
 
 def _what_is_needed(tracer: _Tracer, needed: set[n.Variable], at: Location) -> list[n.Statement]:
@@ -315,7 +332,7 @@ def _group(trips: Sequence[_Trip], first: int, field: PrimeField) -> _Group:
 
 def _stride(numbers: Sequence[int]) -> int | None:
     gaps = {b - a for a, b in pairwise(numbers)}
-    return None if len(gaps) > 1 else max(gaps, default=1)
+    return None if len(gaps) > 1 else max(gaps, default=0)
 
 
 def _as_loop(

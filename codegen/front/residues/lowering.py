@@ -15,6 +15,7 @@ from codegen.front.ranges import Interval, interval
 from codegen.front.types import Array, PrimeField, Slice, Struct, Type, Value, Word, parts
 
 from .arithmetic import Arithmetic, Core, Residue
+from .lanes import Lanes, can_pair
 from .layers import merge_layers
 from .regions import Fact, Facts, Footprint, Indices, Path, holds, joined, range_at, with_fact
 
@@ -204,10 +205,13 @@ class _Function:
             self.residues[root] = self._residue(value)
             return
         limit = self.math.least if root in self.finishing else self.math.storable
+        if target.type == self.field:
+            residue = self.math.fitted(self._residue(value), limit)
+            self.math.store(self._place(target), residue)
+            self._note(target, (residue.low, residue.high))
+            return
         lowered, bounds = self._stored(value, limit)
-        place = self._place(target)
-        place = replace(place, type=self.field.word) if target.type == self.field else place
-        self._emit(n.Assign(statement.location, place, lowered))
+        self._emit(n.Assign(statement.location, self._place(target), lowered))
         self._note(target, bounds)
         is_word = isinstance(value.type, Word)
         if is_word and isinstance(root, n.Variable) and root in self.indices.fixed:
@@ -275,7 +279,18 @@ class _Function:
             if (loop, variable) not in self._footprints:
                 self._footprints[loop, variable] = self.indices.footprint(loop, variable)
         footprints = {variable: self._footprints[loop, variable] for variable in changed}
-        head = self._head(loop)
+        head, scalar = self._head(loop), self.math
+        if isinstance(head, n.For) and self._pairs(head, footprints):
+            head = replace(
+                head,
+                step=2,
+                trips=n.Const(
+                    head.trips.type, False, head.location, self.indices.trips[head.counter] // 2
+                ),
+            )
+            self.math, facts = Lanes(scalar), dict(self.facts)
+            self._block(loop.body)  # only to learn how its sums grow
+            self.facts = facts
         before, rounds = self.facts, 0
         # Starting from the last answer keeps the work from doubling with each level of nesting.
         assumed = self._invariants.get(loop) or {v: None for v in changed if footprints[v].carried}
@@ -298,7 +313,16 @@ class _Function:
         self.facts, self._invariants[loop] = before, assumed
         for variable in changed:
             self._add_fact(variable, Fact(footprints[variable].written, written[variable]))
+        self.math = scalar
         self._emit(replace(head, body=body))
+
+    def _pairs(self, loop: n.For, footprints: dict[n.Variable, Footprint]) -> bool:
+        if not (self.math.signed and self.op.core.halves) or self.op.core.for_size:
+            return False
+        if any(x.carried or variable in self.finishing for variable, x in footprints.items()):
+            return False
+        factors = {variable for variable, residue in self.residues.items() if residue.factor}
+        return can_pair(loop, self.field, self.indices, factors)
 
     def _head(self, loop: n.For | n.While) -> n.For | n.While:
         if isinstance(loop, n.For):
@@ -405,7 +429,7 @@ class _Function:
     def _read(self, place: n.Place) -> Residue:
         math, lowered, table = self.math, self._place(place), n.root(place)
         bounds = self._range(place) or (0, 0)
-        residue = math.from_word(replace(lowered, type=self.field.word), bounds)
+        residue = math.load(lowered, bounds)
         if not isinstance(table, n.Table) or not _is_nested_array(table.type):
             return residue
         if table not in self.op.tables:
