@@ -46,6 +46,17 @@ def test_division_by_constants(bits):
             assert run(function, [x])["result"] == divmod(x, d)
 
 
+@pytest.mark.parametrize("word_bits", [8, 32])
+def test_division_on_a_core_with_no_long_product(word_bits):
+    config, random = Config(word_bits=word_bits, long_products=False), Random(word_bits)
+    for bits, d in product((18, 22, 24, 26), (7, 259, 3329, 12289, 32767)):
+        source = f"export fn f(x: u{bits}) -> u{bits} {{ return x / {d} }}"
+        function = load_text(source, config=config).functions["f"]
+        quotients = [2**bits // d, *(random.randint(1, 2**bits // d) for _ in range(50))]
+        for x in (0, 2**bits - 1, *(q * d - k for q in quotients for k in (0, 1))):
+            assert run(function, [x])["result"] == x // d
+
+
 @pytest.mark.parametrize("d", [-128, -7, -1, 1, 2, 3, 64, 127])
 def test_a_signed_quotient_is_rounded_towards_zero(d):
     source = f"export fn f(x: i8) -> [i8; 2] {{ return [x / {d}, x % {d}] }}"

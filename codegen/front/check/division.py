@@ -3,7 +3,7 @@
 from codegen.errors import InputError, Location
 from codegen.front import nodes as n
 from codegen.front.ranges import interval
-from codegen.front.types import U16, Word
+from codegen.front.types import U16, U32, Word
 
 from .context import Context, constant
 from .values import known_integer
@@ -52,11 +52,37 @@ def _quotient(cx: Context, a: n.Expr, divisor: int, word: Word, at: Location) ->
         return constant(word, 0, at)
     factor, addend, shift = reciprocal(divisor, most)
     needed = (most * factor + addend).bit_length()
+    if needed > 32 and not cx.session.config.long_products:
+        for dropped in (8, 16, *range(1, 16)):
+            if _estimates_well(divisor, most, dropped):
+                return cx.op("cast", word, at, _corrected(cx, a, divisor, dropped, at))
     wide = Word(next((bits for bits in (8, 16, 32, 64) if bits >= needed), needed + -needed % 32))
     product = cx.op("mul", wide, at, cx.op("cast", wide, at, a), constant(wide, factor, at))
     if addend:
         product = cx.op("add", wide, at, product, constant(wide, addend, at))
     return cx.op("cast", word, at, _shifted(cx, "shr", product, shift, at))
+
+
+def _estimates_well(divisor: int, most: int, dropped: int) -> bool:
+    """Whether 16 bits of the dividend and of the reciprocal give the quotient, or one less."""
+    factor, short_by = divmod(1 << (16 + dropped), divisor)
+    fits = max(most >> dropped, factor, 2 * divisor) < 1 << 16
+    return fits and ((most >> dropped) * short_by >> 16) + (1 << dropped) < divisor
+
+
+def _corrected(cx: Context, a: n.Expr, divisor: int, dropped: int, at: Location) -> n.Expr:
+    def op(name: str, word: Word, *args: n.Expr | int) -> n.Expr:
+        words = (constant(word, x, at) if isinstance(x, int) else x for x in args)
+        return cx.op(name, word, at, *words)
+
+    a = cx.reusable(a)
+    top = op("cast", U32, op("cast", U16, _shifted(cx, "shr", a, dropped, at)))
+    scaled = op("mul", U32, top, (1 << (16 + dropped)) // divisor)
+    word = U32 if cx.session.config.word_bits == 32 else U16
+    estimate = cx.reusable(op("cast", word, _shifted(cx, "shr", scaled, 16, at)))
+    rest = op("sub", word, op("cast", word, a), op("mul", word, estimate, divisor))
+    short = _shifted(cx, "shr", op("sub", word, divisor - 1, rest), word.bits - 1, at)
+    return op("add", word, estimate, short)
 
 
 def _signed(cx: Context, symbol: str, a: n.Expr, b: n.Expr, word: Word, at: Location) -> n.Expr:

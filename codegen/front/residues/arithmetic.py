@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from codegen.errors import Location
 from codegen.front import nodes as n
+from codegen.front.config import Config
 from codegen.front.ranges import Interval
 from codegen.front.types import BOOL, U16, PrimeField, Word
 from codegen.options import Options
@@ -28,14 +29,14 @@ class Core:
     usize: Word
     register_bytes: int
     barrel_shifter: bool
-    long_products: bool  # whether 32 x 32 -> 64 bits is one instruction, in constant time
+    long_products: bool
     halves: bool  # whether it adds and multiplies the 16-bit halves of registers
     for_size: bool
 
     @staticmethod
     def of(target: Target, options: Options) -> "Core":
         able = target.capabilities
-        long_products = target.portable or target.has("umaal")
+        long_products = Config.of(target, options).long_products
         barrel_shifter = target.portable or able.barrel_shifter
         halves = target.has("umaal")
         for_size = options.opt == "size"
@@ -274,14 +275,19 @@ class Arithmetic:
 
         return (shrunk(a), b) if a.magnitude >= b.magnitude else (a, shrunk(b))
 
-    def _reduced(self, x: Residue, goal: Interval | None = None) -> Residue:
-        """Within `goal`, or else a few times the prime; in one register."""
-        goal = goal or (-2 * self.q if self.signed else 0, 3 * self.q - 1)
+    def _reduced(self, x: Residue, room: Interval | None = None) -> Residue:
+        """To a few times the prime, in one register. Where that is dear, all of `room` will do."""
+        goal = (-2 * self.q if self.signed else 0, 3 * self.q - 1)
+        goal = (max(goal[0], room[0]), min(goal[1], room[1])) if room else goal
         while not x.within(goal):
             ways = _barretts(self.core, self.q, x.low, x.high)
             ways = [way for way in ways if self.signed or way.low >= 0]
             way = next((w for w in ways if goal[0] <= w.low and w.high <= goal[1]), None)
-            x = self._barrett(x, way or min(ways, key=lambda w: (w.span, w.cost)))
+            way = way or min(ways, key=lambda w: (w.span, w.cost))
+            cheap = [w for w in ways if 2 * w.cost < way.cost and 8 * w.span < x.high - x.low]
+            x = self._barrett(x, min(cheap, key=lambda w: w.span) if cheap and self.signed else way)
+            if room and x.within(room):
+                break
         return x if x.bits == self.bits else self._made(self.resized(x, self.bits), x.low, x.high)
 
     def _barrett(self, x: Residue, way: Barrett) -> Residue:
@@ -329,7 +335,7 @@ class Arithmetic:
     def fitted(self, x: Residue, bounds: Interval) -> Residue:
         """Within bounds that hold at least the least residues."""
         if not x.within(bounds) and bounds[1] >= 2 * self.q - 1:
-            x = self._reduced(x, (max(bounds[0], -2 * self.q), min(bounds[1], 3 * self.q - 1)))
+            x = self._reduced(x, bounds)
         return x if x.within(bounds) else self.canonical(x)
 
     def is_zero(self, x: Residue) -> n.Expr:

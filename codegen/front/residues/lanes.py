@@ -59,7 +59,7 @@ class Lanes(Arithmetic):
     def multiply(self, a: Residue, b: Residue, lazily: bool = False) -> Residue:
         return self._times(b, *a.factor) if a.factor else self._times(a, *b.factor)
 
-    def _reduced(self, x: Residue, goal: Interval | None = None) -> Residue:
+    def _reduced(self, x: Residue, room: Interval | None = None) -> Residue:
         return self._times(x, *self.constant(1).factor)
 
     def _times(self, pair: Residue, ratio: n.Expr) -> Residue:
