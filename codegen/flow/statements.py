@@ -410,7 +410,7 @@ class Statements(Expressions):
             return self.word(loop.condition)
 
         def enter() -> None:
-            self._loop(changed, body, None)
+            self._loop(changed, body, None).unroll = self.factors.get(loop)
 
         changed = self._assigned(loop.body)
         self._fork(self.word(loop.condition), changed, enter)

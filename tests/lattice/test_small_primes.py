@@ -100,11 +100,15 @@ class RandomSource:
         if kind < 0.36:
             arms = self.block(counters, calls, 1), self.block(counters, calls, 1)
             return f"if n & {rng.randint(1, 15)} == 0 {{ {arms[0]} }} else {{ {arms[1]} }}"
-        if kind < 0.44:
-            sweep = f"for {name} in 0..8 {{ a[{name}] = a[{name}] + t[{name}] - m[{row}][{name}] }}"
-            whole = ["t = a", f"m[{row}] = t", "a[2..6] = t[..4]", "s = S(t, x + x)", sweep]
+        if kind < 0.5:
+            x, y, z = f"a[{name}]", f"t[{name}]", f"m[{row}][{name}]"
+            body = rng.choice(
+                [f"{x} += {y} - {z}", f"({x}, {y}) = ({x} + {y}, T[1] * ({x} - {y}))"]
+            )
+            sweep = f"for {name} in 0..8 {{ {body} }}"
+            whole = ["t = a", f"m[{row}] = t", "a[2..6] = t[..4]", "s = S(t, x + x)", *[sweep] * 5]
             return rng.choice([*whole, "swap(w > 9, a, t)", f"a = select(w < 9, m[{row}], t)"])
-        if kind < 0.54 and calls:
+        if kind < 0.6 and calls:
             return f"x = g({rng.choice(['a', 't', f'm[{row}]'])}, {rng.choice('abt')}, n, w)"
         operator = rng.choice(["=", "+=", "+=", "-=", "*="])
         return f"{self.place(counters)} {operator} {self.value(counters, rng.randint(0, 3))}"
