@@ -1,7 +1,7 @@
 """The block ciphers against their vectors, in the simulators.
 
 `block_vectors.json` holds key, plaintext and ciphertext in memory order: first the vectors that
-come with FELICS, then four on random inputs.
+come with FELICS (for AES-256, with FIPS 197), then four on random inputs.
 """
 
 import json

@@ -79,10 +79,11 @@ def test_shake_whole_and_in_pieces(name, cpu, opt, allow):
                 Call(name, ["whole", size, "message", len(message)]),
                 Call(f"{name}_init", ["ctx"]),
                 *(
-                    Call(f"{name}_update", ["ctx", *piece])
+                    Call(f"{name}_update", ["ctx", *piece], 16)
                     for piece in pieces(rng, "message", len(message))
                 ),
                 *(Call(f"{name}_squeeze", ["ctx", *p]) for p in pieces(rng, "pieced", size)),
+                Call(f"{name}_update", ["ctx", "message", len(message)], 16, writes=[]),
             ],
             message=message,
             whole=b"\xff" * size,
@@ -92,6 +93,7 @@ def test_shake_whole_and_in_pieces(name, cpu, opt, allow):
     ]
     for (message, size), outcomes in zip(cases, execute(runs, cpu, opt, allow), strict=True):
         expected = hashlib.new(name.replace("e", "e_"), message).digest(size)
+        assert [outcome.result for outcome in outcomes if outcome.result] == [1]
         assert outcomes[-1].buffers["whole"] == outcomes[-1].buffers["pieced"] == expected
 
 
@@ -217,3 +219,12 @@ def test_cmac(name, cpu, opt, allow):
         reference = CMAC(algorithms.AES(key))
         reference.update(message)
         assert tag == reference.finalize()
+
+
+@builds(["tags_differ"])
+def test_tags_differ(name, cpu, opt, allow):
+    tag = bytes(range(1, 8))
+    others = [tag, tag[:6], *(tag[:i] + b"\x80" + tag[i + 1 :] for i in range(7))]
+    pairs = [*((tag, other) for other in others), (b"", b"")]
+    runs = [session([Call(name, ["a", len(a), "b", len(b)], 16)], a=a, b=b) for a, b in pairs]
+    assert [outcome.result for (outcome,) in execute(runs, cpu, opt, allow)] == [0] + [1] * 9
