@@ -62,7 +62,8 @@ PEERS = {  # for the long message
     },
 }
 OTHER_SLICES = {"aad": 0, "tag": 16, "nonce": 13, "key": 32}
-INTRODUCTION = """Cycles by the bytes of the message, after `init`, with wiping and no associated data. They are
+INTRODUCTION = """\
+Cycles by the bytes of the message, after `init`, with wiping and no associated data. They are
 counted on the instruction records. *Odd* is the most that a message at an odd address adds to the
 short ones. The Cortex-M model has no cost for an unaligned word, for which a real part takes one or
 two more cycles. The peers are measured on 1,024 bytes, and do not wipe."""
