@@ -3,6 +3,7 @@
 import re
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from codegen.contract.claims import Contract, read_contracts
@@ -17,7 +18,7 @@ from .image import assemble, read_image
 from .prove.execute.code import Policy
 from .prove.execute.listing import Listing, Processor, with_marks
 from .prove.subject import Export
-from .prove.unit import prove_unit
+from .prove.unit import Progress, prove_unit
 from .prove.verdict import Report
 
 _STACK = re.compile(r"\b(\w+): [^\n]*?(\d+) bytes of stack")
@@ -55,13 +56,22 @@ def prove_assembly(
     program: Program | None = None,
     ops: Sequence[str] | None = None,
     lengths: Sequence[int] | None = None,
+    *,
+    aliasing: bool = True,
+    progress: Progress | None = None,
 ) -> Report:
-    """Proves a file against a program's ops; with no program, against the contracts in it."""
+    """Proves a file against a program's ops; with no program, against the contracts in it.
+
+    Without `aliasing` the caller promises that no output is also an input. `progress` is told of
+    each claim as work on it starts.
+    """
     try:
         text = assembly.read_text(errors="replace")
     except OSError as error:
         raise InputError(f"cannot read {assembly}: {error.strerror}") from None
-    return prove_text(text, target, options, program, ops, lengths, assembly)
+    return prove_text(
+        text, target, options, program, ops, lengths, assembly, aliasing=aliasing, progress=progress
+    )
 
 
 def prove_text(
@@ -72,6 +82,9 @@ def prove_text(
     ops: Sequence[str] | None = None,
     lengths: Sequence[int] | None = None,
     origin: Path = Path("unit.S"),
+    *,
+    aliasing: bool = True,
+    progress: Progress | None = None,
 ) -> Report:
     if target.portable:
         raise InputError("only assembly can be proved", hint="choose a CPU, or leave --prove out")
@@ -81,6 +94,48 @@ def prove_text(
         raise InputError(
             f"{origin}: {error}", hint="restore the comment, or delete the contract"
         ) from None
+    exports = _contracts(carried, target, options, program, ops, origin)
+    if not aliasing:
+        exports = {name: replace(each, aliases=()) for name, each in exports.items()}
+    # The firmware's functions need only an address.
+    for each in program.externals if program else ():
+        text += f"\n.ifndef {each.name}\n.text\n.balign 4\n{each.name}: .fill 4\n.endif\n"
+    listing = read_listing(text, target, origin)
+    for name in exports:
+        if name not in listing.symbols:
+            raise InputError(
+                f"{origin} defines no symbol '{name}'",
+                hint=alternatives(name, [each for each in listing.symbols if each[0] not in "_$."]),
+            )
+    stacks = {name: int(size) for name, size in _STACK.findall(text)}
+    groups: dict[frozenset[int], list[Export]] = {}
+    for name, contract in exports.items():
+        op = name.removeprefix(options.prefix)
+        registers = reserved_registers(target, [*options.reserve, *_scheduled_reserve(program, op)])
+        source = program.functions[op] if program else None
+        groups.setdefault(frozenset(registers), []).append(
+            Export(contract, target, source, stacks.get(name), lengths)
+        )
+    private = [each for each in carried if not each.exported]
+    externals = [export_contract(each, target) for each in program.externals] if program else []
+    reports = [
+        prove_unit(
+            listing, Policy(options.allow, reserved, tuple(externals)), group, private, progress
+        )
+        for reserved, group in groups.items()
+    ]
+    return Report(target.cpu, [verdict for report in reports for verdict in report.verdicts])
+
+
+def _contracts(
+    carried: Sequence[Contract],
+    target: Target,
+    options: Options,
+    program: Program | None,
+    ops: Sequence[str] | None,
+    origin: Path,
+) -> dict[str, Contract]:
+    """Of the ops to prove, by symbol. A source overrules what the file says."""
     exports = {each.name: each for each in carried if each.exported}
     if program is not None:
         exports = {
@@ -101,28 +156,7 @@ def prove_text(
         exports = {op: exports[op] for op in ops}
     if not exports:
         raise InputError(f"{origin} carries no contract", hint="name an op and its source")
-    listing = read_listing(text, target, origin)
-    for name in exports:
-        if name not in listing.symbols:
-            raise InputError(
-                f"{origin} defines no symbol '{name}'",
-                hint=alternatives(name, [each for each in listing.symbols if each[0] not in "_$."]),
-            )
-    stacks = {name: int(size) for name, size in _STACK.findall(text)}
-    groups: dict[frozenset[int], list[Export]] = {}
-    for name, contract in exports.items():
-        op = name.removeprefix(options.prefix)
-        registers = reserved_registers(target, [*options.reserve, *_scheduled_reserve(program, op)])
-        source = program.functions[op] if program else None
-        groups.setdefault(frozenset(registers), []).append(
-            Export(contract, target, source, stacks.get(name), lengths)
-        )
-    private = [each for each in carried if not each.exported]
-    reports = [
-        prove_unit(listing, Policy(options.allow, reserved), group, private)
-        for reserved, group in groups.items()
-    ]
-    return Report(target.cpu, [verdict for report in reports for verdict in report.verdicts])
+    return exports
 
 
 def _scheduled_reserve(program: Program | None, op: str) -> list[str]:

@@ -167,7 +167,7 @@ class Contract:
             for each in self.arguments
             if each.kind in ("in", "inout") and not self.length_of(each)
             for offset, size in each.public
-            if size <= 4
+            if size <= 8
         ]
         return found
 

@@ -265,4 +265,5 @@ def contract_lines(
         ]
         if list(map(len, registers)) == list(map(len, parameter_registers)):
             contract = private_contract(symbol, function.formula, target, registers)
+        contract = contract or Contract(symbol, (), exported=False)  # a formula with no claim
     return comments(replace(contract, name=symbol)) if contract else []

@@ -223,7 +223,7 @@ class Formulas:
             half = len(source) // 2
             return [self.from_bytes(type_.base, each) for each in (source[:half], source[half:])]
         source = self.packed(source) if isinstance(source, list) else source
-        if not isinstance(source, Integer) or not source.exact or source.high is not None:
+        if not isinstance(source, Integer) or not source.exact:
             raise NotAFormula
         return Element(source.term)
 

@@ -5,6 +5,7 @@ from support.proofs import assert_proved, built, verdict
 from support.simulation import CORES
 
 from codegen.check.image import assemble
+from codegen.options import Options
 
 SOURCE = "field F = prime(2^127 - 1)\nexport fn probe(a: F, b: F) -> F { return a + b }"
 SUM = """
@@ -47,7 +48,7 @@ def sum_report(folder, cpu, level, lost_carries=0):
             f"-DCARRIES={128 // bits - 1 - lost_carries}",
         ],
     )
-    return unit.prove((folder / "sum.s").read_text())
+    return unit.prove((folder / "sum.s").read_text(), Options(allow=frozenset(["residue"])))
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2", "-Os"])

@@ -58,8 +58,10 @@ def _wide_product(has_high_word: bool, delays: tuple[int, ...], mode: int) -> Pr
     def run(cpu: Cpu) -> None:
         a = cpu.register(OP1) + (cpu.register(OP1H) << 16 if mode & WIDE else 0)
         b = cpu.register(OP2) + (cpu.register(OP2H) << 16 if has_high_word else 0)
-        for index, register in enumerate(_RESULTS[:4]):
-            cpu.set_register(register, field(a * b, 16 * index, 16))
+        rest = a * b
+        for register in _RESULTS[:4]:
+            cpu.set_register(register, rest & 0xFFFF)
+            rest = rest >> 16
         cpu.set_register(SUMEXT, 0)
 
     return Product(run, dict(zip(_RESULTS, delays, strict=True)))

@@ -39,9 +39,8 @@ class _Runs:
         """Inputs count as secret and unknown, which covers whatever an alias writes into them."""
         contract = self.export.contract
         public = {each.name for each in contract.arguments if each.public}
-        for overlay in self.export.overlays():
-            if not overlay or public & {*overlay, *(home for home, _ in overlay.values())}:
-                self._run(overlay, sample, summarises=True)
+        for overlay in self.export.overlays(lambda *pair: not public.isdisjoint(pair)):
+            self._run(overlay, sample, summarises=True)
 
     def _run(self, overlay: Overlay, sample: Sample, summarises: bool) -> None:
         contract = self.export.contract

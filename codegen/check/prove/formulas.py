@@ -43,19 +43,29 @@ class FormulaProver:
             if each.name in symbols and each.promises
         }
         """By address."""
+        self._unstated = {
+            symbols[each.name] & ~1: each.name
+            for each in private
+            if each.name in symbols and not each.promises
+        }
+        self.unstated_calls: set[str] = set()
+        """The formulas without a contract whose calls were noted."""
         self._proofs: dict[object, Any] = {}
 
-    def private_verdicts(self) -> list[Verdict]:
+    def private_verdicts(self, tell: Callable[[str], None]) -> list[Verdict]:
         """On each private formula whose calls were noted."""
-        return [
-            self.verdict(uses.contract, uses.overlays, uses.known)
-            for uses in self.private.values()
-            if uses.overlays
-        ]
+        verdicts = []
+        for uses in self.private.values():
+            if uses.overlays:
+                tell(f"{uses.contract.name}: result")
+                verdicts.append(self.verdict(uses.contract, uses.overlays, uses.known))
+        return verdicts
 
     def note_call(self, machine: Machine, state: State, address: int) -> None:
         """Records which of a private formula's pointers reach the same memory."""
         uses = self.private.get(address)
+        if address in self._unstated:
+            self.unstated_calls.add(self._unstated[address])
         if uses is None:
             return
         architecture, overlay = machine.architecture, _overlay(machine, state, uses.contract)

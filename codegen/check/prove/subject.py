@@ -1,11 +1,15 @@
 """An op that is to be proved, with all that is known of it."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from codegen.contract.claims import Contract, Number
 from codegen.contract.survey import notable_numbers
 from codegen.front import nodes
+from codegen.front.layout import offsets_of
+from codegen.front.signature import signature_of
+from codegen.front.types import Word, parts
 from codegen.target import Target
 
 from .execute.call import Overlay
@@ -25,11 +29,12 @@ class Export:
     lengths: Sequence[int] | None = None
     """The caller's choice of samples."""
 
-    def overlays(self) -> list[Overlay]:
-        """Each way for its outputs to be its inputs."""
+    def overlays(self, matters: Callable[[str, str], bool] = lambda *_: True) -> list[Overlay]:
+        """Each way for its outputs to be its inputs, of the pairs for which that matters."""
+        aliases = tuple(pair for pair in self.contract.aliases if matters(*pair))
         return [
             {name: (output, 0) for name, output in pattern.items()}
-            for pattern in self.contract.aliasings()
+            for pattern in replace(self.contract, aliases=aliases).aliasings()
         ]
 
     def samples(self, numbers: Sequence[Number]) -> Iterator[Sample]:
@@ -39,4 +44,19 @@ class Export:
             chosen = (dict.fromkeys(numbers, length) for length in self.lengths)
             return (each for each in chosen if is_admitted(self.contract, each))
         constants = notable_numbers(self.source) if self.source else _COMMON_BLOCKS
-        return samples(self.contract, numbers, constants)
+        found = samples(self.contract, numbers, constants)
+        limits = {number: self._limit(number) for number in numbers}
+        cut = ({number: value & limits[number] for number, value in each.items()} for each in found)
+        return (each for each in cut if is_admitted(self.contract, each))
+
+    def _limit(self, number: Number) -> int:
+        """A word of the source may have fewer bits than the bytes that hold it."""
+        for parameter in signature_of(self.source).parameters if self.source else ():
+            type_, offset = parameter.type, number.offset
+            while parameter.name == number.argument and parts(type_):
+                starts = offsets_of(type_, self.target)
+                at = bisect_right(starts, offset) - 1
+                type_, offset = parts(type_)[at], offset - starts[at]
+            if parameter.name == number.argument and isinstance(type_, Word):
+                return type_.mask
+        return number.limit

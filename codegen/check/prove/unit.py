@@ -4,31 +4,43 @@ from __future__ import annotations
 
 import gc
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from codegen.contract.claims import Contract
 
 from .conduct import timing_and_conduct
+from .execute.call import Call, Overlay
 from .execute.code import Code, Policy
 from .execute.listing import Listing
 from .formulas import FormulaProver
 from .subject import Export
-from .verdict import RESULT, Report, Status, Verdict
+from .verdict import RESULT, Failure, Report, Status, Verdict
 from .words.result import WordResult
+
+Progress = Callable[[str], None]
+FEW_ALIASES = 4
 
 
 def prove_unit(
-    listing: Listing, policy: Policy, exports: Sequence[Export], private: Sequence[Contract] = ()
+    listing: Listing,
+    policy: Policy,
+    exports: Sequence[Export],
+    private: Sequence[Contract] = (),
+    progress: Progress | None = None,
 ) -> Report:
     code = Code(listing, policy)
     formulas, verdicts = FormulaProver(code, private), list[Verdict]()
     relied: dict[str, set[str]] = {}
+    tell = progress or (lambda _: None)
     with _room():
         for export in exports:
+            formulas.unstated_calls.clear()
+            tell(f"{export.contract.name}: timing and conduct")
             checks = timing_and_conduct(code, export, formulas)
+            tell(f"{export.contract.name}: result")
             verdicts += [_result(code, export, formulas, relied), *checks]
-        private_verdicts = formulas.private_verdicts()
+        private_verdicts = formulas.private_verdicts(tell)
     failed = {each.function for each in private_verdicts if each.status is not Status.PROVED}
     verdicts = [_resting_on(each, failed & relied.get(each.function, set())) for each in verdicts]
     return Report(listing.core.cpu, verdicts + private_verdicts)
@@ -39,12 +51,24 @@ def _result(
 ) -> Verdict:
     contract = export.contract
     if contract.promises:
-        return formulas.verdict(contract, export.overlays())
+        return formulas.verdict(contract, _overlays(code, export))
     if export.source is None:
         return Verdict(contract.name, RESULT, Status.PARTLY, "word code needs its source")
     result = WordResult(code, export, formulas)
     relied[contract.name] = result.relies_on
     return result.verdict()
+
+
+def _overlays(code: Code, export: Export) -> list[Overlay]:
+    """The ways of aliasing grow as a power of the arguments, so many are first cut down."""
+    if len(export.contract.aliases) <= FEW_ALIASES:
+        return export.overlays()
+    call = Call(code, export.contract, keeps_history=True)
+    try:
+        call.run()
+    except Failure:
+        return [{}]
+    return export.overlays(call.aliasing_matters)
 
 
 def _resting_on(verdict: Verdict, failed: set[str]) -> Verdict:

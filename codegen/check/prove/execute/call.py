@@ -228,6 +228,15 @@ class Call:
             raise
         return state
 
+    def aliasing_matters(self, output: str, source: str) -> bool:
+        """After a run with history: whether the input was read once the output was written.
+
+        If not, the two may be one object, and the run is the same, whatever else is aliased.
+        """
+        read = self.machine.accesses.get(("reads", self.objects[source][0]))
+        written = self.machine.accesses.get(("writes", self.objects[output][0]))
+        return bool(read and written and read[1] >= written[0])
+
     def suspects(self, longest: int) -> list[dict[Number, int]]:
         """After a failure: public numbers, short if they can be, that lead to where it was."""
         values, solver = list(self.publics.values()), self.machine.solver
@@ -241,7 +250,8 @@ class Call:
     def _check_exit(self, state: State) -> None:
         if state.top != 0:
             raise wrong(CONDUCT, "it returns with the stack pointer moved")
-        if not self.contract.exported:
+        # The rest is for the proof of conduct, and need not stop that of a result.
+        if not self.contract.exported or self.machine.keeps_history:
             return
         kept: list[Location] = [*self.architecture.PRESERVED, *self.architecture.FIXED, "I"]
         for location in kept:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from codegen.check.prove.verdict import CONDUCT, unproved, wrong
+from codegen.contract.claims import Contract
 from codegen.target.record import Instruction
 from codegen.target.semantics import Cpu
 
@@ -21,6 +22,8 @@ LOOK_AHEAD = 12
 class Policy:
     allow: frozenset[str] = frozenset()
     reserved: frozenset[int] = frozenset()
+    externals: tuple[Contract, ...] = ()
+    """The firmware's functions, which are taken to keep to the C convention."""
 
 
 @dataclass(slots=True)
@@ -50,6 +53,7 @@ class Code:
         self.steps: dict[int, Step] = {}
         self.lifted = cache(self._lift)
         self._by_encoding: dict[Instruction, Effects] = {}
+        self.externals = {listing.symbols[each.name] & ~1: each for each in policy.externals}
         self._loop_ends: dict[int, int] = {}
 
     def trace(self, semantics: Callable[[Cpu], None], following: int = 0) -> Effects:

@@ -67,6 +67,7 @@ def tied_in(facts: Facts) -> frozenset[Unknown]:
 
 class Relevance:
     def __init__(self) -> None:
+        self._mentioned: dict[Either, frozenset[Unknown]] = {}
         self._free: dict[Known, frozenset[Unknown]] = {}
 
     def free_in(self, value: Known) -> frozenset[Unknown]:
@@ -82,18 +83,30 @@ class Relevance:
             if len(needed) == count:
                 return kept
 
-    def mentions(self, fact: Fact) -> set[Unknown]:
-        if isinstance(fact, Either):
-            return {each for part in (*fact.first, *fact.second) for each in self.mentions(part)}
+    def mentions(self, fact: Fact) -> frozenset[Unknown]:
         if isinstance(fact, Tie):
-            return {*fact.unknown.terms, *self.free_in(fact.value)}
-        return set(self.free_in(fact))
+            return self.free_in(fact.unknown) | self.free_in(fact.value)
+        if not isinstance(fact, Either):
+            return self.free_in(fact)
+        if fact not in self._mentioned:
+            parts = map(self.mentions, (*fact.first, *fact.second))
+            self._mentioned[fact] = frozenset[Unknown]().union(*parts)
+        return self._mentioned[fact]
 
     def _kept(self, facts: Facts, needed: set[Unknown], is_inner: bool) -> Facts:
         kept: list[Fact] = []
+        # A later fact about a join's unknowns says something of the way that led there.
+        limited: set[Unknown] = set()
         for fact in reversed(facts):
+            mentioned = self.mentions(fact)
+            if not (
+                isinstance(fact, Either) and fact.is_whole and limited.isdisjoint(fact.defines)
+            ):
+                if isinstance(fact, Either) and not needed.isdisjoint(mentioned):
+                    needed |= limited & fact.defines
+                limited |= mentioned if not isinstance(fact, Tie) else set()
             if isinstance(fact, Either):
-                if not needed.isdisjoint(fact.defines if fact.is_whole else self.mentions(fact)):
+                if not needed.isdisjoint(fact.defines if fact.is_whole else mentioned):
                     a, b = (self._kept(way, needed, True) for way in (fact.first, fact.second))
                     kept.append(Either(a, b))
             elif isinstance(fact, Tie):

@@ -115,7 +115,7 @@ class Machine:
 
     def allowed(self, allowance: str, what: str) -> None:
         """Something depends on a secret, which the policy must permit."""
-        if allowance not in self.policy.allow:
+        if allowance not in self.policy.allow and not self.keeps_history:
             raise wrong(TIMING, f"{what} depends on a secret (only --allow {allowance} permits it)")
         self.used.add(allowance)
 

@@ -10,6 +10,7 @@ from codegen.check.prove.verdict import CONDUCT, TIMING, Failure, unproved, wron
 
 from .affine import SECRET, UNSET, Known, bounds, taint_of, unknown
 from .code import Step
+from .firmware import call_firmware
 from .joins import BOTH, EITHER, NOT, combined, joined, selected
 from .lift import Function
 from .loops import Loop
@@ -239,6 +240,9 @@ class Explorer:
             return DONE
         if not isinstance(address, int):
             raise unproved(CONDUCT, "it jumps to an address that is not known")
+        if address in machine.code.externals and step.instruction.record.control == "call":
+            call_firmware(machine, state, machine.code.externals[address])
+            return step.following
         if machine.code.step(address).instruction.condition:
             raise unproved(CONDUCT, "it jumps into a block of conditional instructions")
         if step.instruction.record.control == "call" and address != step.following:

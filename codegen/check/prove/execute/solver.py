@@ -68,7 +68,7 @@ class Solver:
 
     def example(self, facts: Facts, extra: Fact, wanted: Sequence[Known] = ()) -> list[int] | None:
         """None if the facts and the extra one cannot all hold. Else some values, if it has them."""
-        needed = self._relevance.mentions(extra).union(*map(self._relevance.free_in, wanted))
+        needed = set(self._relevance.mentions(extra)).union(*map(self._relevance.free_in, wanted))
         known, asked = list[Known](), list(wanted)
         key = (self._all(self._relevance.chosen(facts, needed), known), self._all((extra,), asked))
         if (*key, *wanted) not in self._answers:

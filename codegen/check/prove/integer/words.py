@@ -89,12 +89,16 @@ class Words:
         return term
 
     def _is_shifted(self, term: Term) -> bool:
-        """Whether it is two fields side by side, as a word of a doubled number is."""
-        if len(term.poly) != 2 or any(len(monomial) != 1 for monomial in term.poly):
+        """Whether it is fields side by side, as a word or a limb of a doubled number is."""
+        if len(term.poly) < 2 or any(len(monomial) != 1 for monomial in term.poly):
             return False
-        (low, unit), (_, weight) = sorted(term.poly.items(), key=lambda pair: pair[1])
-        least, most = self.algebra.ranges[low[0]]
-        return unit == 1 and least >= 0 and most < weight
+        reach = 0
+        for (atom,), weight in sorted(term.poly.items(), key=lambda pair: pair[1]):
+            least, most = self.algebra.ranges[atom]
+            if least < 0 or weight <= reach or (weight != 1 and not reach):
+                return False
+            reach += most * weight
+        return True
 
     def product(self, left: Term, right: Term) -> Term:
         if left.value is not None:

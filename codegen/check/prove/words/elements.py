@@ -142,7 +142,10 @@ class Residues(Formulas):
             if not self._make(choice := self._choices.pop()):
                 waiting.append(choice)
         self._choices += reversed(waiting)
-        return self._held.get(digits) or (self._symbol(digits), (1 << (len(digits) - 1)) - 1)
+        if digits in self._held:
+            return self._held[digits]
+        zeros = next((at for at, digit in enumerate(digits) if digit), 0)
+        return self._symbol(digits[zeros:], 1 << zeros), (1 << (len(digits) - 1)) - 1
 
     def chosen(self, index: Integer, entries: Mapping[int, int], scale: int) -> int:
         """An entry, by an index. In memory each is `scale` times its term."""

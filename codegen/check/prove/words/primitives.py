@@ -110,9 +110,13 @@ class Primitives:
             assert isinstance(type_, Array) and isinstance(type_.element, Word)
             return split(self.graph, values[0], type_.element.bits, type_.length)
         if name == "from_bytes":
-            return self._from_bytes(type_, values[0])
+            data = values[0]
+            if isinstance(operand, Word):
+                data = split(self.graph, data, 8, -(-operand.bits // 8))
+            return self._from_bytes(type_, data)
         if name == "to_bytes":
-            return self._to_bytes(operand, values[0])
+            data = self._to_bytes(operand, values[0])
+            return joined(self.graph, data, 8) & type_.mask if isinstance(type_, Word) else data
         if name == "is_zero":
             return self._is_zero(operand, values[0])
         if name in ("convert", "canonical"):

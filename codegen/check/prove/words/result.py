@@ -11,6 +11,8 @@ from codegen.check.prove.samples import Sample, described, lengths_in
 from codegen.check.prove.subject import Export
 from codegen.check.prove.verdict import RESULT, Failure, Status, Verdict
 from codegen.contract.claims import Number
+from codegen.contract.survey import operations, reached
+from codegen.front.types import Field
 
 from .attempt import Attempt
 from .primitives import LeftOut, NeedsNumbers
@@ -40,6 +42,7 @@ class WordResult:
     def _prove(self) -> tuple[Status, str]:
         contract = self.export.contract
         numbers = contract.public_numbers()
+        self._check_reach()
         if not lengths_in(contract):
             try:
                 self._compare({})
@@ -53,6 +56,16 @@ class WordResult:
             f"it equals its source for all data, at {tried} samples of its lengths",
         )
 
+    def _check_reach(self) -> None:
+        """Says at once what the search would only find out slowly."""
+        source, unstated = self.export.source, self.formulas.unstated_calls
+        assert source
+        for function in reached(source):
+            if function.external:
+                raise LeftOut(f"it calls the firmware's {function.name}")
+        if unstated and any(isinstance(op.type, Field) for op in operations(source)):
+            raise LeftOut(f"no contract can state the formula {min(unstated)}")
+
     def _sampled(self, numbers: Sequence[Number]) -> int:
         samples = _spread(list(self.export.samples(numbers)))
         for count, sample in enumerate(samples[:MOST_SAMPLES], 1):
@@ -65,9 +78,8 @@ class WordResult:
 
     def _compare(self, sample: Sample) -> None:
         apart = self._attempt({}, sample)
-        for overlay in self.export.overlays():
-            if not self._is_harmless(apart, overlay):
-                self._attempt(overlay, sample)
+        for overlay in self.export.overlays(apart.aliasing_matters)[1:]:
+            self._attempt(overlay, sample)
 
     def _attempt(self, overlay: Overlay, sample: Sample) -> Call:
         clauses = [f"{name} is {home}" for name, (home, _) in overlay.items()]
@@ -79,17 +91,6 @@ class WordResult:
         self.relies_on |= attempt.formula_calls.used
         self.nodes += len(attempt.graph.gates) + call.machine.time
         return call
-
-    @staticmethod
-    def _is_harmless(apart: Call, overlay: Overlay) -> bool:
-        """Whether each input has been read for the last time before its output is written."""
-        accesses, regions = apart.machine.accesses, apart.objects
-        for name, (home, _) in overlay.items():
-            read = accesses.get(("reads", regions[name][0]))
-            written = accesses.get(("writes", regions[home][0]))
-            if read and written and read[1] >= written[0]:
-                return False
-        return True
 
 
 def _spread(samples: list[Sample]) -> list[Sample]:

@@ -7,6 +7,7 @@ counterpart gives way to it at once, and the next proof need only reach back tha
 from __future__ import annotations
 
 import heapq
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from random import Random
@@ -14,15 +15,17 @@ from random import Random
 from .checker import Difference, by_cases, by_solver
 from .graph import Graph, Sum
 from .lanes import Lanes
+from .primitives import LeftOut
 from .shares import Shares
 
 GLANCE, QUICK, THOROUGH = 12, 150, 30_000
 """How many terms an attempt by algebra may write."""
-PER_DIGIT = 400
+PER_DIGIT = 1000
 SMALL_CUT, LARGEST_CONE = 13, 20_000
 CONFLICTS, LAST_CONFLICTS = 3_000, 60_000
 PATIENCE = 12
 """So many long attempts may fail, and one more for each that succeeds, up to this."""
+MOST_WORK = 12_000_000
 MOST_CANDIDATES = 3
 NEAR = 48
 
@@ -48,10 +51,13 @@ class Search:
         return literal
 
     def _candidates(self, node: int) -> list[int]:
+        """Of many with its samples, those made soon after its inputs are the likeliest."""
         sample = self.graph.samples[node]
-        first = self._first.get(sample, node)
-        listed = [*reversed(self._others.get(sample, [])[-MOST_CANDIDATES:]), first]
-        return [each for each in listed if each != node]
+        first, others = self._first.get(sample, node), self._others.get(sample, [])
+        inputs = (self.graph.gates[node] or (0, 0))[1:]
+        at = bisect_right(others, max((e for e in inputs if e < self.graph.sought), default=node))
+        at = max(min(at, len(others) - MOST_CANDIDATES), 0)
+        return [each for each in (*others[at : at + MOST_CANDIDATES], first) if each != node]
 
     def node_made(self, node: int) -> None:
         sample = self.graph.samples[node]
@@ -59,13 +65,20 @@ class Search:
             if self.shares:
                 self.shares.node_made(node, self._by_algebra)
             return
-        if self.lanes.is_rare(sample):
-            for other in self._candidates(node)[::-1]:
-                if self._by_algebra([(2 * node, 2 * other)], GLANCE):
-                    return
+        if self.counts["work"] > MOST_WORK:
+            raise LeftOut("the search has used up its steps")
+        if not (self.graph.sought or self.shares):
+            # In the source a match is a bonus, and most that seem so rest on a range.
+            if self._by_algebra([(2 * node, 2 * self._first[sample])], GLANCE):
+                return
+        elif self.lanes.is_rare(sample):
+            others = self._candidates(node)
+            if any(self._by_algebra([(2 * node, 2 * k)], GLANCE) for k in {others[0], others[-1]}):
+                return
         elif self.graph.gates[node] and self._settle(node, self._candidates(node)):
             return
         self._others.setdefault(sample, []).append(node)
+        self.counts["apart"] += 1
 
     def _settle(self, node: int, others: Sequence[int]) -> bool:
         if any(self._by_algebra([(2 * node, 2 * other)], QUICK) for other in others):
@@ -85,10 +98,9 @@ class Search:
     def sum_made(self, made: Sum, nodes: Sequence[int]) -> None:
         """Sums that are grouped in another way share no carries, so whole runs are compared."""
         graph, new = self.graph, set(nodes)
-        for pairs in self._runs(made):
+        for pairs in self._runs(made) if graph.sought else ():
             is_news = any(graph.latest(a) != b and a >> 1 in new for a, b in pairs)
-            budget = PER_DIGIT * len(made.digits) + 8 * len(made.polynomial()) * is_news
-            if is_news and self._by_algebra(pairs, budget * (4 if graph.sought else 1)):
+            if is_news and self._by_algebra(pairs, PER_DIGIT * len(made.digits)):
                 self.counts["sums"] += 1
         for node in nodes:
             if node not in graph.equal:
@@ -130,7 +142,7 @@ class Search:
             fact = sums.get(node)
             if fact and fact not in used and self._use(difference, fact):
                 used.add(fact)
-                budget += 2 * len(fact.digits) ** 2 * (self.graph.gates[node] is None)
+                budget += len(fact.digits) ** 2 * (self.graph.gates[node] is None)
             elif not node or not difference.substitute(node):
                 break
         self.counts["work"] += difference.work

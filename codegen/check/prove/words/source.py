@@ -42,8 +42,6 @@ class Interpreter:
         }
 
     def run(self, function: nodes.Function, arguments: list[Any]) -> Scope:
-        if function.external:
-            raise LeftOut(f"it calls the firmware's {function.name}")
         scope = dict(zip(function.parameters, arguments, strict=True))
         if function.result:
             scope[function.result] = unset(function.result.type)
