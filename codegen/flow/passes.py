@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from . import ir
+from .branches import join_branches
 from .builder import Builder, Tables
 from .copies import shrink_copies
 from .dead import remove_dead_code, remove_dead_values
@@ -51,7 +52,9 @@ def forwarded(function: ir.Function, traits: Traits, tables: Tables) -> ir.Funct
         before = _memory_work(function)
         function = Forwarder(Builder(traits, tables)).function(checked(function, traits))
         remove_dead_code(checked(function, traits))
-        if not shrink_copies(function, traits) and _memory_work(function) >= before:
+        changed = shrink_copies(function, traits)
+        changed |= not traits.masked and join_branches(function.body, traits, tables)
+        if not changed and _memory_work(function) >= before:
             return checked(function, traits)
 
 

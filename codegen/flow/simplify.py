@@ -179,6 +179,11 @@ def _compare(b: Builder, kind: Kind, x: Operand, y: Operand) -> Operand | None:
         return Const(1, int(kind is Kind.EQ))
     if kind is Kind.LT and not (x.secret or y.secret) and (less := _ordered(b, x, y)) is not None:
         return Const(1, less)
+    if kind is Kind.LT and isinstance(y, Const) and (added := _by_constant(b, x, Kind.ADD)):
+        # 8i + 3 < 16 is 8i < 16, so the copies of an unrolled body make one test.
+        low = ones(trailing_zeros(b.bits(added[0]).may | y.value, x.width))
+        if added[1] <= low:
+            return b.op(kind, 1, added[0], y)
     if kind is not Kind.LT and x.width == 1 and isinstance(y, Const):
         return x if y.value == (kind is Kind.EQ) else b.op(Kind.NOT, 1, x)
     narrow = max(
