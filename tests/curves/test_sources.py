@@ -37,7 +37,10 @@ def test_other_forms(op, config):
 @pytest.mark.parametrize("op", ["p256_shared", "p256_verify", "ed25519_verify"])
 @pytest.mark.parametrize("word_bits", [8, 32])
 def test_small_forms(op, word_bits):
-    check(load_program(ops=[op], config=Config(opt="size", word_bits=word_bits)).functions[op], cases(op))
+    check(
+        load_program(ops=[op], config=Config(opt="size", word_bits=word_bits)).functions[op],
+        cases(op),
+    )
 
 
 COMB = """
