@@ -3,12 +3,13 @@
 Bad input raises `codegen.errors.InputError`, which has a `cause`, a `location` and a `hint`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from codegen.emit.unit import CompiledUnit
+from codegen.errors import InputError
 from codegen.front.config import Config
 from codegen.front.load import load_program
 from codegen.front.oracle import run
@@ -92,6 +93,36 @@ def prove(
     config = Config.of(target, options)
     program = load_program(list(map(Path, sources)), names, config) if sources else None
     return prove_assembly(Path(assembly), target, options, program, names or None, lengths)
+
+
+def attack(
+    op: str,
+    secret: str,
+    guesses: Sequence[bytes],
+    *sources: Source,
+    isa: str | None = None,
+    cpu: str | None = None,
+    opt: str = "speed",
+    allow: Sequence[str] = (),
+    given: Mapping[str, bytes] | None = None,
+    vary: Sequence[str] = (),
+    window: range | None = None,
+    traces: int = 1024,
+    noise: float = 0.0,
+    seed: int = 1,
+) -> list[float]:
+    """As `codegen leak --attack`, but it scores guesses of the whole input `secret`."""
+    from codegen.check.leak.assessment import Experiment, Settings
+    from codegen.check.leak.subject import Subject
+
+    options = make_options(opt, _listed(allow))
+    subject = Subject(list(map(Path, sources)), [op], find_target(isa, cpu), options)
+    settings = Settings(traces, seed, given or {}, _listed(vary), window=window)
+    experiment = Experiment(subject, subject.program.exports[0], settings, [secret])
+    [size] = (len(one.value) for one in experiment.inputs if one.name == secret)
+    if not guesses or any(len(guess) != size for guess in guesses):
+        raise InputError(f"give one or more guesses, each of the {size} bytes of {secret}")
+    return experiment.attack(secret, guesses, noise)
 
 
 def oracle(op: str, *sources: Source) -> Callable[..., dict[str, Value]]:

@@ -1,6 +1,6 @@
 """The whole compiler, from sources to a unit."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -61,29 +61,45 @@ def compile_unit(
 
 
 def compile_program(
-    program: Program, target: Target, options: Options, name: str, sources: Sequence[Path] = ()
+    program: Program,
+    target: Target,
+    options: Options,
+    name: str,
+    sources: Sequence[Path] = (),
+    flash_shares: Mapping[str, float] | None = None,
 ) -> CompiledUnit:
+    """Every stage after the front end, in order."""
     _check_choices(program, target, options)
-    plain = [each.name for each in program.exports if each.kind == "plain"]
-    code = lower_unit(as_words(program, target, options), plain, target, options)
-    unit = CompiledUnit(name, sources, program, code, Context(target, options))
+    plain = [op.name for op in program.exports if op.kind == "plain"]
+
+    # Typed trees to flow code: words in SSA, and formulas.
+    words = as_words(program, target, options)
+    code = lower_unit(words, plain, target, options, flash_shares)
+    unit = CompiledUnit(name, sources, program, code, context := Context(target, options))
     if len(plain) < len(program.ops):
         from codegen.masking.compile import add_masked_ops  # only these need NumPy
 
-        unit.random_bytes = add_masked_ops(program, code, unit.context)
+        unit.random_bytes = add_masked_ops(program, code, context)
     if target.portable:
         return unit
-    formulas = FormulaCompiler(program, code, unit.context)
+
+    # Flow code to instructions on virtual registers.
+    formulas = FormulaCompiler(program, code, context)
     for table in code.tables:
-        unit.context.table(table.name, table.data, table.align)
+        context.table(table.name, table.data, table.align)
     for function in code.functions:
-        selected = unit.context.functions[function.name] = _select(function, unit, formulas)
-        unit.context.dumps.setdefault(function.name, {})["machine"] = partial(
-            show_function, selected
-        )
+        selected = context.functions[function.name] = _select(function, unit, formulas)
+        context.dumps.setdefault(function.name, {})["machine"] = partial(show_function, selected)
     formulas.check_directives()
-    unit.functions = reached([_finish(op, unit.context) for op in program.exports])
+
+    # Registers, frames and peepholes; then the wipe, and the cycles that really run.
+    unit.functions = reached([_finish(op, context) for op in program.exports])
     count_cycles(unit)
+
+    # The flow layer only estimates flash, so an op that is over its budget is planned once more.
+    overspent = code.overspent({op: cost.flash for op, cost in unit.costs.items()})
+    if overspent and not flash_shares:
+        return compile_program(program, target, options, name, sources, overspent)
     unit.check_fit()
     check_unit(unit, formulas.formulas)
     return unit
@@ -115,12 +131,5 @@ def _select(
     if isinstance(function, FormulaFunction):
         return formulas.compile(function)
     if function.name in unit.random_bytes:
-        from codegen.masking.compile import select_masked
-
-        return select_masked(
-            function,
-            unit.program.functions[function.name],
-            unit.random_bytes[function.name],
-            unit.context,
-        )
+        return unit.context.functions[function.name]  # masking has chosen among its own
     return select_function(function, unit.context)

@@ -10,12 +10,13 @@ _COMPARISONS = ("eq", "ne", "lt", "le")
 
 
 def called(op: nodes.Function) -> list[nodes.Function]:
-    """The op, and all that it calls."""
+    """The op, and all that the oracle runs for it: of a lowering, only what it computes."""
     found = [op]
     for function in found:
         for statement in nodes.walk(function.body):
             if isinstance(statement, nodes.Call) and statement.function not in found:
-                found.append(statement.function)
+                callee = statement.function
+                found += [callee] * (callee.kind != "plain" or callee.computes is None)
     return found
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from codegen.errors import InputError
 from codegen.flow import ir
 from codegen.flow.builder import Builder, Tables
 from codegen.flow.flatten import flatten
@@ -32,22 +33,30 @@ _UNROLLED_BYTES = 1200
 
 
 def add_masked_ops(program: nodes.Program, unit: ir.Unit, context: Context) -> dict[str, int]:
-    """Add the exports on shares to the flow code. Return the random bytes that each takes."""
+    """Add the exports on shares to the flow code, and their machine code to the context.
+
+    Return the random bytes that each takes.
+    """
     masker, random_bytes = Masker(program, context), {}
     for source in program.exports:
-        if source.kind != "plain":
-            function, random_bytes[source.name] = masker.shared(source)
-            unit.functions.append(function)
-            unit.tables += dict.fromkeys(
-                each.base
-                for statement in ir.walk(function.body)
-                for each in ir.addresses(statement)
-                if isinstance(each.base, ir.Table) and each.base not in unit.tables
-            )
+        if source.kind == "plain":
+            continue
+        try:
+            function, random_bytes[source.name] = masker.compiled(source, thrifty=True)
+        except InputError:
+            # Under a fresh mask for each product, every share is a plain sum of masks.
+            function, random_bytes[source.name] = masker.compiled(source, thrifty=False)
+        unit.functions.append(function)
+        unit.tables += [table for table in _tables_of(function) if table not in unit.tables]
     return random_bytes
 
 
-def select_masked(
+def _tables_of(function: ir.Function) -> list[ir.Table]:
+    bases = (address.base for line in ir.walk(function.body) for address in ir.addresses(line))
+    return list(dict.fromkeys(base for base in bases if isinstance(base, ir.Table)))
+
+
+def _selected(
     function: ir.Function, source: nodes.Function, random_bytes: int, context: Context
 ) -> machine.Function:
     code, model = select_function(function, context, tidy=True), context.target.core.leakage
@@ -97,15 +106,16 @@ class Masker:
     def _operators(self, gadgets: tuple[nodes.Function, ...]) -> list[Gadget]:
         return [as_operator(each, self.checked(each)) for each in gadgets]
 
-    def _kit(self, source: nodes.Function) -> Kit:
+    def _kit(self, source: nodes.Function, thrifty: bool) -> Kit:
         if not self._defaults:
             ops = [op for op, entry in library_ops().items() if entry.module == DEFAULTS]
             library = load_program((), ops, Config.of(self._target, self._context.options))
             notes, self._notes = self._notes, Notes(library)
             self._defaults = sorted(self._operators(library.exports), key=self._price)
             self._notes = notes
+        fresh = [] if thrifty else [gadget for gadget in self._defaults if gadget.draws]
         return Kit(
-            [*self._operators(source.gadgets), *self._defaults],
+            [*self._operators(source.gadgets), *fresh, *self._defaults],
             "variable-time" in self._context.options.allow,
         )
 
@@ -123,14 +133,27 @@ class Masker:
             for op in ops
         )
 
-    def shared(self, source: nodes.Function) -> tuple[ir.Function, int]:
+    def compiled(self, source: nodes.Function, thrifty: bool) -> tuple[ir.Function, int]:
+        """With `thrifty`, it starts from the gadgets that take no randomness."""
+        context = self._context
+        context.choices.pop(source.name, None)
+        function, random_bytes = self._shared(source, thrifty)
+        if not self._target.portable:
+            for table in _tables_of(function):
+                context.table(table.name, table.data, table.align)
+            code = _selected(function, source, random_bytes, context)
+            context.compiled(code)
+            context.functions[source.name] = code
+        return function, random_bytes
+
+    def _shared(self, source: nodes.Function, thrifty: bool) -> tuple[ir.Function, int]:
         context, traits = self._context, self._traits
         arguments = arguments_of(source, self._target)
         function, said = self._flat(source), context.choices.setdefault(source.name, [])
         if source.kind == "gadget":
             self.checked(source)
         else:
-            plain, kit = function, self._kit(source)
+            plain, kit = function, self._kit(source, thrifty)
 
             def share(choices: Choices, renews: bool) -> Sharer:
                 return Sharer(plain, arguments, self._builder(), kit, choices, renews)
@@ -139,7 +162,7 @@ class Masker:
             function, choices = (
                 (sharer.function, {})
                 if _has_secret_loop(sharer.function)
-                else track(share, arguments)
+                else track(share, arguments, thrifty)
             )
             said.append(
                 f"{sum(each.swapped for each in choices.values())} gadget(s) with operands "

@@ -215,9 +215,7 @@ class Hardener:
         self, cpu: LeakyCpu, items: list[Item], at: int, instruction: Instruction
     ) -> Iterator[list[Instruction]]:
         read = effects(instruction)[0]
-        dead = [
-            number for number in self._conventions.ORDER if self._motion.is_dead(items, number, at)
-        ]
+        dead = self._motion.dead(items, at)
         # Only a register that has been set may be read; a public one is surest to be harmless.
         held = [number for number in self._conventions.ORDER if number in cpu.registers]
         held.sort(key=lambda number: (not isinstance(cpu.register(number), int), number in read))

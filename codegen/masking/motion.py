@@ -1,7 +1,9 @@
 """What may be changed in allocated code without changing its results: order, and registers."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from codegen.machine.code import Item, Jump, effects, instructions, live_flags
@@ -20,22 +22,25 @@ class Motion:
         """`kept` are the registers that are live at the return."""
         self._registers, self._kept, self._frame = registers, kept, set(frame)
 
-    def is_dead(self, items: list[Item], register: int, start: int) -> bool:
-        pending, seen = [start], set()
+    def dead(self, items: list[Item], start: int, among: Iterable[int] | None = None) -> list[int]:
+        """The registers that no path from `start` reads before it writes them."""
+        asked = list(self._registers if among is None else among)
+        pending, live = [(start, set(asked))], set[int]()
+        followed: dict[str, set[int]] = defaultdict(set)
         while pending:
-            for item in items[pending.pop() :]:
-                if isinstance(item, Jump) and item.label not in seen:
-                    seen.add(item.label)
-                    pending.append(position_of(items, item.label))
-                touched = [effects(each) for each in instructions([item])]
-                if any(register in read for read, _ in touched):
-                    return False
-                if isinstance(item, Instruction) and register in touched[0][1]:
+            at, undecided = pending.pop()
+            for item in islice(items, at, None):
+                if not undecided:
                     break
-            else:
-                if register in self._kept:
-                    return False
-        return True
+                if isinstance(item, Jump) and (new := undecided - followed[item.label]):
+                    followed[item.label] |= new
+                    pending.append((position_of(items, item.label), new))
+                for instruction in instructions([item]):
+                    read, written = effects(instruction)
+                    live |= undecided.intersection(read)
+                    undecided.difference_update(read, written if instruction is item else ())
+            live |= undecided.intersection(self._kept)
+        return [register for register in asked if register not in live]
 
     def rearrangements(self, items: list[Item], at: int) -> Iterator[list[Item]]:
         """Equivalent code with another instruction at `at`, or the same with another target."""
@@ -88,9 +93,9 @@ class Motion:
             return
         last = max(readers, default=at)
         busy = {number for each in instructions(items[start:last]) for number in effects(each)[1]}
-        for number in self._registers:
-            if number in busy or number == old.number or not self.is_dead(items, number, start):
-                continue
+        for number in self.dead(
+            items, start, (r for r in self._registers if r not in {*busy, old.number})
+        ):
             code, new = list(items), Reg(number)
             code[at] = _with_operand(first, index, new)
             for k, reader in readers.items():
@@ -120,9 +125,8 @@ class Motion:
         if (index := _target(first)) is None:
             return
         [own] = effects(first)[1]
-        for number in self._registers:
-            allowed = number != own and number in first.record.roles[index].registers
-            if allowed and self.is_dead(items, number, at + 1):
+        for number in self.dead(items, at + 1):
+            if number != own and number in first.record.roles[index].registers:
                 detour = _with_operand(first, index, Reg(number))
                 yield [*items[:at], detour, move(own, number), *items[at + 1 :]]
 
@@ -133,7 +137,7 @@ class Motion:
             if isinstance(item, Note):
                 continue
             if not isinstance(item, Instruction) or item.record.effect:
-                return readers if self.is_dead(items, register, k) else None
+                return readers if self.dead(items, k, [register]) else None
             reads, writes = effects(item)
             if register in reads:
                 if any(

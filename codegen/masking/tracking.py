@@ -1,8 +1,9 @@
 """Follows the masks through a program: orders each gadget's operands, and refreshes where it must.
 
 The program runs on symbolic shares. At the first wire that is not shown to be independent of the
-secrets, other orders of the latest gadgets are tried, and only if none gets further is an operand
-refreshed. Results whose masks are not uniform are refreshed too, so that any op may take them.
+secrets, or whose masks are too tangled to follow, other orders of the latest gadgets are tried, and
+only if none gets further is an operand refreshed. Results whose masks are not uniform are refreshed
+too, so that any op may take them.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -39,11 +40,17 @@ class _Attempt:
         return self.leaking is None, len(self.clean)
 
 
-def track(share: Share, arguments: Sequence[Argument]) -> tuple[ir.Function, Choices]:
+def track(
+    share: Share, arguments: Sequence[Argument], thrifty: bool
+) -> tuple[ir.Function, Choices]:
+    """If `thrifty`, it gives up once a fresh mask for each product would take less randomness."""
     tracker = _Tracker(share, arguments)
     best = tracker.attempt({})
     while (leaking := best.leaking) is not None:
         best = tracker.further(best, leaking)
+        refreshes = sum(len(choice.refreshed) for choice in best.choices.values())
+        if thrifty and refreshes > len(best.sharer.swappable) + 1:
+            raise InputError("these gadgets need too many refreshes")
     sharer = best.sharer if best.uniform else share(best.choices, True)
     return sharer.function, best.choices
 
@@ -86,7 +93,7 @@ class _Tracker:
                 earlier = None
             if earlier or wire.kind in _OF_ONE_WORD:
                 bits_of(word)  # in the same order, so that the masks get the same names
-            elif not prober.is_secure(word):
+            elif prober.is_tangled(word) or not prober.is_secure(word):
                 before = clean[:-1] if clean[-1:] == [origin] else clean
                 return _Attempt(choices, sharer, before, origin)
             if not clean or clean[-1] is not origin:

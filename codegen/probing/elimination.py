@@ -31,9 +31,9 @@ class Basis:
         return found
 
 
-def without_uniform(algebra: Algebra, rows: Sequence[Terms]) -> list[Terms]:
+def without_uniform(algebra: Algebra, rows: Sequence[Terms], thorough: bool = True) -> list[Terms]:
     rest = _by_single_masks(algebra, rows)
-    return rest if len(rest) < len(rows) else _by_sums(algebra, rows)
+    return _by_sums(algebra, rows) if thorough and len(rest) == len(rows) else rest
 
 
 def _by_single_masks(algebra: Algebra, rows: Sequence[Terms]) -> list[Terms]:

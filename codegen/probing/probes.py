@@ -4,7 +4,7 @@ Bits that are uniform whatever the others are get set aside, until no secret is 
 a product is judged by its factors, and what still remains is enumerated where it is small.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum
 from itertools import zip_longest
 
@@ -13,7 +13,7 @@ from .elimination import without_uniform
 from .enumeration import differs, groups
 from .words import Bits, Symbols, Word, bits_of
 
-_REMEMBERED, _DEPTH = 2000, 2
+_REMEMBERED, _DEPTH, _MOST_COEFFICIENTS = 2000, 2, 32
 
 
 class Verdict(Enum):
@@ -47,6 +47,14 @@ class Prober:
     def is_secure(self, new: Word | int, old: Word | int = 0) -> bool:
         return self.probe(new, old) is Verdict.SECURE
 
+    def is_tangled(self, word: Word | int) -> bool:
+        """Whether a bit has so many masks under secret coefficients that its products are slow."""
+        return any(
+            sum(coefficient != 1 for coefficient in terms.values()) > _MOST_COEFFICIENTS
+            for terms in map(self.algebra.terms, bits_of(word))
+            if len(terms) > _MOST_COEFFICIENTS
+        )
+
     def are_uniform(self, words: Iterable[Word | int], width: int) -> bool:
         """Whether all their bits together are uniform, whatever the secrets."""
         padded = (bits_of(word) + (0,) * width for word in words)
@@ -59,24 +67,20 @@ class Prober:
     def _judge(self, new: Bits, old: Bits) -> Verdict:
         algebra = self.algebra
         pairs = [_simplest(*pair) for pair in zip_longest(new, old, fillvalue=0)]
-        rest = self._remainder([added(algebra.terms(a), algebra.terms(b)) for a, b in pairs])
-        if not rest:
-            return Verdict.SECURE
-        parts: list[Bit] = [bit for pair in pairs for bit in pair]
-        for _ in range(_DEPTH):
-            if not any(isinstance(bit, Poly) and bit.parts for bit in parts):
-                break
-            polys = dict.fromkeys(bit for bit in parts if isinstance(bit, Poly))
-            parts = list(dict.fromkeys(part for bit in polys for part in bit.parts or (bit,)))
-            if not self._remainder([algebra.terms(part) for part in parts]):
+        rows: Sequence[Terms] = [added(algebra.terms(a), algebra.terms(b)) for a, b in pairs]
+        for thorough in (False, True):
+            if not (rows := self._remainder(rows, thorough)):
                 return Verdict.SECURE
-        return self._enumerated(rest)
+            for parts in _decompositions(bit for pair in pairs for bit in pair):
+                if not self._remainder([algebra.terms(part) for part in parts], thorough):
+                    return Verdict.SECURE
+        return self._enumerated(rows)
 
-    def _remainder(self, rows: Sequence[Terms]) -> Sequence[Terms]:
+    def _remainder(self, rows: Sequence[Terms], thorough: bool) -> Sequence[Terms]:
         """Rows that depend on the secrets exactly if these do. None are left if no secret is."""
         algebra = self.algebra
         while any(map(algebra.has_secret, rows)):
-            rest = without_uniform(algebra, rows)
+            rest = without_uniform(algebra, rows, thorough)
             if len(rest) == len(rows):
                 return rest
             rows = rest
@@ -93,6 +97,15 @@ class Prober:
             if found is None:
                 verdict = Verdict.UNKNOWN
         return verdict
+
+
+def _decompositions(bits: Iterable[Bit]) -> Iterator[list[Poly]]:
+    """Ever simpler bits that together decide these."""
+    polys = [bit for bit in bits if isinstance(bit, Poly)]
+    for _ in range(_DEPTH):
+        if any(bit.parts for bit in polys):
+            polys = list(dict.fromkeys(part for bit in polys for part in bit.parts or (bit,)))
+            yield polys
 
 
 def _simplest(new: Bit, old: Bit) -> tuple[Bit, Bit]:

@@ -81,6 +81,32 @@ def test_randomness_is_spent_only_where_no_order_is_safe(tmp_path, body, random_
     codegen("leak", tmp_path / "k.cg", "--isa", "armv7m", "--traces", 4000, "--prove")
 
 
+def test_a_gadget_that_only_a_word_probe_breaks_is_refused(tmp_path):
+    message = refusal(
+        tmp_path,
+        """export gadget g(x: shared u32) -> shared u32 computes x {
+    let both = x[0] ^ rotl(x[1], 16)
+    return [x[0] ^ both, x[1] ^ both]
+}""",
+    )
+    assert "the gadget g may leak: the wire both = " in message and "whole word" in message
+
+
+@pytest.mark.parametrize("isa", ["avr", "msp430", "armv7em"])
+def test_ordinary_circuits_build_and_are_proved(isa, tmp_path):
+    """In `row` the masks cancel for only one input in 128."""
+    (tmp_path / "k.cg").write_text(
+        """export masked fn row(x: [u8; 8]) -> u8 {
+            let m = ~x[0] & ~x[1] & x[2] & ~x[3] & x[4] & ~x[5] & x[6]
+            return m ^ x[7] & m
+        }
+        export masked fn chi(x: [u32; 5]) -> [u32; 5] {
+            return [x[i] ^ ~x[(i + 1) % 5] & x[(i + 2) % 5] for i in 0..5]
+        }"""
+    )
+    codegen("leak", tmp_path / "k.cg", "--isa", isa, "--traces", 4000, "--prove")
+
+
 def test_a_schedule_chooses_the_gadget():
     unit = compile_unit([EXAMPLES / "masked.cg"], [], find_target("armv7m"), Options())
     assert unit.random_bytes == {"chi": 4, "arx": 36}

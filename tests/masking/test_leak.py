@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from support.command import codegen
 
+from codegen.api import attack
 from codegen.check.leak.replay import BLOCK, Replay
 from codegen.check.leak.statistics import Result, welch
 from codegen.check.leak.tape import SAMPLE, Tape
@@ -135,3 +136,85 @@ def test_the_threshold_grows_with_the_trace(samples, threshold):
 )
 def test_bad_choices(choice, cause):
     assert cause in codegen("leak", "--isa", "avr", "--op", "masked_and32", *choice, status=2).err
+
+
+def leak(tmp_path, text, *choices, status=0):
+    (tmp_path / "k.cg").write_text(text)
+    done = codegen("leak", tmp_path / "k.cg", "--traces", 4000, "--json", *choices, status=status)
+    return json.loads(done.out) if done.out else done.err
+
+
+def test_a_distribution_that_differs_with_an_equal_mean_is_found(tmp_path):
+    """Both shares of each bit of a byte meet in one word."""
+    code = "ldrb r2, [r0]; ldr ip, [sp]; ldrb r3, [r0, #4]; mov r1, r0; orr r1, r2, r3, lsl #8"
+    report = assess(tmp_path, "armv7m", code, status=1)
+    assert report["tests"]["t-test"]["leaking_samples"] == 0
+    assert report["tests"]["chi-squared"]["leaking_samples"] > 0
+
+
+def test_two_shares_leak_at_second_order_and_the_json_lists_every_leak():
+    choices = ("--isa", "armv7m", "--op", "masked_and32", "--traces", 4000, "--json")
+    [report] = json.loads(codegen("leak", *choices, "--order", 2, status=1).out)
+    assert len(report["leaks"]) > 5
+    assert all(leak["tests"] == ["second order"] and "with" in leak for leak in report["leaks"])
+
+
+def test_shares_are_found_inside_structs_and_arrays(tmp_path):
+    text = """struct Key { uses: public u8, k: shared u32, more: [shared u16; 2] }
+        export fn one_share(key: Key) -> u32 { return key.k[1] ^ u32(key.more[1][1]) }
+        export fn both_shares(key: Key) -> u16 { return key.more[1][0] ^ key.more[1][1] }"""
+    reports = leak(tmp_path, text, "--cpu", "cortex-m4", status=1)
+    assert [report["verdict"] for report in reports] == ["clean", "leaks"]
+
+
+def test_assembly_that_does_not_compute_its_source_is_refused(tmp_path):
+    (tmp_path / "k.S").write_text(HEADS["armv7m"] + ".global f\nf: ldr r3, [r1, #4]\nbx lr\n")
+    text = "export masked fn f(x: u32, y: u32) -> u32 { return x & y }"
+    message = leak(tmp_path, text, "--isa", "armv7m", "--asm", tmp_path / "k.S", status=1)
+    assert "k.S does not compute f: out is wrong" in message
+
+
+def test_a_proof_covers_every_value_of_a_public_input(tmp_path):
+    """The shares meet only in the bits that the public word sets, and it is 0 in the tests."""
+    code = (
+        f"{APART}; ands r2, r1; cmp r1, r1; mov ip, r0; ands r3, r1; mov ip, r0; eors r2, r3; bx lr"
+    )
+    (tmp_path / "k.S").write_text(HEADS["armv7m"] + ".global f\nf: " + code.replace("; ", "\n"))
+    text = "export masked fn f(x: inout u32, p: public u32) { x = x }"
+    choices = ("--isa", "armv7m", "--asm", tmp_path / "k.S")
+    assert leak(tmp_path, text, *choices)[0]["verdict"] == "clean"
+    [report] = leak(tmp_path, text, *choices, "--prove", status=1)
+    named = [found["instruction"] for found in report["leaks"] + report["unproved"]]
+    assert any("eors r2, r3" in instruction for instruction in named)
+
+
+@pytest.mark.parametrize(("op", "status"), [("masked_and32", 0), ("speck64_round", 1)])
+def test_exported_traces_get_the_same_verdict_when_loaded(op, status, tmp_path):
+    choices = ("--isa", "armv7m", "--op", op, "--traces", 4000, "--noise", 1)
+    codegen("leak", *choices, "--export", tmp_path / "t.npz", status=status)
+    codegen("leak", "--load", tmp_path / "t.npz", status=status)
+    codegen("leak", "--load", tmp_path / "t.npz", "--order", 2, status=1)
+
+
+@pytest.mark.parametrize(
+    ("arrays", "cause"),
+    [
+        ({"traces": np.zeros((64, 4))}, "holds no traces"),
+        ({"traces": np.full((64, 4), np.nan), "groups": np.arange(64) % 2}, "finite numbers"),
+        ({"traces": np.zeros((64, 4)), "groups": np.arange(60) % 2}, "for each run"),
+        ({"traces": np.zeros((64, 4)), "groups": np.zeros(64)}, "fewer than 32 runs"),
+        (None, "holds no traces"),
+    ],
+)
+def test_bad_files_of_traces(arrays, cause, tmp_path):
+    (tmp_path / "t.npz").write_text("time,volts\n")
+    if arrays:
+        np.savez(tmp_path / "t.npz", **arrays)
+    assert cause in codegen("leak", "--load", tmp_path / "t.npz", status=2).err
+
+
+def test_the_api_scores_guesses_of_a_whole_secret():
+    key, other = bytes([1, 2, 3, 4]), bytes([9, 0xF7, 0x5A, 0xC3])
+    choices = {"isa": "armv7m", "given": {"k": key}, "vary": ["x", "y"], "noise": 1}
+    right, wrong = attack("speck64_round", "k", [key, other], **choices)
+    assert right > wrong

@@ -1,20 +1,26 @@
 """The masked library ops give right answers in the simulators, and are proved in the models."""
 
 import json
+from random import Random
+from struct import pack, unpack
 
 import pytest
+from cryptography.hazmat.primitives.ciphers import Cipher
+from cryptography.hazmat.primitives.ciphers.algorithms import AES
+from cryptography.hazmat.primitives.ciphers.modes import ECB
 from support.command import EXAMPLES, codegen
 
+from codegen.api import oracle
+from codegen.front.oracle import run
 from codegen.options import Options
-from codegen.pipeline import compile_unit
+from codegen.pipeline import compile_unit, load_program
 from codegen.target import find_target
 from scripts.leak_figures import TRACES, _cycles, masked_ops
 
 QUICK = [
-    ("cortex-m3", "speck64_128_masked_encrypt"),
     ("cortex-m3", "simon64_128_masked_expand"),
     ("cortex-m3", "rectangle128_masked_decrypt"),
-    ("msp430f1611", "rectangle128_masked_encrypt"),
+    ("msp430f1611", "simon64_128_masked_encrypt"),
     ("msp430f1611", "masked_sub32"),
     ("atmega1284p", "masked_add32"),
     ("atmega1284p", "masked_or32"),
@@ -45,6 +51,26 @@ def test_the_example(cpu):
 @pytest.mark.parametrize("op", masked_ops())
 def test_every_op_at_full_length(cpu, op):
     assert_right_and_clean(cpu, "--op", op, traces=TRACES[cpu])
+
+
+def test_masked_aes_is_aes():
+    expand, encrypt = oracle("aes128_masked_expand"), oracle("aes128_masked_encrypt")
+    for rng in map(Random, range(8)):
+        key, block = rng.randbytes(16), rng.randbytes(16)
+        [words] = encrypt(unpack("<4I", block), expand(key)["keys"]).values()
+        assert pack("<4I", *words) == Cipher(AES(key), ECB()).encryptor().update(block)
+
+
+@pytest.mark.parametrize("cpu", TRACES)
+def test_the_masked_permutation_gives_ascons_hash_of_nothing(cpu):
+    """NIST SP 800-232. The source lays its lanes out by the core."""
+    [permute] = load_program([], ["ascon_masked_permute"], find_target(cpu=cpu), Options()).exports
+    state, digest = run(permute, [[0x0000080100CC0002, 0, 0, 0, 0]])["state"], b""
+    state = (state[0] ^ 1, *state[1:])
+    for _ in range(4):
+        state = run(permute, [state])["state"]
+        digest += pack("<Q", state[0])
+    assert digest.hex() == "0b3be5850f2f6b98caf29f8fdea89b64a1fa70aa249b8f839bd53baa304d92b2"
 
 
 def test_the_ops_that_make_shares():

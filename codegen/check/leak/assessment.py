@@ -1,6 +1,6 @@
 """The whole assessment of one op, and its report."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
@@ -14,7 +14,7 @@ from codegen.probing.probes import Verdict
 
 from . import report, statistics
 from .attack import Victim
-from .inputs import Input, encoded, inputs_of, random_bytes, repeated, varying
+from .inputs import Bytes, Input, encoded, inputs_of, random_bytes, repeated, varying
 from .proof import PathUnknown, open_probes
 from .record import Recording, record
 from .replay import BLOCK, GROUPS, PathDiffers, Replay
@@ -148,28 +148,32 @@ class Experiment:
         value = next(each.value for each in self.inputs if each.name == secret)
         if not 0 <= position < len(value):
             raise InputError(f"{secret} has no byte {position}", hint=f"it has {len(value)} bytes")
-        rng, runs = np.random.default_rng(self.settings.seed), self.settings.traces
-        runs += -runs % BLOCK
+        rest = random_bytes(np.random.default_rng([self.settings.seed, 1]), len(value), self._runs)
+        chosen = np.arange(len(value))[:, None] == position
+        guesses = (np.where(chosen, np.uint8(guess), rest) for guess in range(256))
+        return value[position], self.attack(secret, guesses, noise)
+
+    def attack(self, secret: str, guesses: Iterable[bytes | Bytes], noise: float) -> list[float]:
+        """Each guess's score, where the other inputs that vary are known."""
+        seed, runs = self.settings.seed, self._runs
+        rng = np.random.default_rng(seed)
         known = {
-            each.name: random_bytes(rng, len(each.value), runs)
-            for each in self.inputs
-            if each.varies and each.name != secret
+            one.name: random_bytes(rng, len(one.value), runs)
+            for one in self.inputs
+            if one.varies and one.name != secret
         }
         if not known:
-            raise InputError(
-                "an attack needs a known input that varies", hint="name one with --vary"
-            )
-        rest = random_bytes(rng, len(value), runs)
-        chosen = np.arange(len(value))[:, None] == position
+            hint = "name one with --vary"
+            raise InputError("an attack needs a known input that varies", hint=hint)
         try:
-            victim = Victim.measure(
-                self.replay, self.inputs, secret, known, runs, noise, self.settings.seed
-            )
-            return value[position], victim.scores(
-                np.where(chosen, np.uint8(guess), rest) for guess in range(256)
-            )
+            victim = Victim.measure(self.replay, self.inputs, secret, known, runs, noise, seed)
+            return victim.scores(guesses)
         except PathDiffers:
             raise self.path_differs() from None
+
+    @property
+    def _runs(self) -> int:
+        return self.settings.traces + -self.settings.traces % BLOCK
 
 
 @dataclass(frozen=True)
