@@ -5,6 +5,7 @@ from pathlib import Path
 from codegen.target.backend import Backend, Capabilities, Core, Simulation
 
 from . import parts
+from .prices import PRICES
 
 
 def _core() -> Core:
@@ -44,7 +45,12 @@ BACKEND = Backend(
     Path(__file__).parent,
     parts,
     Capabilities(
-        word_bits=32, pointer_bits=32, register_bytes=52, instruction_bytes=3.4, barrel_shifter=True
+        word_bits=32,
+        pointer_bits=32,
+        register_bytes=52,
+        instruction_bytes=3.4,
+        prices=PRICES,
+        barrel_shifter=True,
     ),
     _simulation,
     load_core=_core,

@@ -5,6 +5,7 @@ from pathlib import Path
 from codegen.target.backend import Backend, Capabilities, Core, Simulation
 
 from . import parts
+from .prices import PRICES
 
 
 def _core() -> Core:
@@ -42,7 +43,12 @@ BACKEND = Backend(
     Path(__file__).parent,
     parts,
     Capabilities(
-        word_bits=8, pointer_bits=16, register_bytes=26, instruction_bytes=2.0, separate_flash=True
+        word_bits=8,
+        pointer_bits=16,
+        register_bytes=26,
+        instruction_bytes=2.0,
+        prices=PRICES,
+        separate_flash=True,
     ),
     _simulation,
     load_core=_core,

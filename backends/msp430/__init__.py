@@ -5,6 +5,7 @@ from pathlib import Path
 from codegen.target.backend import Backend, Capabilities, Core, Simulation
 
 from . import parts
+from .prices import PRICES
 
 
 def _core() -> Core:
@@ -47,6 +48,7 @@ BACKEND = Backend(
         pointer_bits=16,
         register_bytes=24,
         instruction_bytes=2.8,
+        prices=PRICES,
         packs_stack_bytes=True,
     ),
     _simulation,

@@ -3,7 +3,7 @@
 import json
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,6 +12,9 @@ from codegen.host import available_cores
 from codegen.options import split
 
 from .arguments import Json, Ops, Sources
+
+if TYPE_CHECKING:
+    from codegen.tools.trails.search import Search
 
 _MOST_ROUNDS = 128
 
@@ -82,20 +85,32 @@ def command(
     source = read_round(program.exports[0])
     kind: Kind = "linear" if linear else "differential"
 
-    if not find_spec("numba"):
-        raise ToolMissing("trails needs Numba", hint="run: pip install 'mcu-codegen[analysis]'")
-    from codegen.tools.trails.search import Search
-
+    engine = _engine(solving=linear and not count)
     saved = Checkpoint(checkpoint, source.round, kind, count) if checkpoint else None
     state = saved.load() if saved else State()
     if saved:
         saved.save(state)  # A file that cannot be written should fail now, not in an hour.
     watch = Watch(time_limit, saved, quiet)
     with watch.running():
-        Search(source.round, kind, count, state, threads or available_cores()).run(rounds, watch)
+        engine(source.round, kind, count, state, threads or available_cores()).run(rounds, watch)
         if saved:
             saved.save(state)
     data = summary(source, kind, count, state, rounds, cipher_rounds)
     print(json.dumps(data) if as_json else text(data))
     if watch.signal:
         raise typer.Exit(128 + watch.signal)
+
+
+def _engine(solving: bool) -> "type[Search]":
+    module, package = ("pysat", "PySAT") if solving else ("numba", "Numba")
+    if not find_spec(module):
+        raise ToolMissing(
+            f"trails needs {package}", hint="run: pip install 'mcu-codegen[analysis]'"
+        )
+    if solving:
+        from codegen.tools.trails.solving import SolvingSearch
+
+        return SolvingSearch
+    from codegen.tools.trails.walking import WalkingSearch
+
+    return WalkingSearch

@@ -118,7 +118,10 @@ class CompiledUnit:
         return {op: cost.stack for op, cost in self.costs.items()}
 
     def _contract(self, function: Compiled, symbol: str) -> list[str]:
-        source = {lowered.name: lowered for lowered in self.flow.functions}.get(function.origin)
+        # A formula of one step is the kernel for that step, under the kernel's name.
+        selected = self.context.functions
+        sources = {selected[each.name].name: each for each in self.flow.functions}
+        source = sources.get(function.origin)
         return (
             []
             if source is None

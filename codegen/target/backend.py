@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+from .prices import Prices
 from .record import Instruction, Record, Syntax, Timing
 
 if TYPE_CHECKING:
@@ -88,6 +89,8 @@ class Capabilities:
     """The bytes of register that can hold data."""
     instruction_bytes: float
     """The mean size of an instruction."""
+    prices: Prices | None = None
+    """What the planner takes things to cost; None where there is no core to price."""
     barrel_shifter: bool = False
     """A shift by any amount costs no more than an addition."""
     separate_flash: bool = False

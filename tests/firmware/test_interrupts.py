@@ -167,8 +167,9 @@ def run_with_interrupts(cpu, folder):
     return list(map(int, re.search(r"ticks (\d+) failures (\d+)", printed).groups()))
 
 
-@pytest.mark.parametrize("cpu", [*CORES, "atmega2560", "msp430fr5969", "cortex-m3"])
+@pytest.mark.parametrize("cpu", [*CORES, "atmega2560", "cortex-m3"])
 def test_kernels_survive_a_timer(cpu, tmp_path):
+    """mspdebug has no MPY32, so there only the prover shows that interrupts are masked."""
     mixed(tmp_path, cpu)
     ticks, failures = run_with_interrupts(cpu, tmp_path)
     assert ticks > 2000 and failures == 0

@@ -63,7 +63,7 @@ def test_aliasing_is_in_the_contract_tested_and_proved(cpu, tmp_path):
     header = mixed(tmp_path, cpu).with_suffix(".h").read_text()
     assert "may be the same object as a or b" in header
     done = codegen("verify", MIXED, "--cpu", cpu, "--op", "product", "--count", 40, "--prove")
-    assert " aliased" in done.out and "product: proved" in done.out
+    assert " aliased" in done.out and "product: result proved" in done.out
 
 
 @pytest.mark.parametrize("cpu", [MSP430, ARM])

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .round import Kind, Round, Trail
-from .space import Addition, Basis, Space, Word, trail_space, xor
+from .space import Addition, Basis, Space, Word, members, trail_space, xor
 
 
 @dataclass(frozen=True)
@@ -40,18 +40,7 @@ class Plan:
         return len(self.offsets) - 1
 
     def trail(self, path: str) -> Trail:
-        chosen = int(path[::-1] or "0", 2) or 1 << self.steps
-
-        def value(word: Word) -> int:
-            return sum(((form & chosen).bit_count() & 1) << bit for bit, form in enumerate(word))
-
-        return Trail(
-            tuple(tuple(map(value, state)) for state in self.space.states),
-            tuple(
-                tuple((value(a), value(b), value(c)) for a, b, c in triples)
-                for triples in self.space.additions
-            ),
-        )
+        return self.space.trail(int(path[::-1] or "0", 2) or 1 << self.steps)
 
 
 def window_length(round_: Round, kind: Kind) -> int:
@@ -76,7 +65,7 @@ def make_plan(round_: Round, kind: Kind, rounds: int, start: int, window: int) -
         for triple in triples:
             for position, word in enumerate(triple):
                 for bit, form in enumerate(word):
-                    for step in _members(form):
+                    for step in members(form):
                         flips[step][3 * addition + position] |= 1 << bit
             for step, known in _knowledge(triple, kind):
                 watches[step].append(([addition, index, 0], known))
@@ -141,10 +130,3 @@ def _knowledge(triple: Addition, kind: Kind) -> Iterator[tuple[int, list[int]]]:
             judged = complete & (complete << 1 | 1)
         if step >= 0:
             yield step, [*known, judged, whole]
-
-
-def _members(form: int) -> Iterator[int]:
-    while form:
-        top = form.bit_length() - 1
-        yield top
-        form ^= 1 << top

@@ -1,33 +1,31 @@
-"""Matsui's branch and bound, on all cores.
+"""Matsui's branch and bound, on all cores. A subclass says how a branch is searched.
 
 For each number of rounds, weights are tried upwards until a trail has one. Every trail has just
 one first lightest window of so many rounds, which must be light; the search starts there and
 grows both ways, so that it meets each trail once and never has to list heavy rounds blindly.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from heapq import heapify, heappop, heappush
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import ClassVar
 
 from codegen.errors import CheckFailed
 from codegen.host import available_cores
 
 from .bounds import prefix_bounds
 from .check import round_weights
-from .kernel import walk
-from .plan import Plan, make_plan, window_length
-from .round import Kind, Round
+from .round import Kind, Round, Trail
 from .space import stays_active
 from .state import Attempt, Best, Branch, State
 
 
 @dataclass(frozen=True)
-class _Slice:
-    """What one call of the compiled loop did with a branch."""
+class Slice:
+    """What one job did with a branch."""
 
     count: int
     first: Branch | None
@@ -36,7 +34,7 @@ class _Slice:
 
 
 @dataclass
-class Search:
+class Search(ABC):
     """The results depend on the round, the kind and `count` alone: not on threads or pauses."""
 
     round: Round
@@ -44,12 +42,27 @@ class Search:
     count: bool = False
     state: State = field(default_factory=State)
     threads: int = field(default_factory=available_cores)
-    slice_nodes: int = 4_000_000
+
+    _ROOT = ""
+    """The path of a branch that has not been started."""
+    _PATIENCE: ClassVar[float | None] = None
+    """How long to wait for a slice before `go_on` is asked again."""
+
+    @abstractmethod
+    def _window_length(self) -> int: ...
+
+    @abstractmethod
+    def _workers(self) -> AbstractContextManager[Executor]: ...
+
+    @abstractmethod
+    def _submit(self, pool: Executor, branch: Branch, weight: int) -> Future[Slice]: ...
+
+    @abstractmethod
+    def _trail(self, first: Branch) -> Trail: ...
 
     def __post_init__(self) -> None:
         self.stays_active = stays_active(self.round, self.kind)
-        self._longest_window = window_length(self.round, self.kind)
-        self._plans: dict[int, Plan] = {}
+        self._longest_window = self._window_length()
 
     def run(self, rounds: int, go_on: Callable[[State], bool] = lambda state: True) -> bool:
         """Search up to `rounds`, and tell whether it got there.
@@ -57,7 +70,7 @@ class Search:
         `go_on` is asked several times a second. The state that it sees is fit to resume from.
         """
         state = self.state
-        with ThreadPoolExecutor(self.threads) as pool:
+        with self._workers() as pool:
             while len(state.best) < rounds:
                 if state.attempt is None:
                     known = prefix_bounds(self._part_weights(), [0] * self._rounds)
@@ -69,7 +82,6 @@ class Search:
                 else:
                     state.best.append(self._checked(state.attempt, state.attempt.first))
                     state.attempt = None
-                    self._plans.clear()
         return True
 
     @property
@@ -83,43 +95,38 @@ class Search:
     def _part_weights(self) -> list[int]:
         return self.state.weights if self.stays_active else []
 
-    def _plan(self, start: int) -> Plan:
-        if start not in self._plans:
-            self._plans[start] = make_plan(self.round, self.kind, self._rounds, start, self._window)
-        return self._plans[start]
-
-    def _limits(self, branch: Branch) -> NDArray[np.int64]:
+    def _floors(self, branch: Branch) -> list[int]:
+        """The least weight of each window, in the trails of a branch."""
         after = self._rounds - self._window + 1 - branch.start
-        floors = [branch.lightest + 1] * branch.start + [branch.lightest] * after
+        return [branch.lightest + 1] * branch.start + [branch.lightest] * after
+
+    def _limits(self, branch: Branch) -> list[tuple[int, int, int]]:
+        """At each boundary, the least weight of the window before it, all before, and all after."""
+        floors = self._floors(branch)
         prefixes = prefix_bounds(self._part_weights(), floors, self._window)
         suffixes = prefix_bounds(self._part_weights(), floors[::-1], self._window)[::-1]
-        by_end = [0] * self._window + floors
-        return np.array(list(zip(by_end, prefixes, suffixes, strict=True)), np.int64)
+        return list(zip([0] * self._window + floors, prefixes, suffixes, strict=True))
 
     def _attempt(self, weight: int) -> Attempt:
         roots = (
-            Branch(lightest, start, "", 0)
+            Branch(lightest, start, self._ROOT, 0)
             for lightest in range(weight // (self._rounds // self._window) + 1)
             for start in range(self._rounds - self._window + 1)
         )
-        return Attempt(weight, [root for root in roots if self._limits(root)[-1, 1] <= weight])
+        return Attempt(weight, [root for root in roots if self._limits(root)[-1][1] <= weight])
 
-    def _exhaust(
-        self, attempt: Attempt, pool: ThreadPoolExecutor, go_on: Callable[[State], bool]
-    ) -> bool:
+    def _exhaust(self, attempt: Attempt, pool: Executor, go_on: Callable[[State], bool]) -> bool:
         waiting = list(attempt.branches)
         heapify(waiting)
-        running: dict[Future[_Slice], Branch] = {}
+        running: dict[Future[Slice], Branch] = {}
         while waiting or running:
             if not go_on(self.state):
                 return False
             # One spare for each thread keeps it busy while this one sorts out results.
             while waiting and len(running) < 2 * self.threads:
                 branch = heappop(waiting)
-                plan = self._plan(branch.start)
-                limits = self._limits(branch)
-                running[pool.submit(self._walk, plan, limits, branch, attempt.weight)] = branch
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                running[self._submit(pool, branch, attempt.weight)] = branch
+            for future in wait(running, self._PATIENCE, FIRST_COMPLETED).done:
                 del running[future]
                 done = future.result()
                 self.state.nodes += done.nodes
@@ -133,38 +140,16 @@ class Search:
             if attempt.first and not self.count:
                 # Earlier branches still run, so that the trail shown is always the same one.
                 waiting = sorted(branch for branch in waiting if branch < attempt.first)
+                running = {job: branch for job, branch in running.items() if branch < attempt.first}
             attempt.branches = [*waiting, *running.values()]
         return True
 
-    def _walk(self, plan: Plan, limits: NDArray[np.int64], branch: Branch, weight: int) -> _Slice:
-        path, first = np.zeros(plan.steps, np.uint8), np.zeros(plan.steps, np.uint8)
-        path[: len(branch.path)] = np.frombuffer(branch.path.encode(), np.uint8) - ord("0")
-        if not branch.path and not plan.idle_bits:
-            # The path of all zeros comes first, and is a trail only with some idle bit set.
-            path[-1] = 1
-            branch = branch._replace(path=_text(path))
-        found, nodes, length = walk(
-            self.kind == "linear", plan.offsets, plan.flip_words, plan.flip_bits, plan.watches,
-            plan.known, plan.additions, limits, branch.start, self._window, weight, path,
-            len(branch.path), branch.fixed, self.slice_nodes, not self.count, first,
-        )  # fmt: skip
-        return _Slice(
-            (found << plan.idle_bits) - (found > 0 and not first.any()),
-            branch._replace(path=_text(first), fixed=0) if found else None,
-            branch._replace(path=_text(path[:length])) if length else None,
-            nodes,
-        )
-
     def _checked(self, attempt: Attempt, first: Branch) -> Best:
-        trail = self._plan(first.start).trail(first.path)
+        trail = self._trail(first)
         weight = sum(round_weights(self.round, self.kind, trail))
         if weight != attempt.weight:
             raise CheckFailed(f"a trail found at weight {attempt.weight} weighs {weight}")
         return Best(weight, attempt.count if self.count else None, trail)
-
-
-def _text(path: NDArray[np.uint8]) -> str:
-    return (path + ord("0")).astype(np.uint8).tobytes().decode()
 
 
 def _split(branch: Branch) -> list[Branch]:

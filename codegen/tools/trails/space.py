@@ -5,9 +5,10 @@ leave a choice. So each bit of a trail is a linear form in some free generators.
 transpose of the relations that differences obey, and nothing else tells the two kinds apart here.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from .round import Kind, Round
+from .round import Kind, Round, Trail
 
 Word = list[int]  # A linear form for each bit, lowest first; a form is a set of generators.
 Addition = tuple[Word, Word, Word]
@@ -17,6 +18,20 @@ Addition = tuple[Word, Word, Word]
 class Space:
     states: list[list[Word]]
     additions: list[list[Addition]]
+
+    def trail(self, chosen: int) -> Trail:
+        """The trail in which these generators are 1."""
+
+        def value(word: Word) -> int:
+            return sum(((form & chosen).bit_count() & 1) << bit for bit, form in enumerate(word))
+
+        return Trail(
+            tuple(tuple(map(value, state)) for state in self.states),
+            tuple(
+                tuple((value(a), value(b), value(c)) for a, b, c in triples)
+                for triples in self.additions
+            ),
+        )
 
 
 class Basis:
@@ -88,6 +103,14 @@ def stays_active(round_: Round, kind: Kind) -> bool:
         pending = [triple for triple in pending if triple not in forced]
         found = [word for triple in forced for word in triple]
     return all(map(zero.spans, source))
+
+
+def members(form: int) -> Iterator[int]:
+    """Its generators, the last first."""
+    while form:
+        top = form.bit_length() - 1
+        yield top
+        form ^= 1 << top
 
 
 def xor(left: Word, right: Word) -> Word:
