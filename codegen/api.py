@@ -54,6 +54,7 @@ def verify(
     prove: bool = False,
     asm: Source | None = None,
     vectors: Source | None = None,
+    aliasing: bool = True,
     count: int | None = None,
     seed: int = 1,
 ) -> "Verification":
@@ -68,6 +69,7 @@ def verify(
         prove=prove,
         assembly=Path(asm) if asm else None,
         vectors=Path(vectors) if vectors else None,
+        aliasing=aliasing,
         count=count,
         seed=seed,
     )
@@ -84,6 +86,7 @@ def prove(
     reserve: Sequence[str] = (),
     prefix: str = "",
     lengths: Sequence[int] | None = None,
+    aliasing: bool = True,
 ) -> "Proof":
     """Proves an assembly file against `sources`, or with none, against the contracts in it."""
     from codegen.check.proof import prove_assembly
@@ -92,7 +95,9 @@ def prove(
     options = make_options(opt, _listed(allow), _listed(reserve), prefix)
     config = Config.of(target, options)
     program = load_program(list(map(Path, sources)), names, config) if sources else None
-    return prove_assembly(Path(assembly), target, options, program, names or None, lengths)
+    return prove_assembly(
+        Path(assembly), target, options, program, names or None, lengths, aliasing=aliasing
+    )
 
 
 def attack(

@@ -41,6 +41,7 @@ class Cases:
         seed: int,
         producers: Sequence[Function] = (),
         steps: int = _ORACLE_STEPS,
+        aliasing: bool = True,
     ) -> None:
         """`producers` are ops whose outputs are valid inputs, as a key generator's are."""
         self.function, self.target, self.producers = function, target, producers
@@ -52,7 +53,9 @@ class Cases:
         """The oracle's steps on the latest case."""
         self._steps = steps
         self._inputs = [one for one in self.signature.parameters if one.mode != "out"]
-        self._patterns = cycle(list(islice(_alias_patterns(self.signature), 256)))
+        self._patterns = cycle(
+            list(islice(_alias_patterns(self.signature), 256 if aliasing else 0))
+        )
         self._positions, self._long = count(), count()
         self._makers: dict[str, Callable[[], Case | None]] = {
             "aliased": self._aliased,

@@ -59,9 +59,14 @@ def verify_unit(
     vectors: Path | None = None,
     count: int | None = None,
     seed: int = 1,
+    aliasing: bool = True,
     tested: Callable[[Report], None] = lambda report: None,
+    progress: Callable[[str], None] | None = None,
 ) -> Verification:
-    """`tested` hears of each op as soon as its cases have run."""
+    """`tested` hears of each op as soon as its cases have run, and `progress` of each claim.
+
+    Without `aliasing`, the caller promises that no two arguments are one object.
+    """
     if prove and target.portable:
         hint = "leave --prove out, or give a CPU"
         raise InputError("--prove reads assembly, and portable C has none", hint=hint)
@@ -80,14 +85,32 @@ def verify_unit(
             )
             promise = subject.promises[op.name]
             reports.append(
-                check_op(subject.image, op, subject.options, count, seed, promise, producers, known)
+                check_op(
+                    subject.image,
+                    op,
+                    subject.options,
+                    count,
+                    seed,
+                    promise,
+                    producers,
+                    known,
+                    aliasing,
+                )
             )
             tested(reports[-1])
         if prove:
             from .proof import prove_assembly
 
             names = [op.name for op in subject.ops]
-            proof = prove_assembly(subject.code, target, subject.options, subject.program, names)
+            proof = prove_assembly(
+                subject.code,
+                target,
+                subject.options,
+                subject.program,
+                names,
+                aliasing=aliasing,
+                progress=progress,
+            )
     return Verification(target.cpu, reports, proof)
 
 

@@ -1,7 +1,9 @@
 """`codegen verify`: assembles a unit, and tests it against the oracle in a simulator."""
 
 import json
+import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -41,6 +43,9 @@ def command(
         Path | None,
         typer.Option("--vectors", metavar="FILE.json", help="Known answers, to run as well."),
     ] = None,
+    no_alias: Annotated[
+        bool, typer.Option("--no-alias", help="The caller never passes one object twice.")
+    ] = False,
     count: Annotated[
         int | None,
         typer.Option("--count", metavar="N", min=1, help="Cases for each op; by default 8 to 400."),
@@ -66,7 +71,9 @@ def command(
         vectors=vectors,
         count=count,
         seed=seed,
+        aliasing=not no_alias,
         tested=show,
+        progress=partial(print, file=sys.stderr) if sys.stderr.isatty() else None,
     )
     if as_json:
         print(json.dumps(found.as_json(), indent=1))

@@ -90,6 +90,8 @@ def test_code_that_is_wrong_only_when_aliased_fails(tmp_path):
     )
     printed = codegen("verify", swap, "--cpu", ARM, "--asm", code, status=1).out
     assert "out is the same object as a" in printed
+    choices = ("--asm", code, "--no-alias", "--prove", "--allow", "residue", "--json")
+    assert json.loads(codegen("verify", swap, "--cpu", ARM, *choices).out)["status"] == "proved"
 
 
 def test_a_carry_that_random_inputs_miss_is_found(tmp_path):

@@ -86,11 +86,14 @@ def check_op(
     promise: Promise | None = None,
     producers: Sequence[Function] = (),
     known: Sequence[KnownAnswer] = (),
+    aliasing: bool = True,
 ) -> Report:
     """With no `count`, as many cases as take a few seconds. The `known` ones come on top."""
     target, signature = image.target, signature_of(function)
     promise = promise or Promise()
-    stream = Cases(function, target, seed, producers if can_refuse(function) else ())
+    stream = Cases(
+        function, target, seed, producers if can_refuse(function) else (), aliasing=aliasing
+    )
     cases = stream.take(count or _default_count(promise, function, target))
     if known:
         stream.producers = producers
