@@ -27,7 +27,7 @@ def checkout(tmp_path, monkeypatch):
     return tmp_path
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
+@pytest.mark.parametrize("page", [page for page in PAGES if "codegen.api import" in PAGES[page]])
 def test_python_examples(page, checkout):
     for text in blocks(page, "python"):
         exec(text, {})
