@@ -2,7 +2,16 @@
 
 import pytest
 
-from scripts.mutants import HARMLESS, KINDS, MISSED, SURVEYS, survey
+from scripts.mutants import (
+    HARMLESS,
+    KINDS,
+    MISSED,
+    SURVEYS,
+    WORD_SURVEYS,
+    planted_survey,
+    survey,
+    word_survey,
+)
 
 
 @pytest.mark.parametrize(
@@ -17,5 +26,25 @@ from scripts.mutants import HARMLESS, KINDS, MISSED, SURVEYS, survey
 def test_mutants_are_caught(cpu, op, count):
     tally = survey(cpu, op, count)
     assert not any(tally[kind, MISSED] for kind in KINDS)
-    assert all(tally[kind, "wrong"] for kind in KINDS), tally
+    assert all(tally[kind, "wrong"] for kind in KINDS[:7]), tally
     assert not any(tally[kind, HARMLESS] for kind in KINDS[3:]), tally
+
+
+@pytest.mark.parametrize(
+    ("cpu", "op", "opt", "count"),
+    [
+        ("cortex-m4", "speck64_128_encrypt", "speed", 2),
+        *(pytest.param(*each, marks=pytest.mark.long) for each in WORD_SURVEYS),
+    ],
+)
+def test_mutants_of_word_code_are_caught(cpu, op, opt, count):
+    tally = word_survey(cpu, op, opt, count)
+    assert not any(tally[kind, MISSED] for kind in KINDS)
+    assert sum(tally[kind, "wrong"] + tally[kind, "not proved"] for kind in KINDS) > count, tally
+
+
+def test_planted_faults_are_caught():
+    tally = planted_survey("cortex-m4")
+    assert not any(tally[kind, MISSED] for kind in KINDS)
+    assert tally[KINDS[6], "wrong"] == 1 and tally[KINDS[8], "wrong"] == 2, tally
+    assert tally[KINDS[9], "wrong"] == 2, tally

@@ -63,6 +63,8 @@ class Explorer:
     def run(self, state: State) -> State:
         """The state on return, which stands for every path."""
         self.waiting, machine = [state], self.machine
+        machine.site = state.pc
+        self._declassify(state, False)
         try:
             while True:
                 self.waiting.sort(key=self.position, reverse=True)

@@ -83,7 +83,9 @@ class Search:
     def _settle(self, node: int, others: Sequence[int]) -> bool:
         if any(self._by_algebra([(2 * node, 2 * other)], QUICK) for other in others):
             return True
-        others = [each for each in others if each < self.graph.sought]
+        # A node that seems to be its own input differs from it rarely, as by a long carry.
+        inputs = (self.graph.gates[node] or ())[1:]
+        others = [each for each in others if each < self.graph.sought and each not in inputs]
         if not others or self.patience <= 0:
             return False
         for other in others:
@@ -211,7 +213,7 @@ class Search:
 
     def _by_solver(self, first: int, second: int, conflicts: int) -> bool:
         """At cuts of doubling depth, but for those that random values already show too late."""
-        graph, checked = self.graph, 0
+        graph, checked, refusals = self.graph, 0, 2 if conflicts == CONFLICTS else 8
         for cut, count in self._cuts(first, second):
             if count < checked + checked // 2 + 4 and count < LARGEST_CONE:
                 continue
@@ -223,8 +225,9 @@ class Search:
                 continue
             self.counts["solver"] += 1
             answer = by_solver(graph, first, second, cut, conflicts)
-            if not isinstance(answer, set):
-                return bool(answer)
+            refusals -= 1
+            if not isinstance(answer, set) or not refusals:
+                return answer is True
             checked *= 2
         return False
 
