@@ -26,6 +26,7 @@ def test_all_that_is_tried_holds(op, cpu):
     assert report.holds, report
 
 
+@pytest.mark.long
 def test_the_table_names_what_falls_short():
     whole, sampled = section(["speck32_round", "poly1305"]).splitlines()[-2:]
     assert whole.count("| proved (") == len(CPUS)

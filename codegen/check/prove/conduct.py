@@ -55,13 +55,16 @@ class _Runs:
             if call.explorer.summaries and call.explorer.summaries.were_used:
                 # A summary forgets how data was computed, which a check may have needed.
                 return self._run(overlay, sample, summarises=False)
-            self.suspects += [] if sample else call.suspects(LONGEST_SUSPECT)
+            found = not sample and call.publics_where(call.machine.suspected, LONGEST_SUSPECT)
+            self.suspects += [found] if found else []
             raise
         try:
             call.check_residue(state)
         except Failure as failure:
             failure.address = call.machine.site
             self.leftover = self.leftover or failure
+        if not (sample or overlay):
+            self.export.general_runs.append(call)
         self.depth = max(self.depth, call.machine.depth)
         self.steps += call.machine.time
         self.allowances |= call.machine.used

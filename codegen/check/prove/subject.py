@@ -1,8 +1,8 @@
 """An op that is to be proved, with all that is known of it."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 from codegen.contract.claims import Contract, Number
 from codegen.contract.survey import notable_numbers
@@ -12,11 +12,12 @@ from codegen.front.signature import signature_of
 from codegen.front.types import Word, parts
 from codegen.target import Target
 
-from .execute.call import Overlay
+from .execute.call import Call, Overlay
 from .samples import Sample, is_admitted, samples
 
 _COMMON_BLOCKS = (16, 64)
 """Stands in for a source's constants where there is no source."""
+_LONGEST_FOR_A_BRANCH = 2048
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Export:
     """The depth that the file claims, if it does."""
     lengths: Sequence[int] | None = None
     """The caller's choice of samples."""
+    general_runs: list[Call] = field(default_factory=list)
+    """The run that stood for every length, once it has been made."""
 
     def overlays(self, matters: Callable[[str, str], bool] = lambda *_: True) -> list[Overlay]:
         """Each way for its outputs to be its inputs, of the pairs for which that matters."""
@@ -44,9 +47,17 @@ class Export:
             chosen = (dict.fromkeys(numbers, length) for length in self.lengths)
             return (each for each in chosen if is_admitted(self.contract, each))
         constants = notable_numbers(self.source) if self.source else _COMMON_BLOCKS
-        found = samples(self.contract, numbers, constants)
-        limits = {number: self._limit(number) for number in numbers}
-        cut = ({number: value & limits[number] for number, value in each.items()} for each in found)
+        return self._admitted(samples(self.contract, numbers, constants))
+
+    def samples_beyond(self, taken: Collection[tuple[int, bool]]) -> Iterator[Sample]:
+        """One for each way that a branch of the machine code can go, unless it is taken by then."""
+        for call in self.general_runs:
+            for way, facts in call.explorer.taken.items():
+                if way not in taken and (found := call.publics_where(facts, _LONGEST_FOR_A_BRANCH)):
+                    yield from self._admitted([found])
+
+    def _admitted(self, found: Iterable[Sample]) -> Iterator[Sample]:
+        cut = ({number: n & self._limit(number) for number, n in each.items()} for each in found)
         return (each for each in cut if is_admitted(self.contract, each))
 
     def _limit(self, number: Number) -> int:

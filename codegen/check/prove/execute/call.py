@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from itertools import product
 
@@ -14,6 +15,7 @@ from . import memory
 from .affine import SECRET, UNSET, Affine, Known, Unknown, taint_of, unknown
 from .code import Code
 from .expression import is_zero
+from .facts import Facts
 from .lift import Function, Location, function
 from .machine import Machine, State
 from .memory import Region
@@ -237,15 +239,15 @@ class Call:
         written = self.machine.accesses.get(("writes", self.objects[output][0]))
         return bool(read and written and read[1] >= written[0])
 
-    def suspects(self, longest: int) -> list[dict[Number, int]]:
-        """After a failure: public numbers, short if they can be, that lead to where it was."""
+    def publics_where(self, facts: Facts, longest: int) -> dict[Number, int] | None:
+        """Public numbers that seem to lead to these facts, short if they can be."""
         values, solver = list(self.publics.values()), self.machine.solver
         lengths = [self.publics[whole(e)] for e in self.contract.arguments if e.kind == "length"]
-        for most in (longest // 64, longest):
-            facts = self.machine.suspected + tuple(most - each for each in lengths)
-            if found := solver.example(facts, 0, values):
-                return [dict(zip(self.publics, found, strict=True))]
-        return []
+        for most in (longest // 128, longest // 16, longest):
+            with suppress(Failure):
+                if found := solver.example((*facts, *(most - e for e in lengths)), 0, values):
+                    return dict(zip(self.publics, found, strict=True))
+        return None
 
     def _check_exit(self, state: State) -> None:
         if state.top != 0:

@@ -10,6 +10,7 @@ from codegen.check.prove.verdict import CONDUCT, TIMING, Failure, unproved, wron
 
 from .affine import SECRET, UNSET, Known, bounds, taint_of, unknown
 from .code import Step
+from .facts import Facts
 from .firmware import call_firmware
 from .joins import BOTH, EITHER, NOT, combined, joined, selected
 from .lift import Function
@@ -46,6 +47,8 @@ class Explorer:
         self.forked = 0
         """How often a path depended on unknown data, other than by a balanced branch."""
         self.declassified: set[int] = set()
+        self.taken: dict[tuple[int, bool], Facts] = {}
+        """Each way that a branch has gone, with what held the first time."""
         self.made_public: list[Data] = []
         self.on_call: Callable[[State, int], None] | None = None
         self.on_return: Callable[[State], None] | None = None
@@ -195,12 +198,15 @@ class Explorer:
 
     def _transfer(self, state: State, step: Step, condition: Word, target: Word | None) -> bool:
         if condition == 0 and not state.arm:
+            if step.effects.condition:
+                self.taken.setdefault((step.address, False), state.facts)
             state.pc = step.following
             if step.following in self.machine.listing.declassified:
                 self._declassify(state, False)
             return True
         parts = self._decide(state, condition, "a branch")
         for part, taken in parts:
+            self.taken.setdefault((step.address, taken), part.facts)
             if part.arm:
                 part.arm = replace(part.arm, steps=(*part.arm.steps, (step, taken)))
             part.pc = self._destination(part, step, target) if taken else step.following

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import chain
 
 from codegen.check.prove.execute.call import Call, Overlay
 from codegen.check.prove.execute.code import Code
@@ -17,7 +18,7 @@ from codegen.front.types import Field
 from .attempt import Attempt
 from .primitives import LeftOut, NeedsNumbers
 
-MOST_SAMPLES, MOST_SAMPLED_NODES = 12, 200_000
+MOST_SAMPLES, MOST_SAMPLED_NODES = 8, 400_000
 
 
 class WordResult:
@@ -26,7 +27,7 @@ class WordResult:
         self.relies_on: set[str] = set()
         """The private formulas whose contracts were taken for granted."""
         self.nodes = 0
-        self._context = ""
+        self._context, self._taken = "", set[tuple[int, bool]]()
 
     def verdict(self) -> Verdict:
         name = self.export.contract.name
@@ -67,14 +68,18 @@ class WordResult:
             raise LeftOut(f"no contract can state the formula {min(unstated)}")
 
     def _sampled(self, numbers: Sequence[Number]) -> int:
-        samples = _spread(list(self.export.samples(numbers)))
-        for count, sample in enumerate(samples[:MOST_SAMPLES], 1):
-            self._compare(sample)
+        """First so that each branch goes each way, and then next to the source's constants."""
+        tried: list[Sample] = []
+        spread = _spread(list(self.export.samples(numbers)))
+        for sample in chain(self.export.samples_beyond(self._taken), spread[:MOST_SAMPLES]):
             if self.nodes > MOST_SAMPLED_NODES:
-                return count
-        if not samples:
+                break
+            if sample not in tried:
+                tried.append(sample)
+                self._compare(sample)
+        if not tried:
             raise LeftOut("no input was found that it admits")
-        return len(samples[:MOST_SAMPLES])
+        return len(tried)
 
     def _compare(self, sample: Sample) -> None:
         apart = self._attempt({}, sample)
@@ -89,6 +94,7 @@ class WordResult:
         attempt = Attempt(self.export, call, self.formulas)
         attempt.prove()
         self.relies_on |= attempt.formula_calls.used
+        self._taken.update(call.explorer.taken)
         self.nodes += len(attempt.graph.gates) + call.machine.time
         return call
 
