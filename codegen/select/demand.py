@@ -33,6 +33,8 @@ def demanded_bits(function: ir.Function) -> dict[ir.Value, int]:
 def _of_operands(op: ir.Op, wanted: int) -> list[int]:
     width, last = op.result.width, op.args[-1]
     constant = last.value if isinstance(last, ir.Const) else None
+    if op.args[0].secret and not op.result.secret:
+        wanted = (1 << width) - 1  # exactly this word is made public, whatever is read of it
     match op.kind:
         case Kind.AND if constant is not None:
             return [wanted & constant, 0]

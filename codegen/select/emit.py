@@ -235,12 +235,16 @@ class WordEmitter:
         return with_reloads(orderer.order, pressure.reloads, pressure.spills), orderer.notes
 
     def _walking_cost(self, order: list[Node]) -> float:
-        last: dict[tuple[Limb, ...], Place] = {}
+        last: dict[object, Place] = {}
         total = 0.0
         for place in (node.place for node in order if node.place):
-            if before := last.get(place.base):
-                total += self.seeking_cost(place, place.offset - before.offset - before.size)
-            last[place.base] = place
+            pointer = place.flash or place.base  # one register reads all of flash
+            if before := last.get(pointer):
+                moved = sum(a is not b for a, b in zip(place.base, before.base, strict=False))
+                total += moved or self.seeking_cost(
+                    place, place.offset - before.offset - before.size
+                )
+            last[pointer] = place
         return total
 
     def _stretch(self, stretch: Stretch) -> None:

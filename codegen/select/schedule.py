@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from .graph import Node, Place
+from .graph import Node, Place, Sinking
 
 _MOST_READERS = 4
 
@@ -118,7 +118,9 @@ class _Walk:
     ) -> list[Unit]:
         for last in (False, True):
             for goal in order:
-                if goal not in self.placed and (last or not (goal.is_load or waits(goal))):
+                if goal not in self.placed and (
+                    last or not (goal.nodes[0].sinking is Sinking.ALWAYS or waits(goal))
+                ):
                     for unit in self.cone([goal]) or ():
                         if unit not in self.placed:
                             self.place(unit)

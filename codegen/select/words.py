@@ -216,7 +216,8 @@ class WordTiles(LimbTiles):
         if all(isinstance(limb, int) for limb in a):
             a, b = b, a
         for bit, other in ((a, b), (b, a)):
-            if self.all_ones(bit) == 1:
+            # A product by one bit is a mask, unless one instruction multiplies and adds.
+            if self.all_ones(bit) == 1 and not (count == 1 and self.target.has("umaal")):
                 mask = self.bit_mask(bit[0], 0)
                 chosen = [self.and_(limb, mask) for limb in self.resized(other, count)]
                 return self.total([chosen, *addends], width)
