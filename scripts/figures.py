@@ -12,6 +12,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -24,7 +25,15 @@ from codegen.front.library import library_ops
 from codegen.options import make_options
 from codegen.target import find_target
 
-from . import leak_figures, merit_table, mutants, trail_times
+from . import (
+    lattice_figures,
+    leak_figures,
+    merit_table,
+    mutants,
+    plain_figures,
+    symmetric_figures,
+    trail_times,
+)
 from .measure import measure_assembly, measure_c
 from .regenerate import CPUS
 from .timing import timed
@@ -45,8 +54,11 @@ HEAD = """# Figures
 | Cortex-M | Modelled: no wait states, with alignment stalls and the return |
 
 Each kernel also runs once under simavr, mspdebug or QEMU, and its answer is compared with the
-oracle's. Flash is the whole unit's, and both it and the stack are in bytes. The *bar* is the most
-cycles that this project accepts. *C* is the cycles of the same source through `--isa c` and `-O2`
+oracle's. Flash is the whole unit's, and both it and the stack are in bytes. *Cycles* include the
+wiping that every export does by default. No peer wipes, so short kernels are compared under
+`--allow residue`: where a row has *No wiping*, its bar, ratio and C are for that. The *bar* is the
+most cycles that this project accepts.
+*C* is the cycles of the same source through `--isa c` and `-O2`
 (avr-gcc 5.4, clang 14 for the MSP430, arm-none-eabi-gcc 12.2), counted in the same way; its time is
 not known to be constant.
 
@@ -55,14 +67,21 @@ counted by the rules above, and one marked *published* is its authors' figure on
 modelled lead of under 5% over a count from hardware is unproven.
 """
 
+SIGNATURES = "A message has 32 bytes. Verification is timed on one signature."
 KERNELS = {
     "fields": ("Field kernels", "`f_mul` is from `examples/p256.cg`, which has no schedule."),
-    "fourq": ("FourQ", "A message has one byte. Verification is timed on one signature."),
+    "curves": ("P-256 and Ed25519", SIGNATURES),
     "montgomery": ("X25519", "`--allow variable-time` shows what constant time costs."),
+    "fourq": ("FourQ", SIGNATURES),
     "binary": ("Binary fields", "`ghash_update` is for one block in sixteen."),
     "masking": ("Masked code", ""),
-    "ciphers": ("Block ciphers", "One block, with the round keys in RAM."),
+    "words": ("Block ciphers that need S-boxes", "One block, with the round keys in RAM."),
+    "ciphers": ("Block ciphers with lookups", "One block, with the round keys in RAM."),
 }
+COLUMNS = (
+    "Op", "CPU", "Cycles", "No wiping", "Bar", "Peer", "Ours / peer", "Flash", "Stack", "C",
+    "The peer",
+)  # fmt: skip
 WITH_C = ("fields", "binary", "ciphers")
 """C for a whole protocol takes too long to simulate, and need not fit."""
 
@@ -77,32 +96,34 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def kernel_row(row: Mapping[str, str]) -> list[object]:
+    """A row of peers.tsv with `residue` is held to its bar and its peer without wiping."""
     file, _, op = row["op"].rpartition(":")
     flags = dict(re.findall(r"--(\w+) (\S+)", row["options"]))
-    arguments = (
-        op,
-        find_target(cpu=row["cpu"]),
-        make_options(flags.get("opt", "speed"), [flags.get("allow", "")]),
-        [ROOT / file] if file else [],
-    )
-    ours = measure_assembly(*arguments)
+    target, sources = find_target(cpu=row["cpu"]), [ROOT / file] if file else []
+    compared = make_options(flags.get("opt", "speed"), [flags.get("allow", "")])
+    wiping = replace(compared, allow=compared.allow - {"residue"})
+    ours = measure_assembly(op, target, wiping, sources)
+    bare = None if compared == wiping else measure_assembly(op, target, compared, sources).cycles
+    cycles = bare or ours.cycles
     bar, peer = (int(row[key]) if row[key] else None for key in ("bar", "peer"))
     portable: object = ""
     if row["group"] in WITH_C:
         try:
-            portable = measure_c(*arguments).cycles
+            portable = measure_c(op, target, compared, sources).cycles
         except InputError as error:  # It does not fit. A wrong answer stops the run.
             print(f"no figure for {op} as C on the {row['cpu']}: {error}", file=sys.stderr)
+    shown = re.sub(r",residue| ?--allow residue", "", row["options"])
     return [
-        f"`{op}` {row['options']}".strip(),
+        f"`{op}` {shown}".strip(),
         row["cpu"],
         ours.cycles,
-        f"{bar:,} {MISSED}" if bar and ours.cycles > bar else bar or "",
+        bare or "",
+        f"{bar:,} {MISSED}" if bar and cycles > bar else bar or "",
         peer or "",
-        f"{ours.cycles / peer:.2f}" if peer else "",
+        f"{cycles / peer:.2f}" if peer else "",
         ours.flash,
         ours.stack,
-        *[portable] * (row["group"] in WITH_C),
+        portable,
         row["source"],
     ]
 
@@ -121,19 +142,9 @@ def kernels(group: str) -> str:
             track(pool.map(kernel_row, rows), group, len(rows), console=Console(stderr=True))
         )
     title, note = KERNELS[group]
-    headings = [
-        "Op",
-        "CPU",
-        "Cycles",
-        "Bar",
-        "Peer",
-        "Ours / peer",
-        "Flash",
-        "Stack",
-        *["C"] * (group in WITH_C),
-        "The peer",
-    ]
-    return "\n\n".join(filter(None, [f"## {title}", note, table(headings, measured)]))
+    filled = [column for column in zip(COLUMNS, *measured, strict=True) if any(column[1:])]
+    headings, *cells = zip(*filled, strict=True)
+    return "\n\n".join(filter(None, [f"## {title}", note, table(headings, cells)]))
 
 
 def timings(
@@ -176,7 +187,10 @@ def build_times() -> str:
                     20,
                     None,
                 ),
-                "`schnorrq_verify`": (["build", "--op", "schnorrq_verify", "-o", folder], 30, 1000),
+                **{
+                    f"`{op}`": (["build", "--op", op, "-o", folder], 30, 1000)
+                    for op in ("schnorrq_verify", "p256_sign", "ed25519_verify")
+                },
             },
         )
 
@@ -192,6 +206,9 @@ def proof_times() -> str:
 
 SECTIONS: dict[str, Callable[[], str]] = {
     **{group: partial(kernels, group) for group in KERNELS},
+    "symmetric": symmetric_figures.section,
+    "lattice": lattice_figures.section,
+    "plain": plain_figures.section,
     "merit": merit_table.section,
     "build": build_times,
     "proofs": proof_times,
@@ -216,9 +233,9 @@ def main(chosen: Sequence[str]) -> int:
             {
                 PAGE: HEAD
                 + "".join(
-                    f"\n<!-- {each} -->\n{texts[each].strip()}\n"
-                    for each in SECTIONS
-                    if texts.get(each)
+                    f"\n<!-- {section} -->\n{texts[section].strip()}\n"
+                    for section in SECTIONS
+                    if texts.get(section)
                 )
             }
         )

@@ -1,13 +1,16 @@
 """Simulated power analysis of FourQ on the Cortex-M4: what the countermeasures stop.
 
     python -m scripts.fourq_power attack [DIGITS]    # correlation, on plain and protected code
-    python -m scripts.fourq_power t-test [TRACES [FUNCTION]]    # by default the protected main loop
+    python -m scripts.fourq_power t-test [TRACES [PART]]    # fixed against random keys
+
+PART is loop (the whole main loop), column (its first), decomposition or reduction.
 
 The attacker has the code and chooses the public keys, but knows none of the device's randomness.
 """
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from random import Random
@@ -32,6 +35,13 @@ MINUS_CHI = -0x18C475353519268C4C2510AB53B51ECB3688CA09EF0E885DC7F2B7CDFD2A88 * 
 COLUMNS = 62
 TARGET = find_target(cpu="cortex-m4")
 MEASURES = ("blind_point", "randomize_coordinates", "randomize_scalar")
+# The function that is watched, with its callees, and for how many of its instructions.
+PARTS = {
+    "loop": ("blinded_walk", None),
+    "column": ("blinded_walk", 5000),
+    "decomposition": ("randomized_rows", None),
+    "reduction": ("reduce_share", None),
+}
 RUNS, NOISE = 256, 1.0
 Digit = tuple[int, int]  # a column's index, and whether the next one's sign differs from the top's
 
@@ -140,15 +150,19 @@ def correlation_of_right_key(sk: bytes, measures: Sequence[str]) -> tuple[float,
     return right, max(wrong)
 
 
-def t_test(traces: int, within: str) -> Assessment:
+def t_test(traces: int, part: str) -> Assessment:
+    within, instructions = PARTS[part]
     subject, given = _protected(MEASURES)
+    (function,) = subject.program.exports
     settings = Settings(traces, given=given, varied=("sk",), within=within)
-    return Experiment(subject, subject.program.exports[0], settings).assess()
+    # The run ends with its window, which saves simulating what follows.
+    count = instructions or max(Experiment(subject, function, settings).recording.steps) + 1
+    return Experiment(subject, function, replace(settings, window=range(count))).assess()
 
 
-def main(what: str = "", size: str = "", within: str = "blinded_walk") -> int:
-    if what == "t-test":
-        report = t_test(int(size or 100_000), within)
+def main(what: str = "", size: str = "", part: str = "loop") -> int:
+    if what == "t-test" and part in PARTS:
+        report = t_test(int(size or 100_000), part)
         print("\n".join(report.lines()))
         return int(report.verdict != "clean")
     if what != "attack":

@@ -1,27 +1,29 @@
 """The cycles, flash and stack of one op, from a run whose answer is checked by the oracle."""
 
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from random import Random
 
 from codegen.cases.case import Case
+from codegen.cases.producers import can_refuse, find_producers
 from codegen.cases.stream import Cases
 from codegen.check.image import Image, build_image
 from codegen.check.simulate.compare import as_run, wrong_values
 from codegen.check.simulate.harness import Outcome, simulate
 from codegen.errors import CheckFailed
-from codegen.front.nodes import Function
-from codegen.front.oracle import run
-from codegen.front.signature import signature_of
+from codegen.front.nodes import Program
+from codegen.front.signature import Parameter, signature_of
+from codegen.front.types import Slice
 from codegen.options import Options
-from codegen.pipeline import compile_unit, load_program
+from codegen.pipeline import CompiledUnit, compile_unit
 from codegen.target import Target, find_target
 
 BLOCKS = 16
 """An op on whole blocks is run on this many, and its cycles are those of one."""
-_SECRET, _MESSAGE = bytes(range(1, 33)), b"m"
+MESSAGE_BYTES = 32
 
 
 @dataclass(frozen=True)
@@ -31,49 +33,27 @@ class Figures:
     stack: int
 
 
-def _oracle(op: str, *inputs: bytes) -> bytes:
-    [function] = load_program([], [op], find_target("armv7em"), Options()).exports
-    [output] = run(function, inputs).values()
-    assert isinstance(output, tuple)
-    return bytes(output)  # type: ignore[arg-type]
+def _given(op: str, parameter: Parameter) -> bytes | None:
+    """Slices have one length, since it decides how long an op runs."""
+    if not isinstance(parameter.type, Slice):
+        return None
+    return Random(0).randbytes(16 * BLOCKS if op == "ghash_update" else MESSAGE_BYTES)
 
 
-def _signed() -> dict[str, bytes]:
-    public = _oracle("schnorrq_public", _SECRET)
-    return {
-        "pk": public,
-        "msg": _MESSAGE,
-        "sig": _oracle("schnorrq_sign", (_SECRET, public), _MESSAGE),
-    }
-
-
-# Random bytes would be refused by these ops, or else decide how long they run.
-_INPUTS: Mapping[str, Callable[[], dict[str, bytes]]] = {
-    "fourq_shared": lambda: {"pk": _oracle("fourq_public", _SECRET)},
-    "fourq_shared_protected": lambda: {"pk": _oracle("fourq_public", _SECRET)},
-    "schnorrq_sign": lambda: {
-        "keypair": _SECRET + _oracle("schnorrq_public", _SECRET),
-        "msg": _MESSAGE,
-    },
-    "schnorrq_verify": _signed,
-    "ghash_update": lambda: {"data": Random(0).randbytes(16 * BLOCKS)},
-}
-
-
-def _case(function: Function, layout: Target) -> Case:
-    cases = Cases(function, layout, seed=1)
-    data = cases.arguments("random")
-    chosen = _INPUTS.get(function.name, dict)()
-    assert chosen.keys() <= data.keys(), f"{function.name} takes {list(data)}"
-    case = cases.answered(Case("random", data | chosen))
-    returns = signature_of(function).returns
-    if returns and returns.role == "int" and case.expected[""]:
+def _case(program: Program, layout: Target, options: Options) -> Case:
+    """Keys and signatures come from the ops that make them, since random bytes would be refused."""
+    [function] = program.exports
+    producers = find_producers(program, function, layout, options) if can_refuse(function) else ()
+    cases = Cases(function, layout, 1, producers)
+    case = cases.answered(Case("produced", cases.produced(partial(_given, function.name))))
+    if can_refuse(function) and not case.succeeds:
         raise CheckFailed(f"{function.name} refuses the input that it is to be timed on")
     return case
 
 
-def _checked_run(image: Image, function: Function, layout: Target, modelled: bool) -> Outcome:
-    signature, case = signature_of(function), _case(function, layout)
+def _checked_run(image: Image, unit: CompiledUnit, modelled: bool) -> Outcome:
+    [function], layout = unit.program.exports, unit.target
+    signature, case = signature_of(function), _case(unit.program, layout, unit.options)
     call = as_run(function.name, signature, case, layout, Random(0))
     [[outcome]] = simulate(image, [call], modelled=modelled, seconds=900)
     problems = [*outcome.faults, *wrong_values(signature, case, outcome, layout)]
@@ -93,12 +73,14 @@ def _write(files: Mapping[str, str], folder: Path) -> list[Path]:
 def measure_assembly(op: str, target: Target, options: Options, sources: list[Path]) -> Figures:
     """simavr's cycles on AVR. Elsewhere, the table's over the one path, or over this run's."""
     unit = compile_unit(sources, [op], target, options)
+    if unit.options.opt != options.opt:
+        raise CheckFailed(f"{op} fits the {target.cpu} only under --opt {unit.options.opt}")
     cost = unit.costs[op]
     with tempfile.TemporaryDirectory() as folder:
         image = build_image(target, _write(unit.files, Path(folder)), Path(folder))
-        outcome = _checked_run(image, unit.program.exports[0], target, modelled=False)
+        outcome = _checked_run(image, unit, modelled=False)
         if outcome.cycles is None and not cost.exact:
-            outcome = _checked_run(image, unit.program.exports[0], target, modelled=True)
+            outcome = _checked_run(image, unit, modelled=True)
     return Figures(outcome.cycles or cost.cycles, unit.flash, cost.stack)
 
 
@@ -108,6 +90,8 @@ def measure_c(op: str, target: Target, options: Options, sources: list[Path]) ->
     unit = compile_unit(sources, [op], host, options)
     with tempfile.TemporaryDirectory() as folder:
         image = build_image(target, _write(unit.files, Path(folder)), Path(folder), ["-O2"])
-        outcome = _checked_run(image, unit.program.exports[0], host, target.backend_name != "avr")
+        outcome = _checked_run(image, unit, target.backend_name != "avr")
     assert outcome.cycles
-    return Figures(outcome.cycles, sum(len(each.data) for each in image.segments), outcome.stack)
+    return Figures(
+        outcome.cycles, sum(len(segment.data) for segment in image.segments), outcome.stack
+    )
