@@ -191,7 +191,7 @@ def _per_block(runner: Runner, grown: list[Parameter], rest: int) -> PerBlock | 
         long_step = (cycles(many * size) - one) / (many - 1)
         if abs(long_step - step) <= _TOLERANCE * step:
             are_bytes = types.is_byte_string(grown[0].type)
-            return PerBlock(tuple(each.name for each in grown), size, are_bytes, round(long_step))
+            return PerBlock(tuple(one.name for one in grown), size, are_bytes, round(long_step))
         long_slope = long_step / size
     return None
 

@@ -1,6 +1,7 @@
 """The meaning of each word operation, on integers and on partly known bits."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 
 from .ir import Bits, Const, Kind, Operand
 
@@ -20,44 +21,43 @@ def trailing_zeros(number: int, width: int) -> int:
     return min((number & -number).bit_length() - 1, width) if number else width
 
 
+_BINARY: dict[Kind, Callable[[int, int], int]] = {
+    Kind.ADD: operator.add,
+    Kind.SUB: operator.sub,
+    Kind.MUL: operator.mul,
+    Kind.AND: operator.and_,
+    Kind.OR: operator.or_,
+    Kind.XOR: operator.xor,
+    Kind.SHL: operator.lshift,
+    Kind.SHR: operator.rshift,
+    Kind.EXTRACT: operator.rshift,
+    Kind.EQ: operator.eq,
+    Kind.NE: operator.ne,
+    Kind.LT: operator.lt,
+}
+
+
 def evaluate(kind: Kind, width: int, args: Sequence[Operand], values: Sequence[int]) -> int:
     """The result of an operation whose operands `args` hold `values`."""
     x, y = values[0], values[-1]
+    if binary := _BINARY.get(kind):
+        return binary(x, y) & ones(width)
     match kind:
-        case Kind.ADD:
-            result = x + y
-        case Kind.SUB:
-            result = x - y
-        case Kind.MUL:
-            result = x * y
-        case Kind.AND:
-            result = x & y
-        case Kind.OR:
-            result = x | y
-        case Kind.XOR:
-            result = x ^ y
         case Kind.NOT:
             result = ~x
-        case Kind.SHL:
-            result = x << y
-        case Kind.SHR | Kind.EXTRACT:
-            result = x >> y
         case Kind.ROTL:
-            result = x << y | x >> width - y
+            result = (x << y) | (x >> (width - y))
         case Kind.ROTR:
-            result = x >> y | x << width - y
+            result = (x >> y) | (x << (width - y))
         case Kind.CONCAT:
             result = 0
             for arg, value in zip(reversed(args), reversed(values), strict=True):
-                result = result << arg.width | value
+                result = (result << arg.width) | value
         case Kind.MASK:
             result = -x
-        case Kind.EQ:
-            result = x == y
-        case Kind.NE:
-            result = x != y
-        case Kind.LT:
-            result = x < y
+        case Kind.ADD_HALVES | Kind.SUB_HALVES:
+            sign = 1 if kind is Kind.ADD_HALVES else -1
+            result = ((x + sign * y) & 0xFFFF) | (((x >> 16) + sign * (y >> 16)) << 16)
         case _:
             result = _composite(kind, width, signed(x, args[0].width), y, args[-1].width)
     return result & ones(width)
@@ -84,8 +84,8 @@ def known_bits(kind: Kind, width: int, args: Sequence[Operand], known: Sequence[
     shifts = kind in (Kind.SHL, Kind.SHR, Kind.SAR, Kind.ROTL, Kind.EXTRACT)
     if (shifts and isinstance(args[1], Const)) or kind in _MONOTONE:
         return Bits(
-            evaluate(kind, width, args, [each.must for each in known]),
-            evaluate(kind, width, args, [each.may for each in known]),
+            evaluate(kind, width, args, [bits.must for bits in known]),
+            evaluate(kind, width, args, [bits.may for bits in known]),
         )
     match kind:
         case Kind.XOR:

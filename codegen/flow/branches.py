@@ -37,7 +37,7 @@ def _moved_up(
 ) -> bool:
     at = body.index(first)
     between, inside = body[at + 1 :], list(ir.walk([branch]))
-    if any(isinstance(each, ir.Call) for each in (*inside, *ir.walk(between))):
+    if any(isinstance(statement, ir.Call) for statement in (*inside, *ir.walk(between))):
         return False
     needed = set(ir.mentions([branch]))
     lifted: list[ir.Statement] = []
@@ -66,7 +66,11 @@ def _moved_up(
         ir.Merged(merge.result, stand_ins[0].word(merge.then), stand_ins[1].word(merge.otherwise))
         for merge in branch.merged
     ]
-    body[at:] = [*reversed(lifted), first, *(each for each in between if each not in lifted)]
+    body[at:] = [
+        *reversed(lifted),
+        first,
+        *(statement for statement in between if statement not in lifted),
+    ]
     return True
 
 

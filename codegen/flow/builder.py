@@ -71,7 +71,7 @@ class Builder:
             args = args[::-1]
         known = [self.bits(arg) for arg in args]
         if all(isinstance(arg, Const) for arg in args):
-            return Const(width, evaluate(kind, width, args, [each.must for each in known]))
+            return Const(width, evaluate(kind, width, args, [bits.must for bits in known]))
         bits = known_bits(kind, width, args, known)
         if bits.must == bits.may:
             return Const(width, bits.must)
@@ -176,7 +176,7 @@ class Builder:
             offset += signed(total.value, width)
         variable = total if isinstance(total, Value) else None
         from_root = (
-            self.start(address.base).align | offset | (variable and self.bits(variable).may or 0)
+            self.start(address.base).align | offset | ((variable and self.bits(variable).may) or 0)
         )
         from_here = address.align | step
         align = max(align, from_root & -from_root, from_here & -from_here)
@@ -247,7 +247,7 @@ class Builder:
         narrow = self.traits.word_bits
         width = narrow if count <= 1 << narrow else self.traits.pointer_bits
         initial = [Const(width, 0), *state]
-        inside = [Value(width, name="i"), *(Value(each.width, True) for each in state)]
+        inside = [Value(width, name="i"), *(Value(word.width, True) for word in state)]
         trips = Const(self.traits.pointer_bits, count)
         self.counter(inside[0], initial[0], 1, trips)
         state[:] = inside[1:]
@@ -259,7 +259,7 @@ class Builder:
             for each, first, then in zip(inside, initial, following, strict=True)
         ]
         self.add(ir.Loop(carried, body, trips, unroll=unroll))
-        state[:] = [each.result for each in carried[1:]]
+        state[:] = [variable.result for variable in carried[1:]]
 
 
 def like(value: Value) -> Value:

@@ -78,10 +78,10 @@ def expand(b: Builder, operation: Bulk) -> None:
         elif operation.action is Action.COPY:
             b.store(at[0], b.load(at[1], width, True))
         elif operation.action is Action.SELECT:
-            words = [b.load(each, width, True) for each in at[1:]]
+            words = [b.load(place, width, True) for place in at[1:]]
             b.store(at[0], b.select(b.resize(mask, width), *words))
         else:
-            words = [b.load(each, width, True) for each in at]
+            words = [b.load(place, width, True) for place in at]
             change = b.op(Kind.AND, width, b.op(Kind.XOR, width, *words), b.resize(mask, width))
             for address, word in zip(at, words, strict=True):
                 b.store(address, b.op(Kind.XOR, width, word, change))
@@ -93,7 +93,7 @@ def _unit(b: Builder, places: Sequence[Address]) -> int:
     """The bytes to move at a time."""
     if b.traits.unaligned_words:
         return b.traits.word_bytes
-    return min(b.traits.word_bytes, *(each.align for each in places))
+    return min(b.traits.word_bytes, *(place.align for place in places))
 
 
 def _each_piece(
@@ -107,11 +107,11 @@ def _each_piece(
     if whole > 1:
         with b.repeat(whole) as counter:
             index = b.op(Kind.MUL, counter.width, counter, Const(counter.width, unit))
-            work([b.moved(each, 0, index) for each in places], unit)
+            work([b.moved(place, 0, index) for place in places], unit)
     elif whole:
         work(list(places), unit)
     if rest:
-        work([b.moved(each, size - rest) for each in places], rest)
+        work([b.moved(place, size - rest) for place in places], rest)
 
 
 def _scan(

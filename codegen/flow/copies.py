@@ -24,7 +24,7 @@ def remove_copies(function: ir.Function) -> None:
         if copies:
             block = _Block(body)
             idle = {copy for position, copy in copies if block.removes(position, copy)}
-            body[:] = [each for each in body if each not in idle]
+            body[:] = [statement for statement in body if statement not in idle]
 
 
 def shrink_copies(function: ir.Function, traits: Traits) -> bool:
@@ -55,7 +55,7 @@ def _copy_of_bytes(copy: Bulk, wanted: int, traits: Traits) -> Iterator[ir.State
     unit = traits.word_bytes if traits.unaligned_words else min(target.align, source.align)
     for offset in range(0, copy.size, unit):
         size = min(unit, copy.size - offset)
-        if wanted >> target.offset + offset & ones(size):
+        if (wanted >> (target.offset + offset)) & ones(size):
             word = ir.Value(8 * size, secret=True)
             places = [
                 replace(at, offset=at.offset + offset, align=min(at.align, unit))
@@ -71,7 +71,7 @@ class _Block:
         self.declared: dict[ir.Root, int] = {
             each.slot: n for n, each in enumerate(body) if isinstance(each, ir.Declare)
         }
-        self.touched = [_accesses(each) for each in body]
+        self.touched = [_accesses(statement) for statement in body]
         self.users: dict[ir.Root, list[int]] = defaultdict(list)
         for n, here in enumerate(self.touched):
             for root in {access.address.base for access in here}:
@@ -114,7 +114,7 @@ class _Block:
         ]
         if home.index and (outward or any(access.address.index for access in own)):
             return False
-        reach, written = Access(home, size, True, True).mask, any(each.writes for each in own)
+        reach, written = Access(home, size, True, True).mask, any(access.writes for access in own)
         for n in range(users[0], users[-1] + 1):
             # The step that first writes the slot has read all its inputs by then.
             first = self.body[n] if outward and n == users[0] else None
@@ -122,7 +122,7 @@ class _Block:
             if n != position and any(
                 may_alias(access.address.base, home.base)
                 and access.mask & reach
-                and (access.writes or (outward or written) and not reads_first)
+                and (access.writes or ((outward or written) and not reads_first))
                 for access in self.touched[n]
             ):
                 return False

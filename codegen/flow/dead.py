@@ -68,8 +68,8 @@ class _Liveness:
                     and not ir.results(statement)
                     and not ir.is_observable(statement)
                     and not any(
-                        each.writes and each.mask & live_bytes(live, each.address.base)
-                        for each in touched
+                        access.writes and access.mask & live_bytes(live, access.address.base)
+                        for access in touched
                     )
                 ):
                     continue
@@ -81,12 +81,12 @@ class _Liveness:
 
 
 def _step_back(live: Live, touched: list[Access]) -> None:
-    for each in touched:
-        if each.writes and each.exact:
-            live[each.address.base] = live_bytes(live, each.address.base) & ~each.mask
-    for each in touched:
-        if each.reads:
-            live[each.address.base] = live_bytes(live, each.address.base) | each.mask
+    for access in touched:
+        if access.writes and access.exact:
+            live[access.address.base] = live_bytes(live, access.address.base) & ~access.mask
+    for access in touched:
+        if access.reads:
+            live[access.address.base] = live_bytes(live, access.address.base) | access.mask
 
 
 def _either(first: Live, second: Live) -> Live:
@@ -104,18 +104,21 @@ def remove_dead_values(function: ir.Function) -> None:
 
     def sweep(body: list[ir.Statement]) -> None:
         body[:] = [
-            each
-            for each in body
-            if each in needed or (isinstance(each, ir.Declare) and each.slot in slots)
+            statement
+            for statement in body
+            if statement in needed
+            or (isinstance(statement, ir.Declare) and statement.slot in slots)
         ]
         for statement in body:
             if isinstance(statement, ir.Loop):
-                statement.carried = [each for each in statement.carried if each in needed]
-                for each in statement.carried:
-                    if each.inside not in needed:
-                        each.initial = ir.Const(each.inside.width, 0)
+                statement.carried = [
+                    variable for variable in statement.carried if variable in needed
+                ]
+                for variable in statement.carried:
+                    if variable.inside not in needed:
+                        variable.initial = ir.Const(variable.inside.width, 0)
             elif isinstance(statement, ir.If):
-                statement.merged = [each for each in statement.merged if each in needed]
+                statement.merged = [merge for merge in statement.merged if merge in needed]
             for block in ir.blocks(statement):
                 sweep(block)
 
@@ -140,9 +143,12 @@ class _Marker:
         for statement in body:
             if isinstance(statement, ir.Loop):
                 needs[statement] = [parent, statement.count, statement.repeat]
-                for each in statement.carried:
-                    needs[each.inside], needs[each.result] = [each, each.initial], [each]
-                    needs[each] = [statement, each.next]
+                for variable in statement.carried:
+                    needs[variable.inside], needs[variable.result] = (
+                        [variable, variable.initial],
+                        [variable],
+                    )
+                    needs[variable] = [statement, variable.next]
             elif isinstance(statement, ir.If):
                 needs[statement] = [parent, statement.condition]
                 for merge in statement.merged:

@@ -14,7 +14,9 @@ _UNROLL_FORMS = "write 'unroll full', 'unroll none', 'unroll 4', or by counter '
 
 
 def passed_down(schedule: Schedule) -> Schedule:
-    return Schedule(tuple(each for each in schedule.directives if each.name not in _LOCAL))
+    return Schedule(
+        tuple(directive for directive in schedule.directives if directive.name not in _LOCAL)
+    )
 
 
 def _choice(function: nodes.Function, name: str, legal: tuple[str, ...]) -> str | None:
@@ -26,7 +28,7 @@ def _choice(function: nodes.Function, name: str, legal: tuple[str, ...]) -> str 
         raise InputError(
             f"'{directive}' is not a form of '{name}'",
             directive.location,
-            "write " + " or ".join(f"'{name} {each}'" for each in legal),
+            "write " + " or ".join(f"'{name} {form}'" for form in legal),
         )
     return directive.kind or legal[0]
 
@@ -118,7 +120,7 @@ def tabulates(function: nodes.Function, traits: Traits) -> bool:
             directive.location,
             "write 'tabulate', 'tabulate(opt = speed)' or 'tabulate(opt = size)'",
         )
-    types = [each.type for each in function.parameters if each.mode == "in"]
+    types = [parameter.type for parameter in function.parameters if parameter.mode == "in"]
     if not (
         len(function.parameters) == len(types) == 1
         and isinstance(types[0], Word)
@@ -136,9 +138,13 @@ def tabulates(function: nodes.Function, traits: Traits) -> bool:
 
 def unrolling(function: nodes.Function) -> dict[nodes.Statement, int]:
     """The copies of each loop's body that the schedule asks for; 0 is all of them."""
-    loops = [each for each in nodes.walk(function.body) if isinstance(each, nodes.For)]
-    open_ended = [each for each in nodes.walk(function.body) if isinstance(each, nodes.While)]
-    inner = {each for loop in loops for each in nodes.walk(loop.body)}
+    loops = [
+        statement for statement in nodes.walk(function.body) if isinstance(statement, nodes.For)
+    ]
+    open_ended = [
+        statement for statement in nodes.walk(function.body) if isinstance(statement, nodes.While)
+    ]
+    inner = {statement for loop in loops for statement in nodes.walk(loop.body)}
     counted = [loop for loop in loops if isinstance(loop.trips, nodes.Const)]
     factors: dict[nodes.Statement, int] = {}
     for directive in function.schedule.all("unroll"):

@@ -53,11 +53,14 @@ class _Model:
         if not ir.blocks(statement):
             return ir.uses(statement)
         if statement not in self._reads:
-            inner = [each for block in ir.blocks(statement) for each in block]
-            own = {value for each in inner for value in ir.results(each)}
+            inner = [other for block in ir.blocks(statement) for other in block]
+            own = {value for statement in inner for value in ir.results(statement)}
             if isinstance(statement, ir.Loop):
                 own.update(variable.inside for variable in statement.carried)
-            used = [*ir.uses(statement), *(value for each in inner for value in self.reads(each))]
+            used = [
+                *ir.uses(statement),
+                *(value for statement in inner for value in self.reads(statement)),
+            ]
             self._reads[statement] = [value for value in dict.fromkeys(used) if value not in own]
         return self._reads[statement]
 
@@ -88,7 +91,7 @@ class _Block:
 
         self.layers: dict[Value, int] = {}  # how many reads of tables lie behind each word
         self.batches: Counter[object] = Counter()
-        if not self.traits.lookups and any(isinstance(each, ir.Lookup) for each in body):
+        if not self.traits.lookups and any(isinstance(statement, ir.Lookup) for statement in body):
             self._find_batches()
 
     def _find_batches(self) -> None:

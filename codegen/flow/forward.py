@@ -135,7 +135,9 @@ class Forwarder(Rewriter):
     def _region(self, body: list[ir.Statement], promote: bool) -> _Region:
         """Choose what stays in registers through `body`, and cut it into cells."""
         inside = list(ir.walk(body))
-        excluded = _pinned(body) | {each.slot for each in inside if isinstance(each, ir.Declare)}
+        excluded = _pinned(body) | {
+            statement.slot for statement in inside if isinstance(statement, ir.Declare)
+        }
         # Across a call, a value would only be spilled.
         promote = promote and not any(map(ir.is_call, inside))
         touched: dict[ir.Root, list[tuple[int, int, bool, bool]]] = {}

@@ -16,7 +16,7 @@ def lay_out_frame(function: ir.Function) -> None:
     function.slots = sorted(lives, key=lambda slot: lives[slot][0])
     function.frame_size = extent(needs, offsets)
     for body in ir.all_blocks(function.body):
-        body[:] = [each for each in body if not isinstance(each, ir.Declare)]
+        body[:] = [statement for statement in body if not isinstance(statement, ir.Declare)]
 
 
 def lifetimes(body: list[ir.Statement]) -> dict[ir.Slot, tuple[int, int]]:
@@ -33,7 +33,9 @@ def lifetimes(body: list[ir.Statement]) -> dict[ir.Slot, tuple[int, int]]:
             start = position
             if isinstance(statement, ir.Declare):
                 declared.add(statement.slot)
-            here = [each.base for each in ir.addresses(statement) if isinstance(each.base, ir.Slot)]
+            here = [
+                place.base for place in ir.addresses(statement) if isinstance(place.base, ir.Slot)
+            ]
             for inner in ir.blocks(statement):
                 slots = visit(inner)
                 used |= slots

@@ -12,7 +12,7 @@ from functools import lru_cache
 from itertools import repeat
 
 from . import ir
-from .arithmetic import evaluate, ones
+from .arithmetic import evaluate
 from .ir import Const, Kind, Operand, Value
 from .traits import Traits
 from .work import may_be_set, reads_directly
@@ -30,7 +30,10 @@ _MOVING = (Kind.SHL, Kind.SHR, Kind.ROTL, Kind.EXTRACT, Kind.AND)  # linear, by 
 def fused(function: ir.Function, traits: Traits) -> ir.Function | None:
     """A new function, which still needs cleaning, or None if no table would gain."""
     statements = list(ir.walk(function.body))
-    if not any(isinstance(each, ir.Lookup) and reads_directly(each, traits) for each in statements):
+    if not any(
+        isinstance(statement, ir.Lookup) and reads_directly(statement, traits)
+        for statement in statements
+    ):
         return None
     fuser = _Fuser(traits)
     for statement in statements:
@@ -145,7 +148,7 @@ class _Fuser:
                 self.traits.target.capabilities.barrel_shifter and width == self.traits.word_bits
             )
             for turn in range(width if rotates else 1):
-                turned = tuple((x << turn | x >> width - turn) & ones(width) for x in entries)
+                turned = tuple(evaluate(Kind.ROTL, width, (), (x, turn)) for x in entries)
                 self.tables.setdefault(turned, (entries, turn))
         return self.tables[entries]
 

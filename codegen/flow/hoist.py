@@ -57,7 +57,7 @@ def _spills(loop: ir.Loop, hoisted: list[ir.Statement], traits: Traits) -> float
 
     def held(body: list[ir.Statement], inner: set[ir.Value]) -> int:
         """The bytes of register that are taken all through the loop."""
-        outer = {value for each in ir.walk(body) for value in ir.uses(each)} - inner
+        outer = {value for statement in ir.walk(body) for value in ir.uses(statement)} - inner
         values = [*outer, *(variable.inside for variable in loop.carried)]
         return sum(traits.limbs(value.width) * traits.word_bytes for value in values)
 
@@ -111,7 +111,7 @@ def _fixed_items(loop: ir.Loop) -> list[ir.Load]:
     if not loads:
         return []
     varying = defined_in(loop).difference(*map(ir.results, invariants(loop, loads=False)))
-    declared = {each.slot for each in loop.body if isinstance(each, ir.Declare)}
+    declared = {statement.slot for statement in loop.body if isinstance(statement, ir.Declare)}
     return [
         load
         for root, load in loads.items()

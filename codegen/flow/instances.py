@@ -52,7 +52,9 @@ class Instances:
         self._names: dict[object, str] = {}
         self._sizes: dict[nodes.Function, int] = {}
         for export in exports:
-            referents = tuple(self._referent(each, None) for each in pointed(export, True))
+            referents = tuple(
+                self._referent(parameter, None) for parameter in pointed(export, True)
+            )
             self._lower(export, export.name, True, referents, Schedule())
 
     def note(self, location: Location) -> ir.Note:
@@ -98,9 +100,9 @@ class Instances:
         if source not in self._sizes:
             statements = list(nodes.walk(source.body))
             inlined = sum(
-                self._size(each.function)
-                for each in statements
-                if isinstance(each, nodes.Call) and self._must_inline(each.function)
+                self._size(statement.function)
+                for statement in statements
+                if isinstance(statement, nodes.Call) and self._must_inline(statement.function)
             )
             if inlined > MOST_STATEMENTS:
                 raise InputError(
@@ -133,10 +135,12 @@ class Instances:
         self._size(source)
         directives.validate(source, self.traits)
         own = directives.passed_down(source.schedule).directives
-        schedule = inherited.extended(each for each in own if each not in inherited.directives[-1:])
+        schedule = inherited.extended(
+            access for access in own if access not in inherited.directives[-1:]
+        )
         lowering = Statements(Builder(self.traits, self.tables), source, schedule, self)
         function = lowering.function(name, exported, referents)
-        local = (each for each in source.schedule.directives if each not in own)
+        local = (directive for directive in source.schedule.directives if directive not in own)
         function.schedule = schedule.extended(local)
         function.makes_only_secrets = all(
             variable.secret and not has_public_member(variable.type)
@@ -215,8 +219,8 @@ class Instances:
             operations = [node.operation for step in steps for node in step.nodes]
             return (
                 callee.schedule == schedule
-                and all(isinstance(each, Bulk | ir.Declare) for each in statements)
-                and sum(isinstance(each, Bulk) for each in statements) <= 4
+                and all(isinstance(statement, Bulk | ir.Declare) for statement in statements)
+                and sum(isinstance(statement, Bulk) for statement in statements) <= 4
                 and sum(map(operations.count, _PRODUCTS)) <= 1
                 and not {Operation.INVERSE, Operation.POWER}.intersection(operations)
             )

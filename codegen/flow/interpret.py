@@ -146,8 +146,8 @@ class _Frame:
                     taken = self.word(statement.condition)
                     self._scoped(
                         statement.then if taken else statement.otherwise,
-                        [each.result for each in statement.merged],
-                        [each.then if taken else each.otherwise for each in statement.merged],
+                        [merge.result for merge in statement.merged],
+                        [merge.then if taken else merge.otherwise for merge in statement.merged],
                     )
 
     def _scoped(
@@ -162,9 +162,9 @@ class _Frame:
         self.values.update(zip(names, words, strict=True))
 
     def _loop(self, loop: ir.Loop) -> None:
-        inside, again = [each.inside for each in loop.carried], ir.Value(1)
+        inside, again = [variable.inside for variable in loop.carried], ir.Value(1)
         self.values.update(
-            zip(inside, [self.word(each.initial) for each in loop.carried], strict=True)
+            zip(inside, [self.word(variable.initial) for variable in loop.carried], strict=True)
         )
         left = self.word(loop.count) if loop.count else None
         assert left != 0, "a loop of no trips"
@@ -172,7 +172,9 @@ class _Frame:
             self._scoped(
                 loop.body,
                 [*inside, again],
-                [*(each.next for each in loop.carried), loop.repeat or ir.Const(1, 1)],
+                [*(variable.next for variable in loop.carried), loop.repeat or ir.Const(1, 1)],
             )
             left = left and left - 1
-        self.values.update((each.result, self.values.pop(each.inside)) for each in loop.carried)
+        self.values.update(
+            (variable.result, self.values.pop(variable.inside)) for variable in loop.carried
+        )

@@ -414,13 +414,15 @@ def uses(statement: Statement) -> list[Value]:
         found.append(statement.index)
     elif isinstance(statement, Loop):
         found += [statement.count, statement.repeat]
-        found += [end for each in statement.carried for end in (each.initial, each.next)]
+        found += [
+            end for variable in statement.carried for end in (variable.initial, variable.next)
+        ]
     elif isinstance(statement, If):
         found.append(statement.condition)
-        found += [arm for each in statement.merged for arm in (each.then, each.otherwise)]
+        found += [arm for merge in statement.merged for arm in (merge.then, merge.otherwise)]
     for address in addresses(statement):
         found += [address.base, address.index]
-    return [each for each in found if isinstance(each, Value)]
+    return [item for item in found if isinstance(item, Value)]
 
 
 def results(statement: Statement) -> list[Value]:
@@ -435,9 +437,9 @@ def results(statement: Statement) -> list[Value]:
         case Call():
             return [statement.result] if statement.result else []
         case Loop():
-            return [each.result for each in statement.carried]
+            return [variable.result for variable in statement.carried]
         case If():
-            return [each.result for each in statement.merged]
+            return [merge.result for merge in statement.merged]
     return []
 
 

@@ -76,14 +76,14 @@ def linear(
 
 def steps(loop: ir.Loop) -> dict[ir.Value, int]:
     """The loop's counters, each with what it gains in a trip."""
-    made = {each.result: each for each in loop.body if isinstance(each, ir.Op)}
+    made = {statement.result: statement for statement in loop.body if isinstance(statement, ir.Op)}
     found = {}
-    for each in loop.carried:
-        op = made.get(each.next) if isinstance(each.next, ir.Value) else None
-        if op and op.kind is Kind.ADD and op.args[0] is each.inside:
+    for variable in loop.carried:
+        op = made.get(variable.next) if isinstance(variable.next, ir.Value) else None
+        if op and op.kind is Kind.ADD and op.args[0] is variable.inside:
             gain = op.args[1]
             if isinstance(gain, Const):
-                found[each.inside] = signed(gain.value, gain.width)
+                found[variable.inside] = signed(gain.value, gain.width)
     return found
 
 

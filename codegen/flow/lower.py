@@ -90,9 +90,9 @@ class _Unit:
         function = finish(function, self.traits, self.tables)
         schedule = function.schedule or Schedule()
         entries = [
-            (each.entries, each.method)
-            for each in ir.walk(function.body)
-            if isinstance(each, ir.Lookup)
+            (statement.entries, statement.method)
+            for statement in ir.walk(function.body)
+            if isinstance(statement, ir.Lookup)
         ]
         return self._define(
             function,
@@ -157,7 +157,11 @@ class _Unit:
             for arg in operation.args
         ]
         reserved = Schedule(schedule.all("reserve"))
-        key = (operation.action, tuple(each.referent or each.width for each in params), reserved)
+        key = (
+            operation.action,
+            tuple(parameter.referent or parameter.width for parameter in params),
+            reserved,
+        )
         if key not in self._names:
             inner = Builder(traits, self.tables)
             inner.note = ir.Note(f"{operation.action} {operation.size} bytes")
@@ -165,7 +169,10 @@ class _Unit:
                 inner,
                 replace(
                     operation,
-                    args=tuple(inner.start(each) if each.pointer else each for each in params),
+                    args=tuple(
+                        inner.start(parameter) if parameter.pointer else parameter
+                        for parameter in params
+                    ),
                 ),
             )
             helper = ir.Function(
@@ -185,7 +192,7 @@ class _Unit:
                 function.runs = runs[function.name]
             else:
                 _count_calls(function.body, runs[function.name], runs)
-        functions = [each for each in self.functions.values() if runs[each.name]]
+        functions = [function for function in self.functions.values() if runs[function.name]]
         tables = {
             address.base: None
             for function in functions

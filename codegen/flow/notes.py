@@ -1,5 +1,6 @@
 """Comments for the assembly, which quote the source."""
 
+import json
 from functools import cache
 from pathlib import Path
 
@@ -27,8 +28,7 @@ class Notes:
             data = Path(path).read_bytes()
         except OSError:
             return []
-        wide = data[:2] in (b"\xff\xfe", b"\xfe\xff")
-        text = data.decode("utf-16" if wide else "utf-8-sig", errors="replace")
+        text = data.decode(json.detect_encoding(data), "replace")
         return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
 
     def _note(self, location: Location) -> Note:

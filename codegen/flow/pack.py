@@ -148,7 +148,7 @@ class _Block:
                 self.merged = True
                 return self._op(Kind.ROTL, width, known, Const(16, turn * lane)) if turn else known
         found = self._alike(lanes, depth) if depth < _DEEPEST else None
-        self.merged |= found is not None or all(isinstance(each, Const) for each in lanes)
+        self.merged |= found is not None or all(isinstance(word, Const) for word in lanes)
         self.words[lanes] = found or self._op(Kind.CONCAT, width, *lanes)
         return self.words[lanes]
 

@@ -281,7 +281,9 @@ class _Applier(Rewriter):
 def _note(choice: Choice) -> ir.Note | None:
     """That of its first loop or call."""
     inside = ir.walk(choice.statements)
-    return next((each.note for each in inside if isinstance(each, ir.Loop | ir.Call)), None)
+    return next(
+        (statement.note for statement in inside if isinstance(statement, ir.Loop | ir.Call)), None
+    )
 
 
 def planned_alone(

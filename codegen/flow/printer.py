@@ -84,14 +84,15 @@ class _Printer:
 
     def loop(self, loop: ir.Loop, indent: str) -> None:
         starts = ", ".join(
-            f"{self.define(each.inside)} = {self.name(each.initial)}" for each in loop.carried
+            f"{self.define(variable.inside)} = {self.name(variable.initial)}"
+            for variable in loop.carried
         )
         count = f" {self.name(loop.count)} times" if loop.count else ""
         self.lines.append(f"{indent}loop{count} ({starts}):")
         self.block(loop.body, indent + "  ")
         repeat = f" while {self.name(loop.repeat)}" if loop.repeat else ""
-        nexts = ", ".join(self.name(each.next) for each in loop.carried)
-        ends = ", ".join(self.name(each.result) for each in loop.carried)
+        nexts = ", ".join(self.name(variable.next) for variable in loop.carried)
+        ends = ", ".join(self.name(variable.result) for variable in loop.carried)
         self.lines.append(f"{indent}  next ({nexts}){repeat} -> ({ends})")
 
     def branch(self, branch: ir.If, indent: str) -> None:
@@ -99,6 +100,6 @@ class _Printer:
         self.block(branch.then, indent + "  ")
         self.lines.append(f"{indent}else:")
         self.block(branch.otherwise, indent + "  ")
-        for each in branch.merged:
-            arms = f"{self.name(each.then)}, {self.name(each.otherwise)}"
-            self.lines.append(f"{indent}{self.define(each.result)} = merge {arms}")
+        for merge in branch.merged:
+            arms = f"{self.name(merge.then)}, {self.name(merge.otherwise)}"
+            self.lines.append(f"{indent}{self.define(merge.result)} = merge {arms}")

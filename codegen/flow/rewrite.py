@@ -106,12 +106,12 @@ class Rewriter:
 
     def loop(self, loop: ir.Loop) -> None:
         count = self.count(loop)
-        state = [self.word(each.initial) for each in loop.carried]
+        state = [self.word(variable.initial) for variable in loop.carried]
         if isinstance(count, Const) and count.value <= 1:
             state = self.trips(loop, state, count.value)
         else:
             state = self.rolled(loop, state, count, 1, loop.unroll)
-        self.words.update(zip((each.result for each in loop.carried), state, strict=True))
+        self.words.update(zip((variable.result for variable in loop.carried), state, strict=True))
 
     def count(self, loop: ir.Loop) -> Operand | None:
         """A loop with a condition gets a count, if constants decide how often it runs."""
@@ -123,9 +123,11 @@ class Rewriter:
     def trips(self, loop: ir.Loop, state: list[Operand], count: int) -> list[Operand]:
         """Copy the body `count` times in a row, and return the variables after the last."""
         for _ in range(count):
-            self.words.update(zip((each.inside for each in loop.carried), state, strict=True))
+            self.words.update(
+                zip((variable.inside for variable in loop.carried), state, strict=True)
+            )
             self.block(loop.body)
-            state = [self.word(each.next) for each in loop.carried]
+            state = [self.word(variable.next) for variable in loop.carried]
         return state
 
     def rolled(
@@ -202,9 +204,9 @@ class Rewriter:
         condition = self.word(branch.condition)
         if isinstance(condition, Const):
             self.block(branch.then if condition.value else branch.otherwise)
-            for each in branch.merged:
-                self.words[each.result] = self.word(
-                    each.then if condition.value else each.otherwise
+            for merge in branch.merged:
+                self.words[merge.result] = self.word(
+                    merge.then if condition.value else merge.otherwise
                 )
         else:
             self.fork(branch, condition)
@@ -220,12 +222,12 @@ class Rewriter:
 
     def merges(self, branch: ir.If) -> list[ir.Merged]:
         merged = []
-        for each in branch.merged:
-            then, otherwise = self.word(each.then), self.word(each.otherwise)
-            self.words[each.result] = then
+        for merge in branch.merged:
+            then, otherwise = self.word(merge.then), self.word(merge.otherwise)
+            self.words[merge.result] = then
             if then != otherwise:
-                merged.append(ir.Merged(like(each.result), then, otherwise))
-                self.words[each.result] = merged[-1].result
+                merged.append(ir.Merged(like(merge.result), then, otherwise))
+                self.words[merge.result] = merged[-1].result
         return merged
 
 

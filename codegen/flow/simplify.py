@@ -75,7 +75,7 @@ def _with_constant(b: Builder, kind: Kind, x: Operand, y: Const) -> Operand | No
 def _low_bits_apart(b: Builder, x: Operand, mask: Const) -> Operand | None:
     """(8i + 11) & 15 is ((8i + 8) & 15) + 3, so that many such indices share two bases."""
     added, width = _by_constant(b, x, Kind.ADD), x.width
-    if not added or mask.value & mask.value + 1:
+    if not added or mask.value & (mask.value + 1):
         return None
     word, constant = added
     low = constant & ones(trailing_zeros(b.bits(word).may, width))
@@ -187,8 +187,8 @@ def _compare(b: Builder, kind: Kind, x: Operand, y: Operand) -> Operand | None:
     if kind is not Kind.LT and x.width == 1 and isinstance(y, Const):
         return x if y.value == (kind is Kind.EQ) else b.op(Kind.NOT, 1, x)
     narrow = max(
-        b.unextended(each).width if not isinstance(each, Const) else each.value.bit_length()
-        for each in (x, y)
+        b.unextended(word).width if not isinstance(word, Const) else word.value.bit_length()
+        for word in (x, y)
     )
     if narrow < x.width:
         return b.op(kind, 1, b.resize(x, narrow), b.resize(y, narrow))

@@ -16,10 +16,10 @@ def stream_pointers(function: ir.Function, builder: Builder) -> None:
             builder.made[statement.result] = statement
         elif isinstance(statement, ir.Loop):
             gains = steps(statement)
-            for each in statement.carried:
-                gain = gains.get(each.inside)
-                if gain and (reach := counter_range(each.initial, gain, statement.count)):
-                    builder.ranges[each.inside] = reach
+            for variable in statement.carried:
+                gain = gains.get(variable.inside)
+                if gain and (reach := counter_range(variable.initial, gain, statement.count)):
+                    builder.ranges[variable.inside] = reach
     _block(function.body, builder)
 
 
@@ -74,7 +74,7 @@ class _Streams:
         )
         # A descending pointer steps first, so that offsets from it are never negative.
         first = Linear(offsets[lowest] - min(step, 0))
-        initials = {each.inside: each.initial for each in self.loop.carried}
+        initials = {variable.inside: variable.initial for variable in self.loop.carried}
         for value, factor in form.terms.items():
             start = initials.get(value, value)
             first = first.plus(
@@ -110,22 +110,26 @@ class _Streams:
     def _continued(self, address: Address, step: int) -> Value | None:
         """The end of an inner loop's stream, if that is just where the next trip starts."""
         starts = {
-            each.result
-            for each in self.loop.body
-            if isinstance(each, ir.Pointer) and each.address == address
+            statement.result
+            for statement in self.loop.body
+            if isinstance(statement, ir.Pointer) and statement.address == address
         }
         for inner in self.loop.body:
             if isinstance(inner, ir.Loop) and isinstance(inner.count, Const):
                 advances = {
-                    each.result: each.address for each in inner.body if isinstance(each, ir.Pointer)
+                    statement.result: statement.address
+                    for statement in inner.body
+                    if isinstance(statement, ir.Pointer)
                 }
-                for each in inner.carried:
-                    advance = advances.get(each.next) if isinstance(each.next, Value) else None
+                for variable in inner.carried:
+                    advance = (
+                        advances.get(variable.next) if isinstance(variable.next, Value) else None
+                    )
                     if (
-                        each.initial in starts
+                        variable.initial in starts
                         and advance
-                        and advance.base is each.inside
+                        and advance.base is variable.inside
                         and advance.offset * inner.count.value == step
                     ):
-                        return each.result
+                        return variable.result
         return None

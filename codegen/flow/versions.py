@@ -221,7 +221,9 @@ class _Scope:
     def _call(self, call: ir.Call, region: _Region) -> Choice:
         versions, callee = self.versions, self.versions.inlinable[call.callee]
         inside = list(ir.walk(callee.body))
-        frame = sum(each.slot.size for each in inside if isinstance(each, ir.Declare))
+        frame = sum(
+            statement.slot.size for statement in inside if isinstance(statement, ir.Declare)
+        )
         stack = Cost(0, frame if frame > _SHARED_FRAME and self.calls > 1 else 0)
         shared = Version([call], versions.work.of(call), calls=[(call.callee, 1)])
         parts = [(versions.of(call.callee), 1.0)]
@@ -251,7 +253,9 @@ class _Trials:
         region, start = self.region, Builder(self.traits, self.versions.tables).start
         effects = tuple(ir.Effect(slot.size, True, False) for slot in region.slots)
         needs: tuple[Operand | ir.Address, ...] = (*region.words, *map(start, region.slots))
-        body = [each for each in region.statements if each not in region.declarations]
+        body = [
+            statement for statement in region.statements if statement not in region.declarations
+        ]
         end = ir.Call("after", needs, effects=effects, external=True)
         inner = {item for statement in ir.walk(body) for item in ir.definitions(statement)}
         outer = [item for item in ir.mentions([*body, end]) if item not in inner]
@@ -313,7 +317,7 @@ class _Trials:
     def _unrolled(self, trial: ir.Function) -> Iterator[Version | Trial]:
         """From the region as one loop with a flat body."""
         yield from self._version(trial, "its body unrolled and inlined", final=True)
-        loops = [each for each in trial.body if isinstance(each, ir.Loop)]
+        loops = [statement for statement in trial.body if isinstance(statement, ir.Loop)]
         if len(loops) != 1 or loops[0].unroll:
             return
         [loop], trips = loops, ir.trips(loops[0])
@@ -337,9 +341,9 @@ class _Trials:
             return  # a formula is shared by its place in the source
         least = sum(
             (
-                self.versions.least_flat(each)
-                for each in inside
-                if not ir.blocks(each) and not isinstance(each, ir.Call)
+                self.versions.least_flat(statement)
+                for statement in inside
+                if not ir.blocks(statement) and not isinstance(statement, ir.Call)
             ),
             self.traits.prices.branch,
         )

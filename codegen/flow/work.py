@@ -34,7 +34,7 @@ def reads_directly(lookup: ir.Lookup, traits: Traits) -> bool:
 def planes(entries: tuple[int, ...], word_bits: int) -> frozenset[tuple[int, ...]]:
     """The different tables of limbs that a backend stores for these entries."""
     lows = range(0, max(entries).bit_length(), word_bits)
-    found = (tuple(entry >> low & ones(word_bits) for entry in entries) for low in lows)
+    found = (tuple((entry >> low) & ones(word_bits) for entry in entries) for low in lows)
     return frozenset(plane for plane in found if len(set(plane)) > 1)
 
 
@@ -47,7 +47,7 @@ def table_bytes(statements: Iterable[ir.Statement], traits: Traits) -> int:
         if isinstance(statement, ir.Lookup):
             stored |= planes(statement.entries, traits.word_bits)
     sizes = (
-        len(plane) << max(max(plane).bit_length() - 1 >> 3, 0).bit_length() for plane in stored
+        len(plane) << max((max(plane).bit_length() - 1) // 8, 0).bit_length() for plane in stored
     )
     return sum(len(table.data) for table in tables) + sum(sizes)
 
@@ -62,9 +62,9 @@ class Work:
         size = self.traits.word_bits
         if not bits >> size:
             return int(bits != 0)
-        if not bits & bits + 1:
+        if not bits & (bits + 1):
             return -(-bits.bit_length() // size)
-        return sum(bits >> low & ones(size) != 0 for low in range(0, bits.bit_length(), size))
+        return sum((bits >> low) & ones(size) != 0 for low in range(0, bits.bit_length(), size))
 
     def of(self, statement: ir.Statement, wanted: int = -1) -> Cost:
         """`wanted` has the bits of the result that are read."""

@@ -114,8 +114,8 @@ class _Counter:
             self._masked_at = self._masked_at or (result.cycles, self._times)
         elif self._masked_at:
             (start, times), self._masked_at = self._masked_at, None
-            stretch = (result.cycles - start) // (times or 1)
-            result.masked_cycles = max(result.masked_cycles, stretch)
+            masked = (result.cycles - start) // (times or 1)
+            result.masked_cycles = max(result.masked_cycles, masked)
 
     def _close(self, taken: int = 0) -> None:
         for count, branches in ((taken, True), (self._times - taken, False)):

@@ -70,6 +70,42 @@ def test_a_copy_shrinks_to_what_is_read():
     assert [function.frame_size for function in unit.functions] == [0]
 
 
+def windowed(random):
+    """A hash's schedule, whose test is the same in neighbouring trips."""
+    a, b, c, d = (random.choice([0, 0, 1, 2, 9, 14]) for _ in range(4))
+    feedback = random.choice(["", "", "+ x", "+ y"])
+    spoil = random.choice(["", "", "w[i & 15] ^= x", "y += x"])
+    return f"""export fn f(w: inout [u32; 16], x: inout u32) {{
+        var y = x
+        for i in 0..32 {{
+            if i >= 16 {{
+                w[(i + {a}) & 15] += rotl(w[(i + {b}) & 15], 3) ^ w[(i + {c}) & 15] {feedback}
+                y = rotl(y, 1) + 1
+            }}
+            x = rotl(x, 5) + w[(i + {d}) & 15] + y
+            {spoil}
+        }}
+    }}
+    schedule f {{ unroll {random.choice([4, 8])} }}"""
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_joined_branches_keep_the_result(seed):
+    lower_text(windowed(Random(seed)), options=Options("size"), cases=1)
+
+
+def test_the_copies_of_a_body_make_one_test():
+    unit = lower_text("""
+        export fn f(w: inout [u32; 16], x: inout u32) {
+            for i in 0..64 {
+                if i >= 16 { w[i & 15] += w[(i + 9) & 15] }
+                x = rotl(x, 5) + w[i & 15]
+            }
+        }
+        schedule f { unroll 8 }""")
+    assert len(statements(unit, ir.If)) == 1
+
+
 def random_byte_round(random):
     """Lanes that mostly do alike, in place, with tables and with one lane that may differ."""
 

@@ -28,16 +28,18 @@ def _line(name: str, kind: str | int, /, **options: int | str) -> Directive:
 
 def knobs_of(unit: CompiledUnit, op: str, random: Random, flash: int | None) -> Knobs:
     knobs = _budget_knob(unit, flash) | _loop_knobs(unit.program.functions[op])
-    functions = [each for each in unit.flow.functions if isinstance(each, FormulaFunction)]
+    functions = [
+        function for function in unit.flow.functions if isinstance(function, FormulaFunction)
+    ]
     for function in filter(binary.is_binary, functions):
         knobs |= binary.knobs(function, unit.context)
-    formulas = [each.formula for each in functions if not binary.is_binary(each)]
+    formulas = [function.formula for function in functions if not binary.is_binary(function)]
     if formulas:
         works = [workload(without_powers(formula, 1), unit.target) for formula in formulas]
         work = replace(
             max(works, key=lambda each: each.products + each.squares),
-            squares=sum(each.squares for each in works),
-            extension=any(each.extension for each in works),
+            squares=sum(work.squares for work in works),
+            extension=any(work.extension for work in works),
         )
         knobs |= _field_knobs(unit, work)
         if any(
@@ -59,7 +61,9 @@ def _budget_knob(unit: CompiledUnit, flash: int | None) -> Knobs:
         for function in unit.program.functions.values()
         for statement in nodes.walk(function.body)
     )
-    if unit.options.opt == "size" or not any(isinstance(each, _PLANNED) for each in statements):
+    if unit.options.opt == "size" or not any(
+        isinstance(statement, _PLANNED) for statement in statements
+    ):
         return {}
     if flash is None:
         return {"budget": [_line("budget", budget) for budget in _BUDGETS]}

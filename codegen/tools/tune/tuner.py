@@ -146,7 +146,7 @@ class Tuner:
             f"--seed {self.seed}",
             f"--trials {self.trials}",
         ]
-        lines = [f"    {each}" for each in self._directives(self.best)]
+        lines = [f"    {directive}" for directive in self._directives(self.best)]
         reason = (
             "Nothing that was tried beats the present schedule."
             if self.knobs
