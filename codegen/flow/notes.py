@@ -1,11 +1,11 @@
 """Comments for the assembly, which quote the source."""
 
-import json
 from functools import cache
 from pathlib import Path
 
-from codegen.errors import Location
+from codegen.errors import InputError, Location
 from codegen.front.nodes import Program
+from codegen.front.syntax.reading import read_source
 
 from .ir import Note
 
@@ -25,10 +25,9 @@ class Notes:
             else next((each for each in self._files if Path(each).name == Path(name).name), name)
         )
         try:
-            data = Path(path).read_bytes()
-        except OSError:
+            text = read_source(Path(path), name)
+        except InputError:
             return []
-        text = data.decode(json.detect_encoding(data), "replace")
         return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
 
     def _note(self, location: Location) -> Note:
