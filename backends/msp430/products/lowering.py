@@ -17,8 +17,6 @@ from codegen.target.operands import Mem, Operand, Symbol
 
 from .. import primitives
 from ..isa.multiplier import HIGH, MPY, OP2, PORT, RESHI, RESLO, port
-from ..primitives import release_multiplier as release_multiplier
-from ..primitives import take_multiplier as take_multiplier
 
 _STEPPED_WORDS = 6
 _MOST_ADDITIONS = 16
@@ -103,12 +101,12 @@ class Lowering(StripLowering):
                 )
             return
         if not self._masked:
-            take_multiplier(self.machine)
+            primitives.take_multiplier(self.machine)
             self._latched = None
         super().products(products)
         self._masked = self._scaling_follows()
         if not self._masked:
-            release_multiplier(self.machine)
+            primitives.release_multiplier(self.machine)
 
     def _scaling_follows(self) -> bool:
         """Whether the multiplier's next work is by constants, after sums of only a few words."""
