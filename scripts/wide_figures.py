@@ -36,7 +36,7 @@ def section() -> str:
         "## Wide integers",
         "",
         "`examples/rsa2048.cg` with no option set, counted from the timing tables. The key is",
-        "prepared once. The fastest hand-written code measured on the M4 verifies in 279,984 cycles.",
+        "prepared once. The best hand-written code measured on the M4 takes 279,984 cycles.",
         "",
         "| Op | CPU | Cycles | Code | Stack |",
         "|---|---|--:|--:|--:|",

@@ -7,7 +7,7 @@ from support.compiled import verify_text
 from support.random_fields import KINDS, random_source
 from support.simulation import CPUS
 
-from codegen.errors import InputError
+from codegen.errors import DoesNotFit, InputError
 from codegen.options import Options
 
 
@@ -21,6 +21,9 @@ def check(seed, most_bits):
         text = source + "\n".join(["schedule f {", *lines, "}\n"])
         try:
             return verify_text(text, cpu, options, ops, count=12)
+        except DoesNotFit:
+            assert lines, f"{cpu} {options}\n{text}"
+            lines.pop()  # a schedule may ask for more straight code than the part can hold
         except InputError as error:  # only a directive may be refused; go on without it
             line = error.location.line - source.count("\n") - 2 if error.location else -1
             assert 0 <= line < len(lines), f"{error}\n{cpu} {options}\n{text}"

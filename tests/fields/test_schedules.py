@@ -148,6 +148,8 @@ field B = binary(x^64 + x^4 + x^3 + x + 1)
         ("x: F, y: F) -> F", "x * y", "multiply schoolbook(products = 3)", "an extension"),
         ("x: F, y: F) -> F", "x + y", "multiply schoolbook", "has no product"),
         ("x: u128) -> u128", "x * x", "reduce eager", "no arithmetic in a field"),
+        ("x: u2048, y: u2048) -> u2048", "x * y", "base rows", "takes about 196 KB"),
+        ("x: u2048, y: u2048) -> u2048", "x * y", "fuse always", "would take about"),
         ("x: u32) -> u32", "x + 1", "base rows", "has no product"),
     ],
 )

@@ -133,6 +133,9 @@ class IntegerCompilation(Compilation):
             return "its inverse or power is a loop of squarings"
         if (count := self.formula.parameters) > _MOST_PARAMETERS:
             return f"it takes {count} pointers, and at most {_MOST_PARAMETERS} fit the registers"
+        size = fused_bytes(self.formula, self.target, self.plans[0], self.traits)
+        if size > costs.MOST_UNROLLED_BYTES:
+            return f"it would take about {size // 1000} KB"
         if self.plans[0].looped and self._multiplies:
             return "its products are loops; add `multiply schoolbook`"
         return ""

@@ -19,6 +19,8 @@ BLOCK_BYTES = 900
 """About what the kernel in the inner loop of a long square takes."""
 LEAST_ROW_WORDS = 4
 """Of one factor, in each trip of a product that is a loop only for want of room."""
+MOST_UNROLLED_BYTES = 64_000
+"""Not even a schedule gets more straight code than this, which would take minutes to make."""
 _MOST_PRODUCT_BYTES, _MOST_RARE_PRODUCT_BYTES = 30_000, 10_000
 _BLOCK_WORDS = 16
 

@@ -9,6 +9,7 @@ from codegen.front.layout import Shape
 from codegen.front.schedule import Directive
 
 from ..directives import Legal, checked
+from .costs import MOST_UNROLLED_BYTES
 from .plan import KARATSUBA_KINDS, Plan, Traits, Workload
 
 Changes = dict[str, Any]
@@ -39,6 +40,7 @@ class _Reader:
                 },
             },
         )
+        self._require_room(directive)
         levels = self._levels(directive, options.get("levels", int(kind == "karatsuba")))
         changes: Changes = {"levels": levels, "square_levels": levels, "looped": 0}
         if "kind" in options:
@@ -46,6 +48,13 @@ class _Reader:
         if "products" in options:
             changes["extension"] = "karatsuba" if options["products"] == 3 else "schoolbook"
         return changes
+
+    def _require_room(self, directive: Directive) -> None:
+        """For a directive that asks for products as straight code."""
+        size = self.words**2 * self.traits.product_bytes
+        if size > MOST_UNROLLED_BYTES:
+            cause = f"unrolled, a {self.work.bits}-bit product takes about {size // 1000:.0f} KB"
+            raise InputError(cause, directive.location, "write `base loop`, or leave it out")
 
     def _levels(self, directive: Directive, levels: int) -> int:
         most = max(self.words - 1, 0).bit_length()
@@ -77,6 +86,7 @@ class _Reader:
         )
         if kind == "loop":
             return {"looped": options.get("words", 1), "block": options.get("block", 0)}
+        self._require_room(directive)
         block = {"block": options.pop("block")} if "block" in options else {}
         return {"base": kind, "looped": 0, "settings": options} | block
 
