@@ -23,6 +23,8 @@ from .state import Branch
 _WHOLE = "whole"
 """The path of a branch here. A checkpoint with any other was left by the walk."""
 _CONFLICTS_A_SLICE = 20_000
+_FOR_REFUTING = {"stabilize": 0, "walk": 0, "chrono": 0, "vivify": 0}
+"""Nearly every branch has no trail."""
 _wanted: list[c_int] = []
 """In a worker: the shared number of the attempt in hand. A job of another attempt gives up."""
 
@@ -85,7 +87,9 @@ def _solve(
         formula.at_least(start, start + window, floor)
     formula.at_most(branch.start, branch.start + window, branch.lightest)
     formula.at_most(0, rounds, weight)
-    with Cadical195(bootstrap_with=formula.clauses) as solver:
+    with Cadical195() as solver:
+        solver.configure(_FOR_REFUTING)
+        solver.append_formula(formula.clauses)
         found = None
         while found is None and _wanted[0].value == _number(rounds, weight):
             solver.conf_budget(_CONFLICTS_A_SLICE)
