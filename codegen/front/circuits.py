@@ -137,7 +137,7 @@ class _Reach:
         self._made: dict[int, Gate | None] = dict.fromkeys([*signals, 0, full])
         first = self._level(combinations(signals, 2), signals)
         self._levels = [signals, first, self._level(product(first, signals), first)]
-        self._depth = {each: depth for depth, level in enumerate(self._levels) for each in level}
+        self._depth = {one: depth for depth, level in enumerate(self._levels) for one in level}
 
     def _level(self, pairs: Iterator[tuple[int, int]], singles: list[int]) -> list[int]:
         made, before = self._made, len(self._made)

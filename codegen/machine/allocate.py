@@ -38,6 +38,8 @@ class Allocated:
     escaped: set[FrameSlot]
     incoming: FrameSlot
     exact: bool
+    stores_rise: bool = False
+    """A later pass moves spills up, so a slot should not pass at once to another value."""
 
 
 class Allocator:
@@ -73,6 +75,7 @@ class Allocator:
         self._file.in_place = target.capabilities.barrel_shifter and not (
             function.harden or function.rotates
         )
+        self._stores_rise = self._file.in_place and not function.compact
         if function.compact and lists:
             self._file.paid.update(usable)  # one instruction saves any number
         self._addresses: dict[Limbs, Address] = {}
@@ -99,6 +102,7 @@ class Allocator:
             self._lifetimes.escaped,
             self._incoming,
             self._regions.exact,
+            self._stores_rise,
         )
 
     def _walk(self, steps: list[Step]) -> None:
@@ -196,21 +200,21 @@ class Allocator:
                 file.anchor(value)
         lost = callee.clobbers | {r for r, v in arguments.items() if file.holders.get(r) is not v}
         lost |= {register for registers in callee.signature.results for register in registers}
-        file.doomed = set(lost)
+        file.overwritten = set(lost)
         safe = [r for r in file.usable if r not in lost and r not in arguments]
         for value in sorted(file.places, key=lambda value: file.distance(value, 1)):
             places = file.places.get(value)
             if places and file.lives_on(value) and lost.issuperset(places):
                 if value in file.memory and not any(r not in file.holders for r in safe):
                     continue
-                file.shelter(value, safe, 1)
+                file.relocate(value, safe, 1)
         file.locked = {r for r in safe if r in file.holders}
         later = {register for address in made for register in address.registers}
         reconcile(file, {r: value for r, value in arguments.items() if r not in later}, [])
         for register in later:
             file.clear(register)
         file.code += made
-        file.locked, file.doomed = set(), set()
+        file.locked, file.overwritten = set(), set()
         file.code.append(CallSite(callee))
         file.paid |= callee.clobbers
         for register in callee.clobbers:

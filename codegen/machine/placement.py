@@ -33,7 +33,7 @@ def place(file: Registers, step: Step) -> None:
         file.put(register, port.after[register & 1 if len(port.after) == 2 else 0])
     for port in step.ports:
         file.release(port.after)
-    file.locked, file.doomed = set(), set()
+    file.locked, file.overwritten = set(), set()
 
 
 def _urgency(file: Registers, port: Port) -> tuple[bool, bool, int]:
@@ -107,14 +107,16 @@ def _overwritable(file: Registers, step: Step, port: Port, updated: dict[int, Po
                 register = spare
     mine = range(register, register + count)
     file.locked.update(mine)
-    file.doomed.update(mine)
+    file.overwritten.update(mine)
     for value in values:
         again = (
             isinstance(step.statement, Atomic)
             and sum(value in other.before for other in step.ports) > 1
         )
-        if (file.lives_on(value) or again) and all(r in file.doomed for r in file.places[value]):
-            file.shelter(value, file.usable, 1)
+        if (file.lives_on(value) or again) and all(
+            r in file.overwritten for r in file.places[value]
+        ):
+            file.relocate(value, file.usable, 1)
     if isinstance(step.statement, Atomic):
         for held in mine:
             file.clear(held)
@@ -175,7 +177,7 @@ def _place_results(
             if other not in mine:
                 file.put(other, value)
         file.locked.update(mine)
-        file.doomed.update(mine)
+        file.overwritten.update(mine)
         updated.update(dict.fromkeys(mine, port))
         placed[port] = physical(register, count)
 

@@ -61,7 +61,7 @@ class Registers:
         self.vacated: set[int] = set()
         self._freed: dict[int, int] = {}
         self.locked: set[int] = set()
-        self.doomed: set[int] = set()
+        self.overwritten: set[int] = set()
         """Registers that this step will overwrite."""
         self.region = 0
         """Where the innermost loop or branch starts."""
@@ -197,7 +197,7 @@ class Registers:
 
     def _has_spare(self, value: Value, register: int) -> bool:
         return any(
-            other != register and other not in self.locked and other not in self.doomed
+            other != register and other not in self.locked and other not in self.overwritten
             for other in self.places[value]
         )
 
@@ -250,14 +250,14 @@ class Registers:
             value = self.holders.get(register)
             if value is None:
                 continue
-            if all(r in registers or r in self.doomed for r in self.places[value]) and (
+            if all(r in registers or r in self.overwritten for r in self.places[value]) and (
                 not outliving or self.lives_on(value)
             ):
-                self.shelter(value, self.usable, int(outliving))
+                self.relocate(value, self.usable, int(outliving))
             self.clear(register)
         self.locked = before
 
-    def shelter(self, value: Value, registers: Iterable[int], after: int = 0) -> None:
+    def relocate(self, value: Value, registers: Iterable[int], after: int = 0) -> None:
         """Give a value that is about to lose its register another place, if it has none."""
         if value.constant is not None or value in self.undefined:
             return
@@ -291,7 +291,7 @@ class Registers:
         self.store(home, value)
 
     def _evicting(self, value: Value) -> bool:
-        return all(r in self.locked or r in self.doomed for r in self.places[value])
+        return all(r in self.locked or r in self.overwritten for r in self.places[value])
 
     def own_slot(self, value: Value) -> Mem:
         if value not in self.slots:

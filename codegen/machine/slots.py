@@ -9,6 +9,10 @@ from .allocate import Allocated
 from .code import FrameAddress, Item, Jump, instructions
 from .ir import Mark
 
+_FEW_BYTES = 64
+_RISE = 12
+"""How many items a store may move up."""
+
 
 def slots_of(item: Item) -> Iterator[tuple[FrameSlot, int]]:
     """Each slot that an item names, with the offset in it."""
@@ -25,7 +29,11 @@ def assign_offsets(body: Allocated) -> tuple[dict[FrameSlot, int], int]:
     spans = _spans(body)
     needs = {slot: Need(slot.size, slot.alignment, *span) for slot, span in spans.items()}
     in_order = sorted(needs, key=lambda slot: needs[slot].first)
-    offsets = first_fit({slot: needs[slot] for slot in in_order if slot in body.spill_slots})
+    spills = {slot: needs[slot] for slot in in_order if slot in body.spill_slots}
+    offsets = first_fit(spills)
+    if body.stores_rise and extent(needs, offsets) <= _FEW_BYTES:
+        early = {slot: need._replace(first=need.first - _RISE) for slot, need in spills.items()}
+        offsets = first_fit(early)
     floor = extent(needs, offsets)
     offsets |= tightest_fit({slot: needs[slot] for slot in needs if slot not in offsets}, floor)
     return offsets, extent(needs, offsets)

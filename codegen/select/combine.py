@@ -1,4 +1,4 @@
-"""Rewrites of a stretch that depend on how often its nodes are used."""
+"""Rewrites of a basic block that depend on how often its nodes are used."""
 
 from collections import Counter
 
@@ -7,7 +7,7 @@ from .limbs import is_op
 
 
 def lone_nodes(nodes: list[Node], escapes: set[Node]) -> set[Node]:
-    """Those of the stretch that have exactly one use."""
+    """Those of the basic block that have exactly one use."""
     uses = Counter(source for node in nodes for source in node.inputs)
     return {node for node in nodes if uses[node] == 1 and node not in escapes}
 
@@ -40,8 +40,8 @@ def accumulate_in_place(nodes: list[Node], escapes: set[Node]) -> list[Node]:
                 break
     late = set(moved.values())
     return [
-        each
+        one
         for node in nodes
         if node not in late
-        for each in ((moved[node], node) if node in moved else (node,))
+        for one in ((moved[node], node) if node in moved else (node,))
     ]

@@ -76,8 +76,11 @@ def read_whole(function: ir.Function) -> set[ir.Value]:
                 work += statement.args
         elif isinstance(statement, ir.Loop):
             work += [statement.count, statement.repeat]
-            for each in statement.carried:
-                passes[each.inside] = passes[each.result] = [each.initial, each.next]
+            for variable in statement.carried:
+                passes[variable.inside] = passes[variable.result] = [
+                    variable.initial,
+                    variable.next,
+                ]
         elif isinstance(statement, ir.If):
             for merged in statement.merged:
                 passes[merged.result] = [merged.then, merged.otherwise]

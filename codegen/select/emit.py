@@ -10,7 +10,19 @@ from codegen.machine.ir import Value
 from codegen.target.operands import FrameSlot, Symbol
 from codegen.target.record import Instruction
 
-from .graph import ASSUMED_TRIPS, Block, Branch, Call, Limb, Limbs, Loop, Node, Place, Stretch, Test
+from .graph import (
+    ASSUMED_TRIPS,
+    BasicBlock,
+    Block,
+    Branch,
+    Call,
+    Limb,
+    Limbs,
+    Loop,
+    Node,
+    Place,
+    Test,
+)
 from .liveness import Uses
 from .masks import drop_masks
 from .order import Orderer
@@ -25,7 +37,7 @@ _SURE_GAIN = 0.95
 
 @dataclass
 class Cursor:
-    """The registers that follow a pointer through a stretch, now `offset` bytes past it."""
+    """The registers that follow a pointer through a basic block, now `offset` bytes past it."""
 
     values: tuple[Value, ...]
     offset: int
@@ -95,7 +107,7 @@ class WordEmitter:
         return 0
 
     def combined(self, nodes: list[Node]) -> list[Node]:
-        """A stretch as it should be ordered."""
+        """A basic block as it should be ordered."""
         return nodes
 
     def rearranged(self, order: list[Node]) -> list[Node]:
@@ -120,11 +132,11 @@ class WordEmitter:
         return [self.value(limb) for limb in limbs]
 
     def coming(self, count: int) -> list[Node]:
-        """The next nodes of the stretch."""
+        """The next nodes of the basic block."""
         return list(islice(self._coming, count))
 
     def uses_left(self, node: Node) -> int:
-        """In this stretch, after the node being written."""
+        """In this basic block, after the node being written."""
         return self._left[node]
 
     def dies(self, limb: Limb) -> bool:
@@ -191,8 +203,8 @@ class WordEmitter:
 
     def block(self, block: Block) -> None:
         for item in block:
-            if isinstance(item, Stretch):
-                self._stretch(item)
+            if isinstance(item, BasicBlock):
+                self._basic_block(item)
                 continue
             self._comment(item.note)
             if isinstance(item, Call):
@@ -247,9 +259,9 @@ class WordEmitter:
             last[pointer] = place
         return total
 
-    def _stretch(self, stretch: Stretch) -> None:
-        self.escapes = self._uses.escapes[stretch]
-        nodes = stretch.nodes
+    def _basic_block(self, straight: BasicBlock) -> None:
+        self.escapes = self._uses.escapes[straight]
+        nodes = straight.nodes
         if self.reorders:
             nodes = drop_masks(nodes, self.escapes, self.builder.target.word_bits)
         order, notes = self._best_order(self.combined(nodes))
@@ -286,20 +298,24 @@ class WordEmitter:
 
     def _loop(self, loop: Loop) -> None:
         builder, carried = self.builder, loop.carried
-        initial = self.all_values([*(each.initial for each in carried), *loop.count])
+        initial = self.all_values([*(variable.initial for variable in carried), *loop.count])
         with builder.loop(initial, loop.trips) as made:
-            self.values.update(zip((each.inside for each in carried), made.carried, strict=False))
+            self.values.update(
+                zip((variable.inside for variable in carried), made.carried, strict=False)
+            )
             outer, self.runs = self.runs, self.runs * (loop.trips or ASSUMED_TRIPS)
             self.block(loop.body)
             self.runs = outer
-            following = self.all_values([each.following for each in carried])
+            following = self.all_values([variable.following for variable in carried])
             if loop.test:
                 condition = self._condition(loop.test)
             else:
                 following += self.count_down(made.carried[len(carried) :])
                 condition = "ne"
             builder.repeat(made, following, condition)
-        self.values.update(zip((each.result for each in carried), made.results, strict=False))
+        self.values.update(
+            zip((variable.result for variable in carried), made.results, strict=False)
+        )
 
     def _branch(self, branch: Branch) -> None:
         made = self.builder.branch(self._condition(branch.test))
@@ -308,7 +324,7 @@ class WordEmitter:
                 self.block(body)
         results = self.builder.join(
             made,
-            self.all_values([each.then for each in branch.merged]),
-            self.all_values([each.otherwise for each in branch.merged]),
+            self.all_values([merge.then for merge in branch.merged]),
+            self.all_values([merge.otherwise for merge in branch.merged]),
         )
-        self.values.update(zip((each.result for each in branch.merged), results, strict=True))
+        self.values.update(zip((merge.result for merge in branch.merged), results, strict=True))

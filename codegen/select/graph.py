@@ -108,7 +108,7 @@ class Test:
 
 
 @dataclass(eq=False)
-class Stretch:
+class BasicBlock:
     """Straight-line code."""
 
     nodes: list[Node] = field(default_factory=list)
@@ -159,7 +159,7 @@ class Branch:
     note: str = ""
 
 
-Block = list[Stretch | Call | Loop | Branch]
+Block = list[BasicBlock | Call | Loop | Branch]
 
 
 def ones(limb: Limb) -> int:
@@ -167,20 +167,20 @@ def ones(limb: Limb) -> int:
 
 
 class Graph:
-    """Builds a function. Equal nodes are shared within a stretch."""
+    """Builds a function. Equal nodes are shared within a basic block."""
 
     def __init__(self, bits: int) -> None:
         self.full = (1 << bits) - 1
-        self.block: Block = [Stretch()]
+        self.block: Block = [BasicBlock()]
         self.note = ""
         self.memo: dict[Hashable, tuple[Limb, ...]] = {}
-        """Results that the tiles may reuse until the stretch ends."""
+        """Results that the tiles may reuse until the basic block ends."""
         self._shared: dict[Hashable, Node] = {}
         self._chain: list[Node] | None = None
         self._count = 0
 
     def leaf(self, op: str, bits: int | None = None, data: Hashable = None) -> Node:
-        """A value that no instruction of a stretch computes: a parameter, a result, a symbol."""
+        """A value that no instruction computes: a parameter, a result, a symbol."""
         self._count += 1
         return Node(op, (), self.full if bits is None else bits, data, self._count)
 
@@ -205,9 +205,9 @@ class Graph:
         """A node that is shared with no other."""
         node = self.leaf(op, bits, data)
         node.args, node.note = tuple(args), self.note
-        stretch = self.block[-1]
-        assert isinstance(stretch, Stretch)
-        stretch.nodes.append(node)
+        straight = self.block[-1]
+        assert isinstance(straight, BasicBlock)
+        straight.nodes.append(node)
         return node
 
     def several(
@@ -217,7 +217,7 @@ class Graph:
         node = self.node(op, *args, data=data)
         if not node.parts:
             node.sinking = Sinking.NEVER
-            node.parts = tuple(self.leaf("part", each) for each in bits)
+            node.parts = tuple(self.leaf("part", possible) for possible in bits)
             for part in node.parts:
                 part.args = (node,)
         return node.parts
@@ -230,10 +230,10 @@ class Graph:
         return node
 
     def recent(self) -> Iterator[Node]:
-        """The last nodes of the stretch, the latest first."""
-        stretch = self.block[-1]
-        assert isinstance(stretch, Stretch)
-        return reversed(stretch.nodes[-_RECENT:])
+        """The last nodes of the basic block, the latest first."""
+        straight = self.block[-1]
+        assert isinstance(straight, BasicBlock)
+        return reversed(straight.nodes[-_RECENT:])
 
     @property
     def in_chain(self) -> bool:
@@ -247,12 +247,12 @@ class Graph:
         self._chain = None
 
     def add(self, item: Call | Loop | Branch) -> None:
-        self.block += [item, Stretch()]
+        self.block += [item, BasicBlock()]
         self._forget()
 
     @contextmanager
     def nested(self) -> Iterator[Block]:
-        outer, self.block = self.block, [Stretch()]
+        outer, self.block = self.block, [BasicBlock()]
         self._forget()
         yield self.block
         self.block = outer

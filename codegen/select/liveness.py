@@ -4,18 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from .graph import Block, Branch, Call, Limb, Limbs, Loop, Node, Stretch
+from .graph import BasicBlock, Block, Branch, Call, Limb, Limbs, Loop, Node
 
 
 @dataclass
 class Uses:
     users: dict[Node, list[Node]] = field(default_factory=lambda: defaultdict(list))
     """The nodes that read each node, in the order they were made, once for each operand."""
-    escapes: dict[Stretch, set[Node]] = field(default_factory=dict)
-    """All that is live at the end of each stretch."""
+    escapes: dict[BasicBlock, set[Node]] = field(default_factory=dict)
+    """All that is live at the end of each basic block."""
 
 
-def items(block: Block) -> Iterator[Stretch | Call | Loop | Branch]:
+def items(block: Block) -> Iterator[BasicBlock | Call | Loop | Branch]:
     for item in block:
         yield item
         if isinstance(item, Loop):
@@ -29,7 +29,7 @@ def prune(block: Block, result: Limbs) -> Uses:
     needed = _needed(block, result)
     uses = Uses()
     for item in items(block):
-        if isinstance(item, Stretch):
+        if isinstance(item, BasicBlock):
             item.nodes = [node for node in item.nodes if node in needed]
             for node in item.nodes:
                 if node.chain and node is node.chain[0]:
@@ -38,18 +38,20 @@ def prune(block: Block, result: Limbs) -> Uses:
                     uses.users[source].append(node)
         elif isinstance(item, Loop):
             item.carried = [
-                each for each in item.carried if each.inside in needed or each.result in needed
+                variable
+                for variable in item.carried
+                if variable.inside in needed or variable.result in needed
             ]
         elif isinstance(item, Branch):
-            item.merged = [each for each in item.merged if each.result in needed]
+            item.merged = [merge for merge in item.merged if merge.result in needed]
     _live_before(block, _nodes(result), uses)
     return uses
 
 
 def live_nodes(block: Block, result: Limbs) -> list[Node]:
     needed = _needed(block, result)
-    stretches = (item for item in items(block) if isinstance(item, Stretch))
-    return [node for stretch in stretches for node in stretch.nodes if node in needed]
+    blocks = (item for item in items(block) if isinstance(item, BasicBlock))
+    return [node for straight in blocks for node in straight.nodes if node in needed]
 
 
 def _nodes(*groups: Limbs) -> set[Node]:
@@ -60,7 +62,7 @@ def _needed(block: Block, result: Limbs) -> set[Node]:
     work: list[Limb] = list(result)
     sources: dict[Node, Limbs] = {}
     for item in items(block):
-        if isinstance(item, Stretch):
+        if isinstance(item, BasicBlock):
             work += [node for node in item.nodes if node.op == "store"]
             for node in item.nodes:
                 if node.chain and node is node.chain[0]:
@@ -70,11 +72,14 @@ def _needed(block: Block, result: Limbs) -> set[Node]:
         else:
             work += [*item.test.left, *item.test.right] if item.test else []
             if isinstance(item, Branch):
-                sources |= {each.result: [each.then, each.otherwise] for each in item.merged}
+                sources |= {merge.result: [merge.then, merge.otherwise] for merge in item.merged}
             else:
                 work += item.count
-                for each in item.carried:
-                    sources[each.inside] = sources[each.result] = [each.initial, each.following]
+                for variable in item.carried:
+                    sources[variable.inside] = sources[variable.result] = [
+                        variable.initial,
+                        variable.following,
+                    ]
     needed: set[Node] = set()
     while work:
         limb = work.pop()
@@ -86,7 +91,7 @@ def _needed(block: Block, result: Limbs) -> set[Node]:
 
 def _live_before(block: Block, live: set[Node], uses: Uses) -> set[Node]:
     for item in reversed(block):
-        if isinstance(item, Stretch):
+        if isinstance(item, BasicBlock):
             uses.escapes[item] = live
             read = {source for node in item.nodes for source in node.inputs}
             made = {part for node in item.nodes for part in (node, *node.parts)}
@@ -94,7 +99,7 @@ def _live_before(block: Block, live: set[Node], uses: Uses) -> set[Node]:
         elif isinstance(item, Call):
             live = (live - set(item.results)) | _nodes(*item.arguments)
         elif isinstance(item, Branch):
-            live = live - {each.result for each in item.merged}
+            live = live - {merge.result for merge in item.merged}
             live = (
                 _live_before(item.then, live | _nodes([m.then for m in item.merged]), uses)
                 | _live_before(
@@ -104,12 +109,12 @@ def _live_before(block: Block, live: set[Node], uses: Uses) -> set[Node]:
             )
         else:
             at_end = _nodes(
-                [each.following for each in item.carried],
+                [variable.following for variable in item.carried],
                 *((item.test.left, item.test.right) if item.test else ()),
             )
-            inside = {each.inside for each in item.carried}
+            inside = {variable.inside for variable in item.carried}
             invariant = _live_before(item.body, at_end, uses) - inside
-            live = (live - {each.result for each in item.carried}) | invariant
+            live = (live - {variable.result for variable in item.carried}) | invariant
             _live_before(item.body, live | at_end, uses)
-            live = live | _nodes([each.initial for each in item.carried], item.count)
+            live = live | _nodes([variable.initial for variable in item.carried], item.count)
     return live

@@ -1,4 +1,4 @@
-"""Puts a stretch in an order that keeps few registers busy.
+"""Puts a basic block in an order that keeps few registers busy.
 
 Nodes stay in the source's order, except that one which would take a register and release none waits
 for its use. So a key limb is loaded just before it is added, and a word is finished limb by limb.
@@ -62,7 +62,7 @@ class Orderer:
             self._wait(node, depth, released)
             return
         if node.op == "store" and node.place:
-            for load in [each for each in self._waiting if each.place]:
+            for load in [waiting for waiting in self._waiting if waiting.place]:
                 if load.place and load.place.may_overlap(node.place):
                     self._force(load)
         if not self._spares(node):
@@ -93,7 +93,8 @@ class Orderer:
     def _make_room(self, released: list[Node]) -> None:
         """Lets the waiting readers of an operand go first, so that it can be overwritten."""
         readers = [
-            [each for each in self._readers[source] if each in self._waiting] for source in released
+            [waiting for waiting in self._readers[source] if waiting in self._waiting]
+            for source in released
         ]
         if readers and all(readers):
             for reader in readers[0]:

@@ -53,9 +53,9 @@ class Splitter(Operations):
         self.result = [] if function.result is None else self.clean(function.result)
 
     def fresh(self, width: int, op: str) -> list[Node]:
-        """The limbs of a clean word that comes from outside the stretch."""
+        """The limbs of a clean word that comes from outside the basic block."""
         bits = self.tiles.digits((1 << width) - 1, self.tiles.count(width))
-        return [self.graph.leaf(op, each) for each in bits]
+        return [self.graph.leaf(op, possible) for possible in bits]
 
     def _define(self, value: ir.Value, op: str) -> list[Node]:
         nodes = self.fresh(value.width, op)
@@ -161,10 +161,10 @@ class Splitter(Operations):
     def _stream_start(self, loop: ir.Loop, carried: ir.Carried) -> Place | None:
         """Where a pointer starts, if it only steps, and so stays within that object."""
         steps = any(
-            isinstance(each, ir.Pointer)
-            and each.result is carried.next
-            and each.address.base is carried.inside
-            for each in loop.body
+            isinstance(statement, ir.Pointer)
+            and statement.result is carried.next
+            and statement.address.base is carried.inside
+            for statement in loop.body
         )
         start = carried.initial
         return self._places.get(start) if steps and isinstance(start, ir.Value) else None
@@ -269,17 +269,17 @@ class Splitter(Operations):
         note, test = self.graph.note, self._test(branch.condition)
         with self.graph.nested() as then:
             self._block(branch.then)
-            if_true = [self.clean(each.then) for each in branch.merged]
+            if_true = [self.clean(merge.then) for merge in branch.merged]
         with self.graph.nested() as otherwise:
             self._block(branch.otherwise)
-            if_false = [self.clean(each.otherwise) for each in branch.merged]
+            if_false = [self.clean(merge.otherwise) for merge in branch.merged]
         merged = []
-        for each, a, b in zip(branch.merged, if_true, if_false, strict=True):
-            results = self._define(each.result, "result")
+        for one, a, b in zip(branch.merged, if_true, if_false, strict=True):
+            results = self._define(one.result, "result")
             for i, (result, x, y) in enumerate(zip(results, a, b, strict=True)):
                 result.ones = limbs.ones(x) | limbs.ones(y)
                 if isinstance(x, int) and x == y:
-                    self._words[each.result][i] = x
+                    self._words[one.result][i] = x
                 else:
                     merged.append(limbs.Merged(result, x, y))
         self.graph.add(limbs.Branch(test, then, otherwise, merged, note))

@@ -64,7 +64,9 @@ class Lookups:
         tiles = self._tiles
         limbs: dict[Plane, Limb] = {plane: plane[0] for plane in planes if len(set(plane)) == 1}
         read: list[Plane] = []
-        for plane in sorted(planes, key=lambda each: not tiles.stored_plane(each, tiles.bits // 8)):
+        for plane in sorted(
+            planes, key=lambda plane: not tiles.stored_plane(plane, tiles.bits // 8)
+        ):
             if plane in limbs:
                 continue
             pair = next((pair for pair in combinations(read, 2) if _xor(*pair) == plane), None)
@@ -77,28 +79,28 @@ class Lookups:
 
     def _packed(self, plane: Plane) -> tuple[Plane, int]:
         """The plane with 2^k entries in each limb, and the bits that each takes there."""
-        each = 1 << max(max(plane).bit_length() - 1, 0).bit_length()
-        lanes = self._tiles.bits // each
+        width = 1 << max(max(plane).bit_length() - 1, 0).bit_length()
+        lanes = self._tiles.bits // width
         if not self._tiles.PACKS_TABLES or lanes < 2 or _gates([plane]) <= INLINE_GATES:
             return plane, 0
         return tuple(
-            sum(entry << each * i for i, entry in enumerate(plane[at : at + lanes]))
+            sum(entry << width * i for i, entry in enumerate(plane[at : at + lanes]))
             for at in range(0, len(plane), lanes)
-        ), each
+        ), width
 
     def _gates(self, planes: list[Plane]) -> int:
         return _gates([self._packed(plane)[0] for plane in planes])
 
     def _circuit(self, plane: Plane, index: Limbs) -> Limb:
         tiles = self._tiles
-        packed, each = self._packed(plane)
-        if not each:
+        packed, width = self._packed(plane)
+        if not width:
             return self._expand(plane, index, 0)
-        lane_bits = (tiles.bits // each).bit_length() - 1
+        lane_bits = (tiles.bits // width).bit_length() - 1
         lane = tiles.and_(index[0], (1 << lane_bits) - 1)
-        amount = tiles.shift_left(lane, each.bit_length() - 1)
+        amount = tiles.shift_left(lane, width.bit_length() - 1)
         limb = self._expand(packed, index, lane_bits)
-        return tiles.and_(tiles.shift_by([limb], tiles.bits, [amount], False)[0], (1 << each) - 1)
+        return tiles.and_(tiles.shift_by([limb], tiles.bits, [amount], False)[0], (1 << width) - 1)
 
     def _expand(self, plane: Plane, index: Limbs, first_bit: int) -> Limb:
         """f = f0 ^ (bit & (f0 ^ f1)), so that a linear table costs two gates for each bit."""

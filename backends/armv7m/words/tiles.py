@@ -30,7 +30,7 @@ class Tiles(ProductTiles):
             return self.plane_size(turns[amount])
 
         best = min(
-            turns, key=lambda each: (not self.stored_plane(turns[each], size(each)), size(each))
+            turns, key=lambda turn: (not self.stored_plane(turns[turn], size(turn)), size(turn))
         )
         return self.rotated_right(super().read_plane(name, turns[best], index), -best)
 

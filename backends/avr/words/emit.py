@@ -41,13 +41,13 @@ class Emitter(WordEmitter):
             sources.reverse()
         for pair in zip(sources[::2], sources[1::2], strict=False):
             if all(
-                each in self.values
-                and each.chain is not steps
+                limb in self.values
+                and limb.chain is not steps
                 and (
-                    self.uses_left(each) > 1 + (steps[0].op == "low_bit" and each is sources[0])
-                    or each in self.escapes
+                    self.uses_left(limb) > 1 + (steps[0].op == "low_bit" and limb is sources[0])
+                    or limb in self.escapes
                 )
-                for each in pair
+                for limb in pair
             ):
                 copies = self.builder.emit_all("movw", Pair(*self.all_values(pair)))
                 self._copies.update(zip(pair, copies, strict=True))
