@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -13,6 +14,10 @@ Span = tuple[int, int]
 """An offset and a size, in bytes."""
 KINDS = ("in", "out", "inout", "flash", "secret", "public", "length")
 OPERATORS = ("+", "-", "*", "^")
+CONDITION_OPERATORS = (
+    *("add", "sub", "mul", "and", "or", "xor", "not", "cast", "shl", "shr"),
+    *("eq", "ne", "lt", "le"),
+)
 
 
 @dataclass(frozen=True)
@@ -254,34 +259,40 @@ def read_contracts(text: str) -> list[Contract]:
     return contracts
 
 
+def _number(contract: Contract, place: str, limit: str) -> Number:
+    place, _, form = place.partition("@")
+    name, start, stop = re.split(r"[\[:]", place.removesuffix("]"))
+    sizes = {each.name: each.size for each in (*contract.arguments, contract.returns) if each}
+    if not 0 <= int(start) < int(stop) <= sizes[name]:
+        raise ValueError(place)
+    return Number(name, int(start), int(stop) - int(start), int(limit, 16), form)
+
+
+def _condition(contract: Contract, listed: Any) -> Any:
+    if isinstance(listed, list):
+        parts = tuple(_condition(contract, each) for each in listed[2:])
+        if listed[0] not in CONDITION_OPERATORS or not parts or listed[1] not in range(1, 4097):
+            raise ValueError(listed)
+        return Condition(listed[0], listed[1], parts)
+    if isinstance(listed, int):
+        return listed
+    place = _number(contract, str(listed), "0")
+    return replace(place, limit=(1 << 8 * place.size) - 1)
+
+
 def _extended(contract: Contract, words: list[str]) -> Contract:
     def term(word: str) -> int:
         return [f"t{index}" for index in range(len(contract.terms))].index(word)
 
-    def number(place: str, limit: str) -> Number:
-        place, _, form = place.partition("@")
-        name, start, stop = re.split(r"[\[:]", place.removesuffix("]"))
-        sizes = {each.name: each.size for each in (*contract.arguments, contract.returns) if each}
-        if not 0 <= int(start) < int(stop) <= sizes[name]:
-            raise ValueError(place)
-        return Number(name, int(start), int(stop) - int(start), int(limit, 16), form)
-
-    def condition(listed: Any) -> Any:
-        if isinstance(listed, list):
-            return Condition(str(listed[0]), int(listed[1]), tuple(map(condition, listed[2:])))
-        if isinstance(listed, int):
-            return listed
-        place = number(str(listed), "0")
-        return replace(place, limit=(1 << 8 * place.size) - 1)
-
+    number = partial(_number, contract)
     new: Term
     match words:
-        case ["requires", *text] if text[0].startswith("["):
-            found_condition = condition(json.loads(" ".join(text)))
-            return replace(contract, requires=(*contract.requires, found_condition))
-        case ["restores", *text] if text[0].startswith("["):
-            found_condition = condition(json.loads(" ".join(text)))
-            return replace(contract, restores=(*contract.restores, found_condition))
+        # Nothing checks a condition at the calls of a private function, so it may have none.
+        case ["requires" | "restores" as kind, *text] if contract.exported and text[0][0] == "[":
+            condition = _condition(contract, json.loads(" ".join(text)))
+            if kind == "requires":
+                return replace(contract, requires=(*contract.requires, condition))
+            return replace(contract, restores=(*contract.restores, condition))
         case ["argument", name, kind, *settings] if kind in KINDS:
             pairs = [setting.split("=") for setting in settings]
             spans = [value.split(":") for key, value in pairs if key == "public"]

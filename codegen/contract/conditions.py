@@ -9,9 +9,7 @@ from codegen.front.signature import register_bits, signature_of
 from codegen.front.types import Slice, Word, passes_by_value
 from codegen.target import Target
 
-from .claims import Condition, Number
-
-OPERATORS = frozenset("add sub mul and or xor not cast shl shr eq ne lt le".split())  # noqa: SIM905
+from .claims import CONDITION_OPERATORS, Condition, Number
 
 
 class NotStated(Exception):
@@ -44,7 +42,7 @@ def _part(function: nodes.Function, expr: nodes.Expr, target: Target) -> Conditi
             return _number(name, 0, target.pointer_bits // 8)
         case nodes.Op(op="shl" | "shr", args=[_, amount]) if not isinstance(amount, nodes.Const):
             raise NotStated
-        case nodes.Op(op=operator, args=args) if operator in OPERATORS:
+        case nodes.Op(op=operator, args=args) if operator in CONDITION_OPERATORS:
             measured = args[0].type if operator in ("lt", "le", "eq", "ne") else expr.type
             assert isinstance(measured, Word)
             return Condition(

@@ -132,7 +132,7 @@ class Machine:
     def execute(self, state: State, step: Step) -> tuple[Word, Word | None]:
         """All but the transfer of control. Returns the condition of that, and its target."""
         registers, effects, evaluate = state.registers, step.effects, self.evaluate
-        core, top = self.listing.core, state.top
+        top = state.top
         for index, access in enumerate(effects.loads):
             registers[f"@{index}"] = self._load(state, step, access)
         status = evaluate(effects.status, registers) if effects.status else None
@@ -141,12 +141,8 @@ class Machine:
             if self.known(evaluate(requirement, registers)) != 1:
                 raise unproved(CONDUCT, what)
         # The proof of a result takes all its inputs for secrets, so it is no judge of time.
-        is_timed = not (effects.loads or self.keeps_history)
-        if is_timed and core.timing.varies(core.core, step.instruction):
-            for word in map(registers.__getitem__, effects.reads):
-                is_allowed = taint_of(word) == SECRET and "variable-time" in self.policy.allow
-                if is_allowed or taint_of(word) and taint_of(self.inspect(word, "its time")):
-                    self.allowed("variable-time", "the time of this instruction")
+        if not (effects.loads or self.keeps_history):
+            self._check_time(state, step)
         stores = [
             (access, evaluate(access.address, registers), evaluate(access.value, registers))
             for access in effects.stores
@@ -180,6 +176,14 @@ class Machine:
             settled = self._settled(state, value) if state.facts else value
             self._store(state, step, access, address, settled)
         return condition, target
+
+    def _check_time(self, state: State, step: Step) -> None:
+        core = self.listing.core
+        if core.timing.varies(core.core, step.instruction):
+            for word in map(state.registers.__getitem__, step.effects.reads):
+                is_allowed = taint_of(word) == SECRET and "variable-time" in self.policy.allow
+                if is_allowed or taint_of(word) and taint_of(self.inspect(word, "its time")):
+                    self.allowed("variable-time", "the time of this instruction")
 
     def settle(self, state: State, step: Step) -> None:
         for location, _ in step.writes:

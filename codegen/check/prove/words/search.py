@@ -25,6 +25,7 @@ SMALL_CUT, LARGEST_CONE = 13, 20_000
 CONFLICTS, LAST_CONFLICTS = 3_000, 60_000
 PATIENCE = 12
 """So many long attempts may fail, and one more for each that succeeds, up to this."""
+MOST_GLANCES = 5000
 MOST_WORK = 12_000_000
 MOST_CANDIDATES = 3
 NEAR = 48
@@ -34,7 +35,7 @@ class Search:
     def __init__(self, graph: Graph, lanes: Lanes) -> None:
         self.graph, self.lanes, graph.observer = graph, lanes, self
         self.shares = Shares(graph) if lanes.is_masked else None
-        self.patience = PATIENCE
+        self.patience, self._glances = PATIENCE, MOST_GLANCES
         self.first_doubt: int | None = None
         """The site of the first guess that long attempts neither proved nor refuted."""
         self.site: int | None = None
@@ -69,7 +70,10 @@ class Search:
             raise LeftOut("the search has used up its steps")
         if not (self.graph.sought or self.shares):
             # In the source a match is a bonus, and most that seem so rest on a range.
-            if self._by_algebra([(2 * node, 2 * self._first[sample])], GLANCE):
+            self._glances -= 1
+            pair = (2 * node, 2 * self._first[sample])
+            if self._glances > 0 and self._by_algebra([pair], GLANCE):
+                self._glances += 2
                 return
         elif self.lanes.is_rare(sample):
             others = self._candidates(node)

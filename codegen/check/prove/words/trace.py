@@ -174,6 +174,8 @@ class Translation:
                 self.values[unknown] = FUNCTIONS[unknown.operator](given[0], given[-1])
             elif unknown.operator:
                 self.values[unknown] = is_zero(given[0]) if unknown.operator == "zero" else given[0]
+            elif unknown.low < 0:
+                raise unproved(RESULT, "a result depends on an address in a way that was lost")
             else:
                 self.values[unknown] = self._any(unknown.high)
         return self.values[unknown]
@@ -242,7 +244,11 @@ class Translation:
         else:
             reflected = applied.promise.relation == "gf2r"
             held = field.held(value, number.size, reflected, number.form)
-            term, high = held or 0, 0 if number.form else _high(value)
+            bits = bits_of(value, 8 * number.size)
+            degrees = [
+                at ^ (7 * reflected) for at, bit in enumerate(bits) if bit and not number.form
+            ]
+            term, high = held or 0, sum(1 << each for each in degrees)
             high = number.limit + 1 if held is None else high
         if high > number.limit:
             raise unproved(
