@@ -25,7 +25,7 @@ SMALL_CUT, LARGEST_CONE = 13, 20_000
 CONFLICTS, LAST_CONFLICTS = 3_000, 60_000
 PATIENCE = 12
 """So many long attempts may fail, and one more for each that succeeds, up to this."""
-MOST_GLANCES = 5000
+MOST_GLANCES, MOST_ALIKE = 5000, 60_000
 MOST_WORK = 12_000_000
 MOST_CANDIDATES = 3
 NEAR = 48
@@ -83,6 +83,8 @@ class Search:
             return
         self._others.setdefault(sample, []).append(node)
         self.counts["apart"] += 1
+        if self.counts["apart"] > MOST_ALIKE and not self.graph.sought:
+            raise LeftOut("samples cannot tell its values apart, as in division steps")
 
     def _settle(self, node: int, others: Sequence[int]) -> bool:
         if any(self._by_algebra([(2 * node, 2 * other)], QUICK) for other in others):
