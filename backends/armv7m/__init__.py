@@ -48,7 +48,6 @@ BACKEND = Backend(
         word_bits=32,
         pointer_bits=32,
         register_bytes=52,
-        instruction_bytes=3.4,
         prices=PRICES,
         barrel_shifter=True,
     ),

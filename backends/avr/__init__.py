@@ -46,7 +46,6 @@ BACKEND = Backend(
         word_bits=8,
         pointer_bits=16,
         register_bytes=26,
-        instruction_bytes=2.0,
         prices=PRICES,
         separate_flash=True,
     ),

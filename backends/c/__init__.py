@@ -30,7 +30,6 @@ BACKEND = Backend(
         word_bits=32,
         pointer_bits=32,
         register_bytes=52,
-        instruction_bytes=3.4,
         barrel_shifter=True,
         wide_words=False,
     ),

@@ -47,7 +47,6 @@ BACKEND = Backend(
         word_bits=16,
         pointer_bits=16,
         register_bytes=24,
-        instruction_bytes=2.8,
         prices=PRICES,
         packs_stack_bytes=True,
     ),

@@ -87,8 +87,6 @@ class Capabilities:
     pointer_bits: int
     register_bytes: int
     """The bytes of register that can hold data."""
-    instruction_bytes: float
-    """The mean size of an instruction."""
     prices: Prices | None = None
     """What the planner takes things to cost; None where there is no core to price."""
     barrel_shifter: bool = False
