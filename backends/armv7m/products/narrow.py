@@ -27,8 +27,10 @@ from .bits import BitOperations
 
 _HALF = 0xFFFF
 _BLOCK = 4
-_ROWS_LOADED = 2
+_ROWS_LOADED, _SQUARE_ROWS_LOADED = 2, 3
 """At a time: more would save load cycles, but crowd the registers."""
+_PAIRINGS, _SQUARE_PAIRINGS = ((0, 0), (1, 1), (0, 1), (1, 0)), ((0, 1), (0, 0), (1, 1))
+"""Of low and high halves, in the order that spills least."""
 
 
 def traits(target: Target, options: Options) -> Traits:
@@ -123,6 +125,9 @@ class _Long(BitOperations, StripLowering):
     def if_carry(self, word: Word) -> Word:
         return self.machine.emit("bic", word, self.machine.emit("borrowmask"))
 
+    def set_carry_if(self, mask: Word) -> None:
+        self.machine.emit_all("cmp", mask, self.machine.const(1))
+
     def cleared(self) -> Word:
         return self.machine.const(0)
 
@@ -166,9 +171,7 @@ class _Halves(_Long):
             if isinstance(short, Const) and short.words(32) == 1:
                 self._scale(long, short.value, column, sign)
                 continue
-            for row_half, half in ((0, 1), (1, 0), (0, 0), (1, 1)):
-                if x is y and row_half > half:
-                    continue
+            for row_half, half in _SQUARE_PAIRINGS if x is y else _PAIRINGS:
                 shift = 16 * (row_half != half) + (x is y)
                 for strip in widths(long.words(32), self.strip_words):
                     self._half_strip(
@@ -232,7 +235,7 @@ class _Halves(_Long):
                 if column < end and columns[column] and not square
             }
 
-        together = self.strip_words if square else _ROWS_LOADED
+        together = _SQUARE_ROWS_LOADED if square else _ROWS_LOADED
         for at in range(0, len(rows), together):
             batch = {
                 row: held[row] if triangle and row in held else self._half_word(x[0], row, x[1])

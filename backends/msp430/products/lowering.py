@@ -142,6 +142,9 @@ class Lowering(StripLowering):
             return self.machine.emit("borrowmask")
         return self.machine.emit(("sub" if subtract else "add") + "c" * carry, right, left)
 
+    def set_carry_if(self, mask: Word) -> None:
+        self.carry_top_bit(mask)
+
     def carry_top_bit(self, word: Word) -> bool:
         self.machine.emit_all("cmp", self.machine.const(0x8000), word)
         return True

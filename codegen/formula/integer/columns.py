@@ -14,7 +14,7 @@ from functools import partial
 from codegen.machine.ir import Value as Word
 from codegen.target.operands import Mem, Operand
 
-from .ir import Bits, Const, Input, Sum, Value
+from .ir import Bits, Const, Input, Sum, Term, Value
 from .lowering import Lowering
 
 
@@ -57,6 +57,10 @@ class ColumnLowering(Lowering):
         """Sets the carry flag, and with `carry` takes it in."""
 
     @abstractmethod
+    def set_carry_if(self, mask: Word) -> None:
+        """Sets the carry flag if a mask is all ones, and clears it if that is 0."""
+
+    @abstractmethod
     def as_word(self, operand: Operand) -> Word: ...
 
     @abstractmethod
@@ -93,8 +97,10 @@ class ColumnLowering(Lowering):
         self._count, self._heaps, self.parked = value.words(self.word_bits), {}, {}
         if self._adds_a_top_bit(value):
             return
-        products, constant = [], 0
-        for term in sorted(value.terms, key=lambda term: [*map(self.age, term.factors)]):
+        products, constant, carry_in = [], 0, _carry_in(value)
+        mask = self.word(carry_in.factors[0], 0) if carry_in else None
+        terms = (term for term in value.terms if term is not carry_in)
+        for term in sorted(terms, key=lambda term: [*map(self.age, term.factors)]):
             column, sign = term.shift // self.word_bits, 1 if term.coefficient > 0 else -1
             if len(term.factors) == 2:
                 products.append((term.factors[0], term.factors[1], column, sign))
@@ -110,7 +116,9 @@ class ColumnLowering(Lowering):
                 self._enter_shifted(columns, shift, self.heap(sign))
         streams = self.streams(value)
         made = dict.fromkeys(range(self.count), self.machine.const(0))
-        for column, word, _ in self._total(self.heap(1), self.heap(-1)):
+        if mask:
+            self.set_carry_if(mask)
+        for column, word, _ in self._total(self.heap(1), self.heap(-1), bool(mask)):
             del made[column]
             self.define(value, column, word, store=streams)
         for column, word in made.items():
@@ -236,12 +244,13 @@ class ColumnLowering(Lowering):
                 dropped.append(word)
         return dropped
 
-    def _total(self, plus: Columns, minus: Columns) -> Iterator[tuple[int, Word, int]]:
+    def _total(self, plus: Columns, minus: Columns, carry_in: bool = False) -> Iterator[tuple[int, Word, int]]:
         """The words of the difference that may not be 0, lowest first, as `retire` gives them.
 
         A block's last chain runs on into the next block, and its others end in a word of carries.
         """
-        window, running = Window(0), None
+        window = Window(0)
+        running = False if carry_in else None  # a chain that goes on, as whether it subtracts
         blocks = -(-self.count // self.block_words)
         for block in range(1, blocks + 1):
             start, end = window.start, -(-self.count * block // blocks)
@@ -279,6 +288,17 @@ class ColumnLowering(Lowering):
         # Its sign fills the next word of carries too, so this chain cannot run on.
         self.chain(window, {window.start: Entry.of(word, 0), **row}, min(end + 1, self.count))
         return False
+
+
+def _carry_in(value: Sum) -> Term | None:
+    """A mask that is subtracted, which can enter as the carry of a chain that is needed anyway."""
+    lowest = [term for term in value.terms if len(term.factors) == 1 and abs(term.coefficient) == 1]
+    masks = (
+        term
+        for term in lowest
+        if term.coefficient < 0 and (term.factors[0].low, term.factors[0].high) == (-1, 0)
+    )
+    return next(masks, None) if sum(term.coefficient > 0 for term in lowest) > 1 else None
 
 
 def _is_even(value: Value) -> bool:
