@@ -27,9 +27,9 @@ from .bits import BitOperations
 
 _HALF = 0xFFFF
 _BLOCK = 4
-_ROWS_LOADED, _SQUARE_ROWS_LOADED = 2, 3
+_ROWS_LOADED = 2
 """At a time: more would save load cycles, but crowd the registers."""
-_PAIRINGS, _SQUARE_PAIRINGS = ((0, 0), (1, 1), (0, 1), (1, 0)), ((0, 1), (0, 0), (1, 1))
+_PAIRINGS, _SQUARE_PAIRINGS = ((0, 0), (1, 1), (0, 1), (1, 0)), ((0, 1), (1, 1), (0, 0))
 """Of low and high halves, in the order that spills least."""
 
 
@@ -138,6 +138,8 @@ class _Halves(_Long):
     ) -> None:
         super().__init__(program, machine, parameters, plan)
         self._copies: dict[Value, Mem] = {}
+        self._held: dict[int, Word] = {}
+        self._held_of: tuple[Value, int, range] | None = None
 
     def shifted(self, word: Word, amount: int) -> tuple[Operand, Operand]:
         return Shifted(word, "lsl", amount), Shifted(word, "lsr", 32 - amount)
@@ -168,6 +170,7 @@ class _Halves(_Long):
     def products(self, products: list[tuple[Value, Value, int, int]]) -> None:
         for x, y, column, sign in products:
             short, long = sorted((y, x), key=lambda factor: factor.words(32))
+            self._held_of = None
             if isinstance(short, Const) and short.words(32) == 1:
                 self._scale(long, short.value, column, sign)
                 continue
@@ -219,11 +222,14 @@ class _Halves(_Long):
             for row in range(first, min(x[0].words(32), self.count - offset - strip.start))
             if self._half_most(x[0], row, x[1])
         ]
-        held = {
-            index: self._half_word(y[0], index, y[1])
-            for index in strip
-            if rows and self._half_most(y[0], index, y[1])
-        }
+        if rows and self._held_of != (*y, strip):  # two pairings in a row may hold the same halves
+            self._held_of = (*y, strip)
+            self._held = {
+                index: self._half_word(y[0], index, y[1])
+                for index in strip
+                if self._half_most(y[0], index, y[1])
+            }
+        held = self._held if rows else {}
         if not held:
             return
         window, columns = Window(offset + strip.start + first), self.heap(*heap)
@@ -235,11 +241,10 @@ class _Halves(_Long):
                 if column < end and columns[column] and not square
             }
 
-        together = _SQUARE_ROWS_LOADED if square else _ROWS_LOADED
-        for at in range(0, len(rows), together):
+        for at in range(0, len(rows), _ROWS_LOADED):
             batch = {
                 row: held[row] if triangle and row in held else self._half_word(x[0], row, x[1])
-                for row in rows[at : at + together]
+                for row in rows[at : at + _ROWS_LOADED]
             }
             for row, factor in batch.items():
                 start = offset + strip.start + row

@@ -244,7 +244,9 @@ class ColumnLowering(Lowering):
                 dropped.append(word)
         return dropped
 
-    def _total(self, plus: Columns, minus: Columns, carry_in: bool = False) -> Iterator[tuple[int, Word, int]]:
+    def _total(
+        self, plus: Columns, minus: Columns, carry_in: bool = False
+    ) -> Iterator[tuple[int, Word, int]]:
         """The words of the difference that may not be 0, lowest first, as `retire` gives them.
 
         A block's last chain runs on into the next block, and its others end in a word of carries.
