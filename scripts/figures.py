@@ -34,6 +34,7 @@ from . import (
     proof_table,
     symmetric_figures,
     trail_times,
+    wide_figures,
 )
 from .measure import measure_assembly, measure_c
 from .regenerate import CPUS
@@ -212,6 +213,7 @@ def proof_times() -> str:
 
 SECTIONS: dict[str, Callable[[], str]] = {
     **{group: partial(kernels, group) for group in KERNELS},
+    "wide": wide_figures.section,
     "symmetric": symmetric_figures.section,
     "lattice": lattice_figures.section,
     "plain": plain_figures.section,
