@@ -130,7 +130,7 @@ def _scan(
     if one_hot:
         amount = b.op(Kind.AND, index.width, index, Const(index.width, index.width - 1))
         index = b.op(away, index.width, Const(index.width, 1 << watched), amount)
-    most = 4 if b.traits.for_size else {8: 16, 16: 8, 32: 16}[b.traits.word_bits]
+    most = 4 if b.traits.for_size else b.traits.prices.stripe
     stripe = next((each for each in range(most, most // 2, -unit) if size % each == 0), most)
 
     def gather(at: list[Address], count: int) -> None:

@@ -3,11 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 
+from codegen.target.prices import Cost
+
 from . import ir
 from .arithmetic import ones
 from .ir import Const, Kind, Operand, Value
 from .linear import steps
-from .prices import Cost
 from .trace import defined_in
 from .traits import Traits
 from .work import Work, may_be_set

@@ -95,6 +95,14 @@ class Instances:
     def _must_inline(self, source: nodes.Function) -> bool:
         return bool(directives.inlining(source))
 
+    def _unrolls(self, source: nodes.Function) -> bool:
+        """Whether a schedule has unrolled some of its code, which must then stay so."""
+        calls = (call for call in nodes.walk(source.body) if isinstance(call, nodes.Call))
+        return any(copies != 1 for copies in directives.unrolling(source).values()) or any(
+            self._must_inline(callee) and self._unrolls(callee)
+            for callee in dict.fromkeys(call.function for call in calls)
+        )
+
     def _size(self, source: nodes.Function) -> int:
         """Its operations, with those of the calls that must be inlined. Too many are refused."""
         if source not in self._sizes:
@@ -147,7 +155,7 @@ class Instances:
             for variable in (source.result, *source.parameters)
             if variable and (variable.mode != "in" or variable is source.result)
         )
-        if self.traits.for_size and not self.traits.masked:
+        if self.traits.for_size and not self.traits.masked and not self._unrolls(source):
             function = Reroller(Builder(self.traits, self.tables)).function(function)
         function = optimise(function, self.traits, self.tables)
         self.by_name[name] = Instance(source, function, schedule, referents)

@@ -11,12 +11,13 @@ from dataclasses import dataclass, replace
 from math import log2
 from pathlib import Path
 
+from codegen.target.prices import Cost
+
 from . import ir
 from .builder import Builder, Tables
 from .bulk import Bulk, is_step
 from .frequency import estimate_frequencies
 from .passes import cleaned
-from .prices import Cost
 from .rewrite import Rewriter
 from .traits import Traits
 from .versions import Choice, Trial, Version, Versions
@@ -25,11 +26,12 @@ from .work import table_bytes
 USUAL_BUDGET = 4096
 """Bytes of flash for an op's word code and tables, or else `USUAL_GROWTH` times its least."""
 USUAL_GROWTH = 2.5
-_SIZE_GROWTH = 1.04  # the same under --opt size, for cycles that come very cheap
+_SIZE_GROWTH = 1.06  # the same under --opt size, for cycles that come very cheap
 _RETREAT = 0.97  # a second plan aims a little lower than the first one's error suggests
 _CAUTION = 0.9  # the share of a budget that is planned for, as sizes are only estimated
 # The share of its cycles that an op must save for its flash to double.
-_FOR_SPEED, _WITHIN_A_BUDGET, _FOR_SIZE = 0.10, 0.01, 6.0
+_FOR_SPEED, _WITHIN_A_BUDGET, _FOR_SIZE = 0.11, 0.01, 6.0
+_SMALL_OP = 2048  # bytes; a smaller op pays for flash as if it had this much
 _FORMULAS_FLASH = 12_000  # about the most that field arithmetic adds to an op
 _LIGHTEST = -30.0
 _STEPS = 4  # weights are powers of 2^(1/_STEPS), so that equal ones are met again
@@ -150,7 +152,7 @@ class Planner:
         steps = filter(is_step, self._reached(op))
         straight = sum(self.versions.work.of(step).cycles for step in steps)
         formulas = min(straight * self.traits.prices.operation.flash, _FORMULAS_FLASH)
-        flash = max(cost.flash + formulas, USUAL_BUDGET)
+        flash = max(cost.flash + formulas, _SMALL_OP)
         return flash / ((_FOR_SPEED if budget is None else _WITHIN_A_BUDGET) * cycles)
 
     def _runs(

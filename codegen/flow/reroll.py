@@ -42,6 +42,16 @@ class _Repeat:
     later: dict[Value, tuple[int, int]] = field(default_factory=dict)
     """The words that are read after the last trip."""
 
+    @property
+    def depths(self) -> dict[int, int]:
+        """For how many trips the word made at each position must be kept."""
+        return dict(sorted((*self.earlier.values(), *self.later.values())))
+
+    @property
+    def carried_bytes(self) -> int:
+        made = (ir.results(self.trips[0][at])[0].width * n for at, n in self.depths.items())
+        return sum(made) // 8
+
 
 class Reroller(Rewriter):
     def function(self, function: ir.Function) -> ir.Function:
@@ -72,18 +82,19 @@ class Reroller(Rewriter):
                 if (trips - 1) * period >= _LEAST_SAVED and taken.isdisjoint(span):
                     try:
                         cut = [body[at : at + period] for at in span[::period]]
-                        found[first] = _matched(cut, self.mentions)
+                        repeat = _matched(cut, self.mentions)
                     except _Mismatch:
                         continue
+                    if repeat.carried_bytes > self.b.traits.register_bytes * 2 // 3:
+                        continue  # the moves and spills of each trip would outweigh its work
+                    found[first] = repeat
                     taken.update(span)
                     break
         return found
 
     def _loop(self, repeat: _Repeat) -> None:
         b, model = self.b, repeat.trips[0]
-        depths: dict[int, int] = {}
-        for position, back in (*repeat.earlier.values(), *repeat.later.values()):
-            depths[position] = max(depths.get(position, 0), back)
+        depths = repeat.depths
         chain = [
             (position, back) for position, depth in depths.items() for back in range(1, depth + 1)
         ]

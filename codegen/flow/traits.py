@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from codegen.options import Options
 from codegen.target import Target
+from codegen.target.prices import PORTABLE, Prices
 
 from . import ir
 from .ir import Kind
-from .prices import PRICES, Prices
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Traits:
 
     @property
     def prices(self) -> Prices:
-        return PRICES[self.word_bits]
+        return self.target.capabilities.prices or PORTABLE
 
     def is_small(self, root: ir.Root) -> bool:
         size = size_of_root(root)

@@ -10,6 +10,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby
 
+from codegen.target.prices import Cost
+
 from . import ir
 from .builder import Builder, Tables
 from .bulk import Bulk, is_step
@@ -18,7 +20,6 @@ from .estimate import estimate
 from .fuse import fused
 from .ir import Const, Kind, Operand, Value
 from .passes import forwarded, in_words
-from .prices import Cost
 from .rewrite import Rewriter
 from .trace import histories
 from .traits import Traits

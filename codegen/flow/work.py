@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from codegen.front import layout
+from codegen.target.prices import Cost
 
 from . import ir
 from .arithmetic import ones
 from .bulk import Action, Bulk
 from .formula import Node, Operation
 from .ir import Const, Kind, Operand
-from .prices import Cost
 from .traits import Traits
 
 _FREE = Cost()

@@ -37,3 +37,18 @@ class Prices:
     """With the return, and what is saved around it."""
     stripe: int
     """The bytes of a result that a scan of a table best keeps in registers."""
+
+
+PORTABLE = Prices(
+    operation=Cost(1, 3.5),
+    move=Cost(1, 2),
+    constant=Cost(1, 4),
+    load=Cost(1.5, 3),
+    store=Cost(1.5, 3),
+    index=Cost(1, 3),
+    product=Cost(2, 6),
+    branch=Cost(3, 6),
+    call=Cost(10, 10),
+    stripe=16,
+)
+"""For a backend that writes source code, and so cannot know its core."""

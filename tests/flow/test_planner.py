@@ -139,6 +139,17 @@ def test_repeated_statements_become_a_loop_for_size(seed):
     assert counts(lower_text(written_out(Random(seed)), cpu, SIZE, cases=2))
 
 
+def test_what_a_schedule_unrolled_is_not_rolled_again():
+    unit = lower_text(
+        """
+        fn spread(a: inout [u32; 30]) { for i in 0..30 { a[i] = rotl(a[i], 3) + 5 } }
+        schedule spread { inline; unroll full }
+        export fn f(a: inout [u32; 30]) { spread(a); a[0] ^= 1 }""",
+        options=SIZE,
+    )
+    assert counts(unit) == []
+
+
 def test_a_comprehension_becomes_a_loop_for_size(build):
     source = """export fn f(r: out [u32; 40], a: [u32; 41]) {
         r = [rotl(a[i], 3) + (a[40 - i] ^ (i * i + 1)) for i in 0..40]
