@@ -11,7 +11,7 @@ from codegen.target import find_target
 
 from .arguments import Allow, Cpu, Isa, Json, Ops, Opt, Reserve, Sources
 
-LAYERS = ("typed", "flow", "formula", "bounded", "machine", "assembly")
+LAYERS = ("typed", "flow", "formula", "bounded", "limbs", "machine", "assembly")
 
 
 def command(

@@ -5,14 +5,14 @@ callee that takes a fixed time and makes only secrets need not run: its cycles a
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from random import Random
 
 from codegen.cases.case import RANDOM, Case, Integer, c_arguments, value_of
 from codegen.cases.producers import can_refuse
-from codegen.cases.samples import sample
+from codegen.cases.samples import leaves, sample
 from codegen.cases.source import called
 from codegen.flow import ir as flow
 from codegen.flow.expressions import has_field
@@ -69,16 +69,51 @@ class Runner:
         self.slices = [
             one for one in self.signature.parameters if isinstance(one.type, types.Slice)
         ]
-        empty = unit.context.compiled(unit.context.builder("empty").finish())
-        self._skipped = {code.name: code for code in _skippable(unit, op) if skips}
+        self._empty = unit.context.compiled(unit.context.builder("empty").finish())
+        self._skipped = {
+            code.name: code.cycles for code in _skippable(unit, op) if skips and code.exact
+        }
+        self._linked = self._link()
         self._runs: dict[tuple[int, ...], Run | None] = {}
+        self._roomy = False
         self.refused = False  # in the latest run
-        self._empty_cycles = empty.cycles
+
+    def _link(self) -> Linked:
         functions = [
-            replace(empty, name=code.name) if code.name in self._skipped else code
-            for code in unit.functions
+            replace(self._empty, name=code.name) if code.name in self._skipped else code
+            for code in self.unit.functions
         ]
-        self._linked = Linked(unit.target, functions, unit.tables)
+        return Linked(self.unit.target, functions, self.unit.tables)
+
+    def skip_more(self) -> None:
+        """Times once each callee that only constants steer, so that it need not run again."""
+        sources = {function.name: function for function in self.unit.flow.functions}
+        for code in _skippable(self.unit, self.op):
+            source = sources[code.origin]
+            if code.exact or not isinstance(source, flow.Function) or not source.takes_only_secrets:
+                continue
+            buffers = {
+                str(n): Buffer(bytes(place.size or 0), self.unit.target.word_bytes, place.flash)
+                for n, parameter in enumerate(source.params)
+                if (place := parameter.referent)
+            }
+            arguments = [str(n) if str(n) in buffers else 0 for n in range(len(source.params))]
+            self._skipped[code.name] = self._call(code.name, arguments, buffers).cycles
+            self._linked = self._link()
+
+    def find_a_context(self) -> None:
+        """If the op refuses one of zeros, its wide public members may count what is left."""
+        if can_refuse(self.op) and not reveals(self.op):
+            self.cycles(self.lengths([], 0, _LONG))
+            self._roomy = self.refused
+            self._runs.clear()
+
+    def _context(self, type_: types.Type) -> bytes:
+        data = bytearray(size_of(type_, self.unit.target))
+        for leaf in leaves(type_, self.unit.target) if self._roomy else ():
+            if leaf.public and isinstance(leaf.type, types.Word) and leaf.type.bits >= 32:
+                data[leaf.place.start + 3] = 0x40
+        return bytes(data)
 
     def case(self, lengths: Lengths) -> Case | None:
         """Random secrets. None if the op requires other lengths."""
@@ -88,10 +123,10 @@ class Runner:
             type_ = one.type
             if isinstance(type_, types.Slice):
                 type_ = types.Array(type_.element, lengths[one.name])
-            fresh = has_public_member(type_)
-            data[one.name] = (
-                bytes(size_of(type_, target)) if fresh else sample(type_, target, "random", random)
-            )
+            if has_public_member(type_):
+                data[one.name] = self._context(type_)
+            else:
+                data[one.name] = sample(type_, target, "random", random)
         inputs = [one for one in self.signature.parameters if one.mode != "out"]
         admitted = meets(self.op, [value_of(one, data[one.name], target) for one in inputs])
         return Case("random", data) if admitted else None
@@ -110,7 +145,12 @@ class Runner:
         buffers[RANDOM] = Buffer(Random(0).randbytes(self.unit.random_bytes.get(self.op.name, 0)))
         if any(function.external for function in called(self.op)):
             raise Crash("it calls the firmware")
-        returned = self._linked.call(self.op.name, arguments, buffers, self.left)
+        return self._call(self.op.name, arguments, buffers)
+
+    def _call(
+        self, name: str, arguments: Sequence[int | str], buffers: Mapping[str, Buffer]
+    ) -> Run:
+        returned = self._linked.call(name, arguments, buffers, self.left)
         self.left -= returned.instructions
         visits, skipped = Counter[tuple[str, int]](), Counter[str]()
         for (code, index), times in self._linked.visits(returned).items():
@@ -118,7 +158,7 @@ class Runner:
                 skipped[code.name] = times
             else:
                 visits[code.name, index] = times
-        extra = (self._skipped[name].cycles - self._empty_cycles for name in skipped.elements())
+        extra = (self._skipped[callee] - self._empty.cycles for callee in skipped.elements())
         return Run(returned.cycles + sum(extra), visits, returned.result)
 
     def cycles(self, lengths: Lengths) -> int | None:
@@ -153,17 +193,22 @@ class Runner:
 
 def _counted(runner: Runner, code: Compiled) -> Counted | None:
     op, options = runner.op, runner.unit.options
+    constant_time = "variable-time" not in options.allow
+    if constant_time and runner.slices:
+        runner.skip_more()
+    runner.find_a_context()
     if not runner.slices:
         cycles = runner.cycles({})
         steered = (
             reveals(op)
-            or "variable-time" in options.allow
+            or not constant_time
             or any(has_public_member(one.type) for one in op.parameters if one.mode != "out")
         )
         # What a skipped callee leaves may send the run down a short path of failure.
         if cycles is None or (reveals(op) and 2 * cycles < code.cycles):
             return None
-        return Counted(cycles, for_every_input=not steered and not op.requires)
+        refused = runner.refused and steered and not reveals(op)
+        return Counted(cycles, refused=refused, for_every_input=not steered and not op.requires)
     rest = runner.resting_length()
     blocks = [block for group in runner.groups() if (block := _per_block(runner, group, rest))]
     grown = {name: block.elements for block in blocks for name in block.slices}
@@ -171,9 +216,7 @@ def _counted(runner: Runner, code: Compiled) -> Counted | None:
     if not blocks or not (cycles := runner.cycles(held | grown)):
         return None
     fixed = cycles - sum(block.cycles for block in blocks)
-    return Counted(
-        fixed, tuple(blocks), tuple(held.items()), refused=runner.refused and reveals(op)
-    )
+    return Counted(fixed, tuple(blocks), tuple(held.items()), refused=runner.refused)
 
 
 def _per_block(runner: Runner, grown: list[Parameter], rest: int) -> PerBlock | None:
@@ -237,7 +280,7 @@ def _skippable(unit: CompiledUnit, op: nodes.Function) -> Iterator[Compiled]:
         blind = (
             source.makes_only_secrets if isinstance(source, flow.Function) else not public_formulas
         )
-        if code.exact and not code.exported and source and blind:
+        if not code.exported and source and blind:
             yield code
 
 

@@ -150,6 +150,7 @@ class Instances:
         function = lowering.function(name, exported, referents)
         local = (directive for directive in source.schedule.directives if directive not in own)
         function.schedule = schedule.extended(local)
+        function.takes_only_secrets = _takes_only_secrets(source)
         function.makes_only_secrets = all(
             variable.secret and not has_public_member(variable.type)
             for variable in (source.result, *source.parameters)
@@ -262,6 +263,13 @@ class Instances:
             for name, instance in self.by_name.items()
             if name not in self._apart and not any(map(is_step, ir.walk(instance.function.body)))
         }
+
+
+def _takes_only_secrets(source: nodes.Function) -> bool:
+    return not any(
+        not given.secret or has_public_member(given.type) or isinstance(given.type, types.Slice)
+        for given in source.parameters
+    )
 
 
 def has_public_member(type_: types.Type) -> bool:

@@ -324,6 +324,7 @@ class Function:
     location: Location | None = None
     choices: list[str] = field(default_factory=list)  # what was unrolled and inlined, in words
     makes_only_secrets: bool = False  # nothing that it writes or returns can steer its caller
+    takes_only_secrets: bool = False  # nothing that it is given can steer it
 
 
 @dataclass

@@ -118,7 +118,7 @@ class Counted:
 
     def __format__(self, separator: str) -> str:
         text = f"{self.cycles:{separator}} cycles"
-        if not self.per_block:
+        if not self.per_block and not self.refused:
             return text if self.for_every_input else f"{text} on one path"
         lengths = "".join(f", len({name}) = {length}" for name, length in self.held)
         lengths += ", where it refuses its input" * self.refused

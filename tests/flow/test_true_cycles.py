@@ -8,7 +8,6 @@ from support.command import codegen
 
 from codegen.check.image import build_image
 from codegen.check.simulate.harness import Call, Integer, Run, simulate
-from codegen.emit.timing import count_cycles
 from codegen.options import Options
 from codegen.pipeline import compile_unit
 from codegen.target import find_target
@@ -44,7 +43,6 @@ export fn absorb(state: inout [u8; 4], data: [u8]) {
 def built(text, folder, opt="speed"):
     (folder / "k.cg").write_text(text)
     unit = compile_unit([folder / "k.cg"], [], find_target(cpu=AVR[1]), Options(opt))
-    count_cycles(unit)
     (folder / "k.S").write_text(unit.files["k.S"])
     [code] = unit.exports.values()
     return code, build_image(unit.target, [folder / "k.S"], folder)
@@ -73,6 +71,22 @@ def test_an_op_on_a_slice_has_a_fixed_part_and_a_part_for_each_block(tmp_path):
         data = Random(0).randbytes(24 * blocks)
         cycles = simulated(image, "absorb", ["state", "data", len(data)], state=bytes(4), data=data)
         assert cycles == code.counted.cycles + blocks * part.cycles
+
+
+def test_the_count_is_for_a_context_that_the_op_accepts(tmp_path):
+    source = """
+        struct Stream { key: u8, room: public u32 }
+        export fn hide(stream: inout Stream, data: inout [u8]) -> public int {
+            if u32(len(data)) > stream.room { return 1 }
+            stream.room -= u32(len(data))
+            for i in 0..len(data) { data[i] ^= stream.key; stream.key += 1 }
+            return 0
+        }"""
+    code, image = built(source, tmp_path, "size")
+    cycles = simulated(image, "hide", ["stream", "data", 64], stream=b"\1" * 5, data=bytes(64))
+    [part] = code.counted.per_block
+    assert not code.counted.refused
+    assert cycles == code.counted.cycles + 64 // part.elements * part.cycles
 
 
 def test_a_public_input_leaves_the_count_open(tmp_path):

@@ -43,6 +43,7 @@ def workload_of(unit: CompiledUnit, op: str) -> Workload | None:
     if takes_public_data(function) or reveals(function):
         return _accepted(unit, op)
     runner = Runner(unit, function, _MOST_INSTRUCTIONS)
+    runner.find_a_context()
     counted = code.counted
     held = dict(counted.held) if counted else {}
     case = runner.case({one.name: held.get(one.name, _LENGTH) for one in runner.slices})
