@@ -13,6 +13,13 @@ from codegen.target import find_target
 
 CPUS = ("cortex-m4", "cortex-m3", "atmega1284p", "msp430fr5969")
 EXAMPLE = Path(__file__).parents[1] / "examples/ntt.cg"
+# Cycles of the fastest code found, for a key pair, an encapsulation and a decapsulation.
+PEERS = {
+    "cortex-m4": (624_047, 641_242, 688_203),
+    "cortex-m3": (686_163, 811_285, 778_997),
+    "atmega1284p": (8_544_056, 11_104_533, 10_161_762),
+    "msp430fr5969": (3_622_000, 4_503_000, 4_357_000),
+}
 RINGS = ((7681, 256, 2), (12289, 512, 2), (8380417, 256, 4))  # prime, degree, bytes of an element
 
 
@@ -23,6 +30,7 @@ def measure(
     opt: str,
     given: dict[str, bytes],
     expected: dict[str, bytes],
+    peer: int = 0,
 ) -> str:
     target = find_target(cpu=cpu)
     unit = compile_unit(sources, [op], target, Options(opt=opt))
@@ -31,7 +39,8 @@ def measure(
     if any(returned.buffers[name] != data for name, data in expected.items()):
         raise SystemExit(f"{op} is wrong on the {cpu}")
     cost = unit.costs[op]
-    return f"| `{op}` | {cpu} | {opt} | {returned.cycles:,} | {cost.flash:,} | {cost.stack:,} |"
+    figures = (f"{x:,}" if x else "" for x in (returned.cycles, peer, cost.flash, cost.stack))
+    return f"| `{op}` | {cpu} | {opt} | {' | '.join(figures)} |"
 
 
 def mlkem_rows(cpu: str, opt: str) -> list[str]:
@@ -44,9 +53,9 @@ def mlkem_rows(cpu: str, opt: str) -> list[str]:
         "decapsulate": ({"ss": ss}, {"ct": ct, "dk": dk}),
     }
     rows = []
-    for step, (outputs, inputs) in calls.items():
+    for peer, (step, (outputs, inputs)) in zip(PEERS[cpu], calls.items(), strict=True):
         blanks = {name: bytes(len(data)) for name, data in outputs.items()}
-        rows.append(measure([], f"mlkem768_{step}", cpu, opt, blanks | inputs, outputs))
+        rows.append(measure([], f"mlkem768_{step}", cpu, opt, blanks | inputs, outputs, peer))
     return rows
 
 
@@ -69,10 +78,12 @@ def section() -> str:
         "One call, wiping included, run on the instruction records and priced by each core's",
         "timing table. ML-KEM has one fixed key, whose matrix takes 27 blocks to sample, and its",
         "answers are checked against kyber-py. `multiply_*` is a product of two polynomials by",
-        "three transforms, from `examples/ntt.cg`.",
+        "three transforms, from `examples/ntt.cg`. The Cortex-M4's peer is pqm4 cc2c1b9 (m4fspeed),",
+        "which keeps data in FPU registers. The MSP430's is the best published count, and the",
+        "others are the fastest code found.",
         "",
-        "| Op | CPU | `--opt` | Cycles | Flash | Stack |",
-        "|---|---|---|--:|--:|--:|",
+        "| Op | CPU | `--opt` | Cycles | Peer | Flash | Stack |",
+        "|---|---|---|--:|--:|--:|--:|",
         *(row for cpu in CPUS for row in mlkem_rows(cpu, "speed")),
         *mlkem_rows(CPUS[0], "size"),
         *(product_row(cpu, *ring) for cpu in (CPUS[0], CPUS[2]) for ring in RINGS),

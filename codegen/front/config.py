@@ -18,6 +18,7 @@ class Config:
     allow: frozenset[str] = frozenset()
     unaligned_bytes: int = 1  # how many one access takes at any address
     long_products: bool = True  # whether 32 x 32 -> 64 bits is one instruction, in constant time
+    portable: bool = False
     flash_bytes: int = 1 << 30
     ram_bytes: int = 1 << 30
 
@@ -27,7 +28,7 @@ class Config:
             target.isa, target.cpu, target.word_bits, target.pointer_bits,
             options.opt, options.allow,
             target.word_bytes if target.capabilities.barrel_shifter else 1,
-            target.portable or target.has("umaal"),
+            target.portable or target.has("umaal"), target.portable,
             target.part.flash or Config.flash_bytes, target.part.ram or Config.ram_bytes,
         )  # fmt: skip
 

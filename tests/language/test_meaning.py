@@ -245,6 +245,7 @@ def test_the_oracle_refuses_values_and_indices_that_do_not_fit():
 
 
 CROSS = "fn cross(r: out [u8; 2], a: [u8; 2]) { r[0] = a[1]; r[1] = a[0] }\n"
+BRANCHING = "export fn f(r: out [u8; 2], a: [u8; 2], n: public bool) { if n { %s } else { %s } %s }"
 PICK = "fn pick(a: [u8; 2]) -> u8 { return a[1] }\n"
 STRAIGHT = "fn straight(r: out [u8; 2], a: [u8; 2]) { r[0] = a[0]; r[1] = a[1] }\n"
 
@@ -252,6 +253,8 @@ STRAIGHT = "fn straight(r: out [u8; 2], a: [u8; 2]) { r[0] = a[0]; r[1] = a[1] }
 @pytest.mark.parametrize(
     ("source", "expected"),
     [
+        (BRANCHING % ("r = 0", "r = a", ""), "{\n    if n"),
+        (BRANCHING % ("r = 0", "r = a", "r[0] = a[1]"), "a = a\n"),
         (CROSS + "export fn f(x: inout [u8; 2]) { cross(x, x) }", "cross(x, %1)"),
         (STRAIGHT + "export fn f(x: inout [u8; 2]) { straight(x, x) }", "straight(x, x)"),
         (STRAIGHT + "export fn f(x: inout [u8; 3]) { straight(x[1..], x[..2]) }", ", %1)"),

@@ -6,6 +6,7 @@ callers copy the input only if they really pass overlapping places; an export co
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from functools import lru_cache
 
@@ -141,7 +142,12 @@ class _Separator:
         for statement in block:
             self._scan(statement)
             if isinstance(statement, n.If):
-                self.find_hazards(statement.then + statement.otherwise)
+                before = deepcopy(list(self.written.values()))
+                self.find_hazards(statement.then)
+                self.written = dict(zip(self.written, before, strict=True))
+                self.find_hazards(statement.otherwise)
+                for inner in n.walk(statement.then):
+                    self._record(inner, self.twins)
             elif isinstance(statement, n.For | n.While):
                 carried = [x for x in self.twins if not self._trips_apart(statement, x)]
                 for inner in n.walk(statement.body):

@@ -233,7 +233,7 @@ def _prepared(site: Site) -> Meaning:
     if not isinstance(field := site.type(0), BinaryField):
         raise InputError(f"expected a binary field, found {field}", site.at)
     config = site.cx.session.config
-    if config.isa == "c":  # portable C multiplies bit by bit, so it has nothing to prepare
+    if config.portable:  # portable C multiplies bit by bit, so it has nothing to prepare
         return field.plain
     allowed = [each for each in ("lookups", "branches") if each in config.allow]
     return field.prepare(allowed[0] if allowed else "default")
