@@ -37,11 +37,11 @@ def render_source(
     options: Options,
 ) -> str:
     formulas = Formulas(Traits.of(target, options))
-    for each in unit.functions:
-        if isinstance(each, FormulaFunction):
-            formulas.define(each)
+    for lowered in unit.functions:
+        if isinstance(lowered, FormulaFunction):
+            formulas.define(lowered)
         else:
-            formulas.functions[each.name] = each
+            formulas.functions[lowered.name] = lowered
     needs, depths, functions = Needs(), dict[str, _Depth](), list[dict[str, object]]()
     for function in formulas.functions.values():
         depth = depths[function.name] = _depth(function, depths)

@@ -92,7 +92,7 @@ class Body:
         function = self.function
         if function.frame_size:
             self.write(f"uint8_t frame_[{function.frame_size}];")
-        used = {value for each in ir.walk(function.body) for value in ir.uses(each)}
+        used = {value for statement in ir.walk(function.body) for value in ir.uses(statement)}
         for value in function.params:
             if value not in used and value is not function.result:
                 self.write(f"(void){self.name(value)};")
@@ -222,28 +222,28 @@ class Body:
 
     def loop(self, loop: ir.Loop) -> None:
         """Each variable is kept in its `result`, and copied at the top of a trip."""
-        for each in loop.carried:
-            self.define(each.result, self.word(each.initial))
+        for variable in loop.carried:
+            self.define(variable.result, self.word(variable.initial))
         control = Value(max(loop.count.width, 32) if loop.count else 1)
         self.define(control, self.word(loop.count) if loop.count else None)
         self.write("do {")
         self.depth += 1
-        for each in loop.carried:
-            if each.inside in self.used:
-                self.define(each.inside, self.name(each.result))
+        for variable in loop.carried:
+            if variable.inside in self.used:
+                self.define(variable.inside, self.name(variable.result))
         self.depth -= 1
-        moves = [(each.result, each.next) for each in loop.carried]
+        moves = [(variable.result, variable.next) for variable in loop.carried]
         self._nested(loop.body, moves + ([(control, loop.repeat)] if loop.repeat else []))
         self.write(f"}} while ({'--' * bool(loop.count)}{self.name(control)});")
 
     def branch(self, branch: ir.If) -> None:
-        for each in branch.merged:
-            self.define(each.result, None)
+        for merge in branch.merged:
+            self.define(merge.result, None)
         self.write(f"if ({self.word(branch.condition)}) {{")
-        self._nested(branch.then, [(each.result, each.then) for each in branch.merged])
+        self._nested(branch.then, [(merge.result, merge.then) for merge in branch.merged])
         if branch.otherwise or branch.merged:
             self.write("} else {")
             self._nested(
-                branch.otherwise, [(each.result, each.otherwise) for each in branch.merged]
+                branch.otherwise, [(merge.result, merge.otherwise) for merge in branch.merged]
             )
         self.write("}")

@@ -49,17 +49,19 @@ def _split_variables(body: list[ir.Statement]) -> None:
             _split_variables(block)
         after: list[ir.Statement] = []
         if isinstance(statement, ir.Loop):
-            for each in [each for each in statement.carried if each.inside.width > WIDEST]:
-                statement.carried.remove(each)
+            for variable in [
+                variable for variable in statement.carried if variable.inside.width > WIDEST
+            ]:
+                statement.carried.remove(variable)
                 statement.carried += map(
                     ir.Carried,
-                    _joined(each.inside, statement.body, 0),
-                    _cut(each.initial, rebuilt),
-                    _cut(each.next, statement.body),
-                    _joined(each.result, after, 0),
+                    _joined(variable.inside, statement.body, 0),
+                    _cut(variable.initial, rebuilt),
+                    _cut(variable.next, statement.body),
+                    _joined(variable.result, after, 0),
                 )
         elif isinstance(statement, ir.If):
-            for merge in [each for each in statement.merged if each.result.width > WIDEST]:
+            for merge in [merge for merge in statement.merged if merge.result.width > WIDEST]:
                 statement.merged.remove(merge)
                 statement.merged += map(
                     ir.Merged,
@@ -99,7 +101,7 @@ class _Narrower(Rewriter):
                 [
                     b.lookup(
                         statement.name,
-                        tuple(each >> low & ones(width) for each in statement.entries),
+                        tuple(entry >> low & ones(width) for entry in statement.entries),
                         self.word(statement.index),
                         width,
                         statement.method,
@@ -108,7 +110,7 @@ class _Narrower(Rewriter):
                 ]
             )
         elif isinstance(statement, ir.Op) and any(
-            each.width > WIDEST for each in (statement.result, *statement.args)
+            operand.width > WIDEST for operand in (statement.result, *statement.args)
         ):
             result = self._op(
                 statement.kind, statement.result.width, [self.word(arg) for arg in statement.args]

@@ -50,9 +50,9 @@ def register_width(type_: Type) -> int:
 def pointed(function: nodes.Function, exported: bool) -> list[nodes.Variable]:
     """The result and the parameters that are passed by pointer, in order."""
     return [
-        each
-        for each in (function.result, *function.parameters)
-        if each and not by_value(each, each is function.result, exported)
+        parameter
+        for parameter in (function.result, *function.parameters)
+        if parameter and not by_value(parameter, parameter is function.result, exported)
     ]
 
 
@@ -155,7 +155,7 @@ class Statements(Expressions):
                     return True
                 # Two objects of one type are equal or apart, unless they are views.
                 if place.type == target.type and not any(
-                    isinstance(each, nodes.View) for each in (place, target)
+                    isinstance(side, nodes.View) for side in (place, target)
                 ):
                     continue
                 if not isinstance(place.type, Word) and not self._apart(address, target, place):
@@ -380,7 +380,7 @@ class Statements(Expressions):
             ir.Merged(Value(first.width, variable.secret, variable.name), first, second)
             for variable, first, second in zip(changed, *ends, strict=True)
         ]
-        self.words.update(zip(changed, (each.result for each in merged), strict=True))
+        self.words.update(zip(changed, (merge.result for merge in merged), strict=True))
         self.b.add(ir.If(condition, arms[0], arms[1], merged))
 
     def _loop(
@@ -390,7 +390,9 @@ class Statements(Expressions):
         count: Operand | None,
     ) -> ir.Loop:
         before = dict(self.words)
-        inside = [Value(before[each].width, each.secret, each.name) for each in changed]
+        inside = [
+            Value(before[variable].width, variable.secret, variable.name) for variable in changed
+        ]
         self.words.update(zip(changed, inside, strict=True))
         with self.b.nested() as statements:
             repeat = body()
@@ -399,7 +401,7 @@ class Statements(Expressions):
             for variable, value in zip(changed, inside, strict=True)
         ]
         self.words = before | {
-            variable: each.result for variable, each in zip(changed, carried, strict=True)
+            variable: word.result for variable, word in zip(changed, carried, strict=True)
         }
         self.b.add(loop := ir.Loop(carried, statements, count, repeat))
         return loop

@@ -29,7 +29,7 @@ def link(exports: Sequence[n.Function], files: Sequence[str]) -> n.Program:
     tables = dict.fromkeys(expr.table for expr in exprs if isinstance(expr, n.TableRef))
     for table in tables:
         table.name = _fresh(table.name, taken, names.unsafe_as_symbol)
-    used = [each.type for function in ordered for each in _signature(function)]
+    used = [parameter.type for function in ordered for parameter in _signature(function)]
     types = dict.fromkeys(used + [expr.type for expr in exprs])
     fields = dict.fromkeys(x for type_ in types for x in _within(type_) if isinstance(x, Field))
     functions = {function.name: function for function in ordered}
@@ -56,7 +56,7 @@ def _fresh(name: str, taken: set[str], unsafe: Callable[[str], bool]) -> str:
 
 
 def _signature(function: n.Function) -> list[n.Variable]:
-    return [each for each in (*function.parameters, function.result) if each]
+    return [parameter for parameter in (*function.parameters, function.result) if parameter]
 
 
 def _within(type_: Type) -> Iterator[Type]:
@@ -87,10 +87,10 @@ def _check_interface(exports: Sequence[n.Function]) -> set[str]:
                 if isinstance(type_, Field | Struct) and type_.name:
                     _claim(type_, types, ops, variable.location)
     for function in exports:
-        taken = {each.name for each in _signature(function)}
-        for each in function.parameters:
-            if names.unsafe_in_c(each.name) or each.name in types:
-                each.name = _fresh(names.escaped(each.name), taken, names.unsafe_in_c)
+        taken = {parameter.name for parameter in _signature(function)}
+        for parameter in function.parameters:
+            if names.unsafe_in_c(parameter.name) or parameter.name in types:
+                parameter.name = _fresh(names.escaped(parameter.name), taken, names.unsafe_in_c)
     return ops
 
 

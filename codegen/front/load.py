@@ -39,7 +39,9 @@ def load_program(
     and the conversions of their fields. `overrides` adds the strongest directives, by op.
     """
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION))
-    return _Loader(config or Config()).load([Path(each) for each in sources], ops, overrides or {})
+    return _Loader(config or Config()).load(
+        [Path(source) for source in sources], ops, overrides or {}
+    )
 
 
 class _Loader:
@@ -54,7 +56,7 @@ class _Loader:
         self._load_scheduled_ops()
         homes = {op: self._home(op) for op in ops or self._default_ops()}
         session = self.session
-        session.expansion_left += 3 * sum(each.source.size for each in self.modules.ordered)
+        session.expansion_left += 3 * sum(module.source.size for module in self.modules.ordered)
         order = sorted(self.modules.ordered, key=lambda module: module in self.roots)
         schedules.gather(session, order, self._scheduled)
         for op, schedule in overrides.items():
@@ -177,7 +179,7 @@ class _Loader:
 
 
 def _field_of(op: str) -> str:
-    return next((op.removesuffix(each) for each in CONVERSIONS if op.endswith(each)), "")
+    return next((op.removesuffix(suffix) for suffix in CONVERSIONS if op.endswith(suffix)), "")
 
 
 def _conversion(op: str, field: Field, at: Location) -> n.Function:
@@ -198,10 +200,10 @@ def _conversion(op: str, field: Field, at: Location) -> n.Function:
 
 def _trial_run(function: n.Function) -> None:
     """With no public input every run takes one path, so one run finds any bad index on it."""
-    inputs = [each for each in function.parameters if each.mode != "out"]
+    inputs = [parameter for parameter in function.parameters if parameter.mode != "out"]
     if any(not x.secret or isinstance(x.type, Slice) or has_public_member(x.type) for x in inputs):
         return
-    zeros = [zero(each.type) for each in inputs]
+    zeros = [zero(variable.type) for variable in inputs]
     if meets(function, zeros):
         with suppress(OutOfSteps):
             Machine(steps=_TRIAL_STEPS).run(function, zeros)

@@ -23,7 +23,7 @@ def show_function(function: n.Function) -> str:
     requires = [f"    requires {show_expr(clause.expr)}" for clause in function.requires]
     lines = [f"{head}({parameters}){gives} {{", *requires, *_block(function.body), "}"]
     if function.schedule:
-        directives = [f"    {each}" for each in function.schedule.directives]
+        directives = [f"    {directive}" for directive in function.schedule.directives]
         lines += [f"schedule {function.name} {{", *directives, "}"]
     return "\n".join(lines)
 

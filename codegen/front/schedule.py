@@ -44,10 +44,12 @@ class Schedule:
 
     def get(self, name: str) -> Directive | None:
         """The directive of this name that wins."""
-        return next((each for each in reversed(self.directives) if each.name == name), None)
+        return next(
+            (directive for directive in reversed(self.directives) if directive.name == name), None
+        )
 
     def all(self, name: str) -> tuple[Directive, ...]:
-        return tuple(each for each in self.directives if each.name == name)
+        return tuple(directive for directive in self.directives if directive.name == name)
 
     def extended(self, stronger: Iterable[Directive]) -> "Schedule":
         return Schedule((*self.directives, *stronger))

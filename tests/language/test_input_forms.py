@@ -69,7 +69,10 @@ def test_a_comment_above_an_export_is_its_doc():
 def test_private_names_that_would_break_c_or_assembly_are_escaped():
     program = load_text("fn r0() {}\nexport fn f(class: u8, class_: u8) { r0() }")
     assert list(program.functions) == ["r0_", "f"]
-    assert [each.name for each in program.functions["f"].parameters] == ["class__2", "class_"]
+    assert [parameter.name for parameter in program.functions["f"].parameters] == [
+        "class__2",
+        "class_",
+    ]
 
 
 def returning(expression: str) -> str:

@@ -49,7 +49,11 @@ def overlap(a: n.Place, b: n.Place) -> bool | None:
 
 def _outputs(call: n.Call) -> list[tuple[n.Variable, n.Place]]:
     pairs = zip(call.function.parameters, call.args, strict=True)
-    found = [(each, arg) for each, arg in pairs if each.mode != "in" and isinstance(arg, n.Place)]
+    found = [
+        (parameter, arg)
+        for parameter, arg in pairs
+        if parameter.mode != "in" and isinstance(arg, n.Place)
+    ]
     if call.function.result and call.target:
         found.append((call.function.result, call.target))
     return found
@@ -116,12 +120,14 @@ def _positions(path: list[Step]) -> range | None:
 class _Separator:
     def __init__(self, cx: Context, function: n.Function) -> None:
         self.cx = cx
-        outputs = [each for each in (*function.parameters, function.result) if each]
+        outputs = [parameter for parameter in (*function.parameters, function.result) if parameter]
         self.twins = {
             output: [
-                each
-                for each in function.parameters
-                if each.mode == "in" and each.type == output.type and not passes_by_value(each.type)
+                parameter
+                for parameter in function.parameters
+                if parameter.mode == "in"
+                and parameter.type == output.type
+                and not passes_by_value(parameter.type)
             ]
             for output in outputs
             if output.mode != "in"
@@ -237,7 +243,7 @@ class _Separator:
         )
         if not related or by_value or overlap(output, source) is False:
             return False
-        staggered = any(isinstance(each, n.View) for each in (output, source))
+        staggered = any(isinstance(place, n.View) for place in (output, source))
         whole = output.type == source.type and (not staggered or _path(output) == _path(source))
         return not whole or pair in self.cx.session.hazards[callee]
 

@@ -235,7 +235,7 @@ def _prepared(site: Site) -> Meaning:
     config = site.cx.session.config
     if config.portable:  # portable C multiplies bit by bit, so it has nothing to prepare
         return field.plain
-    allowed = [each for each in ("lookups", "branches") if each in config.allow]
+    allowed = [policy for policy in ("lookups", "branches") if policy in config.allow]
     return field.prepare(allowed[0] if allowed else "default")
 
 
@@ -265,7 +265,7 @@ def _extreme(symbol: str, site: Site) -> Meaning:
     if isinstance(a, int) and isinstance(b, int):
         return min(a, b) if symbol == "<" else max(a, b)
     x, y = operators.unify(cx, a, b, at, "the operands")
-    x, y = (cx.reusable(as_word(cx, each, at)) for each in (x, y))
+    x, y = (cx.reusable(as_word(cx, side, at)) for side in (x, y))
     first = coerce(cx, operators.binary(cx, symbol, x, y, at), BOOL, at)
     return cx.op("select", x.type, at, first, x, y)
 
@@ -342,7 +342,7 @@ NAMES = tuple(_BUILTINS)
 def apply(cx: Context, name: str, node: tree.Apply, hint: Type | None) -> Meaning:
     parameters, implementation = _BUILTINS[name]
     count = len(parameters.split(",")) if parameters else 0
-    if len(node.arguments) != count or any(each.name for each in node.arguments):
+    if len(node.arguments) != count or any(argument.name for argument in node.arguments):
         cause = f"{name} takes {count} argument{'s' * (count != 1)}, without names"
         raise InputError(cause, node.location, f"write {name}({parameters})")
     args = tuple(argument.value for argument in node.arguments)

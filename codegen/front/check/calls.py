@@ -36,7 +36,9 @@ def apply(cx: Context, node: tree.Apply, hint: Type | None) -> Meaning:
         return cast(cx, expressions.evaluate(cx, operand, type_), type_, at)
     given = _match(str(type_), names, names, node)
     hints = dict(zip(names, parts(type_), strict=True))
-    found = {name: expressions.evaluate(cx, each, hints[name]) for name, each in given.items()}
+    found = {
+        name: expressions.evaluate(cx, operand, hints[name]) for name, operand in given.items()
+    }
     locations = [given[name].location for name in names]
     return compose(cx, type_, [found[name] for name in names], locations, at)
 
@@ -65,8 +67,10 @@ def _match(
 
 def _call(cx: Context, template: Template, declaration: tree.Function, node: tree.Apply) -> Meaning:
     at, parameters = node.location, declaration.parameters
-    required = [each.name for each in parameters if not getattr(each, "default", None)]
-    given = _match(declaration.name, [each.name for each in parameters], required, node)
+    required = [
+        parameter.name for parameter in parameters if not getattr(parameter, "default", None)
+    ]
+    given = _match(declaration.name, [parameter.name for parameter in parameters], required, node)
     function = functions.instantiate(cx.session, template, at, cx, given)
     immediate = cx.compile_time or function.kind == "const" and cx.kind != "const"
     if not immediate and function.kind in ("masked", "gadget") and function.kind != cx.kind:
@@ -79,7 +83,10 @@ def _call(cx: Context, template: Template, declaration: tree.Function, node: tre
         raise InputError(cause, at)
     if immediate:
         return _evaluate_now(cx, function, given, at)
-    args = [_argument(cx, function, each, given[each.name]) for each in function.parameters]
+    args = [
+        _argument(cx, function, parameter, given[parameter.name])
+        for parameter in function.parameters
+    ]
     result = function.result
     target = cx.temporary(result.type, result.secret, at) if result else None
     cx.emit(n.Call(at, function, tuple(args), target))
@@ -89,7 +96,7 @@ def _call(cx: Context, template: Template, declaration: tree.Function, node: tre
 def _evaluate_now(
     cx: Context, function: n.Function, given: dict[str, tree.Expr], at: Location
 ) -> Meaning:
-    if not function.result or any(each.mode != "in" for each in function.parameters):
+    if not function.result or any(parameter.mode != "in" for parameter in function.parameters):
         cause = f"{function.source_name} cannot give a compile-time value"
         raise InputError(cause, at, "it needs a result, and no inout or out parameter")
     inputs = []

@@ -189,10 +189,12 @@ class Context:
         whole = n.root(target)
         if len(made) == 1 and isinstance(made[0].target, n.Var):
             effects = isinstance(made[0], n.Call) and any(
-                each.mode != "in" for each in made[0].function.parameters
+                parameter.mode != "in" for parameter in made[0].function.parameters
             )
             return made if not effects or isinstance(target, n.Var) else []
-        used = [each for part in made for top in n.expressions(part) for each in variables(top)]
+        used = [
+            variable for part in made for top in n.expressions(part) for variable in variables(top)
+        ]
         return [] if whole is self.result or whole in used else made
 
     def makes_a_loop(self, items: int) -> bool:
@@ -231,7 +233,11 @@ class Context:
 
     def require_public(self, value: n.Expr, use: str, hint: str) -> None:
         if value.secret:
-            named = [each.name for each in variables(value) if each.secret and each.name[0] != "%"]
+            named = [
+                variable.name
+                for variable in variables(value)
+                if variable.secret and variable.name[0] != "%"
+            ]
             source = f": it depends on {named[0]}" if named else ""
             raise InputError(f"{use} is secret{source}", value.location, hint)
 
@@ -252,4 +258,4 @@ def aggregate(type_: Type, items: Sequence[n.Expr], at: Location) -> n.Expr:
 
 
 def variables(expr: n.Expr) -> list[n.Variable]:
-    return [each.variable for each in n.subexpressions(expr) if isinstance(each, n.Var)]
+    return [part.variable for part in n.subexpressions(expr) if isinstance(part, n.Var)]

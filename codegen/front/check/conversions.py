@@ -252,7 +252,7 @@ def regroup(cx: Context, value: n.Expr, type_: Type, at: Location, swap: bool = 
     words = [ordered(places.element(cx, source, k, at)) for k in range(old_count)]
     if constant_value(source) is not None:
         pieces = [constant_value(cx.op("unpack", piece, at, word)) for word in words]
-        flat = [item for each in pieces if isinstance(each, tuple) for item in each]
+        flat = [item for chunk in pieces if isinstance(chunk, tuple) for item in chunk]
         return constant(type_, tuple(flat), at)
     result = cx.temporary(type_, value.secret, at)
     for k, word in enumerate(words):

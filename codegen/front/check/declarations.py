@@ -109,7 +109,7 @@ def struct_type(
     if key not in session.meanings:
         cx = Context(session, module)
         cx.scope.update(zip(node.generics, values, strict=True))
-        shown = [str(each) if isinstance(each, Type) else _label(each) for each in values]
+        shown = [str(value) if isinstance(value, Type) else _label(value) for value in values]
         name = "_".join(re.findall(r"[A-Za-z0-9_]+", " ".join([node.name, *shown])))
         session.enter(key, node.name, at)
         session.meanings[key] = _struct(cx, node, name)
@@ -127,9 +127,9 @@ def _struct(cx: Context, node: tree.Struct, name: str) -> Type:
         raise InputError(f"{node.name} has no members", node.location)
     distinct(node.members)
     members = []
-    for each in node.members:
-        type_, qualifiers = annotated(cx, each.annotation, ("public", "secret"))
-        members.append(StructMember(each.name, type_, "public" in qualifiers))
+    for declared in node.members:
+        type_, qualifiers = annotated(cx, declared.annotation, ("public", "secret"))
+        members.append(StructMember(declared.name, type_, "public" in qualifiers))
     alignment = node.alignment.value if node.alignment else 1
     if alignment not in [1 << k for k in range(9)]:
         hint = "choose a power of two up to 256"
@@ -151,7 +151,7 @@ def annotated(
             hint = f"choose from {', '.join(legal)}, shared"
             raise InputError(f"`{qualifier}` has no meaning here", at, hint)
     for group in _EXCLUSIVE:
-        if len(clash := [each for each in node.qualifiers if each in group]) > 1:
+        if len(clash := [qualifier for qualifier in node.qualifiers if qualifier in group]) > 1:
             raise InputError(f"`{clash[0]}` and `{clash[1]}` exclude each other", at, "keep one")
     found = expressions.compile_time(cx, node.type)
     if "shared" in node.qualifiers:

@@ -178,7 +178,7 @@ def _listing(cx: Context, node: tree.Listing, hint: Type | None) -> Meaning:
     hints: tuple[Type | None, ...] = parts(hint) if hint else ()
     if len(hints) != len(node.items):
         hints = (_item_hint(hint),) * len(node.items)
-    items = [evaluate(cx, item, each) for item, each in zip(node.items, hints, strict=True)]
+    items = [evaluate(cx, item, wanted) for item, wanted in zip(node.items, hints, strict=True)]
     if node.is_tuple and all(isinstance(item, Type) for item in items):
         types = [as_sized(item, node.location) for item in items]
         return bounded_size(tuple_type(types), node.location)

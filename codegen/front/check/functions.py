@@ -38,12 +38,14 @@ def instantiate(
     schedule = session.schedules.get(declaration, Schedule())
     key: list[Hashable] = [declaration]
     declarations.distinct(declaration.parameters)
-    for each in declaration.parameters:
-        if isinstance(each, tree.ConstParameter):
+    for parameter in declaration.parameters:
+        if isinstance(parameter, tree.ConstParameter):
             if declaration.kind == "extern":
-                raise InputError("an extern fn has no compile-time parameters", each.location)
-            node = (given or {}).get(each.name)
-            cx.scope[each.name] = found = _const_argument(cx, each, schedule, caller, node)
+                raise InputError("an extern fn has no compile-time parameters", parameter.location)
+            node = (given or {}).get(parameter.name)
+            cx.scope[parameter.name] = found = _const_argument(
+                cx, parameter, schedule, caller, node
+            )
             key.append(identity(found))
     instance = tuple(key)
     if instance not in session.instances:
@@ -89,9 +91,9 @@ def _const_argument(
 def _define(cx: Context, declaration: tree.Function, schedule: Schedule) -> n.Function:
     at = declaration.location
     parameters = tuple(
-        _parameter(cx, each, declaration.kind == "extern")
-        for each in declaration.parameters
-        if isinstance(each, tree.Parameter)
+        _parameter(cx, parameter, declaration.kind == "extern")
+        for parameter in declaration.parameters
+        if isinstance(parameter, tree.Parameter)
     )
     if declaration.result:
         type_, qualifiers = declarations.annotated(cx, declaration.result, ("public", "secret"))
@@ -185,7 +187,7 @@ def _specification(
         return n.Variable(variable.name, type_, variable.secret, variable.location, variable.mode)
 
     inputs, result = tuple(map(plain, parameters)), plain(outer.result)
-    cx.scope.update({each.name: each for each in inputs})
+    cx.scope.update({variable.name: variable for variable in inputs})
     cx.result = result
     statements.assign(cx, read(result, at), expressions.typed(cx, node, result.type))
     name = f"{declaration.name}_computes"

@@ -26,7 +26,7 @@ def gather(session: Session, modules: Sequence[Module], find: Finder) -> None:
                 raise InputError(cause, node.location)
             for directive in node.directives:
                 validate(directive, found.declaration)
-            gadgets = [_gadget(session, module, each, name) for each, name in _uses(node)]
+            gadgets = [_gadget(session, module, directive, name) for directive, name in _uses(node)]
             if rank >= 0:
                 extend(session, found.declaration, node.directives)
                 session.gadgets.setdefault(found.declaration, []).extend(gadgets)
@@ -42,13 +42,15 @@ def _rank(node: tree.Schedule, config: Config) -> int:
         return 0
     kinds = ((OPTIMISATIONS, config.opt), (known_isas(), config.isa), (known_cpus(), config.cpu))
     legal = [name for names, _ in kinds for name in names]
-    for each in node.selectors:
-        if each.name.lower() not in legal:
-            cause = f"{each.name} is not an instruction set, a CPU, speed or size"
-            raise InputError(cause, each.location, alternatives(each.name, legal))
+    for selector in node.selectors:
+        if selector.name.lower() not in legal:
+            cause = f"{selector.name} is not an instruction set, a CPU, speed or size"
+            raise InputError(cause, selector.location, alternatives(selector.name, legal))
     rank = 0
     for weight, (names, actual) in enumerate(kinds):
-        wanted = [each.name.lower() for each in node.selectors if each.name.lower() in names]
+        wanted = [
+            selector.name.lower() for selector in node.selectors if selector.name.lower() in names
+        ]
         if wanted and actual not in wanted:
             return -1
         rank += bool(wanted) << weight
@@ -63,7 +65,11 @@ def validate(directive: Directive, function: tree.Function) -> None:
     if directive.name == "set":
         if directive.arguments or not directive.options:
             raise InputError("set needs a name and a value", at, "write `set name = 4`")
-        legal = [each.name for each in function.parameters if getattr(each, "default", None)]
+        legal = [
+            parameter.name
+            for parameter in function.parameters
+            if getattr(parameter, "default", None)
+        ]
         for name in directive.options:
             if name not in legal:
                 cause = f"{function.name} has no compile-time parameter {name} with a default"
@@ -73,15 +79,19 @@ def validate(directive: Directive, function: tree.Function) -> None:
 
 
 def _uses(node: tree.Schedule) -> list[tuple[Directive, str]]:
-    uses = [each for each in node.directives if each.name == "use"]
-    return [(each, str(name)) for each in uses for name in each.arguments]
+    uses = [directive for directive in node.directives if directive.name == "use"]
+    return [(directive, str(name)) for directive in uses for name in directive.arguments]
 
 
 def _gadget(session: Session, module: Module, directive: Directive, name: str) -> Meaning:
     known, at = module.declarations, directive.location
     found = declarations.member(session, module, name, at) if at and name in known else None
     if not isinstance(found, Template) or getattr(found.declaration, "kind", "") != "gadget":
-        legal = [each.name for each in known.values() if getattr(each, "kind", "") == "gadget"]
+        legal = [
+            candidate.name
+            for candidate in known.values()
+            if getattr(candidate, "kind", "") == "gadget"
+        ]
         hint = alternatives(name, legal) or "declare or import one"
         raise InputError(f"{name} is not a gadget", directive.location, hint)
     return found

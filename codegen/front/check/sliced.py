@@ -24,7 +24,9 @@ def sliced(cx: Context, table: n.Expr, rows: n.Expr, at: Location) -> n.Expr:
         )
     word, size, known = array.element, 1 << array.length, constant_value(table)
     entries = (
-        tuple(each for each in known if isinstance(each, int)) if isinstance(known, tuple) else ()
+        tuple(entry for entry in known if isinstance(entry, int))
+        if isinstance(known, tuple)
+        else ()
     )
     if len(entries) != size or max(entries) >= size:
         raise InputError(

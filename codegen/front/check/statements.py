@@ -241,7 +241,7 @@ def _unpack(cx: Context, found: Meaning, count: int, at: Location) -> list[Meani
     members = getattr(natural_type(found), "members", ())
     if isinstance(found, n.Expr) and len(members) == count:
         whole = cx.place(found)
-        return [places.member(cx, whole, each.name, at) for each in members]
+        return [places.member(cx, whole, member.name, at) for member in members]
     raise InputError(f"expected a tuple of {count}, found {describe(found)}", at)
 
 
@@ -297,16 +297,16 @@ def _simultaneous(cx: Context, left: tree.Listing, right: tree.Expr) -> None:
     for target in targets:
         if isinstance(target.type, Slice):
             raise InputError("a slice must be assigned alone", target.location)
-        if any(each in earlier for each in variables(target)[1:]):
+        if any(variable in earlier for variable in variables(target)[1:]):
             cause = "this index uses a variable that the same statement assigns"
             raise InputError(cause, target.location, "keep the index in a let first")
         earlier.append(n.root(target))
     if isinstance(right, tree.Listing) and len(right.items) == len(targets):
         rows = zip(right.items, targets, strict=True)
-        items: list[Meaning] = [expressions.typed(cx, item, each.type) for item, each in rows]
+        items: list[Meaning] = [expressions.typed(cx, item, place.type) for item, place in rows]
     else:
         items = _unpack(cx, expressions.evaluate(cx, right), len(targets), at)
-    values = [coerce(cx, item, each.type, at) for item, each in zip(items, targets, strict=True)]
+    values = [coerce(cx, item, place.type, at) for item, place in zip(items, targets, strict=True)]
     kept = [value if isinstance(value, n.Const) else cx.spill(value) for value in values]
     for target, value in zip(targets, kept, strict=True):
         assign(cx, target, value)

@@ -127,7 +127,7 @@ def bounded_size(type_: Array | Struct, at: Location) -> Type:
 
 def has_public_member(type_: Type) -> bool:
     if isinstance(type_, Struct):
-        return any(each.public or has_public_member(each.type) for each in type_.members)
+        return any(member.public or has_public_member(member.type) for member in type_.members)
     return isinstance(type_, Array | Slice) and has_public_member(type_.element)
 
 

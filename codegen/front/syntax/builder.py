@@ -35,7 +35,7 @@ class TreeBuilder:
         return node
 
     def start(self, *items: tree.Node | list[tree.Import]) -> tree.Source:
-        flat = [each for item in items for each in (item if isinstance(item, list) else [item])]
+        flat = [node for item in items for node in (item if isinstance(item, list) else [item])]
         return tree.Source(
             tuple(item for item in flat if isinstance(item, tree.Named)),
             tuple(item for item in flat if isinstance(item, tree.Schedule)),
@@ -81,7 +81,7 @@ class TreeBuilder:
         *parts: tree.Parameter | tree.Clause,
     ) -> tree.Struct:
         aligned = self.number(alignment) if alignment else None
-        names = tuple(str(each) for each in generics or ())
+        names = tuple(str(generic) for generic in generics or ())
         members = tuple(part for part in parts if isinstance(part, tree.Parameter))
         invariants = tuple(part for part in parts if isinstance(part, tree.Clause))
         return tree.Struct(self._at(name), str(name), names, aligned, members, invariants)

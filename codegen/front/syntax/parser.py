@@ -57,7 +57,7 @@ def _syntax_error(lines: Lines, offset: int, state: Any) -> InputError:
     match = _FOUND.match(lines.text, offset)
     found = match.group() if match else ""
     accepted: set[str] = state.accepts() - {"$END", "REQUIRES", "INVARIANT", "SHARED_TYPE"}
-    spelled = {each.name: each.pattern.value for each in _parser().terminals}
+    spelled = {terminal.name: terminal.pattern.value for terminal in _parser().terminals}
     keywords = [spelled[name] for name in accepted if spelled[name].isalpha()]
     hint = alternatives(found, keywords) if found.isidentifier() else ""
     if not hint.startswith("did you mean"):
