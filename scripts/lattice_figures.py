@@ -78,7 +78,7 @@ def section() -> str:
         "One call, wiping included, run on the instruction records and priced by each core's",
         "timing table. ML-KEM has one fixed key, whose matrix takes 27 blocks to sample, and its",
         "answers are checked against kyber-py. `multiply_*` is a product of two polynomials by",
-        "three transforms, from `examples/ntt.cg`. The Cortex-M4's peer is pqm4 cc2c1b9 (m4fspeed),",
+        "three transforms, from `examples/ntt.cg`. The M4's peer is pqm4 cc2c1b9 (m4fspeed),",
         "which keeps data in FPU registers. The MSP430's is the best published count, and the",
         "others are the fastest code found.",
         "",
