@@ -4,7 +4,6 @@ import tempfile
 import time
 from pathlib import Path
 from random import Random
-from resource import RUSAGE_SELF, getrusage
 from statistics import mean
 
 from codegen.check.leak.assessment import Experiment, Settings
@@ -16,6 +15,8 @@ from codegen.options import Options
 from codegen.target import find_target
 
 TRACES = {"cortex-m3": 10_000_000, "atmega1284p": 1_000_000, "msp430f1611": 1_000_000}
+"""For the long tests."""
+FIGURE_TRACES = 4000
 TIMED = "speck64_128_masked_encrypt"
 MODULES = ("gadgets", "masked_words", "masked_ciphers", "masked_aes", "masked_ascon")
 
@@ -66,39 +67,34 @@ def carry_save() -> list[str]:
     return lines
 
 
+def _row(op: str) -> str:
+    cells = []
+    for cpu in TRACES:
+        subject = Subject([], [op], find_target(cpu=cpu), Options())
+        began = time.process_time()
+        settings = Settings(FIGURE_TRACES, prove=True)
+        verdict = Experiment(subject, subject.program.exports[0], settings).assess().verdict
+        seconds = f"{time.process_time() - began:.0f} s"
+        cells += [
+            f"{subject.cycles[op]:,}",
+            f"{subject.random_bytes[op]:,}",
+            seconds if verdict == "proved" else f"**{verdict}**",
+        ]
+    return f"| `{op}` | {' | '.join(cells)} |"
+
+
 def section() -> str:
-    cells: dict[str, list[str]] = {op: [] for op in masked_ops()}
-    timed = ""
-    for cpu, traces in TRACES.items():
-        for op, row in cells.items():
-            subject = Subject([], [op], find_target(cpu=cpu), Options())
-            began, spent = time.monotonic(), time.process_time()
-            experiment = Experiment(
-                subject, subject.program.exports[0], Settings(traces, prove=True)
-            )
-            found = experiment.assess()
-            mark = "" if found.verdict == "proved" else f" **{found.verdict}: missed**"
-            row.append(f"{found.result.largest:.2f} / {found.result.threshold:.2f}" + mark)
-            if op == TIMED and not timed:
-                timed = (
-                    f"`{op}` on the {cpu} runs {experiment.recording.instructions:,} "
-                    f"instructions. Its tests and its proof took {time.monotonic() - began:.0f} s "
-                    f"({time.process_time() - spent:.0f} CPU-seconds), in a process that had "
-                    f"used at most {getrusage(RUSAGE_SELF).ru_maxrss / 1024:.0f} MB."
-                )
     return "\n".join(
         [
             "## Leakage",
             "",
-            "`codegen leak --cpu CPU --op OP --traces N --prove`: the largest |t| over three fixed "
-            "inputs, and the threshold. Each is also proved. These are "
-            "simulations, in the models of [masking.md](masking.md).",
+            "Each op with no option set: its cycles, its random bytes, and the CPU time in which "
+            f"`codegen leak --prove --traces {FIGURE_TRACES}` proves and tests the built code. "
+            "These are simulations, in the models of [masking.md](masking.md).",
             "",
-            "| Op | " + " | ".join(f"{cpu}, {count:,}" for cpu, count in TRACES.items()) + " |",
-            "|---|" + "--:|" * len(TRACES),
-            *(f"| `{op}` | {' | '.join(row)} |" for op, row in cells.items()),
-            "",
-            timed,
+            "| Op | " + " | ".join(f"{cpu} | Random | Proved in" for cpu in TRACES) + " |",
+            "|---|" + "--:|" * 3 * len(TRACES),
+            *map(_row, masked_ops()),
             "",
             "Cycles with each adder. Only the Kogge-Stone code keeps its shares apart, and only "
             "its time is constant. Dinu, Grossschaedl and Le Corre publish a mean of 162 for "

@@ -79,6 +79,7 @@ class Subject:
             raise InputError("portable C has no leakage model", hint="give a CPU")
         self.target, self.options = target, options
         self.random_bytes: dict[str, int] = {}
+        self.cycles: dict[str, int] = {}
         if assembly is None:
             unit = compile_unit(sources, ops, target, options, "unit")
             self.program, text, self.random_bytes = (
@@ -86,6 +87,7 @@ class Subject:
                 unit.files["unit.S"],
                 unit.random_bytes,
             )
+            self.cycles = {op: cost.cycles for op, cost in unit.costs.items()}
         else:
             self.program = _checked_program(sources, ops, target, options, assembly)
             text = assembly.read_text(errors="replace")
