@@ -121,7 +121,8 @@ class Builder:
             if role.writes
         ]
         record = self._records.get(last.record.name + setting, last.record)
-        takes = all(
+        same = [role.registers for role in record.roles] == [r.registers for r in last.record.roles]
+        takes = same and all(
             not isinstance(operand, int) or (role.immediate and role.immediate(operand))
             for role, operand in zip(record.roles, last.operands, strict=False)
         )

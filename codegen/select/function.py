@@ -35,7 +35,8 @@ def select_function(
         traits = Traits.of(context.target, context.options)
         if not traits.lookups:
             function = Batcher(traits, lookups.cost, define).function(function)
-        function = validate.checked(prepare(function, context), traits)
+        if (prepared := prepare(function, context)) is not function:
+            function = validate.checked(prepared, traits)
     splitter = Splitter(function, tiles, lookups, tidy)
     block, parameters = tiles.graph.block, [n for nodes in splitter.parameters for n in nodes]
     uses = prune(block, splitter.result)

@@ -27,16 +27,10 @@ class _DeadBytes:
         self._unknown: list[int] = []
         self.places: dict[int, Place] = {}
         for position, node in enumerate(order):
-            place = node.place
-            if not place or node.op == "address" or place.area in (Area.OUTSIDE, Area.CONSTANT):
-                continue
-            if place.base:
-                self._unknown.append(position)
-                continue
-            for byte in range(place.offset, place.offset + place.size):
-                self._accesses[byte].append((position, node.op == "store"))
-            if node.op == "store" and place.size == size:
-                self.places[place.offset] = place
+            if (place := node.place) and node.op != "address":
+                self.use(place, position, node.op == "store")
+                if node.op == "store" and not place.base and place.size == size:
+                    self.places[place.offset] = place
 
     def around(self, place: Place, now: int) -> tuple[int, int]:
         """The place's last access before `now`, and its next if that is a store, or else 0."""
@@ -49,13 +43,16 @@ class _DeadBytes:
                 until, accesses[index][0] if index < len(accesses) and accesses[index][1] else 0
             )
         index = bisect_left(self._unknown, now)
-        if index < len(self._unknown) and self._unknown[index] < until:
+        if index < len(self._unknown) and self._unknown[index] <= until:
             return since, 0
         return max(since, *self._unknown[index - 1 : index] or [-1]), until
 
     def use(self, place: Place, position: int, stores: bool) -> None:
-        for byte in range(place.offset, place.offset + place.size):
-            insort(self._accesses[byte], (position, stores))
+        if not place.base:
+            for byte in range(place.offset, place.offset + place.size):
+                insort(self._accesses[byte], (position, stores))
+        elif place.area not in (Area.OUTSIDE, Area.CONSTANT):
+            insort(self._unknown, position)
 
 
 class Pressure:
@@ -118,8 +115,7 @@ class Pressure:
                 continue
             if place := self._still_lies(value, needed) or self._spill(value, now):
                 self.reloads.append(Reload(value, needed, place))
-                if not place.base:
-                    self._dead.use(place, needed, stores=False)
+                self._dead.use(place, needed, stores=False)
             else:
                 saved.add(value)
                 self.stores += 1

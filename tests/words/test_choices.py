@@ -99,3 +99,11 @@ def test_sliced_refuses_what_is_not_an_s_box(call, cause):
     source = BOX + f"export fn f(x: [u16; 4], t: [u8; 16]) -> u16 {{ return {call}[0] }}"
     with pytest.raises(InputError, match=cause):
         unit_of("cortex-m3", (), source)
+
+
+@pytest.mark.parametrize("cpu", CPUS)
+def test_a_branch_takes_the_flags_of_the_step_before_it(cpu):
+    tests = ["a * b", "a & 12", "a + 300", "a - b", "a >> 3", "u8(a) + u8(b)", "min(a, b) ^ b"]
+    body = "".join(f"if {test} == 0 {{ r[{i}] += 1 }}\n" for i, test in enumerate(tests))
+    check_source(f"export fn f(r: inout [u8; 8], a: public u16, b: public u16) {{\n{body}}}", cpu)
+    check_source(f"export fn f(r: inout [u8; 8], a: public u32, b: public u32) {{\n{body}}}", cpu)

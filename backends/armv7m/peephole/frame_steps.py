@@ -1,6 +1,6 @@
 """A frame's first store can open it, and its last load close it, by writing SP back."""
 
-from codegen.machine.code import Item, effects
+from codegen.machine.code import Item, effects, instructions
 from codegen.machine.ir import Note
 from codegen.target.operands import Mem, Reg
 from codegen.target.record import Instruction
@@ -12,8 +12,15 @@ _REACH = 255
 
 
 def fold_frame_steps(items: list[Item]) -> list[Item]:
+    addressed = any(map(_takes_address, instructions(items)))
     items = _folded(items, "sub", "str", -1)
+    if addressed:  # any later access might then be of the frame, which must not be closed yet
+        return items
     return _folded(items[::-1], "add", "ldr", 1)[::-1]
+
+
+def _takes_address(instruction: Instruction) -> bool:
+    return Reg(SP) in instruction.operands[1:] and instruction.operands[0] != Reg(SP)
 
 
 def _uses_stack(item: Instruction) -> bool:

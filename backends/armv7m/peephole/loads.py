@@ -15,6 +15,7 @@ from codegen.target.operands import Mem, Reg
 from codegen.target.record import Instruction
 
 from ..isa.encodings import GENERAL
+from ..isa.semantics import SP
 from ..isa.timing import LOADS, STORES
 
 _FURTHEST = 32
@@ -51,13 +52,19 @@ def _runs(items: list[Item]) -> Iterator[tuple[list[Line], list[Item]]]:
     for item in items:
         if isinstance(item, Note):
             note = item
-        elif isinstance(item, Instruction) and not (item.record.effect or item.condition):
+        elif isinstance(item, Instruction) and _may_move(item):
             run.append((note, item))
         else:
             unused = [note] if note and not (run and run[-1][0] is note) else []
             yield run, [*unused, item]
             run, note = [], None
     yield run, []
+
+
+def _may_move(instruction: Instruction) -> bool:
+    """Nothing passes a change of SP, since any pointer may lead into the frame."""
+    fixed = instruction.record.effect or instruction.condition
+    return not fixed and SP not in effects(instruction)[1]
 
 
 def _with_notes(lines: list[Line]) -> Iterator[Item]:
