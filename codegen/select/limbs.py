@@ -35,6 +35,8 @@ class LimbTiles:
         self.graph, self.context, self.target = graph, context, context.target
         self.bits, self.full = context.target.word_bits, graph.full
         self.for_size = context.options.opt == "size"
+        self.masked = False
+        """The words are shares, so no bit of one may pass through a flag that another uses."""
 
     def count(self, width: int) -> int:
         return -(-width // self.bits)

@@ -40,7 +40,7 @@ class Splitter(Operations):
         self, function: ir.Function, tiles: WordTiles, look_up: LookUp, tidy: bool = False
     ) -> None:
         super().__init__(function, tiles, fuses=not tidy)
-        self._tidy = tidy
+        self._tidy = tiles.masked = tidy
         self._look_up = look_up
         self._read_whole = None if tiles.KEEPS_WORDS_CLEAN or tidy else read_whole(function)
         self._offsets: dict[tuple[ir.Root, ir.Value | None], list[int]] = defaultdict(list)

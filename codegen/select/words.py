@@ -70,17 +70,14 @@ class WordTiles(LimbTiles):
         for word, low, width in parts:
             if width == 1 and (wanted >> position) & 1:
                 at, bit = divmod(position, self.bits)
-                result[at] = self.with_bit(result[at], bit, word[0], low)
+                alone = self.and_(self.shift_right(word[0], low), 1)
+                result[at] = self.or_(result[at], self.shift_left(alone, bit))
             elif (wanted >> position) & ((1 << width) - 1):
                 part = self.clean(word, width) if wanted >> (position + width) else word
                 moved = self.field(part, -position, count, wanted)
                 result = [self.or_(a, b) for a, b in zip(result, moved, strict=True)]
             position += width
         return result
-
-    def with_bit(self, limb: Limb, at: int, source: Limb, bit: int) -> Limb:
-        """A limb whose bit `at` is clear, with a bit of the source there."""
-        return self.or_(limb, self.shift_left(self.and_(self.shift_right(source, bit), 1), at))
 
     def shift(self, word: Limbs, width: int, amount: int, wanted: int = -1) -> list[Limb]:
         """Left, or right if the amount is negative."""

@@ -107,3 +107,13 @@ def test_a_branch_takes_the_flags_of_the_step_before_it(cpu):
     body = "".join(f"if {test} == 0 {{ r[{i}] += 1 }}\n" for i, test in enumerate(tests))
     check_source(f"export fn f(r: inout [u8; 8], a: public u16, b: public u16) {{\n{body}}}", cpu)
     check_source(f"export fn f(r: inout [u8; 8], a: public u32, b: public u32) {{\n{body}}}", cpu)
+
+
+def test_a_permutation_of_bits_takes_two_cycles_a_bit_on_avr():
+    source = """export fn f(x: u32) -> u32 {
+        var y: u32 = 0
+        const for i in 0..32 { y |= (x >> i & 1) << (11 * i + 5) % 32 }
+        return y
+    }"""
+    check_source(source, "atmega1284p")
+    assert unit_of("atmega1284p", (), source, allow="residue").costs["f"].cycles < 100

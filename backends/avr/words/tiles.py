@@ -1,6 +1,7 @@
 """Word tiles for AVR: shifts by `swap` and `mul` where they pay, and tables as aligned pages."""
 
 from codegen.select.graph import Area, Limb, Limbs, Node, Place, Sinking, ones
+from codegen.select.limbs import with_constant
 from codegen.select.stepwise import StepwiseTiles
 
 _PAGE = 256
@@ -27,10 +28,33 @@ class Tiles(StepwiseTiles):
     def swapped_limb(self, limb: Limb) -> Limb:
         return limb
 
-    def with_bit(self, limb: Limb, at: int, source: Limb, bit: int) -> Limb:
-        if isinstance(source, int) or not source.ones >> bit & 1 or (limb == 0 and bit == at):
-            return super().with_bit(limb, at, source, bit)
-        return self.graph.node("bld", limb, source, bits=ones(limb) | 1 << at, data=(at, bit))
+    def bitwise(self, op: str, a: Node, b: Limb, bits: int) -> Limb:
+        """A single bit goes in through the T flag, from wherever it first lay."""
+        if op != "and" and isinstance(b, Node) and not a.ones & b.ones and not self.masked:
+            for limb, single in ((a, b), (b, a)):
+                if single.ones.bit_count() == 1:
+                    at = single.ones.bit_length() - 1
+                    source, bit = self._origin(single, at)
+                    if source is not single:
+                        return self.graph.node("bld", limb, source, bits=bits, data=(at, bit))
+        return super().bitwise(op, a, b, bits)
+
+    def shifted(self, limb: Node, amount: int) -> Limb:
+        result = super().shifted(limb, amount)
+        if isinstance(result, Node) and result.number > limb.number:
+            self.graph.memo["shifted", result] = (limb, amount + self.bits)
+        return result
+
+    def _origin(self, limb: Node, bit: int) -> tuple[Node, int]:
+        """The limb, and the place in it, from which masks and shifts have brought a bit."""
+        source, mask = with_constant(limb, "and") or (0, 0)
+        if known := self.graph.memo.get(("shifted", limb)):
+            source, place = known[0], bit + self.bits - ones(known[1])
+        else:
+            place = bit if mask >> bit & 1 else -1
+        if isinstance(source, Node) and 0 <= place < self.bits:
+            return self._origin(source, place)
+        return limb, bit
 
     def product(self, a: Limb, b: Limb, whole: bool, secret: bool) -> tuple[Limb, Limb]:
         low, high = self.graph.several("mul", (a, b), self.product_bits(a, b))
