@@ -73,7 +73,8 @@ def _clauses(table: int, count: int) -> str:
 class Difference:
     """A polynomial in the nodes that is 0 modulo a power of two just if two words are equal.
 
-    Each step keeps that so. If no term is left, the words are equal.
+    Each step keeps that so. If no term is left, the words are equal. A variable goes by the
+    negative of its number, so that it comes after all that can be substituted for.
     """
 
     def __init__(self, graph: Graph, pairs: Sequence[tuple[int, int]]) -> None:
@@ -97,21 +98,27 @@ class Difference:
         elif terms.pop(monomial, 0) and not terms:
             del self.terms[top]
 
+    def _name(self, node: int) -> int:
+        return node if self.graph.gates[node] or node in self.graph.sums else -node
+
     def _add_literal(self, literal: int, weight: int) -> None:
         if literal & 1:
             self._add((), weight)
         if literal > 1:
-            self._add((literal >> 1,), -weight if literal & 1 else weight)
+            self._add((self._name(literal >> 1),), -weight if literal & 1 else weight)
 
     def substitute(self, node: int) -> bool:
         """Puts what a node is in place of it, wherever it is the latest; False for a variable."""
+        if node <= 0:
+            return False
         same, gate = self.graph.equal.get(node), self.graph.gates[node]
         if same is not None and same >> 1 < node:
             parts: list[tuple[tuple[int, ...], int]] = [((), 1)] if same & 1 else []
-            parts += [((same >> 1,), 1 - 2 * (same & 1))] if same > 1 else []
+            parts += [((self._name(same >> 1),), 1 - 2 * (same & 1))] if same > 1 else []
         elif gate:
+            names = (0, *map(self._name, gate[1:]))
             parts = [
-                (tuple([gate[at] for at in places]), weight)
+                (tuple([names[at] for at in places]), weight)
                 for places, weight in coefficients(gate[0], len(gate) - 1)
                 if weight & self.mask
             ]
@@ -122,7 +129,8 @@ class Difference:
         for monomial, weight in terms.items():
             rest = monomial[1:]
             for nodes, factor in parts:
-                product = tuple(sorted({*rest, *nodes}, reverse=True)) if rest else nodes
+                is_sorted = not rest and len(nodes) < 2
+                product = nodes if is_sorted else tuple(sorted({*rest, *nodes}, reverse=True))
                 self._add(product, weight * factor)
         return True
 
@@ -138,7 +146,7 @@ class Difference:
         polynomial = fact.polynomial()
         self.work += len(polynomial) + len(fact.digits)
         for monomial, weight in polynomial.items():
-            self._add(monomial, weight * factor)
+            self._add(tuple(sorted(map(self._name, monomial), reverse=True)), weight * factor)
         for at, digit in enumerate(fact.digits[:-1]):
             self._add_literal(digit, -factor << at)
         self._add_literal(fact.digits[-1], factor << (len(fact.digits) - 1))

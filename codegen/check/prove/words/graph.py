@@ -198,7 +198,7 @@ def evaluator(table: int, count: int) -> Callable[..., int]:
 
 @cache
 def coefficients(table: int, count: int) -> list[tuple[tuple[int, ...], int]]:
-    """A gate as a polynomial over the integers, in the places of its inputs, last first."""
+    """A gate as a polynomial over the integers, in the places of its inputs."""
     weights = [(table >> row) & 1 for row in range(1 << count)]
     for at in range(count):
         for row in range(1 << count):

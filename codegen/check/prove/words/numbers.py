@@ -187,7 +187,7 @@ def _digits_of_sum(graph: Graph, parts: tuple[Part, ...], constant: int) -> Digi
         is_signed = min(constant, *(w for w, _ in parts)) < 0 or any(each[-1] for each in factors)
         digits = [*map(graph.variable, samples), graph.variable(sign) if is_signed else 0]
     else:
-        digits = _adders(graph, _polynomial(parts, constant))
+        digits = _adders(graph, parts, constant)
     made = Sum(partial(_polynomial, parts, constant), digits)
     operands = {digit >> 1 for _, listed in parts for each in listed for digit in each}
     own = {digit >> 1 for digit in digits if digit > 1} - operands
@@ -212,14 +212,19 @@ def _columns(terms: Sequence[tuple[int, int]], low: int, high: int) -> list[list
     return columns
 
 
-def _adders(graph: Graph, polynomial: Weights) -> list[int]:
+def _adders(graph: Graph, parts: Sequence[Part], constant: int) -> list[int]:
     """Ripple carries. So a sum has the same gates whether it is made whole or limb by limb."""
-    low, terms = polynomial.pop(()), []
-    for monomial, weight in polynomial.items():
-        literal = graph.both(2 * monomial[0], 2 * monomial[-1]) if weight else 0
-        if literal:
-            terms.append((abs(weight), literal ^ (weight < 0)))
-            low += min(weight, 0)
+    low, terms = constant, []
+    for scale, factors in parts:
+        products = [(scale * weight, each) for weight, each in _weighted(factors[0])]
+        for digits in factors[1:]:
+            products = [
+                (a * b, graph.both(x, y)) for a, x in products for b, y in _weighted(digits)
+            ]
+        for weight, literal in products:
+            if literal > 1:
+                terms.append((abs(weight), literal ^ (weight < 0)))
+            low += min(weight, 0) if literal > 1 else weight * literal
     columns = _columns([*terms, (low, 1)], low, low + sum(weight for weight, _ in terms))
     observer, digits = graph.observer, []
     for at, column in enumerate(columns[: len(columns) - (low >= 0)]):

@@ -35,7 +35,10 @@ class Search:
     def __init__(self, graph: Graph, lanes: Lanes) -> None:
         self.graph, self.lanes, graph.observer = graph, lanes, self
         self.shares = Shares(graph) if lanes.is_masked else None
-        self.patience, self._glances = PATIENCE, MOST_GLANCES
+        # A masked adder has many partial carries that look like whole ones, and defeat algebra.
+        self._most_patience = PATIENCE * (20 if lanes.is_masked else 1)
+        self._thorough = THOROUGH // (30 if lanes.is_masked else 1)
+        self.patience, self._glances = self._most_patience, MOST_GLANCES
         self.first_doubt: int | None = None
         """The site of the first guess that long attempts neither proved nor refuted."""
         self.site: int | None = None
@@ -96,7 +99,7 @@ class Search:
             return False
         for other in others:
             if self.equate(2 * node, 2 * other, CONFLICTS):
-                self.patience = min(self.patience + 1, PATIENCE)
+                self.patience = min(self.patience + 1, self._most_patience)
                 return True
         self.patience -= 1
         self.counts["failed"] += 1
@@ -151,7 +154,7 @@ class Search:
             if fact and fact not in used and self._use(difference, fact):
                 used.add(fact)
                 budget += len(fact.digits) ** 2 * (self.graph.gates[node] is None)
-            elif not node or not difference.substitute(node):
+            elif not difference.substitute(node):
                 break
         self.counts["work"] += difference.work
         return difference.conclude()
@@ -180,9 +183,10 @@ class Search:
         if self._by_small_cut(first, second):
             self.counts["cases"] += 1
             return True
-        if self._join_tests(first >> 1, second >> 1) and self._by_algebra(pairs, QUICK):
+        has_joined = not self.shares and self._join_tests(first >> 1, second >> 1)
+        if has_joined and self._by_algebra(pairs, QUICK):
             return True
-        if self._by_algebra(pairs, THOROUGH):
+        if self._by_algebra(pairs, self._thorough):
             self.counts["algebra"] += 1
             return True
         return self._by_solver(first, second, conflicts)
