@@ -286,14 +286,16 @@ class Machine:
             self.compared += [index, room]
             # Modulo the size of memory, so that a count may run up to 0 from below.
             wrapped = region.extent - size - (index & (2 * half - 1))
-            is_inside = all(self.solver.implies_well(state.facts, each) for each in (index, room))
-            if not (is_inside or self.solver.implies(state.facts, wrapped)):
+            fits = all(self.solver.implies_well(state.facts, each) for each in (index, room))
+            if not (fits or self.solver.implies(state.facts, wrapped)):
                 detail = f"it is not shown that it {verb} within '{region.name}'"
                 self._doubt(state, place, detail, -1 - wrapped)
             return Place(region, range(memory.SPACING // 2), place.alignment, index)
         low = (state.top or 0) if region is self.stack else 0
         high = region.size - size if region else self.listing.last_constant
-        if state.facts and isinstance(index, Affine) and any(not u.taint for u in index.terms):
+        is_inside = region is None or low <= offsets.start and offsets.stop <= high + 1
+        is_public = isinstance(index, Affine) and any(not each.taint for each in index.terms)
+        if is_public and (state.facts or not is_inside):
             self.inspections += 1
             if region:
                 self.compared += [index - low, high - index]

@@ -217,10 +217,8 @@ def _adders(graph: Graph, parts: Sequence[Part], constant: int) -> list[int]:
     low, terms = constant, []
     for scale, factors in parts:
         products = [(scale * weight, each) for weight, each in _weighted(factors[0])]
-        for digits in factors[1:]:
-            products = [
-                (a * b, graph.both(x, y)) for a, x in products for b, y in _weighted(digits)
-            ]
+        for other in map(_weighted, factors[1:]):
+            products = [(a * b, graph.both(x, y)) for a, x in products for b, y in other]
         for weight, literal in products:
             if literal > 1:
                 terms.append((abs(weight), literal ^ (weight < 0)))
