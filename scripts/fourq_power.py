@@ -3,7 +3,7 @@
     python -m scripts.fourq_power attack [DIGITS]    # correlation, on plain and protected code
     python -m scripts.fourq_power t-test [TRACES [PART]]    # fixed against random keys
 
-PART is loop (the whole main loop), column (its first), decomposition or reduction.
+PART is loop (the whole main loop), column (one trip of it), decomposition or reduction.
 
 The attacker has the code and chooses the public keys, but knows none of the device's randomness.
 """
@@ -35,10 +35,11 @@ MINUS_CHI = -0x18C475353519268C4C2510AB53B51ECB3688CA09EF0E885DC7F2B7CDFD2A88 * 
 COLUMNS = 62
 TARGET = find_target(cpu="cortex-m4")
 MEASURES = ("blind_point", "randomize_coordinates", "randomize_scalar")
-# The function that is watched, with its callees, and for how many of its instructions.
+# The function that is watched, with its callees, and which of its instructions. The column is one
+# in which even the unrandomised scalar has bits, so that the control can leak.
 PARTS = {
     "loop": ("blinded_walk", None),
-    "column": ("blinded_walk", 5000),
+    "column": ("blinded_walk", range(80_000, 86_000)),
     "decomposition": ("randomized_rows", None),
     "reduction": ("reduce_share", None),
 }
@@ -151,13 +152,13 @@ def correlation_of_right_key(sk: bytes, measures: Sequence[str]) -> tuple[float,
 
 
 def t_test(traces: int, part: str) -> Assessment:
-    within, instructions = PARTS[part]
+    within, window = PARTS[part]
     subject, given = _protected(MEASURES)
     (function,) = subject.program.exports
     settings = Settings(traces, given=given, varied=("sk",), within=within)
     # The run ends with its window, which saves simulating what follows.
-    count = instructions or max(Experiment(subject, function, settings).recording.steps) + 1
-    return Experiment(subject, function, replace(settings, window=range(count))).assess()
+    window = window or range(max(Experiment(subject, function, settings).recording.steps) + 1)
+    return Experiment(subject, function, replace(settings, window=window)).assess()
 
 
 def main(what: str = "", size: str = "", part: str = "loop") -> int:
