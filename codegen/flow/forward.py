@@ -14,8 +14,8 @@ from .builder import Builder, like
 from .ir import Address, Carried, Const, Operand, Value
 from .rewrite import Rewriter
 
-# A load is shared only with one this few statements back. Loading again is cheaper than holding.
-_RELOAD_DISTANCE = 12
+# A loaded word is held only while it is read this often, in statements. Else it is loaded again.
+_RELOAD_DISTANCE = 16
 
 
 class _Byte(NamedTuple):
@@ -122,6 +122,7 @@ class Forwarder(Rewriter):
             byte = content.get((address.index, offset))
             if byte is None or (byte.loaded and self.statements - byte.time > _RELOAD_DISTANCE):
                 return None
+            content[address.index, offset] = byte._replace(time=self.statements)
             if runs and runs[-1][0] is byte.word and sum(runs[-1][1:]) == byte.position:
                 runs[-1] = (byte.word, runs[-1][1], runs[-1][2] + 1)
             else:

@@ -28,7 +28,7 @@ USUAL_BUDGET = 4096
 USUAL_GROWTH = 2.5
 _SIZE_GROWTH = 1.06  # the same under --opt size, for cycles that come very cheap
 _RETREAT = 0.97  # a second plan aims a little lower than the first one's error suggests
-_CAUTION = 0.9  # the share of a budget that is planned for, as sizes are only estimated
+_CAUTION = 0.96  # the share of a budget that is planned for, as sizes are only estimated
 # The share of its cycles that an op must save for its flash to double.
 _FOR_SPEED, _WITHIN_A_BUDGET, _FOR_SIZE = 0.11, 0.01, 6.0
 _SMALL_OP = 2048  # bytes; a smaller op pays for flash as if it had this much
