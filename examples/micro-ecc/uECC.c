@@ -1,7 +1,8 @@
 /* micro-ecc's calls on the unit `p256`, which the Makefile shows how to build. Compile with
- * -ffunction-sections and link with --gc-sections, so that the ops that are not called take no flash.
+ * -ffunction-sections and link with --gc-sections, so that unused ops take no flash.
  *
- * Each result goes through a buffer of its own, since the unit's outputs may not overlap its inputs. */
+ * Each result goes through a buffer of its own, since an op's output may not overlap its inputs.
+ */
 #include "uECC.h"
 
 #include <string.h>

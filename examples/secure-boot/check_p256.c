@@ -1,4 +1,5 @@
-/* ECDSA on P-256 with SHA-256. openssl writes the signature in DER: SEQUENCE { r INTEGER, s INTEGER }. */
+/* ECDSA on P-256 with SHA-256. openssl writes the signature in DER:
+ * SEQUENCE { r INTEGER, s INTEGER }. */
 #include "boot.h"
 #include "verify.h"
 

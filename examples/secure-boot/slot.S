@@ -1,4 +1,4 @@
-/* The vendor's key belongs to the bootloader. The signature and the image are what an update writes. */
+/* The vendor's key belongs to the bootloader. An update writes the signature and the image. */
 #ifdef __AVR__
         .section .progmem.slot, "a"
 #else
