@@ -47,6 +47,7 @@ class Hardener:
             conventions.ORDER,
             {*conventions.PRESERVED, *conventions.CONSTANTS, *sum(signature.results, ())},
             conventions.FRAME_POINTER,
+            self._target.core.leakage.NEIGHBOURS,
         )
         self._items = list(items)
         self._cell: tuple[Mem, int] | None = None

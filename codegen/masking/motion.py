@@ -17,9 +17,13 @@ _FLAG_HORIZON, _LONGEST_RENAMED = 200, 120
 
 class Motion:
     def __init__(
-        self, registers: Sequence[int], kept: Collection[int], frame: Collection[int]
+        self, registers: Sequence[int], kept: Collection[int], frame: Collection[int], apart: bool
     ) -> None:
-        """`kept` are the registers that are live at the return."""
+        """`kept` are the registers that are live at the return.
+
+        With `apart`, a result moves only to an even register, so that it has no share beside it.
+        """
+        self._targets = [register for register in registers if not (apart and register % 2)]
         self._registers, self._kept, self._frame = registers, kept, set(frame)
 
     def dead(self, items: list[Item], start: int, among: Iterable[int] | None = None) -> list[int]:
@@ -94,7 +98,7 @@ class Motion:
         last = max(readers, default=at)
         busy = {number for each in instructions(items[start:last]) for number in effects(each)[1]}
         for number in self.dead(
-            items, start, (r for r in self._registers if r not in {*busy, old.number})
+            items, start, (r for r in self._targets if r not in {*busy, old.number})
         ):
             code, new = list(items), Reg(number)
             code[at] = _with_operand(first, index, new)
@@ -125,7 +129,7 @@ class Motion:
         if (index := _target(first)) is None:
             return
         [own] = effects(first)[1]
-        for number in self.dead(items, at + 1):
+        for number in self.dead(items, at + 1, self._targets):
             if number != own and number in first.record.roles[index].registers:
                 detour = _with_operand(first, index, Reg(number))
                 yield [*items[:at], detour, move(own, number), *items[at + 1 :]]
