@@ -24,7 +24,7 @@
 #endif
         .cfi_sections .debug_frame
 
-/* fp2inv: 136462 cycles, 762 bytes of flash, 138 bytes of stack, interrupts masked for at most 3 */
+/* fp2inv: 136463 cycles, 762 bytes of flash, 138 bytes of stack, interrupts masked for at most 3 */
 /* codegen: export fp2inv */
 /* codegen: argument out out size=32 */
 /* codegen: argument a in size=32 */
@@ -113,35 +113,35 @@ fp2inv:
         .cfi_def_cfa_offset 105
         out     63, r0
         /* -a[1] */
-        movw    r18, r28
-        subi    r18, 0xfa
-        sbci    r19, 0xff
         movw    r26, r22
         adiw    r26, 16
-        movw    r20, r22
-        mov     r9, r24
-        mov     r10, r25
+        mov     r19, r22
+        mov     r20, r23
+        mov     r21, r24
+        mov     r9, r25
         movw    r22, r26
-        movw    r24, r18
+        movw    r24, r28
+        adiw    r24, 6
         call    Fp_neg_ed9e0d6c
         /* a[0] * a[0] */
+        std     Y+1, r19
+        std     Y+2, r20
+        std     Y+3, r21
+        std     Y+4, r9
+        mov     r22, r19
+        mov     r23, r20
         movw    r24, r28
         adiw    r24, 22
-        std     Y+1, r20
-        std     Y+2, r21
-        std     Y+3, r9
-        std     Y+4, r10
-        movw    r22, r20
         call    Fp_sqr_c6553878
         /* a[1] * a[1] */
-        movw    r24, r28
-        adiw    r24, 38
         ldd     r26, Y+1
         ldd     r27, Y+2
         mov     r0, r26
         mov     r2, r27
         adiw    r26, 16
         movw    r22, r26
+        movw    r24, r28
+        adiw    r24, 38
         call    Fp_sqr_c6553878
         /* norm = a[0] * a[0] + a[1] * a[1] */
         movw    r24, r28
@@ -200,9 +200,9 @@ fp2inv:
         sbci    r23, 0xff
         ldi     r18, 4
 .Lfp2inv_1:
+        std     Y+5, r18
         movw    r24, r28
         adiw    r24, 54
-        std     Y+5, r18
         call    Fp_sqr_c6553878
         movw    r22, r28
         subi    r22, 0xca
@@ -226,9 +226,9 @@ fp2inv:
         sbci    r23, 0xff
         ldi     r18, 8
 .Lfp2inv_2:
+        std     Y+5, r18
         movw    r24, r28
         adiw    r24, 54
-        std     Y+5, r18
         call    Fp_sqr_c6553878
         movw    r22, r28
         subi    r22, 0xca
@@ -249,12 +249,12 @@ fp2inv:
         /* power(norm^(2^16 - 1)) */
         ldi     r18, 8
 .Lfp2inv_3:
+        std     Y+5, r18
         movw    r24, r28
         adiw    r24, 54
         movw    r22, r28
         subi    r22, 0xca
         sbci    r23, 0xff
-        std     Y+5, r18
         call    Fp_sqr_c6553878
         ldd     r18, Y+5
         subi    r18, 1
@@ -292,9 +292,9 @@ fp2inv:
         sbci    r23, 0xff
         ldi     r18, 25
 .Lfp2inv_4:
+        std     Y+5, r18
         movw    r24, r28
         adiw    r24, 54
-        std     Y+5, r18
         call    Fp_sqr_c6553878
         movw    r22, r28
         subi    r22, 0xca
@@ -318,10 +318,10 @@ fp2inv:
         sbci    r23, 0xff
         ldi     r18, 50
 .Lfp2inv_5:
+        std     Y+5, r18
         movw    r24, r28
         subi    r24, 0xba
         sbci    r25, 0xff
-        std     Y+5, r18
         call    Fp_sqr_c6553878
         movw    r22, r28
         subi    r22, 0xba
@@ -342,12 +342,12 @@ fp2inv:
         /* power(norm^(2^100 - 1)) */
         ldi     r18, 25
 .Lfp2inv_6:
+        std     Y+5, r18
         movw    r24, r28
         adiw    r24, 54
         movw    r22, r28
         subi    r22, 0xca
         sbci    r23, 0xff
-        std     Y+5, r18
         call    Fp_sqr_c6553878
         ldd     r18, Y+5
         subi    r18, 1
@@ -387,13 +387,13 @@ fp2inv:
         sbci    r21, 0xff
         call    Fp_mul_e35bcf18
         /* a[0] * (norm^(2^127 - 3)) */
+        ldd     r22, Y+1
+        ldd     r23, Y+2
         movw    r24, r28
         adiw    r24, 38
         movw    r20, r28
         subi    r20, 0xea
         sbci    r21, 0xff
-        ldd     r22, Y+1
-        ldd     r23, Y+2
         call    Fp_mul_e35bcf18
         /* -a[1] * (norm^(2^127 - 3)) */
         movw    r24, r28
@@ -406,14 +406,14 @@ fp2inv:
         sbci    r21, 0xff
         call    Fp_mul_e35bcf18
         /* result = construct(a[0] * (norm^(2^127 - 3)), -a[1] * (norm^(2^127 - 3))) */
+        ldd     r24, Y+3
+        ldd     r25, Y+4
         movw    r22, r28
         subi    r22, 0xda
         sbci    r23, 0xff
         movw    r20, r28
         subi    r20, 0xfa
         sbci    r21, 0xff
-        ldd     r24, Y+3
-        ldd     r25, Y+4
         call    Fp2_construct_da9bb077
         subi    r28, 0xab
         sbci    r29, 0xff

@@ -58,7 +58,7 @@ typedef char codegen_size_of_Fp2[sizeof(Fp2) == 32 ? 1 : -1];
  * out  secret Fp2; written; 32 bytes, any alignment; may be the same object as a
  * a    secret Fp2; read; 32 bytes, any alignment
  * Takes 138 bytes of stack, and no other RAM.
- * Time: 136462 cycles.
+ * Time: 136463 cycles.
  * It masks interrupts for at most 3 cycles at a stretch. */
 void fp2inv(Fp2 *out, const Fp2 *a);
 #endif

@@ -24,7 +24,7 @@
 #endif
         .cfi_sections .debug_frame
 
-/* fp2mul: 7157 cycles, 292 bytes of flash, 101 bytes of stack, interrupts masked for at most 3 */
+/* fp2mul: 7139 cycles, 286 bytes of flash, 100 bytes of stack, interrupts masked for at most 3 */
 /* codegen: export fp2mul */
 /* codegen: argument out out size=32 */
 /* codegen: argument a in size=32 */
@@ -114,44 +114,42 @@ fp2mul:
         .cfi_def_cfa_offset 58
         out     63, r0
         /* a[0] + a[1] */
-        movw    r18, r28
-        subi    r18, 0xf9
-        sbci    r19, 0xff
         movw    r26, r22
         adiw    r26, 16
         movw    r16, r20
         std     Y+1, r24
         std     Y+2, r25
         movw    r20, r26
-        movw    r24, r18
+        movw    r24, r28
+        adiw    r24, 7
         call    Fp_add_4f61e817
         /* b[0] + b[1] */
-        movw    r24, r28
-        adiw    r24, 23
         movw    r26, r16
         adiw    r26, 16
         std     Y+3, r22
         std     Y+4, r23
         movw    r20, r26
         movw    r22, r16
+        movw    r24, r28
+        adiw    r24, 23
         call    Fp_add_4f61e817
         /* (a[0] + a[1]) * (b[0] + b[1]) */
+        std     Y+5, r16
+        std     Y+6, r17
         movw    r30, r28
         adiw    r30, 7
         movw    r26, r28
         adiw    r26, 7
         movw    r24, r28
         adiw    r24, 23
-        std     Y+5, r16
-        std     Y+6, r17
         call    Fp_mul_534ae4c6
         /* a[0] * b[0] */
-        movw    r30, r28
-        adiw    r30, 23
         ldd     r24, Y+5
         ldd     r25, Y+6
         ldd     r26, Y+3
         ldd     r27, Y+4
+        movw    r30, r28
+        adiw    r30, 23
         call    Fp_mul_534ae4c6
         /* a[1] * b[1] */
         ldd     r26, Y+3
@@ -183,10 +181,10 @@ fp2mul:
         sbci    r23, 0xff
         call    Fp_sub_3dfba9eb
         /* result[0] = a[0] * b[0] - a[1] * b[1] */
+        movw    r24, r20
         movw    r22, r28
         subi    r22, 0xe9
         sbci    r23, 0xff
-        movw    r24, r20
         call    Fp_sub_3dfba9eb
         adiw    r28, 38
         in      r0, 63
@@ -205,7 +203,6 @@ fp2mul:
         push    r1
         dec     r26
         brne    .Lfp2mul_1
-        push    r1
         in      r0, 63
         cli
         out     61, r30
@@ -375,7 +372,7 @@ Fp_add_4f61e817:
         .cfi_endproc
         .size   Fp_add_4f61e817, . - Fp_add_4f61e817
 
-/* Fp_mul_534ae4c6: 1985 cycles, 90 bytes of flash, 43 bytes of stack, interrupts masked for at most 3 */
+/* Fp_mul_534ae4c6: 1980 cycles, 86 bytes of flash, 42 bytes of stack, interrupts masked for at most 3 */
         .section .text.Fp_mul_534ae4c6,"ax",@progbits
         .type   Fp_mul_534ae4c6, @function
 Fp_mul_534ae4c6:
@@ -396,30 +393,28 @@ Fp_mul_534ae4c6:
         .cfi_def_cfa_offset 38
         out     63, r0
         /* t = 0 */
-        movw    r18, r28
-        subi    r18, 0xfd
-        sbci    r19, 0xff
         mov     r0, r24
-        mov     r20, r25
-        mov     r21, r30
-        mov     r22, r31
-        movw    r24, r18
+        mov     r18, r25
+        mov     r19, r30
+        mov     r20, r31
+        movw    r24, r28
+        adiw    r24, 3
         call    product_clear_bdefa59e
         /* t += 16 bytes of one factor, times the other */
-        movw    r30, r28
-        adiw    r30, 3
-        std     Y+1, r21
-        std     Y+2, r22
+        std     Y+1, r19
+        std     Y+2, r20
         movw    r24, r26
         mov     r26, r0
-        mov     r27, r20
+        mov     r27, r18
+        movw    r30, r28
+        adiw    r30, 3
         call    product_row_80d4c199
         /* r = t mod p */
+        ldd     r24, Y+1
+        ldd     r25, Y+2
         movw    r22, r28
         subi    r22, 0xfd
         sbci    r23, 0xff
-        ldd     r24, Y+1
-        ldd     r25, Y+2
         call    product_finish_4b7d74dc
         adiw    r28, 34
         in      r0, 63
@@ -563,7 +558,7 @@ product_clear_bdefa59e:
         .cfi_endproc
         .size   product_clear_bdefa59e, . - product_clear_bdefa59e
 
-/* product_row_80d4c199: 1726 cycles, 392 bytes of flash, 5 bytes of stack */
+/* product_row_80d4c199: 1722 cycles, 388 bytes of flash, 4 bytes of stack */
         .section .text.product_row_80d4c199,"ax",@progbits
         .type   product_row_80d4c199, @function
 product_row_80d4c199:
@@ -576,12 +571,8 @@ product_row_80d4c199:
         .cfi_offset 29, -3
         /* t += x * y, 8 bytes of x at a time */
         movw    r28, r24
-        push    r31
-        .cfi_def_cfa_offset 5
-        ldi     r31, 2
-        mov     r2, r31
-        pop     r31
-        .cfi_def_cfa_offset 4
+        ldi     r18, 2
+        mov     r2, r18
 .Lproduct_row_80d4c199_1:
         ld      r3, Y+
         ld      r4, Y+

@@ -52,14 +52,14 @@ typedef char codegen_size_of_Fp2[sizeof(Fp2) == 32 ? 1 : -1];
 
 #ifndef CODEGEN_OP_fp2mul
 #define CODEGEN_OP_fp2mul
-#define FP2MUL_STACK_BYTES 101
+#define FP2MUL_STACK_BYTES 100
 /* The product in GF(p^2).
  *
  * out  secret Fp2; written; 32 bytes, any alignment; may be the same object as a or b
  * a    secret Fp2; read; 32 bytes, any alignment
  * b    secret Fp2; read; 32 bytes, any alignment
- * Takes 101 bytes of stack, and no other RAM.
- * Time: 7157 cycles.
+ * Takes 100 bytes of stack, and no other RAM.
+ * Time: 7139 cycles.
  * It masks interrupts for at most 3 cycles at a stretch. */
 void fp2mul(Fp2 *out, const Fp2 *a, const Fp2 *b);
 #endif

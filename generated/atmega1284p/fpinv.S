@@ -23,7 +23,7 @@
 #endif
         .cfi_sections .debug_frame
 
-/* fpinv: 131308 cycles, 604 bytes of flash, 106 bytes of stack, interrupts masked for at most 3 */
+/* fpinv: 131307 cycles, 600 bytes of flash, 106 bytes of stack, interrupts masked for at most 3 */
 /* codegen: export fpinv */
 /* codegen: argument out out size=16 */
 /* codegen: argument a in size=16 */
@@ -100,23 +100,21 @@ fpinv:
         .cfi_def_cfa_offset 73
         out     63, r0
         /* a^2 = a * a */
-        movw    r18, r28
-        subi    r18, 0xfa
-        sbci    r19, 0xff
         std     Y+1, r22
         std     Y+2, r23
         std     Y+3, r24
         std     Y+4, r25
-        movw    r24, r18
+        movw    r24, r28
+        adiw    r24, 6
         call    Fp_sqr_c6553878
         /* a^3 = a * a^2 */
+        ldd     r22, Y+1
+        ldd     r23, Y+2
         movw    r24, r28
         adiw    r24, 6
         movw    r20, r28
         subi    r20, 0xfa
         sbci    r21, 0xff
-        ldd     r22, Y+1
-        ldd     r23, Y+2
         call    Fp_mul_e35bcf18
         /* a^3 * a^3 */
         movw    r24, r28
@@ -148,9 +146,9 @@ fpinv:
         sbci    r23, 0xff
         ldi     r18, 4
 .Lfpinv_1:
+        std     Y+5, r18
         movw    r24, r28
         adiw    r24, 22
-        std     Y+5, r18
         call    Fp_sqr_c6553878
         movw    r22, r28
         subi    r22, 0xea
@@ -174,9 +172,9 @@ fpinv:
         sbci    r23, 0xff
         ldi     r18, 8
 .Lfpinv_2:
+        std     Y+5, r18
         movw    r24, r28
         adiw    r24, 22
-        std     Y+5, r18
         call    Fp_sqr_c6553878
         movw    r22, r28
         subi    r22, 0xea
@@ -197,12 +195,12 @@ fpinv:
         /* power(a^(2^16 - 1)) */
         ldi     r18, 8
 .Lfpinv_3:
+        std     Y+5, r18
         movw    r24, r28
         adiw    r24, 22
         movw    r22, r28
         subi    r22, 0xea
         sbci    r23, 0xff
-        std     Y+5, r18
         call    Fp_sqr_c6553878
         ldd     r18, Y+5
         subi    r18, 1
@@ -225,13 +223,13 @@ fpinv:
         sbci    r23, 0xff
         call    Fp_sqr_c6553878
         /* a^(2^25 - 1) = ((a^(2^24 - 1)) * (a^(2^24 - 1))) * a */
+        ldd     r20, Y+1
+        ldd     r21, Y+2
         movw    r24, r28
         adiw    r24, 6
         movw    r22, r28
         subi    r22, 0xfa
         sbci    r23, 0xff
-        ldd     r20, Y+1
-        ldd     r21, Y+2
         call    Fp_mul_e35bcf18
         /* power(a^(2^25 - 1)) */
         movw    r22, r28
@@ -239,9 +237,9 @@ fpinv:
         sbci    r23, 0xff
         ldi     r18, 25
 .Lfpinv_4:
+        std     Y+5, r18
         movw    r24, r28
         adiw    r24, 22
-        std     Y+5, r18
         call    Fp_sqr_c6553878
         movw    r22, r28
         subi    r22, 0xea
@@ -265,9 +263,9 @@ fpinv:
         sbci    r23, 0xff
         ldi     r18, 50
 .Lfpinv_5:
+        std     Y+5, r18
         movw    r24, r28
         adiw    r24, 38
-        std     Y+5, r18
         call    Fp_sqr_c6553878
         movw    r22, r28
         subi    r22, 0xda
@@ -288,12 +286,12 @@ fpinv:
         /* power(a^(2^100 - 1)) */
         ldi     r18, 25
 .Lfpinv_6:
+        std     Y+5, r18
         movw    r24, r28
         adiw    r24, 22
         movw    r22, r28
         subi    r22, 0xea
         sbci    r23, 0xff
-        std     Y+5, r18
         call    Fp_sqr_c6553878
         ldd     r18, Y+5
         subi    r18, 1
@@ -323,13 +321,13 @@ fpinv:
         sbci    r23, 0xff
         call    Fp_sqr_c6553878
         /* a^(2^127 - 3) = step 21 * a */
-        movw    r22, r28
-        subi    r22, 0xfa
-        sbci    r23, 0xff
         ldd     r20, Y+1
         ldd     r21, Y+2
         ldd     r24, Y+3
         ldd     r25, Y+4
+        movw    r22, r28
+        subi    r22, 0xfa
+        sbci    r23, 0xff
         call    Fp_mul_e35bcf18
         adiw    r28, 53
         in      r0, 63

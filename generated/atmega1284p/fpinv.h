@@ -47,7 +47,7 @@ typedef char codegen_size_of_Fp[sizeof(Fp) == 16 ? 1 : -1];
  * out  secret Fp; written; 16 bytes, any alignment; may be the same object as a
  * a    secret Fp; read; 16 bytes, any alignment
  * Takes 106 bytes of stack, and no other RAM.
- * Time: 131308 cycles.
+ * Time: 131307 cycles.
  * It masks interrupts for at most 3 cycles at a stretch. */
 void fpinv(Fp *out, const Fp *a);
 #endif

@@ -53,13 +53,13 @@ typedef char codegen_size_of_Fp2[sizeof(Fp2) == 32 ? 1 : -1];
 
 #ifndef CODEGEN_OP_fp2inv
 #define CODEGEN_OP_fp2inv
-#define FP2INV_STACK_BYTES 176
+#define FP2INV_STACK_BYTES 180
 /* The inverse in GF(p^2), and 0 for 0.
  *
  * out  secret Fp2; written; 32 bytes, aligned to 4; may be the same object as a
  * a    secret Fp2; read; 32 bytes, aligned to 4
- * Takes 176 bytes of stack, and no other RAM.
- * Time: 25524 cycles.
+ * Takes 180 bytes of stack, and no other RAM.
+ * Time: 25249 cycles.
  * It never masks interrupts. */
 void fp2inv(Fp2 *out, const Fp2 *a);
 #endif

@@ -20,7 +20,7 @@
         .thumb
         .cfi_sections .debug_frame
 
-/* fp2mul: 851 cycles, 2690 bytes of flash, 148 bytes of stack */
+/* fp2mul: 841 cycles, 2642 bytes of flash, 148 bytes of stack */
 /* codegen: export fp2mul */
 /* codegen: argument out out size=32 align=4 */
 /* codegen: argument a in size=32 align=4 */
@@ -96,726 +96,713 @@ fp2mul:
         adcs    r5, r5, r7
         str     r5, [sp, #92]
         /* a[0] * b[0] */
-        ldrh    r4, [r1, #2]
-        ldrh    r3, [r1, #6]
-        ldrh    r7, [r1, #10]
-        ldrh    r6, [r1, #14]
+        ldrh    r4, [r1]
+        ldrh    r3, [r1, #4]
+        ldrh    r7, [r1, #8]
+        ldrh    r6, [r1, #12]
         ldrh    r5, [r2]
         ldrh    r12, [r2, #4]
         ldrh    r0, [r2, #8]
-        ldrh    r11, [r2, #12]
+        ldrh    r9, [r2, #12]
         mul     r8, r5, r4
         mul     lr, r5, r3
         mul     r10, r5, r7
+        str     r8, [sp, #4]
         muls    r5, r6, r5
-        mul     r9, r12, r4
-        adds    lr, lr, r9
-        mul     r9, r12, r3
-        adcs    r10, r10, r9
-        mul     r9, r12, r7
-        adcs    r5, r5, r9
+        mul     r8, r12, r4
+        adds    lr, lr, r8
+        mul     r11, r12, r3
+        adcs    r10, r10, r11
+        mul     r8, r12, r7
+        adcs    r5, r5, r8
         mul     r12, r12, r6
         adcs    r12, r12, #0
-        mul     r9, r0, r4
-        adds    r9, r10, r9
+        mul     r11, r0, r4
+        adds    r11, r10, r11
         mul     r10, r0, r3
         adcs    r5, r5, r10
         mul     r10, r0, r7
         adcs    r12, r12, r10
         mul     r0, r0, r6
         adcs    r0, r0, #0
-        mul     r4, r11, r4
+        mul     r4, r9, r4
         adds    r4, r5, r4
-        mul     r3, r11, r3
+        mul     r3, r9, r3
         adcs    r3, r12, r3
-        str     r3, [sp, #16]
-        mul     r7, r11, r7
+        mul     r7, r9, r7
         adcs    r7, r7, r0
-        str     r7, [sp, #12]
-        mul     r6, r11, r6
+        str     r7, [sp, #16]
+        mul     r6, r9, r6
         adcs    r6, r6, #0
-        str     r6, [sp, #8]
-        ldrh    r5, [r1]
-        ldrh    r10, [r1, #4]
-        ldrh    r12, [r1, #8]
-        ldrh    r0, [r1, #12]
-        ldrh    r11, [r2, #2]
-        ldrh    r3, [r2, #6]
-        str     r1, [sp, #4]
-        mul     r6, r11, r5
-        mul     r7, r11, r10
-        mul     r1, r11, r12
-        mul     r11, r11, r0
-        adds    r6, r6, r8
-        str     r6, [sp, #20]
-        mul     r6, r3, r5
-        adcs    r7, r7, r6
-        mul     r6, r3, r10
-        adcs.w  r1, r1, r6
-        mul     r6, r3, r12
-        adcs    r11, r11, r6
-        mul     r3, r3, r0
-        adcs    r3, r3, #0
-        ldrh    r8, [r2, #10]
-        ldrh.w  r6, [r2, #14]
-        adds    r7, r7, lr
-        mul     lr, r8, r5
-        adcs    r1, r1, lr
-        mul     lr, r8, r10
-        adcs    r11, r11, lr
-        mul     lr, r8, r12
-        adcs    r3, r3, lr
+        str     r6, [sp, #12]
+        ldrh    r5, [r1, #2]
+        ldrh    r10, [r1, #6]
+        ldrh    r12, [r1, #10]
+        ldrh    r0, [r1, #14]
+        ldrh    r9, [r2, #2]
+        ldrh    r8, [r2, #6]
+        str     r1, [sp, #8]
+        mul     r1, r9, r5
+        mul     r6, r9, r10
+        mul     r7, r9, r12
+        mul     r9, r9, r0
+        adds    r1, r1, lr
+        str     r1, [sp, #20]
+        mul     r1, r8, r5
+        adcs    r6, r6, r1
+        mul     r1, r8, r10
+        adcs.w  r7, r7, r1
+        mul     r1, r8, r12
+        adcs    r9, r9, r1
         mul     r8, r8, r0
         adcs    r8, r8, #0
-        adds    r9, r1, r9
-        mul     r5, r6, r5
-        adcs    r5, r11, r5
-        mul     r1, r6, r10
-        adcs.w  r1, r3, r1
-        mul     r3, r6, r12
-        adcs    r3, r8, r3
-        mul     r6, r6, r0
-        str     r9, [sp, #28]
-        adcs    r6, r6, #0
-        str     r7, [sp, #32]
-        adds    r4, r5, r4
-        str     r4, [sp, #24]
-        ldr     lr, [sp, #16]
-        ldr     r5, [sp, #12]
-        ldr     r0, [sp, #8]
-        ldr     r4, [sp, #4]
-        adcs    r1, r1, lr
-        str     r1, [sp, #16]
-        adcs    r3, r3, r5
-        str     r3, [sp, #12]
-        adcs    r6, r6, r0
-        str.w   r6, [sp, #8]
-        ldrh    lr, [r4]
-        ldrh    r9, [r4, #4]
-        ldrh    r10, [r4, #8]
-        ldrh    r12, [r4, #12]
-        ldrh    r8, [r2]
-        ldrh    r11, [r2, #4]
-        ldrh    r0, [r2, #8]
-        ldrh    r7, [r2, #12]
-        mul     r6, r8, lr
-        mul     r3, r8, r9
-        mul     r1, r8, r10
-        mul     r8, r8, r12
-        str     r6, [sp, #36]
-        mul     r5, r11, lr
-        adds    r5, r3, r5
-        mul     r3, r11, r9
-        adcs.w  r1, r1, r3
-        mul     r3, r11, r10
-        adcs    r3, r8, r3
-        mul     r11, r11, r12
-        adcs    r11, r11, #0
+        ldrh    lr, [r2, #10]
+        ldrh    r1, [r2, #14]
+        adds    r11, r6, r11
+        mul     r6, lr, r5
+        adcs    r7, r7, r6
+        mul     r6, lr, r10
+        adcs    r6, r9, r6
+        mul     r9, lr, r12
+        adcs    r8, r8, r9
+        mul     lr, lr, r0
+        adcs    lr, lr, #0
+        adds    r4, r7, r4
+        mul     r7, r1, r5
+        adcs    r6, r6, r7
+        str.w   r4, [sp, #32]
+        mul     r7, r1, r10
+        adcs    r8, r8, r7
+        mul     r7, r1, r12
+        adcs    r7, lr, r7
+        mul     r1, r1, r0
+        adcs    r1, r1, #0
+        adds    r3, r6, r3
+        str     r3, [sp, #28]
+        ldrd    r6, r9, [sp, #12]
+        ldrh    r3, [r2]
+        ldrh    lr, [r2, #4]
+        ldrh    r4, [r2, #8]
+        adcs    r8, r8, r9
+        str     r8, [sp, #24]
+        adcs    r7, r7, r6
+        str     r7, [sp, #16]
+        adcs    r1, r1, #0
+        str.w   r1, [sp, #12]
+        mul     r8, r3, r5
+        mul     r1, r3, r10
+        mul     r7, r3, r12
+        mul     r6, r3, r0
+        str     r11, [sp, #36]
+        mul     r3, lr, r5
+        adds    r1, r1, r3
+        mul     r3, lr, r10
+        adcs    r7, r7, r3
+        mul     r3, lr, r12
+        adcs.w  r6, r6, r3
+        mul     lr, lr, r0
+        adcs    lr, lr, #0
+        ldrh    r9, [r2, #12]
+        ldr     r11, [sp, #8]
+        mul     r3, r4, r5
+        adds    r3, r7, r3
+        mul     r7, r4, r10
+        adcs    r6, r6, r7
+        mul     r7, r4, r12
+        adcs    r7, lr, r7
+        mul     r4, r4, r0
+        adcs    r4, r4, #0
+        mul     r5, r9, r5
+        adds.w  r5, r6, r5
+        mul     r10, r9, r10
+        adcs    r10, r7, r10
+        str     r10, [sp, #48]
+        mul     r12, r9, r12
+        adcs    r12, r4, r12
+        str     r12, [sp, #44]
+        mul     r9, r9, r0
+        adcs    r9, r9, #0
+        str     r9, [sp, #40]
+        ldrh    r7, [r11]
+        ldrh    lr, [r11, #4]
+        ldrh    r4, [r11, #8]
+        ldrh    r9, [r11, #12]
+        ldrh    r6, [r2, #2]
+        ldrh    r0, [r2, #6]
+        mul     r11, r6, r7
+        mul     r12, r6, lr
+        mul     r10, r6, r4
+        mul     r6, r6, r9
+        adds    r8, r11, r8
+        str     r8, [sp, #52]
+        mul     r8, r0, r7
+        adcs    r12, r12, r8
         mul     r8, r0, lr
-        adds    r1, r1, r8
-        mul     r8, r0, r9
-        adcs    r3, r3, r8
-        mul     r8, r0, r10
-        adcs    r8, r11, r8
+        adcs    r10, r10, r8
+        mul     r8, r0, r4
+        adcs    r6, r6, r8
+        mul     r0, r0, r9
+        adcs    r0, r0, #0
+        ldrh    r11, [r2, #10]
+        ldrh    r8, [r2, #14]
+        adds    r1, r12, r1
+        mul     r12, r11, r7
+        adcs    r10, r10, r12
+        mul     r12, r11, lr
+        adcs    r6, r6, r12
+        mul     r12, r11, r4
+        adcs    r0, r0, r12
+        mul     r11, r11, r9
+        adcs    r11, r11, #0
+        adds    r3, r10, r3
+        mul     r7, r8, r7
+        adcs    r6, r6, r7
+        mul     r7, r8, lr
+        adcs    r0, r0, r7
+        mul     r7, r8, r4
+        adcs    r7, r11, r7
+        mul     r8, r8, r9
+        adcs    r8, r8, #0
+        adds    r5, r6, r5
+        ldr     r12, [sp, #48]
+        ldr     r6, [sp, #44]
+        ldr.w   r4, [sp, #40]
+        ldr     r9, [sp, #4]
+        ldr     r10, [sp, #52]
+        ldr     r11, [sp, #20]
+        ldr     lr, [sp, #36]
+        adcs    r0, r0, r12
+        adcs    r7, r7, r6
+        adcs    r8, r8, r4
+        str     r2, [sp, #4]
+        adds    r6, r9, r10, lsl #16
+        adcs    r4, r11, r10, lsr #16
+        adcs    r9, lr, r1, lsr #16
+        ldr     r12, [sp, #32]
+        ldr     lr, [sp, #28]
+        ldr     r11, [sp, #24]
+        ldr     r10, [sp, #16]
+        ldr.w   r2, [sp, #12]
+        adcs    r12, r12, r3, lsr #16
+        adcs    lr, lr, r5, lsr #16
+        adcs    r11, r11, r0, lsr #16
+        adcs    r10, r10, r7, lsr #16
+        adcs    r2, r2, r8, lsr #16
+        adds    r1, r4, r1, lsl #16
+        adcs    r3, r9, r3, lsl #16
+        adcs    r5, r12, r5, lsl #16
+        adcs    r0, lr, r0, lsl #16
+        adcs    r7, r11, r7, lsl #16
+        adcs    r8, r10, r8, lsl #16
+        adcs    r2, r2, #0
+        lsr     r12, r5, #31
+        orr     r12, r12, r0, lsl #1
+        lsrs    r0, r0, #31
+        orr     r0, r0, r7, lsl #1
+        lsrs    r7, r7, #31
+        orr     r7, r7, r8, lsl #1
+        lsr     r8, r8, #31
+        orr     r2, r8, r2, lsl #1
+        adds    r6, r12, r6
+        str     r6, [sp, #20]
+        adcs    r0, r0, r1
+        str     r0, [sp, #16]
+        adcs    r4, r7, r3
+        str     r4, [sp, #12]
+        bic     r5, r5, #0x80000000
+        adcs    r2, r2, r5
+        /* a[1] * b[1] */
+        ldr     r3, [sp, #8]
+        ldrh    r1, [r3, #16]
+        ldrh    r7, [r3, #20]
+        ldrh.w  r5, [r3, #24]
+        ldrh    r9, [r3, #28]
+        ldr     r8, [sp, #4]
+        ldrh    lr, [r8, #16]
+        ldrh    r11, [r8, #20]
+        ldrh    r0, [r8, #24]
+        ldrh    r6, [r8, #28]
+        str.w   r2, [sp, #4]
+        mul     r10, lr, r1
+        mul     r12, lr, r7
+        mul     r2, lr, r5
+        mul     lr, lr, r9
+        str     r10, [sp, #24]
+        mul     r4, r11, r1
+        adds    r4, r12, r4
+        mul     r12, r11, r7
+        adcs    r2, r2, r12
+        mul     r12, r11, r5
+        adcs    lr, lr, r12
+        mul     r11, r11, r9
+        adcs    r11, r11, #0
+        mul     r12, r0, r1
+        adds    r2, r2, r12
+        mul     r12, r0, r7
+        adcs    r12, lr, r12
+        mul     lr, r0, r5
+        adcs    r11, r11, lr
+        mul     r0, r0, r9
+        adcs    r0, r0, #0
+        muls    r1, r6, r1
+        adds    r1, r12, r1
+        mul     r7, r6, r7
+        adcs    r7, r11, r7
+        mul     r5, r6, r5
+        adcs    r5, r5, r0
+        str     r5, [sp, #32]
+        mul     r0, r6, r9
+        adcs    r0, r0, #0
+        str     r0, [sp, #28]
+        ldrh.w  r6, [r3, #18]
+        ldrh    lr, [r3, #22]
+        ldrh    r11, [r3, #26]
+        ldrh    r12, [r3, #30]
+        ldrh    r9, [r8, #18]
+        ldrh    r0, [r8, #22]
+        mul     r10, r9, r6
+        mul     r3, r9, lr
+        mul     r5, r9, r11
+        mul     r9, r9, r12
+        adds    r4, r10, r4
+        str     r4, [sp, #36]
+        mul     r4, r0, r6
+        adcs    r3, r3, r4
+        mul     r4, r0, lr
+        adcs.w  r5, r5, r4
+        mul     r4, r0, r11
+        adcs    r9, r9, r4
         mul     r0, r0, r12
         adcs    r0, r0, #0
-        mul     lr, r7, lr
-        adds    r3, r3, lr
-        mul     r9, r7, r9
-        adcs    r8, r8, r9
-        mul     r10, r7, r10
-        adcs    r10, r0, r10
-        str     r10, [sp, #44]
-        mul     r0, r7, r12
-        adcs    r0, r0, #0
-        str.w   r0, [sp, #40]
-        ldrh    r11, [r4, #2]
-        ldrh    lr, [r4, #6]
-        ldrh    r9, [r4, #10]
-        ldrh    r7, [r4, #14]
-        ldrh    r12, [r2, #2]
-        ldrh    r0, [r2, #6]
-        mul     r6, r12, r11
-        mul     r4, r12, lr
-        mul     r10, r12, r9
-        mul     r12, r12, r7
-        adds    r5, r6, r5
-        str     r5, [sp, #48]
-        mul     r5, r0, r11
-        adcs.w  r4, r4, r5
-        mul     r5, r0, lr
-        adcs    r5, r10, r5
-        mul     r10, r0, r9
-        adcs    r12, r12, r10
-        mul     r10, r0, r7
+        ldrh    r10, [r8, #26]
+        ldrh    r4, [r8, #30]
+        adds    r3, r3, r2
+        mul     r2, r10, r6
+        adcs    r5, r5, r2
+        mul     r2, r10, lr
+        adcs    r2, r9, r2
+        mul     r9, r10, r11
+        adcs    r0, r0, r9
+        mul     r10, r10, r12
         adcs    r10, r10, #0
-        ldrh    r6, [r2, #10]
-        ldrh    r0, [r2, #14]
-        adds    r4, r4, r1
-        mul     r1, r6, r11
-        adcs    r5, r5, r1
-        mul     r1, r6, lr
-        adcs    r1, r12, r1
-        mul     r12, r6, r9
-        adcs    r10, r10, r12
-        mul     r6, r6, r7
-        adcs    r6, r6, #0
-        adds    r3, r5, r3
-        mul     r5, r0, r11
-        adcs    r1, r1, r5
-        mul     r5, r0, lr
-        adcs    r10, r10, r5
-        mul     r5, r0, r9
-        adcs.w  r6, r6, r5
-        mul     r0, r0, r7
-        adcs    r0, r0, #0
-        adds    r7, r1, r8
-        ldr     r12, [sp, #44]
-        ldr.w   r1, [sp, #40]
-        ldr     r8, [sp, #36]
-        ldr     r9, [sp, #20]
-        ldr     r11, [sp, #48]
-        ldr     lr, [sp, #32]
-        ldr     r5, [sp, #28]
-        adcs    r10, r10, r12
-        adcs    r6, r6, r1
-        adcs    r0, r0, #0
-        adds    r1, r8, r9, lsl #16
-        adcs    r9, r11, r9, lsr #16
-        adcs    r4, r4, lr, lsr #16
-        adcs    r3, r3, r5, lsr #16
-        ldr     r12, [sp, #24]
-        ldr     r8, [sp, #16]
-        ldr     r11, [sp, #12]
-        adcs    r7, r7, r12, lsr #16
-        adcs    r10, r10, r8, lsr #16
-        str     r2, [sp, #12]
-        adcs    r6, r6, r11, lsr #16
-        ldr     r2, [sp, #8]
-        adcs    r0, r0, r2, lsr #16
-        adds    r9, r9, lr, lsl #16
-        adcs    r4, r4, r5, lsl #16
-        adcs    r3, r3, r12, lsl #16
-        adcs    r7, r7, r8, lsl #16
-        adcs    r5, r10, r11, lsl #16
-        adcs    r2, r6, r2, lsl #16
-        adcs    r0, r0, #0
-        lsrs    r6, r3, #31
-        orr     r6, r6, r7, lsl #1
-        lsrs    r7, r7, #31
-        orr     r7, r7, r5, lsl #1
-        lsrs    r5, r5, #31
-        orr     r5, r5, r2, lsl #1
-        lsrs    r2, r2, #31
-        orr     r2, r2, r0, lsl #1
-        adds    r1, r6, r1
-        str     r1, [sp, #20]
-        adcs    r7, r7, r9
-        str     r7, [sp, #16]
-        adcs    r0, r5, r4
-        bic     r3, r3, #0x80000000
-        adcs    r2, r2, r3
-        str.w   r2, [sp, #8]
-        /* a[1] * b[1] */
-        ldr     lr, [sp, #4]
-        ldrh    r6, [lr, #18]
-        ldrh    r5, [lr, #22]
-        ldrh    r3, [lr, #26]
-        ldrh    r4, [lr, #30]
-        ldr     r9, [sp, #12]
-        ldrh    r10, [r9, #16]
-        ldrh    r8, [r9, #20]
-        ldrh    r1, [r9, #24]
-        ldrh    r7, [r9, #28]
-        str.w   r0, [sp, #12]
-        mul     r11, r10, r6
-        mul     r12, r10, r5
-        mul     r2, r10, r3
-        mul     r10, r10, r4
-        mul     r0, r8, r6
-        adds    r0, r12, r0
-        mul     r12, r8, r5
-        adcs    r2, r2, r12
-        mul     r12, r8, r3
-        adcs    r10, r10, r12
-        mul     r8, r8, r4
-        adcs    r8, r8, #0
-        mul     r12, r1, r6
-        adds    r2, r2, r12
-        mul     r12, r1, r5
-        adcs    r12, r10, r12
-        mul     r10, r1, r3
-        adcs    r8, r8, r10
-        mul     r1, r1, r4
-        adcs    r1, r1, #0
-        muls    r6, r7, r6
-        adds    r6, r12, r6
-        mul     r5, r7, r5
-        adcs    r5, r8, r5
-        str     r5, [sp, #32]
-        mul     r3, r7, r3
-        adcs    r3, r3, r1
-        str     r3, [sp, #28]
-        mul     r7, r7, r4
-        adcs    r7, r7, #0
-        str.w   r7, [sp, #24]
-        ldrh    r1, [lr, #16]
-        ldrh    r10, [lr, #20]
-        ldrh    r8, [lr, #24]
-        ldrh    r12, [lr, #28]
-        ldrh    r3, [r9, #18]
-        ldrh    r4, [r9, #22]
-        mul     r7, r3, r1
-        mul     lr, r3, r10
-        mul     r5, r3, r8
-        mul     r3, r3, r12
-        adds    r7, r7, r11
-        str.w   r7, [sp, #36]
-        mul     r7, r4, r1
-        adcs    lr, lr, r7
-        mul     r7, r4, r10
-        adcs    r5, r5, r7
-        mul     r7, r4, r8
-        adcs    r3, r3, r7
+        adds    r1, r5, r1
+        mul     r5, r4, r6
+        adcs    r2, r2, r5
+        str     r1, [sp, #48]
+        mul     r5, r4, lr
+        adcs    r0, r0, r5
+        mul     r5, r4, r11
+        adcs    r5, r10, r5
         mul     r4, r4, r12
         adcs    r4, r4, #0
-        ldrh    r11, [r9, #26]
-        ldrh    r7, [r9, #30]
-        adds    r0, lr, r0
-        mul     lr, r11, r1
-        adcs    r5, r5, lr
-        mul     lr, r11, r10
-        adcs    r3, r3, lr
-        mul     lr, r11, r8
-        adcs    r4, r4, lr
-        mul     r11, r11, r12
-        adcs    r11, r11, #0
-        adds    r2, r5, r2
-        mul     r1, r7, r1
-        adcs    r1, r1, r3
-        mul     r5, r7, r10
-        adcs.w  r4, r4, r5
-        mul     r3, r7, r8
-        adcs    r3, r11, r3
-        mul     r7, r7, r12
-        str     r2, [sp, #40]
-        adcs    r7, r7, #0
-        str     r0, [sp, #44]
-        adds    r6, r1, r6
-        ldr     lr, [sp, #32]
-        ldr     r1, [sp, #28]
-        ldr     r5, [sp, #24]
-        ldr     r0, [sp, #4]
-        str     r6, [sp, #32]
-        adcs    r4, r4, lr
+        adds    r7, r2, r7
+        str     r7, [sp, #44]
+        ldrd    r2, r9, [sp, #28]
+        ldrh    r1, [r8, #16]
+        ldrh    r10, [r8, #20]
+        ldrh    r7, [r8, #24]
+        adcs    r0, r0, r9
+        str     r0, [sp, #40]
+        adcs    r5, r5, r2
+        str     r5, [sp, #32]
+        adcs    r4, r4, #0
         str     r4, [sp, #28]
-        adcs    r3, r3, r1
-        str     r3, [sp, #24]
-        adcs    r7, r7, r5
-        ldrh    r5, [r0, #16]
-        ldrh    lr, [r0, #20]
-        ldrh    r10, [r0, #24]
-        ldrh    r8, [r0, #28]
-        ldrh    r11, [r9, #16]
-        ldrh    r12, [r9, #20]
-        ldrh    r1, [r9, #24]
-        ldrh    r2, [r9, #28]
-        str.w   r7, [sp, #4]
-        mul     r7, r11, r5
-        mul     r3, r11, lr
-        mul     r4, r11, r10
-        mul     r11, r11, r8
-        str     r7, [sp, #48]
-        mul     r6, r12, r5
-        adds    r6, r3, r6
-        mul     r3, r12, lr
-        adcs.w  r4, r4, r3
-        mul     r3, r12, r10
-        adcs    r3, r11, r3
-        mul     r12, r12, r8
-        adcs    r12, r12, #0
-        mul     r11, r1, r5
-        adds    r11, r4, r11
+        mul     r0, r1, r6
         mul     r4, r1, lr
-        adcs.w  r3, r3, r4
-        mul     r4, r1, r10
-        adcs    r4, r12, r4
-        mul     r1, r1, r8
+        mul     r5, r1, r11
+        mul     r2, r1, r12
+        mul     r1, r10, r6
+        adds    r4, r4, r1
+        mul     r1, r10, lr
+        adcs    r5, r5, r1
+        mul     r1, r10, r11
+        adcs.w  r2, r2, r1
+        mul     r1, r10, r12
         adcs    r1, r1, #0
-        muls    r5, r2, r5
-        adds    r5, r3, r5
-        mul     r3, r2, lr
-        adcs    r4, r4, r3
-        mul     r3, r2, r10
-        adcs    r3, r3, r1
-        str     r3, [sp, #56]
-        mul     r2, r2, r8
+        ldrh    r9, [r8, #28]
+        mul     r10, r7, r6
+        adds    r10, r5, r10
+        mul     r5, r7, lr
+        adcs    r2, r2, r5
+        mul     r5, r7, r11
+        adcs    r1, r1, r5
+        mul     r7, r7, r12
+        adcs    r7, r7, #0
+        mul     r6, r9, r6
+        adds    r6, r2, r6
+        mul     r2, r9, lr
+        adcs    r1, r1, r2
+        str     r1, [sp, #60]
+        mul     r2, r9, r11
+        adcs    r7, r7, r2
+        str     r7, [sp, #56]
+        mul     r2, r9, r12
         adcs    r2, r2, #0
         str     r2, [sp, #52]
-        ldrh    r12, [r0, #18]
-        ldrh    lr, [r0, #22]
-        ldrh    r10, [r0, #26]
-        ldrh.w  r1, [r0, #30]
-        ldrh    r2, [r9, #18]
-        ldrh    r8, [r9, #22]
-        mul     r7, r2, r12
-        mul     r0, r2, lr
-        mul     r3, r2, r10
-        muls    r2, r1, r2
-        adds    r7, r7, r6
-        mul     r6, r8, r12
-        adcs    r0, r0, r6
-        mul     r6, r8, lr
-        adcs    r3, r3, r6
-        mul     r6, r8, r10
-        adcs.w  r6, r2, r6
-        mul     r8, r8, r1
-        adcs    r8, r8, #0
-        ldrh    r2, [r9, #26]
-        ldrh    r9, [r9, #30]
-        adds    r11, r0, r11
-        mul     r0, r2, r12
+        ldr     r5, [sp, #8]
+        ldrh    r1, [r5, #16]
+        ldrh    lr, [r5, #20]
+        ldrh    r11, [r5, #24]
+        ldrh    r2, [r5, #28]
+        ldrh    r12, [r8, #18]
+        ldrh    r9, [r8, #22]
+        str     r3, [sp, #8]
+        mul     r7, r12, r1
+        mul     r5, r12, lr
+        mul     r3, r12, r11
+        mul     r12, r12, r2
+        adds    r7, r7, r0
+        mul     r0, r9, r1
+        adcs    r5, r5, r0
+        mul     r0, r9, lr
+        adcs.w  r3, r3, r0
+        mul     r0, r9, r11
+        adcs    r12, r12, r0
+        mul     r9, r9, r2
+        adcs    r9, r9, #0
+        ldrh    r0, [r8, #26]
+        ldrh    r8, [r8, #30]
+        adds    r4, r5, r4
+        mul     r5, r0, r1
+        adcs    r3, r3, r5
+        mul     r5, r0, lr
+        adcs    r5, r12, r5
+        mul     r12, r0, r11
+        adcs    r9, r9, r12
+        mul     r0, r0, r2
+        adcs    r0, r0, #0
+        adds    r10, r3, r10
+        mul     r3, r8, r1
+        adcs.w  r5, r5, r3
+        mul     r3, r8, lr
+        adcs    r9, r9, r3
+        mul     r3, r8, r11
         adcs    r3, r3, r0
-        mul     r0, r2, lr
-        adcs    r6, r6, r0
-        mul     r0, r2, r10
-        adcs    r0, r8, r0
-        mul     r2, r2, r1
+        mul     r2, r8, r2
         adcs    r2, r2, #0
-        adds    r5, r3, r5
-        mul     r3, r9, r12
-        adcs    r6, r6, r3
-        mul     r3, r9, lr
-        adcs    r0, r0, r3
-        mul     r3, r9, r10
-        adcs    r3, r3, r2
-        mul     r2, r9, r1
-        adcs    r2, r2, #0
-        adds    r4, r6, r4
-        ldr     r8, [sp, #56]
-        ldr     r6, [sp, #52]
-        ldr.w   r1, [sp, #48]
-        ldr     r9, [sp, #36]
+        adds    r6, r5, r6
+        ldr     r12, [sp, #60]
+        ldr     r5, [sp, #56]
+        ldr     r1, [sp, #52]
+        ldr     r8, [sp, #24]
+        ldr     r11, [sp, #36]
+        ldr     lr, [sp, #8]
+        ldr     r0, [sp, #48]
+        adcs    r9, r9, r12
+        adcs    r3, r3, r5
+        adcs.w  r2, r2, r1
+        adds    r5, r8, r7, lsl #16
+        adcs    r7, r11, r7, lsr #16
+        adcs    lr, lr, r4, lsr #16
+        adcs    r0, r0, r10, lsr #16
         ldr     r12, [sp, #44]
-        ldr     lr, [sp, #40]
-        ldr     r10, [sp, #32]
-        adcs    r0, r0, r8
-        adcs.w  r3, r3, r6
-        adcs    r2, r2, #0
-        adds    r6, r1, r9, lsl #16
-        adcs    r7, r7, r9, lsr #16
-        adcs    r1, r11, r12, lsr #16
-        adcs    r5, r5, lr, lsr #16
-        adcs    r4, r4, r10, lsr #16
-        ldr     r8, [sp, #28]
-        ldr     r9, [sp, #24]
-        ldr     r11, [sp, #4]
-        adcs    r0, r0, r8, lsr #16
-        adcs    r3, r3, r9, lsr #16
-        adcs    r2, r2, r11, lsr #16
-        adds    r7, r7, r12, lsl #16
-        adcs    r1, r1, lr, lsl #16
-        adcs    r5, r5, r10, lsl #16
-        adcs    r4, r4, r8, lsl #16
-        adcs    r0, r0, r9, lsl #16
-        adcs    r3, r3, r11, lsl #16
-        adcs    r2, r2, #0
-        lsr     lr, r5, #31
-        orr     lr, lr, r4, lsl #1
-        lsrs    r4, r4, #31
-        orr     r4, r4, r0, lsl #1
+        ldr.w   r1, [sp, #40]
+        ldr     r8, [sp, #32]
+        ldr     r11, [sp, #28]
+        adcs    r12, r12, r6, lsr #16
+        adcs    r1, r1, r9, lsr #16
+        adcs    r8, r8, r3, lsr #16
+        adcs    r11, r11, r2, lsr #16
+        adds    r4, r7, r4, lsl #16
+        adcs    r10, lr, r10, lsl #16
+        adcs    r6, r0, r6, lsl #16
+        adcs    r0, r12, r9, lsl #16
+        adcs    r3, r1, r3, lsl #16
+        adcs    r2, r8, r2, lsl #16
+        adcs    lr, r11, #0
+        lsr     r9, r6, #31
+        orr     r9, r9, r0, lsl #1
         lsrs    r0, r0, #31
         orr     r0, r0, r3, lsl #1
         lsrs    r3, r3, #31
-        orr     r2, r3, r2, lsl #1
-        adds    r6, lr, r6
-        adcs    r7, r7, r4
-        adcs    r1, r1, r0
+        orr     r3, r3, r2, lsl #1
+        lsrs    r2, r2, #31
+        orr     r2, r2, lr, lsl #1
+        adds    r5, r9, r5
+        adcs    r0, r0, r4
+        adcs    r1, r3, r10
         str     r1, [sp, #24]
-        bic     r5, r5, #0x80000000
-        adcs    r1, r2, r5
-        str.w   r1, [sp, #4]
-        /* result[1] = (((a[0] + a[1]) * (b[0] + b[1])) - a[0] * b[0]) - a[1] * b[1] */
-        ldrh    r12, [sp, #98]
-        ldrh    r4, [sp, #102]
-        ldrh    r2, [sp, #106]
-        ldrh    r5, [sp, #110]
-        ldrh    r3, [sp, #80]
-        ldrh    r10, [sp, #84]
-        ldrh    r0, [sp, #88]
-        ldrh    r1, [sp, #92]
-        mul     r11, r3, r12
-        mul     r9, r3, r4
-        mul     r8, r3, r2
-        str     r7, [sp, #28]
-        muls    r3, r5, r3
-        str.w   r6, [sp, #32]
-        mul     lr, r10, r12
-        adds    r9, r9, lr
-        mul     lr, r10, r4
-        adcs    r8, r8, lr
-        mul     lr, r10, r2
-        adcs    r3, r3, lr
-        mul     r10, r10, r5
-        adcs    r10, r10, #0
-        mul     lr, r0, r12
-        adds    lr, r8, lr
-        mul     r8, r0, r4
-        adcs    r3, r3, r8
-        mul     r8, r0, r2
-        adcs    r10, r10, r8
-        mul     r0, r0, r5
-        adcs    r0, r0, #0
-        mul     r12, r1, r12
-        adds    r3, r3, r12
-        mul     r4, r1, r4
-        adcs    r4, r10, r4
-        mul     r2, r1, r2
-        adcs    r2, r2, r0
-        str     r2, [sp, #40]
-        mul     r1, r1, r5
-        adcs    r1, r1, #0
-        str.w   r1, [sp, #36]
-        ldrh    r5, [sp, #96]
-        ldrh    r8, [sp, #100]
-        ldrh    r0, [sp, #104]
-        ldrh    r10, [sp, #108]
-        ldrh    r12, [sp, #82]
-        ldrh    r7, [sp, #86]
-        mul     r6, r12, r5
-        mul     r1, r12, r8
-        mul     r2, r12, r0
-        mul     r12, r12, r10
-        adds    r6, r6, r11
-        str     r6, [sp, #44]
-        mul     r6, r7, r5
-        adcs    r1, r1, r6
-        mul     r6, r7, r8
-        adcs.w  r2, r2, r6
-        mul     r6, r7, r0
-        adcs    r12, r12, r6
-        mul     r7, r7, r10
-        adcs    r7, r7, #0
-        ldrh    r11, [sp, #90]
-        ldrh    r6, [sp, #94]
-        adds    r1, r1, r9
-        mul     r9, r11, r5
-        adcs    r2, r2, r9
-        mul     r9, r11, r8
-        adcs    r12, r12, r9
-        mul     r9, r11, r0
-        adcs    r7, r7, r9
-        mul     r11, r11, r10
-        adcs    r11, r11, #0
-        adds    lr, r2, lr
-        mul     r5, r6, r5
-        adcs    r5, r12, r5
-        mul     r2, r6, r8
-        adcs.w  r7, r7, r2
-        mul     r2, r6, r0
-        adcs    r2, r11, r2
-        mul     r6, r6, r10
-        adcs    r6, r6, #0
-        adds    r3, r5, r3
-        str     lr, [sp, #60]
-        str     r3, [sp, #56]
-        adcs    r7, r7, r4
-        str     r7, [sp, #52]
-        ldrd    r4, r9, [sp, #36]
-        ldrh    r8, [sp, #96]
-        ldrh    r12, [sp, #100]
-        ldrh    r10, [sp, #104]
-        ldrh    lr, [sp, #108]
-        ldrh    r11, [sp, #80]
-        ldrh    r0, [sp, #84]
-        ldrh    r3, [sp, #88]
-        ldrh    r5, [sp, #92]
-        adcs    r2, r2, r9
-        str     r2, [sp, #48]
-        adcs    r6, r6, r4
-        str     r6, [sp, #40]
-        mov     r9, #0
-        adcs    r4, r9, r9
-        str     r4, [sp, #36]
-        mul     r4, r11, r8
-        mul     r6, r11, r12
-        mul     r2, r11, r10
-        mul     r11, r11, lr
-        str     r1, [sp, #64]
-        mul     r7, r0, r8
-        str     r4, [sp, #68]
-        adds    r7, r6, r7
-        mul     r6, r0, r12
-        adcs    r2, r2, r6
-        mul     r6, r0, r10
-        adcs    r6, r11, r6
-        mul     r11, r0, lr
-        adcs    r11, r11, r9
-        mul     r0, r3, r8
-        adds    r0, r2, r0
-        mul     r2, r3, r12
+        bic     r6, r6, #0x80000000
         adcs    r6, r6, r2
-        mul     r2, r3, r10
-        adcs    r2, r11, r2
-        mul     r3, r3, lr
-        adcs    r3, r3, r9
-        mul     r8, r5, r8
-        adds    r6, r6, r8
-        mul     r12, r5, r12
-        adcs    r2, r2, r12
-        mul     r8, r5, r10
-        adcs    r8, r3, r8
-        mul     r3, r5, lr
-        adcs    r3, r3, r9
-        str.w   r3, [sp, #72]
-        ldrh    r10, [sp, #98]
-        ldrh    r9, [sp, #102]
-        ldrh    r12, [sp, #106]
+        str.w   r6, [sp, #8]
+        /* result[1] = (((a[0] + a[1]) * (b[0] + b[1])) - a[0] * b[0]) - a[1] * b[1] */
+        ldrh    r7, [sp, #96]
+        ldrh    r4, [sp, #100]
+        ldrh    r3, [sp, #104]
+        ldrh    r2, [sp, #108]
+        ldrh    lr, [sp, #80]
+        ldrh    r11, [sp, #84]
+        ldrh    r1, [sp, #88]
+        ldrh    r6, [sp, #92]
+        mul     r10, lr, r7
+        mul     r8, lr, r4
+        mul     r12, lr, r3
+        str     r0, [sp, #28]
+        mul     lr, lr, r2
+        str     r5, [sp, #32]
+        mul     r9, r11, r7
+        str     r10, [sp, #36]
+        adds    r8, r8, r9
+        mul     r9, r11, r4
+        adcs    r12, r12, r9
+        mul     r9, r11, r3
+        adcs    lr, lr, r9
+        mul     r11, r11, r2
+        adcs    r11, r11, #0
+        mul     r9, r1, r7
+        adds    r9, r12, r9
+        mul     r12, r1, r4
+        adcs    lr, lr, r12
+        mul     r12, r1, r3
+        adcs    r11, r11, r12
+        mul     r1, r1, r2
+        adcs    r1, r1, #0
+        muls    r7, r6, r7
+        adds    r7, lr, r7
+        mul     r4, r6, r4
+        adcs    r4, r11, r4
+        mul     r3, r6, r3
+        adcs    r3, r3, r1
+        mul     r6, r6, r2
+        adcs    r6, r6, #0
+        str.w   r6, [sp, #40]
+        ldrh    r2, [sp, #98]
+        ldrh    r12, [sp, #102]
+        ldrh    lr, [sp, #106]
         ldrh    r11, [sp, #110]
-        ldrh    lr, [sp, #82]
-        ldrh    r5, [sp, #86]
-        mul     r1, lr, r10
-        mul     r4, lr, r9
-        mul     r3, lr, r12
-        mul     lr, lr, r11
-        adds    r7, r1, r7
-        str     r7, [sp, #76]
-        mul     r7, r5, r10
-        adcs    r4, r4, r7
-        mul     r7, r5, r9
-        adcs    r3, r3, r7
-        mul     r7, r5, r12
-        adcs    r7, lr, r7
+        ldrh    r1, [sp, #82]
+        ldrh    r0, [sp, #86]
+        mul     r5, r1, r2
+        mul     r10, r1, r12
+        mul     r6, r1, lr
+        mul     r1, r1, r11
+        adds    r5, r5, r8
+        str.w   r5, [sp, #44]
+        mul     r5, r0, r2
+        adcs    r10, r10, r5
+        mul     r5, r0, r12
+        adcs    r6, r6, r5
+        mul     r5, r0, lr
+        adcs    r1, r1, r5
+        mul     r0, r0, r11
+        adcs    r0, r0, #0
+        ldrh    r8, [sp, #90]
+        ldrh    r5, [sp, #94]
+        adds    r9, r10, r9
+        mul     r10, r8, r2
+        adcs    r6, r6, r10
+        mul     r10, r8, r12
+        adcs    r1, r1, r10
+        mul     r10, r8, lr
+        adcs    r0, r0, r10
+        mul     r8, r8, r11
+        adcs    r8, r8, #0
+        adds    r6, r6, r7
+        mul     r7, r5, r2
+        adcs    r7, r7, r1
+        mul     r1, r5, r12
+        adcs.w  r0, r0, r1
+        mul     r1, r5, lr
+        adcs    r8, r8, r1
         mul     r5, r5, r11
         adcs    r5, r5, #0
-        ldrh    r1, [sp, #90]
-        ldrh    lr, [sp, #94]
-        adds    r0, r4, r0
-        mul     r4, r1, r10
-        adcs    r3, r3, r4
-        mul     r4, r1, r9
-        adcs    r7, r7, r4
-        mul     r4, r1, r12
-        adcs    r5, r5, r4
-        mul     r1, r1, r11
-        adcs    r1, r1, #0
-        adds.w  r3, r3, r6
-        mul     r6, lr, r10
-        adcs    r10, r7, r6
-        mul     r6, lr, r9
-        adcs    r5, r5, r6
-        mul     r6, lr, r12
-        adcs    r6, r6, r1
-        mul     r7, lr, r11
-        adcs    r7, r7, #0
-        adds    r2, r10, r2
+        adds    r4, r7, r4
+        str     r4, [sp, #56]
+        adcs    r0, r0, r3
+        str     r0, [sp, #52]
+        ldr     r10, [sp, #40]
+        ldrh    r3, [sp, #80]
+        ldrh    r0, [sp, #84]
+        ldrh    r4, [sp, #88]
+        ldrh    r1, [sp, #92]
+        adcs    r7, r8, r10
+        str     r7, [sp, #48]
+        adcs    r5, r5, #0
+        str     r5, [sp, #40]
+        mul     r10, r3, r2
+        mul     r8, r3, r12
+        mul     r5, r3, lr
+        str.w   r6, [sp, #60]
+        mul     r3, r3, r11
+        str     r9, [sp, #64]
+        mul     r7, r0, r2
+        adds    r7, r8, r7
+        mul     r8, r0, r12
         adcs    r5, r5, r8
-        ldr     r4, [sp, #72]
-        ldr     r1, [sp, #68]
-        ldr     r9, [sp, #44]
-        ldr     lr, [sp, #76]
-        ldr     r10, [sp, #64]
-        ldr     r8, [sp, #60]
-        ldr     r12, [sp, #56]
-        ldr     r11, [sp, #52]
-        adcs.w  r4, r6, r4
-        adcs    r7, r7, #0
-        adds    r1, r1, r9, lsl #16
-        adcs    r9, lr, r9, lsr #16
-        adcs    r0, r0, r10, lsr #16
-        adcs    r3, r3, r8, lsr #16
-        adcs    r2, r2, r12, lsr #16
-        adcs    r5, r5, r11, lsr #16
-        ldr.w   r6, [sp, #48]
-        ldr     lr, [sp, #40]
-        adcs    r4, r4, r6, lsr #16
-        adcs    r7, r7, lr, lsr #16
-        adds    r9, r9, r10, lsl #16
-        adcs    r0, r0, r8, lsl #16
-        adcs    r3, r3, r12, lsl #16
-        adcs    r2, r2, r11, lsl #16
-        adcs    r10, r5, r6, lsl #16
-        adcs    lr, r4, lr, lsl #16
+        mul     r8, r0, lr
+        adcs    r3, r3, r8
+        mul     r0, r0, r11
+        adcs    r0, r0, #0
+        mul     r8, r4, r2
+        adds    r5, r5, r8
+        mul     r8, r4, r12
+        adcs    r3, r3, r8
+        mul     r8, r4, lr
+        adcs    r8, r0, r8
+        mul     r4, r4, r11
+        adcs    r4, r4, #0
+        muls    r2, r1, r2
+        adds    r2, r3, r2
+        mul     r3, r1, r12
+        adcs    r8, r8, r3
+        mul     r3, r1, lr
+        adcs    r3, r3, r4
+        str     r3, [sp, #72]
+        mul     r0, r1, r11
+        adcs    r0, r0, #0
+        str.w   r0, [sp, #68]
+        ldrh    r1, [sp, #96]
+        ldrh    r12, [sp, #100]
+        ldrh    lr, [sp, #104]
+        ldrh    r4, [sp, #108]
+        ldrh    r11, [sp, #82]
+        ldrh    r6, [sp, #86]
+        mul     r9, r11, r1
+        mul     r0, r11, r12
+        mul     r3, r11, lr
+        mul     r11, r11, r4
+        adds    r10, r9, r10
+        str     r10, [sp, #76]
+        mul     r10, r6, r1
+        adcs    r0, r0, r10
+        mul     r10, r6, r12
+        adcs    r3, r3, r10
+        mul     r10, r6, lr
+        adcs    r11, r11, r10
+        mul     r6, r6, r4
+        adcs    r6, r6, #0
+        ldrh    r9, [sp, #90]
+        ldrh    r10, [sp, #94]
+        adds    r0, r0, r7
+        mul     r7, r9, r1
+        adcs    r3, r3, r7
+        mul     r7, r9, r12
+        adcs    r7, r11, r7
+        mul     r11, r9, lr
+        adcs    r6, r6, r11
+        mul     r9, r9, r4
+        adcs    r9, r9, #0
+        adds    r5, r3, r5
+        mul     r3, r10, r1
+        adcs    r7, r7, r3
+        mul     r3, r10, r12
+        adcs.w  r6, r6, r3
+        mul     r3, r10, lr
+        adcs    r3, r9, r3
+        mul     r1, r10, r4
+        adcs    r1, r1, #0
+        adds    r11, r7, r2
+        adcs    r6, r6, r8
+        ldr     r2, [sp, #72]
+        ldr     r4, [sp, #68]
+        ldr     r8, [sp, #36]
+        ldr     r10, [sp, #76]
+        ldr     r12, [sp, #44]
+        ldr     lr, [sp, #64]
+        ldr     r9, [sp, #60]
+        ldr     r7, [sp, #56]
+        adcs    r3, r3, r2
+        adcs    r1, r1, r4
+        mov     r4, #0
+        adcs    r4, r4, r4
+        adds    r8, r8, r10, lsl #16
+        str     r8, [sp, #36]
+        adcs    r10, r12, r10, lsr #16
+        adcs    lr, lr, r0, lsr #16
+        adcs    r9, r9, r5, lsr #16
+        adcs    r8, r7, r11, lsr #16
+        ldr     r2, [sp, #52]
+        ldr     r7, [sp, #48]
+        ldr     r12, [sp, #40]
+        adcs    r2, r2, r6, lsr #16
+        adcs    r7, r7, r3, lsr #16
+        adcs    r12, r12, r1, lsr #16
+        adds    r0, r10, r0, lsl #16
+        adcs    r5, lr, r5, lsl #16
+        adcs    r11, r9, r11, lsl #16
+        adcs    r6, r8, r6, lsl #16
+        adcs    r3, r2, r3, lsl #16
+        adcs    r1, r7, r1, lsl #16
+        adcs    r4, r12, r4, lsl #16
+        lsr     r7, r11, #31
+        orr     r7, r7, r6, lsl #1
+        lsrs    r6, r6, #31
+        orr     r10, r6, r3, lsl #1
+        lsrs    r3, r3, #31
+        orr     r12, r3, r1, lsl #1
+        lsrs    r1, r1, #31
+        orr     r1, r1, r4, lsl #1
+        lsrs    r4, r4, #31
         ldr     r8, [sp, #36]
         ldr     r6, [sp, #32]
-        ldr     r5, [sp, #28]
-        ldr.w   r4, [sp, #24]
-        ldr     r12, [sp, #4]
-        ldr     r11, [sp, #20]
-        adcs    r7, r7, r8, lsl #16
-        lsr     r8, r3, #31
-        orr     r8, r8, r2, lsl #1
-        lsrs.w  r2, r2, #31
-        orr     r2, r2, r10, lsl #1
-        lsr     r10, r10, #31
-        orr     r10, r10, lr, lsl #1
-        lsr     lr, lr, #31
-        orr     lr, lr, r7, lsl #1
-        lsrs.w  r7, r7, #31
-        adds    r1, r8, r1
-        adcs    r2, r2, r9
+        ldr     r3, [sp, #28]
+        ldr.w   r2, [sp, #24]
+        ldr     lr, [sp, #8]
+        ldr     r9, [sp, #20]
+        adds    r7, r7, r8
         adcs    r0, r10, r0
-        bic     r3, r3, #0x80000000
-        adcs    r3, lr, r3
-        adcs    r7, r7, #0
-        subs    r1, r1, r6
-        sbcs    r2, r2, r5
-        sbcs.w  r0, r0, r4
-        sbcs    r3, r3, r12
-        sbcs    r7, r7, #0
-        subs    r1, r1, r11
+        adcs    r5, r12, r5
+        bic     r11, r11, #0x80000000
+        adcs    r1, r1, r11
+        adcs    r4, r4, #0
+        subs    r7, r7, r6
+        sbcs    r0, r0, r3
+        sbcs.w  r5, r5, r2
+        sbcs    r1, r1, lr
+        sbcs    r4, r4, #0
+        subs    r7, r7, r9
         ldr     r8, [sp, #16]
-        ldr     lr, [sp, #12]
-        ldr     r10, [sp, #8]
-        sbcs    r2, r2, r8
-        sbcs    r0, r0, lr
-        sbcs    r3, r3, r10
-        sbcs    r7, r7, #0
-        lsr     r9, r3, #31
-        orr     r7, r9, r7, lsl #1
-        asr     r9, r7, #31
-        adds.w  r7, r7, r1
-        adcs    r2, r9, r2
-        adcs    r0, r9, r0
-        bic     r3, r3, #0x80000000
-        adcs    r3, r9, r3
-        adcs    r1, r9, #0
-        lsr     r9, r3, #31
-        orr     r9, r9, r1, lsl #1
-        adds    r7, r9, r7
-        adcs    r2, r2, r1
-        adcs    r0, r0, r1
-        bic     r3, r3, #0x80000000
-        adcs    r3, r3, r1
-        ldr     r1, [sp], #112
+        ldr     r12, [sp, #12]
+        ldr     r11, [sp, #4]
+        sbcs    r0, r0, r8
+        sbcs    r5, r5, r12
+        sbcs    r1, r1, r11
+        sbcs    r4, r4, #0
+        lsr     r10, r1, #31
+        orr     r4, r10, r4, lsl #1
+        asr     r10, r4, #31
+        adds.w  r4, r4, r7
+        adcs    r0, r10, r0
+        adcs    r5, r10, r5
+        bic     r1, r1, #0x80000000
+        adcs    r1, r10, r1
+        adcs    r7, r10, #0
+        lsr     r10, r1, #31
+        orr     r10, r10, r7, lsl #1
+        adds    r4, r10, r4
+        adcs    r0, r0, r7
+        adcs    r5, r5, r7
+        bic     r1, r1, #0x80000000
+        adcs    r1, r1, r7
+        ldr     r7, [sp], #112
         .cfi_def_cfa_offset 36
-        str     r7, [r1, #16]
-        str     r3, [r1, #28]
-        str     r0, [r1, #24]
-        str.w   r2, [r1, #20]
+        str     r4, [r7, #16]
+        str     r1, [r7, #28]
+        str     r5, [r7, #24]
+        str.w   r0, [r7, #20]
         /* result[0] = a[0] * b[0] - a[1] * b[1] */
-        subs    r6, r11, r6
-        sbcs    r5, r8, r5
-        sbcs    r4, lr, r4
-        sbcs    r7, r10, r12
-        sbcs    r2, r2, r2
-        lsrs    r0, r7, #31
-        orr     r0, r0, r2, lsl #1
-        adds    r6, r0, r6
-        adcs    r5, r5, r2
-        adcs    r4, r4, r2
-        bic     r7, r7, #0x80000000
-        adcs    r7, r7, r2
-        asrs    r3, r7, #31
-        adds    r6, r3, r6
-        str     r6, [r1]
-        adcs    r5, r5, r3
-        str     r5, [r1, #4]
-        adcs    r4, r4, r3
-        str     r4, [r1, #8]
-        bic     r7, r7, #0x80000000
-        adcs    r7, r7, r3
-        str     r7, [r1, #12]
+        subs    r6, r9, r6
+        sbcs    r3, r8, r3
+        sbcs    r2, r12, r2
+        sbcs    r4, r11, lr
+        sbcs    r0, r0, r0
+        lsrs    r5, r4, #31
+        orr     r5, r5, r0, lsl #1
+        adds    r6, r5, r6
+        adcs    r3, r3, r0
+        adcs    r2, r2, r0
+        bic     r4, r4, #0x80000000
+        adcs    r4, r4, r0
+        asrs    r1, r4, #31
+        adds    r6, r1, r6
+        str     r6, [r7]
+        adcs    r3, r3, r1
+        str     r3, [r7, #4]
+        adcs    r2, r2, r1
+        str     r2, [r7, #8]
+        bic     r4, r4, #0x80000000
+        adcs    r4, r4, r1
+        str     r4, [r7, #12]
         movs    r0, #0
         subs    r1, r0, #0
         mov     r2, r0

@@ -20,7 +20,7 @@
         .thumb
         .cfi_sections .debug_frame
 
-/* fp2mul: 1375 cycles, 154 bytes of flash, 172 bytes of stack */
+/* fp2mul: 1351 cycles, 148 bytes of flash, 176 bytes of stack */
 /* codegen: export fp2mul */
 /* codegen: argument out out size=32 align=4 */
 /* codegen: argument a in size=32 align=4 */
@@ -61,30 +61,29 @@ fp2mul:
         sub     sp, sp, #44
         .cfi_def_cfa_offset 80
         /* a[0] + a[1] */
-        add     r3, sp, #12
-        add     r4, r1, #16
+        add     r3, r1, #16
         mov     r7, r2
         mov     r8, r1
         mov     r9, r0
-        mov     r0, r3
-        mov     r2, r4
+        mov     r2, r3
+        add     r0, sp, #12
         bl      Fp_add_4f61e817
         /* b[0] + b[1] */
-        add     r0, sp, #28
         add     r2, r7, #16
         mov     r1, r7
+        add     r0, sp, #28
         bl      Fp_add_4f61e817
         /* (a[0] + a[1]) * (b[0] + b[1]) */
+        strd    r8, r7, [sp]
+        str     r9, [sp, #8]
         add     r0, sp, #12
         add     r1, sp, #12
         add     r2, sp, #28
-        strd    r8, r7, [sp]
-        str     r9, [sp, #8]
         bl      Fp_mul_534ae4c6
         /* a[0] * b[0] */
-        add     r0, sp, #28
         ldr     r1, [sp]
         ldr     r2, [sp, #4]
+        add     r0, sp, #28
         bl      Fp_mul_534ae4c6
         /* a[1] * b[1] */
         ldr     r0, [sp]
@@ -102,12 +101,10 @@ fp2mul:
         ldr     r2, [sp, #8]
         add     r0, r2, #16
         add     r1, sp, #12
-        mov     r7, r2
         bl      Fp_sub_3dfba9eb
         /* result[0] = a[0] * b[0] - a[1] * b[1] */
+        mov     r0, r2
         add     r1, sp, #28
-        mov     r0, r7
-        mov     r2, r7
         bl      Fp_sub_3dfba9eb
         add     sp, sp, #44
         .cfi_def_cfa_offset 36
@@ -123,7 +120,7 @@ fp2mul:
         push    {r0, r1, r2}
         subs    r12, r12, #1
         bne     .Lfp2mul_1
-        push    {r0}
+        push    {r0, r1}
         mov     sp, r3
         .cfi_def_cfa 13, 36
         pop     {r4, r5, r6, r7, r8, r9, r10, r11, lr}
@@ -141,7 +138,7 @@ fp2mul:
         .cfi_endproc
         .size   fp2mul, . - fp2mul
 
-/* Fp_add_4f61e817: 29 cycles, 58 bytes of flash, 0 bytes of stack */
+/* Fp_add_4f61e817: 30 cycles, 54 bytes of flash, 0 bytes of stack */
         .section .text.Fp_add_4f61e817,"ax",%progbits
         .balign 4
         .type   Fp_add_4f61e817, %function
@@ -161,20 +158,17 @@ Fp_add_4f61e817:
         ldr     r12, [r1, #12]
         adcs    r6, r6, r12
         lsrs    r1, r6, #31
-        bic     r2, r6, #0x80000000
+        bic     r6, r6, #0x80000000
         adds    r1, r1, r3
-        adcs    r3, r4, #0
-        adcs    r4, r5, #0
-        adcs    r2, r2, #0
-        str     r1, [r0]
-        str     r3, [r0, #4]
-        str     r4, [r0, #8]
-        str     r2, [r0, #12]
+        adcs    r4, r4, #0
+        adcs    r5, r5, #0
+        adcs    r6, r6, #0
+        stm.w   r0, {r1, r4, r5, r6}
         bx      lr
         .cfi_endproc
         .size   Fp_add_4f61e817, . - Fp_add_4f61e817
 
-/* Fp_mul_534ae4c6: 354 cycles, 38 bytes of flash, 92 bytes of stack */
+/* Fp_mul_534ae4c6: 346 cycles, 36 bytes of flash, 96 bytes of stack */
         .section .text.Fp_mul_534ae4c6,"ax",%progbits
         .balign 4
         .type   Fp_mul_534ae4c6, %function
@@ -186,19 +180,18 @@ Fp_mul_534ae4c6:
         sub     sp, sp, #36
         .cfi_def_cfa_offset 40
         /* t = 0 */
-        add     r3, sp, #4
-        mov     r12, r1
+        mov     r3, r1
         mov     r4, r0
-        mov     r0, r3
+        add     r0, sp, #4
         bl      product_clear_bdefa59e
         /* t += 16 bytes of one factor, times the other */
-        add     r0, sp, #4
         str     r4, [sp]
-        mov     r1, r12
+        mov     r1, r3
+        add     r0, sp, #4
         bl      product_row_80d4c199
         /* r = t mod p */
-        add     r1, sp, #4
         ldr     r0, [sp]
+        add     r1, sp, #4
         bl      product_finish_4b7d74dc
         add     sp, sp, #36
         .cfi_def_cfa_offset 4
@@ -206,7 +199,7 @@ Fp_mul_534ae4c6:
         .cfi_endproc
         .size   Fp_mul_534ae4c6, . - Fp_mul_534ae4c6
 
-/* Fp_sub_3dfba9eb: 29 cycles, 56 bytes of flash, 0 bytes of stack */
+/* Fp_sub_3dfba9eb: 29 cycles, 52 bytes of flash, 0 bytes of stack */
         .section .text.Fp_sub_3dfba9eb,"ax",%progbits
         .balign 4
         .type   Fp_sub_3dfba9eb, %function
@@ -226,14 +219,14 @@ Fp_sub_3dfba9eb:
         ldr     r12, [r2, #12]
         sbcs    r6, r6, r12
         asrs    r1, r6, #31
-        adds    r2, r1, r3
-        adcs    r3, r1, r4
-        adcs    r4, r1, r5
-        bic     r5, r6, #0x80000000
-        adcs    r1, r1, r5
-        str     r2, [r0]
-        str     r3, [r0, #4]
-        str     r4, [r0, #8]
+        adds    r3, r1, r3
+        adcs    r4, r4, r1
+        adcs    r5, r5, r1
+        bic     r6, r6, #0x80000000
+        adcs    r1, r1, r6
+        str     r3, [r0]
+        str     r4, [r0, #4]
+        str     r5, [r0, #8]
         str     r1, [r0, #12]
         bx      lr
         .cfi_endproc
@@ -255,7 +248,7 @@ product_clear_bdefa59e:
         .cfi_endproc
         .size   product_clear_bdefa59e, . - product_clear_bdefa59e
 
-/* product_row_80d4c199: 278 cycles, 784 bytes of flash, 52 bytes of stack */
+/* product_row_80d4c199: 270 cycles, 768 bytes of flash, 56 bytes of stack */
         .section .text.product_row_80d4c199,"ax",%progbits
         .balign 4
         .type   product_row_80d4c199, %function
@@ -264,239 +257,233 @@ product_row_80d4c199:
         push    {lr}
         .cfi_def_cfa_offset 4
         .cfi_offset 14, -4
-        sub     sp, sp, #48
-        .cfi_def_cfa_offset 52
+        sub     sp, sp, #52
+        .cfi_def_cfa_offset 56
         /* t += x * y */
-        ldrh    r3, [r1, #2]
-        ldrh    r4, [r1, #6]
-        ldrh    r5, [r1, #10]
-        ldrh    r6, [r1, #14]
+        ldrh    r3, [r1]
+        ldrh    r4, [r1, #4]
+        ldrh    r5, [r1, #8]
+        ldrh    r6, [r1, #12]
         ldrh    r7, [r2]
         ldrh    r12, [r2, #4]
         mul     lr, r7, r3
         mul     r8, r7, r4
         mul     r9, r7, r5
         muls    r7, r6, r7
+        ldr     r10, [r0]
+        adds    lr, lr, r10
         mul     r10, r12, r3
-        adds    r8, r8, r10
+        adcs    r8, r8, r10
         mul     r10, r12, r4
         adcs    r9, r9, r10
         mul     r10, r12, r5
         adcs    r7, r7, r10
         mul     r12, r12, r6
         adcs    r12, r12, #0
+        str     lr, [sp]
         ldrh    r10, [r2, #8]
         ldrh    r11, [r2, #12]
-        str     r0, [sp]
-        mul     r0, r10, r3
-        adds    r0, r9, r0
+        ldr     lr, [r0, #4]
+        adds    lr, r8, lr
+        mul     r8, r10, r3
+        adcs    r8, r9, r8
         mul     r9, r10, r4
         adcs    r7, r7, r9
         mul     r9, r10, r5
         adcs    r12, r12, r9
-        mul     r9, r10, r6
-        adcs    r9, r9, #0
+        mul     r10, r10, r6
+        adcs    r10, r10, #0
+        ldr     r9, [r0, #8]
+        adds    r8, r8, r9
         mul     r3, r11, r3
-        adds    r3, r7, r3
+        adcs    r3, r3, r7
         mul     r4, r11, r4
         adcs    r4, r12, r4
         mul     r5, r11, r5
-        adcs    r5, r9, r5
+        adcs    r5, r10, r5
         mul     r6, r11, r6
         adcs    r6, r6, #0
-        str     r1, [sp, #4]
-        ldrh    r7, [r1]
-        ldrh    r12, [r1, #4]
-        ldrh    r9, [r1, #8]
-        ldrh    r10, [r1, #12]
+        ldr     r7, [r0, #12]
+        adds    r3, r3, r7
+        adcs    r4, r4, #0
+        adcs    r5, r5, #0
+        adcs    r6, r6, #0
+        str     r0, [sp, #4]
+        ldrh    r7, [r1, #2]
+        ldrh    r12, [r1, #6]
+        ldrh    r9, [r1, #10]
+        ldrh    r10, [r1, #14]
         ldrh    r11, [r2, #2]
-        ldrh    r1, [r2, #6]
-        str     r6, [sp, #8]
-        mul     r6, r11, r7
-        str     r5, [sp, #12]
-        mul     r5, r11, r12
-        str     r4, [sp, #16]
-        mul     r4, r11, r9
+        ldrh    r0, [r2, #6]
+        str     r1, [sp, #8]
+        mul     r1, r11, r7
+        str     r6, [sp, #12]
+        mul     r6, r11, r12
+        str     r5, [sp, #16]
+        mul     r5, r11, r9
         mul     r11, r11, r10
-        adds    r6, r6, lr
-        mul     lr, r1, r7
+        adds    r1, r1, lr
+        mul     lr, r0, r7
+        adcs    r6, r6, lr
+        mul     lr, r0, r12
         adcs    r5, r5, lr
+        mul     lr, r0, r9
+        adcs    lr, r11, lr
+        mul     r0, r0, r10
+        adcs    r0, r0, #0
+        str     r1, [sp, #20]
+        ldrh    r11, [r2, #10]
+        ldrh    r1, [r2, #14]
+        adds    r6, r6, r8
+        mul     r8, r11, r7
+        adcs    r5, r5, r8
+        mul     r8, r11, r12
+        adcs    lr, lr, r8
+        mul     r8, r11, r9
+        adcs    r0, r0, r8
+        mul     r11, r11, r10
+        adcs    r11, r11, #0
+        adds    r3, r5, r3
+        mul     r5, r1, r7
+        adcs    r5, lr, r5
         mul     lr, r1, r12
-        adcs    r4, r4, lr
+        adcs    r0, r0, lr
         mul     lr, r1, r9
         adcs    lr, r11, lr
         mul     r1, r1, r10
         adcs    r1, r1, #0
-        str     r6, [sp, #20]
-        ldrh    r11, [r2, #10]
-        ldrh    r6, [r2, #14]
-        adds    r5, r5, r8
-        mul     r8, r11, r7
-        adcs    r4, r4, r8
-        mul     r8, r11, r12
-        adcs    lr, lr, r8
-        mul     r8, r11, r9
-        adcs    r1, r1, r8
-        mul     r8, r11, r10
-        adcs    r8, r8, #0
-        adds    r0, r4, r0
-        mul     r4, r6, r7
-        adcs    r4, lr, r4
-        mul     r7, r6, r12
-        adcs    r1, r1, r7
-        mul     r7, r6, r9
-        adcs    r7, r8, r7
-        mul     r6, r6, r10
-        adcs    r6, r6, #0
-        adds    r3, r4, r3
-        ldr     r4, [sp, #16]
-        adcs    r1, r1, r4
-        ldr     r4, [sp, #12]
-        adcs    r4, r4, r7
-        ldr     r7, [sp, #8]
-        adcs    r6, r6, r7
-        mov     r7, #0
-        adcs    r12, r7, r7
-        strd    r12, r6, [sp, #8]
-        ldr     lr, [sp, #4]
-        ldrh    r8, [lr]
-        ldrh    r9, [lr, #4]
-        ldrh    r10, [lr, #8]
-        ldrh    r11, [lr, #12]
-        ldrh    r12, [r2]
-        ldrh    r6, [r2, #4]
-        str     r4, [sp, #16]
-        mul     r4, r12, r8
+        adds    r4, r5, r4
+        ldr     r5, [sp, #16]
+        adcs    r0, r0, r5
+        ldr     r5, [sp, #12]
+        adcs    r5, lr, r5
+        adcs    r1, r1, #0
+        ldrh    lr, [r2]
+        ldrh    r8, [r2, #4]
+        mul     r11, lr, r7
         str     r1, [sp, #24]
-        mul     r1, r12, r9
-        str     r3, [sp, #28]
-        mul     r3, r12, r10
-        mul     r12, r12, r11
-        str     r0, [sp, #32]
-        str     r5, [sp, #36]
-        ldr     r0, [sp]
-        ldr     r5, [r0]
-        adds    r4, r4, r5
-        mul     r5, r6, r8
+        mul     r1, lr, r12
+        str     r5, [sp, #28]
+        mul     r5, lr, r9
+        mul     lr, lr, r10
+        str     r0, [sp, #16]
+        mul     r0, r8, r7
+        adds    r0, r1, r0
+        mul     r1, r8, r12
         adcs    r1, r1, r5
-        mul     r5, r6, r9
-        adcs    r3, r3, r5
-        mul     r5, r6, r10
-        adcs    r5, r12, r5
-        mul     r6, r6, r11
-        adcs    r6, r6, r7
-        str     r4, [sp, #40]
-        ldrh    r12, [r2, #8]
+        mul     r5, r8, r9
+        adcs    r5, lr, r5
+        mul     r8, r8, r10
+        adcs    r8, r8, #0
+        str     r4, [sp, #12]
+        ldrh    lr, [r2, #8]
         ldrh    r4, [r2, #12]
-        ldr     lr, [r0, #4]
-        adds    r1, r1, lr
-        mul     lr, r12, r8
-        adcs    r3, r3, lr
-        mul     lr, r12, r9
-        adcs    r5, r5, lr
-        mul     lr, r12, r10
-        adcs    r6, r6, lr
-        mul     r12, r12, r11
-        adcs    r12, r12, r7
-        ldr     lr, [r0, #8]
-        adds    r3, r3, lr
-        mul     lr, r4, r8
-        adcs    r5, r5, lr
-        mul     lr, r4, r9
-        adcs    r6, r6, lr
-        mul     lr, r4, r10
-        adcs    r12, r12, lr
-        mul     r4, r4, r11
-        adcs    r4, r4, r7
-        ldr     lr, [r0, #12]
-        adds    r5, r5, lr
-        adcs    r6, r6, r7
-        adcs    r12, r12, r7
-        adcs    r4, r4, r7
-        ldr     lr, [sp, #4]
-        ldrh    r8, [lr, #2]
-        ldrh    r9, [lr, #6]
-        ldrh    r10, [lr, #10]
-        ldrh    lr, [lr, #14]
-        ldrh    r11, [r2, #2]
-        ldrh    r0, [r2, #6]
-        mul     r7, r11, r8
-        str     r4, [sp, #4]
-        mul     r4, r11, r9
-        str     r12, [sp, #44]
-        mul     r12, r11, r10
-        mul     r11, r11, lr
-        adds    r1, r7, r1
-        mul     r7, r0, r8
-        adcs    r4, r4, r7
-        mul     r7, r0, r9
-        adcs    r7, r12, r7
-        mul     r12, r0, r10
-        adcs    r12, r11, r12
-        mul     r0, r0, lr
-        adcs    r0, r0, #0
+        str     r3, [sp, #32]
+        mul     r3, lr, r7
+        adds    r1, r1, r3
+        mul     r3, lr, r12
+        adcs    r3, r3, r5
+        mul     r5, lr, r9
+        adcs    r5, r8, r5
+        mul     lr, lr, r10
+        adcs    lr, lr, #0
+        muls    r7, r4, r7
+        adds    r3, r3, r7
+        mul     r7, r4, r12
+        adcs    r5, r5, r7
+        mul     r7, r4, r9
+        adcs    r7, lr, r7
+        mul     r4, r4, r10
+        adcs    r4, r4, #0
+        str     r6, [sp, #36]
+        ldr     r12, [sp, #8]
+        ldrh    lr, [r12]
+        ldrh    r8, [r12, #4]
+        ldrh    r9, [r12, #8]
+        ldrh    r12, [r12, #12]
+        ldrh    r10, [r2, #2]
+        ldrh    r6, [r2, #6]
+        str     r4, [sp, #40]
+        mul     r4, r10, lr
+        str     r7, [sp, #44]
+        mul     r7, r10, r8
+        str     r5, [sp, #48]
+        mul     r5, r10, r9
+        mul     r10, r10, r12
+        adds    r4, r4, r11
+        mul     r11, r6, lr
+        adcs    r7, r7, r11
+        mul     r11, r6, r8
+        adcs    r5, r5, r11
+        mul     r11, r6, r9
+        adcs    r10, r10, r11
+        mul     r6, r6, r12
+        adcs    r6, r6, #0
         ldrh    r11, [r2, #10]
         ldrh    r2, [r2, #14]
-        adds    r3, r4, r3
-        mul     r4, r11, r8
-        adcs    r4, r4, r7
-        mul     r7, r11, r9
-        adcs    r7, r12, r7
-        mul     r12, r11, r10
-        adcs    r0, r0, r12
-        mul     r12, r11, lr
-        adcs    r12, r12, #0
-        adds    r4, r4, r5
-        mul     r5, r2, r8
+        adds    r0, r7, r0
+        mul     r7, r11, lr
         adcs    r5, r5, r7
-        mul     r7, r2, r9
-        adcs    r0, r0, r7
-        mul     r7, r2, r10
-        adcs    r7, r12, r7
-        mul     r2, r2, lr
-        adcs    r2, r2, #0
-        adds    r5, r5, r6
-        ldr     r6, [sp, #44]
-        adcs    r0, r0, r6
-        ldr     r6, [sp, #4]
+        mul     r7, r11, r8
+        adcs    r7, r10, r7
+        mul     r10, r11, r9
+        adcs    r6, r6, r10
+        mul     r11, r11, r12
+        adcs    r11, r11, #0
+        adds    r1, r5, r1
+        mul     r5, r2, lr
+        adcs    r5, r5, r7
+        mul     r7, r2, r8
         adcs    r6, r6, r7
+        mul     r7, r2, r9
+        adcs    r7, r11, r7
+        mul     r2, r2, r12
         adcs    r2, r2, #0
+        adds    r3, r5, r3
+        ldr     r5, [sp, #48]
+        adcs    r5, r5, r6
+        ldr     r6, [sp, #44]
+        adcs    r6, r6, r7
         ldr     r7, [sp, #40]
-        ldr     r12, [sp, #20]
-        adds    r7, r7, r12, lsl #16
-        adcs    r1, r1, r12, lsr #16
-        ldr     r12, [sp, #36]
-        adcs    r3, r3, r12, lsr #16
-        ldr     lr, [sp, #32]
-        adcs    r4, r4, lr, lsr #16
-        ldr     r8, [sp, #28]
-        adcs    r5, r5, r8, lsr #16
-        ldr     r9, [sp, #24]
-        adcs    r0, r0, r9, lsr #16
-        ldr     r10, [sp, #16]
-        adcs    r6, r6, r10, lsr #16
-        ldr     r11, [sp, #12]
-        adcs    r2, r2, r11, lsr #16
-        adds    r1, r1, r12, lsl #16
-        adcs    r3, r3, lr, lsl #16
-        adcs    r4, r4, r8, lsl #16
-        adcs    r5, r5, r9, lsl #16
-        adcs    r0, r0, r10, lsl #16
-        adcs    r6, r6, r11, lsl #16
-        ldr     r12, [sp, #8]
-        adcs    r2, r2, r12, lsl #16
+        adcs    r2, r2, r7
+        mov     r7, #0
+        adcs    r7, r7, r7
         ldr     r12, [sp]
-        strd    r7, r1, [r12]
-        strd    r3, r4, [r12, #8]
-        strd    r5, r0, [r12, #16]
-        strd    r6, r2, [r12, #24]
-        add     sp, sp, #48
+        adds    r12, r12, r4, lsl #16
+        ldr     lr, [sp, #20]
+        adcs    r4, lr, r4, lsr #16
+        ldr     lr, [sp, #36]
+        adcs    lr, lr, r0, lsr #16
+        ldr     r8, [sp, #32]
+        adcs    r8, r8, r1, lsr #16
+        ldr     r9, [sp, #12]
+        adcs    r9, r9, r3, lsr #16
+        ldr     r10, [sp, #16]
+        adcs    r10, r10, r5, lsr #16
+        ldr     r11, [sp, #28]
+        adcs    r11, r11, r6, lsr #16
+        str     r12, [sp]
+        ldr     r12, [sp, #24]
+        adcs    r12, r12, r2, lsr #16
+        adds    r0, r4, r0, lsl #16
+        adcs    r1, lr, r1, lsl #16
+        adcs    r3, r8, r3, lsl #16
+        adcs    r5, r9, r5, lsl #16
+        adcs    r6, r10, r6, lsl #16
+        adcs    r2, r11, r2, lsl #16
+        adcs    r7, r12, r7, lsl #16
+        ldrd    r4, r12, [sp]
+        strd    r4, r0, [r12]
+        strd    r1, r3, [r12, #8]
+        strd    r5, r6, [r12, #16]
+        strd    r2, r7, [r12, #24]
+        add     sp, sp, #52
         .cfi_def_cfa_offset 4
         pop     {pc}
         .cfi_endproc
         .size   product_row_80d4c199, . - product_row_80d4c199
 
-/* product_finish_4b7d74dc: 42 cycles, 98 bytes of flash, 0 bytes of stack */
+/* product_finish_4b7d74dc: 43 cycles, 96 bytes of flash, 0 bytes of stack */
         .section .text.product_finish_4b7d74dc,"ax",%progbits
         .balign 4
         .type   product_finish_4b7d74dc, %function
@@ -523,17 +510,17 @@ product_finish_4b7d74dc:
         ldr     r12, [r1, #8]
         adcs    r5, r5, r12
         bic     r2, r2, #0x80000000
-        adcs    r1, r6, r2
-        lsrs    r2, r1, #31
-        bic     r1, r1, #0x80000000
-        adds    r2, r2, r3
-        adcs    r3, r4, #0
-        adcs    r4, r5, #0
-        adcs    r1, r1, #0
-        str     r2, [r0]
-        str     r3, [r0, #4]
-        str     r4, [r0, #8]
-        str     r1, [r0, #12]
+        adcs    r2, r2, r6
+        lsrs    r1, r2, #31
+        bic     r2, r2, #0x80000000
+        adds    r1, r1, r3
+        adcs    r4, r4, #0
+        adcs    r5, r5, #0
+        adcs    r2, r2, #0
+        str     r1, [r0]
+        str     r4, [r0, #4]
+        str     r5, [r0, #8]
+        str     r2, [r0, #12]
         bx      lr
         .cfi_endproc
         .size   product_finish_4b7d74dc, . - product_finish_4b7d74dc

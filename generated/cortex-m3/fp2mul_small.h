@@ -53,14 +53,14 @@ typedef char codegen_size_of_Fp2[sizeof(Fp2) == 32 ? 1 : -1];
 
 #ifndef CODEGEN_OP_fp2mul
 #define CODEGEN_OP_fp2mul
-#define FP2MUL_STACK_BYTES 172
+#define FP2MUL_STACK_BYTES 176
 /* The product in GF(p^2).
  *
  * out  secret Fp2; written; 32 bytes, aligned to 4; may be the same object as a or b
  * a    secret Fp2; read; 32 bytes, aligned to 4
  * b    secret Fp2; read; 32 bytes, aligned to 4
- * Takes 172 bytes of stack, and no other RAM.
- * Time: 1375 cycles.
+ * Takes 176 bytes of stack, and no other RAM.
+ * Time: 1351 cycles.
  * It never masks interrupts. */
 void fp2mul(Fp2 *out, const Fp2 *a, const Fp2 *b);
 #endif

@@ -20,7 +20,7 @@
         .thumb
         .cfi_sections .debug_frame
 
-/* fp2sqr: 602 cycles, 1920 bytes of flash, 120 bytes of stack */
+/* fp2sqr: 592 cycles, 1868 bytes of flash, 120 bytes of stack */
 /* codegen: export fp2sqr */
 /* codegen: argument out out size=32 align=4 */
 /* codegen: argument a in size=32 align=4 */
@@ -69,10 +69,10 @@ fp2sqr:
         str.w   r3, [sp, #52]
         orr     r12, r12, lr, lsl #1
         str     r12, [sp, #64]
-        ldrh    r8, [sp, #54]
-        ldrh    r9, [sp, #58]
-        ldrh    r10, [sp, #62]
-        ldrh    r11, [sp, #66]
+        ldrh    r8, [sp, #52]
+        ldrh    r9, [sp, #56]
+        ldrh    r10, [sp, #60]
+        ldrh    r11, [sp, #64]
         ldrh    r3, [r1, #16]
         ldrh    r4, [r1, #20]
         ldrh    r2, [r1, #24]
@@ -80,8 +80,9 @@ fp2sqr:
         mul     r6, r3, r8
         mul     r12, r3, r9
         mul     lr, r3, r10
-        str.w   r0, [sp]
+        str     r0, [sp]
         mul     r3, r3, r11
+        str     r6, [sp, #4]
         mul     r7, r4, r8
         adds    r7, r12, r7
         mul     r12, r4, r9
@@ -102,482 +103,474 @@ fp2sqr:
         adds    r3, r3, r8
         mul     r9, r5, r9
         adcs    r4, r4, r9
-        str.w   r4, [sp, #12]
         mul     r10, r5, r10
         adcs    r10, r2, r10
-        str     r10, [sp, #8]
+        str     r10, [sp, #12]
         mul     r5, r5, r11
         adcs    r5, r5, #0
-        str.w   r5, [sp, #4]
-        ldrh    lr, [sp, #52]
-        ldrh    r8, [sp, #56]
-        ldrh    r9, [sp, #60]
-        ldrh    r2, [sp, #64]
+        str.w   r5, [sp, #8]
+        ldrh    lr, [sp, #54]
+        ldrh    r8, [sp, #58]
+        ldrh    r9, [sp, #62]
+        ldrh    r2, [sp, #66]
         ldrh    r11, [r1, #18]
         ldrh.w  r0, [r1, #22]
-        mul     r5, r11, lr
-        mul     r10, r11, r8
-        mul     r4, r11, r9
+        mul     r6, r11, lr
+        mul     r5, r11, r8
+        mul     r10, r11, r9
         mul     r11, r11, r2
-        adds    r5, r5, r6
-        str     r5, [sp, #16]
-        mul     r5, r0, lr
-        adcs    r10, r10, r5
-        mul     r5, r0, r8
-        adcs.w  r4, r4, r5
-        mul     r5, r0, r9
-        adcs    r5, r11, r5
+        adds    r7, r6, r7
+        str     r7, [sp, #16]
+        mul     r7, r0, lr
+        adcs.w  r5, r5, r7
+        mul     r7, r0, r8
+        adcs    r10, r10, r7
+        mul     r7, r0, r9
+        adcs    r7, r11, r7
         mul     r0, r0, r2
         adcs    r0, r0, #0
         ldrh.w  r6, [r1, #26]
         ldrh    r11, [r1, #30]
-        adds    r7, r10, r7
-        mul     r10, r6, lr
-        adcs    r4, r4, r10
-        mul     r10, r6, r8
-        adcs    r5, r5, r10
-        mul     r10, r6, r9
-        adcs    r0, r0, r10
+        adds    r12, r5, r12
+        mul     r5, r6, lr
+        adcs    r10, r10, r5
+        mul     r5, r6, r8
+        adcs    r7, r7, r5
+        mul     r5, r6, r9
+        adcs    r0, r0, r5
         mul     r6, r6, r2
         adcs    r6, r6, #0
-        adds    r12, r4, r12
-        mul     r4, r11, lr
-        adcs    r5, r5, r4
-        mul     r4, r11, r8
-        adcs    r0, r0, r4
-        mul     r4, r11, r9
-        adcs    r4, r4, r6
-        mul     r6, r11, r2
-        adcs    r6, r6, #0
-        adds    r3, r5, r3
-        str     r12, [sp, #28]
-        str     r3, [sp, #24]
-        str     r7, [sp, #32]
-        ldr     r10, [sp, #12]
-        ldr     r5, [sp, #8]
-        ldr     r2, [sp, #4]
-        ldrh    lr, [sp, #52]
-        ldrh    r8, [sp, #56]
-        ldrh    r9, [sp, #60]
-        ldrh    r11, [sp, #64]
-        ldrh    r12, [r1, #16]
-        ldrh    r3, [r1, #20]
-        ldrh    r7, [r1, #24]
-        adcs    r0, r0, r10
-        str     r0, [sp, #20]
-        adcs    r4, r4, r5
-        str     r4, [sp, #12]
-        adcs    r5, r6, r2
-        str     r5, [sp, #8]
-        mov     r6, #0
-        adcs    r2, r6, r6
-        str.w   r2, [sp, #4]
-        mul     r5, r12, lr
-        mul     r4, r12, r8
-        mul     r0, r12, r9
-        mul     r12, r12, r11
-        str     r5, [sp, #36]
-        mul     r2, r3, lr
-        adds    r2, r4, r2
-        mul     r4, r3, r8
-        adcs.w  r0, r0, r4
-        mul     r4, r3, r9
-        adcs    r4, r12, r4
-        mul     r3, r3, r11
-        adcs.w  r3, r3, r6
-        ldrh    r10, [r1, #28]
-        ldrh    r5, [sp, #54]
-        mul     r12, r7, lr
-        adds    r0, r0, r12
-        mul     r12, r7, r8
-        adcs    r4, r4, r12
-        mul     r12, r7, r9
-        adcs    r12, r3, r12
-        mul     r7, r7, r11
-        adcs.w  r7, r7, r6
-        mul     lr, r10, lr
-        adds    r4, r4, lr
-        mul     r8, r10, r8
-        adcs    r12, r12, r8
-        mul     r9, r10, r9
-        adcs    r9, r7, r9
-        str     r9, [sp, #44]
-        mul     r10, r10, r11
-        adcs    r10, r10, r6
-        str     r10, [sp, #40]
-        ldrh    r3, [sp, #58]
-        ldrh    r8, [sp, #62]
-        ldrh    r7, [sp, #66]
-        ldrh    r11, [r1, #18]
-        ldrh.w  r6, [r1, #22]
-        mul     lr, r11, r5
-        mul     r10, r11, r3
-        mul     r9, r11, r8
-        mul     r11, r11, r7
-        adds    lr, lr, r2
-        str     lr, [sp, #48]
-        mul     lr, r6, r5
-        adcs    lr, r10, lr
-        mul     r10, r6, r3
-        adcs    r10, r9, r10
-        mul     r9, r6, r8
-        adcs    r11, r11, r9
-        mul     r6, r6, r7
-        adcs    r6, r6, #0
-        ldrh.w  r2, [r1, #26]
-        ldrh    r9, [r1, #30]
-        adds    r0, lr, r0
-        mul     lr, r2, r5
-        adcs    r10, r10, lr
-        mul     lr, r2, r3
-        adcs    lr, r11, lr
-        mul     r11, r2, r8
-        adcs    r6, r6, r11
-        mul     r2, r2, r7
-        adcs    r2, r2, #0
+        adds    r3, r10, r3
+        mul     r10, r11, lr
+        adcs    r10, r7, r10
+        str     r3, [sp, #28]
+        mul     r3, r11, r8
+        adcs    r0, r0, r3
+        mul     r7, r11, r9
+        adcs.w  r6, r6, r7
+        mul     r7, r11, r2
+        adcs    r7, r7, #0
         adds    r4, r10, r4
-        mul     r5, r9, r5
-        adcs    lr, lr, r5
-        mul     r5, r9, r3
-        adcs    r6, r6, r5
-        mul     r5, r9, r8
-        adcs    r5, r5, r2
-        mul     r3, r9, r7
-        adcs    r3, r3, #0
-        adds    r7, lr, r12
-        ldr     r11, [sp, #44]
-        ldr.w   r2, [sp, #40]
-        ldr     r8, [sp, #36]
-        ldr     r9, [sp, #16]
-        ldr     r10, [sp, #48]
-        ldr     lr, [sp, #32]
-        ldr     r12, [sp, #28]
-        adcs    r6, r6, r11
-        adcs.w  r5, r5, r2
-        adcs    r3, r3, #0
-        adds    r2, r8, r9, lsl #16
-        adcs    r9, r10, r9, lsr #16
-        adcs    r0, r0, lr, lsr #16
-        adcs    r4, r4, r12, lsr #16
-        ldr     r11, [sp, #24]
-        ldr     r8, [sp, #20]
-        ldr     r10, [sp, #12]
-        adcs    r7, r7, r11, lsr #16
-        adcs    r6, r6, r8, lsr #16
-        str     r1, [sp, #12]
-        adcs    r5, r5, r10, lsr #16
-        ldr     r1, [sp, #8]
-        adcs    r3, r3, r1, lsr #16
-        adds    r9, r9, lr, lsl #16
-        adcs    r0, r0, r12, lsl #16
-        adcs    r4, r4, r11, lsl #16
-        adcs    r7, r7, r8, lsl #16
-        adcs    r6, r6, r10, lsl #16
-        adcs    r1, r5, r1, lsl #16
-        ldr     lr, [sp, #4]
-        ldr     r10, [sp, #12]
-        adcs    r5, r3, lr, lsl #16
-        lsls    r5, r5, #1
-        adds    r5, r5, r4
-        mov     r3, #0
-        adcs    r4, r3, r3
-        lsl     lr, r7, #1
-        lsrs    r7, r7, #31
-        orr     r7, r7, r6, lsl #1
-        lsrs    r6, r6, #31
-        orr     r6, r6, r1, lsl #1
-        lsrs.w  r1, r1, #31
-        lsr     r8, r5, #31
-        orr     r4, r8, r4, lsl #1
-        adds    r4, lr, r4
-        adcs    r7, r7, r9
-        adcs    r0, r0, r6
-        bic     r5, r5, #0x80000000
-        adcs    r1, r1, r5
-        adds    r2, r4, r2
-        adcs    r7, r7, r3
-        adcs    r0, r0, r3
-        adcs    r1, r1, r3
-        lsrs    r6, r1, #31
-        bic     r1, r1, #0x80000000
-        adds    r2, r6, r2
-        adcs    r7, r7, r3
-        adcs    r0, r0, r3
-        adcs    r1, r1, r3
-        str     r1, [sp, #4]
-        /* a[0] + a[1] */
-        ldr     r4, [r10, #16]
-        ldr     r6, [r10]
-        ldr     r12, [r10, #20]
-        ldr     r5, [r10, #4]
-        ldr     lr, [r10, #24]
-        ldr     r11, [r10, #8]
-        ldr     r1, [r10, #28]
-        ldr     r3, [r10, #12]
-        adds    r9, r4, r6
-        adcs    r8, r12, r5
-        adcs    lr, lr, r11
-        str     lr, [sp, #76]
-        str     r8, [sp, #72]
-        str     r9, [sp, #68]
-        adcs    r12, r1, r3
-        str     r12, [sp, #80]
-        /* a[0] - a[1] */
-        adds.w  r6, r6, #0xffffffff
-        adcs    lr, r5, #0xffffffff
-        adcs    r11, r11, #0xffffffff
-        mvn     r9, #0x80000000
-        adcs    r3, r3, r9
-        subs.w  r4, r6, r4
-        ldr     r6, [r10, #20]
-        ldr     r5, [r10, #24]
-        ldr     r8, [sp]
-        ldr     r9, [sp, #4]
-        sbcs    lr, lr, r6
-        str     lr, [sp, #56]
-        str     r4, [sp, #52]
-        sbcs    r6, r11, r5
-        str     r6, [sp, #60]
-        sbcs    r1, r3, r1
-        str.w   r1, [sp, #64]
-        /* result[1] = a[0] * a[1] * 2 */
-        str     r2, [r8, #16]
-        str     r0, [r8, #24]
-        str     r7, [r8, #20]
-        str     r9, [r8, #28]
-        /* result[0] = (a[0] + a[1]) * (a[0] - a[1]) */
-        ldrh    r3, [sp, #70]
-        ldrh    r6, [sp, #74]
-        ldrh    r1, [sp, #78]
-        ldrh    r2, [sp, #82]
-        ldrh    r7, [sp, #52]
+        str     r4, [sp, #24]
+        ldr     r5, [sp, #12]
+        ldr     r3, [sp, #8]
+        ldrh    r4, [r1, #16]
+        ldrh    r10, [r1, #20]
+        ldrh    r11, [r1, #24]
+        adcs    r0, r0, r5
+        str     r0, [sp, #20]
+        adcs    r0, r6, r3
+        str     r0, [sp, #12]
+        adcs    r7, r7, #0
+        str     r7, [sp, #8]
+        mul     r3, r4, lr
+        mul     r7, r4, r8
+        mul     r0, r4, r9
+        str     r12, [sp, #32]
+        mul     r6, r4, r2
+        mul     r4, r10, lr
+        adds    r4, r7, r4
+        mul     r7, r10, r8
+        adcs    r0, r0, r7
+        mul     r7, r10, r9
+        adcs    r6, r6, r7
+        mul     r7, r10, r2
+        adcs    r7, r7, #0
+        ldrh    r5, [r1, #28]
+        ldrh    r12, [sp, #52]
+        mul     r10, r11, lr
+        adds    r10, r0, r10
+        mul     r0, r11, r8
+        adcs    r6, r6, r0
+        mul     r0, r11, r9
+        adcs    r7, r7, r0
+        mul     r11, r11, r2
+        adcs    r11, r11, #0
+        mul     lr, r5, lr
+        adds    r6, r6, lr
+        mul     r8, r5, r8
+        adcs    r7, r7, r8
+        str.w   r7, [sp, #44]
+        mul     r9, r5, r9
+        adcs    r9, r11, r9
+        str     r9, [sp, #40]
+        mul     r11, r5, r2
+        adcs    r11, r11, #0
+        str     r11, [sp, #36]
         ldrh    r0, [sp, #56]
         ldrh    lr, [sp, #60]
-        ldrh    r9, [sp, #64]
-        mul     r4, r7, r3
-        mul     r8, r7, r6
-        mul     r12, r7, r1
-        muls    r7, r2, r7
-        mul     r10, r0, r3
-        adds    r8, r8, r10
-        mul     r10, r0, r6
-        adcs    r12, r12, r10
-        mul     r11, r0, r1
+        ldrh    r8, [sp, #64]
+        ldrh    r5, [r1, #18]
+        ldrh    r2, [r1, #22]
+        mul     r11, r5, r12
+        mul     r9, r5, r0
+        mul     r7, r5, lr
+        mul     r5, r5, r8
+        adds    r11, r11, r3
+        str     r11, [sp, #48]
+        mul     r11, r2, r12
+        adcs    r9, r9, r11
+        mul     r11, r2, r0
         adcs    r7, r7, r11
-        mul     r0, r0, r2
-        adcs    r0, r0, #0
-        mul     r10, lr, r3
-        adds    r12, r12, r10
-        mul     r11, lr, r6
-        adcs    r7, r7, r11
-        mul     r10, lr, r1
-        adcs    r0, r0, r10
-        mul     lr, lr, r2
-        adcs    lr, lr, #0
-        mul     r3, r9, r3
-        adds    r3, r7, r3
-        mul     r6, r9, r6
-        adcs    r6, r6, r0
-        mul     r1, r9, r1
-        adcs    r1, lr, r1
-        str     r1, [sp, #8]
-        mul     r2, r9, r2
+        mul     r11, r2, lr
+        adcs    r5, r5, r11
+        mul     r2, r2, r8
         adcs    r2, r2, #0
-        str.w   r2, [sp, #4]
-        ldrh    r7, [sp, #68]
-        ldrh    r0, [sp, #72]
-        ldrh    r11, [sp, #76]
+        ldrh.w  r3, [r1, #26]
+        ldrh    r11, [r1, #30]
+        adds    r4, r9, r4
+        mul     r9, r3, r12
+        adcs    r7, r7, r9
+        mul     r9, r3, r0
+        adcs    r5, r5, r9
+        mul     r9, r3, lr
+        adcs    r2, r2, r9
+        mul     r3, r3, r8
+        adcs    r3, r3, #0
+        adds    r10, r7, r10
+        mul     r12, r11, r12
+        adcs    r5, r5, r12
+        mul     r7, r11, r0
+        adcs    r2, r2, r7
+        mul     r7, r11, lr
+        adcs    r7, r7, r3
+        mul     r0, r11, r8
+        adcs    r0, r0, #0
+        adds    r6, r5, r6
+        ldr     r9, [sp, #44]
+        ldr     r5, [sp, #40]
+        ldr.w   r3, [sp, #36]
+        ldr     r12, [sp, #4]
+        ldr     r8, [sp, #48]
+        ldr     lr, [sp, #16]
+        ldr     r11, [sp, #32]
+        adcs    r2, r2, r9
+        adcs    r7, r7, r5
+        adcs    r0, r0, r3
+        mov     r5, #0
+        adcs    r3, r5, r5
+        str.w   r1, [sp, #4]
+        adds    r12, r12, r8, lsl #16
+        adcs    r8, lr, r8, lsr #16
+        adcs    r11, r11, r4, lsr #16
+        ldr     r9, [sp, #28]
+        ldr     lr, [sp, #24]
+        ldr     r5, [sp, #20]
+        ldr     r1, [sp, #12]
+        adcs    r9, r9, r10, lsr #16
+        adcs    lr, lr, r6, lsr #16
+        adcs    r5, r5, r2, lsr #16
+        str     r12, [sp, #12]
+        adcs    r1, r1, r7, lsr #16
+        ldr     r12, [sp, #8]
+        adcs    r12, r12, r0, lsr #16
+        adds    r4, r8, r4, lsl #16
+        adcs    r10, r11, r10, lsl #16
+        adcs    r6, r9, r6, lsl #16
+        adcs    r2, lr, r2, lsl #16
+        adcs    r7, r5, r7, lsl #16
+        adcs    r1, r1, r0, lsl #16
+        adcs    r5, r12, r3, lsl #16
+        lsls    r5, r5, #1
+        adds    r6, r5, r6
+        mov     r0, #0
+        adcs    r5, r0, r0
+        lsl     r9, r2, #1
+        lsrs    r2, r2, #31
+        orr     r2, r2, r7, lsl #1
+        lsrs    r7, r7, #31
+        orr     r7, r7, r1, lsl #1
+        lsrs.w  r1, r1, #31
+        lsr     r11, r6, #31
+        orr     r5, r11, r5, lsl #1
+        adds    r5, r9, r5
+        adcs    r4, r4, r2
+        adcs    r3, r7, r10
+        bic     r6, r6, #0x80000000
+        adcs    r1, r1, r6
+        ldr     r8, [sp, #12]
+        ldr     r6, [sp, #4]
+        adds    r5, r5, r8
+        adcs    r4, r4, r0
+        adcs    r3, r3, r0
+        adcs    r1, r1, r0
+        lsrs    r7, r1, #31
+        bic     r1, r1, #0x80000000
+        adds    r5, r7, r5
+        adcs    r4, r4, r0
+        adcs    r3, r3, r0
+        adcs    r1, r1, r0
+        /* a[0] + a[1] */
+        ldr     r2, [r6, #16]
+        ldr.w   r7, [r6]
+        ldr     lr, [r6, #20]
+        ldr     r12, [r6, #4]
+        ldr     r11, [r6, #24]
+        ldr     r10, [r6, #8]
+        ldr     r0, [r6, #28]
+        ldr     r8, [r6, #12]
+        str     r1, [sp, #4]
+        adds.w  r1, r2, r7
+        adcs    r9, lr, r12
+        adcs    r11, r11, r10
+        str     r11, [sp, #76]
+        str     r9, [sp, #72]
+        str.w   r1, [sp, #68]
+        adcs    lr, r0, r8
+        str     lr, [sp, #80]
+        /* a[0] - a[1] */
+        adds.w  r7, r7, #0xffffffff
+        adcs    r11, r12, #0xffffffff
+        adcs    r10, r10, #0xffffffff
+        mvn     r1, #0x80000000
+        adcs    r1, r8, r1
+        subs    r2, r7, r2
+        ldr     r7, [r6, #20]
+        ldr     r8, [r6, #24]
+        ldr     r9, [sp]
+        ldr     r12, [sp, #4]
+        sbcs    r11, r11, r7
+        str     r11, [sp, #56]
+        str     r2, [sp, #52]
+        sbcs    r7, r10, r8
+        str     r7, [sp, #60]
+        sbcs    r1, r1, r0
+        str     r1, [sp, #64]
+        /* result[1] = a[0] * a[1] * 2 */
+        str     r5, [r9, #16]
+        str     r3, [r9, #24]
+        str     r4, [r9, #20]
+        str     r12, [r9, #28]
+        /* result[0] = (a[0] + a[1]) * (a[0] - a[1]) */
+        ldrh    r4, [sp, #68]
+        ldrh    r7, [sp, #72]
+        ldrh    r1, [sp, #76]
+        ldrh    r5, [sp, #80]
+        ldrh    r0, [sp, #52]
+        ldrh    r3, [sp, #56]
+        ldrh    r11, [sp, #60]
+        ldrh    r8, [sp, #64]
+        mul     r2, r0, r4
+        mul     r9, r0, r7
+        mul     lr, r0, r1
+        muls    r0, r5, r0
+        mul     r12, r3, r4
+        str     r2, [sp, #4]
+        adds    r9, r9, r12
+        mul     r12, r3, r7
+        adcs    lr, lr, r12
+        mul     r10, r3, r1
+        adcs    r0, r0, r10
+        mul     r3, r3, r5
+        adcs    r3, r3, #0
+        mul     r12, r11, r4
+        adds    lr, lr, r12
+        mul     r10, r11, r7
+        adcs    r0, r0, r10
+        mul     r12, r11, r1
+        adcs    r3, r3, r12
+        mul     r11, r11, r5
+        adcs    r11, r11, #0
+        mul     r4, r8, r4
+        adds    r4, r0, r4
+        mul     r7, r8, r7
+        adcs    r7, r7, r3
+        mul     r1, r8, r1
+        adcs    r1, r11, r1
+        mul     r5, r8, r5
+        adcs    r5, r5, #0
+        str.w   r5, [sp, #8]
+        ldrh    r0, [sp, #70]
+        ldrh    r3, [sp, #74]
+        ldrh    r10, [sp, #78]
+        ldrh    r8, [sp, #82]
+        ldrh    r11, [sp, #54]
+        ldrh    r12, [sp, #58]
+        mul     r6, r11, r0
+        mul     r2, r11, r3
+        mul     r5, r11, r10
+        mul     r11, r11, r8
+        adds    r6, r6, r9
+        str     r6, [sp, #12]
+        mul     r6, r12, r0
+        adcs    r2, r2, r6
+        mul     r6, r12, r3
+        adcs.w  r5, r5, r6
+        mul     r6, r12, r10
+        adcs    r11, r11, r6
+        mul     r12, r12, r8
+        adcs    r12, r12, #0
+        ldrh    r9, [sp, #62]
+        ldrh    r6, [sp, #66]
+        adds    r2, r2, lr
+        mul     lr, r9, r0
+        adcs    r5, r5, lr
+        mul     lr, r9, r3
+        adcs    r11, r11, lr
+        mul     lr, r9, r10
+        adcs    r12, r12, lr
+        mul     r9, r9, r8
+        adcs    r9, r9, #0
+        adds.w  r4, r5, r4
+        mul     r5, r6, r0
+        adcs    r5, r11, r5
+        mul     r11, r6, r3
+        adcs    r12, r12, r11
+        mul     r11, r6, r10
+        adcs    r9, r9, r11
+        mul     r6, r6, r8
+        adcs    r6, r6, #0
+        adds    r7, r5, r7
+        str     r7, [sp, #24]
+        adcs    r1, r12, r1
+        str.w   r1, [sp, #20]
+        ldr     lr, [sp, #8]
+        ldrh    r11, [sp, #52]
+        ldrh    r12, [sp, #56]
+        ldrh    r1, [sp, #60]
+        ldrh    r7, [sp, #64]
+        adcs    r5, r9, lr
+        str     r5, [sp, #16]
+        adcs    r6, r6, #0
+        str     r6, [sp, #8]
+        mul     lr, r11, r0
+        mul     r9, r11, r3
+        mul     r6, r11, r10
+        str     r4, [sp, #28]
+        mul     r11, r11, r8
+        str     r2, [sp, #32]
+        mul     r5, r12, r0
+        adds    r5, r9, r5
+        mul     r9, r12, r3
+        adcs    r6, r6, r9
+        mul     r9, r12, r10
+        adcs    r11, r11, r9
+        mul     r12, r12, r8
+        adcs    r12, r12, #0
+        mul     r9, r1, r0
+        adds    r6, r6, r9
+        mul     r9, r1, r3
+        adcs    r9, r11, r9
+        mul     r11, r1, r10
+        adcs    r11, r12, r11
+        mul     r1, r1, r8
+        adcs    r1, r1, #0
+        muls    r0, r7, r0
+        adds    r0, r9, r0
+        mul     r3, r7, r3
+        adcs    r3, r11, r3
+        mul     r9, r7, r10
+        adcs    r9, r1, r9
+        str     r9, [sp, #40]
+        mul     r1, r7, r8
+        adcs    r1, r1, #0
+        str     r1, [sp, #36]
+        ldrh    r12, [sp, #68]
+        ldrh    r11, [sp, #72]
+        ldrh    r10, [sp, #76]
         ldrh    r9, [sp, #80]
-        ldrh    lr, [sp, #54]
-        ldrh    r10, [sp, #58]
-        mul     r5, lr, r7
-        mul     r2, lr, r0
-        mul     r1, lr, r11
-        mul     lr, lr, r9
-        adds    r5, r5, r4
-        str     r5, [sp, #12]
-        mul     r5, r10, r7
-        adcs    r2, r2, r5
-        mul     r5, r10, r0
-        adcs    r1, r1, r5
-        mul     r5, r10, r11
-        adcs    r5, lr, r5
-        mul     r10, r10, r9
-        adcs    r10, r10, #0
-        ldrh    r4, [sp, #62]
-        ldrh    lr, [sp, #66]
-        adds    r2, r2, r8
-        mul     r8, r4, r7
-        adcs    r1, r1, r8
-        mul     r8, r4, r0
-        adcs    r5, r5, r8
-        mul     r8, r4, r11
-        adcs    r10, r10, r8
+        ldrh    r8, [sp, #54]
+        ldrh    r4, [sp, #58]
+        mul     r2, r8, r12
+        mul     r1, r8, r11
+        mul     r7, r8, r10
+        mul     r8, r8, r9
+        adds    r2, r2, lr
+        str     r2, [sp, #44]
+        mul     r2, r4, r12
+        adcs    r1, r1, r2
+        mul     r2, r4, r11
+        adcs.w  r7, r7, r2
+        mul     r2, r4, r10
+        adcs    r8, r8, r2
         mul     r4, r4, r9
         adcs    r4, r4, #0
-        adds    r1, r1, r12
-        mul     r7, lr, r7
-        adcs.w  r7, r5, r7
-        mul     r0, lr, r0
-        adcs    r0, r10, r0
-        mul     r5, lr, r11
-        adcs    r4, r4, r5
-        mul     r5, lr, r9
-        adcs    r5, r5, #0
-        adds    r3, r7, r3
-        str     r1, [sp, #28]
-        str     r3, [sp, #24]
-        adcs    r6, r6, r0
-        str     r6, [sp, #20]
-        ldrd    r0, r8, [sp, #4]
-        ldrh    r9, [sp, #68]
-        ldrh    r12, [sp, #72]
-        ldrh    r6, [sp, #76]
-        ldrh    r11, [sp, #80]
-        ldrh    lr, [sp, #52]
-        ldrh    r1, [sp, #56]
-        ldrh    r3, [sp, #60]
-        ldrh    r10, [sp, #64]
-        adcs    r4, r4, r8
-        str     r4, [sp, #16]
-        adcs    r5, r5, r0
-        str     r5, [sp, #8]
-        mov     r7, #0
-        adcs    r0, r7, r7
-        str     r0, [sp, #4]
-        mul     r0, lr, r9
+        ldrh    lr, [sp, #62]
+        ldrh    r2, [sp, #66]
+        adds    r1, r1, r5
         mul     r5, lr, r12
-        mul     r4, lr, r6
-        mul     lr, lr, r11
-        str     r2, [sp, #32]
-        mul     r8, r1, r9
-        str     r0, [sp, #36]
-        adds    r5, r5, r8
-        mul     r8, r1, r12
+        adcs    r7, r7, r5
+        mul     r5, lr, r11
+        adcs    r5, r8, r5
+        mul     r8, lr, r10
         adcs    r4, r4, r8
-        mul     r8, r1, r6
-        adcs    r8, lr, r8
-        mul     lr, r1, r11
-        adcs    lr, lr, r7
-        mul     r1, r3, r9
-        adds.w  r1, r4, r1
-        mul     r4, r3, r12
-        adcs    r8, r8, r4
-        mul     r4, r3, r6
-        adcs    r4, lr, r4
-        mul     r3, r3, r11
-        adcs.w  r3, r3, r7
-        mul     lr, r10, r9
-        adds    r8, r8, lr
-        mul     r12, r10, r12
-        adcs    r4, r4, r12
-        mul     r6, r10, r6
-        adcs    r6, r6, r3
-        mul     r3, r10, r11
-        adcs    r3, r3, r7
-        str.w   r3, [sp, #40]
-        ldrh    r9, [sp, #70]
-        ldrh    r10, [sp, #74]
-        ldrh    r12, [sp, #78]
-        ldrh    lr, [sp, #82]
-        ldrh    r11, [sp, #54]
-        ldrh    r7, [sp, #58]
-        mul     r2, r11, r9
-        mul     r0, r11, r10
-        mul     r3, r11, r12
-        mul     r11, r11, lr
-        adds    r5, r2, r5
-        str     r5, [sp, #44]
-        mul     r5, r7, r9
-        adcs    r0, r0, r5
-        mul     r5, r7, r10
-        adcs    r3, r3, r5
-        mul     r5, r7, r12
-        adcs    r5, r11, r5
-        mul     r7, r7, lr
-        adcs    r7, r7, #0
-        ldrh    r2, [sp, #62]
-        ldrh    r11, [sp, #66]
-        adds    r1, r0, r1
-        mul     r0, r2, r9
-        adcs    r3, r3, r0
-        mul     r0, r2, r10
-        adcs    r5, r5, r0
-        mul     r0, r2, r12
-        adcs    r7, r7, r0
-        mul     r2, r2, lr
+        mul     lr, lr, r9
+        adcs    lr, lr, #0
+        adds    r6, r7, r6
+        mul     r7, r2, r12
+        adcs    r5, r5, r7
+        mul     r7, r2, r11
+        adcs.w  r4, r4, r7
+        mul     r7, r2, r10
+        adcs    r7, lr, r7
+        mul     r2, r2, r9
         adcs    r2, r2, #0
-        adds    r3, r3, r8
-        mul     r8, r11, r9
-        adcs    r9, r5, r8
-        mul     r10, r11, r10
-        adcs    r7, r7, r10
-        mul     r10, r11, r12
-        adcs    r10, r2, r10
-        mul     r5, r11, lr
-        adcs    r5, r5, #0
-        adds    r4, r9, r4
-        adcs    r6, r6, r7
-        ldr     r0, [sp, #40]
-        ldr     r2, [sp, #36]
-        ldr     r7, [sp, #12]
-        ldr     r11, [sp, #44]
-        ldr     r9, [sp, #32]
-        ldr     r8, [sp, #28]
-        ldr     r12, [sp, #24]
-        ldr     lr, [sp, #20]
-        adcs    r0, r10, r0
-        adcs    r5, r5, #0
-        adds    r2, r2, r7, lsl #16
-        adcs    r7, r11, r7, lsr #16
-        adcs    r1, r1, r9, lsr #16
-        adcs    r3, r3, r8, lsr #16
-        adcs    r4, r4, r12, lsr #16
-        adcs    r6, r6, lr, lsr #16
-        ldr     r10, [sp, #16]
-        ldr     r11, [sp, #8]
-        adcs    r0, r0, r10, lsr #16
-        adcs    r5, r5, r11, lsr #16
-        adds    r7, r7, r9, lsl #16
-        adcs    r1, r1, r8, lsl #16
-        adcs    r3, r3, r12, lsl #16
-        adcs    r4, r4, lr, lsl #16
-        adcs    r6, r6, r10, lsl #16
-        adcs    r0, r0, r11, lsl #16
+        adds    r0, r5, r0
+        adcs    r4, r4, r3
+        ldr     r8, [sp, #40]
+        ldr.w   r3, [sp, #36]
         ldr     r9, [sp, #4]
-        adcs    r5, r5, r9, lsl #16
-        lsl     r8, r5, #1
-        lsrs.w  r5, r5, #31
-        adds    r3, r8, r3
-        adcs    r5, r5, #0
-        lsl     r12, r4, #1
+        ldr     lr, [sp, #44]
+        ldr     r11, [sp, #12]
+        ldr     r10, [sp, #32]
+        ldr     r12, [sp, #28]
+        ldr     r5, [sp, #24]
+        adcs    r7, r7, r8
+        adcs    r2, r2, r3
+        mov     r3, #0
+        adcs.w  r3, r3, r3
+        adds    r9, r9, lr, lsl #16
+        str     r9, [sp, #4]
+        adcs    lr, r11, lr, lsr #16
+        adcs    r10, r10, r1, lsr #16
+        adcs    r12, r12, r6, lsr #16
+        adcs    r9, r5, r0, lsr #16
+        ldr     r11, [sp, #20]
+        ldr.w   r5, [sp, #16]
+        ldr     r8, [sp, #8]
+        adcs    r11, r11, r4, lsr #16
+        adcs    r5, r5, r7, lsr #16
+        adcs    r8, r8, r2, lsr #16
+        adds    r1, lr, r1, lsl #16
+        adcs    r6, r10, r6, lsl #16
+        adcs    r0, r12, r0, lsl #16
+        adcs    r4, r9, r4, lsl #16
+        adcs    r7, r11, r7, lsl #16
+        adcs    r2, r5, r2, lsl #16
+        adcs    r3, r8, r3, lsl #16
+        lsls    r5, r3, #1
+        lsrs    r3, r3, #31
+        adds    r0, r5, r0
+        adcs    r3, r3, #0
+        lsls    r5, r4, #1
         lsrs    r4, r4, #31
-        orr     r4, r4, r6, lsl #1
-        lsrs    r6, r6, #31
-        orr     r6, r6, r0, lsl #1
-        lsrs.w  r0, r0, #31
-        lsr     lr, r3, #31
-        orr     r5, lr, r5, lsl #1
-        adds    r5, r12, r5
-        adcs    r4, r4, r7
-        adcs    r1, r1, r6
-        bic     r3, r3, #0x80000000
-        adcs    r3, r3, r0
-        adds    r5, r5, r2
-        adcs    r4, r4, #0
-        adcs    r1, r1, #0
-        adcs    r3, r3, #0
-        lsrs    r6, r3, #31
-        bic     r3, r3, #0x80000000
-        adds    r5, r6, r5
-        adcs    r4, r4, #0
-        adcs    r1, r1, #0
-        adcs    r3, r3, #0
+        orr     r4, r4, r7, lsl #1
+        lsrs    r7, r7, #31
+        orr     r7, r7, r2, lsl #1
+        lsrs    r2, r2, #31
+        lsr     lr, r0, #31
+        orr     r3, lr, r3, lsl #1
+        adds    r3, r5, r3
+        adcs    r4, r4, r1
+        adcs    r6, r6, r7
+        bic     r0, r0, #0x80000000
+        adcs    r2, r2, r0
+        ldr     r5, [sp, #4]
         ldr     r7, [sp], #84
         .cfi_def_cfa_offset 36
-        str     r5, [r7]
-        str     r3, [r7, #12]
-        str     r1, [r7, #8]
+        adds.w  r3, r3, r5
+        adcs    r4, r4, #0
+        adcs    r6, r6, #0
+        adcs    r2, r2, #0
+        lsrs    r1, r2, #31
+        bic     r2, r2, #0x80000000
+        adds    r3, r1, r3
+        adcs    r4, r4, #0
+        adcs    r6, r6, #0
+        adcs    r2, r2, #0
+        str     r3, [r7]
+        str     r2, [r7, #12]
+        str     r6, [r7, #8]
         str     r4, [r7, #4]
         movs    r0, #0
         subs    r1, r0, #0

@@ -19,7 +19,7 @@
         .thumb
         .cfi_sections .debug_frame
 
-/* fpinv: 24587 cycles, 328 bytes of flash, 144 bytes of stack */
+/* fpinv: 24321 cycles, 316 bytes of flash, 148 bytes of stack */
 /* codegen: export fpinv */
 /* codegen: argument out out size=16 align=4 */
 /* codegen: argument a in size=16 align=4 */
@@ -44,18 +44,16 @@ fpinv:
         .cfi_offset 6, -28
         .cfi_offset 5, -32
         .cfi_offset 4, -36
-        sub     sp, sp, #60
-        .cfi_def_cfa_offset 96
         /* a^2 = a * a */
-        add     r2, sp, #12
-        str     r1, [sp]
+        str     r1, [sp, #-60]!
+        .cfi_def_cfa_offset 96
         str     r0, [sp, #4]
-        mov     r0, r2
+        add     r0, sp, #12
         bl      Fp_sqr_c6553878
         /* a^3 = a * a^2 */
+        ldr     r1, [sp]
         add     r0, sp, #12
         add     r2, sp, #12
-        ldr     r1, [sp]
         bl      Fp_mul_e35bcf18
         /* a^3 * a^3 */
         add     r0, sp, #28
@@ -74,9 +72,8 @@ fpinv:
         add     r1, sp, #12
         movs    r0, #4
 .Lfpinv_1:
-        add     r2, sp, #28
         str     r0, [sp, #8]
-        mov     r0, r2
+        add     r0, sp, #28
         bl      Fp_sqr_c6553878
         add     r1, sp, #28
         ldr     r0, [sp, #8]
@@ -91,9 +88,8 @@ fpinv:
         add     r1, sp, #12
         movs    r0, #8
 .Lfpinv_2:
-        add     r2, sp, #28
         str     r0, [sp, #8]
-        mov     r0, r2
+        add     r0, sp, #28
         bl      Fp_sqr_c6553878
         add     r1, sp, #28
         ldr     r0, [sp, #8]
@@ -108,9 +104,8 @@ fpinv:
         add     r1, sp, #28
         movs    r0, #8
 .Lfpinv_3:
-        add     r2, sp, #28
         str     r0, [sp, #8]
-        mov     r0, r2
+        add     r0, sp, #28
         bl      Fp_sqr_c6553878
         add     r1, sp, #28
         ldr     r0, [sp, #8]
@@ -126,17 +121,16 @@ fpinv:
         add     r1, sp, #12
         bl      Fp_sqr_c6553878
         /* a^(2^25 - 1) = ((a^(2^24 - 1)) * (a^(2^24 - 1))) * a */
+        ldr     r2, [sp]
         add     r0, sp, #12
         add     r1, sp, #12
-        ldr     r2, [sp]
         bl      Fp_mul_e35bcf18
         /* power(a^(2^25 - 1)) */
         add     r1, sp, #12
         movs    r0, #25
 .Lfpinv_4:
-        add     r2, sp, #28
         str     r0, [sp, #8]
-        mov     r0, r2
+        add     r0, sp, #28
         bl      Fp_sqr_c6553878
         add     r1, sp, #28
         ldr     r0, [sp, #8]
@@ -151,9 +145,8 @@ fpinv:
         add     r1, sp, #28
         movs    r0, #50
 .Lfpinv_5:
-        add     r2, sp, #44
         str     r0, [sp, #8]
-        mov     r0, r2
+        add     r0, sp, #44
         bl      Fp_sqr_c6553878
         add     r1, sp, #44
         ldr     r0, [sp, #8]
@@ -168,9 +161,8 @@ fpinv:
         add     r1, sp, #28
         movs    r0, #25
 .Lfpinv_6:
-        add     r2, sp, #28
         str     r0, [sp, #8]
-        mov     r0, r2
+        add     r0, sp, #28
         bl      Fp_sqr_c6553878
         add     r1, sp, #28
         ldr     r0, [sp, #8]
@@ -190,9 +182,9 @@ fpinv:
         add     r1, sp, #12
         bl      Fp_sqr_c6553878
         /* a^(2^127 - 3) = step 21 * a */
-        add     r1, sp, #12
         ldr     r0, [sp, #4]
         ldr     r2, [sp]
+        add     r1, sp, #12
         bl      Fp_mul_e35bcf18
         add     sp, sp, #60
         .cfi_def_cfa_offset 36
@@ -210,6 +202,7 @@ fpinv:
         push    {r0, r1, r2}
         subs    r12, r12, #1
         bne     .Lfpinv_7
+        push    {r0}
         mov     sp, r3
         .cfi_def_cfa 13, 36
         pop     {r4, r5, r6, r7, r8, r9, r10, r11, lr}
@@ -227,7 +220,7 @@ fpinv:
         .cfi_endproc
         .size   fpinv, . - fpinv
 
-/* Fp_sqr_c6553878: 164 cycles, 522 bytes of flash, 32 bytes of stack */
+/* Fp_sqr_c6553878: 163 cycles, 514 bytes of flash, 32 bytes of stack */
         .section .text.Fp_sqr_c6553878,"ax",%progbits
         .balign 4
         .type   Fp_sqr_c6553878, %function
@@ -243,156 +236,152 @@ Fp_sqr_c6553878:
         ldrh    r5, [r1, #14]
         ldrh    r6, [r1]
         ldrh.w  r7, [r1, #4]
-        ldrh    r12, [r1, #8]
-        ldrh    lr, [r1, #12]
-        mul     r8, r6, r2
+        ldrh    r10, [r1, #8]
+        ldrh    r11, [r1, #12]
         str     r0, [sp, #-28]!
         .cfi_def_cfa_offset 32
-        mul     r9, r6, r3
-        mul     r10, r6, r4
+        mul     r12, r6, r2
+        mul     lr, r6, r3
+        mul     r8, r6, r4
         muls    r6, r5, r6
-        mul     r11, r7, r2
-        adds    r9, r9, r11
-        mul     r11, r7, r3
-        adcs    r10, r10, r11
-        mul     r11, r7, r4
-        adcs    r6, r6, r11
+        mul     r9, r7, r2
+        adds    lr, lr, r9
+        mul     r9, r7, r3
+        adcs    r8, r8, r9
+        mul     r9, r7, r4
+        adcs    r6, r6, r9
         mul     r7, r7, r5
         adcs    r7, r7, #0
-        mul     r11, r12, r2
-        adds    r10, r10, r11
-        mul     r11, r12, r3
-        adcs    r6, r6, r11
-        str     r10, [sp, #16]
-        mul     r11, r12, r4
-        str     r9, [sp, #20]
-        adcs    r7, r7, r11
-        mul     r12, r12, r5
-        adcs    r12, r12, #0
-        mul     r2, lr, r2
-        adds    r2, r6, r2
-        str     r2, [sp, #12]
-        mul     r3, lr, r3
-        adcs    r3, r3, r7
-        str     r3, [sp, #8]
-        mul     r4, lr, r4
-        adcs    r4, r12, r4
-        str     r4, [sp, #4]
-        mul     r5, lr, r5
-        adcs    r5, r5, #0
-        str     r5, [sp, #24]
-        ldrh    r6, [r1]
-        ldrh.w  r7, [r1, #4]
-        ldrh    r11, [r1, #8]
-        ldrh    r12, [r1, #12]
-        ldrh    r9, [r1, #2]
-        ldrh    r10, [r1, #6]
-        ldrh    r3, [r1, #10]
-        ldrh    r2, [r1, #14]
-        mul     lr, r7, r6
-        mul     r0, r11, r6
-        mul     r4, r11, r7
-        mul     r6, r12, r6
-        adds.w  r4, r4, r6
-        mul     r7, r12, r7
-        adcs    r7, r7, #0
-        mul     r6, r12, r11
-        adcs    r6, r6, #0
-        mul     r11, r10, r9
-        mul     r12, r3, r9
-        mul     r5, r3, r10
-        mul     r9, r2, r9
-        adds    r5, r5, r9
-        mul     r10, r2, r10
+        mul     r9, r10, r2
+        adds    r8, r8, r9
+        str     lr, [sp, #20]
+        str     r8, [sp, #16]
+        mul     r9, r10, r3
+        adcs    r6, r6, r9
+        mul     r9, r10, r4
+        adcs    r7, r7, r9
+        mul     r10, r10, r5
         adcs    r10, r10, #0
-        mul     r2, r2, r3
-        adcs    r2, r2, #0
-        adds    r0, r11, r0
-        adcs    r4, r12, r4
-        adcs    r5, r5, r7
-        adcs    r6, r10, r6
-        adcs    r10, r2, #0
-        ldrh    r3, [r1]
-        ldrh    r7, [r1, #14]
-        ldr     r12, [sp, #24]
-        ldrh    r2, [r1, #2]
+        mul     r9, r11, r2
+        adds    r6, r6, r9
+        str     r6, [sp, #12]
+        mul     r9, r11, r3
+        adcs    r7, r7, r9
+        str.w   r7, [sp, #8]
+        mul     r9, r11, r4
+        adcs    r10, r10, r9
+        str     r10, [sp, #4]
+        mul     r10, r11, r5
+        adcs    r10, r10, #0
+        str     r10, [sp, #24]
+        mul     r11, r3, r2
+        mul     r0, r4, r2
+        mul     r9, r4, r3
+        muls    r2, r5, r2
+        adds    r2, r9, r2
+        mul     r3, r5, r3
+        adcs    r3, r3, #0
+        mul     r4, r5, r4
+        adcs    r4, r4, #0
+        ldrh    r5, [r1]
+        ldrh    r9, [r1, #4]
+        ldrh    r7, [r1, #8]
+        ldrh    r6, [r1, #12]
+        mul     r8, r9, r5
+        mul     lr, r7, r5
+        mul     r10, r7, r9
+        muls    r5, r6, r5
+        adds    r10, r10, r5
+        mul     r9, r6, r9
+        adcs    r9, r9, #0
+        mul     r6, r6, r7
+        adcs    r6, r6, #0
+        adds    lr, lr, r11
+        adcs    r0, r10, r0
+        adcs    r2, r9, r2
+        adcs    r3, r3, r6
+        adcs    r10, r4, #0
+        ldrh    r5, [r1]
+        ldrh    r9, [r1, #14]
+        ldr     r6, [sp, #24]
+        ldrh    r4, [r1, #2]
         ldrh    r11, [r1, #4]
-        ldrh    r9, [r1, #6]
-        muls    r3, r3, r3
-        muls    r7, r7, r7
-        adds    r3, r3, r8, lsl #17
+        ldrh    r7, [r1, #6]
+        muls    r5, r5, r5
+        mul     r9, r9, r9
+        adds    r5, r5, r12, lsl #17
+        adcs    r8, r8, r8
         adcs    lr, lr, lr
         adcs    r0, r0, r0
-        adcs    r4, r4, r4
-        adcs    r5, r5, r5
-        adcs    r6, r6, r6
+        adcs    r2, r2, r2
+        adcs    r3, r3, r3
         adcs    r10, r10, r10
-        adcs    r7, r7, r12, lsr #15
-        muls    r2, r2, r2
-        adds    lr, lr, r2
+        adcs    r9, r9, r6, lsr #15
+        muls    r4, r4, r4
+        adds    r8, r8, r4
         mul     r11, r11, r11
-        adcs    r0, r0, r11
-        mul     r11, r9, r9
-        adcs    r4, r4, r11
-        ldrh    r2, [r1, #8]
-        ldrh    r9, [r1, #10]
-        ldrh    r11, [r1, #12]
-        mul     r2, r2, r2
-        adcs.w  r5, r5, r2
-        mul     r9, r9, r9
-        adcs    r6, r6, r9
-        mul     r1, r11, r11
+        adcs    lr, lr, r11
+        mul     r7, r7, r7
+        adcs    r0, r0, r7
+        ldrh    r4, [r1, #8]
+        ldrh    r11, [r1, #10]
+        ldrh    r7, [r1, #12]
+        mul     r4, r4, r4
+        adcs.w  r2, r2, r4
+        mul     r11, r11, r11
+        adcs    r3, r3, r11
+        mul     r1, r7, r7
         adcs    r1, r10, r1
+        adcs    r7, r9, #0
+        adds    r12, r8, r12, lsr #15
+        ldr.w   r4, [sp, #20]
+        ldr     r10, [sp, #16]
+        ldr     r9, [sp, #12]
+        ldr     r11, [sp, #8]
+        ldr     r8, [sp, #4]
+        adcs    lr, lr, r4, lsr #15
+        adcs    r0, r0, r10, lsr #15
+        adcs    r2, r2, r9, lsr #15
+        adcs    r3, r3, r11, lsr #15
+        adcs    r1, r1, r8, lsr #15
         adcs    r7, r7, #0
-        adds    r8, lr, r8, lsr #15
-        ldr.w   r2, [sp, #20]
-        ldr     r11, [sp, #16]
-        ldr     r10, [sp, #12]
-        ldr     r9, [sp, #8]
-        ldr     lr, [sp, #4]
-        adcs    r0, r0, r2, lsr #15
-        adcs    r4, r4, r11, lsr #15
-        adcs    r5, r5, r10, lsr #15
-        adcs    r6, r6, r9, lsr #15
-        adcs    r1, r1, lr, lsr #15
+        adds    r12, r12, r4, lsl #17
+        adcs    lr, lr, r10, lsl #17
+        adcs    r0, r0, r9, lsl #17
+        adcs    r2, r2, r11, lsl #17
+        adcs    r3, r3, r8, lsl #17
+        adcs    r1, r1, r6, lsl #17
         adcs    r7, r7, #0
-        adds    r8, r8, r2, lsl #17
-        adcs    r0, r0, r11, lsl #17
-        adcs    r4, r4, r10, lsl #17
-        adcs    r5, r5, r9, lsl #17
-        adcs    r6, r6, lr, lsl #17
-        adcs    r1, r1, r12, lsl #17
-        adcs    r7, r7, #0
-        lsrs    r2, r4, #31
-        orr     r2, r2, r5, lsl #1
-        lsrs    r5, r5, #31
-        orr     r5, r5, r6, lsl #1
-        lsrs    r6, r6, #31
-        orr     r6, r6, r1, lsl #1
+        lsrs    r4, r0, #31
+        orr     r4, r4, r2, lsl #1
+        lsrs    r2, r2, #31
+        orr     r2, r2, r3, lsl #1
+        lsrs    r3, r3, #31
+        orr     r3, r3, r1, lsl #1
         lsrs    r1, r1, #31
         orr     r1, r1, r7, lsl #1
-        adds    r3, r2, r3
-        adcs    r5, r5, r8
-        adcs    r0, r0, r6
-        bic     r4, r4, #0x80000000
-        adcs    r1, r1, r4
-        lsrs    r7, r1, #31
-        bic     r1, r1, #0x80000000
-        adds.w  r3, r7, r3
-        adcs    r5, r5, #0
+        adds.w  r7, r4, r5
+        adcs    r2, r2, r12
+        adcs    r3, r3, lr
+        bic     r0, r0, #0x80000000
+        adcs    r0, r0, r1
+        lsrs    r6, r0, #31
+        bic     r0, r0, #0x80000000
+        adds.w  r7, r6, r7
+        adcs    r2, r2, #0
+        adcs    r3, r3, #0
         adcs    r0, r0, #0
-        adcs    r1, r1, #0
-        ldr     r2, [sp], #28
+        ldr     r5, [sp], #28
         .cfi_def_cfa_offset 4
-        str     r3, [r2]
-        str     r1, [r2, #12]
-        str     r0, [r2, #8]
-        str     r5, [r2, #4]
+        str     r7, [r5]
+        str     r0, [r5, #12]
+        str     r3, [r5, #8]
+        str     r2, [r5, #4]
         pop     {pc}
         .cfi_endproc
         .size   Fp_sqr_c6553878, . - Fp_sqr_c6553878
 
-/* Fp_mul_e35bcf18: 244 cycles, 798 bytes of flash, 48 bytes of stack */
+/* Fp_mul_e35bcf18: 242 cycles, 802 bytes of flash, 52 bytes of stack */
         .section .text.Fp_mul_e35bcf18,"ax",%progbits
         .balign 4
         .type   Fp_mul_e35bcf18, %function
@@ -402,234 +391,229 @@ Fp_mul_e35bcf18:
         .cfi_def_cfa_offset 4
         .cfi_offset 14, -4
         /* r = a * b */
-        ldrh    r3, [r1, #2]
-        ldrh    r4, [r1, #6]
-        ldrh    r5, [r1, #10]
-        ldrh    r6, [r1, #14]
+        str     r0, [sp, #-48]!
+        .cfi_def_cfa_offset 52
+        ldrh    r3, [r1]
+        ldrh    r4, [r1, #4]
+        ldrh    r5, [r1, #8]
+        ldrh    r6, [r1, #12]
         ldrh    r7, [r2]
         ldrh    r12, [r2, #4]
-        ldrh    r8, [r2, #8]
-        ldrh    r11, [r2, #12]
-        str     r0, [sp, #-44]!
-        .cfi_def_cfa_offset 48
+        ldrh.w  r0, [r2, #8]
+        ldrh    r10, [r2, #12]
         mul     lr, r7, r3
-        mul     r0, r7, r4
+        mul     r8, r7, r4
         mul     r9, r7, r5
+        str     lr, [sp, #4]
         muls    r7, r6, r7
-        mul     r10, r12, r3
-        adds    r0, r0, r10
-        mul     r10, r12, r4
-        adcs    r9, r9, r10
-        mul     r10, r12, r5
-        adcs    r7, r7, r10
+        mul     lr, r12, r3
+        adds    r8, r8, lr
+        mul     r11, r12, r4
+        adcs    r9, r9, r11
+        mul     lr, r12, r5
+        adcs    r7, r7, lr
         mul     r12, r12, r6
         adcs    r12, r12, #0
-        mul     r10, r8, r3
-        adds    r10, r9, r10
-        mul     r9, r8, r4
+        mul     r11, r0, r3
+        adds    r11, r9, r11
+        mul     r9, r0, r4
         adcs    r7, r7, r9
-        mul     r9, r8, r5
+        mul     r9, r0, r5
         adcs    r12, r12, r9
-        mul     r8, r8, r6
-        adcs    r8, r8, #0
-        mul     r3, r11, r3
+        mul     r0, r0, r6
+        adcs    r0, r0, #0
+        mul     r3, r10, r3
         adds    r3, r7, r3
-        mul     r4, r11, r4
+        mul     r4, r10, r4
         adcs    r4, r12, r4
-        str     r4, [sp, #16]
-        mul     r5, r11, r5
-        adcs    r5, r8, r5
-        str     r5, [sp, #12]
-        mul     r6, r11, r6
+        mul     r5, r10, r5
+        adcs    r5, r5, r0
+        str     r5, [sp, #16]
+        mul     r6, r10, r6
         adcs    r6, r6, #0
-        str     r6, [sp, #8]
-        ldrh    r7, [r1]
-        ldrh    r9, [r1, #4]
-        ldrh    r12, [r1, #8]
-        ldrh    r8, [r1, #12]
-        ldrh    r11, [r2, #2]
-        ldrh    r4, [r2, #6]
-        str     r1, [sp, #4]
-        mul     r6, r11, r7
-        mul     r5, r11, r9
-        mul     r1, r11, r12
-        mul     r11, r11, r8
-        adds    r6, r6, lr
-        str     r6, [sp, #20]
-        mul     r6, r4, r7
-        adcs    r5, r5, r6
-        mul     r6, r4, r9
-        adcs.w  r1, r1, r6
-        mul     r6, r4, r12
-        adcs    r11, r11, r6
-        mul     r4, r4, r8
-        adcs    r4, r4, #0
-        ldrh    lr, [r2, #10]
-        ldrh    r6, [r2, #14]
-        adds    r5, r5, r0
-        mul     r0, lr, r7
-        adcs.w  r1, r1, r0
-        mul     r0, lr, r9
-        adcs    r11, r11, r0
-        mul     r0, lr, r12
-        adcs.w  r4, r4, r0
-        mul     lr, lr, r8
-        adcs    lr, lr, #0
-        adds    r10, r1, r10
-        mul     r7, r6, r7
-        adcs    r7, r11, r7
-        mul     r9, r6, r9
-        adcs    r1, r4, r9
-        mul     r4, r6, r12
-        adcs    r4, lr, r4
-        mul     r6, r6, r8
-        str     r10, [sp, #24]
-        adcs    r6, r6, #0
-        str     r5, [sp, #28]
-        adds    r3, r7, r3
-        ldr     r0, [sp, #16]
-        ldr     r7, [sp, #12]
-        ldr     r5, [sp, #8]
-        ldr     r8, [sp, #4]
-        str     r3, [sp, #16]
-        adcs    r1, r1, r0
-        str     r1, [sp, #12]
-        adcs    r4, r4, r7
-        str     r4, [sp, #8]
-        adcs.w  r6, r6, r5
-        ldrh    r7, [r8]
-        ldrh    r10, [r8, #4]
-        ldrh    r9, [r8, #8]
-        ldrh    r12, [r8, #12]
-        ldrh    lr, [r2]
-        ldrh    r11, [r2, #4]
-        ldrh    r0, [r2, #8]
-        ldrh    r5, [r2, #12]
-        str.w   r6, [sp, #4]
-        mul     r6, lr, r7
-        mul     r4, lr, r10
+        str     r6, [sp, #12]
+        ldrh    r7, [r1, #2]
+        ldrh    r9, [r1, #6]
+        ldrh    r12, [r1, #10]
+        ldrh    r0, [r1, #14]
+        ldrh    r10, [r2, #2]
+        ldrh    lr, [r2, #6]
+        str     r1, [sp, #8]
+        mul     r1, r10, r7
+        mul     r6, r10, r9
+        mul     r5, r10, r12
+        mul     r10, r10, r0
+        adds    r1, r1, r8
+        str     r1, [sp, #20]
+        mul     r1, lr, r7
+        adcs    r6, r6, r1
         mul     r1, lr, r9
-        mul     lr, lr, r12
-        str     r6, [sp, #32]
-        mul     r3, r11, r7
-        adds    r3, r4, r3
-        mul     r4, r11, r10
-        adcs.w  r1, r1, r4
-        mul     r4, r11, r9
-        adcs    r4, lr, r4
-        mul     r11, r11, r12
-        adcs    r11, r11, #0
-        mul     lr, r0, r7
-        adds    r1, r1, lr
-        mul     lr, r0, r10
-        adcs    r4, r4, lr
-        mul     lr, r0, r9
-        adcs    lr, r11, lr
-        mul     r0, r0, r12
-        adcs    r0, r0, #0
-        muls    r7, r5, r7
-        adds    r4, r4, r7
-        mul     r10, r5, r10
+        adcs.w  r5, r5, r1
+        mul     r1, lr, r12
+        adcs    r10, r10, r1
+        mul     lr, lr, r0
+        adcs    lr, lr, #0
+        ldrh    r8, [r2, #10]
+        ldrh    r1, [r2, #14]
+        adds    r11, r6, r11
+        mul     r6, r8, r7
+        adcs    r5, r5, r6
+        mul     r6, r8, r9
+        adcs    r6, r10, r6
+        mul     r10, r8, r12
         adcs    lr, lr, r10
-        mul     r9, r5, r9
-        adcs    r9, r0, r9
-        str     r9, [sp, #40]
-        mul     r0, r5, r12
-        adcs    r0, r0, #0
-        str.w   r0, [sp, #36]
-        ldrh    r11, [r8, #2]
-        ldrh    r7, [r8, #6]
-        ldrh    r10, [r8, #10]
-        ldrh    r9, [r8, #14]
-        ldrh.w  r5, [r2, #2]
+        mul     r8, r8, r0
+        adcs    r8, r8, #0
+        adds    r3, r5, r3
+        mul     r5, r1, r7
+        adcs    r6, r6, r5
+        str.w   r3, [sp, #32]
+        mul     r5, r1, r9
+        adcs    lr, lr, r5
+        mul     r5, r1, r12
+        adcs    r5, r8, r5
+        mul     r1, r1, r0
+        adcs    r1, r1, #0
+        adds    r4, r6, r4
+        str     r4, [sp, #28]
+        ldrd    r6, r10, [sp, #12]
+        ldrh    r3, [r2]
+        ldrh    r8, [r2, #4]
+        ldrh    r4, [r2, #8]
+        adcs    lr, lr, r10
+        str     lr, [sp, #24]
+        adcs    r5, r5, r6
+        str     r5, [sp, #16]
+        adcs    r1, r1, #0
+        str.w   r1, [sp, #12]
+        mul     lr, r3, r7
+        mul     r1, r3, r9
+        mul     r5, r3, r12
+        mul     r6, r3, r0
+        mul     r3, r8, r7
+        adds    r1, r1, r3
+        mul     r3, r8, r9
+        adcs    r5, r5, r3
+        mul     r3, r8, r12
+        adcs.w  r6, r6, r3
+        mul     r8, r8, r0
+        adcs    r8, r8, #0
+        ldrh    r10, [r2, #12]
+        mul     r3, r4, r7
+        adds    r3, r5, r3
+        mul     r5, r4, r9
+        adcs    r6, r6, r5
+        mul     r5, r4, r12
+        adcs    r5, r8, r5
+        mul     r4, r4, r0
+        adcs    r4, r4, #0
+        mul     r7, r10, r7
+        adds.w  r7, r6, r7
+        mul     r9, r10, r9
+        adcs    r9, r5, r9
+        str     r9, [sp, #44]
+        mul     r12, r10, r12
+        adcs    r12, r4, r12
+        str     r12, [sp, #40]
+        mul     r4, r10, r0
+        adcs    r4, r4, #0
+        str.w   r4, [sp, #36]
+        ldr     r8, [sp, #8]
+        ldrh    r5, [r8]
+        ldrh    r6, [r8, #4]
+        ldrh    r10, [r8, #8]
+        ldrh    r9, [r8, #12]
+        ldrh.w  r0, [r2, #2]
         ldrh    r12, [r2, #6]
-        mul     r6, r5, r11
-        mul     r0, r5, r7
-        mul     r8, r5, r10
-        mul     r5, r5, r9
-        adds    r3, r6, r3
-        mul     r6, r12, r11
-        adcs    r0, r0, r6
-        mul     r6, r12, r7
-        adcs    r6, r8, r6
-        mul     r8, r12, r10
-        adcs    r5, r5, r8
+        str     r11, [sp, #8]
+        mul     r4, r0, r5
+        mul     r11, r0, r6
+        mul     r8, r0, r10
+        mul     r0, r0, r9
+        adds    r4, r4, lr
+        mul     lr, r12, r5
+        adcs    r11, r11, lr
+        mul     lr, r12, r6
+        adcs    r8, r8, lr
+        mul     lr, r12, r10
+        adcs    r0, r0, lr
         mul     r12, r12, r9
         adcs    r12, r12, #0
-        ldrh    r8, [r2, #10]
-        ldrh    r2, [r2, #14]
-        adds    r0, r0, r1
-        mul     r1, r8, r11
-        adcs    r6, r6, r1
-        mul     r1, r8, r7
-        adcs    r1, r1, r5
-        mul     r5, r8, r10
-        adcs    r12, r12, r5
-        mul     r8, r8, r9
-        adcs    r8, r8, #0
-        adds    r4, r6, r4
-        mul     r6, r2, r11
-        adcs    r1, r1, r6
-        mul     r6, r2, r7
-        adcs    r6, r12, r6
+        ldrh    lr, [r2, #10]
+        ldrh.w  r2, [r2, #14]
+        adds    r1, r11, r1
+        mul     r11, lr, r5
+        adcs    r8, r8, r11
+        mul     r11, lr, r6
+        adcs    r0, r0, r11
+        mul     r11, lr, r10
+        adcs    r11, r12, r11
+        mul     lr, lr, r9
+        adcs    lr, lr, #0
+        adds    r3, r8, r3
+        mul     r5, r2, r5
+        adcs.w  r5, r0, r5
+        mul     r6, r2, r6
+        adcs    r0, r11, r6
         mul     r10, r2, r10
-        adcs    r10, r8, r10
+        adcs    lr, lr, r10
         mul     r2, r2, r9
         adcs    r2, r2, #0
-        adds    r1, r1, lr
-        ldr     r9, [sp, #40]
-        ldr     r5, [sp, #36]
-        ldr     r7, [sp, #32]
-        ldr     lr, [sp, #20]
-        ldr     r11, [sp, #28]
-        ldr     r8, [sp, #24]
-        ldr     r12, [sp, #16]
-        adcs    r6, r6, r9
-        adcs    r5, r10, r5
-        adcs    r2, r2, #0
-        adds    r7, r7, lr, lsl #16
-        adcs    r3, r3, lr, lsr #16
-        adcs    r0, r0, r11, lsr #16
-        adcs    r4, r4, r8, lsr #16
-        adcs    r1, r1, r12, lsr #16
-        ldr     r9, [sp, #12]
+        adds    r7, r5, r7
+        ldr     r12, [sp, #44]
+        ldr     r5, [sp, #40]
+        ldr.w   r6, [sp, #36]
+        ldr     r8, [sp, #4]
+        ldr     r9, [sp, #20]
         ldr     r10, [sp, #8]
-        ldr     lr, [sp, #4]
-        adcs    r6, r6, r9, lsr #16
-        adcs    r5, r5, r10, lsr #16
-        adcs    r2, r2, lr, lsr #16
-        adds    r3, r3, r11, lsl #16
-        adcs    r0, r0, r8, lsl #16
-        adcs    r4, r4, r12, lsl #16
-        adcs    r1, r1, r9, lsl #16
-        adcs    r6, r6, r10, lsl #16
-        adcs    r5, r5, lr, lsl #16
-        adcs    r2, r2, #0
-        lsr     r11, r4, #31
-        orr     r11, r11, r1, lsl #1
-        lsrs    r1, r1, #31
-        orr     r1, r1, r6, lsl #1
-        lsrs    r6, r6, #31
-        orr     r6, r6, r5, lsl #1
+        ldr     r11, [sp, #32]
+        adcs    r0, r0, r12
+        adcs    r5, lr, r5
+        adcs.w  r2, r2, r6
+        adds    r6, r8, r4, lsl #16
+        adcs    r4, r9, r4, lsr #16
+        adcs    r9, r10, r1, lsr #16
+        adcs    r11, r11, r3, lsr #16
+        ldr     r10, [sp, #28]
+        ldr     r8, [sp, #24]
+        ldr     lr, [sp, #16]
+        ldr     r12, [sp, #12]
+        adcs    r10, r10, r7, lsr #16
+        adcs    r8, r8, r0, lsr #16
+        adcs    lr, lr, r5, lsr #16
+        adcs    r12, r12, r2, lsr #16
+        adds    r1, r4, r1, lsl #16
+        adcs    r3, r9, r3, lsl #16
+        adcs    r7, r11, r7, lsl #16
+        adcs    r0, r10, r0, lsl #16
+        adcs    r5, r8, r5, lsl #16
+        adcs    r2, lr, r2, lsl #16
+        adcs    r4, r12, #0
+        lsr     r9, r7, #31
+        orr     r9, r9, r0, lsl #1
+        lsrs    r0, r0, #31
+        orr     r0, r0, r5, lsl #1
         lsrs    r5, r5, #31
-        orr     r2, r5, r2, lsl #1
-        adds    r7, r11, r7
-        adcs    r3, r3, r1
-        adcs    r0, r0, r6
-        bic     r4, r4, #0x80000000
-        adcs    r2, r2, r4
-        lsrs    r1, r2, #31
+        orr     r5, r5, r2, lsl #1
+        lsrs    r2, r2, #31
+        orr     r2, r2, r4, lsl #1
+        adds    r6, r9, r6
+        adcs    r0, r0, r1
+        adcs    r3, r3, r5
+        bic     r7, r7, #0x80000000
+        adcs    r2, r2, r7
+        lsrs    r4, r2, #31
         bic     r2, r2, #0x80000000
-        adds    r7, r1, r7
-        adcs    r3, r3, #0
+        adds    r6, r4, r6
         adcs    r0, r0, #0
+        adcs    r3, r3, #0
         adcs    r2, r2, #0
-        ldr     r5, [sp], #44
+        ldr     r1, [sp], #48
         .cfi_def_cfa_offset 4
-        str     r7, [r5]
-        str     r2, [r5, #12]
-        str     r0, [r5, #8]
-        str     r3, [r5, #4]
+        str     r6, [r1]
+        str     r2, [r1, #12]
+        str     r3, [r1, #8]
+        str     r0, [r1, #4]
         pop     {pc}
         .cfi_endproc
         .size   Fp_mul_e35bcf18, . - Fp_mul_e35bcf18

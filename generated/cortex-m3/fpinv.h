@@ -42,13 +42,13 @@ typedef char codegen_size_of_Fp[sizeof(Fp) == 16 ? 1 : -1];
 
 #ifndef CODEGEN_OP_fpinv
 #define CODEGEN_OP_fpinv
-#define FPINV_STACK_BYTES 144
+#define FPINV_STACK_BYTES 148
 /* The inverse in GF(p), and 0 for 0.
  *
  * out  secret Fp; written; 16 bytes, aligned to 4; may be the same object as a
  * a    secret Fp; read; 16 bytes, aligned to 4
- * Takes 144 bytes of stack, and no other RAM.
- * Time: 24587 cycles.
+ * Takes 148 bytes of stack, and no other RAM.
+ * Time: 24321 cycles.
  * It never masks interrupts. */
 void fpinv(Fp *out, const Fp *a);
 #endif

@@ -19,7 +19,7 @@
         .thumb
         .cfi_sections .debug_frame
 
-/* fpmul: 279 cycles, 826 bytes of flash, 80 bytes of stack */
+/* fpmul: 279 cycles, 828 bytes of flash, 84 bytes of stack */
 /* codegen: export fpmul */
 /* codegen: argument out out size=16 align=4 */
 /* codegen: argument a in size=16 align=4 */
@@ -48,234 +48,229 @@ fpmul:
         .cfi_offset 5, -32
         .cfi_offset 4, -36
         /* result = a * b */
-        ldrh    r3, [r1, #2]
-        ldrh    r4, [r1, #6]
-        ldrh    r5, [r1, #10]
-        ldrh    r6, [r1, #14]
-        ldrh.w  r7, [r2]
+        str     r0, [sp, #-48]!
+        .cfi_def_cfa_offset 84
+        ldrh    r3, [r1]
+        ldrh    r4, [r1, #4]
+        ldrh    r5, [r1, #8]
+        ldrh    r6, [r1, #12]
+        ldrh    r7, [r2]
         ldrh    r12, [r2, #4]
-        ldrh    r8, [r2, #8]
-        ldrh    r11, [r2, #12]
-        str     r0, [sp, #-44]!
-        .cfi_def_cfa_offset 80
+        ldrh    r0, [r2, #8]
+        ldrh    r10, [r2, #12]
         mul     lr, r7, r3
-        mul     r0, r7, r4
+        mul     r8, r7, r4
         mul     r9, r7, r5
+        str     lr, [sp, #4]
         muls    r7, r6, r7
-        mul     r10, r12, r3
-        adds    r0, r0, r10
-        mul     r10, r12, r4
-        adcs    r9, r9, r10
-        mul     r10, r12, r5
-        adcs    r7, r7, r10
+        mul     lr, r12, r3
+        adds    r8, r8, lr
+        mul     r11, r12, r4
+        adcs    r9, r9, r11
+        mul     lr, r12, r5
+        adcs    r7, r7, lr
         mul     r12, r12, r6
         adcs    r12, r12, #0
-        mul     r10, r8, r3
-        adds    r10, r9, r10
-        mul     r9, r8, r4
+        mul     r11, r0, r3
+        adds    r11, r9, r11
+        mul     r9, r0, r4
         adcs    r7, r7, r9
-        mul     r9, r8, r5
+        mul     r9, r0, r5
         adcs    r12, r12, r9
-        mul     r8, r8, r6
-        adcs    r8, r8, #0
-        mul     r3, r11, r3
+        mul     r0, r0, r6
+        adcs    r0, r0, #0
+        mul     r3, r10, r3
         adds    r3, r7, r3
-        mul     r4, r11, r4
+        mul     r4, r10, r4
         adcs    r4, r12, r4
-        str     r4, [sp, #16]
-        mul     r5, r11, r5
-        adcs    r5, r8, r5
-        str     r5, [sp, #12]
-        mul     r6, r11, r6
+        mul     r5, r10, r5
+        adcs    r5, r5, r0
+        str     r5, [sp, #16]
+        mul     r6, r10, r6
         adcs    r6, r6, #0
-        str     r6, [sp, #8]
-        ldrh    r7, [r1]
-        ldrh    r9, [r1, #4]
-        ldrh    r12, [r1, #8]
-        ldrh    r8, [r1, #12]
-        ldrh    r11, [r2, #2]
-        ldrh    r4, [r2, #6]
-        str     r1, [sp, #4]
-        mul     r6, r11, r7
-        mul     r5, r11, r9
-        mul     r1, r11, r12
-        mul     r11, r11, r8
-        adds    r6, r6, lr
-        str     r6, [sp, #20]
-        mul     r6, r4, r7
-        adcs    r5, r5, r6
-        mul     r6, r4, r9
-        adcs.w  r1, r1, r6
-        mul     r6, r4, r12
-        adcs    r11, r11, r6
-        mul     r4, r4, r8
-        adcs    r4, r4, #0
-        ldrh    lr, [r2, #10]
-        ldrh    r6, [r2, #14]
-        adds    r5, r5, r0
-        mul     r0, lr, r7
-        adcs.w  r1, r1, r0
-        mul     r0, lr, r9
-        adcs    r11, r11, r0
-        mul     r0, lr, r12
-        adcs.w  r4, r4, r0
-        mul     lr, lr, r8
-        adcs    lr, lr, #0
-        adds    r10, r1, r10
-        mul     r7, r6, r7
-        adcs    r7, r11, r7
-        mul     r9, r6, r9
-        adcs    r1, r4, r9
-        mul     r4, r6, r12
-        adcs    r4, lr, r4
-        mul     r6, r6, r8
-        str     r10, [sp, #24]
-        adcs    r6, r6, #0
-        str     r5, [sp, #28]
-        adds    r3, r7, r3
-        ldr     r0, [sp, #16]
-        ldr     r7, [sp, #12]
-        ldr     r5, [sp, #8]
-        ldr     r8, [sp, #4]
-        str     r3, [sp, #16]
-        adcs    r1, r1, r0
-        str     r1, [sp, #12]
-        adcs    r4, r4, r7
-        str     r4, [sp, #8]
-        adcs.w  r6, r6, r5
-        ldrh    r7, [r8]
-        ldrh    r10, [r8, #4]
-        ldrh    r9, [r8, #8]
-        ldrh    r12, [r8, #12]
-        ldrh    lr, [r2]
-        ldrh    r11, [r2, #4]
-        ldrh    r0, [r2, #8]
-        ldrh    r5, [r2, #12]
-        str.w   r6, [sp, #4]
-        mul     r6, lr, r7
-        mul     r4, lr, r10
+        str     r6, [sp, #12]
+        ldrh    r7, [r1, #2]
+        ldrh    r9, [r1, #6]
+        ldrh    r12, [r1, #10]
+        ldrh    r0, [r1, #14]
+        ldrh    r10, [r2, #2]
+        ldrh    lr, [r2, #6]
+        str     r1, [sp, #8]
+        mul     r1, r10, r7
+        mul     r6, r10, r9
+        mul     r5, r10, r12
+        mul     r10, r10, r0
+        adds    r1, r1, r8
+        str     r1, [sp, #20]
+        mul     r1, lr, r7
+        adcs    r6, r6, r1
         mul     r1, lr, r9
-        mul     lr, lr, r12
-        str     r6, [sp, #32]
-        mul     r3, r11, r7
-        adds    r3, r4, r3
-        mul     r4, r11, r10
-        adcs.w  r1, r1, r4
-        mul     r4, r11, r9
-        adcs    r4, lr, r4
-        mul     r11, r11, r12
-        adcs    r11, r11, #0
-        mul     lr, r0, r7
-        adds    r1, r1, lr
-        mul     lr, r0, r10
-        adcs    r4, r4, lr
-        mul     lr, r0, r9
-        adcs    lr, r11, lr
-        mul     r0, r0, r12
-        adcs    r0, r0, #0
-        muls    r7, r5, r7
-        adds    r4, r4, r7
-        mul     r10, r5, r10
+        adcs.w  r5, r5, r1
+        mul     r1, lr, r12
+        adcs    r10, r10, r1
+        mul     lr, lr, r0
+        adcs    lr, lr, #0
+        ldrh    r8, [r2, #10]
+        ldrh    r1, [r2, #14]
+        adds    r11, r6, r11
+        mul     r6, r8, r7
+        adcs    r5, r5, r6
+        mul     r6, r8, r9
+        adcs    r6, r10, r6
+        mul     r10, r8, r12
         adcs    lr, lr, r10
-        mul     r9, r5, r9
-        adcs    r9, r0, r9
-        str     r9, [sp, #40]
-        mul     r0, r5, r12
-        adcs    r0, r0, #0
-        str.w   r0, [sp, #36]
-        ldrh    r11, [r8, #2]
-        ldrh    r7, [r8, #6]
-        ldrh    r10, [r8, #10]
-        ldrh    r9, [r8, #14]
-        ldrh.w  r5, [r2, #2]
+        mul     r8, r8, r0
+        adcs    r8, r8, #0
+        adds    r3, r5, r3
+        mul     r5, r1, r7
+        adcs    r6, r6, r5
+        str.w   r3, [sp, #32]
+        mul     r5, r1, r9
+        adcs    lr, lr, r5
+        mul     r5, r1, r12
+        adcs    r5, r8, r5
+        mul     r1, r1, r0
+        adcs    r1, r1, #0
+        adds    r4, r6, r4
+        str     r4, [sp, #28]
+        ldrd    r6, r10, [sp, #12]
+        ldrh    r3, [r2]
+        ldrh    r8, [r2, #4]
+        ldrh    r4, [r2, #8]
+        adcs    lr, lr, r10
+        str     lr, [sp, #24]
+        adcs    r5, r5, r6
+        str     r5, [sp, #16]
+        adcs    r1, r1, #0
+        str.w   r1, [sp, #12]
+        mul     lr, r3, r7
+        mul     r1, r3, r9
+        mul     r5, r3, r12
+        mul     r6, r3, r0
+        mul     r3, r8, r7
+        adds    r1, r1, r3
+        mul     r3, r8, r9
+        adcs    r5, r5, r3
+        mul     r3, r8, r12
+        adcs.w  r6, r6, r3
+        mul     r8, r8, r0
+        adcs    r8, r8, #0
+        ldrh    r10, [r2, #12]
+        mul     r3, r4, r7
+        adds    r3, r5, r3
+        mul     r5, r4, r9
+        adcs    r6, r6, r5
+        mul     r5, r4, r12
+        adcs    r5, r8, r5
+        mul     r4, r4, r0
+        adcs    r4, r4, #0
+        mul     r7, r10, r7
+        adds.w  r7, r6, r7
+        mul     r9, r10, r9
+        adcs    r9, r5, r9
+        str     r9, [sp, #44]
+        mul     r12, r10, r12
+        adcs    r12, r4, r12
+        str     r12, [sp, #40]
+        mul     r4, r10, r0
+        adcs    r4, r4, #0
+        str.w   r4, [sp, #36]
+        ldr     r8, [sp, #8]
+        ldrh    r5, [r8]
+        ldrh    r6, [r8, #4]
+        ldrh    r10, [r8, #8]
+        ldrh    r9, [r8, #12]
+        ldrh.w  r0, [r2, #2]
         ldrh    r12, [r2, #6]
-        mul     r6, r5, r11
-        mul     r0, r5, r7
-        mul     r8, r5, r10
-        mul     r5, r5, r9
-        adds    r3, r6, r3
-        mul     r6, r12, r11
-        adcs    r0, r0, r6
-        mul     r6, r12, r7
-        adcs    r6, r8, r6
-        mul     r8, r12, r10
-        adcs    r5, r5, r8
+        str     r11, [sp, #8]
+        mul     r4, r0, r5
+        mul     r11, r0, r6
+        mul     r8, r0, r10
+        mul     r0, r0, r9
+        adds    r4, r4, lr
+        mul     lr, r12, r5
+        adcs    r11, r11, lr
+        mul     lr, r12, r6
+        adcs    r8, r8, lr
+        mul     lr, r12, r10
+        adcs    r0, r0, lr
         mul     r12, r12, r9
         adcs    r12, r12, #0
-        ldrh    r8, [r2, #10]
-        ldrh    r2, [r2, #14]
-        adds    r0, r0, r1
-        mul     r1, r8, r11
-        adcs    r6, r6, r1
-        mul     r1, r8, r7
-        adcs    r1, r1, r5
-        mul     r5, r8, r10
-        adcs    r12, r12, r5
-        mul     r8, r8, r9
-        adcs    r8, r8, #0
-        adds    r4, r6, r4
-        mul     r6, r2, r11
-        adcs    r1, r1, r6
-        mul     r6, r2, r7
-        adcs    r6, r12, r6
+        ldrh    lr, [r2, #10]
+        ldrh.w  r2, [r2, #14]
+        adds    r1, r11, r1
+        mul     r11, lr, r5
+        adcs    r8, r8, r11
+        mul     r11, lr, r6
+        adcs    r0, r0, r11
+        mul     r11, lr, r10
+        adcs    r11, r12, r11
+        mul     lr, lr, r9
+        adcs    lr, lr, #0
+        adds    r3, r8, r3
+        mul     r5, r2, r5
+        adcs.w  r5, r0, r5
+        mul     r6, r2, r6
+        adcs    r0, r11, r6
         mul     r10, r2, r10
-        adcs    r10, r8, r10
+        adcs    lr, lr, r10
         mul     r2, r2, r9
         adcs    r2, r2, #0
-        adds    r1, r1, lr
-        ldr     r9, [sp, #40]
-        ldr     r5, [sp, #36]
-        ldr     r7, [sp, #32]
-        ldr     lr, [sp, #20]
-        ldr     r11, [sp, #28]
-        ldr     r8, [sp, #24]
-        ldr     r12, [sp, #16]
-        adcs    r6, r6, r9
-        adcs    r5, r10, r5
-        adcs    r2, r2, #0
-        adds    r7, r7, lr, lsl #16
-        adcs    r3, r3, lr, lsr #16
-        adcs    r0, r0, r11, lsr #16
-        adcs    r4, r4, r8, lsr #16
-        adcs    r1, r1, r12, lsr #16
-        ldr     r9, [sp, #12]
+        adds    r7, r5, r7
+        ldr     r12, [sp, #44]
+        ldr     r5, [sp, #40]
+        ldr.w   r6, [sp, #36]
+        ldr     r8, [sp, #4]
+        ldr     r9, [sp, #20]
         ldr     r10, [sp, #8]
-        ldr     lr, [sp, #4]
-        adcs    r6, r6, r9, lsr #16
-        adcs    r5, r5, r10, lsr #16
-        adcs    r2, r2, lr, lsr #16
-        adds    r3, r3, r11, lsl #16
-        adcs    r0, r0, r8, lsl #16
-        adcs    r4, r4, r12, lsl #16
-        adcs    r1, r1, r9, lsl #16
-        adcs    r6, r6, r10, lsl #16
-        adcs    r5, r5, lr, lsl #16
-        adcs    r2, r2, #0
-        lsr     r11, r4, #31
-        orr     r11, r11, r1, lsl #1
-        lsrs    r1, r1, #31
-        orr     r1, r1, r6, lsl #1
-        lsrs    r6, r6, #31
-        orr     r6, r6, r5, lsl #1
+        ldr     r11, [sp, #32]
+        adcs    r0, r0, r12
+        adcs    r5, lr, r5
+        adcs.w  r2, r2, r6
+        adds    r6, r8, r4, lsl #16
+        adcs    r4, r9, r4, lsr #16
+        adcs    r9, r10, r1, lsr #16
+        adcs    r11, r11, r3, lsr #16
+        ldr     r10, [sp, #28]
+        ldr     r8, [sp, #24]
+        ldr     lr, [sp, #16]
+        ldr     r12, [sp, #12]
+        adcs    r10, r10, r7, lsr #16
+        adcs    r8, r8, r0, lsr #16
+        adcs    lr, lr, r5, lsr #16
+        adcs    r12, r12, r2, lsr #16
+        adds    r1, r4, r1, lsl #16
+        adcs    r3, r9, r3, lsl #16
+        adcs    r7, r11, r7, lsl #16
+        adcs    r0, r10, r0, lsl #16
+        adcs    r5, r8, r5, lsl #16
+        adcs    r2, lr, r2, lsl #16
+        adcs    r4, r12, #0
+        lsr     r9, r7, #31
+        orr     r9, r9, r0, lsl #1
+        lsrs    r0, r0, #31
+        orr     r0, r0, r5, lsl #1
         lsrs    r5, r5, #31
-        orr     r2, r5, r2, lsl #1
-        adds    r7, r11, r7
-        adcs    r3, r3, r1
-        adcs    r0, r0, r6
-        bic     r4, r4, #0x80000000
-        adcs    r2, r2, r4
-        lsrs    r1, r2, #31
+        orr     r5, r5, r2, lsl #1
+        lsrs    r2, r2, #31
+        orr     r2, r2, r4, lsl #1
+        adds    r6, r9, r6
+        adcs    r0, r0, r1
+        adcs    r3, r3, r5
+        bic     r7, r7, #0x80000000
+        adcs    r2, r2, r7
+        lsrs    r4, r2, #31
         bic     r2, r2, #0x80000000
-        adds    r7, r1, r7
-        adcs    r3, r3, #0
+        adds    r6, r4, r6
         adcs    r0, r0, #0
+        adcs    r3, r3, #0
         adcs    r2, r2, #0
-        ldr     r5, [sp], #44
+        ldr     r1, [sp], #48
         .cfi_def_cfa_offset 36
-        str     r7, [r5]
-        str     r2, [r5, #12]
-        str     r0, [r5, #8]
-        str     r3, [r5, #4]
+        str     r6, [r1]
+        str     r2, [r1, #12]
+        str     r3, [r1, #8]
+        str     r0, [r1, #4]
         movs    r0, #0
         subs    r1, r0, #0
         mov     r2, r0
@@ -285,7 +280,9 @@ fpmul:
         .cfi_def_cfa_offset 56
         push    {r0, r1, r2, r3, r12}
         .cfi_def_cfa_offset 76
-        add     sp, sp, #40
+        push    {r0}
+        .cfi_def_cfa_offset 80
+        add     sp, sp, #44
         .cfi_def_cfa_offset 36
         pop     {r4, r5, r6, r7, r8, r9, r10, r11, lr}
         .cfi_def_cfa_offset 0

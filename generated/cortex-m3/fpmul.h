@@ -42,13 +42,13 @@ typedef char codegen_size_of_Fp[sizeof(Fp) == 16 ? 1 : -1];
 
 #ifndef CODEGEN_OP_fpmul
 #define CODEGEN_OP_fpmul
-#define FPMUL_STACK_BYTES 80
+#define FPMUL_STACK_BYTES 84
 /* The product in GF(p).
  *
  * out  secret Fp; written; 16 bytes, aligned to 4; may be the same object as a or b
  * a    secret Fp; read; 16 bytes, aligned to 4
  * b    secret Fp; read; 16 bytes, aligned to 4
- * Takes 80 bytes of stack, and no other RAM.
+ * Takes 84 bytes of stack, and no other RAM.
  * Time: 279 cycles.
  * It never masks interrupts. */
 void fpmul(Fp *out, const Fp *a, const Fp *b);

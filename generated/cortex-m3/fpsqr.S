@@ -19,7 +19,7 @@
         .thumb
         .cfi_sections .debug_frame
 
-/* fpsqr: 195 cycles, 544 bytes of flash, 64 bytes of stack */
+/* fpsqr: 194 cycles, 536 bytes of flash, 64 bytes of stack */
 /* codegen: export fpsqr */
 /* codegen: argument out out size=16 align=4 */
 /* codegen: argument a in size=16 align=4 */
@@ -51,151 +51,147 @@ fpsqr:
         ldrh    r5, [r1, #14]
         ldrh    r6, [r1]
         ldrh    r7, [r1, #4]
-        ldrh    r12, [r1, #8]
-        ldrh    lr, [r1, #12]
-        mul     r8, r6, r2
+        ldrh    r10, [r1, #8]
+        ldrh    r11, [r1, #12]
         str     r0, [sp, #-28]!
         .cfi_def_cfa_offset 64
-        mul     r9, r6, r3
-        mul     r10, r6, r4
+        mul     r12, r6, r2
+        mul     lr, r6, r3
+        mul     r8, r6, r4
         muls    r6, r5, r6
-        mul     r11, r7, r2
-        adds    r9, r9, r11
-        mul     r11, r7, r3
-        adcs    r10, r10, r11
-        mul     r11, r7, r4
-        adcs    r6, r6, r11
+        mul     r9, r7, r2
+        adds    lr, lr, r9
+        mul     r9, r7, r3
+        adcs    r8, r8, r9
+        mul     r9, r7, r4
+        adcs    r6, r6, r9
         mul     r7, r7, r5
         adcs    r7, r7, #0
-        mul     r11, r12, r2
-        adds    r10, r10, r11
-        mul     r11, r12, r3
-        adcs    r6, r6, r11
-        str     r10, [sp, #16]
-        mul     r11, r12, r4
-        str     r9, [sp, #20]
-        adcs    r7, r7, r11
-        mul     r12, r12, r5
-        adcs    r12, r12, #0
-        mul     r2, lr, r2
-        adds    r2, r6, r2
-        str     r2, [sp, #12]
-        mul     r3, lr, r3
-        adcs    r3, r3, r7
-        str     r3, [sp, #8]
-        mul     r4, lr, r4
-        adcs    r4, r12, r4
-        str     r4, [sp, #4]
-        mul     r5, lr, r5
-        adcs    r5, r5, #0
-        str     r5, [sp, #24]
-        ldrh    r6, [r1]
-        ldrh.w  r7, [r1, #4]
-        ldrh    r11, [r1, #8]
-        ldrh    r12, [r1, #12]
-        ldrh    r9, [r1, #2]
-        ldrh    r10, [r1, #6]
-        ldrh    r3, [r1, #10]
-        ldrh    r2, [r1, #14]
-        mul     lr, r7, r6
-        mul     r0, r11, r6
-        mul     r4, r11, r7
-        mul     r6, r12, r6
-        adds.w  r4, r4, r6
-        mul     r7, r12, r7
-        adcs    r7, r7, #0
-        mul     r6, r12, r11
-        adcs    r6, r6, #0
-        mul     r11, r10, r9
-        mul     r12, r3, r9
-        mul     r5, r3, r10
-        mul     r9, r2, r9
-        adds    r5, r5, r9
-        mul     r10, r2, r10
+        mul     r9, r10, r2
+        adds    r8, r8, r9
+        str     lr, [sp, #20]
+        str     r8, [sp, #16]
+        mul     r9, r10, r3
+        adcs    r6, r6, r9
+        mul     r9, r10, r4
+        adcs    r7, r7, r9
+        mul     r10, r10, r5
         adcs    r10, r10, #0
-        mul     r2, r2, r3
-        adcs    r2, r2, #0
-        adds    r0, r11, r0
-        adcs    r4, r12, r4
-        adcs    r5, r5, r7
-        adcs    r6, r10, r6
-        adcs    r10, r2, #0
-        ldrh    r3, [r1]
-        ldrh    r7, [r1, #14]
-        ldr     r12, [sp, #24]
-        ldrh    r2, [r1, #2]
+        mul     r9, r11, r2
+        adds    r6, r6, r9
+        str     r6, [sp, #12]
+        mul     r9, r11, r3
+        adcs    r7, r7, r9
+        str.w   r7, [sp, #8]
+        mul     r9, r11, r4
+        adcs    r10, r10, r9
+        str     r10, [sp, #4]
+        mul     r10, r11, r5
+        adcs    r10, r10, #0
+        str     r10, [sp, #24]
+        mul     r11, r3, r2
+        mul     r0, r4, r2
+        mul     r9, r4, r3
+        muls    r2, r5, r2
+        adds    r2, r9, r2
+        mul     r3, r5, r3
+        adcs    r3, r3, #0
+        mul     r4, r5, r4
+        adcs    r4, r4, #0
+        ldrh    r5, [r1]
+        ldrh    r9, [r1, #4]
+        ldrh    r7, [r1, #8]
+        ldrh    r6, [r1, #12]
+        mul     r8, r9, r5
+        mul     lr, r7, r5
+        mul     r10, r7, r9
+        muls    r5, r6, r5
+        adds    r10, r10, r5
+        mul     r9, r6, r9
+        adcs    r9, r9, #0
+        mul     r6, r6, r7
+        adcs    r6, r6, #0
+        adds    lr, lr, r11
+        adcs    r0, r10, r0
+        adcs    r2, r9, r2
+        adcs    r3, r3, r6
+        adcs    r10, r4, #0
+        ldrh    r5, [r1]
+        ldrh    r9, [r1, #14]
+        ldr     r6, [sp, #24]
+        ldrh    r4, [r1, #2]
         ldrh    r11, [r1, #4]
-        ldrh    r9, [r1, #6]
-        muls    r3, r3, r3
-        muls    r7, r7, r7
-        adds    r3, r3, r8, lsl #17
+        ldrh    r7, [r1, #6]
+        muls    r5, r5, r5
+        mul     r9, r9, r9
+        adds    r5, r5, r12, lsl #17
+        adcs    r8, r8, r8
         adcs    lr, lr, lr
         adcs    r0, r0, r0
-        adcs    r4, r4, r4
-        adcs    r5, r5, r5
-        adcs    r6, r6, r6
+        adcs    r2, r2, r2
+        adcs    r3, r3, r3
         adcs    r10, r10, r10
-        adcs    r7, r7, r12, lsr #15
-        muls    r2, r2, r2
-        adds    lr, lr, r2
+        adcs    r9, r9, r6, lsr #15
+        muls    r4, r4, r4
+        adds    r8, r8, r4
         mul     r11, r11, r11
-        adcs    r0, r0, r11
-        mul     r11, r9, r9
-        adcs    r4, r4, r11
-        ldrh    r2, [r1, #8]
-        ldrh    r9, [r1, #10]
-        ldrh    r11, [r1, #12]
-        mul     r2, r2, r2
-        adcs.w  r5, r5, r2
-        mul     r9, r9, r9
-        adcs    r6, r6, r9
-        mul     r1, r11, r11
+        adcs    lr, lr, r11
+        mul     r7, r7, r7
+        adcs    r0, r0, r7
+        ldrh    r4, [r1, #8]
+        ldrh    r11, [r1, #10]
+        ldrh    r7, [r1, #12]
+        mul     r4, r4, r4
+        adcs.w  r2, r2, r4
+        mul     r11, r11, r11
+        adcs    r3, r3, r11
+        mul     r1, r7, r7
         adcs    r1, r10, r1
+        adcs    r7, r9, #0
+        adds    r12, r8, r12, lsr #15
+        ldr.w   r4, [sp, #20]
+        ldr     r10, [sp, #16]
+        ldr     r9, [sp, #12]
+        ldr     r11, [sp, #8]
+        ldr     r8, [sp, #4]
+        adcs    lr, lr, r4, lsr #15
+        adcs    r0, r0, r10, lsr #15
+        adcs    r2, r2, r9, lsr #15
+        adcs    r3, r3, r11, lsr #15
+        adcs    r1, r1, r8, lsr #15
         adcs    r7, r7, #0
-        adds    r8, lr, r8, lsr #15
-        ldr.w   r2, [sp, #20]
-        ldr     r11, [sp, #16]
-        ldr     r10, [sp, #12]
-        ldr     r9, [sp, #8]
-        ldr     lr, [sp, #4]
-        adcs    r0, r0, r2, lsr #15
-        adcs    r4, r4, r11, lsr #15
-        adcs    r5, r5, r10, lsr #15
-        adcs    r6, r6, r9, lsr #15
-        adcs    r1, r1, lr, lsr #15
+        adds    r12, r12, r4, lsl #17
+        adcs    lr, lr, r10, lsl #17
+        adcs    r0, r0, r9, lsl #17
+        adcs    r2, r2, r11, lsl #17
+        adcs    r3, r3, r8, lsl #17
+        adcs    r1, r1, r6, lsl #17
         adcs    r7, r7, #0
-        adds    r8, r8, r2, lsl #17
-        adcs    r0, r0, r11, lsl #17
-        adcs    r4, r4, r10, lsl #17
-        adcs    r5, r5, r9, lsl #17
-        adcs    r6, r6, lr, lsl #17
-        adcs    r1, r1, r12, lsl #17
-        adcs    r7, r7, #0
-        lsrs    r2, r4, #31
-        orr     r2, r2, r5, lsl #1
-        lsrs    r5, r5, #31
-        orr     r5, r5, r6, lsl #1
-        lsrs    r6, r6, #31
-        orr     r6, r6, r1, lsl #1
+        lsrs    r4, r0, #31
+        orr     r4, r4, r2, lsl #1
+        lsrs    r2, r2, #31
+        orr     r2, r2, r3, lsl #1
+        lsrs    r3, r3, #31
+        orr     r3, r3, r1, lsl #1
         lsrs    r1, r1, #31
         orr     r1, r1, r7, lsl #1
-        adds    r3, r2, r3
-        adcs    r5, r5, r8
-        adcs    r0, r0, r6
-        bic     r4, r4, #0x80000000
-        adcs    r1, r1, r4
-        lsrs    r7, r1, #31
-        bic     r1, r1, #0x80000000
-        adds.w  r3, r7, r3
-        adcs    r5, r5, #0
+        adds.w  r7, r4, r5
+        adcs    r2, r2, r12
+        adcs    r3, r3, lr
+        bic     r0, r0, #0x80000000
+        adcs    r0, r0, r1
+        lsrs    r6, r0, #31
+        bic     r0, r0, #0x80000000
+        adds.w  r7, r6, r7
+        adcs    r2, r2, #0
+        adcs    r3, r3, #0
         adcs    r0, r0, #0
-        adcs    r1, r1, #0
-        ldr     r2, [sp], #28
+        ldr     r5, [sp], #28
         .cfi_def_cfa_offset 36
-        str     r3, [r2]
-        str     r1, [r2, #12]
-        str     r0, [r2, #8]
-        str     r5, [r2, #4]
+        str     r7, [r5]
+        str     r0, [r5, #12]
+        str     r3, [r5, #8]
+        str     r2, [r5, #4]
         movs    r0, #0
         subs    r1, r0, #0
         mov     r2, r0

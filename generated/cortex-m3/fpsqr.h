@@ -48,7 +48,7 @@ typedef char codegen_size_of_Fp[sizeof(Fp) == 16 ? 1 : -1];
  * out  secret Fp; written; 16 bytes, aligned to 4; may be the same object as a
  * a    secret Fp; read; 16 bytes, aligned to 4
  * Takes 64 bytes of stack, and no other RAM.
- * Time: 195 cycles.
+ * Time: 194 cycles.
  * It never masks interrupts. */
 void fpsqr(Fp *out, const Fp *a);
 #endif

@@ -19,7 +19,7 @@
         .thumb
         .cfi_sections .debug_frame
 
-/* gf128mul: 1004 cycles, 3354 bytes of flash, 100 bytes of stack */
+/* gf128mul: 1004 cycles, 3322 bytes of flash, 100 bytes of stack */
 /* codegen: export gf128mul */
 /* codegen: argument out out size=16 align=4 */
 /* codegen: argument a in size=16 align=4 */
@@ -47,17 +47,18 @@ gf128mul:
         .cfi_offset 6, -28
         .cfi_offset 5, -32
         .cfi_offset 4, -36
+        /* 64-bit Karatsuba: the low halves */
+        str     r0, [sp, #-64]!
+        .cfi_def_cfa_offset 100
         /* result = a * b */
         ldr     r3, [r1]
         ldr     r4, [r1, #4]
         ldr     r5, [r1, #8]
-        ldr     r6, [r1, #12]
-        ldr.w   r7, [r2]
-        ldr     r8, [r2, #4]
+        ldr     r0, [r1, #12]
+        ldr     r6, [r2]
+        ldr     r7, [r2, #4]
         ldr     r12, [r2, #8]
-        ldr     r9, [r2, #12]
-        str     r0, [sp, #-64]!
-        .cfi_def_cfa_offset 100
+        ldr     r8, [r2, #12]
         rev     r3, r3
         rbit    r3, r3
         rev     r4, r4
@@ -65,17 +66,17 @@ gf128mul:
         rev     r5, r5
         rbit    r5, r5
         str     r5, [sp, #16]
-        rev     r1, r6
+        rev     r1, r0
         rbit    r1, r1
         str     r1, [sp, #8]
-        rev.w   r6, r7
+        rev     r6, r6
         rbit    r6, r6
-        rev     r7, r8
+        rev     r7, r7
         rbit    r7, r7
         rev     r12, r12
         rbit    r12, r12
         str     r12, [sp, #12]
-        rev     r2, r9
+        rev     r2, r8
         rbit    r2, r2
         str.w   r2, [sp, #4]
         /* 64-bit Karatsuba: the low halves */
@@ -161,15 +162,15 @@ gf128mul:
         and     r9, r9, lr, lsl #1
         eor     r8, r8, r9
         muls    r2, r5, r2
-        mul     r5, r6, r12
-        eors    r2, r2, r5
+        mul     r6, r6, r12
+        eors    r2, r2, r6
         muls    r1, r7, r1
         eors    r1, r1, r2
         and     r1, r1, lr, lsl #2
         eor     r1, r8, r1
-        eor     r2, r3, r1
-        eor     r0, r0, r2, lsl #16
-        eor     r1, r1, r2, lsr #16
+        eors.w  r3, r3, r1
+        eor     r0, r0, r3, lsl #16
+        eor     r1, r1, r3, lsr #16
         /* 64-bit Karatsuba: the high halves */
         and     r2, r4, lr, lsr #15
         and     r3, r4, lr, lsr #17
@@ -195,14 +196,14 @@ gf128mul:
         mul     r2, r2, r8
         mul     r3, r3, r12
         eors    r2, r2, r3
-        mul     r3, r5, r7
-        eors    r2, r2, r3
+        muls    r5, r7, r5
+        eors    r2, r2, r5
         and     r2, r2, lr, lsl #2
         eor     r2, r9, r2
         lsrs    r3, r4, #16
         lsrs    r5, r6, #16
         eor     r7, r4, r3
-        str.w   r4, [sp, #36]
+        str     r4, [sp, #36]
         eor     r12, r6, r5
         and     r8, r7, lr, lsr #15
         and     r9, r7, lr, lsr #17
@@ -226,8 +227,8 @@ gf128mul:
         mul     r4, r8, r12
         mul     r6, r9, r11
         eors    r4, r4, r6
-        mul     r6, r7, r10
-        eors    r4, r4, r6
+        mul     r7, r7, r10
+        eors    r4, r4, r7
         and     r4, r4, lr, lsl #2
         eors    r0, r0, r4
         eors.w  r0, r0, r2
@@ -251,8 +252,8 @@ gf128mul:
         and     r9, r9, lr, lsl #1
         eor     r8, r8, r9
         muls    r4, r5, r4
-        mul     r5, r6, r12
-        eors    r4, r4, r5
+        mul     r6, r6, r12
+        eors    r4, r4, r6
         muls    r3, r7, r3
         eors    r3, r3, r4
         and     r3, r3, lr, lsl #2
@@ -288,33 +289,33 @@ gf128mul:
         eors    r2, r2, r5
         and     r2, r2, lr, lsl #1
         eors    r2, r2, r3
-        mul     r3, r12, r6
-        mul     r5, r8, r11
-        eors    r3, r3, r5
+        mul     r6, r12, r6
+        mul     r3, r8, r11
+        eors    r3, r3, r6
         mul     r5, r9, r10
         eors    r3, r3, r5
         and     r3, r3, lr, lsl #2
         eors    r2, r2, r3
         lsrs    r3, r4, #16
         lsrs    r5, r7, #16
-        eors.w  r4, r4, r3
-        eor     r6, r7, r5
-        and     r7, r4, lr, lsr #15
+        eors    r4, r4, r3
+        eors    r7, r7, r5
+        and     r6, r4, lr, lsr #15
         and     r12, r4, lr, lsr #17
         and     r4, r4, lr, lsr #16
-        and     r8, r6, lr, lsr #15
-        and     r9, r6, lr, lsr #17
-        and     r6, r6, lr, lsr #16
-        mul     r10, r7, r8
-        mul     r11, r12, r6
+        and     r8, r7, lr, lsr #15
+        and     r9, r7, lr, lsr #17
+        and     r7, r7, lr, lsr #16
+        mul     r10, r6, r8
+        mul     r11, r12, r7
         eor     r10, r10, r11
         mul     r11, r4, r9
         eor     r10, r10, r11
         and     r10, r10, lr
-        mul     r11, r7, r9
+        mul     r11, r6, r9
         mul     r0, r12, r8
         eor     r0, r11, r0
-        mul     r11, r4, r6
+        mul     r11, r4, r7
         eor     r0, r0, r11
         and     r0, r0, lr, lsl #1
         eor     r0, r10, r0
@@ -346,8 +347,8 @@ gf128mul:
         and     r9, r9, lr, lsl #1
         eor     r8, r8, r9
         muls    r4, r5, r4
-        mul     r5, r6, r12
-        eors    r4, r4, r5
+        mul     r6, r6, r12
+        eors    r4, r4, r6
         muls    r3, r7, r3
         eors    r3, r3, r4
         and     r3, r3, lr, lsl #2
@@ -384,13 +385,13 @@ gf128mul:
         eor     r2, r2, r11
         and     r2, r2, lr, lsl #1
         eors    r2, r2, r3
-        mul     r3, r5, r10
-        mul     r5, r1, r9
-        eors    r3, r3, r5
-        mul     r5, r7, r8
-        eors    r3, r3, r5
-        and     r3, r3, lr, lsl #2
-        eors    r2, r2, r3
+        mul     r5, r5, r10
+        mul     r1, r1, r9
+        eors    r5, r5, r1
+        mul     r7, r7, r8
+        eors    r5, r5, r7
+        and     r5, r5, lr, lsl #2
+        eors    r2, r2, r5
         lsrs    r3, r6, #16
         lsr     r5, r12, #16
         eors    r6, r6, r3
@@ -414,8 +415,8 @@ gf128mul:
         eor     r1, r1, r12
         and     r1, r1, lr, lsl #1
         eors    r1, r1, r4
-        mul     r4, r8, r7
-        mul     r7, r9, r11
+        mul     r7, r8, r7
+        mul     r4, r9, r11
         eors    r4, r4, r7
         mul     r6, r6, r10
         eors    r4, r4, r6
@@ -443,8 +444,8 @@ gf128mul:
         and     r9, r9, lr, lsl #1
         eor     r8, r8, r9
         muls    r4, r5, r4
-        mul     r5, r6, r12
-        eors    r4, r4, r5
+        mul     r6, r6, r12
+        eors    r4, r4, r6
         muls    r3, r7, r3
         eors    r3, r3, r4
         and     r3, r3, lr, lsl #2
@@ -478,8 +479,8 @@ gf128mul:
         mul     r4, r4, r9
         mul     r5, r5, r8
         eors    r4, r4, r5
-        mul     r5, r6, r12
-        eors    r4, r4, r5
+        mul     r6, r6, r12
+        eors    r4, r4, r6
         and     r4, r4, lr, lsl #2
         eors    r0, r0, r4
         lsrs    r4, r3, #16
@@ -533,8 +534,8 @@ gf128mul:
         and     r9, r9, lr, lsl #1
         eor     r8, r8, r9
         muls    r3, r5, r3
-        mul     r5, r6, r12
-        eors    r3, r3, r5
+        mul     r6, r6, r12
+        eors    r3, r3, r6
         muls    r4, r7, r4
         eors    r3, r3, r4
         and     r3, r3, lr, lsl #2
@@ -570,33 +571,33 @@ gf128mul:
         eors    r1, r1, r5
         and     r1, r1, lr, lsl #1
         eors    r1, r1, r3
-        mul     r3, r12, r6
-        mul     r5, r8, r11
-        eors    r3, r3, r5
+        mul     r6, r12, r6
+        mul     r3, r8, r11
+        eors    r3, r3, r6
         mul     r5, r9, r10
         eors    r3, r3, r5
         and     r3, r3, lr, lsl #2
         eors    r1, r1, r3
         lsrs    r3, r4, #16
         lsrs    r5, r7, #16
-        eors.w  r4, r4, r3
-        eor     r6, r7, r5
-        and     r7, r4, lr, lsr #15
+        eors    r4, r4, r3
+        eors    r7, r7, r5
+        and     r6, r4, lr, lsr #15
         and     r12, r4, lr, lsr #17
         and     r4, r4, lr, lsr #16
-        and     r8, r6, lr, lsr #15
-        and     r9, r6, lr, lsr #17
-        and     r6, r6, lr, lsr #16
-        mul     r10, r7, r8
-        mul     r11, r12, r6
+        and     r8, r7, lr, lsr #15
+        and     r9, r7, lr, lsr #17
+        and     r7, r7, lr, lsr #16
+        mul     r10, r6, r8
+        mul     r11, r12, r7
         eor     r10, r10, r11
         mul     r11, r4, r9
         eor     r10, r10, r11
         and     r10, r10, lr
-        mul     r11, r7, r9
+        mul     r11, r6, r9
         mul     r2, r12, r8
         eor     r2, r11, r2
-        mul     r11, r4, r6
+        mul     r11, r4, r7
         eor     r2, r2, r11
         and     r2, r2, lr, lsl #1
         eor     r2, r10, r2
@@ -628,8 +629,8 @@ gf128mul:
         and     r9, r9, lr, lsl #1
         eor     r8, r8, r9
         muls    r4, r5, r4
-        mul     r5, r6, r12
-        eors    r4, r4, r5
+        mul     r6, r6, r12
+        eors    r4, r4, r6
         muls    r3, r7, r3
         eors    r3, r3, r4
         and     r3, r3, lr, lsl #2
@@ -675,40 +676,40 @@ gf128mul:
         eors    r0, r0, r5
         and     r0, r0, lr, lsl #1
         eors    r0, r0, r3
-        mul     r3, r9, r7
-        mul     r5, r10, r12
-        eors    r3, r3, r5
+        mul     r7, r9, r7
+        mul     r3, r10, r12
+        eors    r3, r3, r7
         mul     r4, r11, r4
         eors    r3, r3, r4
         and     r3, r3, lr, lsl #2
         eors    r0, r0, r3
-        lsrs.w  r3, r6, #16
+        lsrs    r3, r6, #16
         lsr     r4, r8, #16
-        eor     r5, r6, r3
-        eor     r6, r8, r4
-        and     r7, r5, lr, lsr #15
-        and     r12, r5, lr, lsr #17
-        and     r5, r5, lr, lsr #16
-        and     r8, r6, lr, lsr #15
-        and     r9, r6, lr, lsr #17
+        eors    r6, r6, r3
+        eor     r5, r8, r4
+        and     r7, r6, lr, lsr #15
+        and     r12, r6, lr, lsr #17
         and     r6, r6, lr, lsr #16
+        and     r8, r5, lr, lsr #15
+        and     r9, r5, lr, lsr #17
+        and     r5, r5, lr, lsr #16
         mul     r10, r7, r8
-        mul     r11, r12, r6
+        mul     r11, r12, r5
         eor     r10, r10, r11
-        mul     r11, r5, r9
+        mul     r11, r6, r9
         eor     r10, r10, r11
         and     r10, r10, lr
         mul     r11, r7, r9
         mul     r1, r12, r8
         eor     r1, r11, r1
-        mul     r11, r5, r6
+        mul     r11, r6, r5
         eor     r1, r1, r11
         and     r1, r1, lr, lsl #1
         eor     r1, r10, r1
-        muls    r6, r7, r6
+        muls    r5, r7, r5
         mul     r7, r12, r9
-        eors    r6, r6, r7
-        mul     r5, r5, r8
+        eors    r5, r5, r7
+        mul     r6, r6, r8
         eors    r5, r5, r6
         and     r5, r5, lr, lsl #2
         eors    r1, r1, r5
@@ -734,8 +735,8 @@ gf128mul:
         and     r9, r9, lr, lsl #1
         eor     r8, r8, r9
         muls    r4, r5, r4
-        mul     r5, r6, r12
-        eors    r4, r4, r5
+        mul     r6, r6, r12
+        eors    r4, r4, r6
         muls    r3, r7, r3
         eors    r3, r3, r4
         and     r3, r3, lr, lsl #2
@@ -770,9 +771,9 @@ gf128mul:
         eors    r4, r4, r6
         and     r4, r4, lr, lsl #1
         eors    r0, r0, r4
-        mul     r4, r8, r7
+        mul     r7, r8, r7
         mul     r2, r9, r2
-        eors    r2, r2, r4
+        eors    r2, r2, r7
         mul     r4, r10, r11
         eors    r2, r2, r4
         and     r2, r2, lr, lsl #2
@@ -828,8 +829,8 @@ gf128mul:
         and     r9, r9, lr, lsl #1
         eor     r8, r8, r9
         muls    r4, r5, r4
-        mul     r5, r6, r12
-        eors    r4, r4, r5
+        mul     r6, r6, r12
+        eors    r4, r4, r6
         muls    r2, r7, r2
         eors    r2, r2, r4
         and     r2, r2, lr, lsl #2
@@ -876,14 +877,14 @@ gf128mul:
         mul     r4, r4, r8
         mul     r5, r5, r12
         eors    r4, r4, r5
-        mul     r5, r6, r7
-        eors    r4, r4, r5
+        muls    r6, r7, r6
+        eors    r4, r4, r6
         and     r4, r4, lr, lsl #2
         eor     r4, r9, r4
         lsrs    r5, r1, #16
         lsrs    r6, r3, #16
         eors    r1, r1, r5
-        eors    r3, r3, r6
+        eors.w  r3, r3, r6
         and     r7, r1, lr, lsr #15
         and     r12, r1, lr, lsr #17
         and     r1, r1, lr, lsr #16
@@ -933,21 +934,21 @@ gf128mul:
         muls    r2, r6, r2
         mul     r3, r3, r12
         eors    r2, r2, r3
-        mul     r3, r5, r7
-        eors    r2, r2, r3
+        muls    r5, r7, r5
+        eors    r2, r2, r5
         and     r2, r2, lr, lsl #2
         eor     r2, r8, r2
         eors    r1, r1, r2
-        eor     r3, r4, r1, lsl #16
+        eor     r7, r4, r1, lsl #16
         eor     r12, r2, r1, lsr #16
         ldr     r2, [sp, #60]
         ldr     r4, [sp, #4]
         ldr     r1, [sp, #52]
         ldr     r5, [sp, #32]
         ldr     r6, [sp, #48]
-        eor     r7, r0, r2
+        eor     r3, r0, r2
         eors    r3, r3, r7
-        eors.w  r0, r4, r0
+        eors    r0, r0, r4
         eor     r0, r0, r12
         eor     r12, r1, r5
         eor     r2, r12, r2
@@ -968,35 +969,35 @@ gf128mul:
         eor     r5, r5, r0, lsl #1
         eor     r5, r5, r0, lsl #2
         eor     r5, r5, r0, lsl #7
-        rev.w   r5, r5
+        rev     r5, r5
         rbit    r5, r5
-        eor     r6, r7, r4
-        eor     r6, r6, r4, lsl #1
-        eor     r6, r6, r4, lsl #2
-        eor     r6, r6, r4, lsl #7
-        eor     r6, r6, r0, lsr #31
-        eor     r6, r6, r0, lsr #30
-        eor     r0, r6, r0, lsr #25
+        eors    r7, r7, r4
+        eor     r7, r7, r4, lsl #1
+        eor     r7, r7, r4, lsl #2
+        eor     r7, r7, r4, lsl #7
+        eor     r7, r7, r0, lsr #31
+        eor     r7, r7, r0, lsr #30
+        eor     r0, r7, r0, lsr #25
         rev     r0, r0
         rbit    r0, r0
         ldr     r6, [sp], #64
         .cfi_def_cfa_offset 36
         str     r5, [r6]
         str.w   r0, [r6, #4]
-        eor     r0, r2, r12
-        eor     r0, r0, r12, lsl #1
-        eor     r0, r0, r12, lsl #2
-        eor     r0, r0, r12, lsl #7
-        eor     r0, r0, r4, lsr #31
-        eor     r0, r0, r4, lsr #30
-        eor     r0, r0, r4, lsr #25
-        rev     r0, r0
-        rbit    r0, r0
-        str     r0, [r6, #8]
-        eor     r2, r3, r1
-        eor     r2, r2, r1, lsl #1
-        eor     r2, r2, r1, lsl #2
-        eor     r1, r2, r1, lsl #7
+        eor     r2, r2, r12
+        eor     r2, r2, r12, lsl #1
+        eor     r2, r2, r12, lsl #2
+        eor     r2, r2, r12, lsl #7
+        eor     r2, r2, r4, lsr #31
+        eor     r2, r2, r4, lsr #30
+        eor     r2, r2, r4, lsr #25
+        rev     r2, r2
+        rbit    r2, r2
+        str     r2, [r6, #8]
+        eors.w  r3, r3, r1
+        eor     r3, r3, r1, lsl #1
+        eor     r3, r3, r1, lsl #2
+        eor     r1, r3, r1, lsl #7
         eor     r1, r1, r12, lsr #31
         eor     r1, r1, r12, lsr #30
         eor     r1, r1, r12, lsr #25

@@ -18,7 +18,7 @@
         .thumb
         .cfi_sections .debug_frame
 
-/* mul128: 271 cycles, 798 bytes of flash, 84 bytes of stack */
+/* mul128: 269 cycles, 802 bytes of flash, 84 bytes of stack */
 /* codegen: export mul128 */
 /* codegen: argument out out size=32 align=4 */
 /* codegen: argument a in size=16 align=4 */
@@ -45,221 +45,216 @@ mul128:
         .cfi_offset 5, -32
         .cfi_offset 4, -36
         /* out = a * b */
-        ldrh    r3, [r1, #2]
-        ldrh    r4, [r1, #6]
-        ldrh    r5, [r1, #10]
-        ldrh    r6, [r1, #14]
-        ldrh.w  r7, [r2]
-        ldrh    r12, [r2, #4]
-        ldrh    r8, [r2, #8]
-        ldrh    r11, [r2, #12]
         str     r0, [sp, #-48]!
         .cfi_def_cfa_offset 84
+        ldrh    r3, [r1]
+        ldrh    r4, [r1, #4]
+        ldrh    r5, [r1, #8]
+        ldrh    r6, [r1, #12]
+        ldrh    r7, [r2]
+        ldrh    r12, [r2, #4]
+        ldrh    r0, [r2, #8]
+        ldrh    r10, [r2, #12]
         mul     lr, r7, r3
-        mul     r0, r7, r4
+        mul     r8, r7, r4
         mul     r9, r7, r5
+        str     lr, [sp, #4]
         muls    r7, r6, r7
-        mul     r10, r12, r3
-        adds    r0, r0, r10
-        mul     r10, r12, r4
-        adcs    r9, r9, r10
-        mul     r10, r12, r5
-        adcs    r7, r7, r10
+        mul     lr, r12, r3
+        adds    r8, r8, lr
+        mul     r11, r12, r4
+        adcs    r9, r9, r11
+        mul     lr, r12, r5
+        adcs    r7, r7, lr
         mul     r12, r12, r6
         adcs    r12, r12, #0
-        mul     r10, r8, r3
-        adds    r10, r9, r10
-        mul     r9, r8, r4
+        mul     r11, r0, r3
+        adds    r11, r9, r11
+        mul     r9, r0, r4
         adcs    r7, r7, r9
-        mul     r9, r8, r5
+        mul     r9, r0, r5
         adcs    r12, r12, r9
-        mul     r8, r8, r6
-        adcs    r8, r8, #0
-        mul     r3, r11, r3
+        mul     r0, r0, r6
+        adcs    r0, r0, #0
+        mul     r3, r10, r3
         adds    r3, r7, r3
-        mul     r4, r11, r4
+        mul     r4, r10, r4
         adcs    r4, r12, r4
-        str     r4, [sp, #16]
-        mul     r5, r11, r5
-        adcs    r5, r8, r5
-        str     r5, [sp, #12]
-        mul     r6, r11, r6
+        mul     r5, r10, r5
+        adcs    r5, r5, r0
+        str     r5, [sp, #16]
+        mul     r6, r10, r6
         adcs    r6, r6, #0
-        str     r6, [sp, #8]
-        ldrh    r7, [r1]
-        ldrh    r9, [r1, #4]
-        ldrh    r12, [r1, #8]
-        ldrh    r8, [r1, #12]
-        ldrh    r11, [r2, #2]
-        ldrh    r4, [r2, #6]
-        str     r1, [sp, #4]
-        mul     r6, r11, r7
-        mul     r5, r11, r9
-        mul     r1, r11, r12
-        mul     r11, r11, r8
-        adds    r6, r6, lr
-        str     r6, [sp, #20]
-        mul     r6, r4, r7
+        str     r6, [sp, #12]
+        ldrh    r7, [r1, #2]
+        ldrh    r9, [r1, #6]
+        ldrh    r12, [r1, #10]
+        ldrh    r0, [r1, #14]
+        ldrh    r10, [r2, #2]
+        ldrh    lr, [r2, #6]
+        str     r1, [sp, #8]
+        mul     r1, r10, r7
+        mul     r6, r10, r9
+        mul     r5, r10, r12
+        mul     r10, r10, r0
+        adds    r1, r1, r8
+        str     r1, [sp, #20]
+        mul     r1, lr, r7
+        adcs    r6, r6, r1
+        mul     r1, lr, r9
+        adcs.w  r5, r5, r1
+        mul     r1, lr, r12
+        adcs    r10, r10, r1
+        mul     lr, lr, r0
+        adcs    lr, lr, #0
+        ldrh    r8, [r2, #10]
+        ldrh    r1, [r2, #14]
+        adds    r11, r6, r11
+        mul     r6, r8, r7
         adcs    r5, r5, r6
-        mul     r6, r4, r9
-        adcs.w  r1, r1, r6
-        mul     r6, r4, r12
-        adcs    r11, r11, r6
-        mul     r4, r4, r8
-        adcs    r4, r4, #0
-        ldrh    lr, [r2, #10]
-        ldrh    r6, [r2, #14]
-        adds    r5, r5, r0
-        mul     r0, lr, r7
-        adcs.w  r1, r1, r0
-        mul     r0, lr, r9
-        adcs    r11, r11, r0
-        mul     r0, lr, r12
-        adcs.w  r4, r4, r0
-        mul     lr, lr, r8
-        adcs    lr, lr, #0
-        adds    r10, r1, r10
-        mul     r7, r6, r7
-        str     r10, [sp, #28]
-        adcs    r7, r11, r7
-        mul     r9, r6, r9
-        adcs    r1, r4, r9
-        mul     r4, r6, r12
-        adcs    r4, lr, r4
-        mul     r6, r6, r8
-        adcs    r6, r6, #0
-        adds    r3, r7, r3
-        str     r3, [sp, #24]
-        str     r5, [sp, #32]
-        ldr     r0, [sp, #16]
-        ldr     r7, [sp, #12]
-        ldr     r3, [sp, #8]
-        ldr     r10, [sp, #4]
-        adcs    r1, r1, r0
-        str     r1, [sp, #16]
-        adcs    r4, r4, r7
-        str     r4, [sp, #12]
-        adcs    r6, r6, r3
-        str     r6, [sp, #8]
-        mov     r7, #0
-        adcs    r8, r7, r7
-        ldrh    r9, [r10]
-        ldrh    r12, [r10, #4]
-        ldrh    lr, [r10, #8]
-        ldrh    r11, [r10, #12]
-        ldrh    r0, [r2]
-        ldrh    r6, [r2, #4]
-        ldrh    r5, [r2, #8]
-        ldrh    r1, [r2, #12]
-        str     r8, [sp, #4]
-        mul     r4, r0, r9
-        str.w   r4, [sp, #36]
-        mul     r4, r0, r12
-        mul     r3, r0, lr
-        mul     r8, r0, r11
-        mul     r0, r6, r9
-        adds    r0, r4, r0
-        mul     r4, r6, r12
-        adcs    r3, r3, r4
-        mul     r4, r6, lr
-        adcs    r4, r8, r4
-        mul     r6, r6, r11
-        adcs.w  r6, r6, r7
-        mul     r8, r5, r9
-        adds    r3, r3, r8
-        mul     r8, r5, r12
-        adcs    r4, r4, r8
-        mul     r8, r5, lr
-        adcs    r6, r6, r8
-        mul     r8, r5, r11
-        adcs    r8, r8, r7
-        mul     r9, r1, r9
-        adds    r4, r4, r9
-        mul     r12, r1, r12
-        adcs    r6, r6, r12
-        mul     lr, r1, lr
-        adcs    r8, r8, lr
-        str     r8, [sp, #44]
-        mul     r5, r1, r11
-        adcs    r5, r5, r7
-        str     r5, [sp, #40]
-        ldrh    r8, [r10, #2]
-        ldrh    r9, [r10, #6]
-        ldrh    r12, [r10, #10]
-        ldrh    r11, [r10, #14]
-        ldrh    lr, [r2, #2]
-        ldrh.w  r1, [r2, #6]
-        mul     r7, lr, r8
-        mul     r5, lr, r9
-        mul     r10, lr, r12
-        mul     lr, lr, r11
-        adds    r0, r7, r0
-        mul     r7, r1, r8
-        adcs    r5, r5, r7
-        mul     r7, r1, r9
-        adcs    r10, r10, r7
-        mul     r7, r1, r12
-        adcs    r7, lr, r7
-        mul     r1, r1, r11
-        adcs    r1, r1, #0
-        ldrh    lr, [r2, #10]
-        ldrh    r2, [r2, #14]
+        mul     r6, r8, r9
+        adcs    r6, r10, r6
+        mul     r10, r8, r12
+        adcs    lr, lr, r10
+        mul     r8, r8, r0
+        adcs    r8, r8, #0
         adds    r3, r5, r3
-        mul     r5, lr, r8
-        adcs    r10, r10, r5
-        mul     r5, lr, r9
-        adcs    r7, r7, r5
-        mul     r5, lr, r12
-        adcs    r5, r5, r1
-        mul     lr, lr, r11
+        mul     r5, r1, r7
+        adcs    r6, r6, r5
+        str.w   r3, [sp, #32]
+        mul     r5, r1, r9
+        adcs    lr, lr, r5
+        mul     r5, r1, r12
+        adcs    r5, r8, r5
+        mul     r1, r1, r0
+        adcs    r1, r1, #0
+        adds    r4, r6, r4
+        str     r4, [sp, #28]
+        ldrd    r6, r10, [sp, #12]
+        ldrh    r3, [r2]
+        ldrh    r8, [r2, #4]
+        ldrh    r4, [r2, #8]
+        adcs    lr, lr, r10
+        str     lr, [sp, #24]
+        adcs    r5, r5, r6
+        str     r5, [sp, #16]
+        adcs    r1, r1, #0
+        str.w   r1, [sp, #12]
+        mul     lr, r3, r7
+        mul     r1, r3, r9
+        mul     r5, r3, r12
+        mul     r6, r3, r0
+        mul     r3, r8, r7
+        adds    r1, r1, r3
+        mul     r3, r8, r9
+        adcs    r5, r5, r3
+        mul     r3, r8, r12
+        adcs.w  r6, r6, r3
+        mul     r8, r8, r0
+        adcs    r8, r8, #0
+        ldrh    r10, [r2, #12]
+        mul     r3, r4, r7
+        adds    r3, r5, r3
+        mul     r5, r4, r9
+        adcs    r6, r6, r5
+        mul     r5, r4, r12
+        adcs    r5, r8, r5
+        mul     r4, r4, r0
+        adcs    r4, r4, #0
+        mul     r7, r10, r7
+        adds.w  r7, r6, r7
+        mul     r9, r10, r9
+        adcs    r9, r5, r9
+        str     r9, [sp, #44]
+        mul     r12, r10, r12
+        adcs    r12, r4, r12
+        str     r12, [sp, #40]
+        mul     r4, r10, r0
+        adcs    r4, r4, #0
+        str.w   r4, [sp, #36]
+        ldr     r8, [sp, #8]
+        ldrh    r5, [r8]
+        ldrh    r6, [r8, #4]
+        ldrh    r10, [r8, #8]
+        ldrh    r9, [r8, #12]
+        ldrh.w  r0, [r2, #2]
+        ldrh    r12, [r2, #6]
+        str     r11, [sp, #8]
+        mul     r4, r0, r5
+        mul     r11, r0, r6
+        mul     r8, r0, r10
+        mul     r0, r0, r9
+        adds    r4, r4, lr
+        mul     lr, r12, r5
+        adcs    r11, r11, lr
+        mul     lr, r12, r6
+        adcs    r8, r8, lr
+        mul     lr, r12, r10
+        adcs    r0, r0, lr
+        mul     r12, r12, r9
+        adcs    r12, r12, #0
+        ldrh    lr, [r2, #10]
+        ldrh.w  r2, [r2, #14]
+        adds    r1, r11, r1
+        mul     r11, lr, r5
+        adcs    r8, r8, r11
+        mul     r11, lr, r6
+        adcs    r0, r0, r11
+        mul     r11, lr, r10
+        adcs    r11, r12, r11
+        mul     lr, lr, r9
         adcs    lr, lr, #0
-        adds    r10, r10, r4
-        mul     r4, r2, r8
-        adcs    r7, r7, r4
-        mul     r4, r2, r9
-        adcs    r5, r5, r4
-        mul     r4, r2, r12
-        adcs    r4, lr, r4
-        mul     r2, r2, r11
+        adds    r3, r8, r3
+        mul     r5, r2, r5
+        adcs.w  r5, r0, r5
+        mul     r6, r2, r6
+        adcs    r0, r11, r6
+        mul     r10, r2, r10
+        adcs    lr, lr, r10
+        mul     r2, r2, r9
         adcs    r2, r2, #0
-        adds    r6, r7, r6
-        ldr     lr, [sp, #44]
-        ldr     r7, [sp, #40]
-        ldr.w   r1, [sp, #36]
-        ldr     r11, [sp, #20]
-        ldr     r8, [sp, #32]
-        ldr     r9, [sp, #28]
-        ldr     r12, [sp, #24]
-        adcs    r5, r5, lr
-        adcs.w  r4, r4, r7
-        adcs    r2, r2, #0
-        adds    r7, r1, r11, lsl #16
-        adcs    r0, r0, r11, lsr #16
-        adcs    r3, r3, r8, lsr #16
-        adcs    r1, r10, r9, lsr #16
-        adcs    r6, r6, r12, lsr #16
-        ldr     lr, [sp, #16]
-        ldr     r10, [sp, #12]
+        adds    r7, r5, r7
+        ldr     r12, [sp, #44]
+        ldr     r5, [sp, #40]
+        ldr.w   r6, [sp, #36]
+        ldr     r8, [sp, #4]
+        ldr     r9, [sp, #20]
         ldr     r11, [sp, #8]
-        adcs    r5, r5, lr, lsr #16
-        adcs    r4, r4, r10, lsr #16
-        adcs    r2, r2, r11, lsr #16
-        adds    r0, r0, r8, lsl #16
-        adcs    r3, r3, r9, lsl #16
-        adcs    r1, r1, r12, lsl #16
-        adcs    r6, r6, lr, lsl #16
-        adcs    r5, r5, r10, lsl #16
-        adcs    r4, r4, r11, lsl #16
-        ldrd    r9, r8, [sp]
-        adcs    r2, r2, r8, lsl #16
-        str     r7, [r9]
-        str     r2, [r9, #28]
-        str     r4, [r9, #24]
-        str     r5, [r9, #20]
-        str     r6, [r9, #16]
-        str     r1, [r9, #12]
-        str     r3, [r9, #8]
-        str     r0, [r9, #4]
+        ldr     r10, [sp, #32]
+        adcs    r0, r0, r12
+        adcs    r5, lr, r5
+        adcs    r2, r2, r6
+        mov     r6, #0
+        adcs    r6, r6, r6
+        adds    r8, r8, r4, lsl #16
+        str     r8, [sp, #4]
+        adcs    r4, r9, r4, lsr #16
+        adcs    r11, r11, r1, lsr #16
+        adcs    r10, r10, r3, lsr #16
+        ldr     r8, [sp, #28]
+        ldr     lr, [sp, #24]
+        ldr     r9, [sp, #16]
+        ldr     r12, [sp, #12]
+        adcs    r8, r8, r7, lsr #16
+        adcs    lr, lr, r0, lsr #16
+        adcs    r9, r9, r5, lsr #16
+        adcs    r12, r12, r2, lsr #16
+        adds    r1, r4, r1, lsl #16
+        adcs    r3, r11, r3, lsl #16
+        adcs    r7, r10, r7, lsl #16
+        adcs    r0, r8, r0, lsl #16
+        adcs    r5, lr, r5, lsl #16
+        adcs    r2, r9, r2, lsl #16
+        adcs    r6, r12, r6, lsl #16
+        ldrd    r11, r4, [sp]
+        str     r4, [r11]
+        str     r6, [r11, #28]
+        str     r2, [r11, #24]
+        str     r5, [r11, #20]
+        str     r0, [r11, #16]
+        str     r7, [r11, #12]
+        str     r3, [r11, #8]
+        str     r1, [r11, #4]
         add     sp, sp, #48
         .cfi_def_cfa_offset 36
         movs    r0, #0

@@ -59,7 +59,7 @@ typedef char codegen_size_of_codegen_u128[sizeof(codegen_u128) == 16 ? 1 : -1];
  * a    secret u128; read; 16 bytes, aligned to 4
  * b    secret u128; read; 16 bytes, aligned to 4
  * Takes 84 bytes of stack, and no other RAM.
- * Time: 271 cycles.
+ * Time: 269 cycles.
  * It never masks interrupts. */
 void mul128(codegen_u256 *out, const codegen_u128 *a, const codegen_u128 *b);
 #endif

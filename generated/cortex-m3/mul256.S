@@ -18,7 +18,7 @@
         .thumb
         .cfi_sections .debug_frame
 
-/* mul256: 891 cycles, 2850 bytes of flash, 172 bytes of stack */
+/* mul256: 862 cycles, 2774 bytes of flash, 172 bytes of stack */
 /* codegen: export mul256 */
 /* codegen: argument out out size=64 align=4 */
 /* codegen: argument a in size=32 align=4 */
@@ -45,782 +45,752 @@ mul256:
         .cfi_offset 5, -32
         .cfi_offset 4, -36
         /* out = a * b */
-        ldrh    r3, [r1, #2]
-        ldrh    r4, [r1, #6]
-        ldrh    r5, [r1, #10]
-        ldrh    r6, [r1, #14]
-        ldrh.w  r7, [r2]
-        ldrh    r12, [r2, #4]
-        ldrh    r8, [r2, #8]
-        ldrh    r11, [r2, #12]
         str     r0, [sp, #-136]!
         .cfi_def_cfa_offset 172
+        ldrh    r3, [r1]
+        ldrh    r4, [r1, #4]
+        ldrh    r5, [r1, #8]
+        ldrh    r6, [r1, #12]
+        ldrh    r7, [r2]
+        ldrh    r12, [r2, #4]
+        ldrh    r0, [r2, #8]
+        ldrh    r10, [r2, #12]
         mul     lr, r7, r3
-        mul     r0, r7, r4
+        mul     r8, r7, r4
         mul     r9, r7, r5
+        str     lr, [sp, #4]
         muls    r7, r6, r7
-        mul     r10, r12, r3
-        adds    r0, r0, r10
-        mul     r10, r12, r4
-        adcs    r9, r9, r10
-        mul     r10, r12, r5
-        adcs    r7, r7, r10
+        mul     lr, r12, r3
+        adds    r8, r8, lr
+        mul     r11, r12, r4
+        adcs    r9, r9, r11
+        mul     lr, r12, r5
+        adcs    r7, r7, lr
         mul     r12, r12, r6
         adcs    r12, r12, #0
-        mul     r10, r8, r3
-        adds    r10, r9, r10
-        mul     r9, r8, r4
+        mul     r11, r0, r3
+        adds    r11, r9, r11
+        mul     r9, r0, r4
         adcs    r7, r7, r9
-        mul     r9, r8, r5
+        mul     r9, r0, r5
         adcs    r12, r12, r9
-        mul     r8, r8, r6
-        adcs    r8, r8, #0
-        mul     r3, r11, r3
+        mul     r0, r0, r6
+        adcs    r0, r0, #0
+        mul     r3, r10, r3
         adds    r3, r7, r3
-        mul     r4, r11, r4
+        mul     r4, r10, r4
         adcs    r4, r12, r4
-        str     r4, [sp, #16]
-        mul     r5, r11, r5
-        adcs    r5, r8, r5
-        str     r5, [sp, #12]
-        mul     r6, r11, r6
-        adcs    r6, r6, #0
-        str     r6, [sp, #8]
-        ldrh    r7, [r1]
-        ldrh    r9, [r1, #4]
-        ldrh    r12, [r1, #8]
-        ldrh    r8, [r1, #12]
-        ldrh    r11, [r2, #2]
-        ldrh    r4, [r2, #6]
-        str     r1, [sp, #4]
-        mul     r6, r11, r7
-        mul     r5, r11, r9
-        mul     r1, r11, r12
-        mul     r11, r11, r8
-        adds    r6, r6, lr
-        str     r6, [sp, #20]
-        mul     r6, r4, r7
-        adcs    r5, r5, r6
-        mul     r6, r4, r9
-        adcs.w  r1, r1, r6
-        mul     r6, r4, r12
-        adcs    r11, r11, r6
-        mul     r4, r4, r8
-        adcs    r4, r4, #0
-        ldrh    lr, [r2, #10]
-        ldrh    r6, [r2, #14]
-        adds    r5, r5, r0
-        mul     r0, lr, r7
-        adcs.w  r1, r1, r0
-        mul     r0, lr, r9
-        adcs    r11, r11, r0
-        mul     r0, lr, r12
-        adcs.w  r4, r4, r0
-        mul     lr, lr, r8
-        adcs    lr, lr, #0
-        adds    r10, r1, r10
-        mul     r7, r6, r7
-        str     r10, [sp, #32]
-        adcs    r7, r11, r7
-        mul     r1, r6, r9
-        adcs.w  r1, r4, r1
-        mul     r4, r6, r12
-        adcs    r4, lr, r4
-        mul     r6, r6, r8
-        adcs    r6, r6, #0
-        adds    r3, r7, r3
-        str     r3, [sp, #28]
-        str     r5, [sp, #36]
-        ldr     r0, [sp, #16]
-        ldr     r7, [sp, #12]
-        ldr     r3, [sp, #8]
-        ldr     r10, [sp, #4]
-        adcs    r1, r1, r0
-        str     r1, [sp, #24]
-        adcs    r4, r4, r7
-        str     r4, [sp, #16]
-        adcs    r6, r6, r3
-        str     r6, [sp, #12]
-        mov     r7, #0
-        adcs    r8, r7, r7
-        str     r8, [sp, #8]
-        ldrh    r9, [r10]
-        ldrh    r12, [r10, #4]
-        ldrh    lr, [r10, #8]
-        ldrh    r11, [r10, #12]
-        ldrh    r8, [r2]
-        ldrh    r6, [r2, #4]
-        ldrh    r5, [r2, #8]
-        ldrh    r0, [r2, #12]
-        mul     r4, r8, r9
-        str     r4, [sp, #40]
-        mul     r1, r8, r12
-        mul     r3, r8, lr
-        mul     r8, r8, r11
-        mul     r4, r6, r9
-        adds    r4, r1, r4
-        mul     r1, r6, r12
-        adcs    r3, r3, r1
-        mul     r1, r6, lr
-        adcs    r1, r8, r1
-        mul     r6, r6, r11
-        adcs.w  r6, r6, r7
-        mul     r8, r5, r9
-        adds    r3, r3, r8
-        mul     r8, r5, r12
-        adcs    r1, r1, r8
-        mul     r8, r5, lr
-        adcs    r6, r6, r8
-        mul     r8, r5, r11
-        adcs    r8, r8, r7
-        mul     r9, r0, r9
-        adds    r1, r1, r9
-        mul     r12, r0, r12
-        adcs    r6, r6, r12
-        mul     lr, r0, lr
-        adcs    r8, r8, lr
-        str     r8, [sp, #48]
-        mul     r5, r0, r11
-        adcs    r5, r5, r7
-        str     r5, [sp, #44]
-        ldrh    r8, [r10, #2]
-        ldrh    r9, [r10, #6]
-        ldrh    r12, [r10, #10]
-        ldrh    lr, [r10, #14]
-        ldrh    r11, [r2, #2]
-        ldrh.w  r0, [r2, #6]
-        mul     r7, r11, r8
-        mul     r5, r11, r9
-        mul     r10, r11, r12
-        mul     r11, r11, lr
-        adds    r4, r7, r4
-        str     r4, [sp, #52]
-        mul     r4, r0, r8
-        adcs.w  r5, r5, r4
-        mul     r4, r0, r9
-        adcs    r10, r10, r4
-        mul     r4, r0, r12
-        adcs    r4, r11, r4
-        mul     r11, r0, lr
-        adcs    r11, r11, #0
-        ldrh    r7, [r2, #10]
-        ldrh    r0, [r2, #14]
-        adds.w  r3, r5, r3
-        mul     r5, r7, r8
-        adcs    r10, r10, r5
-        mul     r5, r7, r9
-        adcs.w  r4, r4, r5
-        mul     r5, r7, r12
-        adcs    r5, r11, r5
-        mul     r7, r7, lr
-        adcs    r7, r7, #0
-        adds    r1, r10, r1
-        mul     r10, r0, r8
-        adcs    r10, r4, r10
-        mul     r4, r0, r9
-        adcs    r5, r5, r4
-        mul     r4, r0, r12
-        adcs    r4, r4, r7
-        mul     r0, r0, lr
-        adcs    r0, r0, #0
-        adds    r6, r10, r6
-        ldr     r11, [sp, #48]
-        ldr.w   r7, [sp, #44]
-        ldr     r8, [sp, #40]
-        ldr     r10, [sp, #20]
-        ldr     r9, [sp, #52]
-        ldr     r12, [sp, #36]
-        ldr     lr, [sp, #32]
-        adcs    r5, r5, r11
-        adcs.w  r4, r4, r7
-        adcs    r0, r0, #0
-        adds    r7, r8, r10, lsl #16
-        adcs    r10, r9, r10, lsr #16
-        adcs    r3, r3, r12, lsr #16
-        adcs    r1, r1, lr, lsr #16
-        ldr     r11, [sp, #28]
-        ldr     r9, [sp, #24]
-        ldr     r8, [sp, #16]
-        adcs    r6, r6, r11, lsr #16
-        adcs    r5, r5, r9, lsr #16
-        str     r7, [sp, #16]
-        adcs    r4, r4, r8, lsr #16
-        ldr     r7, [sp, #12]
-        adcs    r0, r0, r7, lsr #16
-        adds    r10, r10, r12, lsl #16
-        adcs    r3, r3, lr, lsl #16
-        adcs    r1, r1, r11, lsl #16
-        adcs    r6, r6, r9, lsl #16
-        adcs    r5, r5, r8, lsl #16
-        adcs    r4, r4, r7, lsl #16
-        ldr     r12, [sp, #8]
-        ldr.w   r7, [r2]
-        ldr     r9, [r2, #16]
-        ldr     r8, [r2, #4]
-        ldr     r11, [r2, #20]
-        ldr     lr, [r2, #8]
-        str     r1, [sp, #8]
-        str     r3, [sp, #12]
-        adcs    r0, r0, r12, lsl #16
-        str     r10, [sp, #20]
-        subs    r7, r7, r9
-        str     r0, [sp, #28]
-        str     r4, [sp, #32]
-        sbcs    r12, r8, r11
-        ldr     r1, [r2, #24]
-        ldr     r9, [r2, #12]
-        ldr     r11, [r2, #28]
-        ldr     r0, [sp, #4]
-        sbcs    lr, lr, r1
-        sbcs    r9, r9, r11
-        sbcs    r8, r8, r8
-        eor     r7, r7, r8
-        str     r5, [sp, #36]
-        eor     r12, r12, r8
-        str     r6, [sp, #40]
-        eor     lr, lr, r8
-        eor     r9, r9, r8
-        subs    r7, r7, r8
-        str.w   r7, [sp, #120]
-        sbcs    r12, r12, r8
-        str     r12, [sp, #124]
-        sbcs    lr, lr, r8
-        str     lr, [sp, #128]
-        sbcs    r9, r9, r8
-        str     r8, [sp, #24]
-        str     r9, [sp, #132]
-        ldrh    r11, [r0, #18]
-        ldrh    r12, [r0, #22]
-        ldrh    lr, [r0, #26]
-        ldrh    r9, [r0, #30]
-        ldrh    r1, [r2, #16]
-        ldrh    r3, [r2, #20]
-        ldrh    r5, [r2, #24]
-        ldrh    r6, [r2, #28]
-        mul     r10, r1, r11
-        mul     r8, r1, r12
-        mul     r7, r1, lr
-        mul     r1, r1, r9
-        mul     r4, r3, r11
-        adds    r4, r8, r4
-        mul     r8, r3, r12
-        adcs    r7, r7, r8
-        mul     r8, r3, lr
-        adcs    r1, r1, r8
-        mul     r3, r3, r9
-        adcs    r3, r3, #0
-        mul     r8, r5, r11
-        adds    r7, r7, r8
-        mul     r8, r5, r12
-        adcs    r1, r1, r8
-        mul     r8, r5, lr
-        adcs    r3, r3, r8
-        mul     r8, r5, r9
-        adcs    r8, r8, #0
-        mul     r11, r6, r11
-        adds    r1, r1, r11
-        mul     r12, r6, r12
-        adcs    r3, r3, r12
-        str.w   r3, [sp, #52]
-        mul     lr, r6, lr
-        adcs    r8, r8, lr
-        str     r8, [sp, #48]
-        mul     r5, r6, r9
-        adcs    r5, r5, #0
-        str.w   r5, [sp, #44]
-        ldrh    r8, [r0, #16]
-        ldrh    r11, [r0, #20]
-        ldrh    r12, [r0, #24]
-        ldrh    lr, [r0, #28]
-        ldrh    r9, [r2, #18]
-        ldrh.w  r3, [r2, #22]
-        mul     r5, r9, r8
-        mul     r6, r9, r11
-        mul     r0, r9, r12
-        mul     r9, r9, lr
-        adds    r5, r5, r10
-        str     r5, [sp, #56]
-        mul     r5, r3, r8
-        adcs    r6, r6, r5
-        mul     r5, r3, r11
-        adcs.w  r0, r0, r5
-        mul     r5, r3, r12
-        adcs    r9, r9, r5
-        mul     r3, r3, lr
-        adcs    r3, r3, #0
-        ldrh    r10, [r2, #26]
-        ldrh    r5, [r2, #30]
-        adds    r4, r6, r4
-        mul     r6, r10, r8
-        adcs.w  r0, r0, r6
-        mul     r6, r10, r11
-        adcs    r6, r9, r6
-        mul     r9, r10, r12
-        adcs    r3, r3, r9
-        mul     r10, r10, lr
-        adcs    r10, r10, #0
-        adds    r7, r0, r7
-        mul     r0, r5, r8
-        str     r7, [sp, #68]
-        adcs.w  r6, r6, r0
-        mul     r0, r5, r11
-        adcs    r7, r3, r0
-        mul     r3, r5, r12
-        adcs    r3, r10, r3
-        mul     r5, r5, lr
-        adcs    r5, r5, #0
-        adds    r1, r6, r1
-        str     r1, [sp, #64]
-        ldr     r9, [sp, #52]
-        ldr     r6, [sp, #48]
-        ldr     r0, [sp, #44]
-        ldr     r8, [sp, #4]
-        adcs    r7, r7, r9
-        str     r7, [sp, #60]
-        adcs    r3, r3, r6
-        str     r3, [sp, #52]
+        mul     r5, r10, r5
         adcs    r5, r5, r0
-        str.w   r5, [sp, #48]
-        mov     r6, #0
-        adcs    r9, r6, r6
-        str     r9, [sp, #44]
-        ldrh    r11, [r8, #16]
-        ldrh    r12, [r8, #20]
-        ldrh    r10, [r8, #24]
-        ldrh    lr, [r8, #28]
-        ldrh    r9, [r2, #16]
-        ldrh    r5, [r2, #20]
-        ldr     r0, [sp, #40]
-        mul     r3, r9, r11
-        mul     r7, r9, r12
-        mul     r1, r9, r10
-        mul     r9, r9, lr
-        str     r4, [sp, #40]
-        adds    r0, r3, r0
-        str     r0, [sp, #72]
-        mul     r3, r5, r11
-        adcs    r7, r7, r3
-        mul     r3, r5, r12
-        adcs.w  r1, r1, r3
-        mul     r3, r5, r10
-        adcs    r3, r9, r3
-        mul     r5, r5, lr
-        adcs    r5, r5, r6
-        ldrh    r4, [r2, #24]
-        ldrh    r9, [r2, #28]
-        ldr     r0, [sp, #36]
-        adds    r0, r7, r0
-        mul     r7, r4, r11
-        adcs    r1, r1, r7
-        mul     r7, r4, r12
-        adcs    r3, r3, r7
-        mul     r7, r4, r10
-        adcs    r5, r5, r7
-        mul     r4, r4, lr
-        adcs    r4, r4, r6
-        ldr     r7, [sp, #32]
-        adds    r1, r1, r7
-        mul     r11, r9, r11
-        adcs    r3, r3, r11
-        mul     r12, r9, r12
-        adcs    r5, r5, r12
-        mul     r10, r9, r10
-        adcs    r11, r4, r10
-        mul     r4, r9, lr
-        adcs    r4, r4, r6
-        ldr     r7, [sp, #28]
-        ldrh    r9, [r8, #18]
-        ldrh    r12, [r8, #22]
-        ldrh    r10, [r8, #26]
-        ldrh    lr, [r8, #30]
-        adds    r3, r3, r7
-        adcs    r5, r5, r6
-        adcs    r11, r11, r6
-        str     r11, [sp, #32]
-        adcs    r4, r4, r6
-        str     r4, [sp, #28]
-        ldrh.w  r7, [r2, #18]
-        ldrh    r8, [r2, #22]
-        mul     r6, r7, r9
-        mul     r4, r7, r12
-        mul     r11, r7, r10
-        mul     r7, r7, lr
-        adds    r0, r6, r0
-        mul     r6, r8, r9
-        adcs    r4, r4, r6
-        mul     r6, r8, r12
-        adcs    r11, r11, r6
-        mul     r6, r8, r10
-        adcs    r6, r6, r7
-        mul     r8, r8, lr
-        adcs    r8, r8, #0
-        ldrh    r7, [r2, #26]
-        ldrh    r2, [r2, #30]
-        adds    r1, r4, r1
-        mul     r4, r7, r9
-        adcs    r11, r11, r4
-        mul     r4, r7, r12
-        adcs.w  r6, r6, r4
-        mul     r4, r7, r10
-        adcs    r4, r8, r4
-        mul     r7, r7, lr
-        adcs    r7, r7, #0
-        adds    r3, r11, r3
-        mul     r11, r2, r9
-        adcs    r6, r6, r11
-        mul     r11, r2, r12
-        adcs    r4, r4, r11
-        mul     r11, r2, r10
-        adcs    r7, r7, r11
-        mul     r2, r2, lr
-        adcs    r2, r2, #0
-        adds    r5, r6, r5
-        ldr     r8, [sp, #32]
-        ldr     r6, [sp, #28]
-        ldr     r9, [sp, #72]
-        ldr     r10, [sp, #56]
-        ldr     r11, [sp, #40]
-        ldr     r12, [sp, #68]
-        ldr     lr, [sp, #64]
-        adcs    r4, r4, r8
-        adcs.w  r7, r7, r6
-        adcs    r2, r2, #0
-        adds    r6, r9, r10, lsl #16
-        adcs    r0, r0, r10, lsr #16
-        adcs    r1, r1, r11, lsr #16
-        adcs    r3, r3, r12, lsr #16
-        adcs    r5, r5, lr, lsr #16
-        ldr     r8, [sp, #60]
-        ldr     r10, [sp, #52]
-        ldr     r9, [sp, #48]
-        adcs    r4, r4, r8, lsr #16
-        adcs    r7, r7, r10, lsr #16
-        adcs    r2, r2, r9, lsr #16
-        adds    r0, r0, r11, lsl #16
-        adcs    r1, r1, r12, lsl #16
-        adcs    r3, r3, lr, lsl #16
-        adcs    r5, r5, r8, lsl #16
-        adcs    r4, r4, r10, lsl #16
-        adcs    r7, r7, r9, lsl #16
-        ldr     r11, [sp, #44]
-        ldr     r12, [sp, #4]
-        adcs    r2, r2, r11, lsl #16
-        ldr     r10, [r12, #16]
-        ldr     r9, [r12]
-        ldr     lr, [r12, #20]
-        ldr     r8, [r12, #4]
-        ldr     r11, [r12, #24]
-        str     r4, [sp, #32]
-        str     r7, [sp, #28]
-        str     r5, [sp, #36]
-        str     r2, [sp, #4]
-        subs    r10, r10, r9
-        str.w   r3, [sp, #40]
-        sbcs    lr, lr, r8
-        ldr     r4, [r12, #8]
-        ldr     r8, [r12, #28]
-        ldr     r9, [r12, #12]
-        sbcs    r11, r11, r4
-        sbcs    r8, r8, r9
-        str     r1, [sp, #44]
-        sbcs    r12, r12, r12
-        str     r0, [sp, #48]
-        eor     r10, r10, r12
-        eor     lr, lr, r12
-        eor     r11, r11, r12
-        eor     r8, r8, r12
-        subs    r10, r10, r12
-        str     r10, [sp, #104]
-        sbcs    lr, lr, r12
-        str     lr, [sp, #108]
-        sbcs    r11, r11, r12
-        str     r11, [sp, #112]
-        sbcs    r8, r8, r12
-        str     r8, [sp, #116]
-        ldrh    r9, [sp, #106]
-        ldrh    r10, [sp, #110]
-        ldrh    lr, [sp, #114]
-        ldrh    r11, [sp, #118]
-        ldrh    r8, [sp, #120]
-        ldrh    r2, [sp, #124]
-        ldrh    r0, [sp, #128]
-        ldrh    r1, [sp, #132]
-        mul     r7, r8, r9
-        mul     r4, r8, r10
-        mul     r5, r8, lr
-        str.w   r6, [sp, #52]
-        mul     r8, r8, r11
-        str     r12, [sp, #56]
-        mul     r3, r2, r9
-        adds    r3, r4, r3
-        mul     r4, r2, r10
-        adcs    r5, r5, r4
-        mul     r4, r2, lr
-        adcs    r4, r8, r4
-        mul     r2, r2, r11
-        adcs    r2, r2, #0
-        mul     r8, r0, r9
-        adds    r8, r5, r8
-        mul     r5, r0, r10
-        adcs    r4, r4, r5
-        mul     r5, r0, lr
-        adcs    r2, r2, r5
-        mul     r5, r0, r11
-        adcs    r5, r5, #0
-        mul     r9, r1, r9
-        adds    r4, r4, r9
-        mul     r10, r1, r10
-        adcs    r2, r2, r10
-        mul     lr, r1, lr
-        adcs    r5, r5, lr
-        str     r5, [sp, #64]
-        mul     r1, r1, r11
-        adcs    r1, r1, #0
-        str     r1, [sp, #60]
-        ldrh    r0, [sp, #104]
-        ldrh    r9, [sp, #108]
-        ldrh    r10, [sp, #112]
-        ldrh    lr, [sp, #116]
-        ldrh    r11, [sp, #122]
-        ldrh    r6, [sp, #126]
-        mul     r12, r11, r0
-        mul     r1, r11, r9
-        mul     r5, r11, r10
-        mul     r11, r11, lr
-        adds    r7, r12, r7
-        str     r7, [sp, #68]
-        mul     r7, r6, r0
-        adcs    r1, r1, r7
-        mul     r7, r6, r9
-        adcs.w  r5, r5, r7
-        mul     r7, r6, r10
-        adcs    r11, r11, r7
-        mul     r6, r6, lr
+        str     r5, [sp, #16]
+        mul     r6, r10, r6
         adcs    r6, r6, #0
-        ldrh    r12, [sp, #130]
-        ldrh    r7, [sp, #134]
-        adds    r1, r1, r3
-        mul     r3, r12, r0
-        adcs    r5, r5, r3
-        mul     r3, r12, r9
-        adcs    r3, r11, r3
-        mul     r11, r12, r10
-        adcs    r6, r6, r11
-        mul     r12, r12, lr
-        adcs    r12, r12, #0
-        adds    r8, r5, r8
-        mul     r5, r7, r0
-        adcs    r3, r3, r5
-        mul     r5, r7, r9
+        str     r6, [sp, #12]
+        ldrh    r7, [r1, #2]
+        ldrh    r9, [r1, #6]
+        ldrh    r12, [r1, #10]
+        ldrh    r0, [r1, #14]
+        ldrh    r10, [r2, #2]
+        ldrh    lr, [r2, #6]
+        str     r1, [sp, #8]
+        mul     r1, r10, r7
+        mul     r6, r10, r9
+        mul     r5, r10, r12
+        mul     r10, r10, r0
+        adds    r1, r1, r8
+        str     r1, [sp, #20]
+        mul     r1, lr, r7
+        adcs    r6, r6, r1
+        mul     r1, lr, r9
+        adcs.w  r5, r5, r1
+        mul     r1, lr, r12
+        adcs    r10, r10, r1
+        mul     lr, lr, r0
+        adcs    lr, lr, #0
+        ldrh    r8, [r2, #10]
+        ldrh    r1, [r2, #14]
+        adds    r11, r6, r11
+        mul     r6, r8, r7
+        adcs    r5, r5, r6
+        mul     r6, r8, r9
+        adcs    r6, r10, r6
+        mul     r10, r8, r12
+        adcs    lr, lr, r10
+        mul     r8, r8, r0
+        adcs    r8, r8, #0
+        adds    r3, r5, r3
+        mul     r5, r1, r7
         adcs    r6, r6, r5
-        mul     r5, r7, r10
-        adcs    r5, r12, r5
-        mul     r7, r7, lr
-        adcs    r7, r7, #0
-        adds    r4, r3, r4
-        str     r8, [sp, #84]
-        str     r4, [sp, #80]
-        adcs    r2, r2, r6
-        str     r2, [sp, #76]
-        ldrd    r6, r11, [sp, #60]
-        ldrh    r8, [sp, #104]
-        ldrh    r9, [sp, #108]
-        ldrh    r10, [sp, #112]
-        ldrh    r12, [sp, #116]
-        ldrh    lr, [sp, #120]
-        ldrh    r0, [sp, #124]
-        ldrh    r2, [sp, #128]
-        ldrh    r4, [sp, #132]
-        adcs    r5, r5, r11
-        str     r5, [sp, #72]
-        adcs    r7, r7, r6
-        str     r7, [sp, #64]
-        mov     r3, #0
-        adcs    r6, r3, r3
-        str     r6, [sp, #60]
-        mul     r6, lr, r8
-        mul     r7, lr, r9
-        mul     r5, lr, r10
-        mul     lr, lr, r12
-        str     r1, [sp, #88]
-        mul     r11, r0, r8
-        str     r6, [sp, #92]
-        adds    r11, r7, r11
-        mul     r7, r0, r9
-        adcs.w  r5, r5, r7
-        mul     r7, r0, r10
-        adcs    r7, lr, r7
-        mul     lr, r0, r12
-        adcs    lr, lr, r3
-        mul     r0, r2, r8
-        adds    r0, r5, r0
-        mul     r5, r2, r9
-        adcs    r7, r7, r5
-        mul     r5, r2, r10
-        adcs    r5, lr, r5
-        mul     r2, r2, r12
-        adcs.w  r2, r2, r3
-        mul     r8, r4, r8
-        adds    r7, r7, r8
-        mul     r8, r4, r9
-        adcs    r5, r5, r8
-        mul     r9, r4, r10
-        adcs    r9, r2, r9
-        mul     r4, r4, r12
-        adcs    r4, r4, r3
-        str     r4, [sp, #96]
-        ldrh    lr, [sp, #106]
-        ldrh    r2, [sp, #110]
-        ldrh    r8, [sp, #114]
-        ldrh    r12, [sp, #118]
-        ldrh    r10, [sp, #122]
-        ldrh    r3, [sp, #126]
-        mul     r1, r10, lr
-        mul     r6, r10, r2
-        mul     r4, r10, r8
-        mul     r10, r10, r12
-        adds    r11, r1, r11
-        str     r11, [sp, #100]
-        mul     r11, r3, lr
-        adcs    r6, r6, r11
-        mul     r11, r3, r2
-        adcs    r4, r4, r11
-        mul     r11, r3, r8
-        adcs    r11, r10, r11
-        mul     r3, r3, r12
-        adcs    r3, r3, #0
-        ldrh    r1, [sp, #130]
-        ldrh    r10, [sp, #134]
-        adds    r0, r6, r0
-        mul     r6, r1, lr
-        adcs    r4, r4, r6
-        mul     r6, r1, r2
-        adcs    r11, r11, r6
-        mul     r6, r1, r8
-        adcs    r3, r3, r6
-        mul     r1, r1, r12
+        str.w   r3, [sp, #32]
+        mul     r5, r1, r9
+        adcs    lr, lr, r5
+        mul     r5, r1, r12
+        adcs    r5, r8, r5
+        mul     r1, r1, r0
         adcs    r1, r1, #0
-        adds    r4, r4, r7
-        mul     r7, r10, lr
-        adcs    lr, r11, r7
-        mul     r7, r10, r2
-        adcs    r3, r3, r7
-        mul     r7, r10, r8
-        adcs    r1, r1, r7
-        mul     r2, r10, r12
-        adcs    r2, r2, #0
+        adds    r4, r6, r4
+        str     r4, [sp, #28]
+        ldrd    r6, r10, [sp, #12]
+        ldrh    r3, [r2]
+        ldrh    r8, [r2, #4]
+        ldrh    r4, [r2, #8]
+        adcs    lr, lr, r10
+        str     lr, [sp, #24]
+        adcs    r5, r5, r6
+        str     r5, [sp, #16]
+        adcs    r1, r1, #0
+        str.w   r1, [sp, #12]
+        mul     lr, r3, r7
+        mul     r1, r3, r9
+        mul     r5, r3, r12
+        mul     r6, r3, r0
+        str     r11, [sp, #36]
+        mul     r3, r8, r7
+        adds    r1, r1, r3
+        mul     r3, r8, r9
+        adcs    r5, r5, r3
+        mul     r3, r8, r12
+        adcs.w  r6, r6, r3
+        mul     r8, r8, r0
+        adcs    r8, r8, #0
+        ldrh    r10, [r2, #12]
+        ldr     r11, [sp, #8]
+        mul     r3, r4, r7
+        adds    r3, r5, r3
+        mul     r5, r4, r9
+        adcs    r6, r6, r5
+        mul     r5, r4, r12
+        adcs    r5, r8, r5
+        mul     r4, r4, r0
+        adcs    r4, r4, #0
+        mul     r7, r10, r7
+        adds.w  r7, r6, r7
+        mul     r9, r10, r9
+        adcs    r9, r5, r9
+        str     r9, [sp, #48]
+        mul     r12, r10, r12
+        adcs    r12, r4, r12
+        str     r12, [sp, #44]
+        mul     r4, r10, r0
+        adcs    r4, r4, #0
+        str.w   r4, [sp, #40]
+        ldrh    r5, [r11]
+        ldrh    r8, [r11, #4]
+        ldrh    r10, [r11, #8]
+        ldrh    r9, [r11, #12]
+        ldrh    r6, [r2, #2]
+        ldrh    r0, [r2, #6]
+        mul     r4, r6, r5
+        mul     r12, r6, r8
+        mul     r11, r6, r10
+        mul     r6, r6, r9
+        adds    r4, r4, lr
+        str.w   r4, [sp, #52]
+        mul     r4, r0, r5
+        adcs    r12, r12, r4
+        mul     r4, r0, r8
+        adcs    r11, r11, r4
+        mul     r4, r0, r10
+        adcs.w  r6, r6, r4
+        mul     r0, r0, r9
+        adcs    r0, r0, #0
+        ldrh    lr, [r2, #10]
+        ldrh.w  r4, [r2, #14]
+        adds    r1, r12, r1
+        mul     r12, lr, r5
+        adcs    r11, r11, r12
+        mul     r12, lr, r8
+        adcs    r6, r6, r12
+        mul     r12, lr, r10
+        adcs    r0, r0, r12
+        mul     lr, lr, r9
+        adcs    lr, lr, #0
+        adds    r3, r11, r3
+        mul     r5, r4, r5
+        adcs    r6, r6, r5
+        mul     r5, r4, r8
+        adcs    r0, r0, r5
+        mul     r5, r4, r10
+        adcs    r5, lr, r5
+        mul     r4, r4, r9
+        adcs    r4, r4, #0
+        adds    r7, r6, r7
+        ldr     r12, [sp, #48]
+        ldr     r6, [sp, #44]
+        ldr     r8, [sp, #40]
+        ldr     r9, [sp, #4]
+        ldr     r10, [sp, #52]
+        ldr     lr, [sp, #20]
+        ldr     r11, [sp, #36]
+        adcs    r0, r0, r12
+        adcs.w  r5, r5, r6
+        adcs    r4, r4, r8
+        mov     r6, #0
+        adcs    r8, r6, r6
+        adds    r9, r9, r10, lsl #16
+        str     r9, [sp, #4]
+        adcs    r10, lr, r10, lsr #16
+        adcs    r11, r11, r1, lsr #16
+        ldr     r12, [sp, #32]
+        ldr     lr, [sp, #28]
+        ldr     r9, [sp, #24]
+        ldr.w   r6, [sp, #16]
+        adcs    r12, r12, r3, lsr #16
+        adcs    lr, lr, r7, lsr #16
+        adcs    r9, r9, r0, lsr #16
+        str     r2, [sp, #16]
+        adcs    r6, r6, r5, lsr #16
+        ldr     r2, [sp, #12]
+        adcs    r2, r2, r4, lsr #16
+        adds    r1, r10, r1, lsl #16
+        adcs    r3, r11, r3, lsl #16
+        adcs    r7, r12, r7, lsl #16
+        adcs    r0, lr, r0, lsl #16
+        adcs    r5, r9, r5, lsl #16
+        adcs    r4, r6, r4, lsl #16
+        str.w   r7, [sp, #12]
+        adcs    r2, r2, r8, lsl #16
+        ldr     r10, [sp, #16]
+        ldr     r6, [r10]
+        ldr     r8, [r10, #16]
+        ldr     r11, [r10, #4]
+        ldr     lr, [r10, #20]
+        ldr     r9, [r10, #8]
+        ldr     r12, [r10, #24]
+        ldr     r7, [r10, #12]
+        str     r1, [sp, #20]
+        str     r3, [sp, #16]
+        subs    r6, r6, r8
+        sbcs    r11, r11, lr
+        sbcs    r9, r9, r12
+        ldr     r1, [r10, #28]
+        ldr     lr, [sp, #8]
+        sbcs    r8, r7, r1
+        sbcs    r12, r12, r12
+        eor     r6, r6, r12
+        eor     r11, r11, r12
+        eor     r9, r9, r12
+        eor     r8, r8, r12
+        subs    r6, r6, r12
+        str.w   r6, [sp, #120]
+        sbcs    r11, r11, r12
+        str     r11, [sp, #124]
+        sbcs    r9, r9, r12
+        str     r9, [sp, #128]
+        sbcs    r8, r8, r12
+        str     r12, [sp, #24]
+        str     r8, [sp, #132]
+        ldrh    r6, [lr, #16]
+        ldrh    r11, [lr, #20]
+        ldrh    r9, [lr, #24]
+        ldrh    r8, [lr, #28]
+        ldrh    r7, [r10, #16]
+        ldrh    r3, [r10, #20]
+        mul     r1, r7, r6
+        mul     r12, r7, r11
+        mul     lr, r7, r9
+        mul     r7, r7, r8
+        adds    r0, r1, r0
+        str     r0, [sp, #28]
+        mul     r0, r3, r6
+        adcs    r0, r12, r0
+        mul     r12, r3, r11
+        adcs    lr, lr, r12
+        mul     r12, r3, r9
+        adcs    r7, r7, r12
+        mul     r3, r3, r8
+        adcs    r3, r3, #0
+        ldrh    r1, [r10, #24]
+        ldrh    r12, [r10, #28]
+        adds.w  r5, r0, r5
+        mul     r0, r1, r6
+        adcs    r0, lr, r0
+        mul     lr, r1, r11
+        adcs    r7, r7, lr
+        mul     lr, r1, r9
+        adcs    r3, r3, lr
+        mul     r1, r1, r8
+        adcs    r1, r1, #0
+        adds    r4, r0, r4
+        mul     r0, r12, r6
+        adcs    r7, r7, r0
+        mul     r0, r12, r11
+        adcs    r3, r3, r0
+        mul     r0, r12, r9
+        adcs    r1, r1, r0
+        mul     r0, r12, r8
+        adcs    r0, r0, #0
+        adds    r2, r7, r2
+        adcs    r3, r3, #0
+        adcs    r1, r1, #0
+        str     r1, [sp, #36]
+        adcs    r0, r0, #0
+        str.w   r0, [sp, #32]
+        ldr     lr, [sp, #8]
+        ldrh    r7, [lr, #18]
+        ldrh    r6, [lr, #22]
+        ldrh    r11, [lr, #26]
+        ldrh    r9, [lr, #30]
+        ldrh    r12, [r10, #18]
+        ldrh    r8, [r10, #22]
+        mul     lr, r12, r7
+        mul     r0, r12, r6
+        mul     r1, r12, r11
+        mul     r12, r12, r9
         adds    r5, lr, r5
-        adcs    r3, r3, r9
-        ldr     r6, [sp, #96]
-        ldr     r7, [sp, #92]
-        ldr     r12, [sp, #68]
-        ldr     r10, [sp, #100]
-        ldr     lr, [sp, #88]
-        ldr     r11, [sp, #84]
-        ldr     r8, [sp, #80]
-        ldr     r9, [sp, #76]
-        adcs.w  r6, r1, r6
+        str     r5, [sp, #40]
+        mul     r5, r8, r7
+        adcs    r0, r0, r5
+        mul     r5, r8, r6
+        adcs.w  r1, r1, r5
+        mul     r5, r8, r11
+        adcs    r5, r12, r5
+        mul     r8, r8, r9
+        adcs    r8, r8, #0
+        ldrh    lr, [r10, #26]
+        ldrh    r12, [r10, #30]
+        adds    r0, r0, r4
+        mul     r4, lr, r7
+        adcs    r1, r1, r4
+        mul     r4, lr, r6
+        adcs.w  r5, r5, r4
+        mul     r4, lr, r11
+        adcs    r4, r8, r4
+        mul     lr, lr, r9
+        adcs    lr, lr, #0
+        adds    r2, r1, r2
+        mul     r1, r12, r7
+        adcs    r5, r5, r1
+        str     r2, [sp, #52]
+        mul     r1, r12, r6
+        adcs    r4, r4, r1
+        mul     r1, r12, r11
+        adcs    r1, lr, r1
+        mul     lr, r12, r9
+        adcs    lr, lr, #0
+        adds    r3, r5, r3
+        str     r3, [sp, #48]
+        ldrd    r5, r8, [sp, #32]
+        ldrh    r12, [r10, #16]
+        ldrh    r2, [r10, #20]
+        ldrh    r3, [r10, #24]
+        adcs    r4, r4, r8
+        str     r4, [sp, #44]
+        adcs    r1, r1, r5
+        str     r1, [sp, #36]
+        adcs    r5, lr, #0
+        str     r5, [sp, #32]
+        mul     lr, r12, r7
+        mul     r5, r12, r6
+        mul     r1, r12, r11
+        mul     r12, r12, r9
+        str     r0, [sp, #56]
+        mul     r4, r2, r7
+        adds    r5, r5, r4
+        mul     r4, r2, r6
+        adcs.w  r1, r1, r4
+        mul     r4, r2, r11
+        adcs    r12, r12, r4
+        mul     r4, r2, r9
+        adcs    r4, r4, #0
+        ldrh    r8, [r10, #28]
+        ldr     r0, [sp, #8]
+        mul     r2, r3, r7
+        adds    r2, r1, r2
+        mul     r1, r3, r6
+        adcs    r12, r12, r1
+        mul     r1, r3, r11
+        adcs.w  r4, r4, r1
+        mul     r1, r3, r9
+        adcs    r1, r1, #0
+        mul     r7, r8, r7
+        adds    r7, r12, r7
+        mul     r6, r8, r6
+        adcs    r4, r4, r6
+        str     r4, [sp, #68]
+        mul     r11, r8, r11
+        adcs    r1, r1, r11
+        str     r1, [sp, #64]
+        mul     r3, r8, r9
+        adcs    r3, r3, #0
+        str     r3, [sp, #60]
+        ldrh    r12, [r0, #16]
+        ldrh.w  r6, [r0, #20]
+        ldrh    r11, [r0, #24]
+        ldrh    r9, [r0, #28]
+        ldrh    r8, [r10, #18]
+        ldrh    r1, [r10, #22]
+        mul     r3, r8, r12
+        mul     r0, r8, r6
+        mul     r4, r8, r11
+        mul     r8, r8, r9
+        adds    r3, r3, lr
+        mul     lr, r1, r12
+        adcs    r0, r0, lr
+        mul     lr, r1, r6
+        adcs    r4, r4, lr
+        mul     lr, r1, r11
+        adcs    r8, r8, lr
+        mul     r1, r1, r9
+        adcs    r1, r1, #0
+        ldrh    lr, [r10, #26]
+        ldrh    r10, [r10, #30]
+        adds    r5, r0, r5
+        mul     r0, lr, r12
+        adcs    r4, r4, r0
+        mul     r0, lr, r6
+        adcs    r0, r8, r0
+        mul     r8, lr, r11
+        adcs    r1, r1, r8
+        mul     lr, lr, r9
+        adcs    lr, lr, #0
+        adds    r2, r4, r2
+        mul     r4, r10, r12
+        adcs    r0, r0, r4
+        mul     r4, r10, r6
+        adcs.w  r1, r1, r4
+        mul     r4, r10, r11
+        adcs    r4, lr, r4
+        mul     r6, r10, r9
+        adcs    r6, r6, #0
+        adds    r7, r0, r7
+        ldr     r8, [sp, #68]
+        ldr     r0, [sp, #64]
+        ldr     r9, [sp, #60]
+        ldr     lr, [sp, #28]
+        ldr     r10, [sp, #40]
+        ldr     r11, [sp, #56]
+        ldr     r12, [sp, #52]
+        adcs    r1, r1, r8
+        adcs.w  r4, r4, r0
+        adcs    r6, r6, r9
+        mov     r0, #0
+        adcs    r9, r0, r0
+        adds    lr, lr, r3, lsl #16
+        str     lr, [sp, #28]
+        adcs    r3, r10, r3, lsr #16
+        adcs    r11, r11, r5, lsr #16
+        adcs    r12, r12, r2, lsr #16
+        ldr     r8, [sp, #48]
+        ldr     r10, [sp, #44]
+        ldr     lr, [sp, #36]
+        ldr.w   r0, [sp, #32]
+        adcs    r8, r8, r7, lsr #16
+        adcs    r10, r10, r1, lsr #16
+        adcs    lr, lr, r4, lsr #16
+        adcs    r0, r0, r6, lsr #16
+        adds    r3, r3, r5, lsl #16
+        adcs    r2, r11, r2, lsl #16
+        adcs    r7, r12, r7, lsl #16
+        adcs    r1, r8, r1, lsl #16
+        adcs    r4, r10, r4, lsl #16
+        adcs    r6, lr, r6, lsl #16
+        adcs    r0, r0, r9, lsl #16
+        ldr.w   r5, [sp, #8]
+        ldr     r11, [r5, #16]
+        ldr     r12, [r5]
+        ldr     r9, [r5, #20]
+        ldr     r10, [r5, #4]
+        ldr     lr, [r5, #24]
+        ldr     r8, [r5, #8]
+        str     r6, [sp, #32]
+        str     r4, [sp, #36]
+        str     r0, [sp, #8]
+        subs    r11, r11, r12
+        str     r1, [sp, #40]
+        sbcs    r9, r9, r10
+        sbcs    lr, lr, r8
+        ldr     r6, [r5, #28]
+        ldr     r10, [r5, #12]
+        sbcs    r12, r6, r10
+        str     r7, [sp, #44]
+        sbcs    r5, r5, r5
+        str     r2, [sp, #48]
+        eor     r11, r11, r5
+        eor     r9, r9, r5
+        eor     lr, lr, r5
+        eor     r12, r12, r5
+        subs    r11, r11, r5
+        str     r11, [sp, #104]
+        sbcs    r9, r9, r5
+        str     r9, [sp, #108]
+        sbcs    lr, lr, r5
+        str     lr, [sp, #112]
+        sbcs    r12, r12, r5
+        str     r12, [sp, #116]
+        ldrh    r8, [sp, #104]
+        ldrh    r10, [sp, #108]
+        ldrh    r11, [sp, #112]
+        ldrh    r9, [sp, #116]
+        ldrh    lr, [sp, #120]
+        ldrh    r12, [sp, #124]
+        ldrh    r2, [sp, #128]
+        ldrh    r7, [sp, #132]
+        mul     r1, lr, r8
+        mul     r6, lr, r10
+        mul     r4, lr, r11
+        str     r3, [sp, #52]
+        mul     lr, lr, r9
+        str     r5, [sp, #56]
+        mul     r0, r12, r8
+        str     r1, [sp, #60]
+        adds    r0, r6, r0
+        mul     r6, r12, r10
+        adcs.w  r4, r4, r6
+        mul     r6, r12, r11
+        adcs    r6, lr, r6
+        mul     r12, r12, r9
+        adcs    r12, r12, #0
+        mul     lr, r2, r8
+        adds    lr, r4, lr
+        mul     r4, r2, r10
+        adcs.w  r6, r6, r4
+        mul     r4, r2, r11
+        adcs    r4, r12, r4
+        mul     r2, r2, r9
         adcs    r2, r2, #0
-        adds    r7, r7, r12, lsl #16
-        adcs    r12, r10, r12, lsr #16
-        adcs    r0, r0, lr, lsr #16
-        adcs    r4, r4, r11, lsr #16
-        adcs    r5, r5, r8, lsr #16
-        adcs    r3, r3, r9, lsr #16
+        mul     r8, r7, r8
+        adds    r6, r6, r8
+        mul     r10, r7, r10
+        adcs    r4, r4, r10
+        mul     r11, r7, r11
+        adcs    r11, r2, r11
+        mul     r7, r7, r9
+        adcs    r7, r7, #0
+        str.w   r7, [sp, #64]
+        ldrh    r12, [sp, #106]
+        ldrh    r8, [sp, #110]
+        ldrh    r10, [sp, #114]
+        ldrh    r2, [sp, #118]
+        ldrh    r9, [sp, #122]
+        ldrh    r3, [sp, #126]
+        mul     r5, r9, r12
+        mul     r1, r9, r8
+        mul     r7, r9, r10
+        mul     r9, r9, r2
+        adds    r0, r5, r0
+        str     r0, [sp, #68]
+        mul     r0, r3, r12
+        adcs    r1, r1, r0
+        mul     r0, r3, r8
+        adcs    r7, r7, r0
+        mul     r0, r3, r10
+        adcs    r0, r9, r0
+        mul     r3, r3, r2
+        adcs    r3, r3, #0
+        ldrh    r5, [sp, #130]
+        ldrh    r9, [sp, #134]
+        adds    lr, r1, lr
+        mul     r1, r5, r12
+        adcs    r7, r7, r1
+        mul     r1, r5, r8
+        adcs    r0, r0, r1
+        mul     r1, r5, r10
+        adcs    r3, r3, r1
+        mul     r5, r5, r2
+        adcs    r5, r5, #0
+        adds    r7, r7, r6
+        mul     r6, r9, r12
+        adcs    r0, r0, r6
+        mul     r6, r9, r8
+        adcs    r3, r3, r6
+        mul     r6, r9, r10
+        adcs    r5, r5, r6
+        mul     r6, r9, r2
+        adcs    r6, r6, #0
+        adds    r4, r0, r4
+        str     r4, [sp, #80]
+        adcs    r3, r3, r11
+        str     r3, [sp, #76]
+        ldr.w   r1, [sp, #64]
+        ldrh    r0, [sp, #120]
+        ldrh    r3, [sp, #124]
+        ldrh    r4, [sp, #128]
+        ldrh    r9, [sp, #132]
+        adcs    r1, r1, r5
+        str     r1, [sp, #72]
+        adcs    r5, r6, #0
+        str.w   r5, [sp, #64]
+        mul     r6, r0, r12
+        mul     r11, r0, r8
+        mul     r5, r0, r10
+        str     r7, [sp, #84]
+        muls    r0, r2, r0
+        str     lr, [sp, #88]
+        mul     r1, r3, r12
+        adds    r1, r11, r1
+        mul     r11, r3, r8
+        adcs    r5, r5, r11
+        mul     r11, r3, r10
+        adcs    r0, r0, r11
+        mul     r3, r3, r2
+        adcs    r3, r3, #0
+        mul     r11, r4, r12
+        adds    r5, r5, r11
+        mul     r11, r4, r8
+        adcs    r0, r0, r11
+        mul     r11, r4, r10
+        adcs    r3, r3, r11
+        mul     r4, r4, r2
+        adcs    r4, r4, #0
+        mul     r12, r9, r12
+        adds    r0, r0, r12
+        mul     r8, r9, r8
+        adcs    r3, r3, r8
+        mul     r10, r9, r10
+        adcs    r4, r4, r10
+        str.w   r4, [sp, #96]
+        mul     r9, r9, r2
+        adcs    r9, r9, #0
+        str     r9, [sp, #92]
+        ldrh    r11, [sp, #104]
+        ldrh    r12, [sp, #108]
+        ldrh    r8, [sp, #112]
+        ldrh    r10, [sp, #116]
+        ldrh    lr, [sp, #122]
+        ldrh    r7, [sp, #126]
+        mul     r2, lr, r11
+        mul     r9, lr, r12
+        mul     r4, lr, r8
+        mul     lr, lr, r10
+        adds    r2, r2, r6
+        str     r2, [sp, #100]
+        mul     r2, r7, r11
+        adcs    r6, r9, r2
+        mul     r9, r7, r12
+        adcs    r4, r4, r9
+        mul     r9, r7, r8
+        adcs    lr, lr, r9
+        mul     r7, r7, r10
+        adcs    r7, r7, #0
+        ldrh    r2, [sp, #130]
+        ldrh    r9, [sp, #134]
+        adds    r6, r6, r1
+        mul     r1, r2, r11
+        adcs    r4, r4, r1
+        mul     r1, r2, r12
+        adcs    r1, lr, r1
+        mul     lr, r2, r8
+        adcs    r7, r7, lr
+        mul     r2, r2, r10
+        adcs    r2, r2, #0
+        adds    r5, r4, r5
+        mul     r4, r9, r11
+        adcs    r1, r1, r4
+        mul     r4, r9, r12
+        adcs    r7, r7, r4
+        mul     r4, r9, r8
+        adcs    r4, r4, r2
+        mul     r2, r9, r10
+        adcs    r2, r2, #0
+        adds    r0, r1, r0
+        adcs    r7, r7, r3
+        ldr     lr, [sp, #96]
+        ldr.w   r3, [sp, #92]
+        ldr     r8, [sp, #60]
+        ldr     r11, [sp, #100]
+        ldr     r12, [sp, #68]
+        ldr     r9, [sp, #88]
+        ldr     r10, [sp, #84]
+        ldr     r1, [sp, #80]
+        adcs    r4, r4, lr
+        adcs    r2, r2, r3
+        mov     r3, #0
+        adcs.w  r3, r3, r3
+        adds    r8, r8, r11, lsl #16
+        str     r8, [sp, #60]
+        adcs    r11, r12, r11, lsr #16
+        adcs    r12, r9, r6, lsr #16
+        adcs    r9, r10, r5, lsr #16
+        adcs    r10, r1, r0, lsr #16
+        ldr     lr, [sp, #76]
         ldr.w   r1, [sp, #72]
-        ldr     r10, [sp, #64]
-        adcs    r6, r6, r1, lsr #16
-        adcs    r2, r2, r10, lsr #16
-        adds    r12, r12, lr, lsl #16
-        adcs    r0, r0, r11, lsl #16
-        adcs    r4, r4, r8, lsl #16
-        adcs    r5, r5, r9, lsl #16
-        adcs    r3, r3, r1, lsl #16
-        adcs    r6, r6, r10, lsl #16
-        ldr     lr, [sp, #60]
+        ldr     r8, [sp, #64]
+        adcs    lr, lr, r7, lsr #16
+        adcs    r1, r1, r4, lsr #16
+        adcs    r8, r8, r2, lsr #16
+        adds    r6, r11, r6, lsl #16
+        adcs    r5, r12, r5, lsl #16
+        adcs    r0, r9, r0, lsl #16
+        adcs    r7, r10, r7, lsl #16
+        adcs    r4, lr, r4, lsl #16
+        adcs    r2, r1, r2, lsl #16
+        adcs    r3, r8, r3, lsl #16
         ldr     r11, [sp, #24]
         ldr.w   r1, [sp, #56]
-        ldr     r8, [sp, #52]
-        ldr     r10, [sp, #48]
-        ldr     r9, [sp, #44]
-        adcs    r2, r2, lr, lsl #16
-        eor     r11, r11, r1
-        eor     r7, r7, r11
-        eor     r1, r12, r11
-        eor     r0, r0, r11
-        eor     r4, r4, r11
-        eor     r5, r5, r11
-        eor     r3, r3, r11
-        eor     r6, r6, r11
-        eor     r2, r2, r11
-        eor     r12, r11, #0
-        adds    r7, r7, r8
-        adcs    r1, r1, r10
-        adcs    r0, r0, r9
-        ldr     lr, [sp, #40]
-        ldr     r8, [sp, #36]
-        ldr     r10, [sp, #32]
+        ldr     r8, [sp, #60]
         ldr     r9, [sp, #28]
-        adcs    r4, r4, lr
-        adcs    r5, r5, r8
-        adcs    r3, r3, r10
-        adcs    r6, r6, r9
-        ldr     r9, [sp, #4]
-        ldr     r8, [sp, #16]
-        ldr     lr, [sp, #20]
-        ldr     r10, [sp, #12]
-        adcs    r2, r2, r9
-        adcs    r12, r12, #0
-        subs    r7, r7, r11
-        sbcs    r1, r1, r11
-        sbcs    r0, r0, r11
-        sbcs    r4, r4, r11
-        sbcs    r5, r5, r11
-        sbcs    r3, r3, r11
-        sbcs    r6, r6, r11
-        sbcs    r2, r2, r11
-        sbcs    r11, r12, r11
-        asr     r12, r11, #31
-        adds    r7, r7, r8
-        adcs    r1, r1, lr
-        adcs    r0, r0, r10
-        ldr     r9, [sp, #8]
-        str     r12, [sp, #8]
+        ldr     r10, [sp, #52]
+        ldr     r12, [sp, #48]
+        ldr     lr, [sp, #44]
+        eor     r1, r11, r1
+        cmp.w   r1, #1
+        eor     r8, r8, r1
+        eor     r6, r6, r1
+        eor     r5, r5, r1
+        eor     r0, r0, r1
+        eor     r7, r7, r1
+        eor     r4, r4, r1
+        eor     r2, r2, r1
+        eor     r3, r3, r1
+        eor     r1, r1, #0
+        adcs    r8, r8, r9
+        adcs    r6, r6, r10
+        adcs    r5, r5, r12
+        adcs    r0, r0, lr
+        ldr     r12, [sp, #40]
+        ldr     r9, [sp, #36]
+        ldr     r10, [sp, #32]
+        ldr     r11, [sp, #8]
+        ldr     lr, [sp, #4]
+        adcs    r7, r7, r12
         adcs    r4, r4, r9
-        ldr     r12, [sp]
-        str     r8, [r12]
-        str     r4, [r12, #28]
-        str     r0, [r12, #24]
-        str     r1, [r12, #20]
-        str     r7, [r12, #16]
-        str     r9, [r12, #12]
-        str     r10, [r12, #8]
-        str     lr, [r12, #4]
-        ldr     r7, [sp, #52]
-        ldr     r8, [sp, #48]
-        ldr     r0, [sp, #44]
-        ldr     r4, [sp, #40]
-        ldr     r1, [sp, #36]
-        adcs.w  r5, r5, r7
-        str     r5, [r12, #32]
-        adcs    r3, r3, r8
-        str     r3, [r12, #36]
-        adcs    r6, r6, r0
-        str     r6, [r12, #40]
-        adcs    r2, r2, r4
-        str     r2, [r12, #44]
-        adcs    r1, r11, r1
-        str     r1, [r12, #48]
-        ldr     r7, [sp, #8]
+        adcs    r2, r2, r10
+        adcs    r3, r3, r11
+        adcs    r1, r1, #0
+        asr     r11, r1, #31
+        str     r11, [sp, #4]
+        adds    r8, r8, lr
+        ldr     r12, [sp, #20]
+        ldr     r10, [sp, #16]
+        ldr     r9, [sp, #12]
+        ldr     r11, [sp]
+        adcs    r6, r6, r12
+        adcs    r5, r5, r10
+        adcs    r0, r0, r9
+        str     lr, [r11]
+        str     r0, [r11, #28]
+        str     r5, [r11, #24]
+        str     r6, [r11, #20]
+        str     r8, [r11, #16]
+        str     r9, [r11, #12]
+        str     r10, [r11, #8]
+        str     r12, [r11, #4]
+        ldr     lr, [sp, #28]
+        ldr     r0, [sp, #52]
+        ldr     r5, [sp, #48]
+        ldr     r6, [sp, #44]
+        adcs    r7, r7, lr
+        str     r7, [r11, #32]
+        adcs    r4, r4, r0
+        str     r4, [r11, #36]
+        adcs    r2, r2, r5
+        str     r2, [r11, #40]
+        adcs    r6, r6, r3
+        str     r6, [r11, #44]
+        ldr     lr, [sp, #40]
+        ldr     r5, [sp, #4]
+        ldr     r3, [sp, #36]
         ldr     r0, [sp, #32]
-        ldr     r4, [sp, #28]
-        ldr     r8, [sp, #4]
-        adcs    r0, r0, r7
-        str     r0, [r12, #52]
-        adcs.w  r4, r7, r4
-        str     r4, [r12, #56]
-        adcs    r7, r7, r8
-        str     r7, [r12, #60]
+        adcs    r1, r1, lr
+        str     r1, [r11, #48]
+        adcs    r3, r3, r5
+        str     r3, [r11, #52]
+        adcs.w  r0, r5, r0
+        str     r0, [r11, #56]
+        ldr     lr, [sp, #8]
+        adcs    r5, r5, lr
+        str     r5, [r11, #60]
         add     sp, sp, #0x88
         .cfi_def_cfa_offset 36
         movs    r0, #0

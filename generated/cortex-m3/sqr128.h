@@ -58,7 +58,7 @@ typedef char codegen_size_of_codegen_u128[sizeof(codegen_u128) == 16 ? 1 : -1];
  * out  secret u256; written; 32 bytes, aligned to 4; overlaps nothing
  * a    secret u128; read; 16 bytes, aligned to 4
  * Takes 64 bytes of stack, and no other RAM.
- * Time: 180 cycles.
+ * Time: 179 cycles.
  * It never masks interrupts. */
 void sqr128(codegen_u256 *out, const codegen_u128 *a);
 #endif

@@ -18,7 +18,7 @@
         .thumb
         .cfi_sections .debug_frame
 
-/* sqr256: 586 cycles, 1814 bytes of flash, 144 bytes of stack */
+/* sqr256: 575 cycles, 1782 bytes of flash, 144 bytes of stack */
 /* codegen: export sqr256 */
 /* codegen: argument out out size=64 align=4 */
 /* codegen: argument a in size=32 align=4 */
@@ -49,491 +49,479 @@ sqr256:
         ldrh    r5, [r1, #14]
         ldrh    r6, [r1]
         ldrh    r7, [r1, #4]
-        ldrh    r12, [r1, #8]
-        ldrh    lr, [r1, #12]
-        mul     r8, r6, r2
+        ldrh    r10, [r1, #8]
+        ldrh    r11, [r1, #12]
         str     r0, [sp, #-108]!
         .cfi_def_cfa_offset 144
-        mul     r9, r6, r3
-        mul     r10, r6, r4
+        mul     r12, r6, r2
+        mul     lr, r6, r3
+        mul     r8, r6, r4
         muls    r6, r5, r6
-        mul     r11, r7, r2
-        adds    r9, r9, r11
-        mul     r11, r7, r3
-        adcs    r10, r10, r11
-        mul     r11, r7, r4
-        adcs    r6, r6, r11
+        mul     r9, r7, r2
+        adds    lr, lr, r9
+        mul     r9, r7, r3
+        adcs    r8, r8, r9
+        mul     r9, r7, r4
+        adcs    r6, r6, r9
         mul     r7, r7, r5
         adcs    r7, r7, #0
-        mul     r11, r12, r2
-        adds    r10, r10, r11
-        mul     r11, r12, r3
-        adcs    r6, r6, r11
-        str     r10, [sp, #16]
-        mul     r11, r12, r4
-        str     r9, [sp, #20]
-        adcs    r7, r7, r11
-        mul     r12, r12, r5
-        adcs    r12, r12, #0
-        mul     r2, lr, r2
-        adds    r2, r6, r2
-        str     r2, [sp, #12]
-        mul     r3, lr, r3
-        adcs    r3, r3, r7
-        str     r3, [sp, #8]
-        mul     r4, lr, r4
-        adcs    r4, r12, r4
-        str     r4, [sp, #4]
-        mul     r5, lr, r5
-        adcs    r5, r5, #0
-        str     r5, [sp, #24]
-        ldrh    r6, [r1]
-        ldrh.w  r7, [r1, #4]
-        ldrh    r11, [r1, #8]
-        ldrh    r12, [r1, #12]
-        ldrh    r9, [r1, #2]
-        ldrh    r10, [r1, #6]
-        ldrh    r3, [r1, #10]
-        ldrh    r2, [r1, #14]
-        mul     lr, r7, r6
-        mul     r0, r11, r6
-        mul     r4, r11, r7
-        mul     r6, r12, r6
-        adds.w  r4, r4, r6
-        mul     r7, r12, r7
-        adcs    r7, r7, #0
-        mul     r6, r12, r11
-        adcs    r6, r6, #0
-        mul     r11, r10, r9
-        mul     r12, r3, r9
-        mul     r5, r3, r10
-        mul     r9, r2, r9
-        adds    r5, r5, r9
-        mul     r10, r2, r10
-        adcs    r10, r10, #0
-        mul     r2, r2, r3
-        adcs    r2, r2, #0
-        adds    r0, r11, r0
-        adcs    r4, r12, r4
-        adcs.w  r5, r5, r7
-        adcs    r6, r10, r6
-        adcs    r2, r2, #0
-        ldrh    r9, [r1]
-        ldrh.w  r7, [r1, #14]
-        ldr     r12, [sp, #24]
-        ldrh    r10, [r1, #2]
-        ldrh    r11, [r1, #4]
-        ldrh    r3, [r1, #6]
-        mul     r9, r9, r9
-        muls    r7, r7, r7
-        adds    r9, r9, r8, lsl #17
-        adcs    lr, lr, lr
-        adcs    r0, r0, r0
-        adcs    r4, r4, r4
-        adcs    r5, r5, r5
-        adcs    r6, r6, r6
-        adcs.w  r2, r2, r2
-        adcs    r7, r7, r12, lsr #15
-        mul     r10, r10, r10
-        adds    lr, lr, r10
-        mul     r11, r11, r11
-        adcs    r0, r0, r11
-        mul     r11, r3, r3
-        adcs    r4, r4, r11
-        ldrh    r10, [r1, #8]
-        ldrh.w  r3, [r1, #10]
-        ldrh    r11, [r1, #12]
-        mul     r10, r10, r10
-        adcs    r5, r5, r10
-        mul     r3, r3, r3
-        adcs.w  r6, r6, r3
-        mul     r11, r11, r11
-        adcs    r2, r2, r11
-        adcs    r7, r7, #0
-        adds    r8, lr, r8, lsr #15
-        ldr     r10, [sp, #20]
-        ldr.w   r3, [sp, #16]
-        ldr     r11, [sp, #12]
-        ldr     lr, [sp, #8]
-        adcs    r0, r0, r10, lsr #15
-        adcs    r4, r4, r3, lsr #15
-        adcs    r5, r5, r11, lsr #15
-        str     r9, [sp, #8]
-        adcs    r6, r6, lr, lsr #15
-        ldr     r9, [sp, #4]
-        adcs    r2, r2, r9, lsr #15
-        adcs    r7, r7, #0
-        adds    r8, r8, r10, lsl #17
-        adcs    r0, r0, r3, lsl #17
-        adcs    r4, r4, r11, lsl #17
-        adcs    r5, r5, lr, lsl #17
-        adcs    r6, r6, r9, lsl #17
-        adcs    r2, r2, r12, lsl #17
-        str     r4, [sp, #4]
-        adcs    r7, r7, #0
-        str     r0, [sp, #12]
-        ldr     r10, [r1]
-        ldr.w   r3, [r1, #16]
-        ldr     r9, [r1, #4]
-        ldr     r11, [r1, #20]
-        ldr     lr, [r1, #8]
-        ldr     r12, [r1, #24]
-        ldr     r0, [r1, #12]
-        ldr     r4, [r1, #28]
+        mul     r9, r10, r2
+        adds    r8, r8, r9
+        str     lr, [sp, #20]
         str     r8, [sp, #16]
-        str     r7, [sp, #20]
-        subs    r3, r10, r3
-        str     r2, [sp, #24]
-        str.w   r6, [sp, #28]
-        sbcs    r9, r9, r11
-        sbcs    lr, lr, r12
-        sbcs    r10, r0, r4
-        sbcs    r12, r12, r12
-        eor     r3, r3, r12
-        eor     r9, r9, r12
-        eor     lr, lr, r12
-        eor     r10, r10, r12
-        subs    r3, r3, r12
-        str.w   r3, [sp, #92]
-        sbcs    r9, r9, r12
-        str     r9, [sp, #96]
-        sbcs    lr, lr, r12
-        str     lr, [sp, #100]
-        sbcs    r10, r10, r12
-        str     r10, [sp, #104]
-        ldrh    r3, [sp, #94]
-        ldrh    r11, [sp, #98]
-        ldrh    r12, [sp, #102]
-        ldrh    r9, [sp, #106]
-        ldrh    lr, [sp, #92]
-        ldrh    r10, [sp, #96]
-        ldrh    r4, [sp, #100]
-        ldrh    r0, [sp, #104]
-        mul     r8, lr, r3
-        str     r5, [sp, #32]
-        mul     r7, lr, r11
-        str     r1, [sp, #36]
-        mul     r2, lr, r12
-        mul     lr, lr, r9
-        mul     r6, r10, r3
-        adds    r6, r7, r6
-        mul     r7, r10, r11
-        adcs    r2, r2, r7
-        mul     r7, r10, r12
-        adcs    r7, lr, r7
-        mul     r10, r10, r9
+        mul     r9, r10, r3
+        adcs    r6, r6, r9
+        mul     r9, r10, r4
+        adcs    r7, r7, r9
+        mul     r10, r10, r5
         adcs    r10, r10, #0
-        mul     lr, r4, r3
-        adds    r2, r2, lr
-        mul     lr, r4, r11
-        adcs    r7, r7, lr
-        mul     lr, r4, r12
-        str     r2, [sp, #52]
-        adcs    r10, r10, lr
-        str     r6, [sp, #56]
-        mul     r4, r4, r9
-        adcs    r4, r4, #0
-        muls    r3, r0, r3
-        adds    r3, r7, r3
-        str     r3, [sp, #48]
-        mul     r7, r0, r11
-        adcs    r7, r10, r7
-        str     r7, [sp, #44]
-        mul     r12, r0, r12
-        adcs    r4, r4, r12
-        str.w   r4, [sp, #40]
-        mul     r0, r0, r9
-        adcs    r0, r0, #0
-        ldrh    lr, [sp, #92]
-        ldrh    r11, [sp, #96]
-        ldrh    r10, [sp, #100]
-        ldrh    r12, [sp, #104]
-        ldrh    r2, [sp, #94]
-        ldrh    r3, [sp, #98]
-        ldrh    r4, [sp, #102]
-        ldrh    r7, [sp, #106]
-        mul     r9, r11, lr
-        mul     r5, r10, lr
-        mul     r1, r10, r11
-        mul     lr, r12, lr
-        adds    r1, r1, lr
-        mul     r11, r12, r11
-        adcs    r11, r11, #0
-        mul     r10, r12, r10
+        mul     r9, r11, r2
+        adds    r6, r6, r9
+        str     r6, [sp, #12]
+        mul     r9, r11, r3
+        adcs    r7, r7, r9
+        str.w   r7, [sp, #8]
+        mul     r9, r11, r4
+        adcs    r10, r10, r9
+        str     r10, [sp, #4]
+        mul     r10, r11, r5
         adcs    r10, r10, #0
-        mul     r12, r3, r2
-        mul     lr, r4, r2
-        mul     r6, r4, r3
-        muls    r2, r7, r2
-        adds    r6, r6, r2
-        mul     r3, r7, r3
+        str     r10, [sp, #24]
+        mul     r11, r3, r2
+        mul     r0, r4, r2
+        mul     r9, r4, r3
+        muls    r2, r5, r2
+        adds    r2, r9, r2
+        mul     r3, r5, r3
         adcs    r3, r3, #0
-        mul     r4, r7, r4
-        adcs    r4, r4, #0
-        adds    r5, r12, r5
-        adcs    r1, lr, r1
-        adcs    r6, r6, r11
-        adcs    r7, r3, r10
-        adcs    r4, r4, #0
-        ldrh    r2, [sp, #92]
-        ldrh    r3, [sp, #106]
-        ldrh    lr, [sp, #94]
-        ldrh    r11, [sp, #96]
-        ldrh    r12, [sp, #98]
-        ldrh    r10, [sp, #100]
-        muls    r2, r2, r2
-        muls    r3, r3, r3
-        adds    r2, r2, r8, lsl #17
-        adcs    r9, r9, r9
-        adcs    r5, r5, r5
-        adcs    r1, r1, r1
-        adcs    r6, r6, r6
-        adcs    r7, r7, r7
-        adcs.w  r4, r4, r4
-        adcs    r3, r3, r0, lsr #15
-        mul     lr, lr, lr
-        adds    r9, r9, lr
-        mul     r11, r11, r11
-        adcs    r5, r5, r11
-        mul     r12, r12, r12
-        adcs    r1, r1, r12
-        mul     r10, r10, r10
-        adcs    r6, r6, r10
-        ldrh    lr, [sp, #102]
-        ldrh    r11, [sp, #104]
-        ldr     r12, [sp, #56]
-        ldr     r10, [sp, #52]
-        mul     lr, lr, lr
-        adcs    r7, r7, lr
-        mul     r11, r11, r11
-        adcs    r4, r4, r11
-        adcs    r3, r3, #0
-        adds    r8, r9, r8, lsr #15
-        adcs    r5, r5, r12, lsr #15
-        adcs    r1, r1, r10, lsr #15
-        ldr     lr, [sp, #48]
-        ldr     r11, [sp, #44]
-        ldr     r9, [sp, #40]
-        adcs    r6, r6, lr, lsr #15
-        adcs    r7, r7, r11, lsr #15
-        adcs    r4, r4, r9, lsr #15
-        adcs    r3, r3, #0
-        adds    r8, r8, r12, lsl #17
-        str     r8, [sp, #64]
-        adcs    r5, r5, r10, lsl #17
-        str     r5, [sp, #60]
-        adcs    r1, r1, lr, lsl #17
-        str     r1, [sp, #56]
-        adcs    r6, r6, r11, lsl #17
-        str     r6, [sp, #52]
-        adcs    r7, r7, r9, lsl #17
-        str     r7, [sp, #48]
-        adcs    r0, r4, r0, lsl #17
-        str     r0, [sp, #44]
-        adcs    r3, r3, #0
-        str     r3, [sp, #40]
-        ldr     r12, [sp, #36]
-        ldrh    r4, [r12, #18]
-        ldrh    r10, [r12, #22]
-        ldrh    lr, [r12, #26]
-        ldrh    r11, [r12, #30]
-        ldrh    r9, [r12, #16]
-        ldrh    r3, [r12, #20]
-        ldrh    r0, [r12, #24]
-        ldrh    r7, [r12, #28]
-        mul     r6, r9, r4
-        str.w   r2, [sp, #68]
-        mul     r1, r9, r10
-        mul     r5, r9, lr
-        mul     r9, r9, r11
-        mul     r8, r3, r4
-        adds    r1, r1, r8
-        mul     r8, r3, r10
-        adcs    r5, r5, r8
-        mul     r8, r3, lr
-        adcs    r9, r9, r8
-        mul     r2, r3, r11
-        adcs    r2, r2, #0
-        mul     r8, r0, r4
-        adds    r5, r5, r8
-        mul     r8, r0, r10
-        adcs    r9, r9, r8
-        str     r5, [sp, #84]
-        mul     r8, r0, lr
-        str     r1, [sp, #88]
-        adcs    r2, r2, r8
-        mul     r0, r0, r11
-        adcs    r0, r0, #0
-        muls    r4, r7, r4
-        adds    r4, r9, r4
-        str     r4, [sp, #80]
-        mul     r10, r7, r10
-        adcs    r2, r2, r10
-        str     r2, [sp, #76]
-        mul     lr, r7, lr
-        adcs    r0, r0, lr
-        str     r0, [sp, #72]
-        mul     r7, r7, r11
-        adcs    r7, r7, #0
-        ldrh    r8, [r12, #16]
-        ldrh    r9, [r12, #20]
-        ldrh    r10, [r12, #24]
-        ldrh    lr, [r12, #28]
-        ldrh    r1, [r12, #18]
-        ldrh    r2, [r12, #22]
-        ldrh    r4, [r12, #26]
-        ldrh    r5, [r12, #30]
-        mul     r11, r9, r8
-        mul     r3, r10, r8
-        mul     r0, r10, r9
-        mul     r8, lr, r8
-        adds    r0, r0, r8
-        mul     r9, lr, r9
-        adcs    r9, r9, #0
-        mul     r10, lr, r10
-        adcs    r10, r10, #0
-        mul     r12, r2, r1
-        mul     r8, r4, r1
-        mul     lr, r4, r2
-        muls    r1, r5, r1
-        adds    lr, lr, r1
-        mul     r2, r5, r2
-        adcs    r2, r2, #0
         mul     r4, r5, r4
         adcs    r4, r4, #0
-        adds    r5, r12, r3
-        adcs    r0, r8, r0
-        adcs    lr, lr, r9
-        adcs    r3, r2, r10
-        adcs    r8, r4, #0
-        ldr     r1, [sp, #36]
-        ldrh.w  r2, [r1, #16]
-        ldrh    r12, [r1, #30]
-        ldrh    r9, [r1, #18]
-        ldrh    r10, [r1, #20]
-        ldrh    r4, [r1, #22]
-        muls    r2, r2, r2
-        mul     r12, r12, r12
-        adds    r2, r2, r6, lsl #17
-        adcs    r11, r11, r11
-        adcs    r5, r5, r5
-        adcs    r0, r0, r0
-        adcs    lr, lr, lr
-        adcs.w  r3, r3, r3
-        adcs    r8, r8, r8
-        adcs    r12, r12, r7, lsr #15
-        mul     r9, r9, r9
-        adds    r11, r11, r9
-        mul     r10, r10, r10
-        adcs    r5, r5, r10
-        mul     r10, r4, r4
-        adcs    r0, r0, r10
-        ldrh    r9, [r1, #24]
-        ldrh    r10, [r1, #26]
-        ldrh.w  r4, [r1, #28]
-        mul     r9, r9, r9
-        adcs    r9, lr, r9
-        mul     r10, r10, r10
-        adcs    r3, r3, r10
-        mul     r1, r4, r4
-        adcs    r8, r8, r1
-        adcs    r1, r12, #0
-        adds    r6, r11, r6, lsr #15
-        ldr     lr, [sp, #88]
-        ldr.w   r4, [sp, #84]
-        ldr     r10, [sp, #80]
-        ldr     r12, [sp, #76]
-        ldr     r11, [sp, #72]
-        adcs    r5, r5, lr, lsr #15
-        adcs    r0, r0, r4, lsr #15
-        adcs    r9, r9, r10, lsr #15
-        adcs    r3, r3, r12, lsr #15
-        adcs    r8, r8, r11, lsr #15
-        adcs    r1, r1, #0
-        adds    r6, r6, lr, lsl #17
-        adcs    r5, r5, r4, lsl #17
-        adcs    r0, r0, r10, lsl #17
-        adcs    r4, r9, r12, lsl #17
-        adcs    r3, r3, r11, lsl #17
-        adcs    r7, r8, r7, lsl #17
-        adcs    r1, r1, #0
-        ldr     lr, [sp, #32]
-        ldr     r10, [sp, #28]
-        ldr     r9, [sp, #24]
-        ldr     r11, [sp, #20]
-        ldr     r12, [sp, #68]
-        ldr     r8, [sp, #64]
-        adds    r2, r2, lr
-        adcs    r6, r6, r10
-        adcs    r5, r5, r9
-        adcs    r0, r0, r11
+        ldrh    r5, [r1]
+        ldrh    r9, [r1, #4]
+        ldrh    r7, [r1, #8]
+        ldrh    r6, [r1, #12]
+        mul     r8, r9, r5
+        mul     lr, r7, r5
+        mul     r10, r7, r9
+        muls    r5, r6, r5
+        adds    r5, r10, r5
+        mul     r9, r6, r9
+        adcs    r9, r9, #0
+        mul     r6, r6, r7
+        adcs    r6, r6, #0
+        adds    lr, lr, r11
+        adcs    r0, r0, r5
+        adcs    r2, r9, r2
+        adcs    r3, r3, r6
         adcs    r4, r4, #0
-        adcs    r3, r3, #0
+        ldrh    r10, [r1]
+        ldrh    r5, [r1, #14]
+        ldr     r6, [sp, #24]
+        ldrh    r9, [r1, #2]
+        ldrh    r11, [r1, #4]
+        ldrh    r7, [r1, #6]
+        mul     r10, r10, r10
+        muls    r5, r5, r5
+        adds    r10, r10, r12, lsl #17
+        adcs    r8, r8, r8
+        adcs    lr, lr, lr
+        adcs    r0, r0, r0
+        adcs    r2, r2, r2
+        adcs    r3, r3, r3
+        adcs.w  r4, r4, r4
+        adcs    r5, r5, r6, lsr #15
+        mul     r9, r9, r9
+        adds    r8, r8, r9
+        mul     r11, r11, r11
+        adcs    lr, lr, r11
+        mul     r7, r7, r7
+        adcs    r0, r0, r7
+        ldrh    r9, [r1, #8]
+        ldrh    r11, [r1, #10]
+        ldrh    r7, [r1, #12]
+        mul     r9, r9, r9
+        adcs    r2, r2, r9
+        mul     r11, r11, r11
+        adcs    r3, r3, r11
+        mul     r7, r7, r7
+        adcs.w  r4, r4, r7
+        adcs    r5, r5, #0
+        adds    r12, r8, r12, lsr #15
+        ldr     r9, [sp, #20]
+        ldr     r11, [sp, #16]
+        ldr.w   r7, [sp, #12]
+        ldr     r8, [sp, #8]
+        adcs    lr, lr, r9, lsr #15
+        adcs    r0, r0, r11, lsr #15
+        adcs    r2, r2, r7, lsr #15
+        str     r10, [sp, #8]
+        adcs    r3, r3, r8, lsr #15
+        ldr     r10, [sp, #4]
+        adcs    r4, r4, r10, lsr #15
+        adcs    r5, r5, #0
+        adds    r12, r12, r9, lsl #17
+        adcs    lr, lr, r11, lsl #17
+        adcs    r0, r0, r7, lsl #17
+        adcs    r2, r2, r8, lsl #17
+        adcs    r3, r3, r10, lsl #17
+        adcs    r4, r4, r6, lsl #17
+        str.w   r0, [sp, #4]
+        adcs    r5, r5, #0
+        str     lr, [sp, #12]
+        ldr     r9, [r1]
+        ldr     r6, [r1, #16]
+        ldr     r0, [r1, #4]
+        ldr     r10, [r1, #20]
+        ldr     r11, [r1, #8]
+        ldr     r8, [r1, #24]
+        ldr     lr, [r1, #12]
+        ldr     r7, [r1, #28]
+        str     r12, [sp, #16]
+        subs    r12, r9, r6
+        str     r5, [sp, #20]
+        sbcs    r6, r0, r10
+        sbcs    r11, r11, r8
+        sbcs    r8, lr, r7
+        str     r4, [sp, #24]
+        sbcs    r9, r9, r9
+        str     r3, [sp, #28]
+        eor     r7, r12, r9
+        eor     r6, r6, r9
+        eor     r11, r11, r9
+        eor     r8, r8, r9
+        subs    r7, r7, r9
+        str     r7, [sp, #92]
+        sbcs    r6, r6, r9
+        str     r6, [sp, #96]
+        sbcs    r11, r11, r9
+        str     r11, [sp, #100]
+        sbcs    r8, r8, r9
+        str     r8, [sp, #104]
+        ldrh    r7, [sp, #94]
+        ldrh    r6, [sp, #98]
+        ldrh    r10, [sp, #102]
+        ldrh    r9, [sp, #106]
+        ldrh    r11, [sp, #92]
+        ldrh    r8, [sp, #96]
+        ldrh    r3, [sp, #100]
+        ldrh    r4, [sp, #104]
+        str     r2, [sp, #32]
+        str     r1, [sp, #36]
+        mul     r0, r11, r7
+        mul     lr, r11, r6
+        mul     r12, r11, r10
+        mul     r11, r11, r9
+        mul     r5, r8, r7
+        adds    r5, lr, r5
+        mul     lr, r8, r6
+        adcs    r12, r12, lr
+        mul     lr, r8, r10
+        adcs    r11, r11, lr
+        mul     r8, r8, r9
+        adcs    r8, r8, #0
+        mul     lr, r3, r7
+        adds    lr, r12, lr
+        str     lr, [sp, #52]
+        str.w   r5, [sp, #56]
+        mul     r12, r3, r6
+        adcs    r11, r11, r12
+        mul     r12, r3, r10
+        adcs    r8, r8, r12
+        mul     lr, r3, r9
+        adcs    lr, lr, #0
+        mul     r12, r4, r7
+        adds    r11, r11, r12
+        str     r11, [sp, #48]
+        mul     r12, r4, r6
+        adcs    r8, r8, r12
+        str     r8, [sp, #44]
+        mul     r12, r4, r10
+        adcs    lr, lr, r12
+        str     lr, [sp, #40]
+        mul     r4, r4, r9
+        adcs    r4, r4, #0
+        mul     r12, r6, r7
+        mul     r2, r10, r7
+        mul     r1, r10, r6
+        mul     r7, r9, r7
+        adds.w  r1, r1, r7
+        mul     r6, r9, r6
+        adcs    r6, r6, #0
+        mul     r7, r9, r10
         adcs    r7, r7, #0
-        adcs    r1, r1, #0
-        subs    r12, r12, r2
-        sbcs    r11, r8, r6
-        ldr     r8, [sp, #60]
+        ldrh    r9, [sp, #92]
+        ldrh    r10, [sp, #96]
+        ldrh    lr, [sp, #100]
+        ldrh    r8, [sp, #104]
+        mul     r11, r10, r9
+        mul     r3, lr, r9
+        mul     r5, lr, r10
+        mul     r9, r8, r9
+        adds    r5, r5, r9
+        mul     r10, r8, r10
+        adcs    r10, r10, #0
+        mul     r8, r8, lr
+        adcs    r8, r8, #0
+        adds    r3, r3, r12
+        adcs.w  r2, r5, r2
+        adcs    r1, r10, r1
+        adcs    r6, r8, r6
+        adcs    r7, r7, #0
+        ldrh    r9, [sp, #92]
+        ldrh    r8, [sp, #106]
+        ldrh    lr, [sp, #94]
+        ldrh    r12, [sp, #96]
+        ldrh    r10, [sp, #98]
+        ldrh    r5, [sp, #100]
+        mul     r9, r9, r9
+        mul     r8, r8, r8
+        adds    r9, r9, r0, lsl #17
+        adcs    r11, r11, r11
+        adcs    r3, r3, r3
+        adcs    r2, r2, r2
+        adcs    r1, r1, r1
+        adcs    r6, r6, r6
+        adcs.w  r7, r7, r7
+        adcs    r8, r8, r4, lsr #15
+        mul     lr, lr, lr
+        adds    r11, r11, lr
+        mul     r12, r12, r12
+        adcs    r3, r3, r12
+        mul     r10, r10, r10
+        adcs    r2, r2, r10
+        mul     r5, r5, r5
+        adcs.w  r1, r1, r5
+        ldrh    lr, [sp, #102]
+        ldrh    r12, [sp, #104]
         ldr     r10, [sp, #56]
-        ldr     r9, [sp, #52]
+        ldr.w   r5, [sp, #52]
+        mul     lr, lr, lr
+        adcs    r6, r6, lr
+        mul     r12, r12, r12
+        adcs    r7, r7, r12
+        adcs    r8, r8, #0
+        adds    r0, r11, r0, lsr #15
+        adcs    r3, r3, r10, lsr #15
+        adcs    r2, r2, r5, lsr #15
         ldr     lr, [sp, #48]
-        sbcs    r8, r8, r5
-        sbcs    r10, r10, r0
-        sbcs    r9, r9, r4
-        sbcs    lr, lr, r3
-        str     r3, [sp, #20]
-        ldr     r3, [sp, #44]
-        sbcs    r3, r3, r7
-        str     r7, [sp, #24]
-        ldr     r7, [sp, #40]
-        sbcs    r7, r7, r1
-        str     r1, [sp, #28]
-        sbcs    r1, r1, r1
+        ldr     r12, [sp, #44]
+        ldr     r11, [sp, #40]
+        adcs    r1, r1, lr, lsr #15
+        adcs    r6, r6, r12, lsr #15
+        adcs    r7, r7, r11, lsr #15
+        adcs    r8, r8, #0
+        adds    r0, r0, r10, lsl #17
+        adcs    r3, r3, r5, lsl #17
+        str     r0, [sp, #64]
+        str     r3, [sp, #60]
+        adcs    r2, r2, lr, lsl #17
+        str     r2, [sp, #56]
+        adcs    r1, r1, r12, lsl #17
+        str     r1, [sp, #52]
+        adcs    r6, r6, r11, lsl #17
+        str     r6, [sp, #48]
+        adcs    r4, r7, r4, lsl #17
+        str     r4, [sp, #44]
+        adcs    r7, r8, #0
+        str.w   r7, [sp, #40]
+        ldr     r10, [sp, #36]
+        ldrh    r8, [r10, #18]
+        ldrh    lr, [r10, #22]
+        ldrh    r12, [r10, #26]
+        ldrh    r11, [r10, #30]
+        ldrh    r5, [r10, #16]
+        ldrh    r7, [r10, #20]
+        ldrh    r0, [r10, #24]
+        ldrh    r3, [r10, #28]
+        str     r9, [sp, #68]
+        mul     r4, r5, r8
+        mul     r6, r5, lr
+        mul     r1, r5, r12
+        mul     r9, r5, r11
+        mul     r2, r7, r8
+        adds    r2, r6, r2
+        mul     r6, r7, lr
+        adcs    r1, r1, r6
+        mul     r6, r7, r12
+        adcs    r6, r9, r6
+        mul     r7, r7, r11
+        adcs    r7, r7, #0
+        mul     r9, r0, r8
+        adds    r9, r1, r9
+        str     r2, [sp, #88]
+        str     r9, [sp, #84]
+        mul     r1, r0, lr
+        adcs    r6, r6, r1
+        mul     r1, r0, r12
+        adcs.w  r7, r7, r1
+        mul     r1, r0, r11
+        adcs    r1, r1, #0
+        mul     r9, r3, r8
+        adds    r6, r6, r9
+        str     r6, [sp, #80]
+        mul     r9, r3, lr
+        adcs    r7, r7, r9
+        str     r7, [sp, #76]
+        mul     r9, r3, r12
+        adcs    r1, r1, r9
+        str.w   r1, [sp, #72]
+        mul     r3, r3, r11
+        adcs    r3, r3, #0
+        mul     r9, lr, r8
+        mul     r5, r12, r8
+        mul     r1, r12, lr
+        mul     r8, r11, r8
+        adds    r1, r1, r8
+        mul     lr, r11, lr
+        adcs    lr, lr, #0
+        mul     r12, r11, r12
+        adcs    r12, r12, #0
+        ldrh    r8, [r10, #16]
+        ldrh    r11, [r10, #20]
+        ldrh    r7, [r10, #24]
+        ldrh    r6, [r10, #28]
+        mul     r0, r11, r8
+        mul     r2, r7, r8
+        mul     r10, r7, r11
+        mul     r8, r6, r8
+        adds    r10, r10, r8
+        mul     r11, r6, r11
+        adcs    r11, r11, #0
+        mul     r7, r6, r7
+        adcs    r7, r7, #0
+        adds    r2, r2, r9
+        adcs    r5, r10, r5
+        adcs    r1, r11, r1
+        adcs    r7, r7, lr
+        adcs    r9, r12, #0
+        ldr     r8, [sp, #36]
+        ldrh    r6, [r8, #16]
+        ldrh    r10, [r8, #30]
+        ldrh    r11, [r8, #18]
+        ldrh    lr, [r8, #20]
+        ldrh    r12, [r8, #22]
+        muls    r6, r6, r6
+        mul     r10, r10, r10
+        adds    r6, r6, r4, lsl #17
+        adcs    r0, r0, r0
+        adcs    r2, r2, r2
+        adcs    r5, r5, r5
+        adcs    r1, r1, r1
+        adcs    r7, r7, r7
+        adcs    r9, r9, r9
+        adcs    r10, r10, r3, lsr #15
+        mul     r11, r11, r11
+        adds    r0, r0, r11
+        mul     lr, lr, lr
+        adcs    r2, r2, lr
+        mul     r12, r12, r12
+        adcs    r5, r5, r12
+        ldrh    r11, [r8, #24]
+        ldrh    lr, [r8, #26]
+        ldrh    r12, [r8, #28]
+        mul     r11, r11, r11
+        adcs    r1, r1, r11
+        mul     lr, lr, lr
+        adcs    r7, r7, lr
+        mul     r8, r12, r12
+        adcs    r9, r9, r8
+        adcs    r10, r10, #0
+        adds    r0, r0, r4, lsr #15
+        ldr     r11, [sp, #88]
+        ldr     r12, [sp, #84]
+        ldr.w   r4, [sp, #80]
+        ldr     lr, [sp, #76]
+        ldr     r8, [sp, #72]
+        adcs    r2, r2, r11, lsr #15
+        adcs    r5, r5, r12, lsr #15
+        adcs    r1, r1, r4, lsr #15
+        adcs    r7, r7, lr, lsr #15
+        adcs    r9, r9, r8, lsr #15
+        adcs    r10, r10, #0
+        adds    r0, r0, r11, lsl #17
+        adcs    r2, r2, r12, lsl #17
+        adcs    r5, r5, r4, lsl #17
+        adcs    r1, r1, lr, lsl #17
+        adcs    r7, r7, r8, lsl #17
+        adcs    r3, r9, r3, lsl #17
+        adcs    r4, r10, #0
+        ldr     r11, [sp, #32]
+        ldr     r12, [sp, #28]
+        ldr     r8, [sp, #24]
+        ldr     lr, [sp, #20]
+        ldr     r10, [sp, #68]
+        ldr     r9, [sp, #64]
+        adds    r6, r6, r11
+        adcs    r0, r0, r12
+        adcs    r2, r2, r8
+        adcs    r5, r5, lr
+        adcs    r1, r1, #0
+        adcs    r7, r7, #0
+        adcs    r3, r3, #0
+        adcs    r4, r4, #0
+        subs    r8, r10, r6
+        sbcs    r10, r9, r0
+        ldr     r9, [sp, #60]
+        ldr     r12, [sp, #56]
+        ldr     r11, [sp, #52]
+        ldr     lr, [sp, #48]
+        sbcs    r9, r9, r2
+        sbcs    r12, r12, r5
+        sbcs    r11, r11, r1
         str     r1, [sp, #32]
-        ldr     r1, [sp, #8]
+        sbcs    lr, lr, r7
+        str     r7, [sp, #20]
+        ldr     r7, [sp, #44]
+        ldr     r1, [sp, #40]
+        sbcs    r7, r7, r3
+        str     r3, [sp, #24]
+        sbcs    r1, r1, r4
+        str     r4, [sp, #28]
+        sbcs    r4, r4, r4
+        ldr     r3, [sp, #8]
         str     r4, [sp, #8]
-        subs    r12, r1, r12
+        subs    r8, r3, r8
         ldr     r4, [sp, #16]
-        str     r0, [sp, #16]
-        sbcs    r11, r4, r11
-        ldr     r0, [sp, #12]
-        str     r7, [sp, #12]
-        sbcs    r8, r0, r8
-        ldr     r7, [sp, #4]
-        str     r3, [sp, #4]
-        sbcs    r10, r7, r10
-        ldr     r3, [sp]
-        str.w   r1, [r3]
-        str     r10, [r3, #28]
-        str     r8, [r3, #24]
-        str     r11, [r3, #20]
-        str     r12, [r3, #16]
-        str     r7, [r3, #12]
-        str     r0, [r3, #8]
-        str     r4, [r3, #4]
-        sbcs    r2, r2, r9
-        str     r2, [r3, #32]
-        sbcs    r6, r6, lr
-        str     r6, [r3, #36]
-        ldr     r11, [sp, #4]
-        ldr     r4, [sp, #16]
-        ldr     r0, [sp, #12]
-        ldr     r7, [sp, #8]
-        ldr     r1, [sp, #32]
-        ldr     r12, [sp, #20]
-        sbcs    r5, r5, r11
-        str     r5, [r3, #40]
-        sbcs    r4, r4, r0
-        str     r4, [r3, #44]
-        sbcs    r7, r7, r1
-        str     r7, [r3, #48]
-        sbcs    r0, r12, r1
-        str.w   r0, [r3, #52]
-        ldrd    r12, r11, [sp, #24]
-        sbcs    r12, r12, r1
-        str     r12, [r3, #56]
-        sbcs    r1, r11, r1
-        str     r1, [r3, #60]
+        str     r1, [sp, #16]
+        sbcs    r10, r4, r10
+        ldr     r1, [sp, #12]
+        str     r5, [sp, #12]
+        sbcs    r9, r1, r9
+        ldr     r5, [sp, #4]
+        str     r2, [sp, #4]
+        sbcs    r12, r5, r12
+        ldr     r2, [sp]
+        str.w   r3, [r2]
+        str     r12, [r2, #28]
+        str     r9, [r2, #24]
+        str     r10, [r2, #20]
+        str     r8, [r2, #16]
+        str     r5, [r2, #12]
+        str     r1, [r2, #8]
+        str     r4, [r2, #4]
+        sbcs    r6, r6, r11
+        str     r6, [r2, #32]
+        sbcs    r0, r0, lr
+        str     r0, [r2, #36]
+        ldr     r8, [sp, #4]
+        ldr     r4, [sp, #12]
+        ldr     r5, [sp, #16]
+        ldr     r3, [sp, #32]
+        ldr     r1, [sp, #8]
+        ldr     r10, [sp, #20]
+        sbcs    r7, r8, r7
+        str     r7, [r2, #40]
+        sbcs    r4, r4, r5
+        str     r4, [r2, #44]
+        sbcs    r5, r3, r1
+        str     r5, [r2, #48]
+        sbcs    r3, r10, r1
+        str     r3, [r2, #52]
+        ldrd    r8, r10, [sp, #24]
+        sbcs    r8, r8, r1
+        str     r8, [r2, #56]
+        sbcs    r1, r10, r1
+        str     r1, [r2, #60]
         add     sp, sp, #0x6c
         .cfi_def_cfa_offset 36
         movs    r0, #0

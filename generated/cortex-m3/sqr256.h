@@ -58,7 +58,7 @@ typedef char codegen_size_of_codegen_u256[sizeof(codegen_u256) == 32 ? 1 : -1];
  * out  secret u512; written; 64 bytes, aligned to 4; overlaps nothing
  * a    secret u256; read; 32 bytes, aligned to 4
  * Takes 144 bytes of stack, and no other RAM.
- * Time: 586 cycles.
+ * Time: 575 cycles.
  * It never masks interrupts. */
 void sqr256(codegen_u512 *out, const codegen_u256 *a);
 #endif

@@ -23,7 +23,7 @@
         .thumb
         .cfi_sections .debug_frame
 
-/* fp2add: 62 cycles, 128 bytes of flash, 16 bytes of stack */
+/* fp2add: 62 cycles, 126 bytes of flash, 16 bytes of stack */
 /* codegen: export fp2add */
 /* codegen: argument out out size=32 align=4 */
 /* codegen: argument a in size=32 align=4 */
@@ -58,20 +58,20 @@ fp2add:
         ldr     r12, [r2, #8]
         /* result[0] = a[0] + b[0] */
         adds    r3, r3, r4
-        adcs    r6, r6, r5
-        adcs    r5, r7, r12
+        adcs    r5, r5, r6
+        adcs    r7, r7, r12
         ldr     r4, [r1, #12]
-        ldr     r7, [r2, #12]
-        adcs    r4, r4, r7
+        ldr     r6, [r2, #12]
+        adcs    r4, r4, r6
         adds    r3, r3, r4, lsr #31
         str     r3, [r0]
-        adcs    r3, r6, #0
-        str     r3, [r0, #4]
-        adcs    r3, r5, #0
-        str     r3, [r0, #8]
-        ubfx    r3, r4, #0, #31
-        adc     r3, r3, #0
-        str     r3, [r0, #12]
+        adcs    r5, r5, #0
+        str     r5, [r0, #4]
+        adcs    r7, r7, #0
+        str     r7, [r0, #8]
+        ubfx    r4, r4, #0, #31
+        adc     r4, r4, #0
+        str     r4, [r0, #12]
         ldr     r3, [r1, #16]
         ldr     r4, [r2, #16]
         ldr     r5, [r1, #20]
@@ -82,15 +82,15 @@ fp2add:
         ldr     r2, [r2, #28]
         /* result[1] = a[1] + b[1] */
         adds    r3, r3, r4
-        adcs    r4, r5, r6
-        adcs    r5, r7, r12
+        adcs    r5, r5, r6
+        adcs    r7, r7, r12
         adcs    r1, r1, r2
-        adds    r2, r3, r1, lsr #31
-        str     r2, [r0, #16]
-        adcs    r2, r4, #0
-        str     r2, [r0, #20]
-        adcs    r2, r5, #0
-        str     r2, [r0, #24]
+        adds    r3, r3, r1, lsr #31
+        str     r3, [r0, #16]
+        adcs    r5, r5, #0
+        str     r5, [r0, #20]
+        adcs    r7, r7, #0
+        str     r7, [r0, #24]
         ubfx    r1, r1, #0, #31
         adc     r1, r1, #0
         str     r1, [r0, #28]

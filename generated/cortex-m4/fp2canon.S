@@ -49,10 +49,10 @@ fp2canon:
         adc     r12, r12, #0x80000000
         adds    r2, r2, r12, asr #31
         str     r2, [r0]
-        adcs    r2, r3, r12, asr #31
-        str     r2, [r0, #4]
-        adcs    r2, r4, r12, asr #31
-        str     r2, [r0, #8]
+        adcs    r3, r3, r12, asr #31
+        str     r3, [r0, #4]
+        adcs    r4, r4, r12, asr #31
+        str     r4, [r0, #8]
         asr     r2, r12, #31
         adc     r2, r12, r2, lsr #1
         str     r2, [r0, #12]
@@ -67,10 +67,10 @@ fp2canon:
         adc     r1, r1, #0x80000000
         adds    r2, r2, r1, asr #31
         str     r2, [r0, #16]
-        adcs    r2, r3, r1, asr #31
-        str     r2, [r0, #20]
-        adcs    r2, r4, r1, asr #31
-        str     r2, [r0, #24]
+        adcs    r3, r3, r1, asr #31
+        str     r3, [r0, #20]
+        adcs    r4, r4, r1, asr #31
+        str     r4, [r0, #24]
         asr     r2, r1, #31
         adc     r1, r1, r2, lsr #1
         str     r1, [r0, #28]

@@ -23,7 +23,7 @@
         .thumb
         .cfi_sections .debug_frame
 
-/* fp2inv: 7339 cycles, 398 bytes of flash, 128 bytes of stack */
+/* fp2inv: 7338 cycles, 394 bytes of flash, 128 bytes of stack */
 /* codegen: export fp2inv */
 /* codegen: argument out out size=32 align=4 */
 /* codegen: argument a in size=32 align=4 */
@@ -62,22 +62,21 @@ fp2inv:
         sub     sp, sp, #0x58
         .cfi_def_cfa_offset 124
         /* -a[1] */
-        add     r2, sp, #8
-        add     r3, r1, #16
+        add     r2, r1, #16
         mov     r4, r1
         mov     r5, r0
-        mov     r0, r2
-        mov     r1, r3
+        mov     r1, r2
+        add     r0, sp, #8
         bl      Fp_neg_ed9e0d6c
         /* a[0] * a[0] */
-        add     r0, sp, #24
         mov     r11, r4
         str     r5, [sp]
         mov     r1, r4
+        add     r0, sp, #24
         bl      Fp_sqr_c6553878
         /* a[1] * a[1] */
-        add     r0, sp, #40
         add     r1, r11, #16
+        add     r0, sp, #40
         bl      Fp_sqr_c6553878
         /* norm = a[0] * a[0] + a[1] * a[1] */
         add     r0, sp, #24
@@ -89,10 +88,10 @@ fp2inv:
         add     r1, sp, #24
         bl      Fp_sqr_c6553878
         /* norm^3 = norm * norm^2 */
+        str     r11, [sp, #4]
         add     r0, sp, #40
         add     r1, sp, #24
         add     r2, sp, #40
-        str     r11, [sp, #4]
         bl      Fp_mul_e35bcf18
         /* norm^3 * norm^3 */
         add     r0, sp, #56
@@ -214,9 +213,9 @@ fp2inv:
         add     r2, sp, #24
         bl      Fp_mul_e35bcf18
         /* a[0] * (norm^(2^127 - 3)) */
+        ldr     r1, [sp, #4]
         add     r0, sp, #40
         add     r2, sp, #24
-        ldr     r1, [sp, #4]
         bl      Fp_mul_e35bcf18
         /* -a[1] * (norm^(2^127 - 3)) */
         add     r0, sp, #8
@@ -224,9 +223,9 @@ fp2inv:
         add     r2, sp, #24
         bl      Fp_mul_e35bcf18
         /* result = construct(a[0] * (norm^(2^127 - 3)), -a[1] * (norm^(2^127 - 3))) */
+        ldr     r0, [sp]
         add     r1, sp, #40
         add     r2, sp, #8
-        ldr     r0, [sp]
         bl      Fp2_construct_da9bb077
         add     sp, sp, #0x58
         .cfi_def_cfa_offset 36
@@ -234,7 +233,7 @@ fp2inv:
         subs    r1, r0, #0
         mov     r2, r0
         mov     r3, r0
-        mov.w   r12, r0
+        mov     r12, r0
         push    {r0, r1, r2, r3, r12}
         .cfi_def_cfa_offset 56
         push    {r0, r1, r2, r3, r12}
@@ -275,8 +274,8 @@ Fp_neg_ed9e0d6c:
         /* r = -a */
         mvns    r2, r2
         str     r2, [r0]
-        mvns    r2, r3
-        str     r2, [r0, #4]
+        mvns    r3, r3
+        str     r3, [r0, #4]
         mvn     r2, r12
         str     r2, [r0, #8]
         mvn     r2, #0x80000000
@@ -325,18 +324,18 @@ Fp_sqr_c6553878:
         umaal   r6, r3, r10, r2
         adds    r1, r1, r6, lsr #31
         str     r1, [r0]
-        adcs    r1, r5, #0
-        str     r1, [r0, #4]
-        adcs    r1, r7, #0
-        str     r1, [r0, #8]
-        ubfx    r1, r6, #0, #31
-        adc     r1, r1, #0
-        str     r1, [r0, #12]
+        adcs    r5, r5, #0
+        str     r5, [r0, #4]
+        adcs    r7, r7, #0
+        str     r7, [r0, #8]
+        ubfx    r6, r6, #0, #31
+        adc     r6, r6, #0
+        str     r6, [r0, #12]
         pop     {pc}
         .cfi_endproc
         .size   Fp_sqr_c6553878, . - Fp_sqr_c6553878
 
-/* Fp_add_551ce7da: 25 cycles, 60 bytes of flash, 0 bytes of stack */
+/* Fp_add_551ce7da: 25 cycles, 58 bytes of flash, 0 bytes of stack */
         .section .text.Fp_add_551ce7da,"ax",%progbits
         .balign 4
         .type   Fp_add_551ce7da, %function
@@ -352,15 +351,15 @@ Fp_add_551ce7da:
         ldr     r2, [r2, #12]
         /* r = a + b */
         adds    r3, r3, r4
-        adcs    r4, r5, r6
-        adcs    r5, r7, r12
+        adcs    r5, r5, r6
+        adcs    r7, r7, r12
         adcs    r1, r1, r2
-        adds    r2, r3, r1, lsr #31
-        str     r2, [r0]
-        adcs    r2, r4, #0
-        str     r2, [r0, #4]
-        adcs    r2, r5, #0
-        str     r2, [r0, #8]
+        adds    r3, r3, r1, lsr #31
+        str     r3, [r0]
+        adcs    r5, r5, #0
+        str     r5, [r0, #4]
+        adcs    r7, r7, #0
+        str     r7, [r0, #8]
         ubfx    r1, r1, #0, #31
         adc     r1, r1, #0
         str     r1, [r0, #12]
@@ -413,8 +412,8 @@ Fp_mul_e35bcf18:
         umaal   r12, r3, r11, r2
         adds    r1, r1, r12, lsr #31
         str     r1, [r0]
-        adcs    r1, r7, #0
-        str     r1, [r0, #4]
+        adcs    r7, r7, #0
+        str     r7, [r0, #4]
         adcs    r1, lr, #0
         str     r1, [r0, #8]
         ubfx    r1, r12, #0, #31

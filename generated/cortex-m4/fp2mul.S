@@ -23,7 +23,7 @@
         .thumb
         .cfi_sections .debug_frame
 
-/* fp2mul: 198 cycles, 570 bytes of flash, 64 bytes of stack */
+/* fp2mul: 200 cycles, 558 bytes of flash, 64 bytes of stack */
 /* codegen: export fp2mul */
 /* codegen: argument out out size=32 align=4 */
 /* codegen: argument a in size=32 align=4 */
@@ -61,160 +61,162 @@ fp2mul:
         .cfi_offset 6, -28
         .cfi_offset 5, -32
         .cfi_offset 4, -36
-        str     r0, [sp, #-28]!
+        sub     sp, sp, #28
         .cfi_def_cfa_offset 64
         str     r2, [sp, #8]
         str     r1, [sp, #4]
-        ldr     r5, [r1, #16]
+        str     r0, [sp]
+        ldr     r0, [r1, #16]
         ldr     r3, [r2, #16]
         ldr     r4, [r1, #20]
-        ldr     r0, [r1, #24]
+        ldr     r5, [r1, #24]
         ldr     r6, [r1, #28]
-        ldr     r7, [r2, #20]
+        ldr     r8, [r2, #20]
         /* result[0] = a[0] * b[0] - a[1] * b[1] */
-        mvns    r5, r5
-        umull   r1, r12, r3, r5
+        mvns    r0, r0
+        umull   r7, r12, r3, r0
         mvns    r4, r4
-        umull   lr, r8, r3, r4
-        mvns.w  r0, r0
-        umull   r9, r10, r3, r0
+        umull   lr, r1, r3, r4
+        mvns    r5, r5
+        umull   r9, r10, r3, r5
         mvn     r11, #0x80000000
         eor     r6, r6, r11
         umull   r3, r11, r3, r6
-        umaal   lr, r12, r7, r5
-        umaal   r12, r9, r7, r4
-        umaal   r9, r3, r7, r0
-        umaal   r3, r11, r7, r6
-        ldr.w   r7, [r2, #24]
-        umaal   r12, r8, r7, r5
-        umaal   r8, r9, r7, r4
-        umaal   r9, r3, r7, r0
-        umaal   r3, r11, r7, r6
-        ldr.w   r7, [r2, #28]
-        umaal   r8, r10, r7, r5
-        umaal   r10, r9, r7, r4
-        umaal   r9, r3, r7, r0
-        umaal   r3, r11, r7, r6
-        adds    r0, r8, r8
-        adcs    r0, r10, r10
-        adcs    r6, r9, r9
+        umaal   lr, r12, r8, r0
+        umaal   r12, r9, r8, r4
+        umaal   r9, r3, r8, r5
+        umaal   r3, r11, r8, r6
+        ldr     r8, [r2, #24]
+        umaal   r12, r1, r8, r0
+        umaal   r1, r9, r8, r4
+        umaal   r9, r3, r8, r5
+        umaal   r3, r11, r8, r6
+        ldr     r8, [r2, #28]
+        umaal   r1, r10, r8, r0
+        umaal   r10, r9, r8, r4
+        umaal   r9, r3, r8, r5
+        umaal   r3, r11, r8, r6
+        adds    r5, r1, r1
+        adcs    r5, r10, r10
+        adcs    r8, r9, r9
         adcs    r3, r3, r3
         adc     r4, r11, r11
-        ldr     r5, [sp, #4]
-        ldr     r7, [r2]
+        ldr     r0, [sp, #4]
+        ldr     r6, [r2]
         ldr     r9, [r2, #4]
         ldr     r10, [r2, #8]
-        ldr     r2, [r2, #12]
-        ldr     r11, [r5]
-        umaal   r0, r1, r11, r7
-        umaal   r1, r6, r11, r9
-        umaal   r6, r3, r11, r10
-        umaal   r3, r4, r11, r2
-        str     r11, [sp, #12]
-        ldr     r11, [r5, #4]
-        umaal   r1, lr, r11, r7
-        umaal   lr, r6, r11, r9
-        umaal   r6, r3, r11, r10
-        umaal   r3, r4, r11, r2
-        str     r11, [sp, #16]
-        ldrd    r11, r5, [r5, #8]
-        umaal   lr, r12, r11, r7
-        umaal   r12, r6, r11, r9
-        umaal   r6, r3, r11, r10
-        umaal   r3, r4, r11, r2
-        str     r11, [sp, #20]
-        ubfx    r8, r8, #0, #31
-        umaal   r12, r8, r5, r7
-        umaal   r8, r6, r5, r9
-        umaal   r6, r3, r5, r10
-        umaal   r3, r4, r5, r2
-        str.w   r5, [sp, #24]
-        lsr     r5, r12, #31
-        mov     r11, #2
-        umaal   r5, r0, r8, r11
-        umaal   r0, r1, r6, r11
-        umaal   r1, lr, r3, r11
-        ubfx    r6, r12, #0, #31
-        umaal   lr, r6, r4, r11
-        adds    r6, r5, lr, lsr #31
-        ldr     r8, [sp, #4]
-        ldr     r4, [sp]
-        ldr     r5, [r8, #16]
-        ldr     r12, [r8, #20]
-        str     r6, [r4]
-        adcs    r0, r0, #0
-        str     r0, [r4, #4]
-        adcs    r0, r1, #0
-        str     r0, [r4, #8]
+        ldr     r11, [r2, #12]
+        ldr.w   r2, [r0]
+        umaal   r5, r7, r2, r6
+        umaal   r7, r8, r2, r9
+        umaal   r8, r3, r2, r10
+        umaal   r3, r4, r2, r11
+        str     r2, [sp, #12]
+        ldr     r2, [r0, #4]
+        umaal   r7, lr, r2, r6
+        umaal   lr, r8, r2, r9
+        umaal   r8, r3, r2, r10
+        umaal   r3, r4, r2, r11
+        str     r2, [sp, #16]
+        ldr     r2, [r0, #8]
+        ldr.w   r0, [r0, #12]
+        umaal   lr, r12, r2, r6
+        umaal   r12, r8, r2, r9
+        umaal   r8, r3, r2, r10
+        umaal   r3, r4, r2, r11
+        str.w   r2, [sp, #20]
+        ubfx    r1, r1, #0, #31
+        umaal   r12, r1, r0, r6
+        umaal   r1, r8, r0, r9
+        umaal   r8, r3, r0, r10
+        umaal   r3, r4, r0, r11
+        str     r0, [sp, #24]
+        lsr     r0, r12, #31
+        movs    r2, #2
+        umaal   r0, r5, r1, r2
+        umaal   r5, r7, r8, r2
+        umaal   r7, lr, r3, r2
+        ubfx    r8, r12, #0, #31
+        umaal   lr, r8, r4, r2
+        adds    r0, r0, lr, lsr #31
+        ldr     r1, [sp, #4]
+        ldr     r3, [sp]
+        ldr     r4, [r1, #16]
+        ldr     r12, [r1, #20]
+        str     r0, [r3]
+        adcs    r0, r5, #0
+        str     r0, [r3, #4]
+        adcs    r7, r7, #0
+        str     r7, [r3, #8]
         ubfx    r0, lr, #0, #31
         adc     r0, r0, #0
-        str.w   r0, [r4, #12]
+        str.w   r0, [r3, #12]
         /* result[1] = a[1] * b[0] + a[0] * b[1] */
-        umull   r0, r3, r7, r5
-        umull   r4, r6, r7, r12
-        umaal   r4, r3, r9, r5
-        umaal   r3, r6, r9, r12
-        umull   lr, r1, r10, r5
-        umaal   r1, r6, r10, r12
-        umull   r5, r11, r2, r5
-        umaal   r11, r6, r2, r12
-        ldrd    r12, r8, [r8, #24]
-        umaal   lr, r3, r7, r12
-        umaal   r3, r5, r7, r8
-        umaal   r3, r1, r9, r12
-        umaal   r1, r5, r9, r8
-        umaal   r1, r11, r10, r12
-        umaal   r11, r5, r10, r8
-        umaal   r11, r6, r2, r12
-        umaal   r6, r5, r2, r8
-        adds    r2, r3, r3
-        adcs    r2, r1, r1
-        adcs    r1, r11, r11
-        adcs    r6, r6, r6
-        adcs    r5, r5, r5
-        ldr     r7, [sp, #8]
+        umull   r0, r3, r6, r4
+        umull   r5, r7, r6, r12
+        umaal   r5, r3, r9, r4
+        umaal   r3, r7, r9, r12
+        umull   lr, r8, r10, r4
+        umaal   r8, r7, r10, r12
+        umull   r4, r2, r11, r4
+        umaal   r2, r7, r11, r12
+        ldrd    r12, r1, [r1, #24]
+        umaal   lr, r3, r6, r12
+        umaal   r3, r4, r6, r1
+        umaal   r3, r8, r9, r12
+        umaal   r8, r4, r9, r1
+        umaal   r8, r2, r10, r12
+        umaal   r2, r4, r10, r1
+        umaal   r2, r7, r11, r12
+        umaal   r7, r4, r11, r1
+        adds    r1, r3, r3
+        adcs    r1, r8, r8
+        adcs    r2, r2, r2
+        adcs    r7, r7, r7
+        adcs    r4, r4, r4
+        ldr.w   r6, [sp, #8]
         ldr     r12, [sp, #12]
         ldr     r8, [sp, #16]
-        ldr     r9, [r7, #16]
-        ldr     r10, [r7, #20]
-        ldr     r11, [r7, #24]
-        ldr.w   r7, [r7, #28]
-        umaal   r2, r0, r12, r9
-        umaal   r0, r1, r12, r10
-        umaal   r1, r6, r12, r11
-        umaal   r6, r5, r12, r7
-        umaal   r0, r4, r8, r9
-        umaal   r4, r1, r8, r10
-        umaal   r1, r6, r8, r11
-        umaal   r6, r5, r8, r7
+        ldr     r9, [r6, #16]
+        ldr     r10, [r6, #20]
+        ldr     r11, [r6, #24]
+        ldr.w   r6, [r6, #28]
+        umaal   r1, r0, r12, r9
+        umaal   r0, r2, r12, r10
+        umaal   r2, r7, r12, r11
+        umaal   r7, r4, r12, r6
+        umaal   r0, r5, r8, r9
+        umaal   r5, r2, r8, r10
+        umaal   r2, r7, r8, r11
+        umaal   r7, r4, r8, r6
         ldrd    r12, r8, [sp, #20]
-        umaal   r4, lr, r12, r9
-        umaal   lr, r1, r12, r10
-        umaal   r1, r6, r12, r11
-        umaal   r6, r5, r12, r7
+        umaal   r5, lr, r12, r9
+        umaal   lr, r2, r12, r10
+        umaal   r2, r7, r12, r11
+        umaal   r7, r4, r12, r6
         ubfx    r3, r3, #0, #31
         umaal   lr, r3, r8, r9
-        umaal   r3, r1, r8, r10
-        umaal   r1, r6, r8, r11
-        umaal   r6, r5, r8, r7
-        lsr     r7, lr, #31
+        umaal   r3, r2, r8, r10
+        umaal   r2, r7, r8, r11
+        umaal   r7, r4, r8, r6
+        lsr     r6, lr, #31
         mov     r12, #2
-        umaal   r7, r2, r3, r12
-        umaal   r2, r0, r1, r12
-        umaal   r0, r4, r6, r12
-        ubfx    r1, lr, #0, #31
-        umaal   r4, r1, r5, r12
-        adds    r1, r7, r4, lsr #31
-        ldr     r3, [sp], #28
+        umaal   r6, r1, r3, r12
+        umaal   r1, r0, r2, r12
+        umaal   r0, r5, r7, r12
+        ubfx    r2, lr, #0, #31
+        umaal   r5, r2, r4, r12
+        adds    r6, r6, r5, lsr #31
+        ldr     r2, [sp], #28
         .cfi_def_cfa_offset 36
-        str     r1, [r3, #16]
-        adcs    r1, r2, #0
-        str     r1, [r3, #20]
+        adcs    r1, r1, #0
+        str     r6, [r2, #16]
+        str     r1, [r2, #20]
         adcs    r0, r0, #0
-        str     r0, [r3, #24]
-        ubfx    r0, r4, #0, #31
-        adc     r0, r0, #0
-        str     r0, [r3, #28]
+        str     r0, [r2, #24]
+        ubfx    r5, r5, #0, #31
+        adc     r5, r5, #0
+        str     r5, [r2, #28]
         movs    r0, #0
         subs    r1, r0, #0
         mov     r2, r0

@@ -23,7 +23,7 @@
         .thumb
         .cfi_sections .debug_frame
 
-/* fp2mul: 386 cycles, 144 bytes of flash, 84 bytes of stack */
+/* fp2mul: 384 cycles, 138 bytes of flash, 84 bytes of stack */
 /* codegen: export fp2mul */
 /* codegen: argument out out size=32 align=4 */
 /* codegen: argument a in size=32 align=4 */
@@ -64,20 +64,18 @@ fp2mul:
         sub     sp, sp, #44
         .cfi_def_cfa_offset 80
         /* a[0] * b[0] */
-        add     r3, sp, #12
         str     r1, [sp]
         str     r2, [sp, #4]
         str     r0, [sp, #8]
-        mov     r0, r3
+        add     r0, sp, #12
         bl      Fp_mul_534ae4c6
         /* a[1] * b[1] */
-        add     r0, sp, #28
-        ldr     r1, [sp]
-        add     r3, r1, #16
+        ldr     r0, [sp]
+        add     r1, r0, #16
         ldr     r2, [sp, #4]
-        add     r4, r2, #16
-        mov     r1, r3
-        mov     r2, r4
+        add     r3, r2, #16
+        mov     r2, r3
+        add     r0, sp, #28
         bl      Fp_mul_534ae4c6
         /* result[0] = a[0] * b[0] - a[1] * b[1] */
         add     r0, sp, #12
@@ -85,11 +83,10 @@ fp2mul:
         add     r2, sp, #28
         bl      Fp_sub_3dfba9eb
         /* a[1] * b[0] */
-        add     r0, sp, #28
-        ldr     r1, [sp]
-        add     r3, r1, #16
-        mov     r1, r3
+        ldr     r0, [sp]
+        add     r1, r0, #16
         ldr     r2, [sp, #4]
+        add     r0, sp, #28
         bl      Fp_mul_534ae4c6
         /* a[0] * b[1] */
         ldr     r0, [sp, #8]
@@ -102,12 +99,12 @@ fp2mul:
         /* result[1] = a[1] * b[0] + a[0] * b[1] */
         ldr     r8, [sp, #8]
         add     r0, r8, #16
-        add     r1, sp, #28
         add     r2, r8, #16
+        add     r1, sp, #28
         bl      Fp_add_4f61e817
         /* store out */
-        add     r1, sp, #12
         mov     r0, r8
+        add     r1, sp, #12
         bl      Fp_copy_056e2479
         add     sp, sp, #44
         .cfi_def_cfa_offset 36
@@ -184,8 +181,8 @@ Fp_mul_534ae4c6:
         umaal   r12, r3, r11, r2
         adds    r1, r1, r12, lsr #31
         str     r1, [r0]
-        adcs    r1, r7, #0
-        str     r1, [r0, #4]
+        adcs    r7, r7, #0
+        str     r7, [r0, #4]
         adcs    r1, lr, #0
         str     r1, [r0, #8]
         ubfx    r1, r12, #0, #31
@@ -195,7 +192,7 @@ Fp_mul_534ae4c6:
         .cfi_endproc
         .size   Fp_mul_534ae4c6, . - Fp_mul_534ae4c6
 
-/* Fp_sub_3dfba9eb: 25 cycles, 60 bytes of flash, 0 bytes of stack */
+/* Fp_sub_3dfba9eb: 25 cycles, 58 bytes of flash, 0 bytes of stack */
         .section .text.Fp_sub_3dfba9eb,"ax",%progbits
         .balign 4
         .type   Fp_sub_3dfba9eb, %function
@@ -211,15 +208,15 @@ Fp_sub_3dfba9eb:
         ldr     r2, [r2, #12]
         /* r = a - b */
         subs    r3, r3, r4
-        sbcs    r4, r5, r6
-        sbcs    r5, r7, r12
+        sbcs    r5, r5, r6
+        sbcs    r7, r7, r12
         sbcs    r1, r1, r2
-        adds    r2, r3, r1, asr #31
-        str     r2, [r0]
-        adcs    r2, r4, r1, asr #31
-        str     r2, [r0, #4]
-        adcs    r2, r5, r1, asr #31
-        str     r2, [r0, #8]
+        adds    r3, r3, r1, asr #31
+        str     r3, [r0]
+        adcs    r5, r5, r1, asr #31
+        str     r5, [r0, #4]
+        adcs    r7, r7, r1, asr #31
+        str     r7, [r0, #8]
         ubfx    r2, r1, #0, #31
         adc     r1, r2, r1, asr #31
         str     r1, [r0, #12]
@@ -227,7 +224,7 @@ Fp_sub_3dfba9eb:
         .cfi_endproc
         .size   Fp_sub_3dfba9eb, . - Fp_sub_3dfba9eb
 
-/* Fp_add_4f61e817: 25 cycles, 60 bytes of flash, 0 bytes of stack */
+/* Fp_add_4f61e817: 25 cycles, 58 bytes of flash, 0 bytes of stack */
         .section .text.Fp_add_4f61e817,"ax",%progbits
         .balign 4
         .type   Fp_add_4f61e817, %function
@@ -243,15 +240,15 @@ Fp_add_4f61e817:
         ldr     r2, [r2, #12]
         /* r = a + b */
         adds    r3, r3, r4
-        adcs    r4, r5, r6
-        adcs    r5, r7, r12
+        adcs    r5, r5, r6
+        adcs    r7, r7, r12
         adcs    r1, r1, r2
-        adds    r2, r3, r1, lsr #31
-        str     r2, [r0]
-        adcs    r2, r4, #0
-        str     r2, [r0, #4]
-        adcs    r2, r5, #0
-        str     r2, [r0, #8]
+        adds    r3, r3, r1, lsr #31
+        str     r3, [r0]
+        adcs    r5, r5, #0
+        str     r5, [r0, #4]
+        adcs    r7, r7, #0
+        str     r7, [r0, #8]
         ubfx    r1, r1, #0, #31
         adc     r1, r1, #0
         str     r1, [r0, #12]

@@ -60,7 +60,7 @@ typedef char codegen_size_of_Fp2[sizeof(Fp2) == 32 ? 1 : -1];
  * a    secret Fp2; read; 32 bytes, aligned to 4
  * b    secret Fp2; read; 32 bytes, aligned to 4
  * Takes 84 bytes of stack, and no other RAM.
- * Time: 386 cycles.
+ * Time: 384 cycles.
  * It never masks interrupts. */
 void fp2mul(Fp2 *out, const Fp2 *a, const Fp2 *b);
 #endif

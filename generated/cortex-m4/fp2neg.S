@@ -45,8 +45,8 @@ fp2neg:
         /* result[0] = -a[0] */
         mvns    r2, r2
         str     r2, [r0]
-        mvns    r2, r3
-        str     r2, [r0, #4]
+        mvns    r3, r3
+        str     r3, [r0, #4]
         mvn     r2, r12
         str     r2, [r0, #8]
         ldr     r2, [r1, #12]
@@ -55,15 +55,15 @@ fp2neg:
         eor     r2, r2, r12
         str     r2, [r0, #12]
         /* result[1] = -a[1] */
-        mvns    r2, r3
-        str     r2, [r0, #16]
+        mvns    r3, r3
+        str     r3, [r0, #16]
         ldr     r2, [r1, #20]
         ldr     r3, [r1, #24]
         ldr     r1, [r1, #28]
         mvns    r2, r2
         str     r2, [r0, #20]
-        mvns    r2, r3
-        str     r2, [r0, #24]
+        mvns    r3, r3
+        str     r3, [r0, #24]
         eor     r1, r1, r12
         str     r1, [r0, #28]
         movs    r1, #0

@@ -23,7 +23,7 @@
         .thumb
         .cfi_sections .debug_frame
 
-/* fp2sqr: 143 cycles, 370 bytes of flash, 48 bytes of stack */
+/* fp2sqr: 144 cycles, 368 bytes of flash, 48 bytes of stack */
 /* codegen: export fp2sqr */
 /* codegen: argument out out size=32 align=4 */
 /* codegen: argument a in size=32 align=4 */
@@ -57,9 +57,10 @@ fp2sqr:
         .cfi_offset 6, -28
         .cfi_offset 5, -32
         .cfi_offset 4, -36
-        str     r0, [sp, #-12]!
+        sub     sp, sp, #12
         .cfi_def_cfa_offset 48
         str     r1, [sp, #4]
+        str     r0, [sp]
         ldm.w   r1, {r0, r2, r3, r4, r5, r6, r7, r10}
         /* result[1] = a[0] * a[1] * 2 */
         adds    r0, r0, r0
@@ -95,10 +96,10 @@ fp2sqr:
         umaal   r12, lr, r0, r2
         ubfx    r0, r8, #0, #31
         add.w   r0, r0, lr
-        adds    r2, r3, r0, lsr #31
-        str     r2, [r11, #16]
-        adcs    r2, r4, #0
-        str     r2, [r11, #20]
+        adds    r3, r3, r0, lsr #31
+        str     r3, [r11, #16]
+        adcs    r4, r4, #0
+        str     r4, [r11, #20]
         adcs    r2, r12, #0
         str     r2, [r11, #24]
         ubfx    r0, r0, #0, #31
@@ -150,23 +151,22 @@ fp2sqr:
         umaal   r2, r3, r10, r0
         umaal   r3, r1, r7, r0
         umaal   r1, r5, r12, r0
-        ubfx    r0, r6, #0, #31
-        add     r0, r0, r5
-        adds    r2, r2, r0, lsr #31
+        ubfx    r6, r6, #0, #31
+        add     r5, r5, r6
+        adds    r2, r2, r5, lsr #31
         str     r2, [r4]
-        adcs    r2, r3, #0
-        str     r2, [r4, #4]
+        adcs    r3, r3, #0
+        str     r3, [r4, #4]
         adcs    r1, r1, #0
         str     r1, [r4, #8]
-        ubfx    r0, r0, #0, #31
-        adc     r0, r0, #0
-        str     r0, [r4, #12]
-        movs    r0, #0
-        subs    r1, r0, #0
-        mov     r2, r0
-        mov     r3, r0
-        mov     r12, r0
-        push    {r0, r1}
+        ubfx    r5, r5, #0, #31
+        adc     r5, r5, #0
+        str     r5, [r4, #12]
+        movs    r1, #0
+        subs    r2, r1, #0
+        mov     r3, r1
+        mov     r12, r1
+        push    {r1, r2}
         .cfi_def_cfa_offset 44
         add     sp, sp, #8
         .cfi_def_cfa_offset 36

@@ -59,7 +59,7 @@ typedef char codegen_size_of_Fp2[sizeof(Fp2) == 32 ? 1 : -1];
  * out  secret Fp2; written; 32 bytes, aligned to 4; may be the same object as a
  * a    secret Fp2; read; 32 bytes, aligned to 4
  * Takes 48 bytes of stack, and no other RAM.
- * Time: 143 cycles.
+ * Time: 144 cycles.
  * It never masks interrupts. */
 void fp2sqr(Fp2 *out, const Fp2 *a);
 #endif

@@ -23,7 +23,7 @@
         .thumb
         .cfi_sections .debug_frame
 
-/* fp2sub: 62 cycles, 130 bytes of flash, 16 bytes of stack */
+/* fp2sub: 62 cycles, 126 bytes of flash, 16 bytes of stack */
 /* codegen: export fp2sub */
 /* codegen: argument out out size=32 align=4 */
 /* codegen: argument a in size=32 align=4 */
@@ -58,17 +58,17 @@ fp2sub:
         ldr     r12, [r2, #8]
         /* result[0] = a[0] - b[0] */
         subs    r3, r3, r4
-        sbcs    r6, r5, r6
-        sbcs    r5, r7, r12
+        sbcs    r5, r5, r6
+        sbcs    r7, r7, r12
         ldr     r4, [r1, #12]
-        ldr     r7, [r2, #12]
-        sbcs    r4, r4, r7
+        ldr     r6, [r2, #12]
+        sbcs    r4, r4, r6
         adds    r3, r3, r4, asr #31
         str     r3, [r0]
-        adcs    r3, r6, r4, asr #31
-        str     r3, [r0, #4]
-        adcs    r3, r5, r4, asr #31
-        str     r3, [r0, #8]
+        adcs    r5, r5, r4, asr #31
+        str     r5, [r0, #4]
+        adcs    r7, r7, r4, asr #31
+        str     r7, [r0, #8]
         ubfx    r3, r4, #0, #31
         adc     r3, r3, r4, asr #31
         str     r3, [r0, #12]
@@ -82,15 +82,15 @@ fp2sub:
         ldr     r2, [r2, #28]
         /* result[1] = a[1] - b[1] */
         subs    r3, r3, r4
-        sbcs    r4, r5, r6
-        sbcs    r5, r7, r12
+        sbcs    r5, r5, r6
+        sbcs    r7, r7, r12
         sbcs    r1, r1, r2
-        adds    r2, r3, r1, asr #31
-        str     r2, [r0, #16]
-        adcs    r2, r4, r1, asr #31
-        str     r2, [r0, #20]
-        adcs    r2, r5, r1, asr #31
-        str     r2, [r0, #24]
+        adds    r3, r3, r1, asr #31
+        str     r3, [r0, #16]
+        adcs    r5, r5, r1, asr #31
+        str     r5, [r0, #20]
+        adcs    r7, r7, r1, asr #31
+        str     r7, [r0, #24]
         ubfx    r2, r1, #0, #31
         adc     r1, r2, r1, asr #31
         str     r1, [r0, #28]

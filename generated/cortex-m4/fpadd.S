@@ -44,24 +44,24 @@ fpadd:
         .cfi_offset 5, -4
         .cfi_offset 4, -8
         ldr     r3, [r1]
-        ldr     r5, [r2]
-        ldr     r4, [r1, #4]
+        ldr     r4, [r2]
+        ldr     r5, [r1, #4]
         ldr     r12, [r2, #4]
         /* result = a + b */
-        adds    r3, r3, r5
-        adcs    r4, r4, r12
-        ldr     r5, [r1, #8]
+        adds    r3, r3, r4
+        adcs    r5, r5, r12
+        ldr     r4, [r1, #8]
         ldr     r12, [r2, #8]
         ldr     r1, [r1, #12]
         ldr     r2, [r2, #12]
-        adcs    r5, r5, r12
+        adcs    r4, r4, r12
         adcs    r1, r1, r2
-        adds    r2, r3, r1, lsr #31
-        str     r2, [r0]
-        adcs    r2, r4, #0
-        str     r2, [r0, #4]
-        adcs    r2, r5, #0
-        str     r2, [r0, #8]
+        adds    r3, r3, r1, lsr #31
+        str     r3, [r0]
+        adcs    r5, r5, #0
+        str     r5, [r0, #4]
+        adcs    r4, r4, #0
+        str     r4, [r0, #8]
         ubfx    r1, r1, #0, #31
         adc     r1, r1, #0
         str     r1, [r0, #12]

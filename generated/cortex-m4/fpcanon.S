@@ -46,8 +46,8 @@ fpcanon:
         adc     r1, r1, #0x80000000
         adds    r2, r2, r1, asr #31
         str     r2, [r0]
-        adcs    r2, r3, r1, asr #31
-        str     r2, [r0, #4]
+        adcs    r3, r3, r1, asr #31
+        str     r3, [r0, #4]
         adcs    r2, r12, r1, asr #31
         str     r2, [r0, #8]
         asr     r2, r1, #31

@@ -22,7 +22,7 @@
         .thumb
         .cfi_sections .debug_frame
 
-/* fpinv: 7039 cycles, 316 bytes of flash, 96 bytes of stack */
+/* fpinv: 7037 cycles, 312 bytes of flash, 96 bytes of stack */
 /* codegen: export fpinv */
 /* codegen: argument out out size=16 align=4 */
 /* codegen: argument a in size=16 align=4 */
@@ -47,19 +47,17 @@ fpinv:
         .cfi_offset 6, -28
         .cfi_offset 5, -32
         .cfi_offset 4, -36
-        sub     sp, sp, #56
-        .cfi_def_cfa_offset 92
         /* a^2 = a * a */
-        add     r2, sp, #8
         mov     r11, r1
-        str     r0, [sp]
-        mov     r0, r2
+        str     r0, [sp, #-56]!
+        .cfi_def_cfa_offset 92
+        add     r0, sp, #8
         bl      Fp_sqr_c6553878
         /* a^3 = a * a^2 */
-        add     r0, sp, #8
-        add     r2, sp, #8
         str     r11, [sp, #4]
         mov     r1, r11
+        add     r0, sp, #8
+        add     r2, sp, #8
         bl      Fp_mul_e35bcf18
         /* a^3 * a^3 */
         add     r0, sp, #24
@@ -121,9 +119,9 @@ fpinv:
         add     r1, sp, #8
         bl      Fp_sqr_c6553878
         /* a^(2^25 - 1) = ((a^(2^24 - 1)) * (a^(2^24 - 1))) * a */
+        ldr     r2, [sp, #4]
         add     r0, sp, #8
         add     r1, sp, #8
-        ldr     r2, [sp, #4]
         bl      Fp_mul_e35bcf18
         /* power(a^(2^25 - 1)) */
         add     r1, sp, #8
@@ -176,9 +174,9 @@ fpinv:
         add     r1, sp, #8
         bl      Fp_sqr_c6553878
         /* a^(2^127 - 3) = step 21 * a */
-        add     r1, sp, #8
         ldr     r0, [sp]
         ldr     r2, [sp, #4]
+        add     r1, sp, #8
         bl      Fp_mul_e35bcf18
         add     sp, sp, #56
         .cfi_def_cfa_offset 36
@@ -186,7 +184,7 @@ fpinv:
         subs    r1, r0, #0
         mov     r2, r0
         mov     r3, r0
-        mov.w   r12, r0
+        mov     r12, r0
         push    {r0, r1, r2, r3, r12}
         .cfi_def_cfa_offset 56
         push    {r0, r1, r2, r3, r12}
@@ -249,13 +247,13 @@ Fp_sqr_c6553878:
         umaal   r6, r3, r10, r2
         adds    r1, r1, r6, lsr #31
         str     r1, [r0]
-        adcs    r1, r5, #0
-        str     r1, [r0, #4]
-        adcs    r1, r7, #0
-        str     r1, [r0, #8]
-        ubfx    r1, r6, #0, #31
-        adc     r1, r1, #0
-        str     r1, [r0, #12]
+        adcs    r5, r5, #0
+        str     r5, [r0, #4]
+        adcs    r7, r7, #0
+        str     r7, [r0, #8]
+        ubfx    r6, r6, #0, #31
+        adc     r6, r6, #0
+        str     r6, [r0, #12]
         pop     {pc}
         .cfi_endproc
         .size   Fp_sqr_c6553878, . - Fp_sqr_c6553878
@@ -305,8 +303,8 @@ Fp_mul_e35bcf18:
         umaal   r12, r3, r11, r2
         adds    r1, r1, r12, lsr #31
         str     r1, [r0]
-        adcs    r1, r7, #0
-        str     r1, [r0, #4]
+        adcs    r7, r7, #0
+        str     r7, [r0, #4]
         adcs    r1, lr, #0
         str     r1, [r0, #8]
         ubfx    r1, r12, #0, #31

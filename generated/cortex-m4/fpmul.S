@@ -86,8 +86,8 @@ fpmul:
         umaal   r12, r3, r11, r2
         adds    r1, r1, r12, lsr #31
         str     r1, [r0]
-        adcs    r1, r7, #0
-        str     r1, [r0, #4]
+        adcs    r7, r7, #0
+        str     r7, [r0, #4]
         adcs    r1, lr, #0
         str     r1, [r0, #8]
         ubfx    r1, r12, #0, #31

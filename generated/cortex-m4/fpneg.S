@@ -44,8 +44,8 @@ fpneg:
         /* result = -a */
         mvns    r2, r2
         str     r2, [r0]
-        mvns    r2, r3
-        str     r2, [r0, #4]
+        mvns    r3, r3
+        str     r3, [r0, #4]
         mvn     r2, r12
         str     r2, [r0, #8]
         mvn     r2, #0x80000000

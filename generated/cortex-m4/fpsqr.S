@@ -76,13 +76,13 @@ fpsqr:
         umaal   r6, r3, r10, r2
         adds    r1, r1, r6, lsr #31
         str     r1, [r0]
-        adcs    r1, r5, #0
-        str     r1, [r0, #4]
-        adcs    r1, r7, #0
-        str     r1, [r0, #8]
-        ubfx    r1, r6, #0, #31
-        adc     r1, r1, #0
-        str     r1, [r0, #12]
+        adcs    r5, r5, #0
+        str     r5, [r0, #4]
+        adcs    r7, r7, #0
+        str     r7, [r0, #8]
+        ubfx    r6, r6, #0, #31
+        adc     r6, r6, #0
+        str     r6, [r0, #12]
         movs    r1, #0
         subs    r3, r1, #0
         mov     r12, r1

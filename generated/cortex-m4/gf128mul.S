@@ -22,7 +22,7 @@
         .thumb
         .cfi_sections .debug_frame
 
-/* gf128mul: 668 cycles, 2272 bytes of flash, 96 bytes of stack */
+/* gf128mul: 668 cycles, 2260 bytes of flash, 96 bytes of stack */
 /* codegen: export gf128mul */
 /* codegen: argument out out size=16 align=4 */
 /* codegen: argument a in size=16 align=4 */
@@ -50,17 +50,18 @@ gf128mul:
         .cfi_offset 6, -28
         .cfi_offset 5, -32
         .cfi_offset 4, -36
+        /* 64-bit Karatsuba: the low halves */
+        str     r0, [sp, #-60]!
+        .cfi_def_cfa_offset 96
         /* result = a * b */
         ldr     r3, [r1]
         ldr     r4, [r1, #4]
         ldr     r5, [r1, #8]
-        ldr     r6, [r1, #12]
-        ldr.w   r7, [r2]
-        ldr     r8, [r2, #4]
+        ldr     r0, [r1, #12]
+        ldr     r6, [r2]
+        ldr     r7, [r2, #4]
         ldr     r12, [r2, #8]
-        ldr     r9, [r2, #12]
-        str     r0, [sp, #-60]!
-        .cfi_def_cfa_offset 96
+        ldr     r8, [r2, #12]
         rev     r3, r3
         rbit    r3, r3
         rev     r4, r4
@@ -68,17 +69,17 @@ gf128mul:
         rev     r5, r5
         rbit    r5, r5
         str     r5, [sp, #16]
-        rev     r1, r6
+        rev     r1, r0
         rbit    r1, r1
         str     r1, [sp, #8]
-        rev.w   r6, r7
+        rev     r6, r6
         rbit    r6, r6
-        rev     r7, r8
+        rev     r7, r7
         rbit    r7, r7
         rev     r12, r12
         rbit    r12, r12
         str     r12, [sp, #12]
-        rev     r2, r9
+        rev     r2, r8
         rbit    r2, r2
         str.w   r2, [sp, #4]
         /* 64-bit Karatsuba: the low halves */
@@ -98,18 +99,18 @@ gf128mul:
         umlal   r6, r3, r10, r2
         eor     r6, r12, r6
         eors.w  r3, r5, r3
-        and     r5, r6, #0x22222222
+        and     r6, r6, #0x22222222
         and     r3, r3, #0x22222222
-        umull   r6, r12, lr, r11
-        umlal   r6, r12, r8, r1
-        and     r6, r6, #0x11111111
+        umull   r5, r12, lr, r11
+        umlal   r5, r12, r8, r1
+        and     r5, r5, #0x11111111
         and     r12, r12, #0x11111111
-        umlal   r6, r12, r9, r2
+        umlal   r5, r12, r9, r2
         and     r12, r12, #0x11111111
-        umlal   r6, r12, r10, r0
-        and     r6, r6, #0x11111111
+        umlal   r5, r12, r10, r0
+        and     r5, r5, #0x11111111
         and     r12, r12, #0x11111111
-        eors.w  r5, r5, r6
+        eors.w  r5, r6, r5
         eor     r3, r3, r12
         umull   r6, r12, lr, r2
         umlal   r6, r12, r10, r1
@@ -126,18 +127,18 @@ gf128mul:
         and     r6, r6, #0x88888888
         umlal   r1, r6, r8, r2
         and     r1, r1, #0x88888888
-        and     r2, r6, #0x88888888
-        umlal   r1, r2, r9, r0
-        and     r0, r2, #0x88888888
-        umlal   r1, r0, r10, r11
+        and     r6, r6, #0x88888888
+        umlal   r1, r6, r9, r0
+        and     r6, r6, #0x88888888
+        umlal   r1, r6, r10, r11
         and     r1, r1, #0x88888888
-        and     r0, r0, #0x88888888
+        and     r6, r6, #0x88888888
         eors    r1, r1, r5
         str     r1, [sp, #28]
-        eors.w  r0, r3, r0
+        eors.w  r3, r3, r6
         /* 64-bit Karatsuba: the high halves */
-        and     r2, r4, #0x11111111
-        and     r3, r4, #0x22222222
+        and     r0, r4, #0x11111111
+        and     r2, r4, #0x22222222
         and     r5, r4, #0x44444444
         and     r6, r4, #0x88888888
         and     r12, r7, #0x11111111
@@ -145,16 +146,16 @@ gf128mul:
         and     r8, r7, #0x44444444
         and     r9, r7, #0x88888888
         str.w   r7, [sp, #32]
-        umull   r10, r11, r2, lr
+        umull   r10, r11, r0, lr
         umlal   r10, r11, r5, r9
-        umull   r1, r7, r3, r12
+        umull   r1, r7, r2, r12
         umlal   r1, r7, r6, r8
         eor     r1, r10, r1
         eor     r7, r11, r7
         and     r1, r1, #0x22222222
         and     r7, r7, #0x22222222
-        umull   r10, r11, r2, r12
-        umlal   r10, r11, r3, r9
+        umull   r10, r11, r0, r12
+        umlal   r10, r11, r2, r9
         and     r10, r10, #0x11111111
         and     r11, r11, #0x11111111
         umlal   r10, r11, r5, r8
@@ -164,36 +165,36 @@ gf128mul:
         and     r11, r11, #0x11111111
         eor     r1, r1, r10
         eor     r7, r7, r11
-        umull   r10, r11, r2, r8
+        umull   r10, r11, r0, r8
         umlal   r10, r11, r6, r9
         and     r10, r10, #0x44444444
         and     r11, r11, #0x44444444
-        umlal   r10, r11, r3, lr
+        umlal   r10, r11, r2, lr
         and     r11, r11, #0x44444444
         umlal   r10, r11, r5, r12
         and     r10, r10, #0x44444444
         and     r11, r11, #0x44444444
         eor     r1, r1, r10
         eor     r7, r7, r11
-        umull   r2, r9, r2, r9
+        umull   r0, r9, r0, r9
         and     r9, r9, #0x88888888
-        umlal   r2, r9, r3, r8
+        umlal   r0, r9, r2, r8
+        and     r0, r0, #0x88888888
+        and     r2, r9, #0x88888888
+        umlal   r0, r2, r5, lr
         and     r2, r2, #0x88888888
-        and     r3, r9, #0x88888888
-        umlal   r2, r3, r5, lr
-        and     r3, r3, #0x88888888
-        umlal   r2, r3, r6, r12
+        umlal   r0, r2, r6, r12
+        and     r0, r0, #0x88888888
         and     r2, r2, #0x88888888
-        and     r3, r3, #0x88888888
-        eors    r1, r1, r2
-        eor     r2, r7, r3
         eors    r0, r0, r1
+        eors    r2, r2, r7
+        eors    r0, r0, r3
         /* 64-bit Karatsuba: the sums of the halves */
         ldr     r1, [sp, #24]
         ldr     r5, [sp, #20]
         ldr     r6, [sp, #32]
         eor     r3, r1, r4
-        str     r4, [sp, #36]
+        str.w   r4, [sp, #36]
         eor     r7, r5, r6
         and     r12, r3, #0x11111111
         and     lr, r3, #0x22222222
@@ -233,80 +234,80 @@ gf128mul:
         and     r6, r6, #0x44444444
         eors    r1, r1, r5
         eors    r4, r4, r6
-        umull   r5, r6, r12, r7
-        and     r6, r6, #0x88888888
-        umlal   r5, r6, lr, r11
+        umull   r7, r5, r12, r7
         and     r5, r5, #0x88888888
-        and     r6, r6, #0x88888888
-        umlal   r5, r6, r8, r10
-        and     r6, r6, #0x88888888
-        umlal   r5, r6, r3, r9
-        and     r3, r5, #0x88888888
-        and     r5, r6, #0x88888888
-        eors    r1, r1, r3
-        eor     r3, r4, r5
-        ldr     r4, [sp, #28]
+        umlal   r7, r5, lr, r11
+        and     r7, r7, #0x88888888
+        and     r5, r5, #0x88888888
+        umlal   r7, r5, r8, r10
+        and     r5, r5, #0x88888888
+        umlal   r7, r5, r3, r9
+        and     r7, r7, #0x88888888
+        and     r5, r5, #0x88888888
+        eors    r1, r1, r7
+        eors    r4, r4, r5
+        ldr     r3, [sp, #28]
         ldr     r6, [sp, #16]
         ldr     lr, [sp, #12]
-        eor     r5, r0, r4
+        eor     r5, r0, r3
         eors    r1, r1, r5
         str     r1, [sp, #40]
         eors    r0, r0, r2
-        eors.w  r0, r0, r3
+        eors    r0, r0, r4
         /* 64-bit Karatsuba: the low halves */
         and     r5, r6, #0x11111111
-        and     r3, r6, #0x22222222
+        and     r4, r6, #0x22222222
         and     r7, r6, #0x44444444
         and     r12, r6, #0x88888888
         and     r8, lr, #0x11111111
         and     r9, lr, #0x22222222
         and     r10, lr, #0x44444444
         and     r11, lr, #0x88888888
-        umull   r4, r1, r5, r9
-        umlal   r4, r1, r7, r11
-        umull   lr, r6, r3, r8
+        umull   r3, r1, r5, r9
+        umlal   r3, r1, r7, r11
+        umull   lr, r6, r4, r8
         umlal   lr, r6, r12, r10
-        eor     r4, r4, lr
+        eor     r3, r3, lr
         eors.w  r1, r1, r6
-        and     r6, r4, #0x22222222
+        and     r3, r3, #0x22222222
         and     r1, r1, #0x22222222
-        umull   r4, lr, r5, r8
-        umlal   r4, lr, r3, r11
-        and     r4, r4, #0x11111111
+        umull   r6, lr, r5, r8
+        umlal   r6, lr, r4, r11
+        and     r6, r6, #0x11111111
         and     lr, lr, #0x11111111
-        umlal   r4, lr, r7, r10
+        umlal   r6, lr, r7, r10
         and     lr, lr, #0x11111111
-        umlal   r4, lr, r12, r9
-        and     r4, r4, #0x11111111
+        umlal   r6, lr, r12, r9
+        and     r6, r6, #0x11111111
         and     lr, lr, #0x11111111
-        eors    r6, r6, r4
+        eors    r3, r3, r6
         eor     r1, r1, lr
-        umull   r4, lr, r5, r10
+        umull   r6, lr, r5, r10
         str     r2, [sp, #44]
         str.w   r0, [sp, #48]
-        umlal   r4, lr, r12, r11
-        and     r4, r4, #0x44444444
+        umlal   r6, lr, r12, r11
+        and     r6, r6, #0x44444444
         and     lr, lr, #0x44444444
-        umlal   r4, lr, r3, r9
+        umlal   r6, lr, r4, r9
         and     lr, lr, #0x44444444
-        umlal   r4, lr, r7, r8
-        and     r4, r4, #0x44444444
+        umlal   r6, lr, r7, r8
+        and     r6, r6, #0x44444444
         and     lr, lr, #0x44444444
-        eors.w  r6, r6, r4
+        eors.w  r3, r3, r6
         eor     r1, r1, lr
-        umull   r4, r5, r5, r11
+        umull   r5, r6, r5, r11
+        and     r6, r6, #0x88888888
+        umlal   r5, r6, r4, r10
         and     r5, r5, #0x88888888
-        umlal   r4, r5, r3, r10
+        and     r4, r6, #0x88888888
+        umlal   r5, r4, r7, r9
         and     r4, r4, #0x88888888
+        umlal   r5, r4, r12, r8
         and     r5, r5, #0x88888888
-        umlal   r4, r5, r7, r9
-        and     r5, r5, #0x88888888
-        umlal   r4, r5, r12, r8
         and     r4, r4, #0x88888888
-        and     r5, r5, #0x88888888
-        eor     r3, r6, r4
+        eors    r3, r3, r5
         str     r3, [sp, #52]
-        eors    r1, r1, r5
+        eors.w  r1, r1, r4
         /* 64-bit Karatsuba: the high halves */
         ldrd    lr, r4, [sp, #4]
         and     r5, r4, #0x11111111
@@ -347,18 +348,18 @@ gf128mul:
         and     lr, lr, #0x44444444
         eors.w  r2, r2, r3
         eor     r0, r0, lr
-        umull   r3, r5, r5, r11
-        and     r5, r5, #0x88888888
-        umlal   r3, r5, r6, r10
+        umull   r5, r3, r5, r11
         and     r3, r3, #0x88888888
+        umlal   r5, r3, r6, r10
         and     r5, r5, #0x88888888
-        umlal   r3, r5, r7, r9
-        and     r5, r5, #0x88888888
-        umlal   r3, r5, r12, r8
         and     r3, r3, #0x88888888
+        umlal   r5, r3, r7, r9
+        and     r3, r3, #0x88888888
+        umlal   r5, r3, r12, r8
         and     r5, r5, #0x88888888
-        eors    r2, r2, r3
-        eors    r0, r0, r5
+        and     r3, r3, #0x88888888
+        eors    r2, r2, r5
+        eors    r0, r0, r3
         eors    r1, r1, r2
         /* 64-bit Karatsuba: the sums of the halves */
         ldr     r2, [sp, #16]
@@ -380,16 +381,16 @@ gf128mul:
         umlal   r5, r2, r3, r11
         eors    r5, r5, r6
         eors    r2, r2, r4
-        and     r4, r5, #0x22222222
+        and     r5, r5, #0x22222222
         and     r2, r2, #0x22222222
-        umull   r5, r6, r12, r9
-        umlal   r5, r6, lr, r7
-        and     r5, r5, #0x11111111
+        umull   r4, r6, r12, r9
+        umlal   r4, r6, lr, r7
+        and     r4, r4, #0x11111111
         and     r6, r6, #0x11111111
-        umlal   r5, r6, r8, r11
+        umlal   r4, r6, r8, r11
         and     r6, r6, #0x11111111
-        umlal   r5, r6, r3, r10
-        and     r5, r5, #0x11111111
+        umlal   r4, r6, r3, r10
+        and     r4, r4, #0x11111111
         and     r6, r6, #0x11111111
         eors    r4, r4, r5
         eors    r2, r2, r6
@@ -404,33 +405,33 @@ gf128mul:
         and     r6, r6, #0x44444444
         eors    r4, r4, r5
         eors    r2, r2, r6
-        umull   r5, r6, r12, r7
-        and     r6, r6, #0x88888888
-        umlal   r5, r6, lr, r11
+        umull   r7, r5, r12, r7
         and     r5, r5, #0x88888888
-        and     r6, r6, #0x88888888
-        umlal   r5, r6, r8, r10
-        and     r6, r6, #0x88888888
-        umlal   r5, r6, r3, r9
-        and     r3, r5, #0x88888888
-        and     r5, r6, #0x88888888
-        eors    r3, r3, r4
+        umlal   r7, r5, lr, r11
+        and     r7, r7, #0x88888888
+        and     r5, r5, #0x88888888
+        umlal   r7, r5, r8, r10
+        and     r5, r5, #0x88888888
+        umlal   r7, r5, r3, r9
+        and     r7, r7, #0x88888888
+        and     r5, r5, #0x88888888
+        eors    r4, r4, r7
         eors    r2, r2, r5
-        ldr     r4, [sp, #52]
+        ldr     r3, [sp, #52]
         ldr     r6, [sp, #48]
         ldr.w   r7, [sp, #44]
         ldr     r8, [sp, #24]
         ldr     r9, [sp, #16]
         ldr     r10, [sp, #20]
         ldr     r12, [sp, #12]
-        eor     r5, r1, r4
-        eors    r3, r3, r5
+        eor     r5, r1, r3
+        eors    r4, r4, r5
         eors    r1, r1, r0
         eors    r1, r1, r2
         str     r1, [sp, #48]
-        eor     r2, r6, r4
-        str     r0, [sp, #44]
-        eors    r3, r3, r7
+        eor     r2, r6, r3
+        str.w   r0, [sp, #44]
+        eor     r3, r7, r4
         /* 64-bit Karatsuba: the low halves */
         eor     r6, r8, r9
         eor     lr, r10, r12
@@ -463,9 +464,9 @@ gf128mul:
         eors    r1, r1, r5
         umull   r4, r5, r8, r7
         umlal   r4, r5, r6, lr
+        str.w   r3, [sp, #52]
         and     r4, r4, #0x44444444
         and     r5, r5, #0x44444444
-        str.w   r2, [sp, #52]
         umlal   r4, r5, r9, r12
         and     r5, r5, #0x44444444
         umlal   r4, r5, r10, r11
@@ -491,7 +492,7 @@ gf128mul:
         ldr     r5, [sp, #8]
         ldr     r7, [sp, #32]
         ldr     r12, [sp, #4]
-        str.w   r3, [sp, #36]
+        str.w   r2, [sp, #36]
         eor     r6, r4, r5
         eor     lr, r7, r12
         and     r8, r6, #0x11111111
@@ -532,18 +533,18 @@ gf128mul:
         and     r12, r12, #0x44444444
         eors.w  r0, r0, r7
         eor     r5, r5, r12
-        umull   r7, r12, r8, lr
-        and     r12, r12, #0x88888888
-        umlal   r7, r12, r9, r2
-        and     r2, r7, #0x88888888
-        and     r7, r12, #0x88888888
-        umlal   r2, r7, r10, r3
-        and     r3, r7, #0x88888888
-        umlal   r2, r3, r6, r11
+        umull   r7, lr, r8, lr
+        and     lr, lr, #0x88888888
+        umlal   r7, lr, r9, r2
+        and     r7, r7, #0x88888888
+        and     r2, lr, #0x88888888
+        umlal   r7, r2, r10, r3
         and     r2, r2, #0x88888888
-        and     r3, r3, #0x88888888
-        eors    r0, r0, r2
-        eor     r2, r5, r3
+        umlal   r7, r2, r6, r11
+        and     r7, r7, #0x88888888
+        and     r2, r2, #0x88888888
+        eors    r0, r0, r7
+        eors    r2, r2, r5
         eors    r0, r0, r1
         /* 64-bit Karatsuba: the sums of the halves */
         ldr     r1, [sp, #24]
@@ -555,7 +556,7 @@ gf128mul:
         ldr     r9, [sp, #4]
         eors    r1, r1, r3
         eors    r1, r1, r4
-        eors    r1, r1, r5
+        eors.w  r1, r1, r5
         eor     r3, r6, r7
         eor     r3, r3, r8
         eor     r3, r3, r9
@@ -605,72 +606,72 @@ gf128mul:
         umlal   r3, r4, r6, r12
         and     r4, r4, #0x88888888
         umlal   r3, r4, r1, r7
-        and     r1, r3, #0x88888888
-        and     r3, r4, #0x88888888
-        eor     r1, r8, r1
-        eor     r12, r9, r3
-        ldr     r4, [sp, #56]
-        ldr     r3, [sp, #52]
+        and     r3, r3, #0x88888888
+        and     r4, r4, #0x88888888
+        eor     r3, r8, r3
+        eor     r12, r9, r4
+        ldr     r1, [sp, #56]
+        ldr     r4, [sp, #36]
         ldr     r5, [sp, #28]
-        ldr     r6, [sp, #36]
-        eor     r7, r0, r4
-        eors    r1, r1, r7
+        ldr     r6, [sp, #52]
+        eor     r7, r0, r1
+        eors    r3, r3, r7
         eors    r0, r0, r2
         eor     r0, r0, r12
-        eor     r12, r3, r5
-        eor     r4, r12, r4
+        eor     r12, r4, r5
+        eor     r1, r12, r1
         ldr.w   r7, [sp, #40]
         eor     r12, r6, r7
-        eor     r1, r12, r1
-        ldr     r12, [sp, #48]
         eor     r3, r12, r3
-        eors    r0, r0, r3
-        ldr     r3, [sp, #44]
-        eors    r6, r6, r3
+        ldr     r12, [sp, #48]
+        eor     r4, r12, r4
+        eors    r0, r0, r4
+        ldr     r4, [sp, #44]
+        eors    r6, r6, r4
         eors    r2, r2, r6
         /* reduce modulo the field's polynomial (fold) */
-        eor     r0, r0, r3, lsr #30
-        eor     r0, r0, r3, lsr #25
+        eor     r0, r0, r4, lsr #30
+        eor     r0, r0, r4, lsr #25
         /* store out */
         eors.w  r5, r5, r0
         eor     r5, r5, r0, lsl #1
         eor     r5, r5, r0, lsl #2
         eor     r5, r5, r0, lsl #7
-        rev.w   r5, r5
+        rev     r5, r5
         rbit    r5, r5
-        eor     r6, r7, r2
-        eor     r6, r6, r2, lsl #1
-        eor     r6, r6, r2, lsl #2
-        eor     r6, r6, r2, lsl #7
-        eor     r6, r6, r0, lsr #31
-        eor     r6, r6, r0, lsr #30
-        eor     r0, r6, r0, lsr #25
+        eors    r7, r7, r2
+        eor     r7, r7, r2, lsl #1
+        eor     r7, r7, r2, lsl #2
+        eor     r7, r7, r2, lsl #7
+        eor     r7, r7, r0, lsr #31
+        eor     r7, r7, r0, lsr #30
+        eor     r0, r7, r0, lsr #25
         rev     r0, r0
         rbit    r0, r0
         ldr     r6, [sp], #60
         .cfi_def_cfa_offset 36
         str     r5, [r6]
         str.w   r0, [r6, #4]
-        eor     r0, r4, r12
-        eor     r0, r0, r12, lsl #1
-        eor     r0, r0, r12, lsl #2
-        eor     r0, r0, r12, lsl #7
-        eor     r0, r0, r2, lsr #31
-        eor     r0, r0, r2, lsr #30
-        eor     r0, r0, r2, lsr #25
-        rev     r0, r0
-        rbit    r0, r0
-        str     r0, [r6, #8]
-        eors.w  r1, r1, r3
-        eor     r1, r1, r3, lsl #1
-        eor     r1, r1, r3, lsl #2
-        eor     r1, r1, r3, lsl #7
-        eor     r1, r1, r12, lsr #31
-        eor     r1, r1, r12, lsr #30
-        eor     r1, r1, r12, lsr #25
+        eor     r1, r1, r12
+        eor     r1, r1, r12, lsl #1
+        eor     r1, r1, r12, lsl #2
+        eor     r1, r1, r12, lsl #7
+        eor     r1, r1, r2, lsr #31
+        eor     r1, r1, r2, lsr #30
+        eor     r1, r1, r2, lsr #25
         rev     r1, r1
         rbit    r1, r1
-        str     r1, [r6, #12]
+        str     r1, [r6, #8]
+        eors.w  r3, r3, r4
+        eor     r3, r3, r4, lsl #1
+        eor     r3, r3, r4, lsl #2
+        eor     r3, r3, r4, lsl #7
+        eor     r3, r3, r12, lsr #31
+        eor     r3, r3, r12, lsr #30
+        eor     r3, r3, r12, lsr #25
+        rev     r3, r3
+        rbit    r3, r3
+        str     r3, [r6, #12]
         movs    r0, #0
         subs    r1, r0, #0
         mov     r2, r0

@@ -267,10 +267,10 @@ speck64_128_expand:
         /* keys[i] = k */
         str.w   r1, [r0, #96]
         /* x = (rotr(x, alpha) + y) ^ k */
-        add     r2, r1, r3, ror #8
-        eor     r2, r2, #24
+        add     r3, r1, r3, ror #8
+        eor     r3, r3, #24
         /* y = rotl(y, beta) ^ x */
-        eor     r1, r2, r1, ror #29
+        eor     r1, r3, r1, ror #29
         /* keys[i] = k */
         str.w   r1, [r0, #100]
         /* x = (rotr(x, alpha) + y) ^ k */

@@ -68,9 +68,9 @@ sqr128:
         adc     r5, r4, r4
         umaal   r3, r2, r1, r5
         str     r3, [r0, #20]
-        and     r3, r1, r4, asr #31
-        umaal   r2, r3, r1, r1
-        str     r3, [r0, #28]
+        and     r4, r1, r4, asr #31
+        umaal   r2, r4, r1, r1
+        str     r4, [r0, #28]
         str     r2, [r0, #24]
         movs    r1, #0
         subs    r2, r1, #0

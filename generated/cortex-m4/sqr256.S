@@ -111,24 +111,24 @@ sqr256:
         umaal   r5, r2, r12, lr
         str.w   r5, [r0, #36]
         umaal   r2, r3, r12, r12
-        and     r5, r12, r6, asr #31
-        umaal   r2, r5, r1, lr
+        and     r6, r12, r6, asr #31
+        umaal   r2, r6, r1, lr
         str.w   r2, [r0, #40]
         adcs    r2, r12, r12
-        umaal   r5, r3, r1, r2
-        and     r6, r1, r12, asr #31
-        umaal   r3, r6, r1, r1
-        umaal   r5, r4, r7, lr
-        str     r5, [r0, #44]
+        umaal   r6, r3, r1, r2
+        and     r5, r1, r12, asr #31
+        umaal   r3, r5, r1, r1
+        umaal   r6, r4, r7, lr
+        str     r6, [r0, #44]
         umaal   r4, r3, r7, r2
         str     r4, [r0, #48]
         adc     r2, r1, r1
-        umaal   r3, r6, r7, r2
+        umaal   r3, r5, r7, r2
         str     r3, [r0, #52]
         and     r1, r7, r1, asr #31
-        umaal   r6, r1, r7, r7
+        umaal   r5, r1, r7, r7
         str     r1, [r0, #60]
-        str     r6, [r0, #56]
+        str     r5, [r0, #56]
         movs    r1, #0
         subs    r2, r1, #0
         mov     r3, r1

@@ -84,7 +84,7 @@
 #endif
         .cfi_sections .debug_frame
 
-/* x25519: 445775 cycles, 80 bytes of flash, 532 bytes of stack */
+/* x25519: 445559 cycles, 80 bytes of flash, 532 bytes of stack */
 /* codegen: export x25519 declassifies */
 /* codegen: argument secret out size=32 */
 /* codegen: argument scalar in size=32 */
@@ -112,7 +112,7 @@ x25519:
         /* secret = ladder(F, A, scalar, point) */
         str     r0, [sp, #-4]!
         .cfi_def_cfa_offset 40
-        bl      ladder_d6fd6e47
+        bl      ladder_9c774078
         /* for i in 0..len(bytes) { any |= bytes[i] } */
         movs    r0, #0
         ldr     r1, [sp]
@@ -164,21 +164,19 @@ x25519:
         .cfi_endproc
         .size   x25519, . - x25519
 
-/* ladder_d6fd6e47: 445365 cycles, 46 bytes of flash, 492 bytes of stack */
-        .section .text.ladder_d6fd6e47,"ax",%progbits
+/* ladder_9c774078: 445149 cycles, 44 bytes of flash, 492 bytes of stack */
+        .section .text.ladder_9c774078,"ax",%progbits
         .balign 4
-        .type   ladder_d6fd6e47, %function
-ladder_d6fd6e47:
+        .type   ladder_9c774078, %function
+ladder_9c774078:
         .cfi_startproc
         push    {lr}
         .cfi_def_cfa_offset 4
         .cfi_offset 14, -4
-        sub     sp, sp, #0x84
-        .cfi_def_cfa_offset 136
         /* climb(F, A, p, scalar, point) */
-        add     r3, sp, #0x44
-        str     r0, [sp]
-        mov     r0, r3
+        str     r0, [sp, #-132]!
+        .cfi_def_cfa_offset 136
+        add     r0, sp, #0x44
         bl      climb_02958c6a
         /* return to_bytes((p[0] + p[1]) / (p[0] - p[1])) */
         add     r0, sp, #36
@@ -188,19 +186,19 @@ ladder_d6fd6e47:
         /* fn in_prime_field(const F, x: F) -> F { return divsteps.invert(F, x) } */
         add     r0, sp, #4
         add     r1, sp, #36
-        bl      invert_4e9d30e8
+        bl      invert_75fc4e8c
         /* return to_bytes((p[0] + p[1]) / (p[0] - p[1])) */
+        ldr     r0, [sp]
         add     r1, sp, #0x44
         add     r2, sp, #4
-        ldr     r0, [sp]
         bl      ladder_formula_332d066c
         add     sp, sp, #0x84
         .cfi_def_cfa_offset 4
         pop     {pc}
         .cfi_endproc
-        .size   ladder_d6fd6e47, . - ladder_d6fd6e47
+        .size   ladder_9c774078, . - ladder_9c774078
 
-/* climb_02958c6a: 418454 cycles, 184 bytes of flash, 296 bytes of stack */
+/* climb_02958c6a: 419213 cycles, 176 bytes of flash, 296 bytes of stack */
         .section .text.climb_02958c6a,"ax",%progbits
         .balign 4
         .type   climb_02958c6a, %function
@@ -224,17 +222,15 @@ climb_02958c6a:
         and     r2, r2, #0x7f
         strb    r2, [sp, #83]
         /* let u = from_bytes(F, bytes) */
-        add     r3, sp, #20
-        add     r4, sp, #0x74
-        add     r2, sp, #52
         str     r0, [sp]
         str     r1, [sp, #4]
-        mov     r0, r3
-        mov     r1, r4
+        add     r0, sp, #20
+        add     r1, sp, #0x74
+        add     r2, sp, #52
         bl      climb_formula_d91a9180
         /* twice(F, A, double, sum) */
-        add     r1, sp, #0x74
         ldr     r0, [sp]
+        add     r1, sp, #0x74
         bl      twice_4e279e6d
         /* for i in 3..n - 1 reversed */
         movs    r0, #1
@@ -251,26 +247,25 @@ climb_02958c6a:
         /* let chosen = select(u1(bit ^ last_bit) == 1, sum, double) */
         eors    r0, r0, r3
         and     r4, r0, #1
-        add     r0, sp, #52
-        add     r6, sp, #0x74
-        mov     r7, r1
-        mov     r8, r2
-        mov     r9, r3
-        mov     r1, r6
+        mov     r6, r1
+        mov     r7, r2
+        mov     r8, r3
         mov     r3, r4
         ldr     r2, [sp]
+        add     r0, sp, #52
+        add     r1, sp, #0x74
         bl      select64_974c929c
         /* add(F, sum, double, u) */
+        str     r6, [sp, #8]
+        str     r7, [sp, #12]
+        str     r8, [sp, #16]
+        ldr     r1, [sp]
         add     r0, sp, #0x74
         add     r2, sp, #20
-        str     r7, [sp, #8]
-        str     r8, [sp, #12]
-        str     r9, [sp, #16]
-        ldr     r1, [sp]
         bl      add_dfceda94
         /* twice(F, A, double, chosen) */
-        add     r1, sp, #52
         ldr     r0, [sp]
+        add     r1, sp, #52
         bl      twice_4e279e6d
         /* for i in 3..n - 1 reversed */
         ldr     r1, [sp, #8]
@@ -281,17 +276,17 @@ climb_02958c6a:
         bne     .Lclimb_02958c6a_2
         /* double = select(u1(last_bit) == 1, sum, double) */
         and     r3, r0, #1
-        add     r1, sp, #0x74
         ldr     r0, [sp]
         mov     r2, r0
+        add     r1, sp, #0x74
         bl      select64_974c929c
         /* for i in 0..3 { twice(F, A, double, double) } */
         movs    r1, #3
 .Lclimb_02958c6a_3:
-        str     r1, [sp, #4]
+        str     r1, [sp, #8]
         mov     r1, r0
         bl      twice_4e279e6d
-        ldr     r1, [sp, #4]
+        ldr     r1, [sp, #8]
         ldr     r0, [sp]
         subs    r1, r1, #1
         bne     .Lclimb_02958c6a_3
@@ -301,7 +296,15 @@ climb_02958c6a:
         .cfi_endproc
         .size   climb_02958c6a, . - climb_02958c6a
 
-/* F25519_sub_44ee62f7: 62 cycles, 166 bytes of flash, 4 bytes of stack */
+/* F25519_sub_44ee62f7: 62 cycles, 164 bytes of flash, 4 bytes of stack */
+/* codegen: private F25519_sub_44ee62f7 */
+/* codegen: argument p0 out size=32 align=4 register=0 */
+/* codegen: argument p1 in size=32 align=4 register=1 */
+/* codegen: argument p2 in size=32 align=4 register=2 */
+/* codegen: t0 = p1[0:32] <= 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff */
+/* codegen: t1 = p2[0:32] <= 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff */
+/* codegen: t2 = t0 - t1 */
+/* codegen: ensures p0[0:32] <= 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff is t2 mod 0x7fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffed */
         .section .text.F25519_sub_44ee62f7,"ax",%progbits
         .balign 4
         .type   F25519_sub_44ee62f7, %function
@@ -335,44 +338,44 @@ F25519_sub_44ee62f7:
         movs    r4, #19
         muls    r3, r4, r3
         subs    r3, r3, #0x4c
-        adds    r4, r5, r3
-        adcs    r5, r6, r3, asr #31
-        adcs    r6, r7, r3, asr #31
-        adcs    r7, r12, r3, asr #31
-        adcs    r12, lr, r3, asr #31
-        adcs    lr, r8, r3, asr #31
+        adds    r5, r5, r3
+        adcs    r6, r6, r3, asr #31
+        adcs    r7, r7, r3, asr #31
+        adcs    r4, r12, r3, asr #31
+        adcs    lr, lr, r3, asr #31
+        adcs    r8, r8, r3, asr #31
         adcs    r1, r1, r3, asr #31
         adc     r3, r11, r3, asr #31
-        subs    r4, r4, r9
-        str     r4, [r0]
-        sbcs    r4, r5, r10
-        str     r4, [r0, #4]
-        ldr     r4, [r2, #8]
-        ldr     r5, [r2, #12]
-        ldr     r8, [r2, #16]
+        subs    r5, r5, r9
+        str     r5, [r0]
+        sbcs    r6, r6, r10
+        str     r6, [r0, #4]
+        ldr     r5, [r2, #8]
+        ldr     r6, [r2, #12]
+        ldr     r12, [r2, #16]
         ldr     r9, [r2, #20]
         ldr     r2, [r2, #24]
-        sbcs    r4, r6, r4
-        str     r4, [r0, #8]
-        sbcs    r4, r7, r5
+        sbcs    r5, r7, r5
+        str     r5, [r0, #8]
+        sbcs    r4, r4, r6
         str     r4, [r0, #12]
-        sbcs    r4, r12, r8
+        sbcs    r4, lr, r12
         str     r4, [r0, #16]
-        sbcs    r4, lr, r9
+        sbcs    r4, r8, r9
         str     r4, [r0, #20]
         sbcs    r1, r1, r2
         str     r1, [r0, #24]
-        sbc     r1, r3, #0
-        str     r1, [r0, #28]
+        sbc     r3, r3, #0
+        str     r3, [r0, #28]
         pop     {pc}
         .cfi_endproc
         .size   F25519_sub_44ee62f7, . - F25519_sub_44ee62f7
 
-/* invert_4e9d30e8: 26530 cycles, 308 bytes of flash, 356 bytes of stack */
-        .section .text.invert_4e9d30e8,"ax",%progbits
+/* invert_75fc4e8c: 25559 cycles, 296 bytes of flash, 356 bytes of stack */
+        .section .text.invert_75fc4e8c,"ax",%progbits
         .balign 4
-        .type   invert_4e9d30e8, %function
-invert_4e9d30e8:
+        .type   invert_75fc4e8c, %function
+invert_75fc4e8c:
         .cfi_startproc
         push    {lr}
         .cfi_def_cfa_offset 4
@@ -380,10 +383,9 @@ invert_4e9d30e8:
         sub     sp, sp, #0x104
         .cfi_def_cfa_offset 264
         /* var first = zero(Side(Long)) */
-        add     r2, sp, #0xb4
         mov     r3, r1
         mov     r4, r0
-        mov     r0, r2
+        add     r0, sp, #0xb4
         bl      zero80_215cb0e4
         /* var second = zero(Side(Long)) */
         add     r0, sp, #0x64
@@ -399,34 +401,33 @@ invert_4e9d30e8:
         str     r1, [sp, #200]
         str     r1, [sp, #204]
         mvn     r2, #0x80000000
-        str.w   r2, [sp, #208]
+        str     r2, [sp, #208]
         mov     r12, #0
         str     r12, [sp, #212]
         str     r12, [sp, #216]
         /* var bytes = zero([u8; count * stride]) */
         add     lr, sp, #8
         movs.w  r5, #5
-.Linvert_4e9d30e8_1:
+.Linvert_75fc4e8c_1:
         str     r12, [lr]
         str     r12, [lr, #4]
         add     lr, lr, #8
         subs    r5, r5, #1
-        bne     .Linvert_4e9d30e8_1
+        bne     .Linvert_75fc4e8c_1
         /* bytes[..byte_length(F)] = to_bytes(x) */
-        add     r5, sp, #8
         mov     r10, r4
-        mov     r0, r5
         mov     r1, r3
+        add     r0, sp, #8
         bl      F25519_to_bytes_d8612d95
         /* for i in 0..count { limbs[i] = from_le(Limb, bytes[stride * i..stride... */
         add     r0, sp, #8
         add     r1, sp, #0x64
-        movs.w  r2, #10
-.Linvert_4e9d30e8_2:
+        movs    r2, #10
+.Linvert_75fc4e8c_2:
         ldr     r3, [r0], #4
         str     r3, [r1], #4
         subs    r2, r2, #1
-        bne     .Linvert_4e9d30e8_2
+        bne     .Linvert_75fc4e8c_2
         /* second.cofactor[0] = HALF */
         mov     r0, #0x40000000
         str     r0, [sp, #140]
@@ -439,24 +440,23 @@ invert_4e9d30e8:
         /* for i in 0..count / 2 */
         str     r10, [sp]
         movs    r2, #10
-.Linvert_4e9d30e8_3:
+.Linvert_75fc4e8c_3:
         /* advance(limbs, p, spare, first, second, state) */
+        str     r2, [sp, #4]
         add     r0, sp, #20
         add     r1, sp, #0xb4
-        add     r4, sp, #0x64
+        add     r2, sp, #0x64
         add     r3, sp, #8
-        str     r2, [sp, #4]
-        mov     r2, r4
-        bl      advance_9c1f5791
+        bl      advance_6d97008e
         /* advance(limbs, p, first, spare, second, state) */
         add     r0, sp, #0xb4
         add     r1, sp, #20
         add     r2, sp, #0x64
         add     r3, sp, #8
-        bl      advance_9c1f5791
+        bl      advance_6d97008e
         ldr     r0, [sp, #4]
         subs    r2, r0, #1
-        bne     .Linvert_4e9d30e8_3
+        bne     .Linvert_75fc4e8c_3
         /* second.cofactor = P */
         mvn     r0, #18
         str     r0, [sp, #140]
@@ -482,48 +482,47 @@ invert_4e9d30e8:
         /* combine(limbs, p, second.cofactor, row, first.cofactor, second.cofactor) */
         add     r1, sp, #0x8c
         add     r2, sp, #16
-        movs.w  r3, #10
-.Linvert_4e9d30e8_4:
+        movs    r3, #10
+.Linvert_75fc4e8c_4:
         ldr     r4, [r1], #4
         str     r4, [r2], #4
         subs    r3, r3, #1
-        bne     .Linvert_4e9d30e8_4
-        add     r4, sp, #0x8c
+        bne     .Linvert_75fc4e8c_4
+        add     r0, sp, #0x8c
         add     r1, sp, #8
         add     r2, sp, #0xdc
         add     r3, sp, #16
-        mov     r0, r4
         bl      combine_by_limbs_687ecd6f
-        /* var bytes = zero([u8; max(2 * size, count * stride)]) */
+        /* var bytes = zero([u8; max(size + 1, count * stride)]) */
         add     r0, sp, #8
-        movs    r1, #8
+        movs    r1, #5
         movs    r2, #0
-.Linvert_4e9d30e8_5:
+.Linvert_75fc4e8c_5:
         str     r2, [r0]
         str     r2, [r0, #4]
         adds    r0, r0, #8
         subs    r1, r1, #1
-        bne     .Linvert_4e9d30e8_5
+        bne     .Linvert_75fc4e8c_5
         /* for i in 0..count { bytes[stride * i..stride * i + stride] = to_le(li... */
         add     r0, sp, #0x8c
         add     r1, sp, #8
-        movs    r2, #10
-.Linvert_4e9d30e8_6:
+        movs.w  r2, #10
+.Linvert_75fc4e8c_6:
         ldr     r3, [r0], #4
         str     r3, [r1], #4
         subs    r2, r2, #1
-        bne     .Linvert_4e9d30e8_6
-        /* if most < 256**size { return from_bytes(F, bytes[..size]) } */
-        add     r1, sp, #8
+        bne     .Linvert_75fc4e8c_6
+        /* let low = from_bytes(F, bytes[..size]) */
         ldr     r0, [sp]
+        add     r1, sp, #8
         bl      F25519_from_bytes_86e6b4f3
         add     sp, sp, #0x104
         .cfi_def_cfa_offset 4
         pop     {pc}
         .cfi_endproc
-        .size   invert_4e9d30e8, . - invert_4e9d30e8
+        .size   invert_75fc4e8c, . - invert_75fc4e8c
 
-/* ladder_formula_332d066c: 289 cycles, 44 bytes of flash, 88 bytes of stack */
+/* ladder_formula_332d066c: 287 cycles, 42 bytes of flash, 88 bytes of stack */
 /* codegen: private ladder_formula_332d066c */
 /* codegen: argument p0 out size=32 register=0 */
 /* codegen: argument p1 in size=64 align=4 register=1 */
@@ -542,24 +541,22 @@ ladder_formula_332d066c:
         push    {lr}
         .cfi_def_cfa_offset 4
         .cfi_offset 14, -4
-        sub     sp, sp, #40
-        .cfi_def_cfa_offset 44
         /* p + p+32 */
-        add     r3, sp, #8
-        add     r12, r1, #32
-        str     r2, [sp]
+        add     r3, r1, #32
+        str     r2, [sp, #-40]!
+        .cfi_def_cfa_offset 44
         str     r0, [sp, #4]
-        mov     r0, r3
-        mov     r2, r12
+        mov     r2, r3
+        add     r0, sp, #8
         bl      F25519_add_4f8177e1
         /* (p + p+32) * tinverse4 */
+        ldr     r2, [sp]
         add     r0, sp, #8
         add     r1, sp, #8
-        ldr     r2, [sp]
         bl      F25519_mul_4481434d
         /* result = to_bytes((p + p+32) * tinverse4) */
-        add     r1, sp, #8
         ldr     r0, [sp, #4]
+        add     r1, sp, #8
         bl      F25519_to_bytes_d8612d95
         add     sp, sp, #40
         .cfi_def_cfa_offset 4
@@ -567,7 +564,7 @@ ladder_formula_332d066c:
         .cfi_endproc
         .size   ladder_formula_332d066c, . - ladder_formula_332d066c
 
-/* climb_formula_d91a9180: 161 cycles, 56 bytes of flash, 12 bytes of stack */
+/* climb_formula_d91a9180: 161 cycles, 56 bytes of flash, 16 bytes of stack */
 /* codegen: private climb_formula_d91a9180 */
 /* codegen: argument p0 out size=32 align=4 register=0 */
 /* codegen: argument p1 out size=64 align=4 register=1 */
@@ -587,15 +584,15 @@ climb_formula_d91a9180:
         push    {lr}
         .cfi_def_cfa_offset 4
         .cfi_offset 14, -4
-        sub     sp, sp, #4
-        .cfi_def_cfa_offset 8
+        sub     sp, sp, #8
+        .cfi_def_cfa_offset 12
         /* u = from_bytes(bytes) */
         mov     r8, r1
         mov     r1, r2
         bl      F25519_from_bytes_86e6b4f3
         /* sum = u + 1 */
         str     r8, [sp]
-        str     r0, [sp]
+        str     r0, [sp, #4]
         mov     r1, r0
         mov.w   r0, r8
         movw    r2, #:lower16:constant_3bd1d8b9
@@ -603,17 +600,17 @@ climb_formula_d91a9180:
         bl      F25519_add_4f8177e1
         /* sum+32 = u - 1 */
         adds    r0, r0, #32
-        ldr     r1, [sp]
+        ldr     r1, [sp, #4]
         movw    r2, #:lower16:constant_3bd1d8b9
         movt    r2, #:upper16:constant_3bd1d8b9
         bl      F25519_sub_44ee62f7
-        add     sp, sp, #4
+        add     sp, sp, #8
         .cfi_def_cfa_offset 4
         pop     {pc}
         .cfi_endproc
         .size   climb_formula_d91a9180, . - climb_formula_d91a9180
 
-/* twice_4e279e6d: 664 cycles, 2126 bytes of flash, 112 bytes of stack */
+/* twice_4e279e6d: 666 cycles, 2112 bytes of flash, 112 bytes of stack */
 /* codegen: private twice_4e279e6d */
 /* codegen: argument p0 out size=64 align=4 register=0 */
 /* codegen: argument p1 in size=64 align=4 register=1 */
@@ -639,9 +636,10 @@ twice_4e279e6d:
         push    {lr}
         .cfi_def_cfa_offset 4
         .cfi_offset 14, -4
-        str     r0, [sp, #-108]!
+        sub     sp, sp, #0x6c
         .cfi_def_cfa_offset 112
         str     r1, [sp, #4]
+        str     r0, [sp]
         ldm.w   r1, {r0, r2, r3, r4, r5, r6, r7, r8}
         /* aa = p * p */
         umull   r12, lr, r0, r0
@@ -689,52 +687,52 @@ twice_4e279e6d:
         umaal   r11, lr, r7, r2
         umaal   r11, r0, r8, r3
         umaal   r0, lr, r8, r2
-        and     r2, r5, r4, asr #31
-        umaal   r10, r2, r5, r5
-        adcs    r3, r5, r5
-        umaal   r2, r11, r6, r3
+        and     r4, r5, r4, asr #31
+        umaal   r10, r4, r5, r5
+        adcs    r2, r5, r5
+        umaal   r4, r11, r6, r2
         umaal   r11, r0, r6, r6
-        and     r4, r6, r5, asr #31
-        umaal   r11, r4, r7, r3
-        adcs    r5, r6, r6
-        umaal   r4, r0, r7, r5
-        umaal   r4, lr, r8, r3
-        umaal   lr, r0, r8, r5
-        and     r3, r7, r6, asr #31
-        umaal   lr, r3, r7, r7
-        adc     r5, r7, r7
-        umaal   r3, r0, r8, r5
-        and     r5, r8, r7, asr #31
-        umaal   r0, r5, r8, r8
+        and     r5, r6, r5, asr #31
+        umaal   r11, r5, r7, r2
+        adcs    r3, r6, r6
+        umaal   r5, r0, r7, r3
+        umaal   r5, lr, r8, r2
+        umaal   lr, r0, r8, r3
+        and     r6, r7, r6, asr #31
+        umaal   lr, r6, r7, r7
+        adc     r2, r7, r7
+        umaal   r6, r0, r8, r2
+        and     r7, r8, r7, asr #31
+        umaal   r0, r7, r8, r8
         mov     r8, #38
-        movs    r6, #0
-        umaal   r1, r6, r8, r5
-        lsrs    r5, r1, #31
-        orr     r5, r5, r6, lsl #1
-        movs    r6, #19
-        muls    r5, r6, r5
-        ldr     r6, [sp, #8]
+        movs    r2, #0
+        umaal   r1, r2, r8, r7
+        lsrs    r3, r1, #31
+        orr     r2, r3, r2, lsl #1
+        movs    r3, #19
+        muls    r2, r3, r2
+        ldr     r3, [sp, #8]
         ldr     r7, [sp, #12]
-        umaal   r5, r6, r10, r8
-        str     r5, [sp, #8]
-        umaal   r6, r7, r2, r8
-        str     r6, [sp, #12]
+        umaal   r2, r3, r10, r8
+        str     r2, [sp, #8]
+        umaal   r3, r7, r4, r8
+        str     r3, [sp, #12]
         ldr     r10, [sp, #16]
-        ldr     r5, [sp, #20]
-        ldr     r6, [sp, #24]
+        ldr     r3, [sp, #20]
+        ldr     r4, [sp, #24]
         ldr     r2, [sp, #4]
         umaal   r7, r10, r11, r8
         str     r7, [sp, #4]
-        umaal   r10, r5, r4, r8
+        umaal   r10, r3, r5, r8
         str     r10, [sp, #16]
-        umaal   r5, r9, lr, r8
-        str.w   r5, [sp, #20]
-        umaal   r9, r12, r3, r8
+        umaal   r3, r9, lr, r8
+        str.w   r3, [sp, #20]
+        umaal   r9, r12, r6, r8
         str     r9, [sp, #24]
-        umaal   r12, r6, r0, r8
+        umaal   r12, r4, r0, r8
         str     r12, [sp, #28]
         ubfx    r0, r1, #0, #31
-        add     r0, r0, r6
+        add     r0, r0, r4
         str     r0, [sp, #32]
         ldr     r0, [r2, #32]
         ldr     r1, [r2, #36]
@@ -851,26 +849,27 @@ twice_4e279e6d:
         orr     r0, r0, r1, lsl #1
         adds    r0, r0, #2
         mul     r0, r8, r0
-        subs.w  r0, r0, #38
-        adds    r8, r3, r0
-        adcs    r3, r4, r0, asr #31
-        adcs    r4, r5, r0, asr #31
-        adcs    r5, r7, r0, asr #31
-        adcs    r7, lr, r0, asr #31
-        ldrd    r1, lr, [sp, #24]
-        adcs    r1, r1, r0, asr #31
+        subs    r0, r0, #38
+        adds    r3, r3, r0
+        adcs    r8, r4, r0, asr #31
+        adcs    r5, r5, r0, asr #31
+        adcs    r7, r7, r0, asr #31
         adcs    lr, lr, r0, asr #31
+        ldr     r1, [sp, #24]
+        ldr     r4, [sp, #28]
+        adcs    r1, r1, r0, asr #31
+        adcs    r4, r4, r0, asr #31
         adc     r0, r11, r0, asr #31
-        subs    r8, r8, r6
-        str     r8, [sp, #48]
-        sbcs    r8, r3, r12
+        subs    r3, r3, r6
+        str     r3, [sp, #48]
+        sbcs    r8, r8, r12
         str     r8, [sp, #52]
-        sbcs    r8, r4, r2
-        str     r8, [sp, #56]
-        sbcs    r8, r5, r10
-        str     r8, [sp, #60]
-        sbcs    r8, r7, r9
-        str     r8, [sp, #64]
+        sbcs    r5, r5, r2
+        str     r5, [sp, #56]
+        sbcs    r7, r7, r10
+        str.w   r7, [sp, #60]
+        sbcs    lr, lr, r9
+        str     lr, [sp, #64]
         ldr     r11, [sp, #36]
         ldr     r3, [sp, #40]
         ldr     r8, [sp, #8]
@@ -878,8 +877,8 @@ twice_4e279e6d:
         ldr     r7, [sp, #4]
         sbcs    r1, r1, r11
         str     r1, [sp, #68]
-        sbcs    r1, lr, r3
-        str     r1, [sp, #72]
+        sbcs    r3, r4, r3
+        str     r3, [sp, #72]
         sbc     r0, r0, #0
         str     r0, [sp, #76]
         /* x = aa * bb */
@@ -1160,8 +1159,8 @@ twice_4e279e6d:
         ldr     lr, [sp, #8]
         ldr     r9, [sp, #32]
         umaal   r11, r6, r2, r3
-        ubfx    r2, r5, #0, #31
-        add.w   r6, r2, r6
+        ubfx    r3, r5, #0, #31
+        add.w   r6, r3, r6
         /* r = x + z */
         adds    r2, lr, r6
         mov     r3, #0
@@ -1201,11 +1200,11 @@ twice_4e279e6d:
         add     r2, r2, r0
         str     r2, [r5, #28]
         /* r+32 = x - z */
-        subs    r2, lr, #3
-        mov     r3, #0xffffffff
-        adc     r3, r3, #0
-        subs    r0, r2, r6
-        sbc     r2, r3, #0
+        subs    lr, lr, #3
+        mov     r2, #0xffffffff
+        adc     r2, r2, #0
+        subs    r0, lr, r6
+        sbc     r2, r2, #0
         ubfx    r3, r0, #0, #31
         adds    r3, r3, #3
         lsrs    r0, r0, #31
@@ -1218,7 +1217,7 @@ twice_4e279e6d:
         ldr     r4, [sp, #80]
         ldr     r6, [sp, #36]
         ldr     lr, [sp, #40]
-        adds.w  r2, r2, r0
+        adds    r2, r2, r0
         adcs    r4, r4, r0, asr #31
         adcs    r6, r6, r0, asr #31
         adcs    lr, lr, r0, asr #31
@@ -1229,18 +1228,18 @@ twice_4e279e6d:
         ldr     r3, [sp, #24]
         subs    r2, r2, r3
         str     r2, [r5, #32]
-        sbcs    r2, r4, r7
-        str     r2, [r5, #36]
-        sbcs    r2, r6, r8
-        str     r2, [r5, #40]
+        sbcs    r4, r4, r7
+        str     r4, [r5, #36]
+        sbcs    r6, r6, r8
+        str     r6, [r5, #40]
         sbcs    r2, lr, r10
         str     r2, [r5, #44]
         ldr     r2, [sp, #12]
         ldr     r3, [sp, #16]
         sbcs    r1, r1, r2
         str     r1, [r5, #48]
-        sbcs    r1, r9, r3
-        str     r1, [r5, #52]
+        sbcs    r3, r9, r3
+        str     r3, [r5, #52]
         sbcs    r1, r12, r11
         str     r1, [r5, #56]
         sbc     r0, r0, #0
@@ -1359,7 +1358,7 @@ select64_974c929c:
         .cfi_endproc
         .size   select64_974c929c, . - select64_974c929c
 
-/* add_dfceda94: 832 cycles, 2720 bytes of flash, 100 bytes of stack */
+/* add_dfceda94: 834 cycles, 2720 bytes of flash, 100 bytes of stack */
 /* codegen: private add_dfceda94 */
 /* codegen: argument p0 inout size=64 align=4 register=0 */
 /* codegen: argument p1 in size=64 align=4 register=1 */
@@ -1388,10 +1387,11 @@ add_dfceda94:
         push    {lr}
         .cfi_def_cfa_offset 4
         .cfi_offset 14, -4
-        str     r0, [sp, #-96]!
+        sub     sp, sp, #0x60
         .cfi_def_cfa_offset 100
         str     r2, [sp, #8]
         str     r1, [sp, #4]
+        str     r0, [sp]
         ldr     r2, [r0, #32]
         ldr     r3, [r1]
         ldr     r4, [r1, #4]
@@ -1536,581 +1536,582 @@ add_dfceda94:
         umull   r0, r3, r7, r8
         str     r0, [sp, #44]
         umull   r0, r4, r7, r9
-        ldr     r10, [r2, #40]
-        ldr     r1, [r2, #44]
+        ldr     r5, [r2, #40]
+        ldr.w   r1, [r2, #44]
         ldr     r6, [lr, #4]
         ldr     r12, [lr, #8]
-        umull   r2, r5, r7, r10
+        umull   r2, r10, r7, r5
         umull   r7, r11, r7, r1
         umaal   r0, r3, r6, r8
         str.w   r0, [sp, #48]
         umaal   r3, r2, r6, r9
-        umaal   r2, r7, r6, r10
+        umaal   r2, r7, r6, r5
         umaal   r7, r11, r6, r1
         umaal   r3, r4, r12, r8
         str.w   r3, [sp, #52]
         umaal   r4, r2, r12, r9
-        umaal   r2, r7, r12, r10
+        umaal   r2, r7, r12, r5
         umaal   r7, r11, r12, r1
         ldr     r0, [lr, #12]
         ldr     r3, [lr, #16]
         ldr     r6, [lr, #20]
         ldr     r12, [lr, #24]
-        umaal   r4, r5, r0, r8
+        umaal   r4, r10, r0, r8
         str.w   r4, [sp, #56]
-        umaal   r5, r2, r0, r9
-        umaal   r2, r7, r0, r10
+        umaal   r10, r2, r0, r9
+        umaal   r2, r7, r0, r5
         umaal   r7, r11, r0, r1
         umull   r0, r4, r3, r8
         umaal   r4, r2, r3, r9
         str.w   r4, [sp, #60]
-        umaal   r2, r7, r3, r10
+        umaal   r2, r7, r3, r5
         umaal   r7, r11, r3, r1
         umull   r3, r4, r6, r8
         umaal   r4, r2, r6, r9
         str.w   r4, [sp, #64]
-        umaal   r2, r7, r6, r10
+        umaal   r2, r7, r6, r5
         umaal   r7, r11, r6, r1
         umull   r4, r6, r12, r8
         umaal   r6, r2, r12, r9
         str.w   r6, [sp, #68]
-        umaal   r2, r7, r12, r10
+        umaal   r2, r7, r12, r5
         umaal   r7, r11, r12, r1
         ldr     r6, [lr, #28]
-        umull   r12, r8, r6, r8
-        umaal   r8, r2, r6, r9
-        umaal   r2, r7, r6, r10
+        umull   r8, r12, r6, r8
+        umaal   r12, r2, r6, r9
+        umaal   r2, r7, r6, r5
         umaal   r7, r11, r6, r1
         str     r11, [sp, #72]
         ldr     r9, [sp, #4]
-        ldr     r10, [lr]
+        ldr     r5, [lr]
         ldr     r6, [r9, #48]
         ldr     r1, [r9, #52]
         ldr     r11, [r9, #56]
         ldr     r9, [r9, #60]
-        umaal   r0, r5, r10, r6
+        umaal   r0, r10, r5, r6
         str.w   r0, [sp, #4]
-        umaal   r5, r3, r10, r1
-        umaal   r3, r4, r10, r11
-        umaal   r4, r12, r10, r9
-        ldr     r0, [sp, #60]
-        ldr     r10, [lr, #4]
-        umaal   r5, r0, r10, r6
-        str     r5, [sp, #60]
-        umaal   r0, r3, r10, r1
-        umaal   r3, r4, r10, r11
-        umaal   r4, r12, r10, r9
-        ldr     r5, [sp, #64]
-        ldr     r10, [lr, #8]
-        umaal   r0, r5, r10, r6
-        str     r0, [sp, #64]
-        umaal   r5, r3, r10, r1
-        umaal   r3, r4, r10, r11
-        umaal   r4, r12, r10, r9
+        umaal   r10, r3, r5, r1
+        umaal   r3, r4, r5, r11
+        umaal   r4, r8, r5, r9
+        ldr.w   r0, [sp, #60]
+        ldr     r5, [lr, #4]
+        umaal   r10, r0, r5, r6
+        str     r10, [sp, #60]
+        umaal   r0, r3, r5, r1
+        umaal   r3, r4, r5, r11
+        umaal   r4, r8, r5, r9
+        ldr     r10, [sp, #64]
+        ldr     r5, [lr, #8]
+        umaal   r0, r10, r5, r6
+        str.w   r0, [sp, #64]
+        umaal   r10, r3, r5, r1
+        umaal   r3, r4, r5, r11
+        umaal   r4, r8, r5, r9
         ldr.w   r0, [sp, #68]
-        ldr     r10, [lr, #12]
-        umaal   r5, r0, r10, r6
-        umaal   r0, r3, r10, r1
-        umaal   r3, r4, r10, r11
-        umaal   r4, r12, r10, r9
-        ldr     r10, [lr, #16]
-        umaal   r0, r8, r10, r6
-        umaal   r8, r3, r10, r1
-        umaal   r3, r4, r10, r11
-        umaal   r4, r12, r10, r9
-        ldr     r10, [lr, #20]
-        umaal   r8, r2, r10, r6
-        umaal   r2, r3, r10, r1
-        umaal   r3, r4, r10, r11
-        umaal   r4, r12, r10, r9
-        ldr     r10, [lr, #24]
-        umaal   r2, r7, r10, r6
-        umaal   r7, r3, r10, r1
-        umaal   r3, r4, r10, r11
-        umaal   r4, r12, r10, r9
-        ldr     r10, [sp, #72]
+        ldr     r5, [lr, #12]
+        umaal   r10, r0, r5, r6
+        umaal   r0, r3, r5, r1
+        umaal   r3, r4, r5, r11
+        umaal   r4, r8, r5, r9
+        ldr     r5, [lr, #16]
+        umaal   r0, r12, r5, r6
+        umaal   r12, r3, r5, r1
+        umaal   r3, r4, r5, r11
+        umaal   r4, r8, r5, r9
+        ldr     r5, [lr, #20]
+        umaal   r12, r2, r5, r6
+        umaal   r2, r3, r5, r1
+        umaal   r3, r4, r5, r11
+        umaal   r4, r8, r5, r9
+        ldr     r5, [lr, #24]
+        umaal   r2, r7, r5, r6
+        umaal   r7, r3, r5, r1
+        umaal   r3, r4, r5, r11
+        umaal   r4, r8, r5, r9
+        ldr.w   r5, [sp, #72]
         ldr     lr, [lr, #28]
-        umaal   r7, r10, lr, r6
-        umaal   r10, r3, lr, r1
+        umaal   r7, r5, lr, r6
+        umaal   r5, r3, lr, r1
         umaal   r3, r4, lr, r11
-        umaal   r4, r12, lr, r9
+        umaal   r4, r8, lr, r9
         mov     lr, #38
         movs.w  r1, #0
-        umaal   r5, r1, lr, r12
-        lsr     r12, r5, #31
-        orr     r1, r12, r1, lsl #1
-        mov     r12, #19
-        mul     r1, r12, r1
+        umaal   r10, r1, lr, r8
+        lsr     r8, r10, #31
+        orr     r1, r8, r1, lsl #1
+        mov     r8, #19
+        mul     r1, r8, r1
         ldr.w   r6, [sp, #44]
         ldr     r9, [sp, #48]
         ldr     r11, [sp, #52]
         umaal   r1, r6, r0, lr
-        umaal   r6, r9, r8, lr
+        umaal   r6, r9, r12, lr
         umaal   r9, r11, r2, lr
         ldr     r0, [sp, #56]
-        ldr     r2, [sp, #4]
-        ldr     r8, [sp, #60]
+        ldr     r12, [sp, #4]
+        ldr     r2, [sp, #60]
         umaal   r11, r0, r7, lr
-        umaal   r0, r2, r10, lr
-        umaal   r2, r8, r3, lr
-        str     r2, [sp, #4]
+        umaal   r0, r12, r5, lr
+        umaal   r12, r2, r3, lr
+        str     r12, [sp, #4]
         ldr     r7, [sp, #64]
-        ldr.w   r3, [sp, #40]
-        ldr     r10, [sp, #12]
-        umaal   r8, r7, r4, lr
-        str     r8, [sp, #40]
-        ubfx    lr, r5, #0, #31
-        add.w   lr, lr, r7
+        ldr     r3, [sp, #40]
+        ldr     r5, [sp, #12]
+        umaal   r2, r7, r4, lr
+        str     r2, [sp, #40]
+        ubfx    r10, r10, #0, #31
+        add.w   r7, r10, r7
         /* da + cb */
-        adds    r7, r3, lr
+        adds    lr, r3, r7
         mov     r4, #0
         adc     r4, r4, #0
-        lsrs    r5, r7, #31
-        orr     r4, r5, r4, lsl #1
-        mul     r4, r12, r4
-        movs    r5, #1
-        mov     r12, r1
-        umaal   r4, r12, r10, r5
+        lsr     r10, lr, #31
+        orr     r4, r10, r4, lsl #1
+        mul     r4, r8, r4
+        mov     r10, #1
+        mov     r8, r1
+        umaal   r4, r8, r5, r10
         str     r4, [sp, #44]
-        ldr     r10, [sp, #16]
-        mov.w   r4, r6
-        umaal   r12, r4, r10, r5
-        str     r12, [sp, #48]
-        ldr     r10, [sp, #20]
-        mov     r12, r9
-        umaal   r4, r12, r10, r5
+        ldr     r5, [sp, #16]
+        mov     r4, r6
+        umaal   r8, r4, r5, r10
+        str     r8, [sp, #48]
+        ldr     r5, [sp, #20]
+        mov     r8, r9
+        umaal   r4, r8, r5, r10
         str     r4, [sp, #52]
-        ldr     r10, [sp, #24]
-        mov.w   r4, r11
-        umaal   r12, r4, r10, r5
-        str     r12, [sp, #56]
-        ldr     r10, [sp, #28]
-        mov     r12, r0
-        umaal   r4, r12, r10, r5
+        ldr     r5, [sp, #24]
+        mov     r4, r11
+        umaal   r8, r4, r5, r10
+        str     r8, [sp, #56]
+        ldr     r5, [sp, #28]
+        mov     r8, r0
+        umaal   r4, r8, r5, r10
         str     r4, [sp, #60]
-        ldrd    r10, r4, [sp, #32]
-        mov     r2, r2
-        umaal   r12, r2, r10, r5
-        str     r12, [sp, #36]
-        mov     r12, r8
-        umaal   r2, r12, r4, r5
-        str     r2, [sp, #64]
-        ubfx    r7, r7, #0, #31
-        add     r7, r7, r12
-        str     r7, [sp, #68]
+        ldr     r5, [sp, #32]
+        ldr     r4, [sp, #36]
+        mov     r12, r12
+        umaal   r8, r12, r5, r10
+        str     r8, [sp, #36]
+        mov     r8, r2
+        umaal   r12, r8, r4, r10
+        str     r12, [sp, #64]
+        ubfx    r2, lr, #0, #31
+        add     r2, r2, r8
+        str     r2, [sp, #68]
         /* da - cb */
         subs    r3, r3, #3
-        mov     r12, #0xffffffff
-        adc     r12, r12, #0
-        subs    r2, r3, lr
-        sbc     r3, r12, #0
-        ubfx    r12, r2, #0, #31
-        add     r12, r12, #3
-        lsrs    r2, r2, #31
-        orr     r2, r2, r3, lsl #1
+        mov     r2, #0xffffffff
+        adc     r2, r2, #0
+        subs    r3, r3, r7
+        sbc     r2, r2, #0
+        ubfx    r8, r3, #0, #31
+        add     r8, r8, #3
+        lsrs    r3, r3, #31
+        orr     r2, r3, r2, lsl #1
         adds    r2, r2, #2
         movs    r3, #19
         muls    r2, r3, r2
         subs    r2, r2, #38
-        ldr     r10, [sp, #12]
-        ldr     r5, [sp, #16]
+        ldr     r5, [sp, #12]
+        ldr     r10, [sp, #16]
         ldr     r3, [sp, #20]
         ldr     r7, [sp, #24]
-        ldr     lr, [sp, #28]
-        ldr     r8, [sp, #32]
-        adds    r10, r10, r2
-        adcs    r5, r5, r2, asr #31
+        ldr     r12, [sp, #28]
+        ldr     lr, [sp, #32]
+        adds.w  r5, r5, r2
+        adcs    r10, r10, r2, asr #31
         adcs    r3, r3, r2, asr #31
         adcs    r7, r7, r2, asr #31
+        adcs    r12, r12, r2, asr #31
         adcs    lr, lr, r2, asr #31
-        adcs    r8, r8, r2, asr #31
         adcs    r4, r4, r2, asr #31
-        adc     r2, r12, r2, asr #31
-        subs    r1, r10, r1
+        adc     r2, r8, r2, asr #31
+        subs    r1, r5, r1
         str     r1, [sp, #12]
-        sbcs    r1, r5, r6
-        str     r1, [sp, #16]
-        sbcs    r1, r3, r9
-        str     r1, [sp, #20]
-        sbcs    r1, r7, r11
-        str     r1, [sp, #24]
-        sbcs    r0, lr, r0
+        sbcs    r10, r10, r6
+        str     r10, [sp, #16]
+        sbcs    r6, r3, r9
+        str     r6, [sp, #20]
+        sbcs    r7, r7, r11
+        str     r7, [sp, #24]
+        sbcs    r0, r12, r0
         str     r0, [sp, #28]
-        ldr     r12, [sp, #4]
+        ldr     r8, [sp, #4]
         ldr     r1, [sp, #40]
         ldr     r3, [sp, #44]
-        ldr     r10, [sp, #48]
-        ldr     r5, [sp, #52]
+        ldr     r5, [sp, #48]
+        ldr     r10, [sp, #52]
         ldr     r6, [sp, #56]
         ldr     r7, [sp, #60]
-        ldr.w   r0, [sp, #36]
-        ldr     lr, [sp, #64]
+        ldr     r12, [sp, #36]
+        ldr.w   r0, [sp, #64]
         ldr     r9, [sp, #68]
-        sbcs    r12, r8, r12
-        str     r12, [sp, #4]
-        sbcs    r12, r4, r1
-        str     r12, [sp, #32]
-        sbc     r12, r2, #0
-        str     r12, [sp, #36]
+        sbcs    r8, lr, r8
+        str     r8, [sp, #4]
+        sbcs    r1, r4, r1
+        str     r1, [sp, #32]
+        sbc     r1, r2, #0
+        str     r1, [sp, #36]
         /* x = (da + cb) * (da + cb) */
-        umull   r12, r1, r3, r3
-        str     r12, [sp, #40]
-        adds    r12, r3, r3
+        umull   r8, r1, r3, r3
+        str     r8, [sp, #40]
+        adds    r8, r3, r3
         mov     r2, #0
-        umaal   r1, r2, r10, r12
+        umaal   r1, r2, r5, r8
         str.w   r1, [sp, #44]
-        and     r1, r10, r3, asr #31
-        umaal   r2, r1, r10, r10
-        mov     r3, #0
-        umaal   r2, r3, r5, r12
+        and     r3, r5, r3, asr #31
+        umaal   r2, r3, r5, r5
+        mov     r1, #0
+        umaal   r2, r1, r10, r8
         str.w   r2, [sp, #48]
-        adcs    r2, r10, r10
-        umaal   r3, r1, r5, r2
-        mov     r8, #0
-        umaal   r3, r8, r6, r12
-        str.w   r3, [sp, #52]
-        umaal   r8, r1, r6, r2
-        and     r3, r5, r10, asr #31
-        umaal   r8, r3, r7, r12
-        umaal   r3, r1, r7, r2
-        mov     r4, #0
-        umaal   r3, r4, r0, r12
-        umaal   r4, r1, r0, r2
-        and     r10, r6, r5, asr #31
-        umaal   r4, r10, lr, r12
-        umaal   r10, r1, lr, r2
-        mov     r11, #0
-        umaal   r10, r11, r9, r12
-        umaal   r11, r1, r9, r2
-        mov     r12, #0
-        umaal   r8, r12, r5, r5
         adcs    r2, r5, r5
-        umaal   r12, r3, r6, r2
-        umaal   r3, r4, r6, r6
-        mov     r5, #0
-        umaal   r3, r5, r7, r2
-        str.w   r3, [sp, #56]
-        adcs    r3, r6, r6
-        umaal   r5, r4, r7, r3
-        umaal   r5, r10, r0, r2
-        umaal   r10, r4, r0, r3
-        umaal   r10, r11, lr, r2
-        umaal   r11, r4, lr, r3
-        umaal   r11, r1, r9, r2
-        umaal   r1, r4, r9, r3
-        and     r2, r7, r6, asr #31
-        umaal   r10, r2, r7, r7
-        adcs    r3, r7, r7
-        umaal   r2, r11, r0, r3
-        umaal   r11, r1, r0, r0
-        and     r6, r0, r7, asr #31
-        umaal   r11, r6, lr, r3
-        adcs    r7, r0, r0
-        umaal   r6, r1, lr, r7
-        umaal   r6, r4, r9, r3
-        umaal   r4, r1, r9, r7
-        and     r3, lr, r0, asr #31
-        umaal   r4, r3, lr, lr
-        adc     r7, lr, lr
-        umaal   r3, r1, r9, r7
-        and     r7, r9, lr, asr #31
-        umaal   r1, r7, r9, r9
-        movs    r0, #38
+        umaal   r1, r3, r10, r2
         mov     lr, #0
-        umaal   r5, lr, r0, r7
-        lsrs    r7, r5, #31
-        orr     r7, r7, lr, lsl #1
-        mov     lr, #19
-        mul     r7, lr, r7
-        ldrd    lr, r9, [sp, #40]
-        umaal   r7, lr, r10, r0
-        str.w   r7, [sp, #40]
-        umaal   lr, r9, r2, r0
-        str     lr, [sp, #44]
-        ldr     r10, [sp, #48]
-        ldr     r7, [sp, #52]
-        ldr     lr, [sp, #56]
-        ldr     r2, [sp, #12]
-        umaal   r9, r10, r11, r0
+        umaal   r1, lr, r6, r8
+        str.w   r1, [sp, #52]
+        umaal   lr, r3, r6, r2
+        and     r4, r10, r5, asr #31
+        umaal   lr, r4, r7, r8
+        umaal   r4, r3, r7, r2
+        mov     r1, #0
+        umaal   r4, r1, r12, r8
+        umaal   r1, r3, r12, r2
+        and     r5, r6, r10, asr #31
+        umaal   r1, r5, r0, r8
+        umaal   r5, r3, r0, r2
+        mov     r11, #0
+        umaal   r5, r11, r9, r8
+        umaal   r11, r3, r9, r2
+        mov     r8, #0
+        umaal   lr, r8, r10, r10
+        adcs    r10, r10, r10
+        umaal   r8, r4, r6, r10
+        umaal   r4, r1, r6, r6
+        mov     r2, #0
+        umaal   r4, r2, r7, r10
+        str.w   r4, [sp, #56]
+        adcs    r4, r6, r6
+        umaal   r2, r1, r7, r4
+        umaal   r2, r5, r12, r10
+        umaal   r5, r1, r12, r4
+        umaal   r5, r11, r0, r10
+        umaal   r11, r1, r0, r4
+        umaal   r11, r3, r9, r10
+        umaal   r3, r1, r9, r4
+        and     r6, r7, r6, asr #31
+        umaal   r5, r6, r7, r7
+        adcs    r4, r7, r7
+        umaal   r6, r11, r12, r4
+        umaal   r11, r3, r12, r12
+        and     r7, r12, r7, asr #31
+        umaal   r11, r7, r0, r4
+        adcs    r10, r12, r12
+        umaal   r7, r3, r0, r10
+        umaal   r7, r1, r9, r4
+        umaal   r1, r3, r9, r10
+        and     r4, r0, r12, asr #31
+        umaal   r1, r4, r0, r0
+        adc     r10, r0, r0
+        umaal   r4, r3, r9, r10
+        and     r10, r9, r0, asr #31
+        umaal   r3, r10, r9, r9
+        mov     r12, #38
+        movs.w  r0, #0
+        umaal   r2, r0, r12, r10
+        lsr     r10, r2, #31
+        orr     r10, r10, r0, lsl #1
+        movs.w  r0, #19
+        mul     r10, r0, r10
+        ldrd    r0, r9, [sp, #40]
+        umaal   r10, r0, r5, r12
+        str     r10, [sp, #40]
+        umaal   r0, r9, r6, r12
+        str     r0, [sp, #44]
+        ldr     r5, [sp, #48]
+        ldr     r6, [sp, #52]
+        ldr     r0, [sp, #56]
+        ldr     r10, [sp, #12]
+        umaal   r9, r5, r11, r12
         str     r9, [sp, #12]
-        umaal   r10, r7, r6, r0
-        str     r10, [sp, #48]
-        umaal   r7, r8, r4, r0
-        str.w   r7, [sp, #52]
-        umaal   r8, r12, r3, r0
-        str     r8, [sp, #56]
-        umaal   r12, lr, r1, r0
-        str     r12, [sp, #60]
-        ubfx    r0, r5, #0, #31
-        add     r0, r0, lr
-        str     r0, [sp, #64]
+        umaal   r5, r6, r7, r12
+        str     r5, [sp, #48]
+        umaal   r6, lr, r1, r12
+        str     r6, [sp, #52]
+        umaal   lr, r8, r4, r12
+        str     lr, [sp, #56]
+        umaal   r8, r0, r3, r12
+        str     r8, [sp, #60]
+        ubfx    r2, r2, #0, #31
+        add     r2, r2, r0
+        str     r2, [sp, #64]
         /* (da - cb) * (da - cb) */
-        umull   r0, r1, r2, r2
+        umull   r0, r1, r10, r10
         str     r0, [sp, #68]
-        adds    r0, r2, r2
+        adds    r0, r10, r10
         ldr     r11, [sp, #16]
-        ldr     r12, [sp, #20]
+        ldr     r3, [sp, #20]
         ldr     r4, [sp, #24]
         ldr     r5, [sp, #28]
         ldr     r6, [sp, #4]
         ldr     r7, [sp, #32]
-        ldr     r3, [sp, #36]
+        ldr     r12, [sp, #36]
         mov     lr, #0
         umaal   r1, lr, r11, r0
-        str     r1, [sp, #4]
-        and     r1, r11, r2, asr #31
+        str.w   r1, [sp, #4]
+        and     r1, r11, r10, asr #31
         umaal   lr, r1, r11, r11
         mov     r8, #0
-        umaal   lr, r8, r12, r0
+        umaal   lr, r8, r3, r0
         str     lr, [sp, #16]
         adcs    lr, r11, r11
-        umaal   r8, r1, r12, lr
+        umaal   r8, r1, r3, lr
         mov     r9, #0
         umaal   r8, r9, r4, r0
         str     r8, [sp, #20]
         umaal   r9, r1, r4, lr
-        and     r2, r12, r11, asr #31
+        and     r2, r3, r11, asr #31
         umaal   r9, r2, r5, r0
         umaal   r2, r1, r5, lr
-        mov     r8, #0
-        umaal   r2, r8, r6, r0
-        umaal   r8, r1, r6, lr
-        and     r10, r4, r12, asr #31
-        umaal   r8, r10, r7, r0
-        umaal   r10, r1, r7, lr
+        mov     r10, #0
+        umaal   r2, r10, r6, r0
+        umaal   r10, r1, r6, lr
+        and     r8, r4, r3, asr #31
+        umaal   r10, r8, r7, r0
+        umaal   r8, r1, r7, lr
         mov     r11, #0
-        umaal   r10, r11, r3, r0
-        umaal   r11, r1, r3, lr
+        umaal   r8, r11, r12, r0
+        umaal   r11, r1, r12, lr
         mov     r0, #0
-        umaal   r9, r0, r12, r12
-        adcs    lr, r12, r12
-        umaal   r0, r2, r4, lr
-        umaal   r2, r8, r4, r4
-        mov     r12, #0
-        umaal   r2, r12, r5, lr
+        umaal   r9, r0, r3, r3
+        adcs.w  r3, r3, r3
+        umaal   r0, r2, r4, r3
+        umaal   r2, r10, r4, r4
+        mov     lr, #0
+        umaal   r2, lr, r5, r3
         str.w   r2, [sp, #24]
         adcs    r2, r4, r4
-        umaal   r12, r8, r5, r2
-        umaal   r12, r10, r6, lr
-        umaal   r10, r8, r6, r2
-        umaal   r10, r11, r7, lr
-        umaal   r11, r8, r7, r2
-        umaal   r11, r1, r3, lr
-        umaal   r1, r8, r3, r2
-        and     r2, r5, r4, asr #31
-        umaal   r10, r2, r5, r5
-        adcs    lr, r5, r5
-        umaal   r2, r11, r6, lr
+        umaal   lr, r10, r5, r2
+        umaal   lr, r8, r6, r3
+        umaal   r8, r10, r6, r2
+        umaal   r8, r11, r7, r3
+        umaal   r11, r10, r7, r2
+        umaal   r11, r1, r12, r3
+        umaal   r1, r10, r12, r2
+        and     r4, r5, r4, asr #31
+        umaal   r8, r4, r5, r5
+        adcs    r2, r5, r5
+        umaal   r4, r11, r6, r2
         umaal   r11, r1, r6, r6
-        and     r4, r6, r5, asr #31
-        umaal   r11, r4, r7, lr
-        adcs    r5, r6, r6
-        umaal   r4, r1, r7, r5
-        umaal   r4, r8, r3, lr
-        umaal   r8, r1, r3, r5
-        and     lr, r7, r6, asr #31
-        umaal   r8, lr, r7, r7
-        adc     r5, r7, r7
-        umaal   lr, r1, r3, r5
-        and     r5, r3, r7, asr #31
-        umaal   r1, r5, r3, r3
-        movs    r6, #38
-        movs    r7, #0
-        umaal   r12, r7, r6, r5
-        lsr     r5, r12, #31
-        orr     r5, r5, r7, lsl #1
+        and     r5, r6, r5, asr #31
+        umaal   r11, r5, r7, r2
+        adcs    r3, r6, r6
+        umaal   r5, r1, r7, r3
+        umaal   r5, r10, r12, r2
+        umaal   r10, r1, r12, r3
+        and     r6, r7, r6, asr #31
+        umaal   r10, r6, r7, r7
+        adc     r2, r7, r7
+        umaal   r6, r1, r12, r2
+        and     r7, r12, r7, asr #31
+        umaal   r1, r7, r12, r12
+        movs    r2, #38
+        movs    r3, #0
+        umaal   lr, r3, r2, r7
+        lsr     r7, lr, #31
+        orr     r3, r7, r3, lsl #1
         movs    r7, #19
-        muls    r5, r7, r5
+        muls    r3, r7, r3
         ldr     r7, [sp, #68]
-        ldr     r3, [sp, #4]
-        umaal   r5, r7, r10, r6
-        str     r5, [sp, #4]
-        umaal   r7, r3, r2, r6
-        str     r7, [sp, #28]
-        ldrd    r10, r2, [sp, #16]
-        umaal   r3, r10, r11, r6
-        str.w   r3, [sp, #16]
-        umaal   r10, r2, r4, r6
-        str     r10, [sp, #20]
-        umaal   r2, r9, r8, r6
-        str.w   r2, [sp, #32]
-        umaal   r9, r0, lr, r6
+        ldr     r12, [sp, #4]
+        umaal   r3, r7, r8, r2
+        str     r3, [sp, #4]
+        umaal   r7, r12, r4, r2
+        str.w   r7, [sp, #28]
+        ldrd    r8, r4, [sp, #16]
+        umaal   r12, r8, r11, r2
+        str     r12, [sp, #16]
+        umaal   r8, r4, r5, r2
+        str     r8, [sp, #20]
+        umaal   r4, r9, r10, r2
+        str.w   r4, [sp, #32]
+        umaal   r9, r0, r6, r2
         str     r9, [sp, #36]
         ldr     r11, [sp, #8]
-        ldr.w   r4, [sp, #24]
-        ldr     r8, [r11]
+        ldr.w   r6, [sp, #24]
+        ldr     r10, [r11]
         ldr     r9, [r11, #4]
-        ldr     r2, [r11, #8]
-        ldr     lr, [r11, #12]
-        umaal   r0, r4, r1, r6
+        ldr     r4, [r11, #8]
+        ldr     r5, [r11, #12]
+        umaal   r0, r6, r1, r2
         str     r0, [sp, #24]
-        ubfx    r0, r12, #0, #31
-        add     r0, r0, r4
+        ubfx    r0, lr, #0, #31
+        add     r0, r0, r6
         str     r0, [sp, #68]
         /* z = ((da - cb) * (da - cb)) * u */
-        umull   r0, r1, r5, r8
+        umull   r0, r1, r3, r10
         str     r0, [sp, #72]
-        umull   r0, r4, r5, r9
-        umull   r6, r12, r5, r2
-        umull   r5, r11, r5, lr
-        umaal   r0, r1, r7, r8
+        umull   r0, r2, r3, r9
+        umull   r6, lr, r3, r4
+        umull   r3, r11, r3, r5
+        umaal   r0, r1, r7, r10
         str.w   r0, [sp, #76]
         umaal   r1, r6, r7, r9
-        umaal   r6, r5, r7, r2
-        umaal   r5, r11, r7, lr
-        umaal   r1, r4, r3, r8
+        umaal   r6, r3, r7, r4
+        umaal   r3, r11, r7, r5
+        umaal   r1, r2, r12, r10
         str.w   r1, [sp, #80]
-        umaal   r4, r6, r3, r9
-        umaal   r6, r5, r3, r2
-        umaal   r5, r11, r3, lr
-        umaal   r4, r12, r10, r8
-        str.w   r4, [sp, #84]
-        umaal   r12, r6, r10, r9
-        umaal   r6, r5, r10, r2
-        umaal   r5, r11, r10, lr
+        umaal   r2, r6, r12, r9
+        umaal   r6, r3, r12, r4
+        umaal   r3, r11, r12, r5
+        umaal   r2, lr, r8, r10
+        str.w   r2, [sp, #84]
+        umaal   lr, r6, r8, r9
+        umaal   r6, r3, r8, r4
+        umaal   r3, r11, r8, r5
         ldr     r0, [sp, #32]
         ldr     r1, [sp, #36]
-        ldr     r10, [sp, #24]
-        umull   r4, r7, r0, r8
+        ldr     r12, [sp, #24]
+        umull   r2, r7, r0, r10
         umaal   r7, r6, r0, r9
-        umaal   r6, r5, r0, r2
-        umaal   r5, r11, r0, lr
-        umull   r0, r3, r1, r8
-        umaal   r3, r6, r1, r9
-        str.w   r3, [sp, #88]
-        umaal   r6, r5, r1, r2
-        umaal   r5, r11, r1, lr
-        umull   r1, r3, r10, r8
-        umaal   r3, r6, r10, r9
-        str     r3, [sp, #92]
-        umaal   r6, r5, r10, r2
-        umaal   r5, r11, r10, lr
-        ldr     r3, [sp, #68]
-        umull   r10, r8, r3, r8
-        umaal   r8, r6, r3, r9
-        umaal   r6, r5, r3, r2
-        umaal   r5, r11, r3, lr
+        umaal   r6, r3, r0, r4
+        umaal   r3, r11, r0, r5
+        umull   r0, r8, r1, r10
+        umaal   r8, r6, r1, r9
+        str     r8, [sp, #88]
+        umaal   r6, r3, r1, r4
+        umaal   r3, r11, r1, r5
+        umull   r1, r8, r12, r10
+        umaal   r8, r6, r12, r9
+        str     r8, [sp, #92]
+        umaal   r6, r3, r12, r4
+        umaal   r3, r11, r12, r5
+        ldr     r8, [sp, #68]
+        umull   r10, r12, r8, r10
+        umaal   r12, r6, r8, r9
+        umaal   r6, r3, r8, r4
+        umaal   r3, r11, r8, r5
         ldr     r9, [sp, #8]
-        ldr.w   r2, [sp, #4]
-        ldr     lr, [r9, #16]
-        ldr     r3, [r9, #20]
-        umaal   r4, r12, r2, lr
-        str.w   r4, [sp, #4]
-        umaal   r12, r0, r2, r3
-        ldrd    r4, r9, [r9, #24]
-        umaal   r0, r1, r2, r4
-        umaal   r1, r10, r2, r9
-        ldr.w   r2, [sp, #28]
-        umaal   r12, r7, r2, lr
-        str     r12, [sp, #8]
-        umaal   r7, r0, r2, r3
-        umaal   r0, r1, r2, r4
-        umaal   r1, r10, r2, r9
-        ldr     r12, [sp, #88]
-        ldr     r2, [sp, #16]
-        umaal   r7, r12, r2, lr
+        ldr.w   r5, [sp, #4]
+        ldr     r8, [r9, #16]
+        ldr     r4, [r9, #20]
+        umaal   r2, lr, r5, r8
+        str.w   r2, [sp, #4]
+        umaal   lr, r0, r5, r4
+        ldrd    r2, r9, [r9, #24]
+        umaal   r0, r1, r5, r2
+        umaal   r1, r10, r5, r9
+        ldr.w   r5, [sp, #28]
+        umaal   lr, r7, r5, r8
+        str     lr, [sp, #8]
+        umaal   r7, r0, r5, r4
+        umaal   r0, r1, r5, r2
+        umaal   r1, r10, r5, r9
+        ldr     lr, [sp, #88]
+        ldr     r5, [sp, #16]
+        umaal   r7, lr, r5, r8
         str     r7, [sp, #16]
-        umaal   r12, r0, r2, r3
-        umaal   r0, r1, r2, r4
-        umaal   r1, r10, r2, r9
+        umaal   lr, r0, r5, r4
+        umaal   r0, r1, r5, r2
+        umaal   r1, r10, r5, r9
         ldr     r7, [sp, #92]
-        ldr     r2, [sp, #20]
-        umaal   r12, r7, r2, lr
-        umaal   r7, r0, r2, r3
-        umaal   r0, r1, r2, r4
-        umaal   r1, r10, r2, r9
-        ldr.w   r2, [sp, #32]
-        umaal   r7, r8, r2, lr
-        umaal   r8, r0, r2, r3
-        umaal   r0, r1, r2, r4
-        umaal   r1, r10, r2, r9
-        ldr.w   r2, [sp, #36]
-        umaal   r8, r6, r2, lr
-        umaal   r6, r0, r2, r3
-        umaal   r0, r1, r2, r4
-        umaal   r1, r10, r2, r9
-        ldr.w   r2, [sp, #24]
-        umaal   r6, r5, r2, lr
-        umaal   r5, r0, r2, r3
-        umaal   r0, r1, r2, r4
-        umaal   r1, r10, r2, r9
-        ldr.w   r2, [sp, #68]
-        umaal   r5, r11, r2, lr
-        umaal   r11, r0, r2, r3
-        umaal   r0, r1, r2, r4
-        umaal   r1, r10, r2, r9
+        ldr     r5, [sp, #20]
+        umaal   lr, r7, r5, r8
+        umaal   r7, r0, r5, r4
+        umaal   r0, r1, r5, r2
+        umaal   r1, r10, r5, r9
+        ldr.w   r5, [sp, #32]
+        umaal   r7, r12, r5, r8
+        umaal   r12, r0, r5, r4
+        umaal   r0, r1, r5, r2
+        umaal   r1, r10, r5, r9
+        ldr.w   r5, [sp, #36]
+        umaal   r12, r6, r5, r8
+        umaal   r6, r0, r5, r4
+        umaal   r0, r1, r5, r2
+        umaal   r1, r10, r5, r9
+        ldr.w   r5, [sp, #24]
+        umaal   r6, r3, r5, r8
+        umaal   r3, r0, r5, r4
+        umaal   r0, r1, r5, r2
+        umaal   r1, r10, r5, r9
+        ldr.w   r5, [sp, #68]
+        umaal   r3, r11, r5, r8
+        umaal   r11, r0, r5, r4
+        umaal   r0, r1, r5, r2
+        umaal   r1, r10, r5, r9
         movs    r2, #38
         movs    r4, #0
-        umaal   r12, r4, r2, r10
-        lsr     r3, r12, #31
-        orr     r4, r3, r4, lsl #1
-        movs    r3, #19
-        muls    r4, r3, r4
-        ldr     lr, [sp, #72]
+        umaal   lr, r4, r2, r10
+        lsr     r5, lr, #31
+        orr     r4, r5, r4, lsl #1
+        movs    r5, #19
+        muls    r4, r5, r4
+        ldr     r8, [sp, #72]
         ldr     r9, [sp, #76]
         ldr     r10, [sp, #80]
-        umaal   r4, lr, r7, r2
+        umaal   r4, r8, r7, r2
         str     r4, [sp, #20]
-        umaal   lr, r9, r8, r2
+        umaal   r8, r9, r12, r2
         umaal   r9, r10, r6, r2
         ldr     r7, [sp, #84]
         ldr.w   r6, [sp, #4]
-        ldr     r8, [sp, #8]
-        umaal   r10, r7, r5, r2
+        ldr     r12, [sp, #8]
+        umaal   r10, r7, r3, r2
         umaal   r7, r6, r11, r2
         str     r7, [sp, #4]
-        umaal   r6, r8, r0, r2
+        umaal   r6, r12, r0, r2
         str     r6, [sp, #8]
-        ldr     r5, [sp, #16]
+        ldr     r3, [sp, #16]
         ldr     r0, [sp, #64]
         ldr     r11, [sp, #40]
-        umaal   r8, r5, r1, r2
-        ubfx    r1, r12, #0, #31
-        add     r5, r5, r1
+        umaal   r12, r3, r1, r2
+        ubfx    lr, lr, #0, #31
+        add     r3, r3, lr
         /* q = x + z */
-        adds    r1, r0, r5
+        adds    r1, r0, r3
         mov     r2, #0
         adc     r2, r2, #0
-        lsr     r12, r1, #31
-        orr     r2, r12, r2, lsl #1
-        muls    r2, r3, r2
-        movs    r3, #1
+        lsr     lr, r1, #31
+        orr     r2, lr, r2, lsl #1
+        muls    r2, r5, r2
+        movs    r5, #1
         mov.w   r4, r4
-        umaal   r2, r4, r11, r3
-        ldr     r12, [sp]
+        umaal   r2, r4, r11, r5
+        ldr     lr, [sp]
         ldr     r11, [sp, #44]
-        str     r2, [r12]
-        mov     r2, lr
-        umaal   r4, r2, r11, r3
-        str     r4, [r12, #4]
+        str     r2, [lr]
+        mov     r2, r8
+        umaal   r4, r2, r11, r5
+        str     r4, [lr, #4]
         ldr     r4, [sp, #12]
         mov     r11, r9
-        umaal   r2, r11, r4, r3
-        str     r2, [r12, #8]
+        umaal   r2, r11, r4, r5
+        str     r2, [lr, #8]
         ldr     r2, [sp, #48]
         mov.w   r4, r10
-        umaal   r11, r4, r2, r3
-        str     r11, [r12, #12]
+        umaal   r11, r4, r2, r5
+        str     r11, [lr, #12]
         ldrd    r2, r11, [sp, #52]
         mov     r7, r7
-        umaal   r4, r7, r2, r3
-        str     r4, [r12, #16]
-        mov     r4, r6
-        umaal   r7, r4, r11, r3
-        str     r7, [r12, #20]
-        ldr     r6, [sp, #60]
-        mov     r7, r8
-        umaal   r4, r7, r6, r3
-        str     r4, [r12, #24]
+        umaal   r4, r7, r2, r5
+        str     r4, [lr, #16]
+        mov     r6, r6
+        umaal   r7, r6, r11, r5
+        str     r7, [lr, #20]
+        ldr     r4, [sp, #60]
+        mov     r7, r12
+        umaal   r6, r7, r4, r5
+        str     r6, [lr, #24]
         ubfx    r1, r1, #0, #31
         add     r1, r1, r7
-        str     r1, [r12, #28]
+        str     r1, [lr, #28]
         /* q+32 = x - z */
-        subs    r1, r0, #3
-        mov     r3, #0xffffffff
-        adc     r3, r3, #0
-        subs    r0, r1, r5
-        sbc     r1, r3, #0
+        subs    r0, r0, #3
+        mov     r1, #0xffffffff
+        adc     r1, r1, #0
+        subs    r0, r0, r3
+        sbc     r1, r1, #0
         ubfx    r3, r0, #0, #31
         adds    r3, r3, #3
         lsrs    r0, r0, #31
@@ -2120,36 +2121,36 @@ add_dfceda94:
         muls    r0, r1, r0
         subs    r0, r0, #38
         ldr     r1, [sp, #40]
-        ldr     r4, [sp, #44]
-        ldr     r5, [sp, #12]
+        ldr     r5, [sp, #44]
+        ldr     r6, [sp, #12]
         ldr     r7, [sp, #48]
         adds    r1, r1, r0
-        adcs    r4, r4, r0, asr #31
         adcs    r5, r5, r0, asr #31
+        adcs    r6, r6, r0, asr #31
         adcs    r7, r7, r0, asr #31
         adcs    r2, r2, r0, asr #31
         adcs    r11, r11, r0, asr #31
-        adcs    r6, r6, r0, asr #31
+        adcs    r4, r4, r0, asr #31
         adc     r0, r3, r0, asr #31
         ldr     r3, [sp, #20]
         subs    r1, r1, r3
-        str     r1, [r12, #32]
-        sbcs    r1, r4, lr
-        str     r1, [r12, #36]
-        sbcs    r1, r5, r9
-        str     r1, [r12, #40]
-        sbcs    r1, r7, r10
-        str     r1, [r12, #44]
+        str     r1, [lr, #32]
+        sbcs    r5, r5, r8
+        str     r5, [lr, #36]
+        sbcs    r6, r6, r9
+        str     r6, [lr, #40]
+        sbcs    r7, r7, r10
+        str     r7, [lr, #44]
         ldr     r1, [sp, #4]
         ldr     r3, [sp, #8]
         sbcs    r1, r2, r1
-        str     r1, [r12, #48]
-        sbcs    r1, r11, r3
-        str     r1, [r12, #52]
-        sbcs    r1, r6, r8
-        str     r1, [r12, #56]
+        str     r1, [lr, #48]
+        sbcs    r3, r11, r3
+        str     r3, [lr, #52]
+        sbcs    r4, r4, r12
+        str     r4, [lr, #56]
         sbc     r0, r0, #0
-        str     r0, [r12, #60]
+        str     r0, [lr, #60]
         add     sp, sp, #0x60
         .cfi_def_cfa_offset 4
         pop     {pc}
@@ -2178,6 +2179,11 @@ zero80_215cb0e4:
         .size   zero80_215cb0e4, . - zero80_215cb0e4
 
 /* F25519_to_bytes_d8612d95: 48 cycles, 136 bytes of flash, 4 bytes of stack */
+/* codegen: private F25519_to_bytes_d8612d95 */
+/* codegen: argument p0 out size=32 register=0 */
+/* codegen: argument p1 in size=32 align=4 register=1 */
+/* codegen: t0 = p1[0:32] <= 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff */
+/* codegen: ensures p0[0:32] <= 0x7fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffec is t0 mod 0x7fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffed */
         .section .text.F25519_to_bytes_d8612d95,"ax",%progbits
         .balign 4
         .type   F25519_to_bytes_d8612d95, %function
@@ -2201,11 +2207,11 @@ F25519_to_bytes_d8612d95:
         mov     r8, #1
         mov     r9, #19
         umaal   r9, r1, r3, r8
-        adds.w  r3, r4, r1
-        adcs    r4, r5, #0
-        adcs    r5, r6, #0
-        adcs    r6, r7, #0
-        adcs    r7, r12, #0
+        adds.w  r4, r4, r1
+        adcs    r5, r5, #0
+        adcs    r6, r6, #0
+        adcs    r7, r7, #0
+        adcs    r3, r12, #0
         adcs    r1, lr, #0
         ubfx    r2, r2, #0, #31
         adc     r2, r2, #0x80000000
@@ -2213,29 +2219,29 @@ F25519_to_bytes_d8612d95:
         bic     lr, r12, #18
         adds    lr, r9, lr
         str.any lr, r0, 0
+        adcs    r4, r4, r12
+        str.any r4, r0, 4
+        adcs    r5, r5, r12
+        str.any r5, r0, 8
+        adcs    r6, r6, r12
+        str.any r6, r0, 12
+        adcs    r7, r7, r12
+        str.any r7, r0, 16
         adcs    r3, r3, r12
-        str.any r3, r0, 4
-        adcs    r3, r4, r12
-        str.any r3, r0, 8
-        adcs    r3, r5, r12
-        str.any r3, r0, 12
-        adcs    r3, r6, r12
-        str.any r3, r0, 16
-        adcs    r3, r7, r12
         str.any r3, r0, 20
         adcs    r1, r1, r12
         str.any r1, r0, 24
-        adc     r1, r2, r12, lsr #1
-        str.any r1, r0, 28
+        adc     r2, r2, r12, lsr #1
+        str.any r2, r0, 28
         pop     {pc}
         .cfi_endproc
         .size   F25519_to_bytes_d8612d95, . - F25519_to_bytes_d8612d95
 
-/* advance_9c1f5791: 1284 cycles, 186 bytes of flash, 92 bytes of stack */
-        .section .text.advance_9c1f5791,"ax",%progbits
+/* advance_6d97008e: 1237 cycles, 180 bytes of flash, 92 bytes of stack */
+        .section .text.advance_6d97008e,"ax",%progbits
         .balign 4
-        .type   advance_9c1f5791, %function
-advance_9c1f5791:
+        .type   advance_6d97008e, %function
+advance_6d97008e:
         .cfi_startproc
         push    {lr}
         .cfi_def_cfa_offset 4
@@ -2250,17 +2256,16 @@ advance_9c1f5791:
         str     r5, [r3, #4]
         str     r4, [r3]
         /* batch(matrix, state) */
-        add     r4, sp, #12
         mov     r11, r0
-        mov     r0, r4
         mov     r1, r3
-        bl      batch_0651e0f2
+        add     r0, sp, #12
+        bl      batch_534d1ea3
         /* combine(count, unneeded, next.number, matrix[0], first.number, second... */
         str     r11, [sp, #8]
-        add     r1, sp, #12
         mov     r0, r11
         ldr     r2, [sp]
         ldr     r3, [sp, #4]
+        add     r1, sp, #12
         bl      combine_by_limbs_687ecd6f
         /* combine(count, unneeded, second.number, matrix[1], first.number, seco... */
         ldr     r1, [sp, #4]
@@ -2281,24 +2286,22 @@ advance_9c1f5791:
         str     r4, [sp, #52]
         str     r3, [sp, #48]
         str     r2, [sp, #44]
-        ldr     r4, [r1, #36]
+        ldr     r3, [r1, #36]
         ldr     r2, [sp]
-        str     r4, [sp, #64]
+        str     r3, [sp, #64]
         str     r0, [sp, #60]
-        add     r4, sp, #20
-        add     r3, sp, #28
         mov     r0, r1
-        mov     r1, r4
+        add     r1, sp, #20
+        add     r3, sp, #28
         bl      combine_by_limbs_687ecd6f
         /* combine(count, p, next.cofactor, matrix[0], first.cofactor, second.co... */
         ldr     r1, [sp, #8]
         ldr     r2, [sp]
         add     r4, r1, #40
-        add     r1, sp, #12
-        add     r5, r2, #40
+        adds    r2, r2, #40
         add     r3, r0, #40
         mov     r0, r4
-        mov     r2, r5
+        add     r1, sp, #12
         bl      combine_by_limbs_687ecd6f
         /* combine(count, p, second.cofactor, matrix[1], first.cofactor, second.... */
         ldr     r0, [sp, #4]
@@ -2319,20 +2322,20 @@ advance_9c1f5791:
         str     r2, [sp, #48]
         str     r1, [sp, #44]
         ldr     r3, [r0, #72]
-        ldr     r1, [r0, #76]
-        ldr     r2, [sp]
-        str     r1, [sp, #64]
+        ldr     r2, [r0, #76]
+        ldr     r1, [sp]
+        str     r2, [sp, #64]
         str     r3, [sp, #60]
         adds    r0, r0, #40
+        add     r2, r1, #40
         add     r1, sp, #20
-        adds    r2, r2, #40
         add     r3, sp, #28
         bl      combine_by_limbs_687ecd6f
         add     sp, sp, #0x44
         .cfi_def_cfa_offset 4
         pop     {pc}
         .cfi_endproc
-        .size   advance_9c1f5791, . - advance_9c1f5791
+        .size   advance_6d97008e, . - advance_6d97008e
 
 /* combine_by_limbs_687ecd6f: 157 cycles, 514 bytes of flash, 4 bytes of stack */
         .section .text.combine_by_limbs_687ecd6f,"ax",%progbits
@@ -2378,16 +2381,16 @@ combine_by_limbs_687ecd6f:
         /* let low = Limb(sum) >> STEPS */
         lsr     r7, r9, #30
         /* sum += Long(v) * Long(g[i] ^ flip_g) */
-        eor     r12, lr, r1, asr #31
-        mov     lr, #0
-        umaal   r10, lr, r6, r12
-        eor     r12, r11, r5, asr #31
-        umlal   r10, lr, r8, r12
+        eor     lr, lr, r1, asr #31
+        mov     r12, #0
+        umaal   r10, r12, r6, lr
+        eor     lr, r11, r5, asr #31
+        umlal   r10, r12, r8, lr
         /* if p != 0 { sum += Long(m) * Long(P[i]) } */
-        mov     r12, #0xffffffff
-        umull   r12, r9, r4, r12
-        adds    r10, r10, r12
-        adc     lr, lr, r9
+        mov     lr, #0xffffffff
+        umull   lr, r9, r4, lr
+        adds    r10, r10, lr
+        adc     r12, r12, r9
         /* result[i - 1] = low | (Limb(sum) << (LIMB - STEPS)) */
         orr     r7, r7, r10, lsl #2
         str.w   r7, [r0]
@@ -2397,98 +2400,98 @@ combine_by_limbs_687ecd6f:
         ldr     r10, [r2, #8]
         eor     r10, r10, r1, asr #31
         mov     r11, #0
-        umaal   lr, r11, r6, r10
+        umaal   r12, r11, r6, r10
         ldr     r10, [r3, #8]
         eor     r10, r10, r5, asr #31
-        umlal   lr, r11, r8, r10
+        umlal   r12, r11, r8, r10
         /* if p != 0 { sum += Long(m) * Long(P[i]) } */
-        adds    lr, lr, r12
-        adc     r10, r11, r9
-        /* result[i - 1] = low | (Limb(sum) << (LIMB - STEPS)) */
-        orr     r7, r7, lr, lsl #2
-        str.w   r7, [r0, #4]
-        /* let low = Limb(sum) >> STEPS */
-        lsr     r7, lr, #30
-        /* sum += Long(v) * Long(g[i] ^ flip_g) */
-        ldr     lr, [r2, #12]
-        eor     lr, lr, r1, asr #31
-        mov     r11, #0
-        umaal   r10, r11, r6, lr
-        ldr     lr, [r3, #12]
-        eor     lr, lr, r5, asr #31
-        umlal   r10, r11, r8, lr
-        /* if p != 0 { sum += Long(m) * Long(P[i]) } */
-        adds    lr, r10, r12
-        adc     r10, r11, r9
-        /* result[i - 1] = low | (Limb(sum) << (LIMB - STEPS)) */
-        orr     r7, r7, lr, lsl #2
-        str.w   r7, [r0, #8]
-        /* let low = Limb(sum) >> STEPS */
-        lsr     r7, lr, #30
-        /* sum += Long(v) * Long(g[i] ^ flip_g) */
-        ldr     lr, [r2, #16]
-        eor     lr, lr, r1, asr #31
-        mov     r11, #0
-        umaal   r10, r11, r6, lr
-        ldr     lr, [r3, #16]
-        eor     lr, lr, r5, asr #31
-        umlal   r10, r11, r8, lr
-        /* if p != 0 { sum += Long(m) * Long(P[i]) } */
-        adds    lr, r10, r12
-        adc     r10, r11, r9
-        /* result[i - 1] = low | (Limb(sum) << (LIMB - STEPS)) */
-        orr     r7, r7, lr, lsl #2
-        str.w   r7, [r0, #12]
-        /* let low = Limb(sum) >> STEPS */
-        lsr     r7, lr, #30
-        /* sum += Long(v) * Long(g[i] ^ flip_g) */
-        ldr     lr, [r2, #20]
-        eor     lr, lr, r1, asr #31
-        mov     r11, #0
-        umaal   r10, r11, r6, lr
-        ldr     lr, [r3, #20]
-        eor     lr, lr, r5, asr #31
-        umlal   r10, r11, r8, lr
-        /* if p != 0 { sum += Long(m) * Long(P[i]) } */
-        adds    lr, r10, r12
-        adc     r10, r11, r9
-        /* result[i - 1] = low | (Limb(sum) << (LIMB - STEPS)) */
-        orr     r7, r7, lr, lsl #2
-        str.w   r7, [r0, #16]
-        /* let low = Limb(sum) >> STEPS */
-        lsr     r7, lr, #30
-        /* sum += Long(v) * Long(g[i] ^ flip_g) */
-        ldr     lr, [r2, #24]
-        eor     lr, lr, r1, asr #31
-        mov     r11, #0
-        umaal   r10, r11, r6, lr
-        ldr     lr, [r3, #24]
-        eor     lr, lr, r5, asr #31
-        umlal   r10, r11, r8, lr
-        /* if p != 0 { sum += Long(m) * Long(P[i]) } */
-        adds    r12, r10, r12
-        adc     lr, r11, r9
+        adds    r12, r12, lr
+        adc     r11, r11, r9
         /* result[i - 1] = low | (Limb(sum) << (LIMB - STEPS)) */
         orr     r7, r7, r12, lsl #2
-        str.w   r7, [r0, #20]
+        str.w   r7, [r0, #4]
         /* let low = Limb(sum) >> STEPS */
         lsr     r7, r12, #30
         /* sum += Long(v) * Long(g[i] ^ flip_g) */
-        ldr     r12, [r2, #28]
-        ldr     r9, [r3, #28]
+        ldr     r12, [r2, #12]
         eor     r12, r12, r1, asr #31
         mov     r10, #0
-        umaal   lr, r10, r6, r12
-        eor     r12, r9, r5, asr #31
-        umlal   lr, r10, r8, r12
+        umaal   r11, r10, r6, r12
+        ldr     r12, [r3, #12]
+        eor     r12, r12, r5, asr #31
+        umlal   r11, r10, r8, r12
+        /* if p != 0 { sum += Long(m) * Long(P[i]) } */
+        adds    r11, r11, lr
+        adc     r10, r10, r9
+        /* result[i - 1] = low | (Limb(sum) << (LIMB - STEPS)) */
+        orr     r7, r7, r11, lsl #2
+        str.w   r7, [r0, #8]
+        /* let low = Limb(sum) >> STEPS */
+        lsr     r7, r11, #30
+        /* sum += Long(v) * Long(g[i] ^ flip_g) */
+        ldr     r12, [r2, #16]
+        eor     r12, r12, r1, asr #31
+        mov     r11, #0
+        umaal   r10, r11, r6, r12
+        ldr     r12, [r3, #16]
+        eor     r12, r12, r5, asr #31
+        umlal   r10, r11, r8, r12
+        /* if p != 0 { sum += Long(m) * Long(P[i]) } */
+        adds    r10, r10, lr
+        adc     r11, r11, r9
+        /* result[i - 1] = low | (Limb(sum) << (LIMB - STEPS)) */
+        orr     r7, r7, r10, lsl #2
+        str.w   r7, [r0, #12]
+        /* let low = Limb(sum) >> STEPS */
+        lsr     r7, r10, #30
+        /* sum += Long(v) * Long(g[i] ^ flip_g) */
+        ldr     r12, [r2, #20]
+        eor     r12, r12, r1, asr #31
+        mov     r10, #0
+        umaal   r11, r10, r6, r12
+        ldr     r12, [r3, #20]
+        eor     r12, r12, r5, asr #31
+        umlal   r11, r10, r8, r12
+        /* if p != 0 { sum += Long(m) * Long(P[i]) } */
+        adds    r11, r11, lr
+        adc     r10, r10, r9
+        /* result[i - 1] = low | (Limb(sum) << (LIMB - STEPS)) */
+        orr     r7, r7, r11, lsl #2
+        str.w   r7, [r0, #16]
+        /* let low = Limb(sum) >> STEPS */
+        lsr     r7, r11, #30
+        /* sum += Long(v) * Long(g[i] ^ flip_g) */
+        ldr     r12, [r2, #24]
+        eor     r12, r12, r1, asr #31
+        mov     r11, #0
+        umaal   r10, r11, r6, r12
+        ldr     r12, [r3, #24]
+        eor     r12, r12, r5, asr #31
+        umlal   r10, r11, r8, r12
+        /* if p != 0 { sum += Long(m) * Long(P[i]) } */
+        adds    lr, r10, lr
+        adc     r9, r11, r9
+        /* result[i - 1] = low | (Limb(sum) << (LIMB - STEPS)) */
+        orr     r7, r7, lr, lsl #2
+        str.w   r7, [r0, #20]
+        /* let low = Limb(sum) >> STEPS */
+        lsr     r7, lr, #30
+        /* sum += Long(v) * Long(g[i] ^ flip_g) */
+        ldr     r12, [r2, #28]
+        ldr     lr, [r3, #28]
+        eor     r12, r12, r1, asr #31
+        mov     r10, #0
+        umaal   r9, r10, r6, r12
+        eor     lr, lr, r5, asr #31
+        umlal   r9, r10, r8, lr
         /* if p != 0 { sum += Long(m) * Long(P[i]) } */
         mvn     r12, #0x80000000
-        umlal   lr, r10, r4, r12
+        umlal   r9, r10, r4, r12
         /* result[i - 1] = low | (Limb(sum) << (LIMB - STEPS)) */
-        orr     r4, r7, lr, lsl #2
-        str     r4, [r0, #24]
+        orr     r7, r7, r9, lsl #2
+        str     r7, [r0, #24]
         /* let low = Limb(sum) >> STEPS */
-        lsr     r4, lr, #30
+        lsr     r4, r9, #30
         /* sum += Long(v) * Long(g[i] ^ flip_g) */
         ldr     r7, [r2, #32]
         ldr     r12, [r3, #32]
@@ -2509,12 +2512,12 @@ combine_by_limbs_687ecd6f:
         /* sum = (sum >> LIMB) + Long(u) * Long(f[i] ^ flip_f) */
         eor     r1, r2, r1, asr #31
         /* sum += Long(v) * Long(g[i] ^ flip_g) */
-        eor     r2, r3, r5, asr #31
+        eor     r3, r3, r5, asr #31
         mla     r1, r6, r1, lr
-        mla     r1, r8, r2, r1
+        mla     r1, r8, r3, r1
         /* result[i - 1] = low | (Limb(sum) << (LIMB - STEPS)) */
-        orr     r2, r4, r1, lsl #2
-        str     r2, [r0, #32]
+        orr     r4, r4, r1, lsl #2
+        str     r4, [r0, #32]
         /* result[count - 1] = (Limb(sum) >> STEPS) | (sign_mask(Limb(sum)) << (... */
         lsrs    r2, r1, #30
         asrs    r1, r1, #31
@@ -2525,6 +2528,11 @@ combine_by_limbs_687ecd6f:
         .size   combine_by_limbs_687ecd6f, . - combine_by_limbs_687ecd6f
 
 /* F25519_from_bytes_86e6b4f3: 20 cycles, 38 bytes of flash, 0 bytes of stack */
+/* codegen: private F25519_from_bytes_86e6b4f3 */
+/* codegen: argument p0 out size=32 align=4 register=0 */
+/* codegen: argument p1 in size=32 register=1 */
+/* codegen: t0 = p1[0:32] <= 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff */
+/* codegen: ensures p0[0:32] <= 0xffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff is t0 mod 0x7fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffed */
         .section .text.F25519_from_bytes_86e6b4f3,"ax",%progbits
         .balign 4
         .type   F25519_from_bytes_86e6b4f3, %function
@@ -2599,9 +2607,9 @@ F25519_add_4f8177e1:
         str     r4, [r0, #20]
         umaal   r6, r2, r1, r11
         str     r6, [r0, #24]
-        ubfx    r1, r3, #0, #31
-        add     r1, r1, r2
-        str     r1, [r0, #28]
+        ubfx    r3, r3, #0, #31
+        add     r2, r2, r3
+        str     r2, [r0, #28]
         pop     {pc}
         .cfi_endproc
         .size   F25519_add_4f8177e1, . - F25519_add_4f8177e1
@@ -2759,11 +2767,11 @@ F25519_mul_4481434d:
         .cfi_endproc
         .size   F25519_mul_4481434d, . - F25519_mul_4481434d
 
-/* batch_0651e0f2: 550 cycles, 340 bytes of flash, 20 bytes of stack */
-        .section .text.batch_0651e0f2,"ax",%progbits
+/* batch_534d1ea3: 506 cycles, 312 bytes of flash, 20 bytes of stack */
+        .section .text.batch_534d1ea3,"ax",%progbits
         .balign 4
-        .type   batch_0651e0f2, %function
-batch_0651e0f2:
+        .type   batch_534d1ea3, %function
+batch_534d1ea3:
         .cfi_startproc
         push    {lr}
         .cfi_def_cfa_offset 4
@@ -2774,13 +2782,13 @@ batch_0651e0f2:
         mov     r2, sp
         ldm.w   r1, {r3, r4, r5}
         movs    r6, #2
-.Lbatch_0651e0f2_1:
+.Lbatch_534d1ea3_1:
         /* for i in 0..ROUND */
         movw    r7, #0
         movt    r7, #0xffff
         mov     r12, #0xffffffff
         mov     lr, #5
-.Lbatch_0651e0f2_2:
+.Lbatch_534d1ea3_2:
         /* let turn = g & (z >> 31) */
         and     r8, r4, r5, lsr #31
         /* let sign = (g & 1) - (turn << 1) */
@@ -2791,13 +2799,11 @@ batch_0651e0f2:
         /* qr += sign * uv */
         mla     r7, r9, r12, r7
         /* f += turn * g */
-        sbfx    r8, r8, #0, #1
-        and     r9, r4, r8
-        add     r3, r3, r9
+        mla     r3, r8, r4, r3
         /* uv = (uv + turn * qr) << 1 */
-        and     r9, r7, r8
-        add     r12, r12, r9
+        mla     r12, r8, r7, r12
         /* z = (z ^ -turn) - 1 */
+        sbfx    r8, r8, #0, #1
         eor     r5, r5, r8
         subs.w  r5, r5, #1
         /* let turn = g & (z >> 31) */
@@ -2813,13 +2819,12 @@ batch_0651e0f2:
         lsl     r10, r12, #1
         mla     r7, r9, r10, r7
         /* f += turn * g */
-        sbfx    r8, r8, #0, #1
-        and     r9, r4, r8
-        add.w   r3, r9, r3
+        mla     r3, r8, r4, r3
         /* uv = (uv + turn * qr) << 1 */
-        and     r9, r7, r8
+        mul     r9, r8, r7
         add     r12, r9, r12, lsl #1
         /* z = (z ^ -turn) - 1 */
+        sbfx    r8, r8, #0, #1
         eor     r5, r5, r8
         subs.w  r5, r5, #1
         /* let turn = g & (z >> 31) */
@@ -2835,20 +2840,19 @@ batch_0651e0f2:
         lsl     r10, r12, #1
         mla     r7, r9, r10, r7
         /* f += turn * g */
-        sbfx    r8, r8, #0, #1
-        and     r9, r4, r8
-        add.w   r3, r9, r3
+        mla     r3, r8, r4, r3
         /* uv = (uv + turn * qr) << 1 */
-        and     r9, r7, r8
+        mul     r9, r8, r7
         add     r12, r9, r12, lsl #1
         lsl     r12, r12, #1
         /* g >>= 1 */
         lsrs    r4, r4, #1
         /* z = (z ^ -turn) - 1 */
+        sbfx    r8, r8, #0, #1
         eor     r5, r5, r8
         subs    r5, r5, #1
         subs    lr, lr, #1
-        bne     .Lbatch_0651e0f2_2
+        bne     .Lbatch_534d1ea3_2
         /* matrix = [[u16(uv), u16((uv + 0x8000) >> 16)], [u16(qr), u16((qr + 0x... */
         strh    r12, [r2]
         add     r12, r12, #0x8000
@@ -2860,45 +2864,41 @@ batch_0651e0f2:
         strh    r7, [r2, #6]
         adds    r2, r2, #8
         subs    r6, r6, #1
-        bne     .Lbatch_0651e0f2_1
+        bne     .Lbatch_534d1ea3_1
         /* for round in 0..ROUNDS */
         str     r5, [r1, #8]
         str     r4, [r1, #4]
         str     r3, [r1]
         /* + product(rounds[1][i][1], rounds[0][1][j]) */
-        ldrh    r4, [sp, #10]
+        ldrh    r1, [sp, #10]
         ldrh    r2, [sp, #4]
         ldrh    r3, [sp, #8]
-        ldrh    r1, [sp]
+        ldrh    r4, [sp]
         ldrh    r5, [sp, #2]
         ldrh    r6, [sp, #6]
-        ldrh    r7, [sp, #14]
-        smulbb  r2, r4, r2
-        smulbb  r1, r3, r1
-        add     r2, r2, r1
-        str     r2, [r0]
-        smulbb  r2, r3, r5
-        smulbb  r4, r4, r6
-        add     r4, r4, r2
-        str     r4, [r0, #4]
-        ldrh    r1, [sp, #4]
-        ldrh    r2, [sp, #12]
-        ldrh    r3, [sp]
-        ldrh    r4, [sp, #2]
-        ldrh    r5, [sp, #6]
-        smulbb  r1, r7, r1
-        smulbb  r3, r2, r3
+        smulbb  r7, r1, r2
+        smulbb  r12, r3, r4
+        add     r7, r7, r12
+        str     r7, [r0]
+        smulbb  r3, r3, r5
+        smulbb  r1, r1, r6
+        add     r3, r3, r1
+        str     r3, [r0, #4]
+        ldrh    r1, [sp, #12]
+        ldrh    r3, [sp, #14]
+        smulbb  r4, r1, r4
+        smulbb  r2, r3, r2
+        add     r2, r2, r4
+        str     r2, [r0, #8]
+        smulbb  r1, r1, r5
+        smulbb  r3, r3, r6
         add     r1, r1, r3
-        str     r1, [r0, #8]
-        smulbb  r1, r2, r4
-        smulbb  r2, r7, r5
-        add     r1, r1, r2
         str     r1, [r0, #12]
         add     sp, sp, #16
         .cfi_def_cfa_offset 4
         pop     {pc}
         .cfi_endproc
-        .size   batch_0651e0f2, . - batch_0651e0f2
+        .size   batch_534d1ea3, . - batch_534d1ea3
 
         .section .rodata.constant_3bd1d8b9,"a",%progbits
         .balign 4

@@ -53,7 +53,7 @@
 2:      .popsection
         .endm
 
-/* fp2inv: 93281 cycles, 768 bytes of flash, 136 bytes of stack, interrupts masked for at most 739 */
+/* fp2inv: 93280 cycles, 766 bytes of flash, 136 bytes of stack, interrupts masked for at most 739 */
 /* codegen: export fp2inv */
 /* codegen: argument out out size=32 align=2 */
 /* codegen: argument a in size=32 align=2 */
@@ -95,27 +95,26 @@ fp2inv:
         sub     #0x56, sp
         .codegen_place 17
         /* -a[1] */
-        mov     sp, r11
-        add     #6, r11
-        mov     r13, r15
+        mov     r13, r11
         add     #16, r13
-        mov     r15, r5
+        mov     r11, r5
         mov     r12, r4
-        mov     r11, r12
+        mov     sp, r12
+        add     #6, r12
         call    #Fp_neg_ed9e0d6c
         /* a[0] * a[0] */
-        mov     sp, r12
-        add     #22, r12
         mov     r5, 0(sp)
         mov     r4, 2(sp)
         mov     r5, r13
+        mov     sp, r12
+        add     #22, r12
         call    #Fp_sqr_c6553878
         /* a[1] * a[1] */
-        mov     sp, r12
-        add     #38, r12
         mov     @sp, r13
         mov     r13, r11
         add     #16, r13
+        mov     sp, r12
+        add     #38, r12
         call    #Fp_sqr_c6553878
         /* norm = a[0] * a[0] + a[1] * a[1] */
         mov     sp, r12
@@ -164,9 +163,9 @@ fp2inv:
         add     #38, r13
         mov     #4, r11
 .Lfp2inv_1:
+        mov     r11, 4(sp)
         mov     sp, r12
         add     #54, r12
-        mov     r11, 4(sp)
         call    #Fp_sqr_c6553878
         mov     sp, r13
         add     #54, r13
@@ -186,9 +185,9 @@ fp2inv:
         add     #38, r13
         mov     #8, r11
 .Lfp2inv_2:
+        mov     r11, 4(sp)
         mov     sp, r12
         add     #54, r12
-        mov     r11, 4(sp)
         call    #Fp_sqr_c6553878
         mov     sp, r13
         add     #54, r13
@@ -208,9 +207,9 @@ fp2inv:
         add     #54, r13
         mov     #8, r11
 .Lfp2inv_3:
+        mov     r11, 4(sp)
         mov     sp, r12
         add     #54, r12
-        mov     r11, 4(sp)
         call    #Fp_sqr_c6553878
         mov     sp, r13
         add     #54, r13
@@ -244,9 +243,9 @@ fp2inv:
         add     #38, r13
         mov     #25, r11
 .Lfp2inv_4:
+        mov     r11, 4(sp)
         mov     sp, r12
         add     #54, r12
-        mov     r11, 4(sp)
         call    #Fp_sqr_c6553878
         mov     sp, r13
         add     #54, r13
@@ -266,9 +265,9 @@ fp2inv:
         add     #54, r13
         mov     #50, r11
 .Lfp2inv_5:
+        mov     r11, 4(sp)
         mov     sp, r12
         add     #0x46, r12
-        mov     r11, 4(sp)
         call    #Fp_sqr_c6553878
         mov     sp, r13
         add     #0x46, r13
@@ -288,9 +287,9 @@ fp2inv:
         add     #54, r13
         mov     #25, r11
 .Lfp2inv_6:
+        mov     r11, 4(sp)
         mov     sp, r12
         add     #54, r12
-        mov     r11, 4(sp)
         call    #Fp_sqr_c6553878
         mov     sp, r13
         add     #54, r13
@@ -326,11 +325,11 @@ fp2inv:
         add     #22, r14
         call    #Fp_mul_e35bcf18
         /* a[0] * (norm^(2^127 - 3)) */
+        mov     @sp, r13
         mov     sp, r12
         add     #38, r12
         mov     sp, r14
         add     #22, r14
-        mov     @sp, r13
         call    #Fp_mul_e35bcf18
         /* -a[1] * (norm^(2^127 - 3)) */
         mov     sp, r12
@@ -341,11 +340,11 @@ fp2inv:
         add     #22, r14
         call    #Fp_mul_e35bcf18
         /* result = construct(a[0] * (norm^(2^127 - 3)), -a[1] * (norm^(2^127 - 3))) */
+        mov     2(sp), r12
         mov     sp, r13
         add     #38, r13
         mov     sp, r14
         add     #6, r14
-        mov     2(sp), r12
         call    #Fp2_construct_da9bb077
         add     #0x56, sp
         .codegen_place 18

@@ -53,7 +53,7 @@
 2:      .popsection
         .endm
 
-/* fp2mul: 5225 cycles, 250 bytes of flash, 108 bytes of stack, interrupts masked for at most 232 */
+/* fp2mul: 5221 cycles, 248 bytes of flash, 108 bytes of stack, interrupts masked for at most 232 */
 /* codegen: export fp2mul */
 /* codegen: argument out out size=32 align=2 */
 /* codegen: argument a in size=32 align=2 */
@@ -97,37 +97,36 @@ fp2mul:
         sub     #38, sp
         .codegen_place 17
         /* a[0] + a[1] */
-        mov     sp, r11
-        add     #6, r11
-        mov     r13, r15
-        add     #16, r15
+        mov     r13, r11
+        add     #16, r11
         mov     r14, r4
         mov     r12, 0(sp)
-        mov     r11, r12
-        mov     r15, r14
+        mov     r11, r14
+        mov     sp, r12
+        add     #6, r12
         call    #Fp_add_4f61e817
         /* b[0] + b[1] */
-        mov     sp, r12
-        add     #22, r12
         mov     r4, r14
         add     #16, r14
         mov     r13, 2(sp)
         mov     r4, r13
+        mov     sp, r12
+        add     #22, r12
         call    #Fp_add_4f61e817
         /* (a[0] + a[1]) * (b[0] + b[1]) */
+        mov     r4, 4(sp)
         mov     sp, r12
         add     #6, r12
         mov     sp, r13
         add     #6, r13
         mov     sp, r14
         add     #22, r14
-        mov     r4, 4(sp)
         call    #Fp_mul_534ae4c6
         /* a[0] * b[0] */
-        mov     sp, r12
-        add     #22, r12
         mov     2(sp), r13
         mov     4(sp), r14
+        mov     sp, r12
+        add     #22, r12
         call    #Fp_mul_534ae4c6
         /* a[1] * b[1] */
         mov     2(sp), r13
@@ -148,15 +147,15 @@ fp2mul:
         mov     @sp, r12
         mov     r12, r14
         add     #16, r12
+        mov     r14, r4
         mov     sp, r13
         add     #6, r13
-        mov     r14, r4
         call    #Fp_sub_3dfba9eb
         /* result[0] = a[0] * b[0] - a[1] * b[1] */
-        mov     sp, r13
-        add     #22, r13
         mov     r4, r12
         mov     r4, r14
+        mov     sp, r13
+        add     #22, r13
         call    #Fp_sub_3dfba9eb
         add     #38, sp
         .codegen_place 18
@@ -270,7 +269,7 @@ Fp_add_4f61e817:
         .codegen_frame_end
         .size   Fp_add_4f61e817, . - Fp_add_4f61e817
 
-/* Fp_mul_534ae4c6: 1454 cycles, 92 bytes of flash, 54 bytes of stack, interrupts masked for at most 232 */
+/* Fp_mul_534ae4c6: 1453 cycles, 90 bytes of flash, 54 bytes of stack, interrupts masked for at most 232 */
         .section .text.Fp_mul_534ae4c6,"ax",@progbits
         .balign 2
         .type   Fp_mul_534ae4c6, @function
@@ -279,34 +278,33 @@ Fp_mul_534ae4c6:
         sub     #42, sp
         .codegen_place 10
         /* t = 0 */
-        mov     sp, r11
-        add     #10, r11
-        mov     r12, r15
-        mov     r11, r12
+        mov     r12, r11
+        mov     sp, r12
+        add     #10, r12
         call    #product_clear_bdefa59e
         /* t += 4 bytes of one factor, times the other */
         mov     sp, r12
         add     #10, r12
         mov     r14, 0(sp)
-        mov     r15, 2(sp)
-        mov     #4, r11
+        mov     r11, 2(sp)
+        mov     #4, r15
 .LFp_mul_534ae4c6_1:
         mov     r12, 4(sp)
         mov     r13, 6(sp)
-        mov     r11, 8(sp)
+        mov     r15, 8(sp)
         mov     @sp, r14
         call    #product_row_ad8813c1
         mov     4(sp), r12
         add     #4, r12
         mov     6(sp), r13
         add     #4, r13
-        mov     8(sp), r11
-        dec     r11
+        mov     8(sp), r15
+        dec     r15
         jne     .LFp_mul_534ae4c6_1
         /* r = t mod p */
+        mov     2(sp), r12
         mov     sp, r13
         add     #10, r13
-        mov     2(sp), r12
         call    #product_finish_4b7d74dc
         add     #42, sp
         .codegen_place 11

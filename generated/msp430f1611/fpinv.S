@@ -52,7 +52,7 @@
 2:      .popsection
         .endm
 
-/* fpinv: 89921 cycles, 614 bytes of flash, 104 bytes of stack, interrupts masked for at most 739 */
+/* fpinv: 89920 cycles, 612 bytes of flash, 104 bytes of stack, interrupts masked for at most 739 */
 /* codegen: export fpinv */
 /* codegen: argument out out size=16 align=2 */
 /* codegen: argument a in size=16 align=2 */
@@ -83,18 +83,17 @@ fpinv:
         sub     #54, sp
         .codegen_place 17
         /* a^2 = a * a */
-        mov     sp, r11
-        add     #6, r11
         mov     r13, 0(sp)
         mov     r12, 2(sp)
-        mov     r11, r12
+        mov     sp, r12
+        add     #6, r12
         call    #Fp_sqr_c6553878
         /* a^3 = a * a^2 */
+        mov     @sp, r13
         mov     sp, r12
         add     #6, r12
         mov     sp, r14
         add     #6, r14
-        mov     @sp, r13
         call    #Fp_mul_e35bcf18
         /* a^3 * a^3 */
         mov     sp, r12
@@ -121,9 +120,9 @@ fpinv:
         add     #6, r13
         mov     #4, r11
 .Lfpinv_1:
+        mov     r11, 4(sp)
         mov     sp, r12
         add     #22, r12
-        mov     r11, 4(sp)
         call    #Fp_sqr_c6553878
         mov     sp, r13
         add     #22, r13
@@ -143,9 +142,9 @@ fpinv:
         add     #6, r13
         mov     #8, r11
 .Lfpinv_2:
+        mov     r11, 4(sp)
         mov     sp, r12
         add     #22, r12
-        mov     r11, 4(sp)
         call    #Fp_sqr_c6553878
         mov     sp, r13
         add     #22, r13
@@ -165,9 +164,9 @@ fpinv:
         add     #22, r13
         mov     #8, r11
 .Lfpinv_3:
+        mov     r11, 4(sp)
         mov     sp, r12
         add     #22, r12
-        mov     r11, 4(sp)
         call    #Fp_sqr_c6553878
         mov     sp, r13
         add     #22, r13
@@ -189,20 +188,20 @@ fpinv:
         add     #6, r13
         call    #Fp_sqr_c6553878
         /* a^(2^25 - 1) = ((a^(2^24 - 1)) * (a^(2^24 - 1))) * a */
+        mov     @sp, r14
         mov     sp, r12
         add     #6, r12
         mov     sp, r13
         add     #6, r13
-        mov     @sp, r14
         call    #Fp_mul_e35bcf18
         /* power(a^(2^25 - 1)) */
         mov     sp, r13
         add     #6, r13
         mov     #25, r11
 .Lfpinv_4:
+        mov     r11, 4(sp)
         mov     sp, r12
         add     #22, r12
-        mov     r11, 4(sp)
         call    #Fp_sqr_c6553878
         mov     sp, r13
         add     #22, r13
@@ -222,9 +221,9 @@ fpinv:
         add     #22, r13
         mov     #50, r11
 .Lfpinv_5:
+        mov     r11, 4(sp)
         mov     sp, r12
         add     #38, r12
-        mov     r11, 4(sp)
         call    #Fp_sqr_c6553878
         mov     sp, r13
         add     #38, r13
@@ -244,9 +243,9 @@ fpinv:
         add     #22, r13
         mov     #25, r11
 .Lfpinv_6:
+        mov     r11, 4(sp)
         mov     sp, r12
         add     #22, r12
-        mov     r11, 4(sp)
         call    #Fp_sqr_c6553878
         mov     sp, r13
         add     #22, r13
@@ -274,10 +273,10 @@ fpinv:
         add     #6, r13
         call    #Fp_sqr_c6553878
         /* a^(2^127 - 3) = step 21 * a */
-        mov     sp, r13
-        add     #6, r13
         mov     2(sp), r12
         mov     @sp, r14
+        mov     sp, r13
+        add     #6, r13
         call    #Fp_mul_e35bcf18
         add     #54, sp
         .codegen_place 18

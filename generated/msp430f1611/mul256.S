@@ -51,7 +51,7 @@
 2:      .popsection
         .endm
 
-/* mul256: 3178 cycles, 3402 bytes of flash, 118 bytes of stack, interrupts masked for at most 766 */
+/* mul256: 3076 cycles, 3256 bytes of flash, 118 bytes of stack, interrupts masked for at most 766 */
 /* codegen: export mul256 */
 /* codegen: argument out out size=64 align=2 */
 /* codegen: argument a in size=32 align=2 */
@@ -1034,176 +1034,123 @@ mul256:
         mov     r11, 2(sp)
         mov     #0, r11
         xor     r14, r11
-        add     82(sp), r13
+        cmp     #0x8000, r14
+        addc    82(sp), r13
         addc    80(sp), r12
         addc    78(sp), r7
         addc    76(sp), r6
         addc    68(sp), r5
-        mov     r11, 14(sp)
-        mov     38(sp), r11
-        addc    70(sp), r11
-        mov     r15, 16(sp)
-        mov     40(sp), r15
-        addc    72(sp), r15
-        mov     r8, 18(sp)
-        mov     42(sp), r8
-        addc    74(sp), r8
-        mov     r9, 20(sp)
-        mov     44(sp), r9
-        addc    66(sp), r9
-        mov     r10, 22(sp)
-        mov     #0, r10
-        addc    r10, r10
-        sub     r14, r13
-        subc    r14, r12
-        subc    r14, r7
-        subc    r14, r6
-        subc    r14, r5
-        subc    r14, r11
-        subc    r14, r15
-        subc    r14, r8
-        subc    r14, r9
-        mov     r9, 24(sp)
-        mov     46(sp), r9
-        subc    r14, r9
-        subc    r14, r4
-        mov     r8, 26(sp)
-        mov     22(sp), r8
-        subc    r14, r8
-        mov     r15, 22(sp)
-        mov     20(sp), r15
-        subc    r14, r15
-        mov     r11, 20(sp)
-        mov     18(sp), r11
-        subc    r14, r11
-        mov     r5, 18(sp)
-        mov     16(sp), r5
-        subc    r14, r5
-        mov     r6, 16(sp)
-        mov     2(sp), r6
-        subc    r14, r6
-        mov     r7, 2(sp)
-        mov     14(sp), r7
-        subc    r14, r7
-        mov     r10, r14
-        rla     r14
-        subc    r14, r14
-        inv     r14
-        add     r10, r9
-        addc    r14, r4
-        addc    r14, r8
-        addc    r14, r15
-        addc    r14, r11
-        addc    r14, r5
-        addc    r14, r6
-        addc    r14, r7
-        add     64(sp), r9
+        addc    70(sp), 38(sp)
+        addc    72(sp), 40(sp)
+        addc    74(sp), 42(sp)
+        addc    66(sp), 44(sp)
+        mov     46(sp), r14
+        addc    64(sp), r14
         addc    62(sp), r4
-        addc    4(sp), r8
-        addc    12(sp), r15
-        addc    10(sp), r11
-        addc    8(sp), r5
-        addc    6(sp), r6
-        addc    #0, r7
-        mov     @sp, r10
-        mov     98(sp), 0(r10)
-        mov     96(sp), 2(r10)
-        mov     94(sp), 4(r10)
-        mov     92(sp), 6(r10)
-        mov     90(sp), 8(r10)
-        mov     88(sp), 10(r10)
-        mov     86(sp), 12(r10)
-        mov     84(sp), 14(r10)
-        mov     98(sp), r14
-        add     r13, r14
+        addc    4(sp), r10
+        addc    12(sp), r9
+        addc    10(sp), r8
+        addc    8(sp), r15
+        mov     r15, 14(sp)
+        addc    6(sp), 2(sp)
+        addc    #0, r11
+        mov     r11, 16(sp)
+        mov     @sp, r11
+        mov     98(sp), 0(r11)
+        mov     96(sp), 2(r11)
+        mov     94(sp), 4(r11)
+        mov     92(sp), 6(r11)
+        mov     90(sp), 8(r11)
+        mov     88(sp), 10(r11)
+        mov     86(sp), 12(r11)
+        mov     84(sp), 14(r11)
+        mov     98(sp), r15
+        add     r13, r15
         mov     96(sp), r13
         addc    r12, r13
         mov     94(sp), r12
-        addc    2(sp), r12
-        mov     r7, 0(sp)
+        addc    r7, r12
         mov     92(sp), r7
-        addc    16(sp), r7
-        mov     r6, 2(sp)
+        addc    r6, r7
         mov     90(sp), r6
-        addc    18(sp), r6
-        mov     r5, 14(sp)
+        addc    r5, r6
         mov     88(sp), r5
-        addc    20(sp), r5
-        mov     r11, 16(sp)
-        mov     86(sp), r11
-        addc    22(sp), r11
-        mov     r15, 18(sp)
-        mov     84(sp), r15
-        addc    26(sp), r15
-        mov     r8, 20(sp)
-        mov     #0, r8
-        addc    r8, r8
-        mov     r14, 16(r10)
-        mov     r13, 18(r10)
-        mov     r12, 20(r10)
-        mov     r7, 22(r10)
-        mov     r6, 24(r10)
-        mov     r5, 26(r10)
-        mov     r11, 28(r10)
-        mov     r15, 30(r10)
-        add     24(sp), r8
-        addc    80(sp), r9
+        addc    38(sp), r5
+        mov     r8, 0(sp)
+        mov     86(sp), r8
+        addc    40(sp), r8
+        mov     r9, 18(sp)
+        mov     84(sp), r9
+        addc    42(sp), r9
+        mov     r10, 20(sp)
+        mov     #0, r10
+        addc    r10, r10
+        mov     r15, 16(r11)
+        mov     r13, 18(r11)
+        mov     r12, 20(r11)
+        mov     r7, 22(r11)
+        mov     r6, 24(r11)
+        mov     r5, 26(r11)
+        mov     r8, 28(r11)
+        mov     r9, 30(r11)
+        add     44(sp), r10
+        addc    80(sp), r14
         addc    78(sp), r4
-        mov     20(sp), r11
-        addc    76(sp), r11
-        mov     18(sp), r15
-        addc    68(sp), r15
-        mov     16(sp), r14
-        addc    70(sp), r14
-        mov     14(sp), r13
-        addc    72(sp), r13
-        mov     2(sp), r12
-        addc    74(sp), r12
-        mov     @sp, r7
+        mov     20(sp), r15
+        addc    76(sp), r15
+        mov     18(sp), r13
+        addc    68(sp), r13
+        mov     @sp, r12
+        addc    70(sp), r12
+        mov     14(sp), r9
+        addc    72(sp), r9
+        mov     2(sp), r8
+        addc    74(sp), r8
+        mov     16(sp), r7
         addc    #0, r7
-        add     82(sp), r8
-        addc    #0, r9
-        addc    #0, r4
-        addc    #0, r11
-        addc    #0, r15
+        add     82(sp), r10
         addc    #0, r14
+        addc    #0, r4
+        addc    #0, r15
         addc    #0, r13
         addc    #0, r12
+        addc    #0, r9
+        addc    #0, r8
         addc    #0, r7
-        mov     r8, 32(r10)
-        mov     r9, 34(r10)
-        mov     r4, 36(r10)
-        mov     r11, 38(r10)
-        mov     r15, 40(r10)
-        mov     r14, 42(r10)
-        mov     r13, 44(r10)
-        mov     r12, 46(r10)
-        mov     r7, r11
-        rla     r11
-        subc    r11, r11
-        inv     r11
+        mov     r10, 32(r11)
+        mov     r14, 34(r11)
+        mov     r4, 36(r11)
+        mov     r15, 38(r11)
+        mov     r13, 40(r11)
+        mov     r12, 42(r11)
+        mov     r9, 44(r11)
+        mov     r8, 46(r11)
+        mov     r7, r15
+        rla     r15
+        subc    r15, r15
+        inv     r15
         add     66(sp), r7
-        mov     64(sp), r15
-        addc    r11, r15
-        mov     62(sp), r14
-        addc    r11, r14
-        mov     4(sp), r13
-        addc    r11, r13
-        mov     12(sp), r12
-        addc    r11, r12
+        mov     64(sp), r14
+        addc    r15, r14
+        mov     62(sp), r13
+        addc    r15, r13
+        mov     4(sp), r12
+        addc    r15, r12
+        mov     12(sp), r10
+        addc    r15, r10
         mov     10(sp), r9
-        addc    r11, r9
+        addc    r15, r9
         mov     8(sp), r8
-        addc    r11, r8
-        addc    6(sp), r11
-        mov     r7, 48(r10)
-        mov     r15, 50(r10)
-        mov     r14, 52(r10)
-        mov     r13, 54(r10)
-        mov     r12, 56(r10)
-        mov     r9, 58(r10)
-        mov     r8, 60(r10)
-        mov     r11, 62(r10)
+        addc    r15, r8
+        addc    6(sp), r15
+        mov     r7, 48(r11)
+        mov     r14, 50(r11)
+        mov     r13, 52(r11)
+        mov     r12, 54(r11)
+        mov     r10, 56(r11)
+        mov     r9, 58(r11)
+        mov     r8, 60(r11)
+        mov     r15, 62(r11)
         add     #0x64, sp
         .codegen_place 24
         mov     #0, r11

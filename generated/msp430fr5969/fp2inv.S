@@ -50,7 +50,7 @@
 2:      .popsection
         .endm
 
-/* fp2inv: 63033 cycles, 802 bytes of flash, 134 bytes of stack, interrupts masked for at most 429 */
+/* fp2inv: 63032 cycles, 800 bytes of flash, 134 bytes of stack, interrupts masked for at most 429 */
 /* codegen: export fp2inv */
 /* codegen: argument out out size=32 align=2 */
 /* codegen: argument a in size=32 align=2 */
@@ -92,27 +92,26 @@ fp2inv:
         sub     #0x56, sp
         .codegen_place 17
         /* -a[1] */
-        mov     sp, r11
-        add     #6, r11
-        mov     r13, r15
+        mov     r13, r11
         add     #16, r13
-        mov     r15, r5
+        mov     r11, r5
         mov     r12, r4
-        mov     r11, r12
+        mov     sp, r12
+        add     #6, r12
         call    #Fp_neg_ed9e0d6c
         /* a[0] * a[0] */
-        mov     sp, r12
-        add     #22, r12
         mov     r5, 0(sp)
         mov     r4, 2(sp)
         mov     r5, r13
+        mov     sp, r12
+        add     #22, r12
         call    #Fp_sqr_c6553878
         /* a[1] * a[1] */
-        mov     sp, r12
-        add     #38, r12
         mov     @sp, r13
         mov     r13, r11
         add     #16, r13
+        mov     sp, r12
+        add     #38, r12
         call    #Fp_sqr_c6553878
         /* norm = a[0] * a[0] + a[1] * a[1] */
         mov     sp, r12
@@ -161,9 +160,9 @@ fp2inv:
         add     #38, r13
         mov     #4, r11
 .Lfp2inv_1:
+        mov     r11, 4(sp)
         mov     sp, r12
         add     #54, r12
-        mov     r11, 4(sp)
         call    #Fp_sqr_c6553878
         mov     sp, r13
         add     #54, r13
@@ -183,9 +182,9 @@ fp2inv:
         add     #38, r13
         mov     #8, r11
 .Lfp2inv_2:
+        mov     r11, 4(sp)
         mov     sp, r12
         add     #54, r12
-        mov     r11, 4(sp)
         call    #Fp_sqr_c6553878
         mov     sp, r13
         add     #54, r13
@@ -205,9 +204,9 @@ fp2inv:
         add     #54, r13
         mov     #8, r11
 .Lfp2inv_3:
+        mov     r11, 4(sp)
         mov     sp, r12
         add     #54, r12
-        mov     r11, 4(sp)
         call    #Fp_sqr_c6553878
         mov     sp, r13
         add     #54, r13
@@ -241,9 +240,9 @@ fp2inv:
         add     #38, r13
         mov     #25, r11
 .Lfp2inv_4:
+        mov     r11, 4(sp)
         mov     sp, r12
         add     #54, r12
-        mov     r11, 4(sp)
         call    #Fp_sqr_c6553878
         mov     sp, r13
         add     #54, r13
@@ -263,9 +262,9 @@ fp2inv:
         add     #54, r13
         mov     #50, r11
 .Lfp2inv_5:
+        mov     r11, 4(sp)
         mov     sp, r12
         add     #0x46, r12
-        mov     r11, 4(sp)
         call    #Fp_sqr_c6553878
         mov     sp, r13
         add     #0x46, r13
@@ -285,9 +284,9 @@ fp2inv:
         add     #54, r13
         mov     #25, r11
 .Lfp2inv_6:
+        mov     r11, 4(sp)
         mov     sp, r12
         add     #54, r12
-        mov     r11, 4(sp)
         call    #Fp_sqr_c6553878
         mov     sp, r13
         add     #54, r13
@@ -323,11 +322,11 @@ fp2inv:
         add     #22, r14
         call    #Fp_mul_e35bcf18
         /* a[0] * (norm^(2^127 - 3)) */
+        mov     @sp, r13
         mov     sp, r12
         add     #38, r12
         mov     sp, r14
         add     #22, r14
-        mov     @sp, r13
         call    #Fp_mul_e35bcf18
         /* -a[1] * (norm^(2^127 - 3)) */
         mov     sp, r12
@@ -338,11 +337,11 @@ fp2inv:
         add     #22, r14
         call    #Fp_mul_e35bcf18
         /* result = construct(a[0] * (norm^(2^127 - 3)), -a[1] * (norm^(2^127 - 3))) */
+        mov     2(sp), r12
         mov     sp, r13
         add     #38, r13
         mov     sp, r14
         add     #6, r14
-        mov     2(sp), r12
         call    #Fp2_construct_da9bb077
         add     #0x56, sp
         .codegen_place 18

@@ -50,7 +50,7 @@
 2:      .popsection
         .endm
 
-/* fp2mul: 3739 cycles, 252 bytes of flash, 104 bytes of stack, interrupts masked for at most 140 */
+/* fp2mul: 3735 cycles, 250 bytes of flash, 104 bytes of stack, interrupts masked for at most 140 */
 /* codegen: export fp2mul */
 /* codegen: argument out out size=32 align=2 */
 /* codegen: argument a in size=32 align=2 */
@@ -94,22 +94,21 @@ fp2mul:
         sub     #36, sp
         .codegen_place 17
         /* a[0] + a[1] */
-        mov     sp, r11
-        add     #4, r11
-        mov     r13, r15
-        add     #16, r15
+        mov     r13, r11
+        add     #16, r11
         mov     r14, r4
         mov     r12, 0(sp)
-        mov     r11, r12
-        mov     r15, r14
+        mov     r11, r14
+        mov     sp, r12
+        add     #4, r12
         call    #Fp_add_4f61e817
         /* b[0] + b[1] */
-        mov     sp, r12
-        add     #20, r12
         mov     r4, r14
         add     #16, r14
         mov     r13, 2(sp)
         mov     r4, r13
+        mov     sp, r12
+        add     #20, r12
         call    #Fp_add_4f61e817
         /* (a[0] + a[1]) * (b[0] + b[1]) */
         mov     sp, r12
@@ -120,10 +119,10 @@ fp2mul:
         add     #20, r14
         call    #Fp_mul_534ae4c6
         /* a[0] * b[0] */
-        mov     sp, r12
-        add     #20, r12
         mov     r4, r14
         mov     2(sp), r13
+        mov     sp, r12
+        add     #20, r12
         call    #Fp_mul_534ae4c6
         /* a[1] * b[1] */
         mov     2(sp), r13
@@ -144,15 +143,15 @@ fp2mul:
         mov     @sp, r12
         mov     r12, r14
         add     #16, r12
+        mov     r14, r4
         mov     sp, r13
         add     #4, r13
-        mov     r14, r4
         call    #Fp_sub_3dfba9eb
         /* result[0] = a[0] * b[0] - a[1] * b[1] */
-        mov     sp, r13
-        add     #20, r13
         mov     r4, r12
         mov     r4, r14
+        mov     sp, r13
+        add     #20, r13
         call    #Fp_sub_3dfba9eb
         add     #36, sp
         .codegen_place 18
@@ -276,7 +275,7 @@ Fp_add_4f61e817:
         .codegen_frame_end
         .size   Fp_add_4f61e817, . - Fp_add_4f61e817
 
-/* Fp_mul_534ae4c6: 976 cycles, 52 bytes of flash, 52 bytes of stack, interrupts masked for at most 140 */
+/* Fp_mul_534ae4c6: 975 cycles, 50 bytes of flash, 52 bytes of stack, interrupts masked for at most 140 */
         .section .text.Fp_mul_534ae4c6,"ax",@progbits
         .balign 2
         .type   Fp_mul_534ae4c6, @function
@@ -285,9 +284,8 @@ Fp_mul_534ae4c6:
         sub     #32, sp
         .codegen_place 10
         /* t = 0 */
-        mov     sp, r11
         mov     r12, r8
-        mov     r11, r12
+        mov     sp, r12
         call    #product_clear_bdefa59e
         /* t += 4 bytes of one factor, times the other */
         mov     sp, r12
@@ -303,8 +301,8 @@ Fp_mul_534ae4c6:
         dec     r7
         jne     .LFp_mul_534ae4c6_1
         /* r = t mod p */
-        mov     sp, r13
         mov     r8, r12
+        mov     sp, r13
         call    #product_finish_4b7d74dc
         add     #32, sp
         .codegen_place 11

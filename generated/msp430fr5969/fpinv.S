@@ -49,7 +49,7 @@
 2:      .popsection
         .endm
 
-/* fpinv: 60769 cycles, 642 bytes of flash, 102 bytes of stack, interrupts masked for at most 429 */
+/* fpinv: 60768 cycles, 640 bytes of flash, 102 bytes of stack, interrupts masked for at most 429 */
 /* codegen: export fpinv */
 /* codegen: argument out out size=16 align=2 */
 /* codegen: argument a in size=16 align=2 */
@@ -80,18 +80,17 @@ fpinv:
         sub     #54, sp
         .codegen_place 17
         /* a^2 = a * a */
-        mov     sp, r11
-        add     #6, r11
         mov     r13, 0(sp)
         mov     r12, 2(sp)
-        mov     r11, r12
+        mov     sp, r12
+        add     #6, r12
         call    #Fp_sqr_c6553878
         /* a^3 = a * a^2 */
+        mov     @sp, r13
         mov     sp, r12
         add     #6, r12
         mov     sp, r14
         add     #6, r14
-        mov     @sp, r13
         call    #Fp_mul_e35bcf18
         /* a^3 * a^3 */
         mov     sp, r12
@@ -118,9 +117,9 @@ fpinv:
         add     #6, r13
         mov     #4, r11
 .Lfpinv_1:
+        mov     r11, 4(sp)
         mov     sp, r12
         add     #22, r12
-        mov     r11, 4(sp)
         call    #Fp_sqr_c6553878
         mov     sp, r13
         add     #22, r13
@@ -140,9 +139,9 @@ fpinv:
         add     #6, r13
         mov     #8, r11
 .Lfpinv_2:
+        mov     r11, 4(sp)
         mov     sp, r12
         add     #22, r12
-        mov     r11, 4(sp)
         call    #Fp_sqr_c6553878
         mov     sp, r13
         add     #22, r13
@@ -162,9 +161,9 @@ fpinv:
         add     #22, r13
         mov     #8, r11
 .Lfpinv_3:
+        mov     r11, 4(sp)
         mov     sp, r12
         add     #22, r12
-        mov     r11, 4(sp)
         call    #Fp_sqr_c6553878
         mov     sp, r13
         add     #22, r13
@@ -186,20 +185,20 @@ fpinv:
         add     #6, r13
         call    #Fp_sqr_c6553878
         /* a^(2^25 - 1) = ((a^(2^24 - 1)) * (a^(2^24 - 1))) * a */
+        mov     @sp, r14
         mov     sp, r12
         add     #6, r12
         mov     sp, r13
         add     #6, r13
-        mov     @sp, r14
         call    #Fp_mul_e35bcf18
         /* power(a^(2^25 - 1)) */
         mov     sp, r13
         add     #6, r13
         mov     #25, r11
 .Lfpinv_4:
+        mov     r11, 4(sp)
         mov     sp, r12
         add     #22, r12
-        mov     r11, 4(sp)
         call    #Fp_sqr_c6553878
         mov     sp, r13
         add     #22, r13
@@ -219,9 +218,9 @@ fpinv:
         add     #22, r13
         mov     #50, r11
 .Lfpinv_5:
+        mov     r11, 4(sp)
         mov     sp, r12
         add     #38, r12
-        mov     r11, 4(sp)
         call    #Fp_sqr_c6553878
         mov     sp, r13
         add     #38, r13
@@ -241,9 +240,9 @@ fpinv:
         add     #22, r13
         mov     #25, r11
 .Lfpinv_6:
+        mov     r11, 4(sp)
         mov     sp, r12
         add     #22, r12
-        mov     r11, 4(sp)
         call    #Fp_sqr_c6553878
         mov     sp, r13
         add     #22, r13
@@ -271,10 +270,10 @@ fpinv:
         add     #6, r13
         call    #Fp_sqr_c6553878
         /* a^(2^127 - 3) = step 21 * a */
-        mov     sp, r13
-        add     #6, r13
         mov     2(sp), r12
         mov     @sp, r14
+        mov     sp, r13
+        add     #6, r13
         call    #Fp_mul_e35bcf18
         add     #54, sp
         .codegen_place 18
