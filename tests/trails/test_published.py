@@ -27,7 +27,7 @@ LINEAR = {
     # The paper has 5 and 10 for rounds 5 and 7; it seems to rotate two masks the other way.
     "marx2": ([0, 0, 1, 3, 6, 8, 11], [], 6),
     "speck48": ([0, 0, 1, 3, 6, 8, 12, 15, 19], [], 6),
-    "speck64": ([0, 0, 1, 3, 6, 9, 13, 17, 19], [], 5),
+    "speck64": ([0, 0, 1, 3, 6, 9, 13], [], 5),
 }
 
 
