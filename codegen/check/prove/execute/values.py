@@ -54,8 +54,9 @@ def resolve(value: Word, depth: int = DEPTH) -> Known:
             found = value.function.run(*(resolve(each, depth - 1) for each in value.arguments))
             if isinstance(found, Affine):
                 low, high = bounds(found)
-                is_data = not any(each.is_address for each in found.terms)
-                if len(found.terms) > MOST_TERMS or is_data and (low < 0 or high > value.high):
+                # An address has room for a whole index, as it must not lose its object.
+                is_long = len(found.terms) > MOST_TERMS * (4 if found.is_address else 1)
+                if is_long or not found.is_address and (low < 0 or high > value.high):
                     found = named(found, max(low, 0), min(high, value.high))
             value.known = found
     return value.known
