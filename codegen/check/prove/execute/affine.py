@@ -129,7 +129,8 @@ class Affine:
         first, weight = min(self.terms.items(), key=lambda term: term[0].serial)
         if weight < 0:
             return 0 - (((1 << amount) - 1 - self) >> amount)
-        if len(self.terms) == weight == 1 and first.inside is not None and not first.taint:
+        is_traced = first.is_address or not first.taint
+        if len(self.terms) == weight == 1 and first.inside is not None and is_traced:
             return (first.inside + (self.constant << first.shift)) >> first.shift + amount
         for shift in range(amount - 1, 0, -1):
             # Bits that cannot carry into the rest do not matter.
