@@ -12,8 +12,7 @@ from codegen.check.prove.samples import Sample, described, lengths_in
 from codegen.check.prove.subject import Export
 from codegen.check.prove.verdict import RESULT, Failure, Status, Verdict
 from codegen.contract.claims import Number
-from codegen.contract.survey import operations, reached
-from codegen.front.types import Field
+from codegen.contract.survey import reached
 
 from .attempt import Attempt
 from .primitives import LeftOut, NeedsNumbers
@@ -64,7 +63,7 @@ class WordResult:
         for function in reached(source):
             if function.external:
                 raise LeftOut(f"it calls the firmware's {function.name}")
-        if unstated and any(isinstance(op.type, Field) for op in operations(source)):
+        if unstated:
             raise LeftOut(f"no contract can state the formula {min(unstated)}")
 
     def _sampled(self, numbers: Sequence[Number]) -> int:
