@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import chain
+from typing import TypeGuard
 
 from codegen.check.prove.execute.call import Call, Overlay
 from codegen.check.prove.execute.code import Code
@@ -12,7 +13,9 @@ from codegen.check.prove.samples import Sample, described, lengths_in
 from codegen.check.prove.subject import Export
 from codegen.check.prove.verdict import RESULT, Failure, Status, Verdict
 from codegen.contract.claims import Number
-from codegen.contract.survey import reached
+from codegen.contract.survey import operations, reached
+from codegen.front import nodes
+from codegen.front.types import Word
 
 from .attempt import Attempt
 from .primitives import LeftOut, NeedsNumbers
@@ -63,6 +66,10 @@ class WordResult:
         for function in reached(source):
             if function.external:
                 raise LeftOut(f"it calls the firmware's {function.name}")
+        for op in filter(_is_wide, operations(source)):
+            inner = {each.op for each in nodes.subexpressions(op) if _is_wide(each)}
+            if "mul" in inner and op.op in ("shr", "sar"):
+                raise LeftOut(f"no contract can state the shifted product at {op.location}")
         if unstated:
             raise LeftOut(f"no contract can state the formula {min(unstated)}")
 
@@ -96,6 +103,10 @@ class WordResult:
         self._taken.update(call.explorer.taken)
         self.nodes += len(attempt.graph.gates) + call.machine.time
         return call
+
+
+def _is_wide(expr: nodes.Expr) -> TypeGuard[nodes.Op]:
+    return isinstance(expr, nodes.Op) and isinstance(expr.type, Word) and expr.type.bits > 64
 
 
 def _spread(samples: list[Sample]) -> list[Sample]:
