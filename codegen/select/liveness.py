@@ -44,7 +44,7 @@ def prune(block: Block, result: Limbs) -> Uses:
             ]
         elif isinstance(item, Branch):
             item.merged = [merge for merge in item.merged if merge.result in needed]
-    _live_before(block, _nodes(result), uses)
+    _live_before(block, _nodes(result), uses, {})
     return uses
 
 
@@ -89,7 +89,10 @@ def _needed(block: Block, result: Limbs) -> set[Node]:
     return needed
 
 
-def _live_before(block: Block, live: set[Node], uses: Uses) -> set[Node]:
+def _live_before(
+    block: Block, live: set[Node], uses: Uses, invariants: dict[int, set[Node]]
+) -> set[Node]:
+    """`invariants` keeps what each loop reads from outside, or each level doubles the time."""
     for item in reversed(block):
         if isinstance(item, BasicBlock):
             uses.escapes[item] = live
@@ -101,9 +104,14 @@ def _live_before(block: Block, live: set[Node], uses: Uses) -> set[Node]:
         elif isinstance(item, Branch):
             live = live - {merge.result for merge in item.merged}
             live = (
-                _live_before(item.then, live | _nodes([m.then for m in item.merged]), uses)
+                _live_before(
+                    item.then, live | _nodes([m.then for m in item.merged]), uses, invariants
+                )
                 | _live_before(
-                    item.otherwise, live | _nodes([m.otherwise for m in item.merged]), uses
+                    item.otherwise,
+                    live | _nodes([m.otherwise for m in item.merged]),
+                    uses,
+                    invariants,
                 )
                 | _nodes(item.test.left, item.test.right)
             )
@@ -113,8 +121,10 @@ def _live_before(block: Block, live: set[Node], uses: Uses) -> set[Node]:
                 *((item.test.left, item.test.right) if item.test else ()),
             )
             inside = {variable.inside for variable in item.carried}
-            invariant = _live_before(item.body, at_end, uses) - inside
+            if id(item) not in invariants:
+                invariants[id(item)] = _live_before(item.body, at_end, uses, invariants) - inside
+            invariant = invariants[id(item)]
             live = (live - {variable.result for variable in item.carried}) | invariant
-            _live_before(item.body, live | at_end, uses)
+            _live_before(item.body, live | at_end, uses, invariants)
             live = live | _nodes([variable.initial for variable in item.carried], item.count)
     return live
