@@ -6,6 +6,7 @@
 #define RESLO &0x13a
 #define RESHI &0x13c
 #define SUMEXT &0x13e
+#define MODES &0x15c
 
 .macro helper name
         .text
@@ -39,6 +40,9 @@
         push    sr
         dint
         nop
+#ifdef MPY32
+        clr     MODES
+#endif
 .endm
 
 .macro unmask

@@ -47,6 +47,7 @@ def link(target: Target, objects: Sequence[Path], output: Path) -> None:
 def _runtime(target: Target) -> list[Path]:
     """An archive with one helper a member, so that only those that are called take flash."""
     sources = [_HERE / "runtime.S", _HERE / "runtime.c"]
+    kind = "MPY32" if target.has("mpy32") else "MPY16"
 
     def build(archive: Path) -> None:
         members = {
@@ -55,7 +56,7 @@ def _runtime(target: Target) -> list[Path]:
             for name in re.findall(r"(?m)^#(?:el)?if defined\((\w+)\)", source.read_text())
         }
         for member, (source, choice) in members.items():
-            translate(target, source, member, [choice, "-Os", "-fno-builtin"])
+            translate(target, source, member, [choice, f"-D{kind}", "-Os", "-fno-builtin"])
         AR.run("rcs", archive, *members)
 
-    return [] if target.has("large") else [built_once("msp430-runtime.a", sources, build)]
+    return [] if target.has("large") else [built_once(f"msp430-{kind}.a", sources, build)]
