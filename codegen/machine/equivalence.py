@@ -6,7 +6,8 @@ the caller can see must agree. A flag is known by the values that it was made fr
 from the wrong instruction shows even where the bit happens to be the same.
 
 It shares nothing with `dependence` or `effects`. It does not promise anything about pointers that
-overlap, which the self-check and `verify` try, and it is a test on random values, not a proof.
+overlap, which the self-check and `verify` try, and it is a test on random values, not a proof:
+a store that is moved above the addition of a rare carry goes unseen.
 """
 
 from collections import Counter

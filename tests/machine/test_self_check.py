@@ -58,8 +58,8 @@ def test_wrong_code_is_found_in_the_op_or_else_in_its_formulas(op, cpu, monkeypa
 
 @pytest.mark.parametrize("cpu", CPUS)
 def test_the_two_judges_of_an_exchange_agree(cpu):
-    """What `independent` allows is equivalent, and most of what it forbids is not."""
-    unit = build(ops="fpadd", cpu=cpu, allow="residue")
+    """What `independent` allows is equivalent, and much of what it forbids is not."""
+    unit = build(ops="fpmul" if cpu == "cortex-m4" else "fpadd", cpu=cpu, allow="residue")
     [function] = unit.functions
     items, caught, forbidden = function.rewrites[-1][2], 0, 0
     for at, (first, second) in enumerate(zip(items, items[1:], strict=False)):

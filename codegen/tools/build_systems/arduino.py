@@ -1,6 +1,6 @@
 """A unit as an Arduino and PlatformIO library, in which the preprocessor picks the board's code."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
 from codegen.emit.header import render
@@ -15,9 +15,9 @@ def library_files(name: str, builds: Mapping[Target, Mapping[str, str]]) -> dict
     """Only the files straight under src/ end in .S or .c, so only they are compiled."""
     # A core may also run the code of a lesser one, so the most demanding is tried first.
     targets = sorted(builds, key=lambda target: (-len(target.part.features), target.cpu))
-    boards: dict[str, str] = {}
+    boards: dict[tuple[str, ...], str] = {}
     for target in targets:
-        other = boards.setdefault(_condition(target), target.cpu)
+        other = boards.setdefault(tuple(need for _, need in _guards(target)), target.cpu)
         if other != target.cpu:
             raise InputError(
                 f"a library cannot tell the {other} from the {target.cpu}",
@@ -41,7 +41,10 @@ def library_files(name: str, builds: Mapping[Target, Mapping[str, str]]) -> dict
     return files
 
 
-def _condition(target: Target) -> str:
+def _guards(target: Target) -> Sequence[tuple[str, str]]:
     parts = target.backend.parts
-    guards = parts.guards(target.part, target.part.features & set(parts.FEATURES))
-    return f"!({' || '.join(condition for condition, _ in guards)})"
+    return parts.guards(target.part, target.part.features & set(parts.FEATURES))
+
+
+def _condition(target: Target) -> str:
+    return f"!({' || '.join(condition for condition, _ in _guards(target))})"

@@ -82,6 +82,9 @@ class Search:
             others = self._candidates(node)
             if any(self._by_algebra([(2 * node, 2 * k)], GLANCE) for k in {others[0], others[-1]}):
                 return
+            # A scan by products leaves a bit that is 0 in every entry as the end of a long carry.
+            if not sample and node in self.graph.sums and self._by_small_cut(2 * node, 0):
+                return
         elif self.graph.gates[node] and self._settle(node, self._candidates(node)):
             return
         self._others.setdefault(sample, []).append(node)
