@@ -15,14 +15,15 @@ def library_files(name: str, builds: Mapping[Target, Mapping[str, str]]) -> dict
     """Only the files straight under src/ end in .S or .c, so only they are compiled."""
     # A core may also run the code of a lesser one, so the most demanding is tried first.
     targets = sorted(builds, key=lambda target: (-len(target.part.features), target.cpu))
-    boards: dict[tuple[str, ...], str] = {}
+    by_needs: dict[tuple[str, ...], str] = {}
     for target in targets:
-        other = boards.setdefault(tuple(need for _, need in _guards(target)), target.cpu)
+        other = by_needs.setdefault(tuple(need for _, need in _guards(target)), target.cpu)
         if other != target.cpu:
             raise InputError(
                 f"a library cannot tell the {other} from the {target.cpu}",
                 hint="give only one of them to --cpu",
             )
+    boards = {_condition(target): target.cpu for target in targets}
     files = {
         f"{name}/library.properties": render("library.properties.j2", name=name),
         f"{name}/library.json": render("library.json.j2", name=name),
