@@ -259,36 +259,41 @@ def _node_value(formulas: Formulas, formula: Formula, node: Node, values: list[A
 
 
 def function_contract(function: nodes.Function, target: Target, hint: Contract) -> Contract | None:
-    """Of private word code, if a call of it is a function of inputs of fixed size.
+    """Of private word code, if a call of it is a function with outputs of fixed size.
 
     The hint only says where the arguments lie. What they are comes from the source.
     """
-    signature = signature_of(function)
-    if (
-        any(each.kind != "plain" or each.external for each in reached(function))
-        or any(isinstance(each.type, Slice) for each in signature.parameters)
-        or len(hint.arguments) != len(signature.parameters)
-        or bool(hint.returns) != bool(signature.returns)
+    slices = [each for each in function.parameters if isinstance(each.type, Slice)]
+    if any(each.mode != "in" for each in slices) or any(
+        each.kind != "plain" or each.external for each in reached(function)
     ):
         return None
     whole = _signature_contract(function, target)
+    if len(hint.arguments) != len(whole.arguments) or bool(hint.returns) != bool(whole.returns):
+        return None
     pairs = list(zip(whole.arguments, hint.arguments, strict=True))
     pairs += [(whole.returns, hint.returns)] if whole.returns and hint.returns else []
     placed = []
     for own, given in pairs:
         size = target.pointer_bits // 8 if own.is_pointer else own.size
-        if (
-            own.is_pointer != given.is_pointer
-            or len(given.registers) != -(-size // target.word_bytes)
-            or (own.kind in ("out", "inout") and own.public)
-        ):
+        words = -(-size // target.word_bytes)
+        if own.is_pointer != given.is_pointer or len(given.registers) != words:
             return None
         kind = given.kind if {own.kind, given.kind} <= {"in", "flash"} else own.kind
         placed.append(
             replace(own, kind=kind, align=given.align, registers=given.registers, signed=False)
         )
     returns = placed.pop() if whole.returns else None
-    return Contract(hint.name, tuple(placed), returns, exported=False, computes=function.name)
+    return replace(
+        whole,
+        name=hint.name,
+        arguments=tuple(placed),
+        returns=returns,
+        aliases=(),
+        exported=False,
+        declassifies=False,
+        computes=function.name,
+    )
 
 
 def _function_hint(
@@ -307,7 +312,8 @@ def _function_hint(
         for parameter, place in zip(function.params, registers, strict=False)
     ]
     returns = Argument("", "secret", 0, registers=registers[-1]) if function.result else None
-    return function_contract(source, target, Contract("", tuple(arguments), returns))
+    found = function_contract(source, target, Contract("", tuple(arguments), returns))
+    return found and replace(found, requires=(), restores=())
 
 
 def contract_lines(

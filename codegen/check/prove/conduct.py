@@ -45,7 +45,8 @@ class _Runs:
     def _run(self, overlay: Overlay, sample: Sample, summarises: bool, coarse: bool) -> None:
         contract = self.export.contract
         call = Call(self.code, contract, overlay, sample)
-        call.explorer.keeps_only_ranges = coarse
+        call.explorer.keeps_only_ranges = call.explorer.folds = coarse
+        call.machine.follows_data = not coarse
         if not contract.promises:
             call.explorer.on_call = partial(self.formulas.note_call, call.machine)
         if summarises:
@@ -53,7 +54,7 @@ class _Runs:
         try:
             state = call.run()
         except Failure:
-            if coarse and call.explorer.declassified:
+            if coarse and (call.explorer.has_marked or call.machine.solver.questions):
                 return self._run(overlay, sample, summarises, coarse=False)
             if call.explorer.summaries and call.explorer.summaries.were_used:
                 # A summary forgets how data was computed, which a check may have needed.

@@ -19,9 +19,10 @@ from .samples import Sample, described, lengths_in
 from .subject import Export
 from .verdict import RESULT, Failure, Status, Verdict, unproved
 from .words.attempt import Attempt
-from .words.callees import Callees
+from .words.callees import Callees, NewCall
 from .words.numbers import Symbolic, digits_of
 from .words.primitives import LeftOut, NeedsNumbers
+from .words.scalars import is_counted
 
 MOST_SAMPLES, MOST_SAMPLED_NODES = 8, 400_000
 LONGEST_SUSPECT = 20_000
@@ -137,20 +138,35 @@ class WordResult:
         return call
 
 
-def prove_callee(callee: Export, call: Call, callees: Callees) -> State:
+def prove_callee(callee: Export, new_call: NewCall, callees: Callees) -> tuple[Call, State]:
+    assert callee.source
+    if not is_counted(callee.source):
+        call = new_call(False)
+        attempt = _attempt_at(callee, call, callees)
+        try:
+            return call, attempt.prove()
+        except NeedsNumbers as reason:
+            if isinstance(attempt, ProductsAttempt) or _is_passed(attempt, reason.condition):
+                raise
+        except Failure as failure:
+            if not _may_prove_by_paths(attempt, failure):
+                raise
+    call = new_call(True)
+    return call, LockstepAttempt(callee, call, callees).prove()
+
+
+def _is_passed(attempt: Attempt, tested: object) -> bool:
     """A loop that its public arguments end is better proved for the values that they have."""
-    attempt = _attempt_at(callee, call, callees)
-    if isinstance(attempt, ProductsAttempt):
-        return attempt.prove()
-    try:
-        return attempt.prove()
-    except NeedsNumbers as reason:
-        words = [attempt.translation.value(each) for each in call.passed.values()]
-        passed = {bit >> 1 for word in words for bit in digits_of(word)}
-        tested = digits_of(reason.condition) if isinstance(reason.condition, Symbolic) else ()
-        if passed.issuperset(attempt.graph.cone(bit >> 1 for bit in tested)[1]):
-            raise
-    return LockstepAttempt(callee, call, callees).prove()
+    words = [attempt.translation.value(each) for each in attempt.call.passed.values()]
+    passed = {bit >> 1 for word in words for bit in digits_of(word)}
+    bits = digits_of(tested) if isinstance(tested, Symbolic) else ()
+    return passed.issuperset(attempt.graph.cone(bit >> 1 for bit in bits)[1])
+
+
+def _may_prove_by_paths(attempt: Attempt | ProductsAttempt, failure: Failure) -> bool:
+    """The two sides may merge the arms of their branches in different ways."""
+    has_forked = attempt.call.explorer.forked > 0
+    return isinstance(attempt, Attempt) and has_forked and failure.status is not Status.WRONG
 
 
 def _attempt_at(export: Export, call: Call, callees: Callees) -> Attempt | ProductsAttempt:

@@ -30,7 +30,7 @@ class Unknown:
 
     __slots__ = (
         *("high", "inside", "is_address", "low", "operands", "operator", "region", "serial"),
-        *("shift", "taint", "depth", "is_bulk", "is_tally", "counted"),
+        *("shift", "taint", "depth", "is_bulk", "is_tally", "counted", "has_data"),
     )
 
     def __init__(self, low: int, high: int, taint: int = 0, region: Any = None) -> None:
@@ -41,6 +41,8 @@ class Unknown:
         self.operands: tuple[Known, ...] = ()
         self.depth = 0
         """How many operators deep its definition is."""
+        self.has_data = False
+        """Whether the contents of an array went into it."""
         self.is_bulk = False
         """Whether it is declassified data, of which only ranges are followed."""
         self.counted: Unknown | None = None
@@ -159,7 +161,7 @@ class Affine:
         if amount not in self.floors:
             floor = Unknown(low >> amount, high >> amount, self.taint)
             floor.inside, floor.shift, floor.operands = self, amount, (self,)
-            floor.depth = _depth(self)
+            floor.depth, floor.has_data = _depth(self), has_data(self)
             floor.is_address, floor.is_bulk = self.is_address, _is_bulk(self)
             self.floors[amount] = Affine({floor: 1}, 0)
         return Affine.of(self.floors[amount].terms)
@@ -276,7 +278,8 @@ def _defined(operator: str, operands: tuple[Known, ...], low: int, high: int) ->
     if low == high:
         return low
     made = Unknown(low, high, taint_of(operands[0]) | taint_of(operands[-1]))
-    if not made.taint:
+    made.has_data = any(map(has_data, operands))
+    if not (made.taint or (made.has_data and operator == "*")):
         made.operator, made.operands = operator, operands
         made.is_bulk = all(map(_is_bulk, operands))
         made.depth = 1 + max(map(_depth, operands))
@@ -285,6 +288,10 @@ def _defined(operator: str, operands: tuple[Known, ...], low: int, high: int) ->
 
 def _is_bulk(value: Known) -> bool:
     return isinstance(value, int) or all(each.is_bulk for each in value.terms)
+
+
+def has_data(value: Known) -> bool:
+    return isinstance(value, Affine) and any(each.has_data for each in value.terms)
 
 
 def _depth(value: Known) -> int:

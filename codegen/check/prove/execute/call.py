@@ -257,10 +257,7 @@ class Call:
                     if location == "I"
                     else f"it does not preserve r{location}",
                 )
-        for condition in self.contract.restores:
-            if not self.machine.solver.implies(state.facts, self._holds(state, condition) - 1):
-                is_sure = self._holds(state, condition) == 0 and not self.explorer.forked
-                raise (wrong if is_sure else unproved)(CONDUCT, "an invariant may not be restored")
+        self.check_restored(state)
         returns = self.contract.returns
         unwanted = UNSET | SECRET * bool(returns and returns.kind == "public")
         for word in self.words(state, Number("return", 0, returns.size, 0)) if returns else ():
@@ -277,6 +274,12 @@ class Call:
                 number = Number(argument.name, at + start, size, 0)
                 if any(map(_is_secret, self.words(state, number))):
                     raise wrong(TIMING, f"a public part of '{argument.name}' depends on a secret")
+
+    def check_restored(self, state: State) -> None:
+        for condition in self.contract.restores:
+            if not self.machine.solver.implies(state.facts, self._holds(state, condition) - 1):
+                is_sure = self._holds(state, condition) == 0 and not self.explorer.forked
+                raise (wrong if is_sure else unproved)(CONDUCT, "an invariant may not be restored")
 
     def check_residue(self, state: State) -> None:
         """On return from an export. What it preserves is the caller's own."""

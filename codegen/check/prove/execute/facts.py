@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from .affine import Affine, Known, Unknown
+from .affine import Affine, Known, Unknown, has_data
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +39,10 @@ Facts: TypeAlias = "tuple[Fact, ...]"
 def any_of(facts: Sequence[Fact]) -> Fact:
     half = len(facts) // 2
     return Either((any_of(facts[:half]),), (any_of(facts[half:]),)) if half else facts[0]
+
+
+def is_about_data(fact: Fact) -> bool:
+    return isinstance(fact, Affine) and has_data(fact)
 
 
 def unknowns_in(values: Iterable[Known]) -> list[Unknown]:

@@ -9,7 +9,7 @@ from typing import Any
 from . import slots
 from .affine import SECRET, UNSET, Affine, bounds, taint_of, unknown
 from .expression import is_zero
-from .facts import Either, Facts, Tie, tied_in
+from .facts import Either, Facts, Tie, is_about_data, tied_in
 from .lift import Function
 from .machine import Machine, State
 from .slots import Slot
@@ -57,9 +57,11 @@ def joined(machine: Machine, first: State, second: State, others: Sequence[State
     ours, theirs = own_parts(first.path, second.path)
     conditions = [_all_of(machine, way) for way in (ours, theirs)]
     numbers: list[Slot] = []
+    parted = (fact for facts in own_parts(first.facts, second.facts) for fact in facts)
+    by_data = any(is_about_data(each) for each in parted)
 
     def join(slot: Slot, a: Word, b: Word) -> Word:
-        if slot.bits > 1 and slots.is_number(a) and slots.is_number(b):
+        if slot.bits > 1 and slots.are_followed(machine, a, b, by_data):
             numbers.append(slot)
         if not machine.keeps_history:
             return any_data(machine, slot, a, b)

@@ -21,7 +21,7 @@ from .machine import Machine, State
 from .slots import Group, Slot, Vector
 from .values import Data, Word
 
-MOST_TRIPS = 24
+MOST_TRIPS, MOST_GUESSING = 24, 5
 _SIZES = [1 << each for each in range(9)]
 
 
@@ -32,6 +32,7 @@ class Loop:
         self.age = Unknown(0, 0).serial
         """Unknowns that are older than this are the same on every trip."""
         self.head, self.second, self.trips = self.entry, self.entry, 0
+        self.most_trips = MOST_TRIPS
         self.data: dict[Slot, Data] = {}
         self.made: dict[Slot, Data] = {}
         """What those slots hold at the start of this trip."""
@@ -44,11 +45,13 @@ class Loop:
         self._idle: set[tuple[Known, int]] = set()
         """Guesses that nothing in the code suggests. A count would climb through them all."""
         self._weakened: Counter[Known] = Counter()
+        self._guessed: Counter[Known] = Counter()
+        """How often each sum has had new guesses. A strong one may suggest ever stronger ones."""
 
     def widened(self, state: State) -> State | None:
         """After a trip: the state for the next, or None if this one was covered."""
         machine, self.trips = self.machine, self.trips + 1
-        if self.trips > MOST_TRIPS or state.top != self.entry.top:
+        if self.trips > self.most_trips or state.top != self.entry.top:
             raise unproved(CONDUCT, "no invariant was found for this loop", state.pc)
         if self.trips == 1:
             self.second = state.copy()
@@ -118,7 +121,7 @@ class Loop:
 
     def _are_numbers(self, slot: Slot, old: Word, new: Word) -> bool:
         is_public = not self.machine.has_branched_on_secret
-        return is_public and slots.is_number(old) and slots.is_number(new)
+        return is_public and slots.are_followed(self.machine, old, new)
 
     def _with_pairs(self, found: Sequence[Group], numbers: Sequence[Slot]) -> list[Group]:
         """A pair stays one, unless a half has turned out to be data."""
@@ -176,9 +179,10 @@ class Loop:
         added: Guesses = {}
         for key, least in dict.fromkeys(bounds_in(forms)):
             self._idle.discard((key, least))
-            if (key, least) not in self._tried:
+            if (key, least) not in self._tried and self._guessed[key] < MOST_GUESSING:
                 added.setdefault(key, []).append(least)
                 self._tried.add((key, least))
+        self._guessed.update(added.keys())
         self.guesses, old = {key: sorted(each) for key, each in added.items()}, self.guesses
         self._weaken(self.entry)
         self._weaken(self.second)

@@ -42,16 +42,20 @@ class State:
     """The conditions under which it is reached, where history is kept."""
     forks: frozenset[tuple[int, ...]] = frozenset()
     """The positions at which it parted from paths that it has not met again."""
-    loops: frozenset[object] = frozenset()
+    loops: frozenset[Any] = frozenset()
     """The loops of unknown length from whose heads it comes."""
     turned_at: int = 0
     """If it has just jumped back, where that loop ends."""
     jumped_at: int = -1
     """The clock when it last went by a branch, a call or a conditional instruction."""
+    asked_at: int = -1
+    """And when it last went by one that only the facts decided."""
     written: tuple[Written, ...] = ()
     """The stores to slices of unknown length, where history is kept."""
     marks: tuple[Data, ...] = ()
     """The words that it has declassified, where history is kept."""
+    unpaired: tuple[Data, ...] = ()
+    """Its calls that the source must make too before the two next meet."""
     shadow: Any = None
     """Where the source stands, if it runs in lockstep."""
     outside: dict[Any, Word] = field(default_factory=dict)
@@ -71,6 +75,8 @@ class Machine:
         self.site, self.time, self.depth = 0, 0, 0
         self.keeps_history = False
         """Whether all that a value came from is kept, for the proof of a result."""
+        self.follows_data = True
+        """Whether a number that public data decides is followed through joins and loops."""
         self.inspections = 0
         """How often unknown data has been looked into."""
         self.watcher: Any = None

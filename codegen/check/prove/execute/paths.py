@@ -25,6 +25,7 @@ MOST_CALLS = 64
 LONGEST_ARM = 6000
 LONGEST_PATH = 70
 MOST_FORKS = 20_000
+MOST_FORKING_TRIPS, MOST_ASKING_TRIPS = 7, 10
 HOUSEKEEPING = 1 << 18
 NEARBY = 3
 """How far back the range of a declassified word is looked for."""
@@ -40,6 +41,16 @@ class Arm:
     steps: tuple[tuple[Step, bool], ...] = ()
 
 
+@dataclass
+class _Trips:
+    forked: int
+    """The explorer's count after the last of them, and the machine's `time`."""
+    time: int = -1
+    forking: int = 0
+    asking: int = 0
+    """How many have forked, and how many have gone round because the facts say so."""
+
+
 class Explorer:
     def __init__(self, machine: Machine, exit_address: Word) -> None:
         self.machine, self.exit_address = machine, exit_address
@@ -47,10 +58,12 @@ class Explorer:
         self.forked = 0
         """How often a path depended on unknown data, other than by a balanced branch."""
         self.declassified: set[int] = set()
+        """The marks that met a secret. One on public data reveals nothing."""
+        self.has_marked = False
         self.taken: dict[tuple[int, bool], Facts] = {}
         """Each way that a branch has gone, with what held the first time."""
         self.keeps_only_ranges = False
-        """Of declassified data. That is far quicker, and serves unless a branch on it bounds it."""
+        """Of marked data. That is far quicker, and serves unless a branch on it bounds it."""
         self.made_public: list[Data] = []
         self.on_call: Callable[[State, int], None] | None = None
         self.on_return: Callable[[State], None] | None = None
@@ -59,6 +72,10 @@ class Explorer:
         self._loops: dict[tuple[int, ...], Loop] = {}
         self.unrolls = machine.keeps_history
         """Whether every loop is followed to its end, and none gets an invariant."""
+        self.folds = False
+        """Whether a loop of known length gets one too, if its trips are costly."""
+        self._trips: dict[tuple[int, ...], _Trips] = {}
+        """For each loop in progress, by its end."""
 
     def position(self, state: State) -> tuple[int, ...]:
         """The path that is furthest behind runs next, and paths at one position are joined.
@@ -110,6 +127,8 @@ class Explorer:
 
     def _is_open_loop(self, state: State) -> bool:
         """After a jump back: whether a path has left this loop on unknown data."""
+        if (self.forked or state.facts) and self._folds(state):
+            return True
         if self.unrolls or not (self.waiting or state.loops):
             return False
         end = Explorer.position(self, state)
@@ -117,6 +136,21 @@ class Explorer:
         state.loops -= {loop for loop in self._loops.values() if loop.end < end}
         has_left = any(start <= at < end for each in self.waiting for at in each.forks)
         return has_left or self._loops.get(start) in state.loops
+
+    def _folds(self, state: State) -> bool:
+        """Whether it is too costly to unroll, though no path has left it."""
+        end = Explorer.position(self, state)
+        self._trips = {each: trips for each, trips in self._trips.items() if each >= end}
+        trips = self._trips.setdefault(end, _Trips(self.forked))
+        if trips.time != self.machine.time:
+            trips.forking += trips.forked < self.forked
+            trips.asking += state.asked_at == state.clock
+            trips.time, trips.forked = self.machine.time, self.forked
+        is_costly = trips.asking >= MOST_ASKING_TRIPS or self._forks_too_often(state, trips.forking)
+        return self.folds and is_costly
+
+    def _forks_too_often(self, state: State, trips: int) -> bool:
+        return trips >= MOST_FORKING_TRIPS
 
     def _at_head(self, state: State) -> State | None:
         """A loop is unrolled, unless a path has left it on unknown data."""
@@ -127,6 +161,7 @@ class Explorer:
         if loop is not None and loop in state.loops:
             going = loop.widened(state)
             if going is None:
+                self._trips.pop((*calls, end), None)
                 for each in self.waiting:
                     each.loops -= {loop}
                     each.forks = frozenset(
@@ -241,20 +276,24 @@ class Explorer:
     def _declassify(self, state: State, jumped: bool) -> None:
         for number, also_jumped in self.machine.listing.declassified.get(state.pc, ()):
             if also_jumped or not jumped:
-                self.declassified.add(state.pc)
                 machine, value = self.machine, state.registers[number]
                 if machine.watcher:
                     machine.watcher.ran([number], [number])
-                if taint_of(value) & SECRET:
-                    low, high = bounds(resolve(value, NEARBY))
+                is_secret = taint_of(value) & SECRET
+                if is_secret or (self.keeps_only_ranges and isinstance(value, Data)):
+                    self.has_marked = True
                     word = (1 << machine.architecture.WORD_BITS) - 1
                     word = min(getattr(value, "high", word), word)
+                    # Public data that has been worked out would count as indices round a loop.
+                    low, high = bounds(resolve(value, NEARBY)) if is_secret else (0, word)
                     public = Data(
                         _SAME, (value,), taint_of(value) & UNSET, word, machine.site, machine.time
                     )
                     made = bulk if self.keeps_only_ranges else unknown
                     public.known = made(max(low, 0), min(high, word), public.taint)
                     state.registers[number] = public
+                if is_secret:
+                    self.declassified.add(state.pc)
                     self.made_public += [public] if machine.keeps_history else []
                     state.marks += (public,) * machine.keeps_history
 
@@ -328,12 +367,14 @@ class Explorer:
     def _forks(self, state: State, condition: Word, known: Known) -> list[tuple[State, bool]]:
         machine = self.machine
         machine.compared.append(known)
+        is_open = self.keeps_only_ranges and machine.solver.is_fresh_data(state.facts, known)
         ways = [
             (taken, fact)
             for taken, fact in ((True, known - 1), (False, known * -1))
-            if taint_of(known) or machine.solver.example(state.facts, fact) is not None
+            if taint_of(known) or is_open or machine.solver.example(state.facts, fact) is not None
         ]
         if len(ways) < 2:
+            state.asked_at = state.clock
             return [(state, taken) for taken, _ in ways]
         self.forked += 1
         if self.unrolls and len(state.path) > LONGEST_PATH:

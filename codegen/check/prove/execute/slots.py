@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from . import memory
-from .affine import Affine, Known, Unknown
+from .affine import Affine, Known, Unknown, has_data
 from .facts import unknowns_in
 from .lift import Location
 from .machine import Machine, State
@@ -80,6 +80,16 @@ def is_number(word: Word, depth: int = 2) -> bool:
     if word.known is not None:
         return not any(each.is_bulk or each.is_tally for each in unknowns_in([word.known]))
     return bool(depth and word.arguments) and all(is_number(a, depth - 1) for a in word.arguments)
+
+
+def are_followed(machine: Machine, first: Word, second: Word, by_data: bool = False) -> bool:
+    """Whether a join or a loop keeps them as numbers. `by_data` if data decides between them."""
+    if not (is_number(first) and is_number(second)):
+        return False
+    if machine.follows_data:
+        return True
+    values = resolve(first), resolve(second)
+    return any(map(is_address, values)) or not (by_data or any(map(has_data, values)))
 
 
 def number_in(machine: Machine, state: State, group: Group) -> Known:

@@ -18,6 +18,8 @@ from .facts import Either, Fact, Facts, Relevance, Tie, unknowns_in
 
 EFFORT = 4_000_000
 """z3's own count of steps, for one question."""
+LONGEST_WAIT = 20_000
+"""In milliseconds. On rare problems z3's numbers grow so long that its steps take for ever."""
 BUDGET, MOST_QUESTIONS = 500_000_000, 60_000
 """For one run."""
 
@@ -56,6 +58,11 @@ class Solver:
                 return True
             self._short[key] = claim.constant - spare
         return False
+
+    def is_fresh_data(self, facts: Facts, value: Known) -> bool:
+        """Whether data goes into it of which the facts say nothing."""
+        data = {each for each in self._relevance.free_in(value) if each.has_data}
+        return bool(data.difference(*map(self._relevance.mentions, facts)))
 
     def settled(self, facts: Facts, value: Affine, bits: int) -> Known:
         """An equal sum, without the floors by 2^bits or more that the facts make constant."""
@@ -157,7 +164,8 @@ class Solver:
     def _run(self, text: str) -> str:
         if self._context is None:
             self._context = z3.Context()
-            text = f"(set-logic QF_LIA)(set-option :rlimit {EFFORT})" + text
+            limits = f"(set-option :rlimit {EFFORT})(set-option :timeout {LONGEST_WAIT})"
+            text = f"(set-logic QF_LIA){limits}{text}"
         return str(z3.Z3_eval_smtlib2_string(self._context.ref(), text))
 
     def _name(self, unknown: Unknown) -> str:

@@ -14,6 +14,7 @@ from .lift import Function
 
 DEPTH = 40
 """How far back the computation of an address or a condition is followed."""
+DEEPEST_DATA = 5
 Word: TypeAlias = "int | Affine | Data"
 
 
@@ -49,7 +50,7 @@ def resolve(value: Word, depth: int = DEPTH) -> Known:
         return value
     if value.known is None:
         if value.function is None or not depth:
-            value.known = unknown(0, value.high, value.taint)
+            value.known = _loaded(0, value.high, value.taint)
         else:
             found = value.function.run(*(resolve(each, depth - 1) for each in value.arguments))
             if isinstance(found, Affine) and not found.taint:
@@ -58,15 +59,30 @@ def resolve(value: Word, depth: int = DEPTH) -> Known:
                 low, high = bounds(found)
                 # An address has room for a whole index, as it must not lose its object.
                 is_long = len(found.terms) > MOST_TERMS * (4 if found.is_address else 1)
-                if is_long or not found.is_address and (low < 0 or high > value.high):
+                if _is_worked_data(found):
+                    found = _loaded(max(low, 0), min(high, value.high), 0)
+                elif is_long or not found.is_address and (low < 0 or high > value.high):
                     found = named(found, max(low, 0), min(high, value.high))
             value.known = found
     return value.known
 
 
+def _loaded(low: int, high: int, taint: int) -> Known:
+    made = unknown(low, high, taint)
+    for each in made.terms if isinstance(made, Affine) else ():
+        each.has_data = True
+    return made
+
+
+def _is_worked_data(value: Affine) -> bool:
+    """Long computations on public data bound nothing, and can stall the solver."""
+    is_deep = any(each.has_data and each.depth > DEEPEST_DATA for each in value.terms)
+    return is_deep and not (value.taint or value.is_address)
+
+
 def bulk(low: int, high: int, taint: int) -> Known:
     """Declassified data, such as a sampler's stream, of which only ranges are followed."""
-    made = unknown(low, high, taint)
+    made = _loaded(low, high, taint)
     for each in made.terms if isinstance(made, Affine) else ():
         each.is_bulk = True
     return made

@@ -17,13 +17,15 @@ from codegen.check.prove.verdict import RESULT, Failure, unproved
 from codegen.check.prove.words.attempt import Attempt
 from codegen.check.prove.words.callees import Callees
 from codegen.check.prove.words.primitives import LeftOut, NeedsNumbers
+from codegen.check.prove.words.scalars import Scalar
 from codegen.check.prove.words.source import Frame, Scope
-from codegen.check.prove.words.symbols import Scalar
+from codegen.check.prove.words.symbols import LookInside
 from codegen.front import types
 from codegen.front.layout import size_of
 from codegen.front.signature import Parameter
 
 from .arrays import Arrays, Tape
+from .counted import CountedCalls
 from .explorer import Lockstep
 from .liveness import Liveness
 from .meeting import Meeting, Shadow, Sides
@@ -36,7 +38,7 @@ MOST_SPLITS = 12
 class LockstepAttempt(Attempt):
     def __init__(self, export: Export, call: Call, callees: Callees) -> None:
         call.explorer = self.explorer = Lockstep(call, self._returned)
-        super().__init__(export, call, callees)
+        super().__init__(export, call, callees, CountedCalls(call, callees))
         returns, fresh = export.contract.returns, self.search.variable
         results: Sequence[Location] = call.architecture.LOCATIONS
         if export.contract.exported:
@@ -48,6 +50,7 @@ class LockstepAttempt(Attempt):
             Liveness(call.machine.code, frozenset(results)),
             Spelling(self.graph, fresh),
             Arrays(self.graph, fresh),
+            callees.counted,
         )
         self._tapes: dict[str, Tape] = {}
 
@@ -101,6 +104,8 @@ class LockstepAttempt(Attempt):
         """Where the machine has no branch for one of the source's, each way is tried."""
         if state.top != 0:
             raise unproved(RESULT, "it returns with the stack pointer moved")
+        if not self.export.contract.exported:
+            self.call.check_restored(state)
         meeting = Meeting(self.sides, state)
         follower = meeting.follower()
         try:
@@ -121,6 +126,8 @@ class LockstepAttempt(Attempt):
             else with_bits(meeting.situation, variable.type, value)
             for variable, value in follower.frames[0].copy().scope.items()
         }
+        if follower.paired < len(state.unpaired):
+            raise LookInside(*(each.label.callee.source for each in state.unpaired))
         if self.source.result and scope[self.source.result] is None:
             raise NeedsNumbers("its result is not shown to be set")
         outputs = list(self._outputs(state, scope))

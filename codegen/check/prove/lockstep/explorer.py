@@ -11,6 +11,7 @@ from codegen.check.prove.execute.machine import State
 from codegen.check.prove.execute.paths import DONE, Explorer
 from codegen.check.prove.verdict import RESULT, Failure, unproved
 from codegen.check.prove.words.primitives import NeedsNumbers
+from codegen.front import nodes
 
 from .induction import Induction, OwnLoop
 from .joining import Join, common_stops
@@ -20,6 +21,7 @@ from .values import mapped_frames
 
 MOST_FACTS, MOST_ASTRAY = 150, 24
 """Signs that the two sides have lost each other: a long unrolled loop, and many poor meetings."""
+LONG_LOOP = 64
 
 
 class Lockstep(Explorer):
@@ -28,6 +30,7 @@ class Lockstep(Explorer):
     def __init__(self, call: Call, on_exit: Callable[[State], None]) -> None:
         super().__init__(call.machine, call.explorer.exit_address)
         self.unrolls, self.keeps_only_ranges, self.on_exit = False, True, on_exit
+        self.folds = True
         self.returned: list[State] = []
         self.unrolled: set[int] = set()
         """The heads of loops that the source does not have, such as that of a shift."""
@@ -85,6 +88,19 @@ class Lockstep(Explorer):
         if state.pc in self.unrolled and len(state.facts) > MOST_FACTS:
             raise unproved(RESULT, "no loop of the source is shown to match this one")
         return state.pc not in self.unrolled and super()._is_open_loop(state)
+
+    def _forks_too_often(self, state: State, trips: int) -> bool:
+        """Only in a long loop of the source, whose head is then a place to meet."""
+        if trips < 2:
+            return False
+        heads = [
+            (frame.steps, frame.steps.head_of(name))
+            for frame in state.shadow.frames
+            for name, value in frame.scope.items()
+            if isinstance(name, nodes.For) and isinstance(value[1], int) and value[1] > LONG_LOOP
+        ]
+        self.sides.crossroads.update(heads[-1:])
+        return bool(heads) and not any(loop.end > self.position(state) for loop in state.loops)
 
     def _new_loop(self, state: State, end: tuple[int, ...]) -> Loop:
         return Induction(self.sides, state, end)

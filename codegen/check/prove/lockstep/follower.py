@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
-from typing import Any
+from typing import Any, Protocol
 
 from codegen.check.prove.execute.affine import Affine, Known
 from codegen.check.prove.words.numbers import Integer, bits_of, unsigned
 from codegen.check.prove.words.primitives import LeftOut, NeedsNumbers, Primitives
+from codegen.check.prove.words.scalars import held_as, inputs_of
 from codegen.check.prove.words.source import Interpreter, Scope, type_of, within
-from codegen.check.prove.words.symbols import held_as
 from codegen.contract.formulas import Element
 from codegen.front import nodes
 from codegen.front.layout import limit_of, offsets_of, size_of
@@ -20,8 +20,22 @@ from codegen.front.types import BOOL, Array, BinaryField, PrimeField, Slice, Typ
 
 from .arithmetic import COMPARISONS, on_numbers
 from .arrays import Arrays, Tape
+from .counted import are_known
 from .situation import Situation, Spread
 from .values import Window, mapped, with_bits
+
+
+class MachineSide(Protocol):
+    counted: Container[nodes.Function]
+    """The functions whose calls are paired."""
+
+    def read_stores(self) -> None:
+        """Gives bits to all that the machine has stored in slices."""
+
+    def pair(
+        self, at: int, function: nodes.Function, given: Scope, tapes: Mapping[str, Tape]
+    ) -> Scope:
+        """The outputs of a call, which must be this one of the path's."""
 
 
 class Follower(Interpreter):
@@ -30,14 +44,13 @@ class Follower(Interpreter):
         primitives: Primitives,
         situation: Situation,
         arrays: Arrays,
-        read_stores: Callable[[], object],
+        machine: MachineSide,
     ) -> None:
-        """`read_stores` gives bits to all that the machine has stored in slices."""
         super().__init__(primitives)
-        self.read_stores = read_stores
+        self.machine, self.paired = machine, 0
         self.situation, self.arrays, self.target = situation, arrays, primitives.fields.target
         self.tapes: dict[str, Tape] = {}
-        self.has_tested_data, self.reads = False, 0
+        self.has_tested_data, self.tests, self.reads = False, 0, 0
         self.outcomes: tuple[bool | None, ...] = ()
         """Of each time that it has looked at the facts of the path to choose."""
         self._open: set[Known] = set()
@@ -52,6 +65,7 @@ class Follower(Interpreter):
         if not isinstance(condition, Affine):
             self.has_tested_data = True
             holds = self.situation.is_true(bits_of(condition, 1)[0])
+            self.tests += holds is not None
         else:
             holds = None if condition in self._open else self.situation.holds(condition)
         self.outcomes += (holds,)
@@ -143,11 +157,32 @@ class Follower(Interpreter):
         return writers > 1 and not all(each.is_fixed for each in windows)
 
     def _as_symbol(self, function: nodes.Function, arguments: list[Any]) -> Scope | None:
+        if function in self.machine.counted:
+            return self._as_counted(
+                function, dict(zip(function.parameters, arguments, strict=True))
+            )
         symbols = self.primitives.symbols
         if not symbols or function not in symbols.chosen:
             return None
         pairs = zip(function.parameters, arguments, strict=True)
         return super()._as_symbol(function, [self._bits(each.type, value) for each, value in pairs])
+
+    def _as_counted(self, function: nodes.Function, given: Scope) -> Scope | None:
+        inputs, has_streams = inputs_of(function), False
+        for variable in inputs:
+            if isinstance(window := given[variable], Window):
+                assert isinstance(variable.type, Slice)
+                if (length := self.situation.constant(window.length)) is not None:
+                    element = variable.type.element
+                    given[variable] = [self._element(element, window, at) for at in range(length)]
+                elif isinstance(window.items, list):
+                    return None
+                has_streams |= length is None
+        if not has_streams and are_known(inputs, [given[each] for each in inputs]):
+            return None
+        given = {variable: self._bits(variable.type, each) for variable, each in given.items()}
+        self.paired += 1
+        return self.machine.pair(self.paired - 1, function, given, self.tapes)
 
     def _spread(self, index: Known, last: int) -> Spread:
         if isinstance(index, Affine):
@@ -291,7 +326,7 @@ class Follower(Interpreter):
     def _held(self, type_: Type, element: Element) -> Integer:
         """An element may lie in memory as any number in its range, so the machine's is taken."""
         assert isinstance(type_, PrimeField | BinaryField)
-        self.read_stores()
+        self.machine.read_stores()
         held = self.primitives.fields.holder(type_, element)
         if held is None or held[1] > limit_of(type_, self.target):
             raise NeedsNumbers("the machine is not shown to have an element that goes in a slice")

@@ -31,6 +31,7 @@ from .secrets import SecretConstants, is_secret
 from .values import Path, mapped_frames, with_bits
 
 Place = Slot | Path
+MOST_DATA_TRIPS = 90
 
 
 @dataclass
@@ -97,12 +98,14 @@ class Induction(Loop):
         if going is None and written <= self.changing and self._is_covered(self.visits[-1]):
             return None
         self.changing |= written
+        # A shift reaches one more constant bit on each try.
+        self.most_trips = min(self.most_trips + (going is None), MOST_DATA_TRIPS)
         return self._joint(going or self._general(state))
 
     def _as_next(self, stop: Stop) -> tuple[int, ...]:
         """Where the data cannot tell, a trip is as many of the source's as the first was."""
         *by_data, latest = fitness(stop)
-        return *by_data, stop.trips != self.stride, latest
+        return stop.is_early, *by_data, stop.trips != self.stride, latest
 
     def _note_number(self, type_: Any, values: list[Any], path: Path) -> None:
         is_data = is_secret(path) and all(isinstance(each, int) for each in values[:2])
@@ -261,7 +264,8 @@ class Induction(Loop):
             tapes={n: Tape() if n in self.changing else each for n, each in before.tapes.items()},
             values=values,
         )
-        state.clock, state.path, state.written, state.marks = before.clock, (), (), ()
+        state.clock, state.path = before.clock, ()
+        state.written = state.marks = state.unpaired = ()
         self.head = state.copy()
         state.outside = {}
         return state
@@ -269,4 +273,5 @@ class Induction(Loop):
 
 def _as_head(stop: Stop) -> tuple[int, ...]:
     """No invariant says that a test on data passes, so it is better that it has been made."""
-    return not (stop.is_head or stop.is_past_test), stop.distance, stop.is_head, *fitness(stop)
+    is_inside = not (stop.is_head or stop.is_past_test)
+    return is_inside, stop.is_early, stop.distance, stop.is_head, *fitness(stop)

@@ -7,6 +7,7 @@ from functools import reduce
 from typing import Any
 
 from codegen.check.prove.execute.affine import Affine, taint_of
+from codegen.check.prove.execute.facts import is_about_data
 from codegen.check.prove.execute.joins import any_data, combined, joined_facts, own_parts, relate
 from codegen.check.prove.execute.machine import State
 from codegen.check.prove.execute.slots import Slot
@@ -40,7 +41,7 @@ def common_stops(
         have_parted = any(x != y for x, y in zip(a.outcomes, b.outcomes, strict=False))
         distance, constants = a.distance + b.distance, a.constants + b.constants
         ahead = a.loops + b.loops, a.reads + b.reads
-        return distance, is_one_run and not have_parted, *ahead, -constants
+        return distance, -a.tests - b.tests, is_one_run and not have_parted, *ahead, -constants
 
     a, b = min(reversed(pairs), key=rank)
     least = [min(each.distance for each in stops) for stops in (ours, theirs)]
@@ -102,6 +103,11 @@ class Join:
         ties = relate(machine, numbers, first, second, state)
         for tie in ties:
             self.sides.spelling.ties[next(iter(tie.unknown.terms))] = self.way, tie.value
+        # The gates follow data. After a join the solver would only be slowed by it.
+        common = len(first.facts) - len(own_parts(first.facts, second.facts)[0])
+        for each in self.states:
+            own = (fact for fact in each.facts[common:] if not is_about_data(fact))
+            each.facts = (*each.facts[:common], *own)
         state.facts = joined_facts(first, second, ties, others)
         ours, theirs = (each.values for each in self.shadows)
         values |= {word: self._either(bits, theirs.get(word, bits)) for word, bits in ours.items()}
@@ -147,6 +153,6 @@ class Join:
             values,
             first.clock,
             (*common, either) if either != 1 else common,
-            first.unused.intersection(common),
+            first.unused.intersection(common) | {either},
             {**second.spelt, **first.spelt},
         )

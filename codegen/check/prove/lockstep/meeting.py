@@ -6,7 +6,8 @@ machine's is a guess, from the values that they share. Any stop is sound.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -16,19 +17,25 @@ from codegen.check.prove.execute.affine import Known
 from codegen.check.prove.execute.machine import State
 from codegen.check.prove.execute.values import Data, Word
 from codegen.check.prove.words.numbers import Digits, Integer, bits_of, digits_of, number
-from codegen.check.prove.words.primitives import LeftOut, Primitives
+from codegen.check.prove.words.primitives import LeftOut, NeedsNumbers, Primitives
+from codegen.check.prove.words.scalars import flat, nested, outputs_of
 from codegen.check.prove.words.search import CONFLICTS, Search
-from codegen.check.prove.words.source import Frame
+from codegen.check.prove.words.source import Frame, Scope
 from codegen.check.prove.words.steps import Kind, Steps
 from codegen.check.prove.words.trace import Translation
+from codegen.front import nodes
+from codegen.front.layout import size_of
+from codegen.front.types import Slice
 
 from .arrays import Arrays, Tape
+from .counted import Counted, Stream
 from .follower import Follower
 from .liveness import Liveness
 from .nodes import Nodes
 from .reading import FORGOTTEN, Reading, as_number
 from .situation import Situation
 from .spelling import Spelling
+from .values import Window
 
 Position = tuple[tuple[Steps, int], ...]
 MOST_STOPS, MOST_FAILURES, FAR = 300, 4, 64
@@ -62,8 +69,13 @@ class Stop:
     """How many such loops those are of, beside the one that it stood at."""
     reads: int
     """Of slices. One that is read too early may start afresh before the machine reads it."""
+    paired: int
+    tests: int
+    """How many of the machine's tests of data it has made too."""
     is_past_test: bool
     """Whether data has just kept it in a loop."""
+    is_early: bool = False
+    """Whether data that the machine has tested keeps it in a loop once more after this."""
     distance: int = 0
     """Bits that only one side has computed."""
     shared: int = 0
@@ -89,6 +101,7 @@ class Sides:
     liveness: Liveness
     spelling: Spelling
     arrays: Arrays
+    counted: Container[nodes.Function]
     crossroads: set[tuple[Steps, int]] = field(default_factory=set)
     """The steps of the source at which ways meet that unknown values have parted."""
     marked: list[tuple[Data, Integer]] = field(default_factory=list)
@@ -101,7 +114,7 @@ class Meeting:
     def __init__(self, sides: Sides, state: State) -> None:
         self.sides, self.state, self.shadow = sides, state.copy(), state.shadow
         shadow, machine = self.shadow, sides.translation.call.machine
-        self.graph, self.machine = sides.search.graph, machine
+        self.graph, self.machine, self.counted = sides.search.graph, machine, sides.counted
         self.situation = Situation(
             machine,
             sides.search,
@@ -126,25 +139,72 @@ class Meeting:
         return self._held
 
     def follower(self) -> Follower:
-        follower = Follower(
-            self.sides.primitives, self.situation, self.sides.arrays, self._read_stores
-        )
+        follower = Follower(self.sides.primitives, self.situation, self.sides.arrays, self)
         follower.frames = [each.copy() for each in self.shadow.frames]
         follower.tapes, self.graph.sought = dict(self.shadow.tapes), 0
         return follower
 
-    def _read_stores(self) -> None:
-        self.graph.sought = len(self.graph.gates)
-        self.reading.translate(each.word for each in self.state.written)
-        self.graph.sought = 0
+    @contextmanager
+    def _on_machine(self) -> Iterator[None]:
+        """In the middle of the source's run, whose facts may be those of one arm of a branch."""
+        before = self.graph.sought, self.situation.facts
+        self.graph.sought, self.situation.facts = len(self.graph.gates), self.state.facts
+        try:
+            yield
+        finally:
+            self.graph.sought, self.situation.facts = before
+
+    def read_stores(self) -> None:
+        with self._on_machine():
+            self.reading.translate(each.word for each in self.state.written)
+
+    def pair(
+        self, at: int, function: nodes.Function, given: Scope, tapes: Mapping[str, Tape]
+    ) -> Scope:
+        calls, symbols = self.state.unpaired, self.sides.primitives.symbols
+        applied: Counted | None = calls[at].label if at < len(calls) else None
+        refusal = NeedsNumbers(f"the source's call of {function.name} is not shown to be its own")
+        if not applied or applied.callee.source is not function:
+            raise refusal
+        windows = {each: value for each, value in given.items() if isinstance(value, Window)}
+        lists: list[Any] = [[] if each in windows else value for each, value in given.items()]
+        lengths = [len(v) for e, v in zip(given, lists, strict=True) if isinstance(e.type, Slice)]
+        if tuple(lengths) != applied.slices.lengths or windows.keys() != applied.streams.keys():
+            raise refusal
+        if not all(self._is_same(e.type, v, applied.streams[e], tapes) for e, v in windows.items()):
+            raise refusal
+        assert symbols
+        scope = symbols.in_source(function, lists, applied.slices)
+        outputs = flat([scope[each] for each in outputs_of(function)])
+        with self._on_machine():
+            left = self.reading.left_by(calls[at])
+        for place, count in applied.counts.items():
+            # The same bits only come of the same inputs.
+            if digits_of(left[place]) != digits_of(outputs[place]):
+                raise refusal
+            outputs[place] = count
+        rest = iter(outputs)
+        return {each: nested(each.type, rest) for each in outputs_of(function)}
+
+    def _is_same(
+        self, type_: Any, window: Window, stream: Stream, tapes: Mapping[str, Tape]
+    ) -> bool:
+        name, size = stream.region.name, size_of(type_.element, self.sides.primitives.fields.target)
+        with self._on_machine():
+            index, held = self.reading.index(stream.address), self.reading.tapes_after(stream.after)
+        return (
+            window.items == name
+            and self.situation.is_zero(index - window.start * size)
+            and self.situation.is_zero(stream.length - window.length)
+            and self.has_tapes({name: tapes[name]}, held)
+        )
 
     def _next_condition(self) -> bool:
         if not self._conditions:
             return False
-        sought, self.graph.sought = self.graph.sought, len(self.graph.gates)
         count = len(self.situation.given)
-        self.situation.add_given(bits_of(self.reading.bits(self._conditions.pop()), 1)[0])
-        self.graph.sought = sought
+        with self._on_machine():
+            self.situation.add_given(bits_of(self.reading.bits(self._conditions.pop()), 1)[0])
         return len(self.situation.given) > count or self._next_condition()
 
     def read_machine(self, words: Iterable[Word]) -> Mapping[str, Tape]:
@@ -164,9 +224,13 @@ class Meeting:
             known = -1
             while known < len(self.sides.crossroads):
                 known, found = len(self.sides.crossroads), list(self._run_ahead(steps))
+            last = max((at for at, each in enumerate(found) if each.is_past_test), default=0)
+            for each in found[:last]:
+                each.is_early = True
             tapes = self.read_machine(self.words())
             self._rate(found, tapes)
-            kept = [each for each in found if self.has_tapes(each.tapes, tapes)]
+            kept = [each for each in found if each.paired == len(self.state.unpaired)]
+            kept = [each for each in kept if self.has_tapes(each.tapes, tapes)]
             if self.reason or (kept and min(each.distance for each in kept) < found[-1].distance):
                 break
         return kept
@@ -199,6 +263,8 @@ class Meeting:
                     trips,
                     len(begun),
                     follower.reads,
+                    follower.paired,
+                    follower.tests,
                     is_past_test,
                 )
                 count += 1
@@ -312,7 +378,7 @@ class Meeting:
             frozenset(situation.unused),
             dict(situation.spelt),
         )
-        state.path, state.written, state.marks = (), (), ()
+        state.path = state.written = state.marks = state.unpaired = ()
         return state
 
     def _latest(self, value: Integer) -> Integer:

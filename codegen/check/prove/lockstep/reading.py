@@ -64,7 +64,7 @@ class Reading(Translation):
         for count in range(len(self._after) - 1, len(stores)):
             region, address, size, word = stores[count]
             value, tapes = self.bits(word), dict(self._after[count])
-            tapes[region.name] = tapes[region.name].after(self._index(address), value, size)
+            tapes[region.name] = tapes[region.name].after(self.index(address), value, size)
             self._after[count + 1] = tapes
         return self._after[len(stores)]
 
@@ -73,7 +73,7 @@ class Reading(Translation):
         if isinstance(label, Streamed):
             is_stored = any(each.region is label.region for each in label.after)
             tape = self.tapes_after(label.after if is_stored else ())[label.region.name]
-            return self.arrays.read(self.situation, tape, self._index(label.address), label.size)
+            return self.arrays.read(self.situation, tape, self.index(label.address), label.size)
         if isinstance(label, Lookup) and (spread := self._spread(label.address, label.offsets)):
             words = dict(zip(label.offsets, label.words, strict=True))
             entries = {
@@ -92,6 +92,10 @@ class Reading(Translation):
             return self.arrays.stored(spread, choice, self.value(label.new), old)
         return super()._made(data)
 
+    def left_by(self, call: Data) -> list[Integer]:
+        self.translate([call])
+        return self._left[call]
+
     def _results(self, applied: Applied) -> list[Integer]:
         """Paths that share a call share its outputs, which may be any numbers in a range."""
         given = (digits_of(self.value(word)) for words in applied.inputs.values() for word in words)
@@ -107,7 +111,7 @@ class Reading(Translation):
         index = place.index if isinstance(place.index, Affine) else place.offsets.start
         return index, ((index - low) & ((1 << bits) - 1)) + low
 
-    def _index(self, address: Word) -> Known:
+    def index(self, address: Word) -> Known:
         if (number := as_number(address)) is None:
             raise NeedsNumbers("data decides an index into a slice")
         index, exact = self._offsets(number, 0)

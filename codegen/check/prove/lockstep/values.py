@@ -8,8 +8,8 @@ from typing import Any
 
 from codegen.check.prove.execute.affine import Affine, Known
 from codegen.check.prove.words.primitives import NeedsNumbers
+from codegen.check.prove.words.scalars import held_as
 from codegen.check.prove.words.source import Frame, type_of
-from codegen.check.prove.words.symbols import held_as
 from codegen.front.types import Array, Slice, Type, Word, parts
 
 from .situation import Situation

@@ -19,7 +19,8 @@ from codegen.check.prove.verdict import RESULT, TIMING, Failure, Status, unprove
 from codegen.check.prove.words.callees import Callees
 from codegen.check.prove.words.calls import Applied, Calls, Piece
 from codegen.check.prove.words.primitives import LeftOut
-from codegen.check.prove.words.symbols import LookInside, inputs_of, outputs_of
+from codegen.check.prove.words.scalars import inputs_of, outputs_of
+from codegen.check.prove.words.symbols import LookInside
 from codegen.check.prove.words.trace import in_order
 from codegen.contract.claims import Number
 from codegen.contract.survey import notable_numbers

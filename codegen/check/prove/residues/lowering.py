@@ -16,7 +16,7 @@ from typing import Any
 from codegen.check.prove.subject import Export
 from codegen.check.prove.verdict import RESULT, Failure, unproved
 from codegen.check.prove.words.primitives import LeftOut
-from codegen.check.prove.words.symbols import outputs_of
+from codegen.check.prove.words.scalars import outputs_of
 from codegen.contract.survey import reached
 from codegen.front import nodes
 from codegen.front.types import Array, PrimeField, Slice, Type, Word

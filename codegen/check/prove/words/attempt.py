@@ -27,9 +27,10 @@ from .graph import Graph
 from .lanes import HALF, Lanes
 from .numbers import Digits, Integer, bits_of, digits_of, unsigned
 from .primitives import LeftOut, Primitives
+from .scalars import Scalar, held_as
 from .search import Search
 from .source import Interpreter, unset
-from .symbols import Scalar, Symbols, held_as
+from .symbols import Symbols
 from .trace import Translation
 
 
@@ -43,7 +44,9 @@ class _Output:
 
 
 class Attempt:
-    def __init__(self, export: Export, call: Call, callees: Callees) -> None:
+    def __init__(
+        self, export: Export, call: Call, callees: Callees, calls: Calls | None = None
+    ) -> None:
         assert export.source is not None
         self.export, self.call, self.target = export, call, export.target
         self.signature, self.source = signature_of(export.source), export.source
@@ -53,7 +56,7 @@ class Attempt:
         self.symbols = Symbols(self.fields, self.search.equate_all, callees.symbolic)
         self.primitives = Primitives(self.graph, self.fields, self.symbols)
         self.translation = Translation(call, self.fields, self._at, self.symbols)
-        self.calls = Calls(call, callees)
+        self.calls = calls or Calls(call, callees)
         self._bytes: dict[int, Digits] = {}
         """What memory holds on entry, by key."""
         self._limits: list[tuple[Integer, int]] = []

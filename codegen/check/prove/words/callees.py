@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import gc
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from codegen.check.prove.execute.affine import Affine
+from codegen.check.prove.execute.affine import Affine, Known, unknown
 from codegen.check.prove.execute.call import Call, Overlay
 from codegen.check.prove.execute.code import Code
 from codegen.check.prove.execute.lift import Location
@@ -15,18 +15,23 @@ from codegen.check.prove.execute.machine import State
 from codegen.check.prove.execute.summaries import Summaries
 from codegen.check.prove.execute.values import Data, resolve
 from codegen.check.prove.formulas import FormulaProver
+from codegen.check.prove.samples import lengths_in
 from codegen.check.prove.subject import Export
 from codegen.check.prove.verdict import RESULT, Failure, Status, unproved
-from codegen.contract.claims import Contract, Number
+from codegen.contract.claims import Contract, Number, whole
 from codegen.front import nodes
 from codegen.front.layout import limit_of, offsets_of, size_of
 from codegen.front.signature import signature_of
-from codegen.front.types import BinaryField, Type, parts
+from codegen.front.types import BinaryField, Slice, Type, parts
+from codegen.target import Target
 
 from .primitives import LeftOut
-from .symbols import LookInside, Scalar, held_as, inputs_of, outputs_of
+from .scalars import Role, Scalar, held_as, inputs_of, is_counted, outputs_of, roles_in
+from .symbols import LookInside
 
 T = TypeVar("T")
+NewCall = Callable[[bool], Call]
+"""Starts a run of a callee; if asked, with its counts and lengths as unknown numbers."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,16 @@ class Callee:
     def source(self) -> nodes.Function | None:
         return self.function.source if self.function else None
 
+    def unknown_counts(self) -> dict[Number, Known]:
+        assert self.source
+        pairs = zip(self.inputs, roles_in(inputs_of(self.source)), strict=True)
+        counts = [each for each, role in pairs if role is Role.COUNT]
+        by_value = {
+            each.name: whole(each) for each in self.contract.arguments if not each.is_pointer
+        }
+        found = {by_value.get(each.argument, each): unknown(0, each.limit) for each in counts}
+        return found | {each: unknown(0, each.limit) for each in lengths_in(self.contract)}
+
 
 class Callees:
     def __init__(
@@ -71,12 +86,14 @@ class Callees:
         code: Code,
         formulas: FormulaProver,
         functions: Sequence[Export],
-        prove: Callable[[Export, Call, Callees], State],
+        prove: Callable[[Export, NewCall, Callees], tuple[Call, State]],
         tell: Callable[[str], None],
     ) -> None:
         self.code, self.formulas, self._prove, self.tell = code, formulas, prove, tell
         self.symbolic: set[nodes.Function] = set()
         """The source's functions that are symbols. The others are looked into."""
+        self.counted: set[nodes.Function] = set()
+        """Those that take slices or leave counts, and so are symbols only in lockstep."""
         self.relied_on: set[str] = set()
         """The private formulas whose contracts were taken for granted."""
         self.by_address = {
@@ -92,8 +109,15 @@ class Callees:
             if each.contract.name in code.listing.symbols:
                 address = code.listing.symbols[each.contract.name] & ~1
                 inputs, outputs = (_numbers(each, f(each.source)) for f in (inputs_of, outputs_of))
-                self.by_address[address] = Callee(each.contract, inputs, outputs, each)
-                self.symbolic.add(each.source)
+                contract = each.contract
+                if is_counted(each.source):
+                    self.counted.add(each.source)
+                else:
+                    # Its callers then have nothing to show.
+                    contract = replace(contract, requires=(), restores=())
+                    self.symbolic.add(each.source)
+                function = replace(each, contract=contract)
+                self.by_address[address] = Callee(contract, inputs, outputs, function)
         self._failures: list[Failure] = []
         self._has_used_symbols = False
 
@@ -118,7 +142,7 @@ class Callees:
             if failure.status is Status.WRONG or not self._has_used_symbols:
                 raise
             first = [*self._failures, failure][0]
-        symbolic, self.symbolic = self.symbolic, set()
+        kept, self.symbolic, self.counted = (self.symbolic, self.counted), set(), set()
         try:
             return prove()
         except LeftOut:
@@ -126,7 +150,7 @@ class Callees:
         except Failure as second:
             raise second if second.status is Status.WRONG else first from None
         finally:
-            self.symbolic = symbolic
+            self.symbolic, self.counted = kept
 
     def _restarting(self, prove: Callable[[], T]) -> T:
         while True:
@@ -134,6 +158,7 @@ class Callees:
                 return prove()
             except LookInside as signal:
                 self.symbolic.difference_update(signal.functions)
+                self.counted.difference_update(signal.functions)
             gc.collect()
 
     def footprint(
@@ -158,18 +183,18 @@ class Callees:
     def _examined(self, callee: Callee, shape: Shape) -> Footprint | None:
         contract, function = callee.contract, callee.function
 
-        def call() -> Call:
-            overlay, publics, known = dict(shape.overlay), dict(shape.publics), dict(shape.known)
+        def call(has_counts: bool) -> Call:
+            overlay, known = dict(shape.overlay), dict(shape.known)
+            publics = (callee.unknown_counts() if has_counts else {}) | dict(shape.publics)
             return Call(self.code, contract, overlay, publics, known, keeps_history=True)
 
         if function is None:
-            run = call()
+            run = call(False)
             run.explorer.summaries = Summaries(run.machine)
             return _footprint(callee, run, run.run(), {contract.name})
 
         def proved() -> Footprint:
-            state = self._prove(function, run := call(), self)
-            return _footprint(callee, run, state, self.relied_on)
+            return _footprint(callee, *self._prove(function, call, self), self.relied_on)
 
         self.tell(f"{contract.name}: result")
         outer, self.relied_on = self.relied_on, set()
@@ -188,20 +213,24 @@ class Callees:
 
 
 def _numbers(function: Export, variables: Sequence[nodes.Variable]) -> list[Number]:
-    """Where each scalar of these variables lies."""
+    """Where each scalar of these variables lies, but for those of slices."""
     assert function.source
     names = {each.variable: each.name for each in signature_of(function.source).parameters}
-    target = function.target
+    return [
+        number
+        for each in variables
+        if not isinstance(each.type, Slice)
+        for number in numbers_in(names.get(each, "return"), each.type, function.target)
+    ]
 
-    def inside(name: str, type_: Type, offset: int) -> list[Number]:
-        if not isinstance(type_, Scalar):
-            pairs = zip(parts(type_), offsets_of(type_, target), strict=True)
-            return [each for part, at in pairs for each in inside(name, part, offset + at)]
-        size, type_ = size_of(type_, target), held_as(type_)
-        limit = (1 << 8 * size) - 1 if isinstance(type_, BinaryField) else limit_of(type_, target)
-        return [Number(name, offset, size, limit)]
 
-    return [n for each in variables for n in inside(names.get(each, "return"), each.type, 0)]
+def numbers_in(name: str, type_: Type, target: Target, offset: int = 0) -> list[Number]:
+    if not isinstance(type_, Scalar):
+        pairs = zip(parts(type_), offsets_of(type_, target), strict=True)
+        return [each for part, at in pairs for each in numbers_in(name, part, target, offset + at)]
+    size, type_ = size_of(type_, target), held_as(type_)
+    limit = (1 << 8 * size) - 1 if isinstance(type_, BinaryField) else limit_of(type_, target)
+    return [Number(name, offset, size, limit)]
 
 
 def _footprint(callee: Callee, call: Call, state: State, formulas: set[str]) -> Footprint:
@@ -218,7 +247,7 @@ def _footprint(callee: Callee, call: Call, state: State, formulas: set[str]) -> 
     spoiled = [
         (each.name, at)
         for each in call.contract.arguments
-        if each.is_pointer
+        if each.is_pointer and not call.contract.length_of(each)
         for at in range(each.size)
         for key in [call.key(Number(each.name, at, 1, 0))]
         if key not in stated and state.cells.get(key) != entry.cells.get(key)

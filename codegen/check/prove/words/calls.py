@@ -22,7 +22,8 @@ from codegen.check.prove.verdict import RESULT, unproved
 from codegen.contract.claims import Argument, Number, whole
 
 from .callees import Callee, Callees, Footprint
-from .symbols import LookInside, declassifies
+from .scalars import Role, outputs_of, roles_in
+from .symbols import NO_SLICES, LookInside, Slices, declassifies
 
 
 @dataclass(eq=False)
@@ -31,6 +32,7 @@ class Applied:
 
     callee: Callee
     inputs: dict[Number, list[Word]]
+    slices: Slices = NO_SLICES
 
 
 class Piece(NamedTuple):
@@ -57,19 +59,20 @@ class Calls(Summaries):
         self.callees.formulas.note_call(machine, state, callee)
         pointers = tuple(each for each in arguments.values() if each.is_pointer)
         overlay = overlay_of(machine, state, replace(found.contract, arguments=pointers))
-        if found.source and not _overlaps_whole(found, overlay):
+        if found.source and not overlaps_whole(found, overlay):
             raise LookInside(found.source)
         inputs = {each: self._read(state, arguments[each.argument], each) for each in found.inputs}
-        publics = {
-            whole(arguments[number.argument]): _value(words, self.call.word)
-            for number, words in inputs.items()
-            if arguments[number.argument].kind == "public"
-            and all(isinstance(word, int) for word in words)
-        }
-        footprint = self.callees.footprint(found, overlay, known_at(machine, state), publics)
-        self._leave(state, Applied(found, inputs), footprint)
-        self.counts[found.source] += 1
+        self._leave(state, Applied(found, inputs), self._footprint(state, found, overlay))
         return True
+
+    def _footprint(self, state: State, callee: Callee, overlay: Overlay) -> Footprint:
+        publics = {
+            whole(each): _value(words, self.call.word)
+            for each in callee.contract.arguments
+            for words in [[state.registers[number] for number in each.registers]]
+            if each.kind in ("public", "length") and all(isinstance(word, int) for word in words)
+        }
+        return self.callees.footprint(callee, overlay, known_at(self.machine, state), publics)
 
     def _place(
         self, state: State, argument: Argument, offset: int, size: int, verb: str
@@ -100,7 +103,7 @@ class Calls(Summaries):
             found.append(self.machine.fetch(state, place, address, size, space))
         return found
 
-    def _leave(self, state: State, applied: Applied, footprint: Footprint) -> None:
+    def _leave(self, state: State, applied: Applied, footprint: Footprint) -> Data:
         machine, callee, word = self.machine, applied.callee, self.call.word
         arguments = {each.name: each for each in callee.contract.arguments}
         taint = SECRET * any(taint_of(w) & SECRET for each in applied.inputs.values() for w in each)
@@ -112,14 +115,15 @@ class Calls(Summaries):
         for name, offset in footprint.spoiled:
             place, address = self._place(state, arguments[name], offset, 1, "writes")
             machine.put(state, place, address, 1, fresh(0xFF, taint))
+        roles = roles_in(outputs_of(callee.source)) if callee.source else None
         for index, number in enumerate(callee.outputs):
             limit, result = (1 << number.limit.bit_length()) - 1, callee.contract.returns
             registers = result.registers if result and number.argument == "return" else ()
             for at in range(0, word * len(registers) or number.size, word):
                 size = word if registers else min(word, number.size - at)
                 high = (limit >> 8 * at) & ((1 << 8 * size) - 1)
-                is_public = result and registers and result.kind == "public"
-                piece = self._data(high, 0 if is_public else taint, Piece(call, index, at, size))
+                role = roles[index] if roles else Role.SECRET
+                piece = self._piece(Piece(call, index, at, size), high, taint * (not role))
                 if registers:
                     returned[registers[at // word]] = piece
                 else:
@@ -135,6 +139,11 @@ class Calls(Summaries):
         machine.set_stack(state, state.top + footprint.popped)
         machine.time += 1
         state.clock, state.waits = state.clock + 2, ()
+        self.counts[callee.source] += 1
+        return call
+
+    def _piece(self, piece: Piece, high: int, taint: int) -> Word:
+        return self._data(high, taint, piece)
 
     def _data(self, high: int, taint: int, label: object) -> Data:
         data = fresh(high, taint, label)
@@ -142,7 +151,7 @@ class Calls(Summaries):
         return data
 
 
-def _overlaps_whole(callee: Callee, overlay: Overlay) -> bool:
+def overlaps_whole(callee: Callee, overlay: Overlay) -> bool:
     """Whether the scalars that share a byte are one and the same."""
     owners: dict[tuple[str, int], tuple[int, int, int]] = {}
     for number in (*callee.inputs, *callee.outputs) if overlay else ():

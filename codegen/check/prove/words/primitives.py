@@ -24,7 +24,8 @@ from .choices import settings_of
 from .elements import Fields, Polynomials, Residues, carryless
 from .graph import Graph
 from .numbers import Integer, bits_of, choose, look_up, unsigned
-from .symbols import Scalar, Symbols, held_as
+from .scalars import Scalar, held_as
+from .symbols import Symbols
 
 
 class LeftOut(Exception):

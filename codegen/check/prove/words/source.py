@@ -128,7 +128,9 @@ class Interpreter:
 
     def _as_symbol(self, function: nodes.Function, arguments: list[Any]) -> Scope | None:
         symbols = self.primitives.symbols
-        return symbols.in_source(function, arguments) if symbols else None
+        if not symbols or function not in symbols.chosen:
+            return None
+        return symbols.in_source(function, arguments)
 
     def _returned(self, inner: Scope) -> None:
         frame = self.frames[-1]

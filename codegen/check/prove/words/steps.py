@@ -50,6 +50,9 @@ class Steps:
         """Whether this step or a later one may use the value that it has now."""
         return self._born[name] < at <= self._last_use.get(name, -1)
 
+    def head_of(self, loop: nodes.For) -> int:
+        return self._born[loop.counter]
+
     def _add(self, kind: Kind, statement: nodes.Statement) -> Step:
         at = len(self.listed)
         for expr in nodes.expressions(statement) if kind in _READING else ():

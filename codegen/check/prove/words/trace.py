@@ -171,7 +171,7 @@ class Translation:
         if function is None:
             return [self._promises.kept(contract, each, given) for each in contract.promises]
         assert self.symbols
-        return self.symbols.in_machine(function, list(given.values()))
+        return self.symbols.in_machine(function, list(given.values()), applied.slices)
 
     def _offset(self, address: Word, region: Region | None, start: int) -> Integer:
         base = self.value(region.at(0)) if region else 0
