@@ -171,8 +171,11 @@ def _may_prove_by_paths(attempt: Attempt | ProductsAttempt, failure: Failure) ->
 
 def _attempt_at(export: Export, call: Call, callees: Callees) -> Attempt | ProductsAttempt:
     assert export.source
-    kind = ProductsAttempt if has_products(export.source, callees.symbolic) else Attempt
-    return kind(export, call, callees)
+    if not has_products(export.source, callees.symbolic):
+        return Attempt(export, call, callees)
+    if export.unset:
+        raise LeftOut("it may be given what has not been set")
+    return ProductsAttempt(export, call, callees)
 
 
 def _spread(samples: list[Sample]) -> list[Sample]:

@@ -34,6 +34,9 @@ class Export:
     original: nodes.Function | None = None
     """The source as it was written, if `source` is the compiler's word code for a small prime."""
 
+    unset: frozenset[tuple[str, int]] = frozenset()
+    """The scalars of its inputs, by argument and offset, that a caller may not have set."""
+
     def overlays(self, matters: Callable[[str, str], bool] = lambda *_: True) -> list[Overlay]:
         """Each way for its outputs to be its inputs, of the pairs for which that matters."""
         aliases = tuple(pair for pair in self.contract.aliases if matters(*pair))

@@ -49,7 +49,7 @@ def _compared(situation: Situation, name: str, gap: Known, operand: Word) -> Any
     """Of two words, by how much the second is the greater."""
     situation.machine.compared.append(gap)
     if name in ("eq", "ne"):
-        if situation.implies(gap - 1) or situation.implies(-1 - gap):
+        if not situation.may_be_zero(gap):
             return int(name == "ne")
         is_equal = 1 if situation.is_zero(gap) else is_zero(gap & operand.mask)
         return is_equal if name == "eq" else 1 - is_equal

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
 from codegen.check.prove.execute import memory
-from codegen.check.prove.execute.affine import Affine
+from codegen.check.prove.execute.affine import Affine, Known
 from codegen.check.prove.execute.call import Call
 from codegen.check.prove.execute.joins import any_data, combined
 from codegen.check.prove.execute.lift import Location
 from codegen.check.prove.execute.machine import State
+from codegen.check.prove.execute.values import Word
 from codegen.check.prove.subject import Export
 from codegen.check.prove.verdict import RESULT, Failure, unproved
 from codegen.check.prove.words.attempt import Attempt
@@ -29,6 +31,8 @@ from .counted import CountedCalls
 from .explorer import Lockstep
 from .liveness import Liveness
 from .meeting import Meeting, Shadow, Sides
+from .reading import as_number
+from .situation import Situation
 from .spelling import Spelling
 from .values import Window, with_bits
 
@@ -121,16 +125,21 @@ class LockstepAttempt(Attempt):
                 self._returned(part, splits + 1)
             return
         scope: Scope = {
-            variable: []
-            if isinstance(value, Window)
-            else with_bits(meeting.situation, variable.type, value)
+            variable: [] if isinstance(value, Window) else value
             for variable, value in follower.frames[0].copy().scope.items()
         }
         if follower.paired < len(state.unpaired):
             raise LookInside(*(each.label.callee.source for each in state.unpaired))
         if self.source.result and scope[self.source.result] is None:
             raise NeedsNumbers("its result is not shown to be set")
-        outputs = list(self._outputs(state, scope))
+        situation = meeting.situation
+        if result := self.source.result:
+            scope[result] = with_bits(situation, result.type, scope[result])
+        outputs = [
+            replace(each, expected=with_bits(situation, each.type, each.expected))
+            for each in self._outputs(state, scope)
+            if not self._is_same_number(situation, each.expected, each.shares[0])
+        ]
         tapes = meeting.read_machine(word for each in outputs for word in each.shares[0])
         self.translation, given = (
             meeting.reading,
@@ -141,6 +150,16 @@ class LockstepAttempt(Attempt):
         for name, tape in tapes.items():
             if not meeting.has_tapes({name: follower.tapes[name]}, {name: tape}):
                 raise unproved(RESULT, f"'{name}' is not shown to be the source's")
+
+    def _is_same_number(self, situation: Situation, expected: Any, words: list[Word]) -> bool:
+        if not isinstance(expected, Affine) or len(words) * self.call.word > 4:
+            return False
+        found: Known = 0
+        for word in reversed(words):
+            if (number := as_number(word)) is None:
+                return False
+            found = (found << 8 * self.call.word) + number
+        return situation.is_zero(found - expected)
 
     def _wrong(self, output: Any, ones: set[int]) -> Failure:
         """An invariant admits states that no input gives."""

@@ -90,17 +90,11 @@ class Lockstep(Explorer):
         return state.pc not in self.unrolled and super()._is_open_loop(state)
 
     def _forks_too_often(self, state: State, trips: int) -> bool:
-        """Only in a long loop of the source, whose head is then a place to meet."""
-        if trips < 2:
-            return False
-        heads = [
-            (frame.steps, frame.steps.head_of(name))
-            for frame in state.shadow.frames
-            for name, value in frame.scope.items()
-            if isinstance(name, nodes.For) and isinstance(value[1], int) and value[1] > LONG_LOOP
-        ]
-        self.sides.crossroads.update(heads[-1:])
-        return bool(heads) and not any(loop.end > self.position(state) for loop in state.loops)
+        """Only in a long loop of the source, and not in the shorter ones inside it."""
+        scopes = (each.scope.items() for each in state.shadow.frames)
+        counts = [value[1] for scope in scopes for name, value in scope if isinstance(name, nodes.For)]
+        is_long = bool(counts) and isinstance(counts[-1], int) and counts[-1] > LONG_LOOP
+        return trips >= 2 and is_long
 
     def _new_loop(self, state: State, end: tuple[int, ...]) -> Loop:
         return Induction(self.sides, state, end)

@@ -21,7 +21,7 @@ from codegen.front.types import BOOL, Array, BinaryField, PrimeField, Slice, Typ
 from .arithmetic import COMPARISONS, on_numbers
 from .arrays import Arrays, Tape
 from .counted import are_known
-from .situation import Situation, Spread
+from .situation import Impossible, Situation, Spread
 from .values import Window, mapped, with_bits
 
 
@@ -82,6 +82,9 @@ class Follower(Interpreter):
                 raise NeedsNumbers("a branch decides a store to a slice")
         except LeftOut as reason:
             raise NeedsNumbers(str(reason), condition) from None
+        except Impossible:
+            # Only this arm is, and the machine's path must not be given up for it.
+            raise NeedsNumbers("an arm of a branch is never taken", condition) from None
         finally:
             situation.facts = facts
         return scope

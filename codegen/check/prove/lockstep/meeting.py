@@ -13,29 +13,24 @@ from functools import cached_property
 from typing import Any
 
 from codegen.check.prove.execute import memory
-from codegen.check.prove.execute.affine import Known
 from codegen.check.prove.execute.machine import State
 from codegen.check.prove.execute.values import Data, Word
 from codegen.check.prove.words.numbers import Digits, Integer, bits_of, digits_of, number
 from codegen.check.prove.words.primitives import LeftOut, NeedsNumbers, Primitives
-from codegen.check.prove.words.scalars import flat, nested, outputs_of
 from codegen.check.prove.words.search import CONFLICTS, Search
 from codegen.check.prove.words.source import Frame, Scope
 from codegen.check.prove.words.steps import Kind, Steps
 from codegen.check.prove.words.trace import Translation
 from codegen.front import nodes
-from codegen.front.layout import size_of
-from codegen.front.types import Slice
 
 from .arrays import Arrays, Tape
-from .counted import Counted, Stream
 from .follower import Follower
 from .liveness import Liveness
 from .nodes import Nodes
+from .pairing import Pairing
 from .reading import FORGOTTEN, Reading, as_number
-from .situation import Situation
+from .situation import Situation, Spelt
 from .spelling import Spelling
-from .values import Window
 
 Position = tuple[tuple[Steps, int], ...]
 MOST_STOPS, MOST_FAILURES, FAR = 300, 4, 64
@@ -54,7 +49,7 @@ class Shadow:
     clock: int = 0
     given: tuple[int, ...] = ()
     unused: frozenset[int] = frozenset()
-    spelt: Mapping[Known, Digits] = field(default_factory=dict)
+    spelt: Spelt = field(default_factory=dict)
 
 
 @dataclass
@@ -161,43 +156,11 @@ class Meeting:
     def pair(
         self, at: int, function: nodes.Function, given: Scope, tapes: Mapping[str, Tape]
     ) -> Scope:
-        calls, symbols = self.state.unpaired, self.sides.primitives.symbols
-        applied: Counted | None = calls[at].label if at < len(calls) else None
-        refusal = NeedsNumbers(f"the source's call of {function.name} is not shown to be its own")
-        if not applied or applied.callee.source is not function:
-            raise refusal
-        windows = {each: value for each, value in given.items() if isinstance(value, Window)}
-        lists: list[Any] = [[] if each in windows else value for each, value in given.items()]
-        lengths = [len(v) for e, v in zip(given, lists, strict=True) if isinstance(e.type, Slice)]
-        if tuple(lengths) != applied.slices.lengths or windows.keys() != applied.streams.keys():
-            raise refusal
-        if not all(self._is_same(e.type, v, applied.streams[e], tapes) for e, v in windows.items()):
-            raise refusal
-        assert symbols
-        scope = symbols.in_source(function, lists, applied.slices)
-        outputs = flat([scope[each] for each in outputs_of(function)])
-        with self._on_machine():
-            left = self.reading.left_by(calls[at])
-        for place, count in applied.counts.items():
-            # The same bits only come of the same inputs.
-            if digits_of(left[place]) != digits_of(outputs[place]):
-                raise refusal
-            outputs[place] = count
-        rest = iter(outputs)
-        return {each: nested(each.type, rest) for each in outputs_of(function)}
-
-    def _is_same(
-        self, type_: Any, window: Window, stream: Stream, tapes: Mapping[str, Tape]
-    ) -> bool:
-        name, size = stream.region.name, size_of(type_.element, self.sides.primitives.fields.target)
-        with self._on_machine():
-            index, held = self.reading.index(stream.address), self.reading.tapes_after(stream.after)
-        return (
-            window.items == name
-            and self.situation.is_zero(index - window.start * size)
-            and self.situation.is_zero(stream.length - window.length)
-            and self.has_tapes({name: tapes[name]}, held)
-        )
+        calls = self.state.unpaired
+        pairing = at < len(calls) and Pairing(self.reading, self._on_machine, calls[at])
+        if not pairing or (outputs := pairing.outputs(function, given, tapes)) is None:
+            raise NeedsNumbers(f"the source's call of {function.name} is not shown to be its own")
+        return outputs
 
     def _next_condition(self) -> bool:
         if not self._conditions:
@@ -278,9 +241,12 @@ class Meeting:
                 return
             finally:
                 has_decided = follower.outcomes != outcomes
-                if has_decided and step.kind in (Kind.HEAD, Kind.BRANCH):
+                # A branch may test a flag that an earlier step has decided.
+                is_flag = step.kind is Kind.BRANCH and bool(follower.outcomes)
+                if is_flag or (has_decided and step.kind in (Kind.HEAD, Kind.BRANCH)):
                     crossroads.add((frame.steps, step.end))
                     crossroads.update([(frame.steps, at)] if step.kind is Kind.HEAD else [])
+                    crossroads.update(_heads_around(follower.frames) if is_flag else ())
             decided_in.update([each.steps for each in follower.frames] if has_decided else [])
             is_past_test = (
                 step.kind is Kind.HEAD and follower.has_tested_data and frame.at == at + 1
@@ -389,3 +355,10 @@ class Meeting:
     def digits(self, word: Word, count: int) -> Digits:
         self.graph.sought = len(self.graph.gates)
         return tuple(map(self.graph.latest, bits_of(self.reading.bits(word), count)))
+
+
+def _heads_around(frames: Iterable[Frame]) -> Iterator[tuple[Steps, int]]:
+    for frame in frames:
+        loops = (each for each in frame.scope if isinstance(each, nodes.For))
+        live = (each for each in loops if frame.steps.is_live(each, frame.at))
+        yield from ((frame.steps, frame.steps.head_of(each)) for each in live)

@@ -19,6 +19,9 @@ from codegen.check.prove.words.search import CONFLICTS, Search
 
 from .spelling import Spelling
 
+Spelt = dict[Known, tuple[Digits, Facts]]
+"""The bytes of public numbers that have bits of their own, and the facts that those rest on."""
+
 
 class Impossible(Exception):
     """No input takes this path."""
@@ -45,8 +48,7 @@ class Situation:
     facts: Facts
     given: list[int]
     """Literals that are true."""
-    spelt: dict[Known, Digits]
-    """The bytes of public numbers that have been given bits of their own."""
+    spelt: Spelt
     more: Callable[[], bool] = lambda: False
     """Adds to `given` the machine's next condition on data, if there is one."""
     unused: set[int] = field(default_factory=set)
@@ -64,6 +66,10 @@ class Situation:
         if isinstance(value, int):
             return not value
         return self.machine.solver.example(self.facts, Either((value - 1,), (-1 - value,))) is None
+
+    def may_be_zero(self, value: Known) -> bool:
+        both = (value, value * -1)
+        return self.machine.solver.example(self.facts, Either(both, both)) is not None
 
     def constant(self, value: Known) -> int | None:
         return self.machine.solver.only_value(self.facts, value)
@@ -83,10 +89,11 @@ class Situation:
             sought, graph.sought = graph.sought, 0  # the facts serve better than the search
             digits, graph.sought = self.spelling.low(plain, count + -count % 8), sought
             if not (value.is_address or value.taint):
+                basis = () if plain is value else self.facts
                 digits = tuple(
                     bit
                     for at in range(0, count, 8)
-                    for bit in self._trimmed((value >> at) & 0xFF, digits[at : at + 8])
+                    for bit in self._trimmed((value >> at) & 0xFF, digits[at : at + 8], basis)
                 )
             self._bits[key] = unsigned(self.search.graph, digits[:count])
         return self._bits[key]
@@ -137,20 +144,24 @@ class Situation:
             made = FUNCTIONS[unknown.operator](made, operands[-1])
         return made >> unknown.shift
 
-    def _trimmed(self, byte: Known, digits: Digits) -> Digits:
+    def _trimmed(self, byte: Known, digits: Digits, basis: Facts) -> Digits:
         """Without the top bits that the facts rule out, as in the amount of a shift."""
-        digits, count = self._byte(byte, digits), 8
+        digits, count = self._byte(byte, digits, basis), 8
         while count and max(digits) > 1 and not self.spelling.is_of_wide_input(byte):
             if digits[count - 1] and not self.implies((1 << (count - 1)) - 1 - byte):
                 break
             count -= 1
         return digits[:count] + (0,) * (8 - count)
 
-    def _byte(self, byte: Known, digits: Digits) -> Digits:
+    def _byte(self, byte: Known, digits: Digits, basis: Facts) -> Digits:
         if isinstance(byte, int):
             return bits_of(byte, 8)
         latest = self.search.graph.latest
-        earlier = {each: tuple(map(latest, bits)) for each, bits in self.spelt.items()}
+        earlier = {
+            each: tuple(map(latest, bits))
+            for each, (bits, facts) in self.spelt.items()
+            if self.facts[: len(facts)] == facts
+        }
         if max(digits) < 2 or digits in earlier.values():
             return digits
         # A count of 64 bits is spelt alike on both sides, and is hard on the solver.
@@ -167,7 +178,7 @@ class Situation:
             if (found := self.machine.solver.example(self.facts, differs, [byte, *rivals])) is None:
                 return earlier[rivals[-1]]
             values = found
-        self.spelt[byte] = digits
+        self.spelt[byte] = digits, basis
         return digits
 
     def spread(self, index: Known, low: int, high: int) -> Spread | None:

@@ -53,7 +53,7 @@ class Attempt:
         self.graph = Graph()
         self.search = Search(self.graph, Lanes(self.signature.takes_randomness))
         self.fields = Fields(self.target, self.graph, self.search.variable)
-        self.symbols = Symbols(self.fields, self.search.equate_all, callees.symbolic)
+        self.symbols = Symbols(self.fields, self.search.equate_all, callees.symbolic, callees.unset)
         self.primitives = Primitives(self.graph, self.fields, self.symbols)
         self.translation = Translation(call, self.fields, self._at, self.symbols)
         self.calls = calls or Calls(call, callees)
@@ -131,6 +131,8 @@ class Attempt:
         def read(item: Any) -> Any:
             if isinstance(item, list):
                 return [read(each) for each in item]
+            if (parameter.name, item[1]) in self.export.unset:
+                return None
             return self._scalar(item[0], region.key(start + item[1]), gaps)
 
         return read(layout)

@@ -27,7 +27,7 @@ from codegen.target import Target
 
 from .primitives import LeftOut
 from .scalars import Role, Scalar, held_as, inputs_of, is_counted, outputs_of, roles_in
-from .symbols import LookInside
+from .symbols import HasUnset, LookInside
 
 T = TypeVar("T")
 NewCall = Callable[[bool], Call]
@@ -94,6 +94,8 @@ class Callees:
         """The source's functions that are symbols. The others are looked into."""
         self.counted: set[nodes.Function] = set()
         """Those that take slices or leave counts, and so are symbols only in lockstep."""
+        self.unset: dict[nodes.Function, set[int]] = {}
+        """Which scalars of a function's inputs some call has not set."""
         self.relied_on: set[str] = set()
         """The private formulas whose contracts were taken for granted."""
         self.by_address = {
@@ -159,7 +161,18 @@ class Callees:
             except LookInside as signal:
                 self.symbolic.difference_update(signal.functions)
                 self.counted.difference_update(signal.functions)
+            except HasUnset as signal:
+                self._leave_unset(signal.function, signal.places)
             gc.collect()
+
+    def _leave_unset(self, function: nodes.Function, places: set[int]) -> None:
+        self.counted.discard(function)
+        self.unset.setdefault(function, set()).update(places)
+        for callee in self.by_address.values():
+            if callee.function and callee.source is function and function in self.symbolic:
+                numbers = (callee.inputs[at] for at in self.unset[function])
+                unset = frozenset((each.argument, each.offset) for each in numbers)
+                callee.function, callee.shapes = replace(callee.function, unset=unset), {}
 
     def footprint(
         self,

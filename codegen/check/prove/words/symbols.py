@@ -30,6 +30,13 @@ class LookInside(Exception):
         self.functions = functions
 
 
+class HasUnset(Exception):
+    """The function must be proved without these scalars of its inputs, and the proof start again."""
+
+    def __init__(self, function: nodes.Function, places: set[int]) -> None:
+        self.function, self.places = function, places
+
+
 class Slices(NamedTuple):
     """What the slices of a call add to its inputs."""
 
@@ -72,7 +79,10 @@ class Symbols:
         fields: Fields,
         equate: Callable[[Sequence[tuple[int, int]]], bool],
         chosen: Container[nodes.Function],
+        unset: Mapping[nodes.Function, set[int]],
     ) -> None:
+        """`unset` has the inputs of a function on which it is proved not to depend."""
+        self.unset = unset
         self.fields, self.graph, self.equate, self.chosen = fields, fields.graph, equate, chosen
         self.counts: Counter[nodes.Function] = Counter()
         """The source's calls."""
@@ -87,8 +97,9 @@ class Symbols:
         """The value of each output."""
         given = dict(zip(function.parameters, arguments, strict=True))
         values = flat([given[each] for each in inputs_of(function)])
-        if any(each is None for each in values):
-            raise LookInside(function)
+        places = {at for at, each in enumerate(values) if each is None}
+        if not places.issubset(self.unset.get(function, ())):
+            raise HasUnset(function, places)
         self.counts[function] += function in self.chosen
         made = self._applied(function, values, slices)
         self._in_source.add(id(made))
@@ -101,13 +112,15 @@ class Symbols:
     ) -> list[Integer]:
         """From the number that holds each scalar of its inputs, those of its outputs."""
         values = []
-        for type_, number in zip(_types(inputs_of(function), slices.lengths), numbers, strict=True):
-            if isinstance(type_, Word):
+        for type_, number in self._used(function, numbers, slices):
+            if type_ is None:
+                value: Any = None
+            elif isinstance(type_, Word):
                 fits = self.equate([(each, 0) for each in digits_of(number)[type_.bits :]])
-                value: Any = number if fits else None
+                value = number if fits else None
             else:
                 value = self.fields.loaded(type_, number)
-            if value is None:
+            if type_ and value is None:
                 raise unproved(RESULT, f"an input of {function.name} is not shown to be in range")
             values.append(value)
         made = self._applied(function, values, slices)
@@ -124,17 +137,25 @@ class Symbols:
         if inlined := [each for each, count in self.counts.items() if count > called.get(each, 0)]:
             raise LookInside(*inlined)
 
+    def _used(
+        self, function: nodes.Function, values: Sequence[Any], slices: Slices
+    ) -> list[tuple[Scalar | None, Any]]:
+        """Each input with its type, or with none if it does not matter."""
+        pairs = zip(_types(inputs_of(function), slices.lengths), values, strict=True)
+        unset = self.unset.get(function, ())
+        return [(None if at in unset else type_, each) for at, (type_, each) in enumerate(pairs)]
+
     def _applied(
         self, function: nodes.Function, values: Sequence[Any], slices: Slices
     ) -> list[Any]:
         """Samples find the earlier call. Its inputs must then be shown to be the same."""
         bits, terms = list[int](), list[int]()
-        for type_, value in zip(_types(inputs_of(function), slices.lengths), values, strict=True):
+        for type_, value in self._used(function, values, slices):
             if isinstance(type_, Word):
                 bits += bits_of(value, type_.bits)
             elif isinstance(type_, BinaryField):
                 bits += self.fields.binary(type_.polynomial).bits[value.term]
-            else:
+            elif type_:
                 terms.append(value.term)
         key = (function, slices, tuple(terms), hash(tuple(map(self.graph.sample, bits))))
         earlier = self._made.setdefault(key, [])

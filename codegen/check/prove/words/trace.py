@@ -11,6 +11,7 @@ from codegen.check.prove.execute.expression import FUNCTIONS, is_zero
 from codegen.check.prove.execute.memory import Lookup, Region, Update, locate
 from codegen.check.prove.execute.values import Data, Word, resolve
 from codegen.check.prove.verdict import RESULT, unproved
+from codegen.contract.claims import Number
 
 from .calls import Applied, Piece
 from .choices import Choices
@@ -162,11 +163,14 @@ class Translation:
         entries = {row: words.get(each, 0) for row, each in enumerate(offsets)}
         return look_up(graph, unsigned(graph, [2 * node for node in controls]), entries)
 
-    def _results(self, applied: Applied) -> list[Integer]:
-        given = {
+    def inputs(self, applied: Applied) -> dict[Number, Integer]:
+        return {
             each: joined(self.graph, [self.value(word) for word in words], 8 * self.call.word)
             for each, words in applied.inputs.items()
         }
+
+    def _results(self, applied: Applied) -> list[Integer]:
+        given = self.inputs(applied)
         contract, function = applied.callee.contract, applied.callee.source
         if function is None:
             return [self._promises.kept(contract, each, given) for each in contract.promises]
