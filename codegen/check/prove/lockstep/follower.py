@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 from codegen.check.prove.execute.affine import Affine, Known
 from codegen.check.prove.words.numbers import Integer, bits_of, unsigned
-from codegen.check.prove.words.primitives import LeftOut, NeedsNumbers, Primitives
+from codegen.check.prove.words.primitives import SHIFTS, LeftOut, NeedsNumbers, Primitives
 from codegen.check.prove.words.scalars import held_as, inputs_of
 from codegen.check.prove.words.source import Interpreter, Scope, type_of, within
 from codegen.contract.formulas import Element
@@ -51,7 +51,7 @@ class Follower(Interpreter):
         self.situation, self.arrays, self.target = situation, arrays, primitives.fields.target
         self.tapes: dict[str, Tape] = {}
         self.has_tested_data, self.tests, self.reads = False, 0, 0
-        self.outcomes: tuple[bool | None, ...] = ()
+        self.outcomes: tuple[int | None, ...] = ()
         """Of each time that it has looked at the facts of the path to choose."""
         self._open: set[Known] = set()
         """Comparisons that the facts have just left open."""
@@ -122,6 +122,11 @@ class Follower(Interpreter):
             return values[0].length
         if op.op == "select":
             return self._chosen(op.type, *values)
+        if op.op in SHIFTS and isinstance(values[1], Affine):
+            # The machine may loop, and then has a path for each amount.
+            amount = self.situation.constant(values[1])
+            self.outcomes += (amount,)
+            values = [values[0], values[1] if amount is None else amount]
         if op.op == "lookup" and isinstance(values[1], Affine):
             return self._picked(op.type, values[0], values[1])
         if (known := self._numeric(op.op, op.type, op.args[0].type, values)) is not None:

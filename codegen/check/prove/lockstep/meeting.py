@@ -57,7 +57,7 @@ class Stop:
     origin: Shadow
     frames: list[Frame]
     tapes: dict[str, Tape]
-    outcomes: tuple[bool | None, ...]
+    outcomes: tuple[int | None, ...]
     trips: int
     """How many have been begun, of loops that unknown values end."""
     loops: int

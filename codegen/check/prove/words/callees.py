@@ -72,7 +72,7 @@ class Callee:
     def unknown_counts(self) -> dict[Number, Known]:
         assert self.source
         pairs = zip(self.inputs, roles_in(inputs_of(self.source)), strict=True)
-        counts = [each for each, role in pairs if role is Role.COUNT]
+        counts = [each for each, role in pairs if role >= Role.INDEX]
         by_value = {
             each.name: whole(each) for each in self.contract.arguments if not each.is_pointer
         }

@@ -140,12 +140,12 @@ class Primitives:
         graph, bits, mask = self.graph, operand.bits, type_.mask
         if name in _PLAIN:
             return _PLAIN[name](a, b, bits) & mask
-        if name in _SHIFTS:
+        if name in SHIFTS:
             if isinstance(b, int):
-                return unsigned(graph, _SHIFTS[name](bits_of(a, bits), b))
+                return unsigned(graph, SHIFTS[name](bits_of(a, bits), b))
             amount = settings_of(graph, b, (bits - 1).bit_length())[0]
             for at, bit in enumerate(bits_of(b, (bits - 1).bit_length())):
-                moved = unsigned(graph, _SHIFTS[name](bits_of(a, bits), 1 << at))
+                moved = unsigned(graph, SHIFTS[name](bits_of(a, bits), 1 << at))
                 a = choose(graph, bit, moved, a)
                 graph.amounts.update((each >> 1, amount) for each in bits_of(a, bits))
             return a
@@ -209,7 +209,7 @@ _PLAIN: dict[str, Callable[[Any, Any, int], Integer]] = {
     "lt": lambda a, b, bits: ((a + (1 << bits) - b) >> bits) ^ 1,
     "le": lambda a, b, bits: (b + (1 << bits) - a) >> bits,
 }
-_SHIFTS: dict[str, Callable[[tuple[int, ...], int], tuple[int, ...]]] = {
+SHIFTS: dict[str, Callable[[tuple[int, ...], int], tuple[int, ...]]] = {
     "shl": lambda bits, n: ((0,) * n + bits)[: len(bits)],
     "shr": lambda bits, n: bits[n:],
     "sar": lambda bits, n: (bits + bits[-1:] * n)[n:],

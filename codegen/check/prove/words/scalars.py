@@ -17,8 +17,10 @@ _T = TypeVar("_T", bound=Type)
 class Role(IntEnum):
     SECRET = 0
     PUBLIC = 1
-    COUNT = 2
-    """A public word that may serve as an index: a `usize`, or a member that is marked public."""
+    INDEX = 2
+    """A `usize` in a public array or struct."""
+    COUNT = 3
+    """A `usize` of its own, or a member that is marked public. Callers go on to compute with it."""
 
 
 def held_as(type_: _T) -> _T | Word:
@@ -37,7 +39,7 @@ def scalars_of(type_: Type) -> tuple[Scalar, ...]:
 def roles_of(type_: Type, is_secret: bool) -> tuple[Role, ...]:
     if isinstance(type_, Scalar):
         is_index = isinstance(type_, Word) and type_.role == "usize"
-        return (Role.SECRET if is_secret else Role.COUNT if is_index else Role.PUBLIC,)
+        return (Role.SECRET if is_secret else Role.INDEX if is_index else Role.PUBLIC,)
     if not isinstance(type_, Struct):
         return tuple(role for part in parts(type_) for role in roles_of(part, is_secret))
     return tuple(
@@ -53,7 +55,11 @@ def roles_of(type_: Type, is_secret: bool) -> tuple[Role, ...]:
 
 def roles_in(variables: Sequence[nodes.Variable]) -> list[Role]:
     """Of those that are no slices."""
-    return [role for each in variables for role in roles_of(each.type, each.secret)]
+    return [
+        Role.COUNT if role is Role.INDEX and isinstance(each.type, Word) else role
+        for each in variables
+        for role in roles_of(each.type, each.secret)
+    ]
 
 
 def inputs_of(function: nodes.Function) -> list[nodes.Variable]:
