@@ -110,6 +110,20 @@ def test_a_result_that_is_not_reduced_is_not_proved(cpu, monkeypatch):
     assert not is_lowering_proved(*both_forms(SUMS.format(1), "probe", cpu, "speed"))
 
 
+def rewritten(block, change):
+    def statement(old):
+        if isinstance(old, nodes.Assign):
+            return replace(old, target=change(old.target), value=change(old.value))
+        if isinstance(old, nodes.If):
+            then, otherwise = (rewritten(each, change) for each in nodes.blocks(old))
+            return nodes.If(old.location, change(old.condition), then, otherwise)
+        if isinstance(old, nodes.For):
+            old = replace(old, trips=change(old.trips))
+        return replace(old, body=rewritten(old.body, change)) if nodes.blocks(old) else old
+
+    return tuple(map(statement, block))
+
+
 def with_one_constant_changed(function, rng):
     def is_number(expr):
         return isinstance(expr, nodes.Const) and isinstance(expr.type, Word)
@@ -127,17 +141,7 @@ def with_one_constant_changed(function, rng):
             return replace(expr, value=(expr.value + rng.choice([1, -1])) & expr.type.mask)
         return nodes.with_operands(expr, [changed(each) for each in nodes.operands(expr)])
 
-    def block(statements):
-        return tuple(map(statement, statements))
-
-    def statement(old):
-        if isinstance(old, nodes.Assign):
-            return replace(old, value=changed(old.value))
-        if isinstance(old, nodes.If):
-            return replace(old, then=block(old.then), otherwise=block(old.otherwise))
-        return replace(old, body=block(old.body)) if nodes.blocks(old) else old
-
-    return replace(function, body=block(function.body))
+    return replace(function, body=rewritten(function.body, changed))
 
 
 @pytest.mark.parametrize("seeds", [range(8, 16), pytest.param(range(200), marks=pytest.mark.long)])
@@ -153,7 +157,56 @@ def test_random_sources_are_proved_and_their_mutants_only_if_right(seeds):
         if any(run(mutant, each) != run(source, each) for each in cases):
             assert not is_lowering_proved(source, mutant), seed
             caught += 1
-    assert proved >= 0.85 * len(seeds) and caught >= 0.25 * len(seeds)
+    assert proved >= 0.97 * len(seeds) and caught >= 0.25 * len(seeds)
+
+
+@pytest.mark.parametrize("cpu", [M4, AVR])
+@pytest.mark.parametrize("prime", [3329, 65521, 2**30 - 35])
+@pytest.mark.parametrize(
+    ("body", "neighbour"),
+    [
+        ("a[0] -= T[n & 3]", "a[0] -= T[n & 1]"),
+        (
+            "a[1] = 1; if n == 0 { a[1] = T[0] }; a[0] += a[1]",
+            "a[1] = 1; if n == 0 { a[1] = T[1] }; a[0] += a[1]",
+        ),
+        ("a[0] *= T[n & 3] ** 3", "a[0] *= T[n & 3] ** 2"),
+        (
+            "a[0] = select(a[1] == a[1] + 5, a[0], a[2])",
+            "a[0] = select(a[1] == a[0] + 5, a[0], a[2])",
+        ),
+        (
+            "a[0] = F(u32(a[1] + a[2]) >> 1) + F(u32(a[1] + a[0] + a[2] - a[0]) >> 2)",
+            "a[0] = F(u32(a[1] + a[2]) >> 1) + F(u32(a[1] + a[0] + a[2] - a[1]) >> 2)",
+        ),
+        (
+            "for i in 0..usize(n) { (a[0], a[1], a[2]) = (a[1] + a[2], a[0] * T[1], a[1]) }",
+            "for i in 0..usize(n) { (a[0], a[1], a[2]) = (a[1] + a[2], a[0] * T[2], a[1]) }",
+        ),
+    ],
+)
+def test_a_lowering_is_proved_and_its_neighbours_is_not(cpu, prime, body, neighbour):
+    """Entries of tables, residues that are computed twice, and ranges that creep."""
+    text = """field F = prime({})
+    const T: [F; 4] = [-7, 3000, -1000, 1700]
+    export fn probe(a: inout [F; 3], n: public u8) {{ {} }}"""
+    source, lowered = both_forms(text.format(prime, body), "probe", cpu, "speed")
+    other = both_forms(text.format(prime, neighbour), "probe", cpu, "speed")[1]
+    assert is_lowering_proved(source, lowered)
+    with pytest.raises(Failure, match="not shown to be the source's|no word is shown"):
+        prove_lowering(source, with_variables_of(source, other))
+
+
+def with_variables_of(source, other):
+    """The prover refuses other parameters out of hand."""
+    pairs = dict(zip(other.parameters, source.parameters, strict=True))
+
+    def renamed(expr):
+        if isinstance(expr, nodes.Var):
+            return replace(expr, variable=pairs.get(expr.variable, expr.variable))
+        return nodes.with_operands(expr, [renamed(each) for each in nodes.operands(expr)])
+
+    return replace(other, parameters=source.parameters, body=rewritten(other.body, renamed))
 
 
 @pytest.mark.parametrize("cpu", CORES)

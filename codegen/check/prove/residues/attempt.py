@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Container, Iterator, Sequence
-from functools import cache
 from typing import Any
 
 from codegen.check.prove.execute.affine import Affine, Unknown
@@ -30,7 +29,7 @@ from codegen.front.signature import Parameter, signature_of
 
 from .choices import Choices
 from .search import Search
-from .source import MOST_ATOMS, Interpreter, Scope, mapped, scalars, unset, width
+from .source import MOST_ATOMS, Interpreter, Scope, mapped, scalars, small_fields_in, unset, width
 from .terms import Terms, Value, key_of, limits
 from .words import Words
 
@@ -111,19 +110,18 @@ def has_products(function: nodes.Function, symbolic: Container[nodes.Function]) 
         functions += dict.fromkeys(f for f in callees if f not in symbolic and f not in functions)
     tops = (top for each in statements for top in nodes.expressions(each))
     exprs = [expr for top in tops for expr in nodes.subexpressions(top)]
-    if not any(isinstance(x, nodes.Var) and _holds_elements(x.variable.type) for x in exprs):
+    if not any(isinstance(x, nodes.Var) and small_fields_in(x.variable.type) for x in exprs):
         return False
-    ops = [each for each in exprs if isinstance(each, nodes.Op)]
-    return any(op.op == "declassify" or (op.op == "mul" and op.secret) for op in ops)
+    products = (x for x in exprs if isinstance(x, nodes.Op) and x.op == "mul" and x.secret)
+    return any(products) or any(map(_is_tally, statements))
 
 
-@cache
-def _holds_elements(type_: types.Type) -> bool:
-    if isinstance(type_, types.Array | types.Slice):
-        return _holds_elements(type_.element)
-    if isinstance(type_, types.Struct):
-        return any(map(_holds_elements, types.parts(type_)))
-    return isinstance(type_, types.PrimeField) and type_.is_small
+def _is_tally(statement: nodes.Statement) -> bool:
+    """Whether it adds a comparison to an index."""
+    match statement:
+        case nodes.Assign(target=nodes.Var(secret=False), value=nodes.Op(op="add") as total):
+            return any(each.type == types.BOOL for each in nodes.subexpressions(total))
+    return False
 
 
 class ProductsAttempt:

@@ -9,6 +9,7 @@ that call. A loop whose end is not known runs once on each side, from any relate
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -22,10 +23,20 @@ from codegen.front import nodes
 from codegen.front.types import Array, PrimeField, Slice, Type, Word
 
 from .relation import Range, Relation, frozen
-from .source import Interpreter, Scope, copied, mapped, scalars, unset, width, written_in
+from .source import (
+    Interpreter,
+    Scope,
+    copied,
+    mapped,
+    scalars,
+    small_fields_in,
+    unset,
+    width,
+    written_in,
+)
 from .terms import Polynomial, Value, key_of, limits
 
-MOST_ROUNDS, MOST_SAMPLES = 12, 8
+EXACT_ROUNDS, MOST_ROUNDS, MOST_SAMPLES = 4, 20, 8
 Loop = nodes.For | nodes.While
 
 
@@ -35,6 +46,7 @@ def prove_original(export: Export) -> bool:
         return False
     contract = export.contract
     slices = {each.name: n for each in contract.arguments if (n := contract.length_of(each))}
+    gc.collect()  # the proof of conduct has left much behind, and no collector runs by itself
     samples = list(export.samples(list(dict.fromkeys(slices.values()))))
     for sample in samples[:: -(-len(samples) // MOST_SAMPLES) or 1]:
         prove_lowering(export.original, export.source, {k: sample[n] for k, n in slices.items()})
@@ -71,7 +83,9 @@ class _Pairs:
         tops = (
             top for f in reached(op) for s in nodes.walk(f.body) for top in nodes.expressions(s)
         )
-        exprs = (expr for top in tops for expr in nodes.subexpressions(top))
+        exprs = [expr for top in tops for expr in nodes.subexpressions(top)]
+        held = {each.type for each in exprs} | {each.type for each in op.parameters}
+        self.fields = {field for type_ in held for field in small_fields_in(type_)}
         self.tables = {each.table for each in exprs if isinstance(each, nodes.TableRef)}
         """The source's own. The word code has others, of factors for its reductions."""
         self._proved: dict[Hashable, Scope | Failure | LeftOut] = {}
@@ -100,7 +114,7 @@ class _Pairs:
         """Gives the ranges of the outputs."""
         if (source.parameters, source.result) != (lowered.parameters, lowered.result):
             raise _open(source, "the word code has other parameters")
-        relation, types = Relation(), [each.type for each in source.parameters]
+        relation, types = Relation(self.fields), [each.type for each in source.parameters]
         inputs = [mapped(relation.any_in, *pair) for pair in zip(types, ranges, strict=True)]
         elements = [mapped(relation.meaning, *pair) for pair in zip(types, inputs, strict=True)]
         words = _WordRun(relation, self)
@@ -175,21 +189,30 @@ class _WordRun(_Run):
     def __init__(self, relation: Relation, pairs: _Pairs) -> None:
         super().__init__(relation)
         self.pairs, self.calls = pairs, dict[Hashable, Scope]()
+        self._repeated: dict[object, Value] = {}
+        """Least residues that were computed before in another way, with the earlier value."""
 
     def value(self, expr: nodes.Expr, scope: Scope) -> Any:
         found = super().value(expr, scope)
-        if isinstance(found, Polynomial) and isinstance(expr, nodes.Index):
+        if not isinstance(found, Polynomial):
+            return found
+        if isinstance(expr, nodes.Index):
             table = nodes.root(expr)
             if isinstance(table, nodes.Table) and table not in self.pairs.tables:
                 self.relation.words.factors.add(found.key)
-        return found
+        return self._repeated.get(found.key, found) if self._repeated else found
 
     def operation(self, op: nodes.Op, values: Sequence[Any]) -> Any:
-        found = super().operation(op, values)
         if op.op == "unpack":
-            self.relation.offer_least(self.words.unsigned(values[0], width(op.args[0].type)))
-        elif op.op == "eq" and values[1] == 0:
-            self.relation.offer_test(values[0], width(op.args[0].type))
+            own = self.words.unsigned(values[0], width(op.args[0].type))
+            least = self.relation.offer("to_bytes", own, own)
+            if key_of(least) != key_of(own):
+                self._repeated[key_of(own)], values = least, [least]
+        found = super().operation(op, values)
+        if op.op == "eq" and values[1] == 0:
+            bits = width(op.args[0].type)
+            if max(map(abs, limits(tested := self.words.narrowed(values[0], bits)))) < 1 << bits:
+                return self.relation.offer("is_zero", tested, found)
         return found
 
     def called(self, function: nodes.Function, arguments: Sequence[Any]) -> Scope:
@@ -245,7 +268,7 @@ class _WordRun(_Run):
         entry = {variable: scope[variable] for variable in written_in((loop,))}
         ranges = {v: mapped(relation.range_of, v.type, entry[v]) for v in entry}
         ranges = {v: relation.widened(v.type, ranges[v], entry[v]) for v in entry}
-        for _ in range(MOST_ROUNDS):
+        for round_ in range(MOST_ROUNDS):
             head = {v: mapped(relation.any_in, v.type, ranges[v]) for v in entry}
             decisive = self.decisive(loop, scope, scope | head)
             inner = scope | {variable: copied(head[variable]) for variable in head}
@@ -255,7 +278,8 @@ class _WordRun(_Run):
                 inner[loop.counter] = counter
             self.trips, self.released = [], set(released)
             self.block(loop.body, inner)
-            wider = {v: relation.widened(v.type, ranges[v], inner[v]) for v in entry}
+            coarsely = round_ >= EXACT_ROUNDS
+            wider = {v: relation.widened(v.type, ranges[v], inner[v], coarsely) for v in entry}
             if wider == ranges:
                 self.trips = [*outer, _Trip(entry, head, inner, counter, decisive, self.trips)]
                 scope.update({variable: copied(head[variable]) for variable in head})

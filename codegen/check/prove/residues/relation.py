@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
-from codegen.check.prove.execute.expression import is_zero
 from codegen.check.prove.words.primitives import LeftOut
 from codegen.front import nodes
 from codegen.front.types import PrimeField, Type, Word
@@ -13,10 +12,11 @@ from codegen.front.types import PrimeField, Type, Word
 from .forms import Form, Forms
 from .rules import bounds, is_multiple
 from .source import mapped, scalars, width
-from .terms import Terms, Value, key_of, limits
+from .terms import Terms, Value, key_of
 from .words import RangedWords
 
 Range = tuple[int, int]
+_COARSE_BITS = 7
 
 
 def frozen(value: Any) -> Hashable:
@@ -26,19 +26,16 @@ def frozen(value: Any) -> Hashable:
 class Relation:
     """Two words are equal. An element is congruent to some integer that has its word's bits."""
 
-    def __init__(self) -> None:
+    def __init__(self, fields: Iterable[PrimeField]) -> None:
         self.terms = Terms()
         self.words = RangedWords(self.terms)
-        self._forms: dict[int, Forms] = {}
-        self._offers: dict[str, list[tuple[Value, Value]]] = {"to_bytes": [], "is_zero": []}
-        """Integers of the word code, with what the primitive gives for them if they are small."""
-        self._answers: dict[tuple[str, int], tuple[int, dict[Form, Value]]] = {}
+        self._forms = {each.modulus: Forms(self.terms, each.modulus) for each in fields}
+        self._answers: dict[tuple[str, int, Form], Value] = {}
+        """The word code's least residues and tests for 0, by prime and element."""
 
     def forms(self, field: PrimeField) -> Forms:
         if not field.is_small:
             raise LeftOut(f"it mixes a small prime with {field}")
-        if field.modulus not in self._forms:
-            self._forms[field.modulus] = Forms(self.terms, field.modulus)
         return self._forms[field.modulus]
 
     def _integer(self, type_: Type, word: Value) -> Value:
@@ -94,7 +91,7 @@ class Relation:
         """Of the source, whose word is in this range."""
         return self.meaning(type_, self.any_in(type_, ends))
 
-    def widened(self, type_: Type, old: Any, value: Any) -> Any:
+    def widened(self, type_: Type, old: Any, value: Any, coarsely: bool = False) -> Any:
         """Ranges for an object at a loop's head. Those of elements that grow, grow together."""
         new = mapped(self.range_of, type_, value)
         grown = [
@@ -108,29 +105,33 @@ class Relation:
                 return None
             if isinstance(scalar, Word):
                 return 0, scalar.mask
-            ranges = [a] if a[0] <= b[0] and b[1] <= a[1] else grown
-            return min(low for low, _ in ranges), max(high for _, high in ranges)
+            if a[0] <= b[0] and b[1] <= a[1]:
+                return a
+            low, high = min(low for low, _ in grown), max(high for _, high in grown)
+            # A reduction's range grows with its operand's, by ever smaller steps.
+            slack = (1 << (high - low).bit_length() >> _COARSE_BITS or 1) - 1 if coarsely else 0
+            return low & ~slack, high | slack
 
         return mapped(one, type_, old, new)
 
-    def offer_least(self, value: Value) -> None:
-        self._offers["to_bytes"].append((value, value))
+    def offer(self, name: str, value: Value, answer: Value) -> Value:
+        """An integer of the word code, and what the primitive gives for it if it is small.
 
-    def offer_test(self, word: Value, bits: int) -> None:
-        if max(map(abs, limits(value := self.words.narrowed(word, bits)))) < 1 << bits:
-            self._offers["is_zero"].append((value, is_zero(self.words.unsigned(word, bits))))
+        Gives an equal answer. Small integers that are congruent share one, as elements do.
+        """
+        low, high = bounds(value)
+        for modulus, forms in self._forms.items():
+            if (0 if name == "to_bytes" else 1 - modulus) <= low and high < modulus:
+                element = forms.residue(value)
+                known = self._offered(name, forms, element)
+                answer = answer if known is None else known
+                self._answers[name, modulus, element] = answer
+        return answer
 
     def _offered(self, name: str, forms: Forms, element: Form) -> Value | None:
-        """A least residue, or a test for 0, is some integer's that is congruent and small."""
         if element.constant is not None:
             return element.constant if name == "to_bytes" else int(element.constant == 0)
-        seen, answers = self._answers.get((name, forms.modulus), (0, {}))
-        for value, answer in self._offers[name][seen:]:
-            low, high = bounds(value)
-            if (0 if name == "to_bytes" else 1 - forms.modulus) <= low and high < forms.modulus:
-                answers.setdefault(forms.residue(value), answer)
-        self._answers[name, forms.modulus] = len(self._offers[name]), answers
-        return answers.get(element)
+        return self._answers.get((name, forms.modulus, element))
 
     def in_field(self, op: nodes.Op, field: PrimeField, values: Sequence[Any]) -> Any:
         """A primitive of the source. None if it needs a word that was not offered."""

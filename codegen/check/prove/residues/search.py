@@ -56,6 +56,7 @@ class Search:
         self._cases, self._random, self._failures = Cases(terms), Random(0), 0
         self._gates = Gates(terms)
         self._samples: dict[int, Any] = {}
+        self._signatures: dict[object, Signature] = {}
         self._answers: dict[object, bool] = {}
         self._listed: set[object] = set()
         self._waiting: dict[Signature, list[_Wanted]] = {}
@@ -101,7 +102,10 @@ class Search:
         return low + (near + (high - low + 1) // 2 * (draw() < 0.5)) % (high - low + 1)
 
     def signature(self, value: Value) -> Signature:
-        return tuple(self.samples(value).tolist())
+        found = self._signatures.get(key := key_of(value))
+        if found is None:
+            found = self._signatures[key] = tuple(self.samples(value).tolist())
+        return found
 
     def wanted(self, value: Polynomial) -> Value:
         """A value of the source."""

@@ -7,6 +7,7 @@ that holds it, as in a lowered program; `lowering` overrides that to run the sou
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import Any
 
 from codegen.check.prove.execute.expression import is_zero
@@ -49,6 +50,15 @@ def scalars(type_: Type, value: Any) -> Iterator[tuple[Type, Any]]:
             yield from scalars(part, item)
     else:
         yield type_, value
+
+
+@cache
+def small_fields_in(type_: Type) -> frozenset[PrimeField]:
+    if isinstance(type_, Array | Slice):
+        return small_fields_in(type_.element)
+    if isinstance(type_, Struct):
+        return frozenset().union(*map(small_fields_in, parts(type_)))
+    return frozenset([type_] if isinstance(type_, PrimeField) and type_.is_small else [])
 
 
 def width(type_: Type) -> int:

@@ -46,9 +46,10 @@ class Polynomial:
 
     __slots__ = ("_key", "high", "low", "terms", "weights")
 
-    def __init__(self, terms: Terms, weights: Weights) -> None:
+    def __init__(self, terms: Terms, weights: Weights, box: tuple[int, int] | None = None) -> None:
+        """The box of its weights is given where that saves working it out."""
         self.terms, self.weights = terms, weights
-        self.low, self.high = terms.box(weights)
+        self.low, self.high = box or terms.box(weights)
         self._key: frozenset[tuple[Monomial, int]] | None = None
 
     @property
@@ -67,9 +68,15 @@ class Polynomial:
         return None
 
     def __add__(self, other: Value) -> Value:
-        weights = dict(self.weights)
-        for monomial, weight in weights_of(other).items():
-            weights[monomial] = weights.get(monomial, 0) + weight
+        if other == 0:
+            return self
+        added = weights_of(other)
+        weights = self.weights | added
+        if len(weights) == len(self.weights) + len(added):
+            low, high = limits(other)
+            return Polynomial(self.terms, weights, (self.low + low, self.high + high))
+        for monomial in added.keys() & self.weights.keys():
+            weights[monomial] += self.weights[monomial]
         return self.terms.of(weights)
 
     def __sub__(self, other: Value) -> Value:
@@ -80,7 +87,11 @@ class Polynomial:
 
     def __mul__(self, other: Value) -> Value:
         if isinstance(other, int):
-            return self.terms.of({m: weight * other for m, weight in self.weights.items()})
+            if other in (0, 1):
+                return self if other else 0
+            ends = self.low * other, self.high * other
+            scaled = {m: weight * other for m, weight in self.weights.items()}
+            return Polynomial(self.terms, scaled, ends if other > 0 else ends[::-1])
         weights: Weights = {}
         for first, x in self.weights.items():
             for second, y in other.weights.items():
@@ -141,6 +152,7 @@ class Terms:
         self.observer: Callable[[Polynomial], Value] | None = None
         """Sees the bits that are cut from a word, and may answer with an equal value."""
         self._made: dict[object, Polynomial] = {}
+        self._cuts: dict[object, Value] = {}
 
     def of(self, weights: Weights) -> Value:
         if 0 in weights.values():
@@ -189,7 +201,7 @@ class Terms:
         key = (kind, start, width, *map(key_of, operands))
         if key not in self._made:
             atom = self.atom(kind, low, high, operands, start, width, definition)
-            self._made[key] = Polynomial(self, {(atom.number,): 1})
+            self._made[key] = Polynomial(self, {(atom.number,): 1}, (low, high))
         return self._made[key]
 
     def named(self, value: Value, low: int, high: int) -> Value:
@@ -218,14 +230,23 @@ class Terms:
         return self.observer(found) if self.observer and not isinstance(found, int) else found
 
     def cut(self, x: Value, start: int, width: int | None) -> Value:
+        if isinstance(x, int):
+            return x >> start if width is None else (x >> start) % (1 << max(width, 0))
+        if not start and (width is None or (width > 0 and x.low >= 0 and not x.high >> width)):
+            return x
+        key = (x.key, start, width)
+        found = self._cuts.get(key)
+        if found is None:
+            found = self._cuts[key] = self._cut(x, start, width)
+        return found
+
+    def _cut(self, x: Value, start: int, width: int | None) -> Value:
         if width is not None:
             if width <= 0:
                 return 0
             x = self.modulo(x, start + width)
         if isinstance(x, int):
-            return x >> start if width is None else (x >> start) % (1 << width)
-        if width is None and not start:
-            return x
+            return self.cut(x, start, width)
         if x.low >> start == x.high >> start:
             return self.cut(x.low, start, width)
         if width is not None and (top := x.low >> (start + width)) == x.high >> (start + width):

@@ -119,12 +119,16 @@ class RangedWords(Words):
         """The choices among the entries of a table."""
         self._by_cases: set[object] = set()
         """The choices that come from a product with such an entry, and have not been kept."""
+        self._plain: dict[tuple[object, int], Value] = {}
+        """For a choice whose entries have either sign, but none both: the same bits, unsigned."""
 
     def apply(self, name: str, bits: int, given: Sequence[tuple[Value, int]]) -> Value:
         """A reduction needs to know its factor, so it is followed for each entry of a table."""
-        choices = [self._followed(x) for x, _ in given]
+        choices = [self._followed(x, name) for x, _ in given]
         if not any(choices):
             return super().apply(name, bits, given)
+        if name == "mul" and all(choices):
+            choices[0] = ()  # an entry times an entry is a product in the source, and no constant
         index, *entries = next(filter(None, reversed(choices)))
         cases = [list(given) for _ in entries]
         for place, listed in enumerate(choices):
@@ -132,22 +136,32 @@ class RangedWords(Words):
                 for case, entry in zip(cases, listed[1:], strict=True):
                     case[place] = entry, case[place][1]
         found = self.choice(index, [self.apply(name, bits, each) for each in cases], bits)
-        self._by_cases.add(key_of(found))
+        is_entry = name == "cast" and key_of(given[0][0]) in self.factors
+        (self.factors if is_entry else self._by_cases).add(key_of(found))
         return found
 
-    def _followed(self, x: Value) -> tuple[Value, ...]:
+    def _followed(self, x: Value, name: str) -> tuple[Value, ...]:
+        """Shoup's factor is the table's own entry, which in a sum must stay one term."""
         listed = _choice_in(x)
-        return (
-            listed if listed and (key_of(x) in self.factors or key_of(x) in self._by_cases) else ()
-        )
+        is_factor = listed and name in ("mul", "cast") and key_of(x) in self.factors
+        return listed if is_factor or (listed and key_of(x) in self._by_cases) else ()
 
     def choice(self, index: Value, entries: Sequence[Value], bits: int) -> Value:
         """Numbers among the entries count as negative if that makes the range narrower."""
         ways = (entries, [centred(each, bits) for each in entries])
-        return super().choice(index, min(ways, key=_span), bits)
+        found = super().choice(index, min(ways, key=_span), bits)
+        if limits(found)[0] < 0 and _choice_in(found):
+            plain = [x for each in entries if (x := self._unwrapped(each, bits)) is not None]
+            if len(plain) == len(entries):
+                self._plain[key_of(found), bits] = super().choice(index, plain, bits)
+        return found
+
+    def _unwrapped(self, x: Value, bits: int) -> Value | None:
+        fitted = self._within(x, 0, bits)
+        return self._plain.get((key_of(x), bits)) if fitted is None else fitted
 
     def unsigned(self, x: Value, bits: int) -> Value:
-        fitted = self._within(x, 0, bits)
+        fitted = self._unwrapped(x, bits)
         return self.terms.bits(x, 0, bits) if fitted is None else fitted
 
     def signed(self, x: Value, bits: int) -> Value:
@@ -170,6 +184,8 @@ class RangedWords(Words):
 
     def kept(self, x: Value, bits: int) -> Value:
         if isinstance(x, int) or (self.terms.is_joined(x) and not x.high >> bits):
+            return x
+        if x.key in self.factors:
             return x
         if x.key in self._by_cases and (listed := _choice_in(x)):
             x = self.choice(listed[0], [self.kept(each, bits) for each in listed[1:]], bits)
