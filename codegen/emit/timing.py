@@ -263,9 +263,11 @@ def _expressions(op: nodes.Function) -> Iterator[tuple[nodes.Statement, nodes.Ex
 
 
 def reveals(op: nodes.Function) -> bool:
+    """Whether what is computed as a secret may steer it."""
     return any(
-        isinstance(expression, nodes.Op) and expression.op == "declassify"
-        for _, expression in _expressions(op)
+        (isinstance(expression, nodes.Op) and expression.op == "declassify")
+        or (isinstance(statement, nodes.Call) and statement.leaves_public)
+        for statement, expression in _expressions(op)
     )
 
 

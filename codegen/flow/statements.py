@@ -326,6 +326,7 @@ class Statements(Expressions):
             (place, self.read(address, place.type, place.secret)) for place, address in written
         ]
         if word is not None and call.target:
+            word = word if call.target.secret else b.declassify(word)
             changes.append((call.target, b.resize(word, bits_of(call.target.type))))
         self._set_all(changes)
 

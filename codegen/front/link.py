@@ -11,9 +11,7 @@ from .types import Array, ExtensionField, Field, Slice, Struct, Type
 
 
 def link(exports: Sequence[n.Function], files: Sequence[str]) -> n.Program:
-    ordered: dict[n.Function, None] = {}
-    for function in exports:
-        _visit(function, ordered)
+    ordered = callees_first(exports)
     externals = [function for function in ordered if function.external]
     taken = _check_interface([*exports, *externals])
     for function in ordered:
@@ -35,6 +33,14 @@ def link(exports: Sequence[n.Function], files: Sequence[str]) -> n.Program:
     functions = {function.name: function for function in ordered}
     ops = tuple(function.name for function in exports)
     return n.Program(functions, ops, tuple(tables), tuple(fields), tuple(files))
+
+
+def callees_first(functions: Sequence[n.Function]) -> list[n.Function]:
+    """These, and all that they call."""
+    ordered: dict[n.Function, None] = {}
+    for function in functions:
+        _visit(function, ordered)
+    return list(ordered)
 
 
 def _visit(function: n.Function, ordered: dict[n.Function, None]) -> None:
@@ -97,9 +103,7 @@ def _check_interface(exports: Sequence[n.Function]) -> set[str]:
 def stand_ins(program: n.Program) -> n.Program:
     """A program that exports the extern functions' own bodies, to link with in a test."""
     exports = [replace(x, exported=True, external=False) for x in program.externals]
-    ordered: dict[n.Function, None] = {}
-    for function in exports:
-        _visit(function, ordered)
+    ordered = callees_first(exports)
     functions = {function.name: function for function in ordered if not function.external}
     return replace(program, functions=functions, ops=tuple(x.name for x in exports))
 

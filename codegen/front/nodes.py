@@ -177,6 +177,13 @@ class Call(Statement):
     args: tuple[Expr, ...]
     target: Place | None
 
+    @property
+    def leaves_public(self) -> bool:
+        """Whether an output that is declared secret goes to a public place, as all inputs are."""
+        outputs = (*self.function.parameters, self.function.result)
+        pairs = zip(outputs, (*self.args, self.target), strict=True)
+        return any(v and x and v.mode != "in" and v.secret and not x.secret for v, x in pairs)
+
 
 @dataclass(frozen=True, eq=False)
 class Swap(Statement):

@@ -24,3 +24,9 @@ def test_overlaps(cpu, opt):
 def test_everyday_forms(choice, opt):
     source = Path(__file__).with_name("everyday.cg")
     codegen("verify", source, "--isa", choice, "--opt", opt, "--count", "30")
+
+
+@pytest.mark.parametrize("cpu", ["cortex-m4", "atmega1284p"])
+def test_public_inputs_give_public_outputs(cpu):
+    source = Path(__file__).with_name("public_calls.cg")
+    codegen("verify", source, "--cpu", cpu, "--count", "20", "--prove")

@@ -227,6 +227,44 @@ def test_a_scan_is_proved_but_not_for_another_index(cpu):
     assert verdict(unit.prove(other.text), "result").status == "wrong"
 
 
+STREAM = """field F = prime(3329)
+fn stir(state: inout [u16; 2]) { state = [state[1] + 40503, rotl(state[0], 5) ^ state[1]] }
+fn folded(state: [u16; 2]) -> u16 { return state[0] ^ state[1] }
+fn take(a: inout [F; 6], first: public usize, state: public [u16; 2]) -> public usize {
+    let word: public u16 = folded(state)
+    var count: public usize = first
+    if count < 4 {
+        a[count] = F(word & 0xfff)
+        count += usize(word & 0xfff < 3329)
+    }
+    return count
+}
+schedule stir { inline never }
+schedule take { inline never }
+export fn probe(a: out [F; 6], key: inout [u16; 2], seed: u16) {
+    var state: public [u16; 2] = [declassify(seed), 1]
+    var count: public usize = 0
+    stir(key)
+    a = 0
+    for i in 0..2 {
+        stir(state)
+        count = take(a, count, state)
+    }
+}"""
+
+
+@pytest.mark.parametrize("cpu", CORES)
+def test_a_stream_is_public_only_through_its_seed(cpu):
+    """One `stir` serves the key and the stream. Only the marks on the seed reveal anything."""
+    unit = built(cpu, "probe", STREAM)
+    assert (report := unit.prove()).proved, report
+    assert "with 1 declassified words" in verdict(report, "timing").detail
+    mark = r" */\* codegen: declassify r\d+ \*/\n"
+    head, body, tail = re.split(r"(?ms)(^probe:.*?\.size +probe,)", unit.text)
+    assert verdict(unit.prove(re.sub(mark, "", unit.text)), "timing").status == "wrong"
+    assert unit.prove(re.sub(mark, "", head) + body + re.sub(mark, "", tail)).proved
+
+
 def test_a_sampler_may_not_declassify_more_than_its_source():
     unit, other = (
         built(M4, "probe", SAMPLER.format(3329, each))

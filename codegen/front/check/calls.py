@@ -7,7 +7,7 @@ from codegen.front import nodes as n
 from codegen.front.syntax import tree
 from codegen.front.types import ExtensionField, Struct, Type, Word, parts
 
-from . import builtins, declarations, expressions, functions, places
+from . import builtins, declarations, expressions, functions, places, public_calls
 from .context import Context, constant
 from .conversions import PUBLIC_HINT, cast, coerce, compose
 from .values import Builtin, Meaning, Template, as_sized, constant_value, describe
@@ -89,7 +89,9 @@ def _call(cx: Context, template: Template, declaration: tree.Function, node: tre
     ]
     result = function.result
     target = cx.temporary(result.type, result.secret, at) if result else None
-    cx.emit(n.Call(at, function, tuple(args), target))
+    call = n.Call(at, function, tuple(args), target)
+    public_calls.check_outputs(cx, call)
+    cx.emit(call)
     return target
 
 
@@ -122,9 +124,6 @@ def _argument(cx: Context, function: n.Function, parameter: n.Variable, node: tr
         place = places.writable(cx, expressions.evaluate(cx, node), at)
     if public and parameter.mode == "inout" and not parameter.starts_unset:
         cx.require_public(place, what, PUBLIC_HINT)
-    if not public and not place.secret and cx.kind != "const":
-        cause = f"{function.source_name} would write a secret to this public place"
-        raise InputError(cause, at, f"declare {parameter.name} `public`, or the place secret")
     passed = coerce(cx, place, parameter.type, at)
     if not isinstance(passed, n.Place):
         raise InputError(f"expected {parameter.type}, found {place.type}", at)

@@ -9,7 +9,16 @@ from codegen.front.ranges import interval, linear
 from codegen.front.syntax import limits, tree
 from codegen.front.types import BOOL, Array, Slice, Type, Word
 
-from . import contracts, declarations, expressions, loops, operators, places, sequences
+from . import (
+    contracts,
+    declarations,
+    expressions,
+    loops,
+    operators,
+    places,
+    public_calls,
+    sequences,
+)
 from .context import Context, constant, read, variables
 from .conversions import PUBLIC_HINT, as_value, coerce, natural_type
 from .values import Items, Meaning, describe, is_constant
@@ -166,6 +175,7 @@ def _return(cx: Context, node: tree.Return) -> None:
 
 
 def assign(cx: Context, target: n.Place, value: n.Expr, name: str = "") -> None:
+    value = value if target.secret else public_calls.as_public(cx, value)
     _require_fit_for(cx, target, value, name)
     if isinstance(target.type, Slice):
         sequences.copy(cx, target, value)
