@@ -30,7 +30,7 @@ class Unknown:
 
     __slots__ = (
         *("high", "inside", "is_address", "low", "operands", "operator", "region", "serial"),
-        *("shift", "taint", "depth", "is_bulk", "is_tally", "counted", "has_data"),
+        *("shift", "taint", "depth", "is_bulk", "is_tally", "counted", "has_data", "has_product"),
     )
 
     def __init__(self, low: int, high: int, taint: int = 0, region: Any = None) -> None:
@@ -41,6 +41,8 @@ class Unknown:
         self.operands: tuple[Known, ...] = ()
         self.depth = 0
         """How many operators deep its definition is."""
+        self.has_product = False
+        """Whether a product of unknowns went into it, as in a shift by a variable."""
         self.has_data = False
         """Whether the contents of an array went into it."""
         self.is_bulk = False
@@ -162,6 +164,7 @@ class Affine:
             floor = Unknown(low >> amount, high >> amount, self.taint)
             floor.inside, floor.shift, floor.operands = self, amount, (self,)
             floor.depth, floor.has_data = _depth(self), has_data(self)
+            floor.has_product = has_product(self)
             floor.is_address, floor.is_bulk = self.is_address, _is_bulk(self)
             self.floors[amount] = Affine({floor: 1}, 0)
         return Affine.of(self.floors[amount].terms)
@@ -252,6 +255,19 @@ def spelled_out(value: Known, modulus: int) -> Known:
     return value
 
 
+def substituted(value: Known, base: Unknown, number: int) -> Known:
+    """With a number for the unknown of an object's address."""
+    if isinstance(value, int) or not value.is_address:
+        return value
+    total: Known = value.constant
+    for each, weight in value.terms.items():
+        part = number if each is base else Affine.of({each: 1})
+        if each.inside is not None and each.is_address:
+            part = substituted(each.inside, base, number) >> each.shift
+        total = total + part * weight
+    return total
+
+
 def _made_by(value: Known, operator: str, left: Affine, right: Known) -> Known:
     """Only a sum that is younger than its operands is told, so that no recipe leads to itself."""
     if isinstance(value, Affine) and not (value.is_address or value.taint):
@@ -282,6 +298,7 @@ def _defined(operator: str, operands: tuple[Known, ...], low: int, high: int) ->
     if not (made.taint or (made.has_data and operator == "*")):
         made.operator, made.operands = operator, operands
         made.is_bulk = all(map(_is_bulk, operands))
+        made.has_product = operator == "*" or any(map(has_product, operands))
         made.depth = 1 + max(map(_depth, operands))
     return Affine.of({made: 1})
 
@@ -292,6 +309,10 @@ def _is_bulk(value: Known) -> bool:
 
 def has_data(value: Known) -> bool:
     return isinstance(value, Affine) and any(each.has_data for each in value.terms)
+
+
+def has_product(value: Known) -> bool:
+    return isinstance(value, Affine) and any(each.has_product for each in value.terms)
 
 
 def _depth(value: Known) -> int:

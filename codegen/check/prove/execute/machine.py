@@ -11,7 +11,7 @@ from typing import Any
 from codegen.check.prove.verdict import CONDUCT, TIMING, Failure, unproved, wrong
 
 from . import memory
-from .affine import MOST_TERMS, SECRET, UNSET, Affine, Known, spelled_out, taint_of
+from .affine import MOST_TERMS, SECRET, UNSET, Affine, Known, has_product, spelled_out, taint_of
 from .code import Code, Step
 from .facts import Either, Fact, Facts
 from .lift import Access, Formula, Function, Location
@@ -485,7 +485,7 @@ def _is_tangled(value: Affine) -> bool:
     if value.is_address:
         return False
     is_deep = any(each.depth > MOST_TERMS for each in value.terms)
-    return is_deep or len(value.terms) > 2 * MOST_TERMS
+    return is_deep or has_product(value) or len(value.terms) > 2 * MOST_TERMS
 
 
 def _lost(word: Word, bits: int) -> Word:

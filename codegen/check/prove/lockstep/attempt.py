@@ -66,7 +66,12 @@ class LockstepAttempt(Attempt):
         frame = Frame.of(self.source, [inputs[each] for each in self.source.parameters])
         entry = self.translation
         self.call.state.shadow = Shadow([frame], self._tapes, entry.values)
-        self.explorer.run(self.call.state)
+        try:
+            self.explorer.run(self.call.state)
+        except Failure as failure:
+            if self.sides.lacking:
+                raise LookInside(self.sides.lacking) from failure
+            raise
         if not self.explorer.returned:
             raise unproved(RESULT, "no path returns")
         self.translation = entry

@@ -53,10 +53,14 @@ class Follower(Interpreter):
         self.has_tested_data, self.tests, self.reads = False, 0, 0
         self.outcomes: tuple[int | None, ...] = ()
         """Of each time that it has looked at the facts of the path to choose."""
+        self.shifted: tuple[int, int] | None = None
+        """The least and the greatest amount of its first shift by an unknown."""
         self._open: set[Known] = set()
         """Comparisons that the facts have just left open."""
 
     def _bits(self, type_: Type, value: Any) -> Any:
+        if type_ == BOOL and isinstance(value, Affine) and value not in self.situation.tests:
+            self.situation.tests.append(value)
         return with_bits(self.situation, type_, value)
 
     def _decided(self, condition: Any) -> bool | None:
@@ -124,8 +128,9 @@ class Follower(Interpreter):
             return self._chosen(op.type, *values)
         if op.op in SHIFTS and isinstance(values[1], Affine):
             # The machine may loop, and then has a path for each amount.
-            amount = self.situation.constant(values[1])
-            self.outcomes += (amount,)
+            span = self.situation.span(values[1], 0, 1 << 16)
+            amount = span[0] if span and span[0] == span[1] else None
+            self.outcomes, self.shifted = (*self.outcomes, amount), self.shifted or span
             values = [values[0], values[1] if amount is None else amount]
         if op.op == "lookup" and isinstance(values[1], Affine):
             return self._picked(op.type, values[0], values[1])
@@ -229,6 +234,25 @@ class Follower(Interpreter):
             )
         return changed
 
+    def _value(self, expr: nodes.Expr, scope: Scope) -> Any:
+        if grid := self._grid(expr, scope):
+            return self._picked(expr.type, *grid[1:])
+        return super()._value(expr, scope)
+
+    def _grid(self, expr: nodes.Expr, scope: Scope) -> tuple[nodes.Expr, list[Any], Known] | None:
+        """An array of arrays with two unknown indices, as the machine sees it: flat, with one."""
+        if not (isinstance(expr, nodes.Index) and isinstance(row := expr.base, nodes.Index)):
+            return None
+        is_fixed = isinstance(expr.index, nodes.Const) or isinstance(row.index, nodes.Const)
+        if is_fixed or not (isinstance(row.type, Array) and isinstance(row.base.type, Array)):
+            return None
+        outer, inner = self._value(row.index, scope), self._value(expr.index, scope)
+        if not (isinstance(outer, Affine) and isinstance(inner, Affine)):
+            return None
+        self._spread(inner, row.type.length - 1)
+        items = [item for each in self._value(row.base, scope) for item in each]
+        return row.base, items, outer * row.type.length + inner
+
     def _item(self, place: nodes.Index, whole: Any, index: Any) -> Any:
         if isinstance(index, int | Affine):
             return self._element(place.type, whole, index)
@@ -302,7 +326,12 @@ class Follower(Interpreter):
         return _written_back(whole, value, place)
 
     def _write(self, place: nodes.Place, value: Any, scope: Scope) -> None:
-        if isinstance(value, Window) and not isinstance(place, nodes.View):
+        if grid := self._grid(place, scope):
+            whole, items = grid[0], self._placed(place.type, grid[1], grid[2], value)
+            assert isinstance(whole, nodes.Place)
+            size = len(items) // len(parts(whole.type))
+            place, value = whole, [items[at : at + size] for at in range(0, len(items), size)]
+        elif isinstance(value, Window) and not isinstance(place, nodes.View):
             value = _written_back(self._value(place, scope), value, place)
         super()._write(place, value, scope)
 

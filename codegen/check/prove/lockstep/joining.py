@@ -13,6 +13,7 @@ from codegen.check.prove.execute.machine import State
 from codegen.check.prove.execute.slots import Slot
 from codegen.check.prove.execute.values import Word
 from codegen.check.prove.words.numbers import choose, digits_of, unsigned
+from codegen.check.prove.words.search import CONFLICTS
 from codegen.front import types
 
 from .arrays import Tape
@@ -41,10 +42,13 @@ def common_stops(
         have_parted = any(x != y for x, y in zip(a.outcomes, b.outcomes, strict=False))
         distance, constants = a.distance + b.distance, a.constants + b.constants
         ahead = a.loops + b.loops, a.reads + b.reads
-        return distance, -a.tests - b.tests, is_one_run and not have_parted, *ahead, -constants
+        early, tests = a.is_early + b.is_early, a.tests + b.tests
+        # With no tests of data, the sides often count in different ways.
+        strays = (a.strays + b.strays) * bool(tests)
+        return early, distance, -tests, is_one_run and not have_parted, *ahead, strays, -constants
 
     a, b = min(reversed(pairs), key=rank)
-    least = [min(each.distance for each in stops) for stops in (ours, theirs)]
+    least = [min(e.distance for e in stops if e.is_early <= at.is_early) for stops, at in ((ours, a), (theirs, b))]
     return (a, b) if must or [a.distance, b.distance] == least else None
 
 
@@ -73,8 +77,14 @@ class Join:
         self.shadows: list[Shadow] = [each.shadow for each in self.states]
         self.own = own_parts(self.shadows[0].given, self.shadows[1].given)
         parted = (each for each in self.own[0] if each ^ 1 in self.own[1])
-        self.way = next(parted, None) or self.sides.search.variable()
+        self.way = next(parted, None) or self._only_first() or self.sides.search.variable()
         """A literal: that it came the first way."""
+
+    def _only_first(self) -> int:
+        """All that the first path has tested, if the second's tests rule that out. Else 0."""
+        ours, theirs = (reduce(self.graph.both, each, 1) for each in self.own)
+        are_apart = self.sides.search.equate(self.graph.both(ours, theirs), 0, CONFLICTS)
+        return self.graph.latest(ours) if are_apart else 0
 
     def state(self, others: Sequence[State]) -> State:
         (first, second), machine = self.states, self.meetings[0].machine

@@ -13,7 +13,9 @@ from functools import cached_property
 from typing import Any
 
 from codegen.check.prove.execute import memory
+from codegen.check.prove.execute.affine import Affine
 from codegen.check.prove.execute.machine import State
+from codegen.check.prove.execute.slots import unwrapped
 from codegen.check.prove.execute.values import Data, Word
 from codegen.check.prove.words.numbers import Digits, Integer, bits_of, digits_of, number
 from codegen.check.prove.words.primitives import LeftOut, NeedsNumbers, Primitives
@@ -67,6 +69,7 @@ class Stop:
     paired: int
     tests: int
     """How many of the machine's tests of data it has made too."""
+    shifted: tuple[int, int] | None
     is_past_test: bool
     """Whether data has just kept it in a loop."""
     is_early: bool = False
@@ -74,6 +77,8 @@ class Stop:
     distance: int = 0
     """Bits that only one side has computed."""
     shared: int = 0
+    strays: int = 0
+    """Numbers that only the source holds."""
     constants: int = 0
     """How many of the machine's constant bytes the source has made by then."""
 
@@ -101,6 +106,8 @@ class Sides:
     """The steps of the source at which ways meet that unknown values have parted."""
     marked: list[tuple[Data, Integer]] = field(default_factory=list)
     """All that the machine has declassified."""
+    lacking: nodes.Function | None = None
+    """What the source last wanted to call, if the machine had not. It may have been inlined."""
     astray: int = 0
     """How many meetings have left much of the source's data without a counterpart."""
 
@@ -158,6 +165,7 @@ class Meeting:
     ) -> Scope:
         calls = self.state.unpaired
         pairing = at < len(calls) and Pairing(self.reading, self._on_machine, calls[at])
+        self.sides.lacking = None if pairing else function
         if not pairing or (outputs := pairing.outputs(function, given, tapes)) is None:
             raise NeedsNumbers(f"the source's call of {function.name} is not shown to be its own")
         return outputs
@@ -196,7 +204,16 @@ class Meeting:
             kept = [each for each in kept if self.has_tapes(each.tapes, tapes)]
             if self.reason or (kept and min(each.distance for each in kept) < found[-1].distance):
                 break
+        self._count_numbers(kept)
         return kept
+
+    def _count_numbers(self, stops: list[Stop]) -> None:
+        state, bits = self.state, self.machine.architecture.WORD_BITS
+        words = (*state.registers.values(), *(cell[0] for cell in state.cells.values()))
+        held = {unwrapped(each, bits) for each in words if isinstance(each, Affine)}
+        for stop in stops:
+            numbers = (each for each in stop.frames[-1].scope.values() if isinstance(each, Affine))
+            stop.strays = sum(unwrapped(each, bits) not in held for each in numbers)
 
     def has_tapes(self, source: Mapping[str, Tape], machine: Mapping[str, Tape]) -> bool:
         are_equal, equate = self.sides.arrays.are_equal, self.sides.search.equate
@@ -228,6 +245,7 @@ class Meeting:
                     follower.reads,
                     follower.paired,
                     follower.tests,
+                    follower.shifted,
                     is_past_test,
                 )
                 count += 1

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, cast
 
-from codegen.check.prove.execute.affine import UNSET, Affine, Known, taint_of
+from codegen.check.prove.execute.affine import UNSET, Affine, Known, has_product, taint_of
 from codegen.check.prove.execute.memory import Lookup, Streamed, Update, Written, locate
 from codegen.check.prove.execute.values import Data, Word, fresh, resolve
 from codegen.check.prove.words.calls import Applied
@@ -32,7 +32,8 @@ def as_number(word: Word, depth: int = _DEEPEST_NUMBER) -> Known | None:
         if any(each.function is None for each in level):
             return None
         if not (level := {e for data in level for e in data.arguments if isinstance(e, Data)}):
-            return resolve(word)
+            # As a sum, a shift by a variable would not get the bits that the source gives it.
+            return None if has_product(found := resolve(word)) else found
     return None
 
 

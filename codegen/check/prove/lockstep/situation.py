@@ -12,13 +12,14 @@ from functools import reduce
 
 from codegen.check.prove.execute.affine import Affine, Known, Unknown, bounds, stride
 from codegen.check.prove.execute.expression import FUNCTIONS, is_zero
-from codegen.check.prove.execute.facts import Either, Facts
+from codegen.check.prove.execute.facts import Either, Facts, unknowns_in
 from codegen.check.prove.execute.machine import Machine
 from codegen.check.prove.words.numbers import Digits, Integer, bits_of, unsigned
 from codegen.check.prove.words.search import CONFLICTS, Search
 
 from .spelling import Spelling
 
+MOST_TESTS = 4
 Spelt = dict[Known, tuple[Digits, Facts]]
 """The bytes of public numbers that have bits of their own, and the facts that those rest on."""
 
@@ -53,6 +54,8 @@ class Situation:
     """Adds to `given` the machine's next condition on data, if there is one."""
     unused: set[int] = field(default_factory=set)
     """The given literals that the source has not tested."""
+    tests: list[Affine] = field(default_factory=list)
+    """The source's comparisons that the facts leave open, and that it has needed as bits."""
     _bits: dict[tuple[Facts, Known, int], Integer] = field(default_factory=dict)
     _parts: dict[tuple[Facts, Unknown | Affine], Known] = field(default_factory=dict)
     _spreads: list[tuple[Facts, Spread]] = field(default_factory=list)
@@ -136,6 +139,11 @@ class Situation:
         is_test = unknown.operands and unknown.high - unknown.low == 1
         if is_test and (constant := self.constant(whole)) is not None:
             return constant
+        # Only the facts bound the carry of a sum with a loop's count in it.
+        is_carry = unknown.shift >= self.machine.architecture.WORD_BITS and self.tests
+        for low in [unknown.low] if is_test else (0, -1) if is_carry else ():
+            if (same := self._as_tested(whole - low)) is not None:
+                return same + low
         operands = [self._decided(each) for each in unknown.operands]
         if tuple(operands) == unknown.operands:
             return whole
@@ -143,6 +151,16 @@ class Situation:
         if unknown.operator in FUNCTIONS:
             made = FUNCTIONS[unknown.operator](made, operands[-1])
         return made >> unknown.shift
+
+    def _as_tested(self, bit: Known) -> Known | None:
+        """One of the source's comparisons, or its opposite, that is equal to this bit."""
+        own = set(unknowns_in([bit]))
+        for test in self.tests[-MOST_TESTS:]:
+            if not own.isdisjoint(unknowns_in([test])):
+                for rival in (test, 1 - test):
+                    if self.is_zero(bit - rival):
+                        return rival
+        return None
 
     def _trimmed(self, byte: Known, digits: Digits, basis: Facts) -> Digits:
         """Without the top bits that the facts rule out, as in the amount of a shift."""
@@ -181,11 +199,14 @@ class Situation:
         self.spelt[byte] = digits, basis
         return digits
 
+    def span(self, value: Known, low: int, high: int) -> tuple[int, int] | None:
+        return self.machine.solver.span(self.facts, value, low, high)
+
     def spread(self, index: Known, low: int, high: int) -> Spread | None:
         """None unless it is shown to lie in this range."""
         if isinstance(index, int):
             return Spread(index, 1, 0, 0) if low <= index <= high else None
-        if (span := self.machine.solver.span(self.facts, index, low, high)) is None:
+        if (span := self.span(index, low, high)) is None:
             return None
         first, width = span[0], span[1] - span[0]
         if width <= 0:

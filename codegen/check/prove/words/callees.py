@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -18,7 +18,7 @@ from codegen.check.prove.formulas import FormulaProver
 from codegen.check.prove.samples import lengths_in
 from codegen.check.prove.subject import Export
 from codegen.check.prove.verdict import RESULT, Failure, Status, unproved
-from codegen.contract.claims import Contract, Number, whole
+from codegen.contract.claims import Argument, Contract, Number, whole
 from codegen.front import nodes
 from codegen.front.layout import limit_of, offsets_of, size_of
 from codegen.front.signature import signature_of
@@ -40,7 +40,9 @@ class Shape:
 
     overlay: tuple[tuple[str, tuple[str, int]], ...]
     known: tuple[tuple[Location, int], ...]
+    limits: tuple[tuple[str, int], ...] = ()
     publics: tuple[tuple[Number, int], ...] = ()
+    """The greatest values of its public arguments, or the very values."""
 
 
 @dataclass
@@ -69,14 +71,17 @@ class Callee:
     def source(self) -> nodes.Function | None:
         return self.function.source if self.function else None
 
-    def unknown_counts(self) -> dict[Number, Known]:
+    def unknown_counts(self, limits: Mapping[str, int]) -> dict[Number, Known]:
         assert self.source
         pairs = zip(self.inputs, roles_in(inputs_of(self.source)), strict=True)
         counts = [each for each, role in pairs if role >= Role.INDEX]
         by_value = {
             each.name: whole(each) for each in self.contract.arguments if not each.is_pointer
         }
-        found = {by_value.get(each.argument, each): unknown(0, each.limit) for each in counts}
+        found = {
+            by_value.get(each.argument, each): unknown(0, limits.get(each.argument, each.limit))
+            for each in counts
+        }
         return found | {each: unknown(0, each.limit) for each in lengths_in(self.contract)}
 
 
@@ -179,11 +184,10 @@ class Callees:
         callee: Callee,
         overlay: Overlay,
         known: Mapping[Location, int],
-        publics: Mapping[Number, int],
+        span_of: Callable[[Argument], tuple[int, int]],
     ) -> Footprint:
-        """Word code is first tried for all public arguments, and then for these."""
-        general = Shape(tuple(overlay.items()), tuple(known.items()))
-        for shape in (general, Shape(general.overlay, general.known, tuple(publics.items()))):
+        """`span_of` gives the least and the greatest value of a public argument at this call."""
+        for shape in _shapes(callee, Shape(tuple(overlay.items()), tuple(known.items())), span_of):
             if shape not in callee.shapes:
                 callee.shapes[shape] = self._examined(callee, shape)
             if found := callee.shapes[shape]:
@@ -198,8 +202,11 @@ class Callees:
 
         def call(has_counts: bool) -> Call:
             overlay, known = dict(shape.overlay), dict(shape.known)
-            publics = (callee.unknown_counts() if has_counts else {}) | dict(shape.publics)
-            return Call(self.code, contract, overlay, publics, known, keeps_history=True)
+            limits = dict(shape.limits)
+            publics = (callee.unknown_counts(limits) if has_counts else {}) | dict(shape.publics)
+            arguments = (replace(e, limit=limits.get(e.name, e.limit)) for e in contract.arguments)
+            bounded = replace(contract, arguments=tuple(arguments))
+            return Call(self.code, bounded, overlay, publics, known, keeps_history=True)
 
         if function is None:
             run = call(False)
@@ -223,6 +230,23 @@ class Callees:
         finally:
             self.relied_on = outer
             gc.collect(0)  # a graph and its search refer to each other
+
+
+def _shapes(
+    callee: Callee, general: Shape, span_of: Callable[[Argument], tuple[int, int]]
+) -> Iterator[Shape]:
+    """For all public arguments, then for those of no more bits than these, and then for these."""
+    yield general
+    spans = {e: span_of(e) for e in callee.contract.arguments if e.kind in ("public", "length")}
+    highs = {each.name: high for each, (_, high) in spans.items() if each.kind == "public"}
+    for shape, found in callee.shapes.items():
+        is_wide = shape.limits and all(highs[name] <= limit for name, limit in shape.limits)
+        if found and is_wide and replace(shape, limits=()) == general:
+            yield shape
+    limits = ((name, (1 << max(high, 1).bit_length()) - 1) for name, high in highs.items())
+    yield replace(general, limits=tuple(limits))
+    publics = ((whole(each), low) for each, (low, high) in spans.items() if low == high)
+    yield replace(general, publics=tuple(publics))
 
 
 def _numbers(function: Export, variables: Sequence[nodes.Variable]) -> list[Number]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple
 
-from codegen.check.prove.execute.affine import SECRET, UNSET, taint_of
+from codegen.check.prove.execute.affine import SECRET, UNSET, bounds, taint_of
 from codegen.check.prove.execute.call import Call, Overlay
 from codegen.check.prove.execute.lift import Function, Location
 from codegen.check.prove.execute.machine import State
@@ -66,13 +66,13 @@ class Calls(Summaries):
         return True
 
     def _footprint(self, state: State, callee: Callee, overlay: Overlay) -> Footprint:
-        publics = {
-            whole(each): _value(words, self.call.word)
-            for each in callee.contract.arguments
-            for words in [[state.registers[number] for number in each.registers]]
-            if each.kind in ("public", "length") and all(isinstance(word, int) for word in words)
-        }
-        return self.callees.footprint(callee, overlay, known_at(self.machine, state), publics)
+        def span_of(argument: Argument) -> tuple[int, int]:
+            value, most = machine.known(pointer_in(machine, state, argument)), whole(argument).limit
+            is_exact = isinstance(value, int) or not state.facts
+            return not is_exact and machine.solver.span(state.facts, value, 0, most) or bounds(value)
+
+        machine = self.machine
+        return self.callees.footprint(callee, overlay, known_at(machine, state), span_of)
 
     def _place(
         self, state: State, argument: Argument, offset: int, size: int, verb: str
@@ -161,10 +161,6 @@ def overlaps_whole(callee: Callee, overlay: Overlay) -> bool:
             if owners.setdefault((home, at), scalar) != scalar:
                 return False
     return True
-
-
-def _value(words: list[Word], size: int) -> int:
-    return sum(word << 8 * size * at for at, word in enumerate(words) if isinstance(word, int))
 
 
 @cache

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
-from codegen.check.prove.execute.affine import Affine, Unknown
+from codegen.check.prove.execute.affine import Affine, Unknown, substituted
 from codegen.check.prove.execute.call import Call
 from codegen.check.prove.execute.expression import FUNCTIONS, is_zero
 from codegen.check.prove.execute.memory import Lookup, Region, Update, locate
+from codegen.check.prove.execute.slots import is_address
 from codegen.check.prove.execute.values import Data, Word, resolve
 from codegen.check.prove.verdict import RESULT, unproved
 from codegen.contract.claims import Number
@@ -141,7 +143,7 @@ class Translation:
                 self.graph,
                 digits_of(self._offset(lookup.address, lookup.region, start)),
             )
-            # An object's own address cancels, but only the search can show that.
+            # Only the search can show that its bits are those of the source's index.
             alike = {graph.samples[node]: 2 * node for node in (*graph.controls, 0)}
             for digit in digits if lookup.region and graph.controls else ():
                 if (other := alike.get(graph.samples[digit >> 1])) is not None:
@@ -178,6 +180,22 @@ class Translation:
         return self.symbols.in_machine(function, list(given.values()), applied.slices)
 
     def _offset(self, address: Word, region: Region | None, start: int) -> Integer:
-        base = self.value(region.at(0)) if region else 0
-        mask = (1 << self.call.architecture.POINTER_BITS) - 1
-        return (self.value(address) - base + (-start & mask)) & mask
+        """From a place in its region. If that is the same wherever the region is, any will do."""
+        bits = self.call.architecture.POINTER_BITS
+        mask, index = (1 << bits) - 1, locate(resolve(address), bits).index
+        if region is None:
+            return (self.value(address) + (-start & mask)) & mask
+        base = ((1 << bits - 1) - start) // region.align
+        if is_address(index) or not region.base.low <= base <= region.base.high:
+            return (self.value(address) - self.value(region.at(0)) + (-start & mask)) & mask
+
+        @cache
+        def placed(word: Word) -> Integer:
+            if isinstance(word, Affine):
+                return self.value(substituted(word, region.base, base))
+            if isinstance(word, Data) and word.function and is_address(word.known or 0):
+                found: Integer = word.function.run(*map(placed, word.arguments))
+                return found
+            return self.value(word)
+
+        return (placed(address) + (-(base * region.align + start) & mask)) & mask
