@@ -103,7 +103,7 @@ class Lockstep(Explorer):
         scopes = (each.scope.items() for each in state.shadow.frames)
         counts = [value[1] for scope in scopes for name, value in scope if isinstance(name, nodes.For)]
         is_long = bool(counts) and isinstance(counts[-1], int) and counts[-1] > LONG_LOOP
-        return trips >= 2 and is_long
+        return trips > 0 and is_long
 
     def _new_loop(self, state: State, end: tuple[int, ...]) -> Loop:
         return Induction(self.sides, state, end)

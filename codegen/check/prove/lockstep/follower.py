@@ -125,6 +125,9 @@ class Follower(Interpreter):
         if op.op == "length" and isinstance(values[0], Window):
             return values[0].length
         if op.op == "select":
+            if not (op.args[0].secret or isinstance(values[0], int | Affine)):
+                holds = self._decided(values[0])
+                values = values if holds is None else [int(holds), *values[1:]]
             return self._chosen(op.type, *values)
         if op.op in SHIFTS and isinstance(values[1], Affine):
             # The machine may loop, and then has a path for each amount.

@@ -36,6 +36,7 @@ def common_stops(
         return None
 
     is_one_run = ours[0].origin is theirs[0].origin
+    has_tests = any(each.tests for each in (*ours, *theirs))
 
     def rank(pair: tuple[Stop, Stop]) -> tuple[int, ...]:
         a, b = pair
@@ -44,8 +45,8 @@ def common_stops(
         ahead = a.loops + b.loops, a.reads + b.reads
         early, tests = a.is_early + b.is_early, a.tests + b.tests
         # With no tests of data, the sides often count in different ways.
-        strays = (a.strays + b.strays) * bool(tests)
-        return early, distance, -tests, is_one_run and not have_parted, *ahead, strays, -constants
+        strays, laps = (a.strays + b.strays) * has_tests, (a.laps + b.laps) * has_tests
+        return early, distance, laps, -tests, is_one_run and not have_parted, *ahead, strays, -constants
 
     a, b = min(reversed(pairs), key=rank)
     least = [min(e.distance for e in stops if e.is_early <= at.is_early) for stops, at in ((ours, a), (theirs, b))]
@@ -76,15 +77,21 @@ class Join:
         self.states = [each.settled(stop) for each, stop in zip(meetings, stops, strict=True)]
         self.shadows: list[Shadow] = [each.shadow for each in self.states]
         self.own = own_parts(self.shadows[0].given, self.shadows[1].given)
-        parted = (each for each in self.own[0] if each ^ 1 in self.own[1])
-        self.way = next(parted, None) or self._only_first() or self.sides.search.variable()
+        self.way = self._parting() or self.sides.search.variable()
         """A literal: that it came the first way."""
 
-    def _only_first(self) -> int:
-        """All that the first path has tested, if the second's tests rule that out. Else 0."""
-        ours, theirs = (reduce(self.graph.both, each, 1) for each in self.own)
-        are_apart = self.sides.search.equate(self.graph.both(ours, theirs), 0, CONFLICTS)
-        return self.graph.latest(ours) if are_apart else 0
+    def _parting(self) -> int:
+        """What the first path has tested, if the second's tests rule that out. Else 0.
+
+        It is 0 too for a test that seldom holds, as the samples would then show only one way.
+        """
+        graph, search = self.graph, self.sides.search
+        ours, theirs = (reduce(graph.both, each, 1) for each in self.own)
+        parted = next((each for each in self.own[0] if each ^ 1 in self.own[1]), 0)
+        if search.lanes.is_rare(graph.samples[(parted or ours) >> 1]):
+            return 0
+        is_sure = parted or search.equate(graph.both(ours, theirs), 0, CONFLICTS)
+        return graph.latest(parted or ours) if is_sure else 0
 
     def state(self, others: Sequence[State]) -> State:
         (first, second), machine = self.states, self.meetings[0].machine
@@ -145,12 +152,10 @@ class Join:
         )
         if isinstance(type_, types.Word):
             return self._either(a, b)
-        pairs = zip((a, b), (each.present for each in self.meetings), strict=True)
-        held = [each for pair in pairs if (each := primitives.fields.holder(type_, *pair))]
-        if len(held) == 2:
-            number = self._either(held[0][0], held[1][0])
-            return primitives.fields.given(type_, number, max(limit for _, limit in held))
-        return primitives.chosen(type_, unsigned(self.graph, [self.way]), {0: b, 1: a})
+        ways = list(zip((a, b), (each.present for each in self.meetings), strict=True))
+        return primitives.fields.either(type_, ways, self._either) or primitives.chosen(
+            type_, unsigned(self.graph, [self.way]), {0: b, 1: a}
+        )
 
     def _shadow(self, frames: list[Any], values: dict[Any, Any]) -> Shadow:
         first, second = self.shadows

@@ -64,6 +64,8 @@ class Stop:
     """How many have been begun, of loops that unknown values end."""
     loops: int
     """How many such loops those are of, beside the one that it stood at."""
+    laps: int
+    """How many it has begun after another, but for those that the machine's tests call for."""
     reads: int
     """Of slices. One that is read too early may start afresh before the machine reads it."""
     paired: int
@@ -73,7 +75,7 @@ class Stop:
     is_past_test: bool
     """Whether data has just kept it in a loop."""
     is_early: bool = False
-    """Whether data that the machine has tested keeps it in a loop once more after this."""
+    """Whether the machine has made a test of data that the source makes only after this."""
     distance: int = 0
     """Bits that only one side has computed."""
     shared: int = 0
@@ -130,6 +132,7 @@ class Meeting:
         self.reading = Reading(sides.translation, self.situation, sides.arrays, shadow.tapes)
         self.reading.values = dict(shadow.values)
         self._conditions = [each for each in reversed(state.path) if as_number(each) is None]
+        self._tested = len(self._conditions)
         self.reason = ""
         """Why the source ran no further."""
         self._nodes, self._held = Nodes(sides.primitives.fields), set[int]()
@@ -165,7 +168,7 @@ class Meeting:
     ) -> Scope:
         calls = self.state.unpaired
         pairing = at < len(calls) and Pairing(self.reading, self._on_machine, calls[at])
-        self.sides.lacking = None if pairing else function
+        self.sides.lacking = None if pairing or _is_never_inlined(function) else function
         if not pairing or (outputs := pairing.outputs(function, given, tapes)) is None:
             raise NeedsNumbers(f"the source's call of {function.name} is not shown to be its own")
         return outputs
@@ -195,9 +198,7 @@ class Meeting:
             known = -1
             while known < len(self.sides.crossroads):
                 known, found = len(self.sides.crossroads), list(self._run_ahead(steps))
-            last = max((at for at, each in enumerate(found) if each.is_past_test), default=0)
-            for each in found[:last]:
-                each.is_early = True
+            _mark_early(found, self._tested)
             tapes = self.read_machine(self.words())
             self._rate(found, tapes)
             kept = [each for each in found if each.paired == len(self.state.unpaired)]
@@ -225,6 +226,7 @@ class Meeting:
         follower, crossroads = self.follower(), self.sides.crossroads
         count, trips, is_past_test, decided_in = 0, 0, False, set[Steps]()
         first, begun = (follower.frames[-1].steps, follower.frames[-1].at), set[object]()
+        laps, has_repeated = 0, False
         while count < MOST_STOPS and follower.count < budget:
             frame, outcomes = follower.frames[-1], follower.outcomes
             at, step = frame.at, frame.steps.listed[frame.at]
@@ -242,6 +244,7 @@ class Meeting:
                     outcomes,
                     trips,
                     len(begun),
+                    laps,
                     follower.reads,
                     follower.paired,
                     follower.tests,
@@ -269,6 +272,8 @@ class Meeting:
             is_past_test = (
                 step.kind is Kind.HEAD and follower.has_tested_data and frame.at == at + 1
             )
+            laps += has_repeated and frame.at == at + 1 and not is_past_test
+            has_repeated = step.kind is Kind.REPEAT
             if step.kind is Kind.HEAD:
                 if (frame.steps, at) in crossroads and frame.at == at + 1:
                     trips += 1
@@ -373,6 +378,21 @@ class Meeting:
     def digits(self, word: Word, count: int) -> Digits:
         self.graph.sought = len(self.graph.gates)
         return tuple(map(self.graph.latest, bits_of(self.reading.bits(word), count)))
+
+
+def _mark_early(stops: list[Stop], tested: int) -> None:
+    """The source may pass more tests than the machine has made since they met, by older ones."""
+    most: dict[int, int] = {}
+    is_before_trip = False
+    for stop in reversed(stops):
+        tests = min(stop.tests, tested)
+        stop.is_early = is_before_trip or tests < most.setdefault(stop.laps, tests)
+        is_before_trip |= stop.is_past_test
+
+
+def _is_never_inlined(function: nodes.Function) -> bool:
+    directive = function.schedule.get("inline")
+    return directive is not None and directive.kind == "never"
 
 
 def _heads_around(frames: Iterable[Frame]) -> Iterator[tuple[Steps, int]]:

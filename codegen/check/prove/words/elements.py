@@ -6,7 +6,7 @@ contract of its function.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from functools import reduce
 
 from codegen.contract.claims import Coefficient, Number, Operation, Term
@@ -134,6 +134,13 @@ class Residues(Formulas):
         self._hold(value, term, limit)
         return term
 
+    def given_alike(self, values: Sequence[Integer], limit: int) -> int:
+        """Numbers that are all congruent, and within a limit."""
+        term = self.given(values[0], limit)
+        for value in values[1:]:
+            self._hold(value, term, limit)
+        return term
+
     def _hold(self, value: Integer, term: int, limit: int) -> None:
         self._held.setdefault(digits_of(value), (term, limit))
         holders = self._holders.setdefault(term, {})
@@ -151,15 +158,22 @@ class Residues(Formulas):
         """The term that the machine's number is congruent to, and its greatest value."""
         return self._found(value) or self._opaque(value)
 
+    def holders_among(self, term: int, present: Set[int]) -> list[tuple[Integer, int]]:
+        graph, holders = self.graph, self._holders.get(term, {})
+        return [
+            (number(graph, digits), holders[digits])
+            for digits in reversed(holders)
+            if max(digits) > 1 and all(k < 2 or graph.latest(k) >> 1 in present for k in digits)
+        ]
+
     def holder(self, term: int, present: Set[int]) -> tuple[Integer, int] | None:
         """A number that is congruent to a term, and its greatest value.
 
         If there are several, it is the latest whose nodes are all `present`.
         """
         graph, holders = self.graph, self._holders.get(term, {})
-        for digits in reversed(holders):
-            if max(digits) > 1 and all(k < 2 or graph.latest(k) >> 1 in present for k in digits):
-                return number(graph, digits), holders[digits]
+        if found := self.holders_among(term, present):
+            return found[0]
         if (known := self.constant_of(term)) is not None:
             return known, known
         if not holders and term in self._options:
@@ -371,6 +385,26 @@ class Fields:
         return field.holder(
             field.scaled(element.term, representation(type_, self.target).scale), present
         )
+
+    def either(
+        self,
+        type_: PrimeField | BinaryField,
+        ways: Sequence[tuple[Element, Set[int]]],
+        choose: Callable[[Integer, Integer], Integer],
+    ) -> Element | None:
+        """One of two elements, each with the nodes that are present. None if one has no bits."""
+        held = [[each] if (each := self.holder(type_, *way)) else [] for way in ways]
+        if not all(held):
+            return None
+        if isinstance(type_, BinaryField):
+            return self.given(type_, choose(held[0][0][0], held[1][0][0]), 0)
+        field, form = self.prime(type_.modulus), representation(type_, self.target)
+        # Equal elements may lie in memory as different numbers, so each pair is tried.
+        for listed, (element, present) in zip(held, ways, strict=True):
+            listed += field.holders_among(field.scaled(element.term, form.scale), present)[1:4]
+        numbers = [choose(a, b) for a, _ in held[0] for b, _ in held[1]]
+        limit = max(limit for listed in held for _, limit in listed)
+        return Element(field.scaled(field.given_alike(numbers, limit), form.element(1)))
 
     def stored(self, type_: PrimeField | BinaryField, element: Element) -> Integer:
         """Some number that stands for the element in memory."""

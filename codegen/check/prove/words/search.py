@@ -30,7 +30,7 @@ PATIENCE = 12
 MOST_GLANCES, MOST_ALIKE = 5000, 60_000
 MOST_WORK, WORK_PER_NODE = 12_000_000, 20
 MOST_CANDIDATES, MOST_NOT_ZERO = 3, 100
-NEAR, NEAR_CUT = 48, 9
+NEAR, NEAR_CUT, LARGEST_TEST = 48, 9, 8000
 DIAGRAM_STEPS, STEPS_PER_GATE, MOST_DIAGRAMS, SHALLOW = 4000, 6, 4, 2500
 
 
@@ -54,6 +54,7 @@ class Search:
         self._choices = Choices(graph)
         self._scans: set[int] = set()
         self._failed: set[tuple[int, int]] = set()
+        self._refuted: set[tuple[int, int]] = set()
         self._random, self._is_digit = Random(0), False
         self.sums = Sums(graph, self._patiently, self._vanishes, self.counts)
 
@@ -249,6 +250,8 @@ class Search:
         if self._by_near_cut(first >> 1, second >> 1) or self._by_small_cut(first, second):
             self.counts["cases"] += 1
             return True
+        if (answer := self._as_tests(first, second)) is not None:
+            return answer
         if not self.shares and (answer := self._by_diagrams(pairs)) is not None:
             return answer
         has_joined = not self.shares and self._join_tests(first >> 1, second >> 1)
@@ -259,6 +262,19 @@ class Search:
             self.counts["algebra"] += 1
             return True
         return self._by_solver(first, second, conflicts)
+
+    def _as_tests(self, first: int, second: int) -> bool | None:
+        """Samples make all that seldom holds look alike, so most of these differ. z3 says so soon."""
+        graph = self.graph
+        if (first, second) in self._refuted:
+            return False
+        is_rare = self.lanes.is_rare(graph.samples[first >> 1])
+        if not (is_rare and graph.is_shallow([first >> 1, second >> 1], LARGEST_TEST)):
+            return None
+        answer = by_solver(graph, first, second, (), CONFLICTS)
+        if isinstance(answer, set):
+            self._refuted.add((first, second))
+        return None if answer is None else answer is True
 
     def _cuts(self, *roots: int) -> Iterator[tuple[set[int], int]]:
         """Ever earlier cuts, each with the number of gates after it."""

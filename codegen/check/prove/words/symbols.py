@@ -101,7 +101,7 @@ class Symbols:
         if not places.issubset(self.unset.get(function, ())):
             raise HasUnset(function, places)
         self.counts[function] += function in self.chosen
-        made = self._applied(function, values, slices)
+        made = self._applied(function, values, slices, is_source=True)
         self._in_source.add(id(made))
         self.unmatched.discard(id(made))
         outputs = iter(made)
@@ -123,7 +123,7 @@ class Symbols:
             if type_ and value is None:
                 raise unproved(RESULT, f"an input of {function.name} is not shown to be in range")
             values.append(value)
-        made = self._applied(function, values, slices)
+        made = self._applied(function, values, slices, is_source=False)
         if declassifies(function) and id(made) not in self._in_source:
             self.unmatched.add(id(made))
         pairs = zip(_types(outputs_of(function)), made, strict=True)
@@ -146,7 +146,7 @@ class Symbols:
         return [(None if at in unset else type_, each) for at, (type_, each) in enumerate(pairs)]
 
     def _applied(
-        self, function: nodes.Function, values: Sequence[Any], slices: Slices
+        self, function: nodes.Function, values: Sequence[Any], slices: Slices, is_source: bool
     ) -> list[Any]:
         """Samples find the earlier call. Its inputs must then be shown to be the same."""
         bits, terms = list[int](), list[int]()
@@ -159,8 +159,14 @@ class Symbols:
                 terms.append(value.term)
         key = (function, slices, tuple(terms), hash(tuple(map(self.graph.sample, bits))))
         earlier = self._made.setdefault(key, [])
+        latest = self.graph.latest
         for each in earlier:
-            if bits == each.bits or self.equate(list(zip(bits, each.bits, strict=True))):
+            if bits == each.bits or list(map(latest, bits)) == list(map(latest, each.bits)):
+                return each.outputs
+        # Calls of one side that only look alike mostly differ, in what the samples seldom show.
+        for each in reversed(earlier):
+            is_other = (id(each.outputs) in self._in_source) != is_source
+            if is_other and self.equate(list(zip(bits, each.bits, strict=True))):
                 return each.outputs
         earlier.append(_Application(bits, list(map(self._fresh, _types(outputs_of(function))))))
         return earlier[-1].outputs
