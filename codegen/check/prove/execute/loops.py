@@ -91,23 +91,19 @@ class Loop:
         """The numbers that change, and whether the data that does is more than it was."""
         machine, grew = self.machine, False
         numbers = [slot for group in self.groups for slot in group]
-        numbers += [
-            slot for slot in slots.differing(machine, self.head, state) if slot not in numbers
-        ]
-        for slot in [each for each in self.data if each not in numbers]:
-            numbers.append(slot)
+        numbers += [*slots.differing(machine, self.head, state), *self.data]
+        numbers = list(dict.fromkeys(numbers))
         kept = []
         for slot in numbers:
             old, new = (
                 self.data.get(slot) or slot.read(machine, self.entry),
                 slot.read(machine, state),
             )
-            is_apart = not any(_overlap(slot, other) for other in numbers if other is not slot)
             if (
                 slot not in self.data
                 and slot.bits > 1
-                and is_apart
                 and self._are_numbers(slot, old, new)
+                and not any(_overlap(slot, other) for other in numbers if other is not slot)
             ):
                 kept.append(slot)
                 continue

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -229,6 +230,7 @@ class Explorer:
             for each in (state, *self.waiting):
                 stored = (cell[0] for cell in each.cells.values())
                 forget_history([*each.registers.values(), *stored])
+            gc.collect(0)  # a sum and its floors refer to each other
 
     def _step(self, state: State, step: Step) -> bool:
         """False if the path has forked, and its parts are waiting."""
@@ -318,7 +320,9 @@ class Explorer:
                 raise unproved(CONDUCT, "its calls nest too deeply")
             if self.on_call:
                 self.on_call(state, address)
+            called_at = machine.time
             if self.summaries and not state.arm and self.summaries.replays(state, address):
+                self._next_sweep += machine.time - called_at  # a replay leaves no history
                 state.calls = state.calls[:-1]
                 if self.on_return:
                     self.on_return(state)

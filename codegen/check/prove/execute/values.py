@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 from .affine import MOST_TERMS, Affine, Known, Unknown, bounds, named, stride, unknown
+from .facts import unknowns_in
 from .lift import Function
 
 DEPTH = 40
@@ -77,7 +78,10 @@ def _loaded(low: int, high: int, taint: int) -> Known:
 def _is_worked_data(value: Affine) -> bool:
     """Long computations on public data bound nothing, and can stall the solver."""
     is_deep = any(each.has_data and each.depth > DEEPEST_DATA for each in value.terms)
-    return is_deep and not (value.taint or value.is_address)
+    if not is_deep or value.taint or value.is_address:
+        return False
+    # A sampler's count is deep too, but only the facts about its start keep it in bounds.
+    return not any(each.is_tally for each in unknowns_in([value]))
 
 
 def bulk(low: int, high: int, taint: int) -> Known:

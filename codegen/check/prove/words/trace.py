@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, TypeGuard
 
 from codegen.check.prove.execute.affine import Affine, Unknown, substituted
 from codegen.check.prove.execute.call import Call
@@ -36,7 +36,27 @@ def _sources(data: Data) -> Sequence[Word]:
     return [label.whole] if isinstance(label, Piece) else data.arguments
 
 
-def in_order(roots: Iterable[Word], given: Iterable[Word]) -> list[Data]:
+def _is_placed(word: Word) -> TypeGuard[Data]:
+    """Whether it was computed from the address of an object."""
+    return isinstance(word, Data) and bool(word.function) and is_address(word.known or 0)
+
+
+def _needed(data: Data) -> Sequence[Word]:
+    """Of an address, only what went into the index."""
+    sources = list(_sources(data))
+    if not isinstance(data.label, Lookup | Update):
+        return sources
+    parts = sources[:1]
+    for word in parts:
+        parts += [each for each in word.arguments if each not in parts] if _is_placed(word) else []
+    return [*(each for each in parts if not _is_placed(each)), *sources[1:]]
+
+
+def in_order(
+    roots: Iterable[Word],
+    given: Iterable[Word],
+    sources: Callable[[Data], Sequence[Word]] = _sources,
+) -> list[Data]:
     """All that the roots come from, back to what is given, in the order of the run."""
     pending: list[tuple[Word, bool]] = [(root, False) for root in roots]
     seen, order = set(given), list[Data]()
@@ -47,10 +67,10 @@ def in_order(roots: Iterable[Word], given: Iterable[Word]) -> list[Data]:
         elif isinstance(word, Data) and word not in seen:
             seen.add(word)
             pending.append((word, True))
-            pending += [(each, False) for each in _sources(word) if each not in seen]
+            pending += [(each, False) for each in sources(word) if each not in seen]
     times: dict[Word, int] = {}
     for data in order:
-        times[data] = max([data.time, *[times.get(each, 0) for each in _sources(data)]])
+        times[data] = max([data.time, *[times.get(each, 0) for each in sources(data)]])
     return sorted(order, key=times.__getitem__)
 
 
@@ -73,7 +93,7 @@ class Translation:
     def translate(self, roots: Iterable[Word]) -> None:
         """In the order of the run, so that each word finds its counterpart before it is used."""
         values = self.values
-        for data in in_order(roots, values):
+        for data in in_order(roots, values, _needed):
             self.at_site(data.site)
             values[data] = self._made(data)
             if len(self.graph.gates) > 2 * MOST_NODES:
@@ -183,17 +203,17 @@ class Translation:
         """From a place in its region. If that is the same wherever the region is, any will do."""
         bits = self.call.architecture.POINTER_BITS
         mask, index = (1 << bits) - 1, locate(resolve(address), bits).index
-        if region is None:
-            return (self.value(address) + (-start & mask)) & mask
-        base = ((1 << bits - 1) - start) // region.align
-        if is_address(index) or not region.base.low <= base <= region.base.high:
-            return (self.value(address) - self.value(region.at(0)) + (-start & mask)) & mask
+        base = ((1 << bits - 1) - start) // region.align if region else 0
+        if not region or is_address(index) or not region.base.low <= base <= region.base.high:
+            self.translate([address])
+            origin = self.value(region.at(0)) if region else 0
+            return (self.value(address) - origin + (-start & mask)) & mask
 
         @cache
         def placed(word: Word) -> Integer:
             if isinstance(word, Affine):
                 return self.value(substituted(word, region.base, base))
-            if isinstance(word, Data) and word.function and is_address(word.known or 0):
+            if _is_placed(word) and word.function:
                 found: Integer = word.function.run(*map(placed, word.arguments))
                 return found
             return self.value(word)
