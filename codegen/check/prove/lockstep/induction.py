@@ -105,7 +105,7 @@ class Induction(Loop):
     def _as_next(self, stop: Stop) -> tuple[int, ...]:
         """Where the data cannot tell, a trip is as many of the source's as the first was."""
         *by_data, latest = fitness(stop)
-        return stop.is_early, *by_data, stop.trips != self.stride, latest
+        return stop.is_early, *by_data, stop.laps * bool(stop.tests), stop.trips != self.stride, latest
 
     def _note_number(self, type_: Any, values: list[Any], path: Path) -> None:
         is_data = is_secret(path) and all(isinstance(each, int) for each in values[:2])
@@ -273,5 +273,4 @@ class Induction(Loop):
 
 def _as_head(stop: Stop) -> tuple[int, ...]:
     """No invariant says that a test on data passes, so it is better that it has been made."""
-    is_inside = not (stop.is_head or stop.is_past_test)
-    return is_inside, stop.is_early, stop.distance, stop.is_head, *fitness(stop)
+    return not stop.is_at_top, stop.is_early, stop.distance, stop.is_head, *fitness(stop)

@@ -89,6 +89,14 @@ class Stop:
         return tuple((each.steps, each.at) for each in self.frames)
 
     @property
+    def is_at_top(self) -> bool:
+        """Whether it is at a loop's head, or has just made the test there."""
+        frame = self.frames[-1]
+        has_stayed = self.position == tuple((each.steps, each.at) for each in self.origin.frames)
+        is_after = has_stayed and frame.steps.listed[frame.at - 1].kind is Kind.HEAD
+        return self.is_head or self.is_past_test or is_after
+
+    @property
     def is_head(self) -> bool:
         return self.frames[-1].steps.listed[self.frames[-1].at].kind is Kind.HEAD
 
@@ -385,9 +393,10 @@ def _mark_early(stops: list[Stop], tested: int) -> None:
     most: dict[int, int] = {}
     is_before_trip = False
     for stop in reversed(stops):
-        tests = min(stop.tests, tested)
-        stop.is_early = is_before_trip or tests < most.setdefault(stop.laps, tests)
-        is_before_trip |= stop.is_past_test
+        beyond = max(stop.tests - tested, 0)
+        stop.tests, stop.laps = stop.tests - beyond, stop.laps + beyond
+        stop.is_early = is_before_trip or stop.tests < most.setdefault(stop.laps, stop.tests)
+        is_before_trip |= stop.is_past_test and not beyond
 
 
 def _is_never_inlined(function: nodes.Function) -> bool:
