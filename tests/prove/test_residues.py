@@ -216,6 +216,25 @@ def test_a_sampler_is_proved_but_not_with_another_bound(cpu):
     assert not unit.prove(other.text).holds
 
 
+def test_a_long_tally_stays_in_bounds_only_with_room_for_it():
+    """The count is worked out from its start through sixteen sums that may wrap."""
+    text = """field F = prime(3329)
+    export fn probe(a: inout [F; {}], stream: [u16; 32]) {{
+        var count: public usize = 0
+        for i in 0..32 step 16 {{
+            if count < 15 {{
+                const for k in 0..16 {{
+                    let candidate = declassify(stream[i + k]) & 0xfff
+                    a[count] = F(candidate)
+                    count += usize(candidate < 3329)
+                }}
+            }}
+        }}
+    }}"""
+    assert verdict(built(M4, "probe", text.format(30)).prove(), "conduct").status == "proved"
+    assert verdict(built(M4, "probe", text.format(29)).prove(), "conduct").status != "proved"
+
+
 @pytest.mark.parametrize("cpu", CORES)
 def test_a_scan_is_proved_but_not_for_another_index(cpu):
     text = """field F = prime(3329)
