@@ -210,7 +210,12 @@ class ProductsAttempt:
         if parameter.mode == "out":
             return mapped(lambda *_: None, type_, layout)
         region, start = self.call.objects[parameter.name]
-        return mapped(lambda own, at: self._scalar(own, region.key(start + at)), type_, layout)
+
+        def read(scalar: types.Type, at: int) -> Value | None:
+            is_unset = (parameter.name, at) in self.export.unset
+            return None if is_unset else self._scalar(scalar, region.key(start + at))
+
+        return mapped(read, type_, layout)
 
     def _scalar(self, type_: types.Type, key: int) -> Value:
         """Only an op may take its elements to be least residues."""

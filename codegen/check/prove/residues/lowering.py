@@ -248,18 +248,12 @@ class _WordRun(_Run):
     def _proved_ranges(
         self, source: nodes.Function, lowered: nodes.Function, given: Sequence[tuple[Type, Any]]
     ) -> Scope:
-        """First for any words, but for known indices and flags; and then for just these."""
-
-        def general(type_: Type, value: Any) -> Range | None:
-            is_index = isinstance(type_, Word) and type_.role in ("usize", "bool")
-            if isinstance(type_, Word) and value is not None:
-                return (value, value) if is_index and isinstance(value, int) else (0, type_.mask)
-            return self.relation.range_of(type_, value)
-
+        """First for inputs like those of other calls, and then for just these."""
+        exact = [mapped(self.relation.range_of, *pair) for pair in given]
+        general = [_general(type_, each) for (type_, _), each in zip(given, exact, strict=True)]
         try:
-            return self.pairs.output_ranges(source, lowered, [mapped(general, *x) for x in given])
+            return self.pairs.output_ranges(source, lowered, general)
         except (Failure, LeftOut):
-            exact = [mapped(self.relation.range_of, *pair) for pair in given]
             return self.pairs.output_ranges(source, lowered, exact)
 
     def open_loop(self, loop: Loop, scope: Scope) -> None:
@@ -286,6 +280,22 @@ class _WordRun(_Run):
                 return
             ranges = wider
         raise unproved(RESULT, f"no ranges were found for the loop at {loop.location}")
+
+
+def _general(type_: Type, ranges: Any) -> Any:
+    """Any words, but for known indices and flags; and one range for all elements of a field."""
+    hulls: dict[Type, Range] = {}
+    for scalar, ends in scalars(type_, ranges):
+        if ends is not None:
+            low, high = hulls.get(scalar, ends)
+            hulls[scalar] = min(low, ends[0]), max(high, ends[1])
+
+    def one(scalar: Type, ends: Range | None) -> Range | None:
+        if ends is None or not isinstance(scalar, Word):
+            return ends and hulls[scalar]
+        return ends if scalar.role in ("usize", "bool") and ends[0] == ends[1] else (0, scalar.mask)
+
+    return mapped(one, type_, ranges)
 
 
 class _SourceRun(_Run):
