@@ -31,6 +31,7 @@ from .liveness import Liveness
 from .nodes import Nodes
 from .pairing import Pairing
 from .reading import FORGOTTEN, Reading, as_number
+from .restating import in_its_terms
 from .situation import Situation, Spelt
 from .spelling import Spelling
 
@@ -364,7 +365,7 @@ class Meeting:
         state, situation = self.state.copy(), self.situation
         written = {each.region.name for each in state.written}
         state.shadow = Shadow(
-            stop.frames,
+            in_its_terms(self.machine, state, stop.frames),
             {
                 name: Tape() if name in written or tape.stores else tape
                 for name, tape in stop.tapes.items()

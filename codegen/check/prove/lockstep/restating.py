@@ -1,16 +1,76 @@
-"""Says how far one of the source's numbers has moved, by how far one of the machine's has.
+"""Says what the source's numbers are, and how far they have moved, in the machine's terms.
 
-The two often compute a step in different ways, as a minimum by a branch or by a mask.
+The two often compute a number in different ways, as a minimum by a branch or by a mask.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
 
-from codegen.check.prove.execute.affine import Affine, Known, stride
-from codegen.check.prove.execute.facts import Facts
-from codegen.check.prove.execute.slots import is_address
+from codegen.check.prove.execute import slots
+from codegen.check.prove.execute.affine import Affine, Known, has_product, stride, taint_of
+from codegen.check.prove.execute.facts import Either, Facts
+from codegen.check.prove.execute.machine import Machine, State
+from codegen.check.prove.execute.slots import Slot, is_address
 from codegen.check.prove.execute.solver import Solver
+from codegen.check.prove.words.source import Frame
+
+from .values import Window
+
+LONGEST_LIST, MOST_RIVALS = 16, 3
+
+
+def in_its_terms(machine: Machine, state: State, frames: Sequence[Frame]) -> list[Frame]:
+    """With each choice between numbers replaced by an equal number of the machine, if it has one."""
+    solver, facts = machine.solver, state.facts
+
+    @cache
+    def number(value: Affine) -> Known:
+        rivals = _numbers_of(machine, state)
+        ours, *theirs = solver.example(facts, 0, [value, *rivals]) or [0]
+        alike = [rival for rival, each in zip(rivals, theirs, strict=False) if each == ours]
+        for _ in range(MOST_RIVALS):
+            if alike:
+                gap = value - alike[0]
+                found = solver.example(facts, Either((gap - 1,), (-1 - gap,)), [value, *alike])
+                if found is None:
+                    return alike[0]
+                alike = [e for e, at in zip(alike[1:], found[2:], strict=False) if at == found[0]]
+        return value
+
+    def restate(value: Any) -> Any:
+        if isinstance(value, Affine):
+            return number(value) if has_product(value) else value
+        if isinstance(value, Window):
+            start, length = restate(value.start), restate(value.length)
+            is_same = (start, length) == (value.start, value.length)
+            return value if is_same else replace(value, start=start, length=length)
+        if isinstance(value, list) and len(value) <= LONGEST_LIST:
+            items = [restate(each) for each in value]
+            return value if all(a is b for a, b in zip(items, value, strict=True)) else items
+        return value
+
+    return [
+        Frame(each.steps, {name: restate(value) for name, value in each.scope.items()}, each.at)
+        for each in frames
+    ]
+
+
+def _numbers_of(machine: Machine, state: State) -> list[Known]:
+    bits = machine.architecture.WORD_BITS
+    held = [Slot(at, bits) for at, word in state.registers.items() if isinstance(word, Affine)]
+    held += [
+        Slot(key, bits, True)
+        for key, (word, start, size) in state.cells.items()
+        if isinstance(word, Affine) and not start and 8 * size == bits
+    ]
+    held = [each for each in held if not isinstance(each.where, str)]
+    groups = slots.grouped(held, slots.pairs_among(machine, held, [state]))
+    found = (slots.number_in(machine, state, each) for each in groups)
+    return list(dict.fromkeys(each for each in found if not (is_address(each) or taint_of(each))))
 
 
 def restated(
