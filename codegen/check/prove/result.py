@@ -173,8 +173,6 @@ def _attempt_at(export: Export, call: Call, callees: Callees) -> Attempt | Produ
     assert export.source
     if not has_products(export.source, callees.symbolic):
         return Attempt(export, call, callees)
-    if export.unset:
-        raise LeftOut("it may be given what has not been set")
     return ProductsAttempt(export, call, callees)
 
 
