@@ -1,9 +1,11 @@
 """Proves the library's ops on each core, and writes docs/verdicts.md.
 
-Each verdict is kept in build/verdicts, so that a run can be stopped and taken up again.
+Each verdict is kept in build/verdicts, so that a run can be stopped and taken up again. A change
+to the compiler, the prover or the library starts a new folder there.
 `python -m scripts.proof_table` proves those that are not there yet; with OP or CPU, those anew.
 """
 
+import hashlib
 import json
 import sys
 import time
@@ -21,7 +23,7 @@ from codegen.target import find_target
 
 CPUS = ("atmega1284p", "msp430f1611", "cortex-m4")
 ROOT = Path(__file__).parent.parent
-KEPT, PAGE = ROOT / "build" / "verdicts", ROOT / "docs" / "verdicts.md"
+PAGE = ROOT / "docs" / "verdicts.md"
 HEAD = """# Verdicts
 
 `codegen verify --prove` on every op of the library, with default options. `make test-all` proves
@@ -30,6 +32,19 @@ length. It is the proof's CPU time in seconds. Any other cell names what falls s
 *Not run* and *stopped* mean that the last run did not get that far, and claim nothing.
 [Proofs](proofs.md) says what the claims mean.
 """
+
+
+def fingerprint(root: Path) -> str:
+    """Of all that a verdict depends on."""
+    digest = hashlib.sha256()
+    for pattern in ("codegen/**/*", "backends/**/*", "constraints.txt"):
+        for path in sorted(root.glob(pattern)):
+            if path.is_file() and path.suffix != ".pyc":
+                digest.update(path.relative_to(root).as_posix().encode() + path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+KEPT = ROOT / "build" / "verdicts" / fingerprint(ROOT)
 
 
 def proved(op: str, cpu: str, options: Options) -> tuple[Report, float]:

@@ -22,3 +22,14 @@ def test_the_table_names_what_falls_short(tmp_path, monkeypatch):
     (row,) = (each for each in proof_table.page().splitlines() if "`speck32_round`" in each)
     *others, seconds = row.strip("| ").split(" | ")[1:]
     assert others == ["**not run**"] * 2 and float(seconds) < 60
+
+
+def test_verdicts_are_not_kept_across_a_change(tmp_path):
+    source = tmp_path / "codegen" / "library" / "probe.cg"
+    source.parent.mkdir(parents=True)
+    source.write_text("const A = 1")
+    before = proof_table.fingerprint(tmp_path)
+    source.with_suffix(".pyc").write_text("compiled")
+    assert proof_table.fingerprint(tmp_path) == before
+    source.write_text("const A = 2")
+    assert proof_table.fingerprint(tmp_path) != before

@@ -32,6 +32,8 @@ class Solver:
         self._assumed: tuple[str, set[Unknown]] | None = None
         self._sums: dict[Known, str] = {}
         self._spans: dict[tuple[Facts, Known], tuple[int, int]] = {}
+        self._latest_spans: dict[tuple[int, int], tuple[int, int]] = {}
+        """By the range that was asked about. A loop's next try mostly finds the same again."""
         self._slack: dict[tuple[Facts, Known], int] = {}
         self._short: dict[tuple[Facts, Known], int] = {}
         """For a sum, the least constant that is known to be enough, and the greatest too small."""
@@ -102,9 +104,10 @@ class Solver:
             if self.example(facts, Either((low - 1 - value,), (value - high - 1,))) is not None:
                 return None
             least, most = max(low, bounds(value)[0]), min(high, bounds(value)[1])
-            self._spans[facts, value] = (
-                -self._most(facts, value * -1, -most, -least),
-                self._most(facts, value, least, most),
+            before = self._latest_spans.get((low, high), (least, most))
+            self._spans[facts, value] = self._latest_spans[low, high] = (
+                -self._most(facts, value * -1, -most, -least, -before[0]),
+                self._most(facts, value, least, most, before[1]),
             )
         least, most = self._spans[facts, value]
         return (least + below, most + above) if low <= least and most <= high else None
@@ -117,10 +120,11 @@ class Solver:
         tied.update(unknowns_in([x for each in value.terms for x in each.operands]))
         return Affine.of({u: k for u, k in value.terms.items() if u.operands or u in tied})
 
-    def _most(self, facts: Facts, value: Known, low: int, high: int) -> int:
+    def _most(self, facts: Facts, value: Known, low: int, high: int, guess: int) -> int:
         tries_next = False
         while low < high:
             probe = low + 1 if tries_next else (low + high + 1) // 2
+            probe, guess = (guess if low < guess <= high else probe), low
             found = self.example(facts, value - probe, [value])
             low, high = (low, probe - 1) if found is None else (max([probe, *found]), high)
             tries_next = found is not None and not tries_next
