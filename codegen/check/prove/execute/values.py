@@ -15,7 +15,7 @@ from .lift import Function
 
 DEPTH = 40
 """How far back the computation of an address or a condition is followed."""
-DEEPEST_DATA = 5
+DEEPEST_DATA, DEEPEST_MIX = 5, 16
 Word: TypeAlias = "int | Affine | Data"
 
 
@@ -77,11 +77,12 @@ def _loaded(low: int, high: int, taint: int) -> Known:
 
 def _is_worked_data(value: Affine) -> bool:
     """Long computations on public data bound nothing, and can stall the solver."""
-    is_deep = any(each.has_data and each.depth > DEEPEST_DATA for each in value.terms)
-    if not is_deep or value.taint or value.is_address:
+    depth = max((each.depth for each in value.terms if each.has_data), default=0)
+    if depth <= DEEPEST_DATA or value.taint or value.is_address:
         return False
-    # A sampler's count is deep too, but only the facts about its start keep it in bounds.
-    return not any(each.is_tally for each in unknowns_in([value]))
+    # Mixed with an index it may still say something of that, as in `i != 0 && a[i] == b[i]`.
+    others = [each for each in unknowns_in([value]) if not (each.operands or each.has_data)]
+    return not others or (depth > DEEPEST_MIX and not any(each.is_tally for each in others))
 
 
 def bulk(low: int, high: int, taint: int) -> Known:

@@ -22,7 +22,7 @@ from codegen.check.prove.words.primitives import LeftOut, NeedsNumbers
 from codegen.check.prove.words.scalars import Scalar
 from codegen.check.prove.words.source import Frame, Scope
 from codegen.check.prove.words.symbols import LookInside
-from codegen.front import types
+from codegen.front import nodes, types
 from codegen.front.layout import size_of
 from codegen.front.signature import Parameter
 
@@ -69,8 +69,9 @@ class LockstepAttempt(Attempt):
         try:
             self.explorer.run(self.call.state)
         except Failure as failure:
-            if self.sides.lacking:
-                raise LookInside(self.sides.lacking) from failure
+            for suspect in (self.sides.lacking, self.symbols.first_uncalled()):
+                if suspect and _may_be_inlined(suspect):
+                    raise LookInside(suspect) from failure
             raise
         if not self.explorer.returned:
             raise unproved(RESULT, "no path returns")
@@ -169,3 +170,8 @@ class LockstepAttempt(Attempt):
     def _wrong(self, output: Any, ones: set[int]) -> Failure:
         """An invariant admits states that no input gives."""
         return self._open(output)
+
+
+def _may_be_inlined(function: nodes.Function) -> bool:
+    directive = function.schedule.get("inline")
+    return directive is None or directive.kind != "never"

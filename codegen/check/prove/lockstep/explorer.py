@@ -77,13 +77,13 @@ class Lockstep(Explorer):
                     return other
                 except NeedsNumbers:
                     return None
-        spans = {each[-1].shifted if each else None for each in stops}
+        spans = {each.shifted for each in meetings}
         if is_in_shift := None not in spans and len(spans) > 1:
             # The machine shifts by branches. Each amount keeps its path until both sides are done.
             if any(span and span[0] < span[1] for span in spans):
                 self.unrolled.update([first.pc] if must else [])
                 return None
-            stops = [[stop for stop in each if stop.shifted] for each in stops]
+            stops = [[stop for stop in each if stop.has_shifted] for each in stops]
         with suppress(NeedsNumbers):
             chosen = common_stops(stops[0], stops[1], must)
             if chosen and is_in_shift and not must and any(each.distance for each in chosen):

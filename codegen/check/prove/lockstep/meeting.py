@@ -72,7 +72,7 @@ class Stop:
     paired: int
     tests: int
     """How many of the machine's tests of data it has made too."""
-    shifted: tuple[int, int] | None
+    has_shifted: bool
     is_past_test: bool
     """Whether data has just kept it in a loop."""
     is_early: bool = False
@@ -142,6 +142,8 @@ class Meeting:
         self.reading.values = dict(shadow.values)
         self._conditions = [each for each in reversed(state.path) if as_number(each) is None]
         self._tested = len(self._conditions)
+        self.shifted: tuple[int, int] | None = None
+        """The span of the amount of the source's next shift by an unknown."""
         self.reason = ""
         """Why the source ran no further."""
         self._nodes, self._held = Nodes(sides.primitives.fields), set[int]()
@@ -177,7 +179,7 @@ class Meeting:
     ) -> Scope:
         calls = self.state.unpaired
         pairing = at < len(calls) and Pairing(self.reading, self._on_machine, calls[at])
-        self.sides.lacking = None if pairing or _is_never_inlined(function) else function
+        self.sides.lacking = None if pairing else function
         if not pairing or (outputs := pairing.outputs(function, given, tapes)) is None:
             raise NeedsNumbers(f"the source's call of {function.name} is not shown to be its own")
         return outputs
@@ -257,7 +259,7 @@ class Meeting:
                     follower.reads,
                     follower.paired,
                     follower.tests,
-                    follower.shifted,
+                    follower.shifted is not None,
                     is_past_test,
                 )
                 count += 1
@@ -270,7 +272,7 @@ class Meeting:
                 self.reason = str(reason)
                 return
             finally:
-                has_decided = follower.outcomes != outcomes
+                has_decided, self.shifted = follower.outcomes != outcomes, follower.shifted
                 # A branch may test a flag that an earlier step has decided.
                 is_flag = step.kind is Kind.BRANCH and bool(follower.outcomes)
                 if is_flag or (has_decided and step.kind in (Kind.HEAD, Kind.BRANCH)):
@@ -398,11 +400,6 @@ def _mark_early(stops: list[Stop], tested: int) -> None:
         stop.tests, stop.laps = stop.tests - beyond, stop.laps + beyond
         stop.is_early = is_before_trip or stop.tests < most.setdefault(stop.laps, stop.tests)
         is_before_trip |= stop.is_past_test and not beyond
-
-
-def _is_never_inlined(function: nodes.Function) -> bool:
-    directive = function.schedule.get("inline")
-    return directive is not None and directive.kind == "never"
 
 
 def _heads_around(frames: Iterable[Frame]) -> Iterator[tuple[Steps, int]]:

@@ -88,7 +88,8 @@ class Symbols:
         """The source's calls."""
         self.unmatched: set[int] = set()
         """The machine's calls that may declassify, and that the source has not made."""
-        self._in_source: set[int] = set()
+        self._in_source: dict[int, nodes.Function] = {}
+        self._in_machine: set[int] = set()
         self._made: dict[object, list[_Application]] = {}
 
     def in_source(
@@ -102,7 +103,7 @@ class Symbols:
             raise HasUnset(function, places)
         self.counts[function] += function in self.chosen
         made = self._applied(function, values, slices, is_source=True)
-        self._in_source.add(id(made))
+        self._in_source[id(made)] = function
         self.unmatched.discard(id(made))
         outputs = iter(made)
         return {each: nested(each.type, outputs) for each in outputs_of(function)}
@@ -124,6 +125,7 @@ class Symbols:
                 raise unproved(RESULT, f"an input of {function.name} is not shown to be in range")
             values.append(value)
         made = self._applied(function, values, slices, is_source=False)
+        self._in_machine.add(id(made))
         if declassifies(function) and id(made) not in self._in_source:
             self.unmatched.add(id(made))
         pairs = zip(_types(outputs_of(function)), made, strict=True)
@@ -136,6 +138,12 @@ class Symbols:
         """A function that the machine calls less often has been inlined somewhere."""
         if inlined := [each for each, count in self.counts.items() if count > called.get(each, 0)]:
             raise LookInside(*inlined)
+
+    def first_uncalled(self) -> nodes.Function | None:
+        """Of the source's first call that the machine has not made, though it has made others."""
+        if self._in_machine <= self._in_source.keys():
+            return None
+        return next((f for at, f in self._in_source.items() if at not in self._in_machine), None)
 
     def _used(
         self, function: nodes.Function, values: Sequence[Any], slices: Slices
