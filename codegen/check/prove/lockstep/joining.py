@@ -14,7 +14,7 @@ from codegen.check.prove.execute.slots import Slot
 from codegen.check.prove.execute.values import Word
 from codegen.check.prove.words.numbers import choose, digits_of, unsigned
 from codegen.check.prove.words.search import CONFLICTS
-from codegen.front import types
+from codegen.front import nodes, types
 
 from .arrays import Tape
 from .meeting import Meeting, Shadow, Stop
@@ -32,6 +32,7 @@ def common_stops(
     together; but none that has entered more loops than it takes for the two to part.
     """
     pairs = [(a, b) for a in ours for b in theirs if a.position == b.position]
+    pairs = [(a, b) for a, b in pairs if _are_on_one_trip(a, b)] or pairs
     if not pairs:
         return None
 
@@ -51,6 +52,16 @@ def common_stops(
     a, b = min(reversed(pairs), key=rank)
     least = [min(e.distance for e in stops if e.is_early <= at.is_early) for stops, at in ((ours, a), (theirs, b))]
     return (a, b) if must or [a.distance, b.distance] == least else None
+
+
+def _are_on_one_trip(first: Stop, second: Stop) -> bool:
+    """Of each loop whose trips are known."""
+    return all(
+        value == b.scope[name]
+        for a, b in zip(first.frames, second.frames, strict=True)
+        for name, value in a.scope.items()
+        if isinstance(name, nodes.For) and all(isinstance(e, int) for e in value + b.scope[name])
+    )
 
 
 def fitness(stop: Stop) -> tuple[int, int, int]:
