@@ -13,8 +13,10 @@ from .facts import Either, Facts, Tie, is_about_data, tied_in
 from .lift import Function
 from .machine import Machine, State
 from .slots import Slot
-from .values import Data, Word, fresh
+from .values import Data, Word, fresh, resolve, within
 
+LARGEST_INDEX = 4095
+"""Of a number that is no longer followed, a range up to this is kept."""
 NOT = Function(is_zero, 1)
 BOTH = Function(lambda a, b: a & b, 1)
 EITHER = Function(lambda a, b: a ^ b, 1)
@@ -63,6 +65,11 @@ def joined(machine: Machine, first: State, second: State, others: Sequence[State
     def join(slot: Slot, a: Word, b: Word) -> Word:
         if slot.bits > 1 and slots.are_followed(machine, a, b, by_data):
             numbers.append(slot)
+        elif slot.bits > 1 and slots.is_number(a) and slots.is_number(b):
+            pairs = ((first.facts, resolve(a)), (second.facts, resolve(b)))
+            x, y = (machine.solver.span(*each, 0, LARGEST_INDEX) for each in pairs)
+            if x and y and not machine.has_branched_on_secret:
+                return within(min(x[0], y[0]), max(x[1], y[1]))
         if not machine.keeps_history:
             return any_data(machine, slot, a, b)
         chosen = selected(machine, conditions[0], slot, a, b)

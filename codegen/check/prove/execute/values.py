@@ -68,6 +68,13 @@ def resolve(value: Word, depth: int = DEPTH) -> Known:
     return value.known
 
 
+def within(low: int, high: int) -> Data:
+    """Public data, of which only a range is known."""
+    data = fresh(high, 0)
+    data.known = _loaded(low, high, 0)
+    return data
+
+
 def _loaded(low: int, high: int, taint: int) -> Known:
     made = unknown(low, high, taint)
     for each in made.terms if isinstance(made, Affine) else ():
