@@ -16,7 +16,7 @@ from codegen.check.prove.execute.machine import State
 from codegen.check.prove.execute.values import Word
 from codegen.check.prove.subject import Export
 from codegen.check.prove.verdict import RESULT, Failure, unproved
-from codegen.check.prove.words.attempt import Attempt
+from codegen.check.prove.words.attempt import RETURNED, Attempt
 from codegen.check.prove.words.callees import Callees
 from codegen.check.prove.words.primitives import LeftOut, NeedsNumbers
 from codegen.check.prove.words.scalars import Scalar
@@ -138,13 +138,14 @@ class LockstepAttempt(Attempt):
             raise LookInside(*(each.label.callee.source for each in state.unpaired))
         if self.source.result and scope[self.source.result] is None:
             raise NeedsNumbers("its result is not shown to be set")
-        situation = meeting.situation
-        if result := self.source.result:
+        situation, numbers = meeting.situation, dict[str, Any]()
+        if (result := self.source.result) and (returns := self.export.contract.returns):
+            numbers[RETURNED] = None if returns.signed else scope[result]
             scope[result] = with_bits(situation, result.type, scope[result])
         outputs = [
             replace(each, expected=with_bits(situation, each.type, each.expected))
             for each in self._outputs(state, scope)
-            if not self._is_same_number(situation, each.expected, each.shares[0])
+            if not self._is_same_number(situation, numbers.get(each.name, each.expected), each.shares[0])
         ]
         tapes = meeting.read_machine(word for each in outputs for word in each.shares[0])
         self.translation, given = (

@@ -37,6 +37,8 @@ from .spelling import Spelling
 
 Position = tuple[tuple[Steps, int], ...]
 MOST_STOPS, MOST_FAILURES, FAR = 300, 4, 64
+MOST_RIVALS, COST_OF_DOUBT = 32, 40
+"""A pair that is refuted at once counts for much less than one that stays open."""
 LEAST_STEPS, STEPS_EACH = 30, 2
 """How far the source may run ahead: so many steps, and more for each of the machine's."""
 
@@ -351,12 +353,13 @@ class Meeting:
         for node in lone:
             # Bits that are seldom set look alike, and were most likely made in the same order.
             rivals = theirs[graph.samples[node]]
-            for rival in rivals[:MOST_FAILURES] if failures < MOST_FAILURES else ():
+            for rival in rivals[:MOST_RIVALS]:
+                if failures >= MOST_FAILURES * COST_OF_DOUBT:
+                    break
                 if search.equate(2 * rival, 2 * node, CONFLICTS):
                     rivals[:] = [each for each in rivals if each != rival or not each]
                     break
-            else:
-                failures += 1
+                failures += 1 if search.is_refuted(2 * rival, 2 * node) else COST_OF_DOUBT // 4
         for node in theirs[0][1 : MOST_FAILURES + 1]:
             search.equate(2 * node, 0, CONFLICTS)
 

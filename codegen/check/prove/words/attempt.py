@@ -33,6 +33,8 @@ from .source import Interpreter, unset
 from .symbols import Symbols
 from .trace import Translation
 
+RETURNED = "its result"
+
 
 @dataclass(frozen=True)
 class _Output:
@@ -229,7 +231,7 @@ class Attempt:
                 wide = types.Word(8 * self.call.word * len(words))
             extension = "sext" if returns.signed else "cast"
             expected = self.primitives.apply(extension, wide, type_, [scope[self.source.result]])
-            yield _Output("its result", wide, expected, [words])
+            yield _Output(RETURNED, wide, expected, [words])
 
     def _found(self, output: _Output, translation: Translation) -> Integer:
         size, word_bits = size_of(output.type, self.target), 8 * self.call.word

@@ -95,6 +95,12 @@ class Choices:
 
     def cases(self, digits: Digits, controls: Controls) -> list[Digits | None]:
         """In each case, the literal that each digit then is; None if some digit is more."""
+        pairs = zip(self._forms(digits, controls), digits, strict=True)
+        columns = [self._literals(form, digit & 1, 1 << len(controls)) for form, digit in pairs]
+        return [None if -1 in case else case for case in zip(*columns, strict=True)]
+
+    def _forms(self, digits: Digits, controls: Controls) -> list[Form]:
+        """Of their nodes."""
         graph, count = self.graph, 1 << len(controls)
         every = (1 << count) - 1
         forms: dict[int, Form] = {0: (0, {}, 0)}
@@ -115,16 +121,15 @@ class Choices:
             forms[node] = found or (0, {node: every}, every)
             return forms[node]
 
-        columns = [
-            self._literals(forms.get(each >> 1) or form_of(each >> 1), each & 1, count)
-            for each in digits
-        ]
-        return [None if -1 in case else case for case in zip(*columns, strict=True)]
+        return [forms.get(each >> 1) or form_of(each >> 1) for each in digits]
 
     def equate(self, first: int, second: int, controls: Controls) -> bool:
-        """If in each case the two are one literal."""
-        if not all(case and case[0] == case[1] for case in self.cases((first, second), controls)):
-            return False
+        """If in each case the two are the XOR of the same nodes, or one literal."""
+        ours, theirs = self._forms((first, second), controls)
+        if ours != theirs or (first ^ second) & 1:
+            cases = self.cases((first, second), controls)
+            if not all(case and case[0] == case[1] for case in cases):
+                return False
         self.graph.record(first, second)
         return True
 

@@ -263,10 +263,13 @@ class Search:
             return True
         return self._by_solver(first, second, conflicts)
 
+    def is_refuted(self, first: int, second: int) -> bool:
+        return (self.graph.latest(first), self.graph.latest(second)) in self._refuted
+
     def _as_tests(self, first: int, second: int) -> bool | None:
         """Samples make all that seldom holds look alike, so most of these differ. z3 says so soon."""
         graph = self.graph
-        if (first, second) in self._refuted:
+        if self.is_refuted(first, second):
             return False
         is_rare = self.lanes.is_rare(graph.samples[first >> 1])
         if not (is_rare and graph.is_shallow([first >> 1, second >> 1], LARGEST_TEST)):
