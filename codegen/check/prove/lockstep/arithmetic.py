@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import reduce
-from operator import or_
 from typing import Any
 
 from codegen.check.prove.execute.affine import MOST_TERMS, Affine, Known
@@ -29,7 +27,7 @@ def on_numbers(
     a, b = flat[0], flat[-1]
     match name, type_, operand:
         case "pack", _, Array(element=Word(bits=bits)):
-            return reduce(or_, [each << bits * at for at, each in enumerate(flat)])
+            return sum(each << bits * at for at, each in enumerate(flat))
         case "unpack", Array(element=Word() as part, length=length), _:
             return [(a >> part.bits * at) & part.mask for at in range(length)]
         case "shl" | "shr", _, _ if not isinstance(b, int):
@@ -72,8 +70,8 @@ _EXACT: dict[str, Callable[[Any, Any, Word], Any]] = {
     "declassify": lambda a, b, word: a,
     "shl": lambda a, b, word: a << b,
     "shr": lambda a, b, word: a >> b,
-    "bswap": lambda a, b, word: reduce(
-        or_, [((a >> at) & 0xFF) << (word.bits - 8 - at) for at in range(0, word.bits, 8)]
+    "bswap": lambda a, b, word: sum(
+        ((a >> at) & 0xFF) << (word.bits - 8 - at) for at in range(0, word.bits, 8)
     ),
 }
 _WRAPPING = ("add", "sub", "neg", "mul", "cast", "shl")
