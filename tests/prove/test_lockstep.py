@@ -77,6 +77,54 @@ CASES = {
         "",
         ["^ u8(i == 201)"],
     ),
+    "an arm that one path never takes": (
+        """export fn probe(data: [u8], x: u32, a: public u32, b: public u32) -> u32 {{
+            var y = x ^ b
+            if a == b {{ y = rotl(y + a, 9) * y }} else {{ y = rotl(y, 3) * y + {} }}
+            return y
+        }}""",
+        "5",
+        ["5 + u32(x == 0x1badcafe)"],
+    ),
+    "an early return on public data": (
+        """export fn probe(data: public [u8], wanted: public u8) -> public usize {{
+            for i in 0..len(data) {{ if data[i] == wanted {{ return {} }} }}
+            return len(data)
+        }}""",
+        "i",
+        ["i - usize(i == 3001)"],
+    ),
+    "a shift by a public amount": (
+        """export fn probe(data: [u16], by: public usize) -> u16 {{
+            if len(data) == 0 {{ return 0 }}
+            return (data[0] >> (by & 15)) + {}
+        }}""",
+        "1",
+        ["u16(by != 3001)"],
+    ),
+    "a search from the top of one of two rows": (
+        """export fn probe(rows: public [[u8; 16]; 2], row: public usize) -> public u8 {{
+            var at: public usize = 15
+            while at > 2 && rows[row & 1][at] == 0 {{ at -= 1 }}
+            return rows[{}][at - 1]
+        }}""",
+        "0",
+        ["usize(at == 2)"],
+    ),
+    "a long loop that branches on public data": (
+        """export fn probe(x: inout [u32; 2], plan: public [u8; 4]) {{
+            var next: public u8 = plan[0]
+            for i: u8 in 1..200 reversed {{
+                if next == i {{
+                    x[0] = rotl(x[0], 7) ^ x[1]
+                    next = plan[i & 3] {}
+                }}
+                x[1] = rotl(x[1], 8) ^ x[0]
+            }}
+        }}""",
+        "",
+        ["^ u8(i == 77)"],
+    ),
     "a loop that data ends": (
         """export fn probe(x: u32) -> u32 {{
             var y = x
@@ -110,7 +158,11 @@ def test_a_neighbour_is_not_proved(cpu, name):
     unit = built(cpu, source=source.format(right))
     for change in changes:
         found = verdict(unit.prove(built(cpu, source=source.format(change)).text), "result")
-        holds = ("proved",) if "data ends" in name else ("proved", "partly proved")
+        holds = (
+            ("proved",)
+            if "data ends" in name or "branches" in name
+            else ("proved", "partly proved")
+        )
         assert found.status not in holds, (change, found)
 
 

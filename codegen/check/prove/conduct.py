@@ -73,6 +73,7 @@ class _Runs:
         self.steps += call.machine.time
         self.allowances |= call.machine.used
         self.marks |= call.explorer.declassified
+        call.explorer.tidy()
 
 
 def timing_and_conduct(code: Code, export: Export, formulas: FormulaProver) -> list[Verdict]:

@@ -102,6 +102,9 @@ class Machine:
         self._started = cache(code.trace)
         self.multiplier = self.architecture.multiplier(self.listing.core.features)
 
+    def tidy(self) -> None:
+        self.compared, self._results = [], {}
+
     def apply(self, function: Function, arguments: tuple[Word, ...]) -> Word:
         taint, is_data, is_address = 0, False, False
         for argument in arguments:

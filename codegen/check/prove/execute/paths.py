@@ -222,6 +222,13 @@ class Explorer:
                 state.turned_at = 0
         self.waiting.append(state)
 
+    def tidy(self) -> None:
+        """After a run that is kept for its paths: drops what only served to find them."""
+        self._loops, self.summaries, self.machine.watcher = {}, None, None
+        self.machine.tidy()
+        if self.machine.time > HOUSEKEEPING:
+            gc.collect()
+
     def _keep_house(self, state: State) -> None:
         self._next_sweep = self.machine.time + HOUSEKEEPING
         if self.machine.time > MOST_STEPS:

@@ -9,7 +9,6 @@ that call. A loop whose end is not known runs once on each side, from any relate
 
 from __future__ import annotations
 
-import gc
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -46,7 +45,6 @@ def prove_original(export: Export) -> bool:
         return False
     contract = export.contract
     slices = {each.name: n for each in contract.arguments if (n := contract.length_of(each))}
-    gc.collect()  # the proof of conduct has left much behind, and no collector runs by itself
     samples = list(export.samples(list(dict.fromkeys(slices.values()))))
     for sample in samples[:: -(-len(samples) // MOST_SAMPLES) or 1]:
         prove_lowering(export.original, export.source, {k: sample[n] for k, n in slices.items()})
