@@ -291,7 +291,7 @@ class Statements(Expressions):
             return
         args: list[Operand | Address] = []
         effects: list[Effect] = []
-        written: list[tuple[nodes.Place, Address]] = []  # variables that are not in memory
+        written: list[tuple[nodes.Place, Address, bool]] = []  # what goes through a temporary
         for variable, arg in zip(
             (callee.result, *callee.parameters), (call.target, *call.args), strict=True
         ):
@@ -303,7 +303,10 @@ class Statements(Expressions):
                     args.append(self._in_register(self.word(arg), variable.type, callee.external))
                 continue
             reads, writes = not result and variable.mode != "out", result or variable.mode != "in"
-            if self.in_memory(arg):
+            # The prover is quick on data that is marked. A call that stays one would mark nothing.
+            is_marked = result and variable.secret and not arg.secret and b.traits.for_size
+            is_direct = self.in_memory(arg) and not (is_marked and isinstance(arg.type, Word))
+            if is_direct:
                 address = self.address(arg)
                 if callee.external and address.flash:
                     address = self._in_ram(arg, variable)
@@ -313,22 +316,19 @@ class Statements(Expressions):
                 address = self.temporary(arg.type)
                 if reads:
                     self.put(address, arg)
-            if writes and not self.in_memory(arg):
+            if writes and not is_direct:
                 assert isinstance(arg, nodes.Place)
-                written.append((arg, address))
+                written.append((arg, address, variable.secret or arg.secret))
             args.append(address)
             if isinstance(variable.type, types.Slice):
                 args.append(self.length(arg))
             size = None if isinstance(arg.type, types.Slice) else self.size(arg.type)
             effects.append(Effect(size, reads, writes))
         word = self.unit.call(b, callee, self.schedule, args, effects)
-        changes = [
-            (place, self.read(address, place.type, place.secret)) for place, address in written
-        ]
+        changes = [(x, self.read(address, x.type, secret)) for x, address, secret in written]
         if word is not None and call.target:
-            word = word if call.target.secret else b.declassify(word)
             changes.append((call.target, b.resize(word, bits_of(call.target.type))))
-        self._set_all(changes)
+        self._set_all([(x, new if x.secret else b.declassify(new)) for x, new in changes])
 
     def _in_ram(self, arg: nodes.Expr, parameter: nodes.Variable) -> Address:
         """A copy of a constant, for C code that cannot read program memory."""

@@ -82,6 +82,7 @@ def test_values_and_their_bounds(seeds):
         inputs, pairs = random_values(seed)
         for value, truth in pairs:
             assert (inputs.of(value) == truth).all(), seed
+            assert (inputs.of(inputs.terms.merged(value)) == truth).all(), seed
             low, high = bounds(value)
             assert low <= truth.min() and truth.max() <= high, seed
             assert not (truth & ~inputs.terms.ones(value)).any(), seed
@@ -128,6 +129,16 @@ def test_a_choice_by_masks(last):
     scanned = sum(mask * entries[at] for mask, at in zip(masks, (0, 1, 2, last), strict=True))
     gap = scanned - terms.choice(word & 3, entries)
     assert is_multiple_by_index(terms, gap, 1 << 40) == (last == 3)
+
+
+@pytest.mark.parametrize("weights", [(1, 2, 4, 8), (1, 4, 2, 8), (1, 2, 4, 4)])
+def test_a_comparison_of_bits_that_were_shifted_one_at_a_time(weights):
+    terms = Terms()
+    x, y = terms.unknown(0, 2**64 - 1), terms.unknown(0, 255)
+    in_source = ((x >> 60) + 16 * y + 767) >> 12
+    by_bits = sum(((x >> at) & 1) * k for at, k in enumerate(weights, 60))
+    gap = ((by_bits + 16 * y + 62207) >> 16) - in_source
+    assert Cases(terms).is_multiple(gap, 2) == (weights == (1, 2, 4, 8))
 
 
 def test_a_branch_narrows_a_count():

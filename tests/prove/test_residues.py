@@ -286,6 +286,20 @@ def test_a_stream_is_public_only_through_its_seed(cpu):
     assert unit.prove(re.sub(mark, "", head) + body + re.sub(mark, "", tail)).proved
 
 
+def test_a_wide_public_result_is_marked_as_data():
+    """Under --opt size it comes back in memory. The mark reveals nothing."""
+    text = """fn spread(x: [u32; 2]) -> u64 { return bitcast(u64, [x[0] ^ x[1] >> 3, x[1]]) }
+    schedule spread { inline never }
+    export fn probe(a: inout [u8; 4], seed: public [u32; 2]) {
+        var words: public [u64; 2]
+        const for k in 0..2 { words[k] = spread(seed) }
+        a[(words[0] + words[1] >> 31) & 3] = 0
+    }"""
+    unit = built(M4, "probe", text, opt="size")
+    assert "codegen: declassify" in unit.text
+    assert (report := unit.prove()).proved and "declassified" not in str(report), report
+
+
 def test_a_callee_is_proved_without_the_inputs_that_are_not_set():
     text = """field F = prime(3329)
     fn product(a: [F; 3]) -> F { return a[0] * a[1] }

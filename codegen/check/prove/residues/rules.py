@@ -210,6 +210,8 @@ class Cases:
 
     def __init__(self, terms: Terms) -> None:
         self.terms, self.atoms, self._answers = terms, terms.atoms, dict[object, bool]()
+        self._merged: dict[int, Value] = {}
+        """The operands of floors. Code that shifts a bit at a time leaves them in many pieces."""
 
     def is_multiple(self, x: Polynomial, modulus: int) -> bool:
         return any(self._holds(x, modulus, *cut) for cut in self._cuts(x))
@@ -217,6 +219,10 @@ class Cases:
     def _sources(self, atom: Atom) -> tuple[Value, ...]:
         if atom.equal is not None:
             return (atom.equal,)
+        if atom.kind == "floor":
+            if atom.number not in self._merged:
+                self._merged[atom.number] = self.terms.merged(atom.operands[0])
+            return (self._merged[atom.number],)
         return (self.terms.word_around(atom),) if atom.kind == "slice" else atom.operands
 
     def _cuts(self, x: Polynomial) -> Iterator[tuple[list[int], list[int]]]:

@@ -330,6 +330,23 @@ class Terms:
                 whole += (atom.definition - self.of({monomial: 1})) * weight
         return whole if len(weights_of(whole)) < len(weights_of(x)) else x
 
+    def merged(self, x: Value) -> Value:
+        """An equal value, in which bits of one number that lie side by side are one atom."""
+        pieces: dict[object, tuple[Atom, int]] = {}
+        for monomial, weight in weights_of(x).items():
+            if len(monomial) == 1 and (atom := self.atoms[monomial[0]]).kind in ("slice", "floor"):
+                pieces[key_of(atom.operands[0]), atom.start] = atom, weight
+        for low, weight in pieces.values():
+            above = pieces.get((key_of(low.operands[0]), low.start + low.width))
+            if low.kind == "slice" and above and above[1] == weight << low.width:
+                high = above[0]
+                width = low.width + high.width if high.kind == "slice" else None
+                both = self.cut(low.operands[0], low.start, width)
+                return self.merged(
+                    x + both * weight - self.of({(low.number,): weight, (high.number,): above[1]})
+                )
+        return x
+
     def is_joined(self, x: Polynomial) -> bool:
         """Whether it is several numbers side by side, such as two lanes."""
         halves = self._halves(x) if x.low >= 0 else None
