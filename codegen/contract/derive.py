@@ -78,14 +78,15 @@ def _signature_contract(
         if output.mode != "in"
         for each in signature.may_alias(output)
     )
+    given, left = function.invariants
     return Contract(
         function.name,
         tuple(arguments),
         returns,
         aliases,
         declassifies=any(each.op == "declassify" for each in operations(function)),
-        requires=tuple(filter(None, conditions(function, function.requires, target))),
-        restores=tuple(filter(None, conditions(function, function.ensures, target))),
+        requires=tuple(filter(None, conditions(function, function.requires + given, target))),
+        restores=tuple(filter(None, conditions(function, function.ensures + left, target))),
     )
 
 

@@ -78,7 +78,11 @@ class _Loader:
         for function in exports:
             _trial_run(function)
         exports = with_divsteps(exports, session, self.modules)
-        return link(exports, [str(module.path) for module in self.modules.ordered])
+        program = link(exports, [str(module.path) for module in self.modules.ordered])
+        for function in program.functions.values() if self.session.invariants else ():
+            if not function.exported:
+                contracts.note_invariants(self.session, function)
+        return program
 
     def _load_scheduled_ops(self) -> None:
         """A source may hold only a schedule, for an op of another source or of the library."""

@@ -257,6 +257,8 @@ class Function:
     requires: tuple[Condition, ...] = ()
     ensures: tuple[Condition, ...] = ()
     external: bool = False
+    invariants: tuple[tuple[Condition, ...], tuple[Condition, ...]] = ((), ())
+    """Those of its structs, on entry and on return. Only an export is bound to keep them."""
 
 
 @dataclass(eq=False)

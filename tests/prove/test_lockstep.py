@@ -112,7 +112,7 @@ CASES = {
         ["usize(at == 2)"],
     ),
     "a long loop that branches on public data": (
-        """export fn probe(x: inout [u32; 2], plan: public [u8; 4]) {{
+        """export fn probe(x: inout [u32; 2], plan: public [u8; 16]) {{
             var next: public u8 = plan[0]
             for i: u8 in 1..200 reversed {{
                 if next == i {{

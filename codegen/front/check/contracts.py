@@ -1,6 +1,7 @@
 """What a function `requires` of its caller, and the invariants of structs."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from codegen.errors import InputError
 from codegen.front import nodes as n
@@ -111,11 +112,25 @@ def declare_invariants(cx: Context, type_: Struct, node: tree.Struct) -> None:
 
 def add_invariants(session: Session, export: n.Function) -> None:
     """An op assumes the invariants of what it is given, and restores those of what it writes."""
-    for variable in (*export.parameters, export.result):
-        if variable:
-            found = tuple(_invariants(session, read(variable, variable.location), variable.name))
-            export.requires += found if variable.mode != "out" else ()
-            export.ensures += found if variable.mode != "in" else ()
+    given, left = _invariants_of(session, export)
+    export.requires, export.ensures = export.requires + given, export.ensures + left
+
+
+def note_invariants(session: Session, function: n.Function) -> None:
+    """For a private function, which the prover then tries to treat like an op."""
+    with suppress(InputError):
+        function.invariants = _invariants_of(session, function)
+
+
+def _invariants_of(
+    session: Session, function: n.Function
+) -> tuple[tuple[n.Condition, ...], tuple[n.Condition, ...]]:
+    given, left = list[n.Condition](), list[n.Condition]()
+    for variable in filter(None, (*function.parameters, function.result)):
+        found = tuple(_invariants(session, read(variable, variable.location), variable.name))
+        given += found if variable.mode != "out" else ()
+        left += found if variable.mode != "in" else ()
+    return tuple(given), tuple(left)
 
 
 def _has_invariant(session: Session, type_: Type) -> bool:

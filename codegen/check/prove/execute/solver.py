@@ -225,7 +225,7 @@ class Solver:
             yield from self._bitwise(unknown, x, a, b)
 
     def _bitwise(self, unknown: Unknown, x: str, a: str, b: str) -> Iterator[str]:
-        """Exact for single bits, and where an operand is a mask."""
+        """Exact for single bits, where an operand is a mask, and for bytes put side by side."""
         word, is_and = self._word, unknown.operator == "&"
         for (this, other), ones in product(permutations((a, b)), (1, word)):
             fits = f"(<= 0 {other} {ones})"
@@ -234,6 +234,10 @@ class Solver:
             if ones == 1:
                 yield f"(=> (= {this} 0) (= {x} {'0' if is_and else other}))"
                 yield f"(=> (>= {this} 0) (<= 0 {x} {this}))" if is_and else "true"
+        for (high, low), size in product(permutations((a, b)), (256, 65536)):
+            if unknown.operator == "|" and size < word:
+                apart = f"(and (= (mod {high} {size}) 0) (<= 0 {low} {size - 1}))"
+                yield f"(=> {apart} (= {x} (+ {a} {b})))"
         if not is_and:
             least = f"(and (>= {x} {a}) (>= {x} {b}))"
             if unknown.operator == "^":

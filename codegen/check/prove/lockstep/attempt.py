@@ -145,7 +145,9 @@ class LockstepAttempt(Attempt):
         outputs = [
             replace(each, expected=with_bits(situation, each.type, each.expected))
             for each in self._outputs(state, scope)
-            if not self._is_same_number(situation, numbers.get(each.name, each.expected), each.shares[0])
+            if not self._is_same_number(
+                situation, numbers.get(each.name, each.expected), each.shares[0]
+            )
         ]
         tapes = meeting.read_machine(word for each in outputs for word in each.shares[0])
         self.translation, given = (

@@ -101,7 +101,9 @@ class Lockstep(Explorer):
     def _forks_too_often(self, state: State, trips: int) -> bool:
         """Only in a long loop of the source, and not in the shorter ones inside it."""
         scopes = (each.scope.items() for each in state.shadow.frames)
-        counts = [value[1] for scope in scopes for name, value in scope if isinstance(name, nodes.For)]
+        counts = [
+            value[1] for scope in scopes for name, value in scope if isinstance(name, nodes.For)
+        ]
         is_long = bool(counts) and isinstance(counts[-1], int) and counts[-1] > LONG_LOOP
         return trips > 0 and is_long
 

@@ -105,7 +105,13 @@ class Induction(Loop):
     def _as_next(self, stop: Stop) -> tuple[int, ...]:
         """Where the data cannot tell, a trip is as many of the source's as the first was."""
         *by_data, latest = fitness(stop)
-        return stop.is_early, *by_data, stop.laps * bool(stop.tests), stop.trips != self.stride, latest
+        return (
+            stop.is_early,
+            *by_data,
+            stop.laps * bool(stop.tests),
+            stop.trips != self.stride,
+            latest,
+        )
 
     def _note_number(self, type_: Any, values: list[Any], path: Path) -> None:
         is_data = is_secret(path) and all(isinstance(each, int) for each in values[:2])

@@ -47,10 +47,22 @@ def common_stops(
         early, tests = a.is_early + b.is_early, a.tests + b.tests
         # With no tests of data, the sides often count in different ways.
         strays, laps = (a.strays + b.strays) * has_tests, (a.laps + b.laps) * has_tests
-        return early, distance, laps, -tests, is_one_run and not have_parted, *ahead, strays, -constants
+        return (
+            early,
+            distance,
+            laps,
+            -tests,
+            is_one_run and not have_parted,
+            *ahead,
+            strays,
+            -constants,
+        )
 
     a, b = min(reversed(pairs), key=rank)
-    least = [min(e.distance for e in stops if e.is_early <= at.is_early) for stops, at in ((ours, a), (theirs, b))]
+    least = [
+        min(e.distance for e in stops if e.is_early <= at.is_early)
+        for stops, at in ((ours, a), (theirs, b))
+    ]
     return (a, b) if must or [a.distance, b.distance] == least else None
 
 

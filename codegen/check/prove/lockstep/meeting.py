@@ -324,6 +324,8 @@ class Meeting:
         cells = self.state.cells.values()
         constants = {(word >> 8 * at) & 0xFF for word, at, _ in cells if isinstance(word, int)}
         ignored = nodes.of_source(stops[0].frames) - old
+        # What the source has made of a public number, the machine may still hold as a number.
+        ignored |= nodes.of_numbers(self.situation.spellings) - held
         # The search may not yet have joined all that is equal.
         is_rare = self.sides.search.lanes.is_rare
         alike = {samples[each]: each for each in held - old if not is_rare(samples[each])}

@@ -6,7 +6,7 @@ equal to, so that both build the same gates.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import reduce
 
@@ -82,6 +82,10 @@ class Situation:
         if found is None:
             raise Impossible
         return found
+
+    @property
+    def spellings(self) -> Iterable[Integer]:
+        return self._bits.values()
 
     def bits(self, value: Known, count: int) -> Integer:
         """Of a number that fits so many."""

@@ -69,7 +69,9 @@ class Calls(Summaries):
         def span_of(argument: Argument) -> tuple[int, int]:
             value, most = machine.known(pointer_in(machine, state, argument)), whole(argument).limit
             is_exact = isinstance(value, int) or not state.facts
-            return not is_exact and machine.solver.span(state.facts, value, 0, most) or bounds(value)
+            return (
+                not is_exact and machine.solver.span(state.facts, value, 0, most) or bounds(value)
+            )
 
         machine = self.machine
         return self.callees.footprint(callee, overlay, known_at(machine, state), span_of)
