@@ -112,18 +112,19 @@ CASES = {
         ["usize(at == 2)"],
     ),
     "a long loop that branches on public data": (
-        """export fn probe(x: inout [u32; 2], plan: public [u8; 16]) {{
+        """export fn probe(x: inout [u32; 2], plan: public [u8; 16], unused: [u8]) {{
             var next: public u8 = plan[0]
             for i: u8 in 1..200 reversed {{
                 if next == i {{
-                    x[0] = rotl(x[0], 7) ^ x[1]
-                    next = plan[i & 3] {}
+                    x[0] = rotl(x[0], 7) ^ x[1] {}
+                    next = plan[i & 3]
                 }}
                 x[1] = rotl(x[1], 8) ^ x[0]
             }}
-        }}""",
+        }}
+        schedule probe {{ unroll none }}""",
         "",
-        ["^ u8(i == 77)"],
+        ["^ u32(i == 77)"],
     ),
     "a loop that data ends": (
         """export fn probe(x: u32) -> u32 {{
@@ -158,12 +159,7 @@ def test_a_neighbour_is_not_proved(cpu, name):
     unit = built(cpu, source=source.format(right))
     for change in changes:
         found = verdict(unit.prove(built(cpu, source=source.format(change)).text), "result")
-        holds = (
-            ("proved",)
-            if "data ends" in name or "branches" in name
-            else ("proved", "partly proved")
-        )
-        assert found.status not in holds, (change, found)
+        assert found.status in ("wrong", "not proved"), (change, found)
 
 
 def test_a_fault_at_one_length_is_shown_with_that_length():

@@ -64,15 +64,17 @@ class WordResult:
                 raise self._open  # this run is without symbols, to find an input that fails
             self._compare_in_lockstep()
         except (Failure, LeftOut) as reason:
-            if not numbers:
-                raise LeftOut(f"in lockstep with its source {reason}") from None
-            is_open = isinstance(reason, Failure | NeedsNumbers)
+            is_open, held = isinstance(reason, Failure | NeedsNumbers), "no sample shows a fault"
+            if not (numbers or is_open):
+                raise
             try:
-                held = f"it equals its source at {self._sampled(numbers)} samples of its lengths"
-            except LeftOut as beyond:
-                if not is_open or isinstance(beyond, NeedsNumbers):
+                if numbers:
+                    held = (
+                        f"it equals its source at {self._sampled(numbers)} samples of its lengths"
+                    )
+            except LeftOut:
+                if not is_open:
                     raise
-                held = "no sample shows a fault"
             if is_open:
                 self._open, self._context, site = reason, "", getattr(reason, "address", None)
                 raise unproved(RESULT, f"{held}, but in general {reason}", site) from None

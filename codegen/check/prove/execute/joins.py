@@ -75,7 +75,7 @@ def joined(machine: Machine, first: State, second: State, others: Sequence[State
         chosen = selected(machine, conditions[0], slot, a, b)
         if isinstance(chosen, Data) and not chosen.taint:
             # The proof of conduct knows no more, and the choice would only slow the solver.
-            chosen.known = unknown(0, any_data(machine, slot, a, b).high)
+            chosen.known = within(0, any_data(machine, slot, a, b).high).known
         return chosen
 
     state = combined(machine, first, second, join)

@@ -378,7 +378,8 @@ class Explorer:
     def _forks(self, state: State, condition: Word, known: Known) -> list[tuple[State, bool]]:
         machine = self.machine
         machine.compared.append(known)
-        is_open = self.keeps_only_ranges and machine.solver.is_fresh_data(state.facts, known)
+        is_quick = self.keeps_only_ranges or machine.keeps_history
+        is_open = is_quick and machine.solver.is_fresh_data(state.facts, known)
         ways = [
             (taken, fact)
             for taken, fact in ((True, known - 1), (False, known * -1))

@@ -32,6 +32,9 @@ class MachineSide(Protocol):
     def read_stores(self) -> None:
         """Gives bits to all that the machine has stored in slices."""
 
+    def streams(self, at: int, function: nodes.Function) -> Container[nodes.Variable] | None:
+        """The slices of unknown length in this call of the path, if it is of that function."""
+
     def pair(
         self, at: int, function: nodes.Function, given: Scope, tapes: Mapping[str, Tape]
     ) -> Scope:
@@ -184,17 +187,21 @@ class Follower(Interpreter):
         return super()._as_symbol(function, [self._bits(each.type, value) for each, value in pairs])
 
     def _as_counted(self, function: nodes.Function, given: Scope) -> Scope | None:
-        inputs, has_streams = inputs_of(function), False
+        """The facts may fix a length that was still open when the machine made the call."""
+        inputs, streams = inputs_of(function), self.machine.streams(self.paired, function)
         for variable in inputs:
             if isinstance(window := given[variable], Window):
                 assert isinstance(variable.type, Slice)
-                if (length := self.situation.constant(window.length)) is not None:
+                is_stream = isinstance(window.items, str) and variable in (streams or ())
+                is_open = streams is None and not isinstance(window.length, int)
+                length = None if is_stream else self.situation.constant(window.length)
+                if isinstance(window.items, list) and (length is None or is_open):
+                    return None
+                if length is not None:
                     element = variable.type.element
                     given[variable] = [self._element(element, window, at) for at in range(length)]
-                elif isinstance(window.items, list):
-                    return None
-                has_streams |= length is None
-        if not has_streams and are_known(inputs, [given[each] for each in inputs]):
+        values = [given[each] for each in inputs]
+        if not any(isinstance(each, Window) for each in values) and are_known(inputs, values):
             return None
         given = {variable: self._bits(variable.type, each) for variable, each in given.items()}
         self.paired += 1

@@ -67,12 +67,13 @@ def common_stops(
 
 
 def _are_on_one_trip(first: Stop, second: Stop) -> bool:
-    """Of each loop whose trips are known."""
+    """Of each loop whose trips so far are known."""
     return all(
-        value == b.scope[name]
+        value[2] == b.scope[name][2]
         for a, b in zip(first.frames, second.frames, strict=True)
         for name, value in a.scope.items()
-        if isinstance(name, nodes.For) and all(isinstance(e, int) for e in value + b.scope[name])
+        if isinstance(name, nodes.For)
+        and all(isinstance(e[2], int) for e in (value, b.scope[name]))
     )
 
 

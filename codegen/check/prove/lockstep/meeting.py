@@ -176,6 +176,10 @@ class Meeting:
         with self._on_machine():
             self.reading.translate(each.word for each in self.state.written)
 
+    def streams(self, at: int, function: nodes.Function) -> Container[nodes.Variable] | None:
+        calls = (each.label for each in self.state.unpaired[at : at + 1])
+        return next((each.streams for each in calls if each.callee.source is function), None)
+
     def pair(
         self, at: int, function: nodes.Function, given: Scope, tapes: Mapping[str, Tape]
     ) -> Scope:

@@ -24,7 +24,7 @@ LONGEST_LIST, MOST_RIVALS = 16, 3
 
 
 def in_its_terms(machine: Machine, state: State, frames: Sequence[Frame]) -> list[Frame]:
-    """With each choice between numbers replaced by an equal number of the machine, if it has one."""
+    """With each choice between numbers replaced by the machine's equal number, if it has one."""
     solver, facts = machine.solver, state.facts
 
     @cache

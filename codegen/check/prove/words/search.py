@@ -267,7 +267,7 @@ class Search:
         return (self.graph.latest(first), self.graph.latest(second)) in self._refuted
 
     def _as_tests(self, first: int, second: int) -> bool | None:
-        """Samples make all that seldom holds look alike, so most of these differ. z3 says so soon."""
+        """Samples make all that seldom holds look alike. Most differ, and z3 says so soon."""
         graph = self.graph
         if self.is_refuted(first, second):
             return False

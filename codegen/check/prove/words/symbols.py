@@ -31,7 +31,7 @@ class LookInside(Exception):
 
 
 class HasUnset(Exception):
-    """The function must be proved without these scalars of its inputs, and the proof start again."""
+    """The function must be proved without these scalars of its inputs. The proof starts again."""
 
     def __init__(self, function: nodes.Function, places: set[int]) -> None:
         self.function, self.places = function, places
