@@ -126,6 +126,15 @@ CASES = {
         "",
         ["^ u32(i == 77)"],
     ),
+    "shares": (
+        """export masked fn probe(data: public [u8], key: [u16; 2]) -> public u16 {{
+            var s = key
+            for i in 0..len(data) {{ s = [s[1] ^ u16(data[i]) {}, s[0] ^ rotl(s[1], 5) & s[1]] }}
+            return declassify(s[0])
+        }}""",
+        "",
+        ["^ u16(i == 3001)"],
+    ),
     "a loop that data ends": (
         """export fn probe(x: u32) -> u32 {{
             var y = x

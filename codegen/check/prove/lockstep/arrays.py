@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import reduce
-from operator import and_
-from random import Random
 
 from codegen.check.prove.execute.affine import Known
-from codegen.check.prove.words.graph import LANES, Graph
+from codegen.check.prove.words.graph import Graph
+from codegen.check.prove.words.lanes import Lanes
 from codegen.check.prove.words.numbers import Digits, Integer, bits_of, digits_of, unsigned
 from codegen.check.prove.words.primitives import NeedsNumbers
 
@@ -32,9 +30,8 @@ class Tape:
 class Arrays:
     """Each variable here stands for a fact about an index, and is otherwise left free."""
 
-    def __init__(self, graph: Graph, fresh: Callable[[], int]) -> None:
-        self.graph, self.fresh = graph, fresh
-        self._random = Random(0)
+    def __init__(self, graph: Graph, fresh: Callable[[], int], lanes: Lanes) -> None:
+        self.graph, self.fresh, self.lanes = graph, fresh, lanes
         self._variables: dict[object, Digits] = {}
         self._stored: dict[int, tuple[Known, int, dict[int, int]]] = {}
         """For a bit after stores: their choice, the bit before, and the bit for each value."""
@@ -54,8 +51,7 @@ class Arrays:
             return 1
         if (key := ("is", spread.choice, value)) not in self._variables:
             # Seldom true in the samples, or a word that many stores may reach would never show.
-            sample = reduce(and_, [self._random.getrandbits(LANES) for _ in range(4)])
-            self._variables[key] = (self.graph.variable(sample),)
+            self._variables[key] = (self.graph.variable(self.lanes.seldom()),)
         return self._variables[key][0]
 
     def stored(self, spread: Spread, value: int, new: Integer, old: Integer) -> Integer:

@@ -30,10 +30,11 @@ from .arrays import Arrays, Tape
 from .counted import CountedCalls
 from .explorer import Lockstep
 from .liveness import Liveness
-from .meeting import Meeting, Shadow, Sides
+from .meeting import Meeting, Sides
 from .reading import as_number
 from .situation import Situation
 from .spelling import Spelling
+from .stops import Shadow
 from .values import Window, with_bits
 
 MOST_SPLITS = 12
@@ -53,14 +54,14 @@ class LockstepAttempt(Attempt):
             self.translation,
             Liveness(call.machine.code, frozenset(results)),
             Spelling(self.graph, fresh),
-            Arrays(self.graph, fresh),
+            Arrays(self.graph, fresh, self.search.lanes),
             callees.counted,
         )
         self._tapes: dict[str, Tape] = {}
 
     def prove(self) -> State:
-        if self.signature.takes_randomness:
-            raise LeftOut("shares are not followed round a loop")
+        if self.source.kind == "gadget":
+            raise LeftOut("a gadget's shares are not followed round a loop")
         inputs = {each.variable: self._input(each) for each in self.signature.parameters}
         self._name_entry_words()
         frame = Frame.of(self.source, [inputs[each] for each in self.source.parameters])
@@ -145,11 +146,14 @@ class LockstepAttempt(Attempt):
         outputs = [
             replace(each, expected=with_bits(situation, each.type, each.expected))
             for each in self._outputs(state, scope)
-            if not self._is_same_number(
+            if len(each.shares) > 1
+            or not self._is_same_number(
                 situation, numbers.get(each.name, each.expected), each.shares[0]
             )
         ]
-        tapes = meeting.read_machine(word for each in outputs for word in each.shares[0])
+        tapes = meeting.read_machine(
+            word for each in outputs for share in each.shares for word in share
+        )
         self.translation, given = (
             meeting.reading,
             reduce(self.graph.both, meeting.situation.given, 1),

@@ -15,8 +15,9 @@ from codegen.front import nodes
 
 from .induction import Induction, OwnLoop
 from .joining import Join, common_stops
-from .meeting import Meeting, Sides, Stop
+from .meeting import Meeting, Sides
 from .situation import Impossible
+from .stops import Stop
 from .values import mapped_frames
 
 MOST_FACTS, MOST_ASTRAY = 150, 24

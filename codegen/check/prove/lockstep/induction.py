@@ -1,7 +1,8 @@
 """A loop of the machine and one of the source: one joint state that stands for every trip.
 
 Numbers get their invariant as they do for conduct. Of data it says which bits are equal: those that
-were so at each visit share a variable. The last trip starts there, and must keep them equal.
+were so at each visit, but for a fixed mask, share a variable. The last trip starts there, and must
+keep them equal.
 """
 
 from __future__ import annotations
@@ -24,10 +25,11 @@ from codegen.front.layout import size_of
 
 from .arrays import Tape
 from .joining import fitness, is_number, source_slot
-from .meeting import FAR, Meeting, Shadow, Sides, Stop
+from .meeting import FAR, Meeting, Sides
 from .reading import FORGOTTEN
 from .restating import restated
 from .secrets import SecretConstants, is_secret
+from .stops import Shadow, Stop
 from .values import Path, mapped_frames, with_bits
 
 Place = Slot | Path
@@ -62,6 +64,7 @@ class Induction(Loop):
         self.changing: set[str] = set()
         """The slices that a trip writes."""
         self.assumed: dict[Place, tuple[Digits, int] | None] = {}
+        self._masks: dict[Slot, Digits] = {}
         self._variables: dict[tuple[Place, int], int] = {}
 
     def _stops(self, meeting: Meeting, stops: list[Stop]) -> list[Stop]:
@@ -157,7 +160,9 @@ class Induction(Loop):
                     word = slot.read(self.machine, visit.state)
                     is_dead = word is FORGOTTEN
                     visit.bits[slot] = (
-                        None if is_dead else (visit.meeting.digits(word, slot.bits), 0)
+                        None
+                        if is_dead
+                        else (self._unmasked(slot, visit.meeting.digits(word, slot.bits)), 0)
                     )
 
         def note(type_: Any, values: list[Any], path: Path) -> None:
@@ -169,6 +174,15 @@ class Induction(Loop):
 
         mapped_frames([each.state.shadow.frames for each in self.visits], note)
         return places
+
+    def _unmasked(self, slot: Slot, bits: Digits) -> Digits:
+        """XORed with the masks that the slot had at first, as masked code keeps those."""
+        parts = list(map(self.sides.search.parted, bits))
+        masks = self._masks.setdefault(slot, tuple(mask for _, mask in parts))
+        return tuple(
+            value if mask == first else self.graph.xor(bit, first)
+            for bit, (value, mask), first in zip(bits, parts, masks, strict=True)
+        )
 
     def _bits(self, meeting: Meeting, type_: Any, value: Any) -> tuple[Digits, int] | None:
         if value is None:
@@ -252,7 +266,9 @@ class Induction(Loop):
                 held = self.assumed[slot]
                 made = self.made[slot] if held else FORGOTTEN
                 slot.write(state, made)
-                values.update({made: unsigned(self.graph, held[0])} if held else {})
+                if held:
+                    bits = map(self.graph.xor, held[0], self._masks[slot])
+                    values[made] = unsigned(self.graph, list(bits))
 
         def scalar(type_: Any, history: list[Any], path: Path) -> Any:
             if not self._is_data(type_, path):

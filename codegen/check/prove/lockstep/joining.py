@@ -12,14 +12,15 @@ from codegen.check.prove.execute.joins import any_data, combined, joined_facts, 
 from codegen.check.prove.execute.machine import State
 from codegen.check.prove.execute.slots import Slot
 from codegen.check.prove.execute.values import Word
-from codegen.check.prove.words.numbers import choose, digits_of, unsigned
+from codegen.check.prove.words.numbers import bits_of, choose, digits_of, number, unsigned
 from codegen.check.prove.words.search import CONFLICTS
 from codegen.front import nodes, types
 
 from .arrays import Tape
-from .meeting import Meeting, Shadow, Stop
+from .meeting import Meeting
 from .reading import FORGOTTEN
 from .secrets import SecretConstants, is_secret
+from .stops import Shadow, Stop
 from .values import Path, mapped_frames, with_bits
 
 
@@ -163,7 +164,21 @@ class Join:
 
     def _either(self, a: Any, b: Any) -> Any:
         self.graph.sought = 0  # both sides make these alike, so no long search is due
-        return a if a is b or digits_of(a) == digits_of(b) else choose(self.graph, self.way, a, b)
+        if a is b or digits_of(a) == digits_of(b):
+            return a
+        if not self.sides.search.shares:
+            return choose(self.graph, self.way, a, b)
+        count = max(len(digits_of(a)), len(digits_of(b)))
+        return number(
+            self.graph, list(map(self._either_share, bits_of(a, count), bits_of(b, count)))
+        )
+
+    def _either_share(self, a: int, b: int) -> int:
+        """A mask that both have stays outside the choice."""
+        (x, mask), (y, other) = map(self.sides.search.parted, (a, b))
+        if mask != other:
+            return self.graph.choose(self.way, a, b)
+        return self.graph.xor(self.graph.choose(self.way, x, y), mask)
 
     def _scalar(self, state: State, type_: Any, values: list[Any], path: Path) -> Any:
         if _are_numbers(values, path):

@@ -9,8 +9,6 @@ from __future__ import annotations
 from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
 
 from codegen.check.prove.execute import memory
 from codegen.check.prove.execute.affine import Affine
@@ -18,10 +16,9 @@ from codegen.check.prove.execute.machine import State
 from codegen.check.prove.execute.slots import unwrapped
 from codegen.check.prove.execute.values import Data, Word
 from codegen.check.prove.words.numbers import Digits, Integer, bits_of, digits_of, number
-from codegen.check.prove.words.primitives import LeftOut, NeedsNumbers, Primitives
+from codegen.check.prove.words.primitives import NeedsNumbers, Primitives
 from codegen.check.prove.words.search import CONFLICTS, Search
-from codegen.check.prove.words.source import Frame, Scope
-from codegen.check.prove.words.steps import Kind, Steps
+from codegen.check.prove.words.source import Scope
 from codegen.check.prove.words.trace import Translation
 from codegen.front import nodes
 
@@ -32,76 +29,15 @@ from .nodes import Nodes
 from .pairing import Pairing
 from .reading import FORGOTTEN, Reading, as_number
 from .restating import in_its_terms
-from .situation import Situation, Spelt
+from .situation import Situation
 from .spelling import Spelling
+from .stops import Crossroads, RunAhead, Shadow, Stop
 
-Position = tuple[tuple[Steps, int], ...]
-MOST_STOPS, MOST_FAILURES, FAR = 300, 4, 64
+MOST_FAILURES, FAR = 4, 64
 MOST_RIVALS, COST_OF_DOUBT = 32, 40
 """A pair that is refuted at once counts for much less than one that stays open."""
 LEAST_STEPS, STEPS_EACH = 30, 2
 """How far the source may run ahead: so many steps, and more for each of the machine's."""
-
-
-@dataclass(frozen=True)
-class Shadow:
-    """Where the source stands, and the bits of the machine's words, when the two last met."""
-
-    frames: list[Frame]
-    tapes: Mapping[str, Tape]
-    """Both sides then had these."""
-    values: Mapping[Any, Integer]
-    clock: int = 0
-    given: tuple[int, ...] = ()
-    unused: frozenset[int] = frozenset()
-    spelt: Spelt = field(default_factory=dict)
-
-
-@dataclass
-class Stop:
-    origin: Shadow
-    frames: list[Frame]
-    tapes: dict[str, Tape]
-    outcomes: tuple[int | None, ...]
-    trips: int
-    """How many have been begun, of loops that unknown values end."""
-    loops: int
-    """How many such loops those are of, beside the one that it stood at."""
-    laps: int
-    """How many it has begun after another, but for those that the machine's tests call for."""
-    reads: int
-    """Of slices. One that is read too early may start afresh before the machine reads it."""
-    paired: int
-    tests: int
-    """How many of the machine's tests of data it has made too."""
-    has_shifted: bool
-    is_past_test: bool
-    """Whether data has just kept it in a loop."""
-    is_early: bool = False
-    """Whether the machine has made a test of data that the source makes only after this."""
-    distance: int = 0
-    """Bits that only one side has computed."""
-    shared: int = 0
-    strays: int = 0
-    """Numbers that only the source holds."""
-    constants: int = 0
-    """How many of the machine's constant bytes the source has made by then."""
-
-    @cached_property
-    def position(self) -> Position:
-        return tuple((each.steps, each.at) for each in self.frames)
-
-    @property
-    def is_at_top(self) -> bool:
-        """Whether it is at a loop's head, or has just made the test there."""
-        frame = self.frames[-1]
-        has_stayed = self.position == tuple((each.steps, each.at) for each in self.origin.frames)
-        is_after = has_stayed and frame.steps.listed[frame.at - 1].kind is Kind.HEAD
-        return self.is_head or self.is_past_test or is_after
-
-    @property
-    def is_head(self) -> bool:
-        return self.frames[-1].steps.listed[self.frames[-1].at].kind is Kind.HEAD
 
 
 @dataclass
@@ -115,8 +51,7 @@ class Sides:
     spelling: Spelling
     arrays: Arrays
     counted: Container[nodes.Function]
-    crossroads: set[tuple[Steps, int]] = field(default_factory=set)
-    """The steps of the source at which ways meet that unknown values have parted."""
+    crossroads: Crossroads = field(default_factory=set)
     marked: list[tuple[Data, Integer]] = field(default_factory=list)
     """All that the machine has declassified."""
     lacking: nodes.Function | None = None
@@ -146,9 +81,7 @@ class Meeting:
         self._tested = len(self._conditions)
         self.shifted: tuple[int, int] | None = None
         """The span of the amount of the source's next shift by an unknown."""
-        self.reason = ""
-        """Why the source ran no further."""
-        self._nodes, self._held = Nodes(sides.primitives.fields), set[int]()
+        self._nodes, self._held = Nodes(sides.primitives.fields, sides.search.parted), set[int]()
         sides.search.refresh()
 
     @property
@@ -210,17 +143,19 @@ class Meeting:
     def stops(self) -> list[Stop]:
         """Those at which both sides have the same slices."""
         budget = LEAST_STEPS + STEPS_EACH * (self.state.clock - self.shadow.clock)
+        crossroads = self.sides.crossroads
         self._tidy()
         for steps in (budget, 8 * budget):
             known = -1
-            while known < len(self.sides.crossroads):
-                known, found = len(self.sides.crossroads), list(self._run_ahead(steps))
-            _mark_early(found, self._tested)
+            while known < len(crossroads):
+                known, run = len(crossroads), RunAhead(self.follower(), self.shadow, crossroads)
+                found = run.stops(steps, self._tested)
+            self.shifted = run.follower.shifted
             tapes = self.read_machine(self.words())
             self._rate(found, tapes)
             kept = [each for each in found if each.paired == len(self.state.unpaired)]
             kept = [each for each in kept if self.has_tapes(each.tapes, tapes)]
-            if self.reason or (kept and min(each.distance for each in kept) < found[-1].distance):
+            if run.is_stuck or (kept and min(each.distance for each in kept) < found[-1].distance):
                 break
         self._count_numbers(kept)
         return kept
@@ -238,65 +173,6 @@ class Meeting:
         return all(
             are_equal(self.situation, source[name], machine[name], equate) for name in source
         )
-
-    def _run_ahead(self, budget: int) -> Iterator[Stop]:
-        follower, crossroads = self.follower(), self.sides.crossroads
-        count, trips, is_past_test, decided_in = 0, 0, False, set[Steps]()
-        first, begun = (follower.frames[-1].steps, follower.frames[-1].at), set[object]()
-        laps, has_repeated = 0, False
-        while count < MOST_STOPS and follower.count < budget:
-            frame, outcomes = follower.frames[-1], follower.outcomes
-            at, step = frame.at, frame.steps.listed[frame.at]
-            if (
-                not count
-                or is_past_test
-                or (frame.steps, at) in crossroads
-                or follower.has_returned
-            ):
-                frames = [each.copy() for each in follower.frames]
-                yield Stop(
-                    self.shadow,
-                    frames,
-                    dict(follower.tapes),
-                    outcomes,
-                    trips,
-                    len(begun),
-                    laps,
-                    follower.reads,
-                    follower.paired,
-                    follower.tests,
-                    follower.shifted is not None,
-                    is_past_test,
-                )
-                count += 1
-            try:
-                if follower.has_returned:
-                    raise LeftOut("the source has returned")
-                follower.has_tested_data = False
-                follower.advance()
-            except LeftOut as reason:
-                self.reason = str(reason)
-                return
-            finally:
-                has_decided, self.shifted = follower.outcomes != outcomes, follower.shifted
-                # A branch may test a flag that an earlier step has decided.
-                is_flag = step.kind is Kind.BRANCH and bool(follower.outcomes)
-                if is_flag or (has_decided and step.kind in (Kind.HEAD, Kind.BRANCH)):
-                    crossroads.add((frame.steps, step.end))
-                    crossroads.update([(frame.steps, at)] if step.kind is Kind.HEAD else [])
-                    crossroads.update(_heads_around(follower.frames) if is_flag else ())
-            decided_in.update([each.steps for each in follower.frames] if has_decided else [])
-            is_past_test = (
-                step.kind is Kind.HEAD and follower.has_tested_data and frame.at == at + 1
-            )
-            laps += has_repeated and frame.at == at + 1 and not is_past_test
-            has_repeated = step.kind is Kind.REPEAT
-            if step.kind is Kind.HEAD:
-                if (frame.steps, at) in crossroads and frame.at == at + 1:
-                    trips += 1
-                    begun.update([(frame.steps, at)] if (frame.steps, at) != first else [])
-            elif frame.steps in decided_in if step.kind is Kind.RETURN else has_decided:
-                crossroads.add((follower.frames[-1].steps, follower.frames[-1].at))
 
     def _tidy(self) -> None:
         """Forgets what is dead, and takes for numbers the words that are."""
@@ -320,7 +196,7 @@ class Meeting:
         return [each for each in found if isinstance(each, Data) and each is not FORGOTTEN]
 
     def _rate(self, stops: list[Stop], tapes: Mapping[str, Tape]) -> None:
-        nodes = self._nodes = Nodes(self.sides.primitives.fields)
+        nodes = self._nodes = Nodes(self.sides.primitives.fields, self.sides.search.parted)
         held = self._held = nodes.of_machine(self.state, self.reading.value, tapes.values())
         old, samples = nodes.of_numbers(self.shadow.values.values()), self.graph.samples
         new = nodes.of_machine(self.state, self.reading.value, ()) - old
@@ -398,21 +274,3 @@ class Meeting:
     def digits(self, word: Word, count: int) -> Digits:
         self.graph.sought = len(self.graph.gates)
         return tuple(map(self.graph.latest, bits_of(self.reading.bits(word), count)))
-
-
-def _mark_early(stops: list[Stop], tested: int) -> None:
-    """The source may pass more tests than the machine has made since they met, by older ones."""
-    most: dict[int, int] = {}
-    is_before_trip = False
-    for stop in reversed(stops):
-        beyond = max(stop.tests - tested, 0)
-        stop.tests, stop.laps = stop.tests - beyond, stop.laps + beyond
-        stop.is_early = is_before_trip or stop.tests < most.setdefault(stop.laps, stop.tests)
-        is_before_trip |= stop.is_past_test and not beyond
-
-
-def _heads_around(frames: Iterable[Frame]) -> Iterator[tuple[Steps, int]]:
-    for frame in frames:
-        loops = (each for each in frame.scope if isinstance(each, nodes.For))
-        live = (each for each in loops if frame.steps.is_live(each, frame.at))
-        yield from ((frame.steps, frame.steps.head_of(each)) for each in live)

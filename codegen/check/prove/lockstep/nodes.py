@@ -20,7 +20,9 @@ from .values import Window, types_in
 
 
 class Nodes:
-    def __init__(self, fields: Fields) -> None:
+    def __init__(self, fields: Fields, parted: Callable[[int], tuple[int, int]]) -> None:
+        """Of a masked bit, only its value counts."""
+        self.parted = parted
         self.fields, self.graph = fields, fields.graph
         self.present = set[int]()
         """All that the machine has been seen to hold."""
@@ -28,7 +30,7 @@ class Nodes:
         self._bytes: dict[int, set[int]] = {}
 
     def _of_bits(self, bits: Iterable[int]) -> set[int]:
-        return {self.graph.latest(bit) >> 1 for bit in set(bits)} - {0}
+        return {self.parted(bit)[0] >> 1 for bit in set(bits)} - {0}
 
     def of_numbers(self, numbers: Iterable[Any]) -> set[int]:
         return self._of_bits(bit for e in numbers if isinstance(e, Symbolic) for bit in e.digits)

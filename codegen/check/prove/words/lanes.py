@@ -1,5 +1,7 @@
 """The sample inputs that steer the search."""
 
+from functools import reduce
+from operator import and_
 from random import Random
 
 from .graph import LANES
@@ -16,7 +18,7 @@ class Lanes:
     def __init__(self, is_masked: bool) -> None:
         """In masked code the two halves of the lanes differ in their masks alone."""
         self.is_masked, self._random = is_masked, Random(0)
-        self._count = 0
+        self._sparse, self._count = Random(0), 0
         self._uniform = (1 << HALF) - (1 << 2 * _SKEWED)
         self._uniform |= self._uniform << HALF
 
@@ -38,6 +40,12 @@ class Lanes:
         alone = 1 << (self._count % _LONELY)
         lonely = alone | ((alone ^ ((1 << _LONELY) - 1)) << _LONELY)
         return low | (high << HALF) | (lonely << 2 * HALF)
+
+    def seldom(self) -> int:
+        """For a variable that is no mask, and 1 in a sixteenth of the lanes."""
+        sample = reduce(and_, [self._sparse.getrandbits(LANES) for _ in range(4)])
+        low = sample & ((1 << HALF) - 1)
+        return (sample >> 2 * HALF << 2 * HALF) | low << HALF | low if self.is_masked else sample
 
     def is_rare(self, sample: int) -> bool:
         """Whether it is nearly constant on uniform inputs, so that equal samples mean little."""

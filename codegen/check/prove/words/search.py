@@ -58,6 +58,10 @@ class Search:
         self._random, self._is_digit = Random(0), False
         self.sums = Sums(graph, self._patiently, self._vanishes, self.counts)
 
+    def parted(self, literal: int) -> tuple[int, int]:
+        """A value and its mask, which is 0 unless the code is masked."""
+        return self.shares.parted(literal) if self.shares else (self.graph.latest(literal), 0)
+
     def refresh(self) -> None:
         """For a new stretch of code, which is owed as much effort as the first."""
         self.patience, self._glances = self._most_patience, MOST_GLANCES

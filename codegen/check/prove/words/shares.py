@@ -30,6 +30,18 @@ class Shares:
         sample = self.graph.samples[node]
         return (sample ^ (sample >> HALF)) & ((1 << HALF) - 1)
 
+    def parted(self, literal: int) -> tuple[int, int]:
+        """Two literals whose XOR it is: one that no mask changes, and the rest."""
+        literal = self.graph.latest(literal)
+        table, *inputs = self.graph.gates[literal >> 1] or (0,)
+        if not self._mask(literal >> 1):
+            return literal, 0
+        if table == XOR and len(inputs) == 2:
+            plain, mask = sorted(inputs, key=lambda each: bool(self._mask(each)))
+            if not self._mask(plain):
+                return self.graph.latest(2 * plain) ^ (literal & 1), self.graph.latest(2 * mask)
+        return literal & 1, literal & ~1
+
     def _partners(self, node: int) -> Sequence[int]:
         """Earlier nodes that seem to be the other shares of some value."""
         graph, mask, gate = self.graph, self._mask(node), self.graph.gates[node]
