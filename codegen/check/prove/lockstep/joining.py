@@ -103,7 +103,8 @@ class Join:
         self.shadows: list[Shadow] = [each.shadow for each in self.states]
         self.own = own_parts(self.shadows[0].given, self.shadows[1].given)
         self.way = self._parting() or self.sides.search.variable()
-        """A literal: that it came the first way."""
+        """A literal: that it came the first way. The branches have made that public."""
+        self.sides.primitives.declassified.add(self.way >> 1)
 
     def _parting(self) -> int:
         """What the first path has tested, if the second's tests rule that out. Else 0.
