@@ -102,9 +102,14 @@ class Join:
         self.states = [each.settled(stop) for each, stop in zip(meetings, stops, strict=True)]
         self.shadows: list[Shadow] = [each.shadow for each in self.states]
         self.own = own_parts(self.shadows[0].given, self.shadows[1].given)
-        self.way = self._parting() or self.sides.search.variable()
-        """A literal: that it came the first way. The branches have made that public."""
-        self.sides.primitives.declassified.add(self.way >> 1)
+        self.way = self._parting() or self._public_variable()
+        """A literal: that it came the first way."""
+
+    def _public_variable(self) -> int:
+        """The branches have shown the way. What they tested is checked where it is declassified."""
+        way = self.sides.search.variable()
+        self.sides.primitives.declassified.add(way >> 1)
+        return way
 
     def _parting(self) -> int:
         """What the first path has tested, if the second's tests rule that out. Else 0.
