@@ -105,9 +105,9 @@ def test_a_callee_that_reads_what_was_not_set_is_not_proved():
 
 @pytest.mark.parametrize("cpu", CORES)
 def test_a_callee_with_a_public_index_is_proved_once_for_its_range(cpu):
-    source = """fn pick(x: inout u32, table: [u32; 16], i: public usize) { x = rotl(x, 3) ^ table[i] }
+    source = """fn pick(x: inout u32, t: [u32; 16], i: public usize) { x = rotl(x, 3) ^ t[i] }
     schedule pick { inline never }
-    export fn probe(x: inout u32, table: [u32; 16]) { for i in 0..16 reversed { pick(x, table, i) } }"""
+    export fn probe(x: inout u32, t: [u32; 16]) { for i in 0..16 reversed { pick(x, t, i) } }"""
     found, steps = result_of(built(cpu, source=source))
     assert found.status == "proved", found
     assert steps.count("pick") == 2, "once for any index, which fails, and once for 4 bits"

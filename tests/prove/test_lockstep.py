@@ -145,11 +145,12 @@ CASES = {
         ["0x9e3779b9 + u32(y == 0x1badcafe)"],
     ),
 }
+SLOW_TO_FAIL = ("a fold", "a long loop that branches on public data")
 
 
-def on_each_core(names, quick=(M4,)):
+def on_each_core(names, quick=(M4,), slow=()):
     return [
-        pytest.param(cpu, name, marks=[pytest.mark.long] * (cpu not in quick))
+        pytest.param(cpu, name, marks=[pytest.mark.long] * (cpu not in quick or name in slow))
         for cpu in CORES
         for name in names
     ]
@@ -162,7 +163,7 @@ def test_it_is_proved(cpu, name):
     assert report.status == "proved", report
 
 
-@pytest.mark.parametrize(("cpu", "name"), on_each_core(CASES))
+@pytest.mark.parametrize(("cpu", "name"), on_each_core(CASES, slow=SLOW_TO_FAIL))
 def test_a_neighbour_is_not_proved(cpu, name):
     source, right, changes = CASES[name]
     unit = built(cpu, source=source.format(right))

@@ -92,6 +92,8 @@ class CountedCalls(Calls):
             type_, argument = variable.type, arguments[names[variable]]
             if isinstance(type_, types.Slice):
                 length = self._length(state, arguments[f"{argument.name}.length"])
+                if length == 0 and not self._points_to_an_object(state, argument):
+                    raise LookInside(callee.source)
                 if isinstance(length, Affine):
                     if (stream := self._stream(state, argument, length)) is None:
                         return None
@@ -116,15 +118,24 @@ class CountedCalls(Calls):
         constant = self.machine.solver.only_value(state.facts, length)
         return length if constant is None else constant
 
+    def _points_to_an_object(self, state: State, argument: Argument) -> bool:
+        """The callee's proof takes that for granted, even of an empty slice."""
+        machine, space = self.machine, "flash" if argument.kind == "flash" else "data"
+        address = machine.known(pointer_in(machine, state, argument))
+        place = locate(address, machine.architecture.POINTER_BITS)
+        is_aligned = not place.alignment % argument.align
+        return place.region is not None and place.region.space == space and is_aligned
+
     def _stream(self, state: State, argument: Argument, length: Known) -> Stream | None:
         """None if it lies in an array."""
         machine = self.machine
         address = machine.known(pointer_in(machine, state, argument))
-        place = locate(address, machine.architecture.POINTER_BITS)
-        region, space = place.region, "flash" if argument.kind == "flash" else "data"
-        if region is None or region.extent is None or region.space != space:
-            return None
-        if place.alignment % argument.align:
+        region = locate(address, machine.architecture.POINTER_BITS).region
+        if (
+            region is None
+            or region.extent is None
+            or not self._points_to_an_object(state, argument)
+        ):
             return None
         machine.note_access("reads", region)
         return Stream(region, address, length, state.written)
