@@ -18,7 +18,7 @@ from .lift import Function
 from .loops import Loop
 from .machine import Machine, State
 from .summaries import Summaries
-from .values import Data, Word, bulk, forget_history, resolve
+from .values import Data, Word, bulk, forget_history, range_of, resolve
 
 MOST_STEPS = 200_000_000
 MOST_PATHS = 300
@@ -293,8 +293,9 @@ class Explorer:
                     self.has_marked = True
                     word = (1 << machine.architecture.WORD_BITS) - 1
                     word = min(getattr(value, "high", word), word)
-                    # Public data that has been worked out would count as indices round a loop.
-                    low, high = bounds(resolve(value, NEARBY)) if is_secret else (0, word)
+                    low, high = (
+                        bounds(resolve(value, NEARBY)) if is_secret else range_of(value, 2 * NEARBY)
+                    )
                     public = Data(
                         _SAME, (value,), taint_of(value) & UNSET, word, machine.site, machine.time
                     )

@@ -7,9 +7,10 @@ proof of a result asks.
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import cache
 from typing import Any, TypeAlias
 
-from .affine import MOST_TERMS, Affine, Known, Unknown, bounds, named, stride, unknown
+from .affine import MOST_TERMS, SECRET, Affine, Known, Unknown, bounds, named, stride, unknown
 from .facts import unknowns_in
 from .lift import Function
 
@@ -66,6 +67,23 @@ def resolve(value: Word, depth: int = DEPTH) -> Known:
                     found = named(found, max(low, 0), min(high, value.high))
             value.known = found
     return value.known
+
+
+def range_of(value: Word, depth: int) -> tuple[int, int]:
+    """Unlike `resolve`, it leaves the data as it is, so no loop then takes it for an index."""
+
+    @cache
+    def known(word: Word, depth: int) -> Known:
+        if not isinstance(word, Data):
+            return word
+        if word.known is not None:
+            return word.known
+        if word.function is None or not depth:
+            return unknown(0, word.high, SECRET)
+        low, high = bounds(word.function.run(*(known(each, depth - 1) for each in word.arguments)))
+        return unknown(max(low, 0), min(high, word.high), SECRET)
+
+    return bounds(known(value, depth))
 
 
 def within(low: int, high: int) -> Data:

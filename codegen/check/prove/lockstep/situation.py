@@ -94,9 +94,9 @@ class Situation:
         if (key := (self.facts, value, count)) not in self._bits:
             graph, plain = self.search.graph, value if value.is_address else self._decided(value)
             sought, graph.sought = graph.sought, 0  # the facts serve better than the search
-            digits, graph.sought = self.spelling.low(plain, count + -count % 8), sought
+            digits, graph.sought = self._spelt(plain, count + -count % 8), sought
             if not (value.is_address or value.taint):
-                basis = () if plain is value else self.facts
+                basis = () if plain is value and not _as_bitwise(plain) else self.facts
                 digits = tuple(
                     bit
                     for at in range(0, count, 8)
@@ -104,6 +104,13 @@ class Situation:
                 )
             self._bits[key] = unsigned(self.search.graph, digits[:count])
         return self._bits[key]
+
+    def _spelt(self, value: Known, count: int) -> Digits:
+        """The source may have had bits for the operands where the machine still has numbers."""
+        if not (unknown := _as_bitwise(value)):
+            return self.spelling.low(value, count)
+        a, b = (self.bits(unknown.operands[at], count) for at in (0, -1))
+        return bits_of(FUNCTIONS[unknown.operator](a, b), count)
 
     def _decided(self, value: Known) -> Known:
         """An equal sum, whose bits show what the facts decide."""
@@ -277,3 +284,10 @@ class Situation:
         if literal > 1 and literal not in self.given:
             self.given.append(literal)
             self.unused.add(literal)
+
+
+def _as_bitwise(value: Known) -> Unknown | None:
+    """The unknown that it is, if that is an XOR or an OR."""
+    if isinstance(value, int) or value.constant or list(value.terms.values()) != [1]:
+        return None
+    return next((each for each in value.terms if each.operator in ("^", "|")), None)
