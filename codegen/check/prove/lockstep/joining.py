@@ -23,6 +23,9 @@ from .secrets import SecretConstants, is_secret
 from .stops import Shadow, Stop
 from .values import Path, mapped_frames, with_bits
 
+FLAGS = 2
+"""So many bits may lack a counterpart, as one side often makes a flag earlier than the other."""
+
 
 def common_stops(
     ours: Sequence[Stop], theirs: Sequence[Stop], must: bool
@@ -64,7 +67,7 @@ def common_stops(
         min(e.distance for e in stops if e.is_early <= at.is_early)
         for stops, at in ((ours, a), (theirs, b))
     ]
-    return (a, b) if must or [a.distance, b.distance] == least else None
+    return (a, b) if must or a.distance + b.distance <= sum(least) + FLAGS else None
 
 
 def _are_on_one_trip(first: Stop, second: Stop) -> bool:
