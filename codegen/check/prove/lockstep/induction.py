@@ -285,6 +285,7 @@ class Induction(Loop):
             frames=mapped_frames([each.state.shadow.frames for each in self.visits], scalar),
             tapes={n: Tape() if n in self.changing else each for n, each in before.tapes.items()},
             values=values,
+            filled=None,
         )
         state.clock, state.path = before.clock, ()
         state.written = state.marks = state.unpaired = ()

@@ -46,14 +46,17 @@ def common_stops(
     def rank(pair: tuple[Stop, Stop]) -> tuple[int, ...]:
         a, b = pair
         have_parted = any(x != y for x, y in zip(a.outcomes, b.outcomes, strict=False))
-        distance, constants = a.distance + b.distance, a.constants + b.constants
+        distance, constants = (
+            (a.distance + b.distance, a.surplus + b.surplus),
+            a.constants + b.constants,
+        )
         ahead = a.loops + b.loops, a.reads + b.reads
         early, tests = a.is_early + b.is_early, a.tests + b.tests
         # With no tests of data, the sides often count in different ways.
         strays, laps = (a.strays + b.strays) * has_tests, (a.laps + b.laps) * has_tests
         return (
             early,
-            distance,
+            *distance,
             laps,
             -tests,
             is_one_run and not have_parted,
@@ -81,9 +84,9 @@ def _are_on_one_trip(first: Stop, second: Stop) -> bool:
     )
 
 
-def fitness(stop: Stop) -> tuple[int, int, int]:
+def fitness(stop: Stop) -> tuple[int, ...]:
     """Lower is better. Of visits that the data cannot tell apart, the latest is taken."""
-    return stop.distance, -stop.shared, -len(stop.outcomes)
+    return stop.distance, stop.surplus, -stop.shared, -len(stop.outcomes)
 
 
 def is_number(word: Any) -> bool:
@@ -218,4 +221,5 @@ class Join:
             (*common, either) if either != 1 else common,
             first.unused.intersection(common) | {either},
             {**second.spelt, **first.spelt},
+            max(first.filled or 0, second.filled or 0),
         )

@@ -25,7 +25,7 @@ from codegen.front import nodes
 from .arrays import Arrays, Tape
 from .follower import Follower
 from .liveness import Liveness
-from .nodes import Nodes
+from .nodes import Nodes, filled_in
 from .pairing import Pairing
 from .reading import FORGOTTEN, Reading, as_number
 from .restating import in_its_terms
@@ -158,6 +158,7 @@ class Meeting:
             if run.is_stuck or (kept and min(each.distance for each in kept) < found[-1].distance):
                 break
         self._count_numbers(kept)
+        self._count_copies(kept)
         return kept
 
     def _count_numbers(self, stops: list[Stop]) -> None:
@@ -167,6 +168,17 @@ class Meeting:
         for stop in stops:
             numbers = (each for each in stop.frames[-1].scope.values() if isinstance(each, Affine))
             stop.strays = sum(unwrapped(each, bits) not in held for each in numbers)
+
+    def _count_copies(self, stops: list[Stop]) -> None:
+        """A copy makes no new bits, so only a count shows how far it has come."""
+        again = [each for each in stops if each.is_at_origin]
+        if len(again) > 1 and self.shadow.filled is not None:
+            before = filled_in(self.shadow.frames[-1]) + self._filled() - self.shadow.filled
+            for stop in again:
+                stop.surplus = max(filled_in(stop.frames[-1]) - before, 0)
+
+    def _filled(self) -> int:
+        return sum(isinstance(cell[0], Data) for cell in self.state.cells.values())
 
     def has_tapes(self, source: Mapping[str, Tape], machine: Mapping[str, Tape]) -> bool:
         are_equal, equate = self.sides.arrays.are_equal, self.sides.search.equate
@@ -262,6 +274,7 @@ class Meeting:
             tuple(situation.given),
             frozenset(situation.unused),
             dict(situation.spelt),
+            self._filled(),
         )
         state.path = state.written = state.marks = state.unpaired = ()
         return state

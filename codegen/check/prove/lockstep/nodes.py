@@ -9,6 +9,7 @@ from codegen.check.prove.execute.machine import State
 from codegen.check.prove.execute.values import Data, Word
 from codegen.check.prove.words.elements import Fields
 from codegen.check.prove.words.numbers import Integer, Symbolic, bits_of
+from codegen.check.prove.words.scalars import flat
 from codegen.check.prove.words.source import Frame, type_of
 from codegen.contract.formulas import Element
 from codegen.front import nodes
@@ -89,3 +90,10 @@ class Nodes:
                 pairs = zip(types_in(type_, value), value, strict=True)
                 self._of_list[id(value)] = set[int]().union(*(self._of_value(*e) for e in pairs))
         return self._of_list[id(value)]
+
+
+def filled_in(frame: Frame) -> int:
+    """How many bytes of its arrays hold data."""
+    arrays = (each for each in frame.scope.values() if isinstance(each, list))
+    words = (each for array in arrays for each in flat(array) if isinstance(each, Symbolic))
+    return sum(-(-(len(each.digits) - 1) // 8) for each in words)

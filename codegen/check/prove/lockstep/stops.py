@@ -35,6 +35,8 @@ class Shadow:
     given: tuple[int, ...] = ()
     unused: frozenset[int] = frozenset()
     spelt: Spelt = field(default_factory=dict)
+    filled: int | None = None
+    """How many bytes of the machine's memory held data."""
 
 
 @dataclass
@@ -62,6 +64,8 @@ class Stop:
     distance: int = 0
     """Bits that only one side has computed."""
     shared: int = 0
+    surplus: int = 0
+    """Bytes that only the source has filled, as it has gone round a loop that copies."""
     strays: int = 0
     """Numbers that only the source holds."""
     constants: int = 0
@@ -72,11 +76,14 @@ class Stop:
         return tuple((each.steps, each.at) for each in self.frames)
 
     @property
+    def is_at_origin(self) -> bool:
+        return self.position == tuple((each.steps, each.at) for each in self.origin.frames)
+
+    @property
     def is_at_top(self) -> bool:
         """Whether it is at a loop's head, or has just made the test there."""
         frame = self.frames[-1]
-        has_stayed = self.position == tuple((each.steps, each.at) for each in self.origin.frames)
-        is_after = has_stayed and frame.steps.listed[frame.at - 1].kind is Kind.HEAD
+        is_after = self.is_at_origin and frame.steps.listed[frame.at - 1].kind is Kind.HEAD
         return self.is_head or self.is_past_test or is_after
 
     @property
