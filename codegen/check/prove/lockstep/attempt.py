@@ -165,14 +165,16 @@ class LockstepAttempt(Attempt):
                 raise unproved(RESULT, f"'{name}' is not shown to be the source's")
 
     def _is_same_number(self, situation: Situation, expected: Any, words: list[Word]) -> bool:
-        if not isinstance(expected, Affine) or len(words) * self.call.word > 4:
+        """A count of 64 bits is hard on the solver, and so is left to the gates."""
+        if not isinstance(expected, Affine):
             return False
         found: Known = 0
         for word in reversed(words):
             if (number := as_number(word)) is None:
                 return False
             found = (found << 8 * self.call.word) + number
-        return situation.is_zero(found - expected)
+        is_short = len(words) * self.call.word <= 4
+        return found is expected or (is_short and situation.is_zero(found - expected))
 
     def _wrong(self, output: Any, ones: set[int]) -> Failure:
         """An invariant admits states that no input gives."""
