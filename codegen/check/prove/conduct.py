@@ -8,6 +8,7 @@ from itertools import chain
 
 from .execute.call import Call, Overlay
 from .execute.code import Code
+from .execute.liveness import Liveness
 from .execute.summaries import Summaries
 from .formulas import FormulaProver
 from .samples import Sample, described, lengths_in
@@ -45,8 +46,9 @@ class _Runs:
     def _run(self, overlay: Overlay, sample: Sample, summarises: bool, coarse: bool) -> None:
         contract = self.export.contract
         call = Call(self.code, contract, overlay, sample)
+        everything = frozenset(self.code.architecture.LOCATIONS)
         call.explorer.keeps_only_ranges = call.explorer.folds = coarse
-        call.machine.follows_data = not coarse
+        call.machine.liveness = Liveness(self.code, everything) if coarse else None
         if not contract.promises:
             call.explorer.on_call = partial(self.formulas.note_call, call.machine)
         if summarises:

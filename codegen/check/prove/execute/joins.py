@@ -63,6 +63,8 @@ def joined(machine: Machine, first: State, second: State, others: Sequence[State
     by_data = any(is_about_data(each) for each in parted)
 
     def join(slot: Slot, a: Word, b: Word) -> Word:
+        if slots.is_dead(machine, first, slot):
+            return any_data(machine, slot, a, b)
         if slot.bits > 1 and slots.are_followed(machine, a, b, by_data):
             numbers.append(slot)
         elif slot.bits > 1 and slots.is_number(a) and slots.is_number(b):

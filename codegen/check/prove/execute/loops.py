@@ -117,6 +117,8 @@ class Loop:
 
     def _are_numbers(self, slot: Slot, old: Word, new: Word) -> bool:
         is_public = not self.machine.has_branched_on_secret
+        if slots.is_dead(self.machine, self.entry, slot):
+            return False
         return is_public and slots.are_followed(self.machine, old, new)
 
     def _with_pairs(self, found: Sequence[Group], numbers: Sequence[Slot]) -> list[Group]:

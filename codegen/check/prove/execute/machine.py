@@ -15,6 +15,7 @@ from .affine import MOST_TERMS, SECRET, UNSET, Affine, Known, has_product, spell
 from .code import Code, Step
 from .facts import Either, Fact, Facts
 from .lift import Access, Formula, Function, Location
+from .liveness import Liveness
 from .memory import Cell, Lookup, Place, Region, Streamed, Update, Written, locate
 from .solver import Solver
 from .values import Data, Word, fresh, resolve
@@ -75,8 +76,8 @@ class Machine:
         self.site, self.time, self.depth = 0, 0, 0
         self.keeps_history = False
         """Whether all that a value came from is kept, for the proof of a result."""
-        self.follows_data = True
-        """Whether a number that public data decides is followed through joins and loops."""
+        self.liveness: Liveness | None = None
+        """If set, joins and loops do not follow a number that is dead, or that data decides."""
         self.inspections = 0
         """How often unknown data has been looked into."""
         self.watcher: Any = None

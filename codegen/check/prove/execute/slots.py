@@ -86,10 +86,15 @@ def are_followed(machine: Machine, first: Word, second: Word, by_data: bool = Fa
     """Whether a join or a loop keeps them as numbers. `by_data` if data decides between them."""
     if not (is_number(first) and is_number(second)):
         return False
-    if machine.follows_data:
+    if not machine.liveness:
         return True
     values = resolve(first), resolve(second)
     return any(map(is_address, values)) or not (by_data or any(map(has_data, values)))
+
+
+def is_dead(machine: Machine, state: State, slot: Slot) -> bool:
+    dead = machine.liveness.dead(state.pc, state.calls) if machine.liveness else ()
+    return not slot.is_memory and slot.where in dead
 
 
 def number_in(machine: Machine, state: State, group: Group) -> Known:

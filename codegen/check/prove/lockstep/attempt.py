@@ -12,6 +12,7 @@ from codegen.check.prove.execute.affine import Affine, Known
 from codegen.check.prove.execute.call import Call
 from codegen.check.prove.execute.joins import any_data, combined
 from codegen.check.prove.execute.lift import Location
+from codegen.check.prove.execute.liveness import Liveness
 from codegen.check.prove.execute.machine import State
 from codegen.check.prove.execute.values import Word
 from codegen.check.prove.subject import Export
@@ -29,7 +30,6 @@ from codegen.front.signature import Parameter
 from .arrays import Arrays, Tape
 from .counted import CountedCalls
 from .explorer import Lockstep
-from .liveness import Liveness
 from .meeting import Meeting, Sides
 from .reading import as_number
 from .situation import Situation

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 
 from codegen.check.prove.execute import memory
 from codegen.check.prove.execute.affine import Affine
+from codegen.check.prove.execute.liveness import Liveness
 from codegen.check.prove.execute.machine import State
 from codegen.check.prove.execute.slots import unwrapped
 from codegen.check.prove.execute.values import Data, Word
@@ -24,7 +25,6 @@ from codegen.front import nodes
 
 from .arrays import Arrays, Tape
 from .follower import Follower
-from .liveness import Liveness
 from .nodes import Nodes, filled_in
 from .pairing import Pairing
 from .reading import FORGOTTEN, Reading, as_number

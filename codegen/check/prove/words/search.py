@@ -113,6 +113,9 @@ class Search:
                 return
         elif self.graph.gates[node] and self._settle(node, self._candidates(node)):
             return
+        # The two shares of a value that is seldom 1 look alike.
+        if self.shares and not self.lanes.is_rare(sample):
+            self.shares.node_made(node, self._by_algebra)
         self._others.setdefault(sample, []).append(node)
         self.counts["apart"] += 1
         if self.counts["apart"] > MOST_ALIKE and not self.graph.sought:
@@ -256,7 +259,8 @@ class Search:
             return True
         if (answer := self._as_tests(first, second)) is not None:
             return answer
-        if not self.shares and (answer := self._by_diagrams(pairs)) is not None:
+        is_plain = not self.shares or self.lanes.is_rare(graph.samples[first >> 1])
+        if is_plain and (answer := self._by_diagrams(pairs)) is not None:
             return answer
         has_joined = not self.shares and self._join_tests(first >> 1, second >> 1)
         if has_joined and self._by_algebra(pairs, QUICK):
