@@ -199,10 +199,11 @@ def build_times() -> str:
 
 def proof_times() -> str:
     prove = ["verify", "--prove", "--count", "1", "--op"]
+    limits = {"fp2mul": 20, "mul256": 60, "aes128_encrypt": 30, "sha256": 120, "x25519": 600}
     return timings(
         "Proof time",
         "The whole of `codegen verify --prove`, the build included.",
-        {"`fp2mul`": ([*prove, "fp2mul"], 20, 2000), "`mul256`": ([*prove, "mul256"], 60, 2000)},
+        {f"`{op}`": ([*prove, op], seconds, 2000) for op, seconds in limits.items()},
     )
 
 
