@@ -107,7 +107,9 @@ class Join:
         self.meetings, self.sides, self.graph = meetings, meetings[0].sides, meetings[0].graph
         self.states = [each.settled(stop) for each, stop in zip(meetings, stops, strict=True)]
         self.shadows: list[Shadow] = [each.shadow for each in self.states]
-        self.own = own_parts(self.shadows[0].given, self.shadows[1].given)
+        ours, theirs = (each.given for each in self.shadows)
+        self.common = [each for each in ours if each in theirs]
+        self.own = [[e for e in given if e not in self.common] for given in (ours, theirs)]
         self.way = self._parting() or self._public_variable()
         """A literal: that it came the first way."""
 
@@ -210,7 +212,6 @@ class Join:
 
     def _shadow(self, frames: list[Any], values: dict[Any, Any]) -> Shadow:
         first, second = self.shadows
-        common = first.given[: len(first.given) - len(self.own[0])]
         ways = [reduce(self.graph.both, each, 1) for each in self.own]
         either = self.graph.choose(self.way, *ways)
         return Shadow(
@@ -218,8 +219,8 @@ class Join:
             {n: tape if tape is second.tapes[n] else Tape() for n, tape in first.tapes.items()},
             values,
             first.clock,
-            (*common, either) if either != 1 else common,
-            first.unused.intersection(common) | {either},
+            (*self.common, either) if either != 1 else tuple(self.common),
+            first.unused.intersection(self.common) | {either},
             {**second.spelt, **first.spelt},
             max(first.filled or 0, second.filled or 0),
         )
