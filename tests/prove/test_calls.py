@@ -3,10 +3,8 @@
 import re
 
 import pytest
-from support.proofs import built, verdict
+from support.proofs import built, result_of
 from support.simulation import CORES
-
-from codegen.check.proof import prove_text
 
 M4 = "cortex-m4"
 MIXER = """fn mix(x: inout [u32; 2], k: u32) -> u8 {{
@@ -33,24 +31,15 @@ def unit(text, cpu=M4, inner=3, outer=77, trips=3):
     return built(cpu, source=text.format(inner=inner, outer=outer, trips=trips))
 
 
-def steps_of(made, text=None):
-    """The verdict on the result, and the functions that were proved apart."""
-    told = []
-    report = prove_text(
-        text or made.text, made.target, made.options, made.program, progress=told.append
-    )
-    return verdict(report, "result"), [each.rpartition("_")[0] for each in told]
-
-
 @pytest.mark.parametrize("cpu", CORES)
 def test_a_callee_is_proved_once_however_often_it_runs(cpu):
-    found, steps = steps_of(unit(MIXER, cpu, trips=20))
+    found, steps = result_of(unit(MIXER, cpu, trips=20))
     assert found.status == "proved", found
     assert steps.count("mix") == 1
 
 
 def test_a_callee_may_take_elements_and_be_aliased():
-    found, steps = steps_of(unit(POINTS))
+    found, steps = result_of(unit(POINTS))
     assert found.status == "proved", found
     assert "step" in steps
 
@@ -58,18 +47,18 @@ def test_a_callee_may_take_elements_and_be_aliased():
 @pytest.mark.parametrize("change", [{"inner": 2}, {"outer": 76}, {"trips": 4}])
 @pytest.mark.parametrize("text", [MIXER, POINTS], ids=["words", "elements"])
 def test_a_fault_in_the_callee_or_its_caller_is_found(text, change):
-    found, _ = steps_of(unit(text), unit(text, **change).text)
+    found, _ = result_of(unit(text), unit(text, **change).text)
     assert found.status in ("wrong", "not proved"), found
 
 
 def test_a_fault_in_the_callee_comes_with_an_input_of_the_op():
-    found, _ = steps_of(unit(MIXER), unit(MIXER, inner=2).text)
+    found, _ = result_of(unit(MIXER), unit(MIXER, inner=2).text)
     assert found.status == "wrong" and set(found.inputs) == {"x", "k"}
 
 
 def test_without_hints_the_callee_is_looked_into():
     made = unit(MIXER)
-    found, steps = steps_of(made, re.sub(r"/\* codegen: .*? \*/", "", made.text))
+    found, steps = result_of(made, re.sub(r"/\* codegen: .*? \*/", "", made.text))
     assert found.status == "proved" and "mix" not in steps
 
 
@@ -83,7 +72,7 @@ def test_a_false_hint_proves_nothing():
     names = {"up": "down", "down": "up"}
     text = re.sub(r"computes (up|down)", lambda found: f"computes {names[found[1]]}", other.text)
     assert text != other.text
-    assert steps_of(right, text)[0].status == "wrong"
+    assert result_of(right, text)[0].status == "wrong"
 
 
 def test_what_a_callee_overwrites_is_lost_to_its_caller():
@@ -92,5 +81,5 @@ def test_what_a_callee_overwrites_is_lost_to_its_caller():
     free = set(range(13)) - set(map(int, re.findall(r"register=(\d+)", made.text)))
     damage = "".join(f"\nmov r{number}, #0" for number in free)
     start = made.text.index(f"\n{name}:") + len(name) + 2
-    found, _ = steps_of(made, made.text[:start] + damage + made.text[start:])
+    found, _ = result_of(made, made.text[:start] + damage + made.text[start:])
     assert found.status in ("wrong", "not proved"), found

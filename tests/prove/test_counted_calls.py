@@ -1,10 +1,8 @@
 """A function that takes a slice or leaves a count is proved once, and its callers rely on that."""
 
 import pytest
-from support.proofs import built, verdict
+from support.proofs import built, result_of
 from support.simulation import CORES
-
-from codegen.check.proof import prove_text
 
 M4 = "cortex-m4"
 HASH = """struct Sum {{ value: u32, buffer: [u8; 4], fill: public usize
@@ -35,15 +33,6 @@ export fn probe(q: out [F; 2], x: F, flip: u8) {{
     swap(flip == 3, p[0], p[1])
     q = p
 }}"""
-
-
-def result_of(unit, text=None):
-    """The verdict, and the functions that were proved apart."""
-    told = []
-    report = prove_text(
-        text or unit.text, unit.target, unit.options, unit.program, progress=told.append
-    )
-    return verdict(report, "result"), [each.rpartition("_")[0] for each in told]
 
 
 @pytest.mark.parametrize("cpu", CORES)

@@ -185,3 +185,8 @@ def test_a_fault_at_one_length_is_shown_with_that_length():
 def test_a_library_op_is_proved_for_every_length(cpu, op):
     report = built(cpu, op).prove()
     assert report.status == "proved" and "every length" in verdict(report, "result").detail, report
+
+
+def test_a_verdict_is_still_known_after_the_loop_that_wipes():
+    # The machine tests `forged` twice, and several paths are joined in between.
+    assert verdict(built("atmega1284p", "aes128_gcm_open").prove(), "result").status == "proved"

@@ -41,3 +41,12 @@ def assert_proved(report: Report) -> None:
 
 def verdict(report: Report, claim: str) -> Verdict:
     return next(each for each in report.verdicts if each.claim == claim)
+
+
+def result_of(unit: Unit, text: str | None = None) -> tuple[Verdict, list[str]]:
+    """The verdict on the result, and the functions that were proved apart."""
+    told: list[str] = []
+    report = prove_text(
+        text or unit.text, unit.target, unit.options, unit.program, progress=told.append
+    )
+    return verdict(report, "result"), [each.rpartition("_")[0] for each in told]
