@@ -217,7 +217,7 @@ class Callees:
             return _footprint(callee, *self._prove(function, call, self), self.relied_on)
 
         self.tell(f"{contract.name}: result")
-        outer, self.relied_on = self.relied_on, set()
+        outer, self.relied_on, counted = self.relied_on, set(), set(self.counted)
         try:
             return self._restarting(proved)
         except LeftOut:
@@ -229,6 +229,8 @@ class Callees:
             return None
         finally:
             self.relied_on = outer
+            # What this callee has inlined, its caller may still call.
+            self.counted |= counted.difference(self.unset)
             gc.collect(0)  # a graph and its search refer to each other
 
 
