@@ -74,13 +74,13 @@ def common_stops(
 
 
 def _are_on_one_trip(first: Stop, second: Stop) -> bool:
-    """Of each loop whose trips so far are known."""
+    """Of each loop of known length. One of unknown length may be unrolled, with a remainder."""
     return all(
         value[2] == b.scope[name][2]
         for a, b in zip(first.frames, second.frames, strict=True)
         for name, value in a.scope.items()
         if isinstance(name, nodes.For)
-        and all(isinstance(e[2], int) for e in (value, b.scope[name]))
+        and all(isinstance(e, int) for e in (*value[1:], *b.scope[name][1:]))
     )
 
 
@@ -112,6 +112,7 @@ class Join:
         self.own = [[e for e in given if e not in self.common] for given in (ours, theirs)]
         self.way = self._parting() or self._public_variable()
         """A literal: that it came the first way."""
+        self.tested = [{self.graph.latest(e) for e in own} for own in self.own]
 
     def _public_variable(self) -> int:
         """The branches have shown the way. What they tested is checked where it is declassified."""
@@ -180,12 +181,21 @@ class Join:
         self.graph.sought = 0  # both sides make these alike, so no long search is due
         if a is b or digits_of(a) == digits_of(b):
             return a
+        self._keep_known(a, b)
         if not self.sides.search.shares:
             return choose(self.graph, self.way, a, b)
         count = max(len(digits_of(a)), len(digits_of(b)))
         return number(
             self.graph, list(map(self._either_share, bits_of(a, count), bits_of(b, count)))
         )
+
+    def _keep_known(self, a: Any, b: Any) -> None:
+        """A flag that each path has tested in a form of its own stays known."""
+        (x,), (y,) = (map(self.graph.latest, bits_of(each, 1)) for each in (a, b))
+        for flip in (0, 1):
+            if x ^ flip in self.tested[0] and y ^ flip in self.tested[1]:
+                known = self.graph.choose(self.way, x, y) ^ flip
+                self.common += [known] if known != 1 and known not in self.common else []
 
     def _either_share(self, a: int, b: int) -> int:
         """A mask that both have stays outside the choice."""
