@@ -187,6 +187,11 @@ def test_a_library_op_is_proved_for_every_length(cpu, op):
     assert report.status == "proved" and "every length" in verdict(report, "result").detail, report
 
 
-def test_a_verdict_is_still_known_after_the_loop_that_wipes():
+@pytest.mark.parametrize("op", ["aes128_gcm_open", "chacha20_poly1305_open"])
+def test_a_verdict_is_still_known_after_the_loop_that_wipes(op):
     # The machine tests `forged` twice, and several paths are joined in between.
-    assert verdict(built("atmega1284p", "aes128_gcm_open").prove(), "result").status == "proved"
+    assert verdict(built("atmega1284p", op).prove(), "result").status == "proved"
+
+
+def test_a_function_that_is_called_here_and_inlined_in_a_loop_is_looked_into():
+    assert verdict(built("msp430f1611", "ascon_aead128_seal").prove(), "result").status == "proved"

@@ -70,7 +70,7 @@ class LockstepAttempt(Attempt):
         try:
             self.explorer.run(self.call.state)
         except Failure as failure:
-            for suspect in (self.sides.lacking, self.symbols.first_uncalled()):
+            for suspect in (self.sides.lacking, *self.symbols.uncalled()):
                 if suspect and _may_be_inlined(suspect):
                     raise LookInside(suspect) from failure
             raise

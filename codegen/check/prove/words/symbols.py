@@ -139,11 +139,13 @@ class Symbols:
         if inlined := [each for each, count in self.counts.items() if count > called.get(each, 0)]:
             raise LookInside(*inlined)
 
-    def first_uncalled(self) -> nodes.Function | None:
-        """Of the source's first call that the machine has not made, though it has made others."""
+    def uncalled(self) -> list[nodes.Function]:
+        """Of the source's calls that the machine has not made, though it has made later ones."""
+        calls = list(self._in_source)
         if self._in_machine <= self._in_source.keys():
-            return None
-        return next((f for at, f in self._in_source.items() if at not in self._in_machine), None)
+            while calls and calls[-1] not in self._in_machine:
+                calls.pop()
+        return [self._in_source[at] for at in calls if at not in self._in_machine]
 
     def _used(
         self, function: nodes.Function, values: Sequence[Any], slices: Slices
