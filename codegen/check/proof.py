@@ -8,9 +8,8 @@ from pathlib import Path
 
 from codegen.contract.claims import Contract, read_contracts
 from codegen.contract.derive import export_contract, function_contract
-from codegen.contract.survey import reached
 from codegen.errors import InputError, alternatives
-from codegen.front.nodes import Function, Program
+from codegen.front.nodes import Function, Program, reached
 from codegen.front.residues import as_words
 from codegen.machine.conventions import reserved_registers
 from codegen.options import Options

@@ -25,7 +25,7 @@ from .claims import Argument, Contract, Span, Term, comments, needed
 from .claims import operands as operands_of
 from .conditions import conditions
 from .formulas import Formulas, Integer, NotAFormula, blank
-from .survey import operations, reached
+from .survey import operations
 
 
 def export_contract(
@@ -266,7 +266,7 @@ def function_contract(function: nodes.Function, target: Target, hint: Contract) 
     """
     slices = [each for each in function.parameters if isinstance(each.type, Slice)]
     if any(each.mode != "in" for each in slices) or any(
-        each.kind != "plain" or each.external for each in reached(function)
+        each.kind != "plain" or each.external for each in nodes.reached(function)
     ):
         return None
     whole = _signature_contract(function, target)

@@ -6,18 +6,9 @@ from codegen.front import nodes
 from codegen.front.types import Array
 
 
-def reached(function: nodes.Function) -> list[nodes.Function]:
-    """It, and all that it calls."""
-    found = [function]
-    for caller in found:
-        calls = (each for each in nodes.walk(caller.body) if isinstance(each, nodes.Call))
-        found += dict.fromkeys(each.function for each in calls if each.function not in found)
-    return found
-
-
 def operations(function: nodes.Function) -> Iterator[nodes.Op]:
     """Those of a function and of all that it calls."""
-    for each in reached(function):
+    for each in nodes.reached(function):
         for statement in nodes.walk(each.body):
             for expr in nodes.expressions(statement):
                 yield from (op for op in nodes.subexpressions(expr) if isinstance(op, nodes.Op))

@@ -40,11 +40,7 @@ def flatten_apart(
 
 
 def keeps_calls(function: nodes.Function) -> bool:
-    reached = [function]
-    for caller in reached:
-        calls = (call for call in nodes.walk(caller.body) if isinstance(call, nodes.Call))
-        reached += {call.function: None for call in calls if call.function not in reached}
-    return any(directives.inlining(callee) is False for callee in reached[1:])
+    return any(directives.inlining(callee) is False for callee in nodes.reached(function)[1:])
 
 
 def _for_masking(traits: Traits) -> Traits:

@@ -11,7 +11,7 @@ from .types import Array, ExtensionField, Field, Slice, Struct, Type
 
 
 def link(exports: Sequence[n.Function], files: Sequence[str]) -> n.Program:
-    ordered = callees_first(exports)
+    ordered = _callees_first(exports)
     externals = [function for function in ordered if function.external]
     taken = _check_interface([*exports, *externals])
     for function in ordered:
@@ -35,7 +35,7 @@ def link(exports: Sequence[n.Function], files: Sequence[str]) -> n.Program:
     return n.Program(functions, ops, tuple(tables), tuple(fields), tuple(files))
 
 
-def callees_first(functions: Sequence[n.Function]) -> list[n.Function]:
+def _callees_first(functions: Sequence[n.Function]) -> list[n.Function]:
     """These, and all that they call."""
     ordered: dict[n.Function, None] = {}
     for function in functions:
@@ -103,7 +103,7 @@ def _check_interface(exports: Sequence[n.Function]) -> set[str]:
 def stand_ins(program: n.Program) -> n.Program:
     """A program that exports the extern functions' own bodies, to link with in a test."""
     exports = [replace(x, exported=True, external=False) for x in program.externals]
-    ordered = callees_first(exports)
+    ordered = _callees_first(exports)
     functions = {function.name: function for function in ordered if not function.external}
     return replace(program, functions=functions, ops=tuple(x.name for x in exports))
 

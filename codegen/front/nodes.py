@@ -382,3 +382,12 @@ def subexpressions(expr: Expr) -> Iterator[Expr]:
     while pending:
         yield (current := pending.pop())
         pending.extend(reversed(operands(current)))
+
+
+def reached(function: Function) -> list[Function]:
+    """It, and all that it calls."""
+    found = [function]
+    for caller in found:
+        calls = (each for each in walk(caller.body) if isinstance(each, Call))
+        found += dict.fromkeys(each.function for each in calls if each.function not in found)
+    return found

@@ -6,8 +6,8 @@ import pytest
 from support.proofs import built
 
 from codegen.check.prove.division.lemmas import verdict_on
-from codegen.contract.survey import reached
 from codegen.front.library import library_modules
+from codegen.front.nodes import reached
 from codegen.options import Options
 from codegen.pipeline import load_program
 from codegen.target import find_target

@@ -20,8 +20,9 @@ class Unit:
     options: Options
     program: Program
 
-    def prove(self, text: str | None = None, options: Options | None = None) -> Report:
-        return prove_text(text or self.text, self.target, options or self.options, self.program)
+    def prove(self, text: str | None = None, options: Options | None = None, **more) -> Report:
+        options = options or self.options
+        return prove_text(text or self.text, self.target, options, self.program, **more)
 
 
 @cache
@@ -46,7 +47,5 @@ def verdict(report: Report, claim: str) -> Verdict:
 def result_of(unit: Unit, text: str | None = None) -> tuple[Verdict, list[str]]:
     """The verdict on the result, and the functions that were proved apart."""
     told: list[str] = []
-    report = prove_text(
-        text or unit.text, unit.target, unit.options, unit.program, progress=told.append
-    )
+    report = unit.prove(text, progress=told.append)
     return verdict(report, "result"), [each.rpartition("_")[0] for each in told]

@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import chain
 
 from codegen.contract.claims import Number
-from codegen.contract.survey import reached
+from codegen.front.nodes import reached
 
 from .execute.call import Call, Overlay, unknown_publics
 from .execute.code import Code
@@ -63,22 +63,16 @@ class WordResult:
             if self._open:
                 raise self._open  # this run is without symbols, to find an input that fails
             self._compare_in_lockstep()
-        except (Failure, LeftOut) as reason:
-            is_open, held = isinstance(reason, Failure | NeedsNumbers), "no sample shows a fault"
-            if not (numbers or is_open):
+        except (Failure, NeedsNumbers) as reason:
+            held = "no sample shows a fault"
+            with suppress(LeftOut):
+                held = self._sampled(numbers) if numbers else held
+            self._open, self._context, site = reason, "", getattr(reason, "address", None)
+            raise unproved(RESULT, f"{held}, but in general {reason}", site) from None
+        except LeftOut as reason:
+            if not numbers:
                 raise
-            try:
-                if numbers:
-                    held = (
-                        f"it equals its source at {self._sampled(numbers)} samples of its lengths"
-                    )
-            except LeftOut:
-                if not is_open:
-                    raise
-            if is_open:
-                self._open, self._context, site = reason, "", getattr(reason, "address", None)
-                raise unproved(RESULT, f"{held}, but in general {reason}", site) from None
-            return Status.PARTLY, f"{held}, and no more is tried since {reason}"
+            return Status.PARTLY, f"{self._sampled(numbers)}, and no more is tried since {reason}"
         lengths = " and every length" * bool(lengths_in(contract))
         return Status.PROVED, f"it equals its source, for all inputs{lengths}"
 
@@ -92,7 +86,7 @@ class WordResult:
         if unstated:
             raise LeftOut(f"no contract can state the formula {min(unstated)}")
 
-    def _sampled(self, numbers: Sequence[Number]) -> int:
+    def _sampled(self, numbers: Sequence[Number]) -> str:
         """First the suspects, then so that each branch goes each way, and then near constants."""
         tried: list[Sample] = []
         spread = _spread(list(self.export.samples(numbers)))
@@ -105,7 +99,7 @@ class WordResult:
                 self._compare(sample)
         if not tried:
             raise LeftOut("no input was found that it admits")
-        return len(tried)
+        return f"it equals its source at {len(tried)} samples of its lengths"
 
     def _compare_in_lockstep(self) -> None:
         apart = self._in_lockstep({})

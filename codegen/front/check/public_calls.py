@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from codegen.errors import InputError
 from codegen.front import nodes as n
-from codegen.front.link import callees_first
 
 from .context import Context, read
 
@@ -40,5 +39,5 @@ def _sees_no_secret(cx: Context, call: n.Call) -> bool:
     return (
         cx.kind == "plain"
         and not any(each.secret for each in inputs)
-        and not any(each.external for each in callees_first([call.function]))
+        and not any(each.external for each in n.reached(call.function))
     )

@@ -26,7 +26,6 @@ from codegen.check.prove.words.graph import Graph
 from codegen.check.prove.words.primitives import LeftOut, Primitives
 from codegen.check.prove.words.source import Frame, unset
 from codegen.check.prove.words.steps import Kind
-from codegen.contract.survey import reached
 from codegen.front import nodes
 from codegen.front.types import PrimeField, Type, Word, parts
 from codegen.target import Target
@@ -40,9 +39,9 @@ ENTRY = 16
 
 def inverters(op: nodes.Function) -> Iterator[nodes.Function]:
     """The instances of `invert` that the compiler has put for the op's inverses."""
-    for each in reached(op):
+    for each in nodes.reached(op):
         if each.kind == "plain" and each.computes:
-            yield from (inner for inner in reached(each) if inner.source_name == "invert")
+            yield from (inner for inner in nodes.reached(each) if inner.source_name == "invert")
 
 
 def verdict_on(invert: nodes.Function, target: Target) -> Verdict:
@@ -104,7 +103,7 @@ class _Lemmas:
     def invert(self, function: nodes.Function) -> int:
         """Gives the number of its steps."""
         field = function.parameters[0].type
-        advances = [each for each in reached(function) if each.source_name == "advance"]
+        advances = [each for each in nodes.reached(function) if each.source_name == "advance"]
         _require(isinstance(field, PrimeField) and len(advances) == 1, "it has the known form")
         assert isinstance(field, PrimeField)
         self.p, self.limb = field.modulus, _bits(advances[0].parameters[0].type)
@@ -320,7 +319,7 @@ class _Lemmas:
             )
             words = [self._word(each, limb) for each in row]
             total = row[0] * self._signed(f) + row[1] * self._signed(g)
-            multiples = [each for each in reached(function) if each.source_name == "multiple"]
+            multiples = [each for each in nodes.reached(function) if each.source_name == "multiple"]
             _require(len(multiples) == 1, "it has the known form")
             m = Exact.of(self._run().outputs(multiples[0], words, f[0], g[0])[""])
             is_exact = 0 <= m.low <= m.high < half and _agree(total + m * self.p, 0, half)

@@ -128,7 +128,7 @@ class Explorer:
 
     def _is_open_loop(self, state: State) -> bool:
         """After a jump back: whether a path has left this loop on unknown data."""
-        if (self.forked or state.facts) and self._folds(state):
+        if self.folds and (self.forked or state.facts) and self._is_costly(state):
             return True
         if self.unrolls or not (self.waiting or state.loops):
             return False
@@ -138,7 +138,7 @@ class Explorer:
         has_left = any(start <= at < end for each in self.waiting for at in each.forks)
         return has_left or self._loops.get(start) in state.loops
 
-    def _folds(self, state: State) -> bool:
+    def _is_costly(self, state: State) -> bool:
         """Whether it is too costly to unroll, though no path has left it."""
         end = Explorer.position(self, state)
         self._trips = {each: trips for each, trips in self._trips.items() if each >= end}
@@ -147,8 +147,7 @@ class Explorer:
             trips.forking += trips.forked < self.forked
             trips.asking += state.asked_at == state.clock
             trips.time, trips.forked = self.machine.time, self.forked
-        is_costly = trips.asking >= MOST_ASKING_TRIPS or self._forks_too_often(state, trips.forking)
-        return self.folds and is_costly
+        return trips.asking >= MOST_ASKING_TRIPS or self._forks_too_often(state, trips.forking)
 
     def _forks_too_often(self, state: State, trips: int) -> bool:
         return trips >= MOST_FORKING_TRIPS

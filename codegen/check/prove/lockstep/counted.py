@@ -7,16 +7,17 @@ inputs. A call whose public inputs are all known is looked into, as that keeps t
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any, NamedTuple
 
 from codegen.check.prove.execute.affine import Affine, Known, unknown
 from codegen.check.prove.execute.expression import is_zero
 from codegen.check.prove.execute.machine import State
-from codegen.check.prove.execute.memory import Region, Written, locate
+from codegen.check.prove.execute.memory import Place, Region, Written, locate
 from codegen.check.prove.execute.values import Word, resolve
-from codegen.check.prove.formulas import overlay_of, pointer_in
+from codegen.check.prove.formulas import overlay_of
 from codegen.check.prove.words.callees import Callee, numbers_in
 from codegen.check.prove.words.calls import Applied, Calls, Piece, overlaps_whole
 from codegen.check.prove.words.scalars import (
@@ -113,32 +114,32 @@ class CountedCalls(Calls):
         )
         return applied
 
+    def _pointed_at(self, state: State, argument: Argument) -> Place:
+        return locate(self._passed(state, argument), self.machine.architecture.POINTER_BITS)
+
     def _length(self, state: State, argument: Argument) -> Known:
-        length = self.machine.known(pointer_in(self.machine, state, argument))
+        length = self._passed(state, argument)
         constant = self.machine.solver.only_value(state.facts, length)
         return length if constant is None else constant
 
     def _points_to_an_object(self, state: State, argument: Argument) -> bool:
         """The callee's proof takes that for granted, even of an empty slice."""
-        machine, space = self.machine, "flash" if argument.kind == "flash" else "data"
-        address = machine.known(pointer_in(machine, state, argument))
-        place = locate(address, machine.architecture.POINTER_BITS)
+        place = self._pointed_at(state, argument)
+        space = "flash" if argument.kind == "flash" else "data"
         is_aligned = not place.alignment % argument.align
         return place.region is not None and place.region.space == space and is_aligned
 
     def _stream(self, state: State, argument: Argument, length: Known) -> Stream | None:
         """None if it lies in an array."""
-        machine = self.machine
-        address = machine.known(pointer_in(machine, state, argument))
-        region = locate(address, machine.architecture.POINTER_BITS).region
+        region = self._pointed_at(state, argument).region
         if (
             region is None
             or region.extent is None
             or not self._points_to_an_object(state, argument)
         ):
             return None
-        machine.note_access("reads", region)
-        return Stream(region, address, length, state.written)
+        self.machine.note_access("reads", region)
+        return Stream(region, self._passed(state, argument), length, state.written)
 
     def _overlay(self, state: State, applied: Counted) -> Mapping[str, tuple[str, int]]:
         """No slice may overlap an output."""
@@ -146,7 +147,7 @@ class CountedCalls(Calls):
         assert callee.source
         for number in applied.inputs:
             sizes[number.argument] = number.offset + number.size
-        contract, bits = callee.contract, machine.architecture.POINTER_BITS
+        contract = callee.contract
         slices = {each.name for each in contract.arguments if contract.length_of(each)}
         pointers = tuple(
             replace(each, size=sizes.get(each.name, 0)) if each.name in slices else each
@@ -155,7 +156,7 @@ class CountedCalls(Calls):
         )
         overlay = overlay_of(machine, state, replace(contract, arguments=pointers))
         written = {
-            locate(machine.known(pointer_in(machine, state, each)), bits).region
+            self._pointed_at(state, each).region
             for each in pointers
             if each.kind in ("out", "inout")
         }
@@ -180,7 +181,7 @@ class CountedCalls(Calls):
 
     def _piece(self, piece: Piece, high: int, taint: int) -> Word:
         applied = piece.whole.label
-        if not isinstance(applied, Counted) or piece.output not in _counts(applied.callee):
+        if not isinstance(applied, Counted) or piece.output not in _counts(applied.callee.source):
             return super()._piece(piece, high, taint)
         word = unknown(0, high)
         applied.counts[piece.output] = applied.counts.get(piece.output, 0) + (
@@ -189,6 +190,7 @@ class CountedCalls(Calls):
         return word
 
 
-def _counts(callee: Callee) -> Iterator[int]:
-    assert callee.source
-    return (at for at, role in enumerate(roles_in(outputs_of(callee.source))) if role is Role.COUNT)
+@cache
+def _counts(function: nodes.Function) -> set[int]:
+    """Their places among its outputs."""
+    return {at for at, role in enumerate(roles_in(outputs_of(function))) if role is Role.COUNT}

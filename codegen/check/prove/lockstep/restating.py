@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from codegen.check.prove.execute import slots
@@ -26,10 +26,11 @@ LONGEST_LIST, MOST_RIVALS = 16, 3
 def in_its_terms(machine: Machine, state: State, frames: Sequence[Frame]) -> list[Frame]:
     """With each choice between numbers replaced by the machine's equal number, if it has one."""
     solver, facts = machine.solver, state.facts
+    machine_numbers = cache(partial(_numbers_of, machine, state))
 
     @cache
     def number(value: Affine) -> Known:
-        rivals = _numbers_of(machine, state)
+        rivals = machine_numbers()
         ours, *theirs = solver.example(facts, 0, [value, *rivals]) or [0]
         alike = [rival for rival, each in zip(rivals, theirs, strict=False) if each == ours]
         for _ in range(MOST_RIVALS):

@@ -73,11 +73,11 @@ class Stop:
 
     @cached_property
     def position(self) -> Position:
-        return tuple((each.steps, each.at) for each in self.frames)
+        return _position(self.frames)
 
     @property
     def is_at_origin(self) -> bool:
-        return self.position == tuple((each.steps, each.at) for each in self.origin.frames)
+        return self.position == _position(self.origin.frames)
 
     @property
     def is_at_top(self) -> bool:
@@ -162,6 +162,10 @@ class RunAhead:
         elif steps in self._decided_in if step.kind is Kind.RETURN else has_decided:
             crossroads.add(self._place)
         return True
+
+
+def _position(frames: Iterable[Frame]) -> Position:
+    return tuple((each.steps, each.at) for each in frames)
 
 
 def _mark_early(stops: list[Stop], tested: int) -> None:

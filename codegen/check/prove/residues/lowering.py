@@ -17,7 +17,6 @@ from codegen.check.prove.subject import Export
 from codegen.check.prove.verdict import RESULT, Failure, unproved
 from codegen.check.prove.words.primitives import LeftOut
 from codegen.check.prove.words.scalars import outputs_of
-from codegen.contract.survey import reached
 from codegen.front import nodes
 from codegen.front.types import Array, PrimeField, Slice, Type, Word
 
@@ -77,9 +76,12 @@ def prove_lowering(
 
 class _Pairs:
     def __init__(self, op: nodes.Function) -> None:
-        self.sources = {function.name: function for function in reached(op)}
+        self.sources = {function.name: function for function in nodes.reached(op)}
         tops = (
-            top for f in reached(op) for s in nodes.walk(f.body) for top in nodes.expressions(s)
+            top
+            for f in nodes.reached(op)
+            for s in nodes.walk(f.body)
+            for top in nodes.expressions(s)
         )
         exprs = [expr for top in tops for expr in nodes.subexpressions(top)]
         held = {each.type for each in exprs} | {each.type for each in op.parameters}

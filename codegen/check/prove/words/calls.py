@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple
 
-from codegen.check.prove.execute.affine import SECRET, UNSET, bounds, taint_of
+from codegen.check.prove.execute.affine import SECRET, UNSET, Known, bounds, taint_of
 from codegen.check.prove.execute.call import Call, Overlay
 from codegen.check.prove.execute.lift import Function, Location
 from codegen.check.prove.execute.machine import State
@@ -65,9 +65,12 @@ class Calls(Summaries):
         self._leave(state, Applied(found, inputs), self._footprint(state, found, overlay))
         return True
 
+    def _passed(self, state: State, argument: Argument) -> Known:
+        return self.machine.known(pointer_in(self.machine, state, argument))
+
     def _footprint(self, state: State, callee: Callee, overlay: Overlay) -> Footprint:
         def span_of(argument: Argument) -> tuple[int, int]:
-            value, most = machine.known(pointer_in(machine, state, argument)), whole(argument).limit
+            value, most = self._passed(state, argument), whole(argument).limit
             is_exact = isinstance(value, int) or not state.facts
             return (
                 not is_exact and machine.solver.span(state.facts, value, 0, most) or bounds(value)

@@ -6,8 +6,9 @@ contract of its function.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from functools import reduce
+from itertools import islice
 
 from codegen.contract.claims import Coefficient, Number, Operation, Term
 from codegen.contract.formulas import Element, Formulas
@@ -158,13 +159,11 @@ class Residues(Formulas):
         """The term that the machine's number is congruent to, and its greatest value."""
         return self._found(value) or self._opaque(value)
 
-    def holders_among(self, term: int, present: Set[int]) -> list[tuple[Integer, int]]:
+    def holders_among(self, term: int, present: Set[int]) -> Iterator[tuple[Integer, int]]:
         graph, holders = self.graph, self._holders.get(term, {})
-        return [
-            (number(graph, digits), holders[digits])
-            for digits in reversed(holders)
-            if max(digits) > 1 and all(k < 2 or graph.latest(k) >> 1 in present for k in digits)
-        ]
+        for digits in reversed(holders):
+            if max(digits) > 1 and all(k < 2 or graph.latest(k) >> 1 in present for k in digits):
+                yield number(graph, digits), holders[digits]
 
     def holder(self, term: int, present: Set[int]) -> tuple[Integer, int] | None:
         """A number that is congruent to a term, and its greatest value.
@@ -172,8 +171,8 @@ class Residues(Formulas):
         If there are several, it is the latest whose nodes are all `present`.
         """
         graph, holders = self.graph, self._holders.get(term, {})
-        if found := self.holders_among(term, present):
-            return found[0]
+        if found := next(self.holders_among(term, present), None):
+            return found
         if (known := self.constant_of(term)) is not None:
             return known, known
         if not holders and term in self._options:
@@ -401,7 +400,9 @@ class Fields:
         field, form = self.prime(type_.modulus), representation(type_, self.target)
         # Equal elements may lie in memory as different numbers, so each pair is tried.
         for listed, (element, present) in zip(held, ways, strict=True):
-            listed += field.holders_among(field.scaled(element.term, form.scale), present)[1:4]
+            listed += islice(
+                field.holders_among(field.scaled(element.term, form.scale), present), 1, 4
+            )
         numbers = [choose(a, b) for a, _ in held[0] for b, _ in held[1]]
         limit = max(limit for listed in held for _, limit in listed)
         return Element(field.scaled(field.given_alike(numbers, limit), form.element(1)))
