@@ -1,4 +1,4 @@
-"""Proves the library's ops on each core, and writes docs/verdicts.md.
+"""Proves the library's ops on each core, and writes docs/verdicts.md. Fails if any falls short.
 
 Each verdict is kept in build/verdicts, so that a run can be stopped and taken up again. A change
 to the compiler, the prover or the library starts a new folder there.
@@ -7,31 +7,52 @@ to the compiler, the prover or the library starts a new folder there.
 
 import hashlib
 import json
+import multiprocessing
+import re
+import resource
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from itertools import product
 from pathlib import Path
 
 from codegen.check.proof import prove_text
-from codegen.check.prove.verdict import Report, Status
+from codegen.check.prove.verdict import Status
 from codegen.errors import DoesNotFit
 from codegen.files import write_files
 from codegen.front.library import library_ops
-from codegen.options import Options
+from codegen.options import Options, make_options
 from codegen.pipeline import compile_unit
 from codegen.target import find_target
 
 CPUS = ("atmega1284p", "msp430f1611", "cortex-m4")
+BUILDS = [make_options(opt, allow) for allow in ([], ["lookups"]) for opt in ("speed", "size")]
+IN_EVERY_BUILD = ("binary", "ciphers", "hashes", "masking")
+"""Folders of the library."""
 ROOT = Path(__file__).parent.parent
 PAGE = ROOT / "docs" / "verdicts.md"
 HEAD = """# Verdicts
 
-`codegen verify --prove` on every op of the library, with default options. `make test-all` proves
-them and writes this page. A number means *proved*: result, timing and conduct, for every input and
-length. It is the proof's CPU time in seconds. Any other cell names what falls short.
-*Not run* and *stopped* mean that the last run did not get that far, and claim nothing.
-[Proofs](proofs.md) says what the claims mean.
+`codegen verify --prove` on every op of the library. `make test-all` proves them all on one version
+of the code, and writes this page. [Proofs](proofs.md) says what the claims mean.
+
+A number means *proved*: result, timing and conduct, for every input and length. It is the proof's CPU
+time in seconds. Words in bold name what falls short.
+
+Symmetric ops have four builds in a cell: the default, `--opt size`, `--allow lookups`, and both of
+those. `=` stands for a build with the same code as an earlier one. The other ops have the default.
 """
+SAME, TOO_LARGE, NOT_RUN = "=", "does not fit", "**not run**"
+
+
+@dataclass
+class Cell:
+    """The verdicts on one op and core."""
+
+    builds: list[str] = field(default_factory=list)
+    details: list[str] = field(default_factory=list)
+    megabytes: int = 0
 
 
 def fingerprint(root: Path) -> str:
@@ -47,55 +68,80 @@ def fingerprint(root: Path) -> str:
 KEPT = ROOT / "build" / "verdicts" / fingerprint(ROOT)
 
 
-def proved(op: str, cpu: str, options: Options) -> tuple[Report, float]:
-    """With the seconds of CPU time that the proof took."""
-    unit = compile_unit([], [op], find_target(cpu=cpu), options, "unit")
-    text, start = unit.files["unit.S"], time.process_time()
-    return prove_text(text, unit.target, unit.options, unit.program), time.process_time() - start
+def builds_of(op: str) -> list[Options]:
+    return BUILDS if library_ops()[op].path.parent.name in IN_EVERY_BUILD else BUILDS[:1]
 
 
-def record(op: str, cpu: str) -> Report | None:
-    """Proves an op, and keeps its cell. None if it does not fit the part."""
-    try:
-        report, seconds = proved(op, cpu, Options())
-    except DoesNotFit:
-        keep(op, cpu, "does not fit")
-        return None
-    short = [each for each in report.verdicts if each.status is not Status.PROVED]
-    named = dict.fromkeys(f"**{each.claim} {each.status}**" for each in short)
-    keep(op, cpu, ", ".join(named) or f"{seconds:.1f}", [str(each) for each in short])
-    return report
+def verdicts(op: str, cpu: str, builds: Sequence[Options]) -> Iterator[tuple[str, list[str]]]:
+    """For each build, its entry in the table and the verdicts that fall short.
+
+    The stricter policy comes first, so its proof holds for the same code under the looser.
+    """
+    seen: set[str] = set()
+    for options in builds:
+        try:
+            unit = compile_unit([], [op], find_target(cpu=cpu), options, "unit")
+        except DoesNotFit:
+            yield TOO_LARGE, []
+            continue
+        text, start = unit.files["unit.S"], time.process_time()
+        if (code := re.sub(r"(?s)/\*.*?\*/", "", text, count=1)) in seen:  # but for its banner
+            yield SAME, []
+            continue
+        seen.add(code)
+        report = prove_text(text, unit.target, unit.options, unit.program)
+        short = [each for each in report.verdicts if each.status is not Status.PROVED]
+        named = ", ".join(dict.fromkeys(f"**{each.claim} {each.status}**" for each in short))
+        yield named or f"{time.process_time() - start:.1f}", [str(each) for each in short]
 
 
-def keep(op: str, cpu: str, cell: str, details: Sequence[str] = ()) -> None:
-    write_files({_path(op, cpu): json.dumps({"cell": cell, "details": details})})
+def record(job: tuple[str, str]) -> str:
+    cell = Cell()
+    for entry, details in verdicts(*job, builds_of(job[0])):
+        cell.builds.append(entry)
+        cell.details += details
+    cell.megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+    write_files({_path(*job): json.dumps(asdict(cell))})
+    return "\n".join([f"{' '.join(job)}: {' / '.join(cell.builds)}", *cell.details])
 
 
 def _path(op: str, cpu: str) -> Path:
     return KEPT / f"{op}.{cpu}.json"
 
 
-def cell(op: str, cpu: str) -> str:
+def kept(op: str, cpu: str) -> Cell:
     path = _path(op, cpu)
-    return json.loads(path.read_text())["cell"] if path.exists() else "**not run**"
+    return Cell(**json.loads(path.read_text())) if path.exists() else Cell([NOT_RUN])
 
 
 def page() -> str:
-    lines = [HEAD]
-    lines += [f"| Op | {' | '.join(CPUS)} |", "|---|--:|--:|--:|"]
-    lines += [f"| `{op}` | {' | '.join(cell(op, cpu) for cpu in CPUS)} |" for op in library_ops()]
+    cells = {job: kept(*job) for job in product(library_ops(), CPUS)}
+    entries = [entry for cell in cells.values() for entry in cell.builds]
+    short = sum(entry.startswith("**") for entry in entries)
+    op, cpu = max(cells, key=lambda job: cells[job].megabytes)
+    lines = [
+        HEAD,
+        f"{sum(entry[0].isdigit() for entry in entries):,} builds are proved, and {short} fall"
+        f" short. The most memory goes to `{op}` on the\n{cpu}: {cells[op, cpu].megabytes:,} MB.\n",
+        f"| Op | {' | '.join(CPUS)} |",
+        "|---|--:|--:|--:|",
+    ]
+    for op in library_ops():
+        lines.append(f"| `{op}` | {' | '.join(' / '.join(cells[op, e].builds) for e in CPUS)} |")
     return "\n".join(lines) + "\n"
 
 
-def main(chosen: Sequence[str]) -> None:
-    ops = [each for each in chosen if each not in CPUS]
-    for op in ops or library_ops():
-        for cpu in [each for each in CPUS if each in chosen] or CPUS:
-            if chosen or not _path(op, cpu).exists():
-                record(op, cpu)
-                print(op, cpu, cell(op, cpu), flush=True)
+def main(chosen: Sequence[str]) -> int:
+    ops = [each for each in chosen if each not in CPUS] or library_ops()
+    cpus = [each for each in CPUS if each in chosen] or CPUS
+    jobs = [job for job in product(ops, cpus) if chosen or not _path(*job).exists()]
+    # Each in a process of its own, so that its peak of memory is its own.
+    with multiprocessing.get_context("fork").Pool(maxtasksperchild=1) as pool:
+        for line in pool.imap_unordered(record, jobs):
+            print(line, flush=True)
     write_files({PAGE: page()})
+    return any(kept(*job).details for job in product(ops, cpus))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    sys.exit(main(sys.argv[1:]))

@@ -1,27 +1,35 @@
-"""Every op of the library is proved. The verdicts are kept for docs/verdicts.md."""
+"""The run that proves the whole library for docs/verdicts.md."""
 
 import pytest
 
-from codegen.front.library import library_ops
+from codegen.check.prove.verdict import RESULT, Report, Status, Verdict
 from scripts import proof_table
 
 
-@pytest.mark.long
-@pytest.mark.parametrize("cpu", proof_table.CPUS)
-@pytest.mark.parametrize("op", library_ops())
-def test_it_is_proved(op, cpu):
-    report = proof_table.record(op, cpu)
-    if report is None:
-        pytest.xfail("it does not fit this part")
-    assert report.status == "proved", report
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.setattr(proof_table, "KEPT", tmp_path / "kept")
+    monkeypatch.setattr(proof_table, "PAGE", tmp_path / "verdicts.md")
 
 
-def test_the_table_names_what_falls_short(tmp_path, monkeypatch):
-    monkeypatch.setattr(proof_table, "KEPT", tmp_path)
-    proof_table.record("speck32_round", "cortex-m4")
-    (row,) = (each for each in proof_table.page().splitlines() if "`speck32_round`" in each)
-    *others, seconds = row.strip("| ").split(" | ")[1:]
-    assert others == ["**not run**"] * 2 and float(seconds) < 60
+def cells_of(op):
+    (row,) = (each for each in proof_table.PAGE.read_text().splitlines() if f"| `{op}` |" in each)
+    return row.strip("| ").split(" | ")[1:]
+
+
+def test_a_cipher_is_proved_in_each_build_that_has_its_own_code():
+    assert not proof_table.main(["speck64_128_encrypt", "cortex-m4"])
+    *others, builds = cells_of("speck64_128_encrypt")
+    speed, size, *with_lookups = builds.split(" / ")
+    assert others == ["**not run**"] * 2
+    assert float(speed) >= 0 and float(size) >= 0 and with_lookups == ["=", "="]
+
+
+def test_the_table_names_what_falls_short_and_the_run_fails(monkeypatch):
+    report = Report("cortex-m4", [Verdict("fpneg", RESULT, Status.PARTLY, "sampled")])
+    monkeypatch.setattr(proof_table, "prove_text", lambda *_: report)
+    assert proof_table.main(["fpneg", "cortex-m4"])
+    assert cells_of("fpneg")[-1] == "**result partly proved**"
 
 
 def test_verdicts_are_not_kept_across_a_change(tmp_path):
