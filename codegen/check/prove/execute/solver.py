@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import permutations, product
 
 import z3
@@ -15,21 +16,27 @@ from codegen.check.prove.verdict import CONDUCT, unproved
 
 from .affine import Affine, Known, Unknown, bounds, stride
 from .facts import Either, Fact, Facts, Relevance, Tie, unknowns_in
+from .witnesses import Witness, Witnesses
 
-EFFORT = 4_000_000
-"""z3's own count of steps, for one question."""
-LONGEST_WAIT = 20_000
-"""In milliseconds. On rare problems z3's numbers grow so long that its steps take for ever."""
+SETTINGS = {
+    "rlimit": 4_000_000,  # z3's own count of steps, for one question
+    "timeout": 20_000,  # on rare problems its numbers grow so long that its steps take for ever
+    # Its plain simplex with few cuts answers these small questions twice as fast.
+    "smt.arith.solver": 2,
+    "smt.arith.branch_cut_ratio": 8,
+    "smt.arith.propagation_mode": 0,
+}
 BUDGET, MOST_QUESTIONS = 500_000_000, 60_000
 """For one run."""
+_TALLY = 64
+_VALUE = re.compile(r"u(\d+) \(\) Int\s+\(?(-?) ?(\d+)")
 
 
 class Solver:
     def __init__(self, word_bits: int) -> None:
         self.questions, self._spent, self._word = 0, 0, (1 << word_bits) - 1
-        self._context: z3.Context | None = None
-        self._relevance = Relevance()
-        self._assumed: tuple[str, set[Unknown]] | None = None
+        self._relevance, self._witnesses = Relevance(), Witnesses()
+        self._assumed: tuple[str, set[Unknown]] = "", set()
         self._sums: dict[Known, str] = {}
         self._spans: dict[tuple[Facts, Known], tuple[int, int]] = {}
         self._latest_spans: dict[tuple[int, int], tuple[int, int]] = {}
@@ -88,12 +95,19 @@ class Solver:
     def example(self, facts: Facts, extra: Fact, wanted: Sequence[Known] = ()) -> list[int] | None:
         """None if the facts and the extra one cannot all hold. Else some values, if it has them."""
         needed = set(self._relevance.mentions(extra)).union(*map(self._relevance.free_in, wanted))
-        known, asked = list[Known](), list(wanted)
-        key = (self._all(self._relevance.chosen(facts, needed), known), self._all((extra,), asked))
-        if (*key, *wanted) not in self._answers:
-            self._assume(key[0], known)
-            self._answers[*key, *wanted] = self._ask(key[1], asked, wanted)
-        return self._answers[*key, *wanted]
+        known, asked, facts = list[Known](), list(wanted), self._relevance.chosen(facts, needed)
+        given, question = self._all(facts, known), self._all((extra,), asked)
+        if (key := (given, question, *wanted)) not in self._answers:
+            for witness in self._witnesses.meeting(given, facts):
+                if witness.meets(extra):
+                    return list(map(witness.value, wanted))
+            self._assume(given, known)
+            model = self._ask(question, asked)
+            if model:
+                self._witnesses.add(given, facts, model)
+            values = [Witness(model).value(each) for each in wanted] if model else []
+            self._answers[key] = None if model is None else values
+        return self._answers[key]
 
     def span(self, facts: Facts, value: Known, low: int, high: int) -> tuple[int, int] | None:
         """The least range that holds the value; None if that is not shown within the one given."""
@@ -135,42 +149,40 @@ class Solver:
         rest = value & (factor - 1)
         return rest == 0 or stride(rest) > 0 and self.implies(facts, rest * -1)
 
+    @cached_property
+    def _z3(self) -> z3.Solver:
+        solver = z3.SolverFor("QF_LIA", ctx=z3.Context())
+        solver.set(**SETTINGS)
+        return solver
+
     def _assume(self, text: str, sums: Sequence[Known]) -> None:
         """Questions come in runs on the same facts, so z3 keeps what it has learnt of them."""
-        if self._assumed is None or self._assumed[0] != text:
+        if self._assumed[0] != text:
             unknowns = unknowns_in(sums)
-            self._run("(pop)" * (self._assumed is not None) + self._scope(unknowns, text))
+            self._z3.pop(self._z3.num_scopes())
+            self._push(unknowns, text)
             self._assumed = text, set(unknowns)
 
-    def _scope(self, unknowns: Sequence[Unknown], text: str) -> str:
-        names = "".join(f"(declare-const {self._name(each)} Int)" for each in unknowns)
-        return f"(push){names}{''.join(map(self._declaration, unknowns))}(assert {text})"
+    def _push(self, unknowns: Sequence[Unknown], text: str) -> None:
+        new = (self._name(each) for each in unknowns if each not in self._declared)
+        names = "".join(f"(declare-const {each} Int)" for each in new)
+        self._z3.push()
+        self._z3.from_string(f"{names}{''.join(map(self._declaration, unknowns))}(assert {text})")
 
-    def _ask(self, text: str, sums: Sequence[Known], wanted: Sequence[Known]) -> list[int] | None:
+    def _ask(self, text: str, sums: Sequence[Known]) -> dict[Unknown, int] | None:
+        """None if there is no solution, and no values if z3 gives up."""
         if self._spent > BUDGET or self.questions > MOST_QUESTIONS:
             raise unproved(CONDUCT, "the solver has used up its steps")
         self.questions += 1
-        assert self._assumed
-        new = [each for each in unknowns_in(sums) if each not in self._assumed[1]]
-        answer, _, spent = self._run(
-            self._scope(new, text) + "(check-sat)(get-info :rlimit)"
-        ).split()
-        self._spent = int(spent.rstrip(")"))
-        values = []
-        if answer == "sat" and wanted:
-            text = self._run(
-                "".join(f"(eval {self._sum(each)} :completion true)" for each in wanted)
-            )
-            values = [int(re.sub(r"[() ]", "", line)) for line in text.splitlines()]
-        self._run("(pop)")
-        return None if answer == "unsat" else values
-
-    def _run(self, text: str) -> str:
-        if self._context is None:
-            self._context = z3.Context()
-            limits = f"(set-option :rlimit {EFFORT})(set-option :timeout {LONGEST_WAIT})"
-            text = f"(set-logic QF_LIA){limits}{text}"
-        return str(z3.Z3_eval_smtlib2_string(self._context.ref(), text))
+        self._push([each for each in unknowns_in(sums) if each not in self._assumed[1]], text)
+        answer = self._z3.check()
+        if self.questions % _TALLY == 0 or answer == z3.unknown:
+            self._spent = self._z3.statistics().get_key_value("rlimit count")
+        values = _VALUE.findall(self._z3.model().sexpr()) if answer == z3.sat else ()
+        self._z3.pop()
+        unknowns = list(self._names) if values else []
+        found = {unknowns[int(at)]: int(sign + digits) for at, sign, digits in values}
+        return None if answer == z3.unsat else found
 
     def _name(self, unknown: Unknown) -> str:
         return f"u{self._names.setdefault(unknown, len(self._names))}"
