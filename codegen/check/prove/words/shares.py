@@ -82,8 +82,8 @@ class Shares:
         graph.observer = None
         final = graph.xor(graph.latest(plain), others)
         graph.observer = observer
-        prove([(draft, final)], BUDGET)
-        prove([(2 * node, final)], 4 * BUDGET)
+        if not prove([(draft, final)], BUDGET):
+            prove([(2 * node, final)], 4 * BUDGET)
 
     def _terms(self, node: int) -> list[Monomial]:
         """The node that has taken its place, and 1 if that is complemented."""
