@@ -34,6 +34,8 @@ from .values import Path, mapped_frames, with_bits
 
 Place = Slot | Path
 MOST_DATA_TRIPS = 90
+CREEPING = 3
+"""On so many tries a change has reached another constant bit of a byte."""
 
 
 @dataclass
@@ -246,7 +248,8 @@ class Induction(Loop):
         for place, listed in histories.items():
             for at in range(0, len(listed) - 7, 8):
                 byte = tuple(listed[at : at + 8])
-                if all(e[0] < 2 for e in byte) and any(len(set(e)) > 1 for e in byte):
+                spans = {e.count(e[0]) for e in byte if e[0] < 2 and len(set(e)) > 1}
+                if len(spans) >= (1 if all(e[0] < 2 for e in byte) else CREEPING):
                     found[isinstance(place, Slot)].add(byte)
         return found[True] & found[False]
 

@@ -75,7 +75,9 @@ class Meeting:
             self._next_condition,
             set(shadow.unused),
         )
-        self.reading = Reading(sides.translation, self.situation, sides.arrays, shadow.tapes)
+        self.reading = Reading(
+            sides.translation, self.situation, sides.arrays, shadow.tapes, shadow.computed
+        )
         self.reading.values = dict(shadow.values)
         self._conditions = [each for each in reversed(state.path) if as_number(each) is None]
         self._tested = len(self._conditions)

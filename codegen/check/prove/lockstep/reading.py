@@ -9,7 +9,7 @@ from codegen.check.prove.execute.affine import UNSET, Affine, Known, has_product
 from codegen.check.prove.execute.memory import Lookup, Streamed, Update, Written, locate
 from codegen.check.prove.execute.values import Data, Word, fresh, resolve
 from codegen.check.prove.words.calls import Applied
-from codegen.check.prove.words.numbers import Integer, digits_of, look_up
+from codegen.check.prove.words.numbers import Integer, are_alike, digits_of, look_up
 from codegen.check.prove.words.primitives import NeedsNumbers
 from codegen.check.prove.words.trace import Translation
 
@@ -19,6 +19,8 @@ from .situation import Situation, Spread
 FORGOTTEN = fresh(0xFFFFFFFF, UNSET)
 """In a dead register. Each use of it is another unknown word."""
 _DEEPEST_NUMBER = 24
+Computed = dict[Data, tuple[list[Integer], Integer]]
+"""Operands and results since a meeting. Paths that part then need not both redo what came first."""
 
 
 def as_number(word: Word, depth: int = _DEEPEST_NUMBER) -> Known | None:
@@ -39,11 +41,17 @@ def as_number(word: Word, depth: int = _DEEPEST_NUMBER) -> Known | None:
 
 class Reading(Translation):
     def __init__(
-        self, model: Translation, situation: Situation, arrays: Arrays, tapes: Mapping[str, Tape]
+        self,
+        model: Translation,
+        situation: Situation,
+        arrays: Arrays,
+        tapes: Mapping[str, Tape],
+        computed: Computed,
     ) -> None:
         """`tapes` has the slices as they were before the path's stores."""
         super().__init__(model.call, model.fields, model.at_site, model.symbols)
         self.situation, self.arrays, self.tapes = situation, arrays, tapes
+        self._computed = computed
         self._after: dict[int, Mapping[str, Tape]] = {0: tapes}
         self._spreads: dict[object, Spread | None] = {}
 
@@ -71,6 +79,11 @@ class Reading(Translation):
 
     def _made(self, data: Data) -> Integer:
         label: Any = data.label
+        if data.function:
+            operands, known = list(map(self.value, data.arguments)), self._computed.get(data)
+            if not known or not all(map(are_alike, known[0], operands)):
+                known = self._computed[data] = operands, data.function.run(*operands)
+            return known[1]
         if isinstance(label, Streamed):
             is_stored = any(each.region is label.region for each in label.after)
             tape = self.tapes_after(label.after if is_stored else ())[label.region.name]

@@ -15,6 +15,7 @@ from codegen.front import nodes
 
 from .arrays import Tape
 from .follower import Follower
+from .reading import Computed
 from .situation import Spelt
 
 Position = tuple[tuple[Steps, int], ...]
@@ -37,6 +38,7 @@ class Shadow:
     spelt: Spelt = field(default_factory=dict)
     filled: int | None = None
     """How many bytes of the machine's memory held data."""
+    computed: Computed = field(default_factory=dict, init=False)
 
 
 @dataclass

@@ -122,6 +122,13 @@ def digits_of(value: Integer) -> Digits:
     return value.digits
 
 
+def are_alike(first: Integer, second: Integer) -> bool:
+    """Whether they are spelt the same. It makes no gates."""
+    if isinstance(first, int) or isinstance(second, int):
+        return first == second
+    return (first.parts, first.constant) == (second.parts, second.constant)
+
+
 def bits_of(value: Integer, count: int) -> Digits:
     """Its lowest bits, with no sign after them."""
     digits = digits_of(value) if isinstance(value, int) else value.lowest(count)
