@@ -307,6 +307,10 @@ def _is_bulk(value: Known) -> bool:
     return isinstance(value, int) or all(each.is_bulk for each in value.terms)
 
 
+def is_address(value: Known) -> bool:
+    return isinstance(value, Affine) and value.is_address
+
+
 def has_data(value: Known) -> bool:
     return isinstance(value, Affine) and any(each.has_data for each in value.terms)
 

@@ -7,7 +7,7 @@ from functools import reduce
 from typing import Any
 
 from . import slots
-from .affine import SECRET, UNSET, Affine, bounds, taint_of, unknown
+from .affine import SECRET, UNSET, Affine, bounds, is_address, taint_of, unknown
 from .expression import is_zero
 from .facts import Either, Facts, Tie, is_about_data, tied_in
 from .lift import Function
@@ -134,7 +134,7 @@ def relate(
     starts, differences, wraps = [], [], []
     for group in groups:
         a, b = (slots.number_in(machine, each, group) for each in (first, second))
-        wraps.append(slots.is_address(a) or slots.is_address(b))
+        wraps.append(is_address(a) or is_address(b))
         if wraps[-1]:
             a, b = (slots.unwrapped(each, slots.bits_in(group)) for each in (a, b))
         starts.append(b)

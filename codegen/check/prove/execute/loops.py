@@ -13,7 +13,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from codegen.check.prove.verdict import CONDUCT, unproved
 
 from . import slots
-from .affine import UNBOUNDED, Affine, Known, Unknown, taint_of
+from .affine import UNBOUNDED, Affine, Known, Unknown, is_address, taint_of
 from .facts import Facts, any_of
 from .guesses import Guesses, bounds_in, constants_for, forms_in
 from .joins import any_data, combined
@@ -41,6 +41,7 @@ class Loop:
         self.basis: list[Vector] = []
         self.counts: list[Known] = []
         self.guesses: Guesses = {}
+        self._plain: dict[tuple[Group, Known], Known] = {}
         self._tried: set[tuple[Known, int]] = set()
         self._idle: set[tuple[Known, int]] = set()
         """Guesses that nothing in the code suggests. A count would climb through them all."""
@@ -128,10 +129,18 @@ class Loop:
         return pairs + [pair for pair in found if taken.isdisjoint(pair)]
 
     def _starts(self) -> list[Known]:
-        return [
-            slots.unwrapped(slots.number_in(self.machine, self.entry, group), slots.bits_in(group))
-            for group in self.groups
-        ]
+        return list(map(self._start, self.groups))
+
+    def _start(self, group: Group) -> Known:
+        """Without the floors that made it wrap, unless it may or may not have."""
+        exact = slots.number_in(self.machine, self.entry, group)
+        if (group, exact) not in self._plain:
+            plain, solver = slots.unwrapped(exact, slots.bits_in(group)), self.machine.solver
+            is_steady = is_address(exact) or (
+                solver.only_value(self.entry.facts, plain - exact) is not None
+            )
+            self._plain[group, exact] = plain if is_steady else exact
+        return self._plain[group, exact]
 
     def _differences(self, state: State) -> list[Known]:
         """Modulo the size of each number."""
@@ -167,7 +176,7 @@ class Loop:
             yield count, [0]
         values = slots.moved(self._starts(), self.basis, self.counts)
         for group, value, step in zip(self.groups, values, self._differences(state), strict=True):
-            if not slots.is_address(value):
+            if not is_address(value):
                 near = [*self.machine.notable, *(() if isinstance(step, int) else sizes)]
                 yield value, constants_for(near, slots.bits_in(group))
 
@@ -250,7 +259,7 @@ class Loop:
         values = slots.moved(self._starts(), self.basis, self.counts)
         for group, value in zip(self.groups, values, strict=True):
             most = (1 << slots.bits_in(group)) - 1
-            fits = not slots.is_address(value) and all(
+            fits = not is_address(value) and all(
                 machine.solver.implies(state.facts, each) for each in (value, most - value)
             )
             slots.put_number(state, group, value if fits else value & most)

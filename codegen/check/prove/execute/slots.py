@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from . import memory
-from .affine import Affine, Known, Unknown, has_data
+from .affine import Affine, Known, Unknown, has_data, is_address
 from .facts import unknowns_in
 from .lift import Location
 from .machine import Machine, State
@@ -160,10 +160,6 @@ def unwrapped(value: Known, bits: int) -> Known:
 
     terms = {each: small(weight) for each, weight in value.terms.items()}
     return Affine.of(terms, small(value.constant))
-
-
-def is_address(value: Known) -> bool:
-    return isinstance(value, Affine) and value.is_address
 
 
 def directions(differences: Sequence[Known]) -> list[Vector]:

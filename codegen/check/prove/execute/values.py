@@ -10,7 +10,18 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any, TypeAlias
 
-from .affine import MOST_TERMS, SECRET, Affine, Known, Unknown, bounds, named, stride, unknown
+from .affine import (
+    MOST_TERMS,
+    SECRET,
+    Affine,
+    Known,
+    Unknown,
+    bounds,
+    is_address,
+    named,
+    stride,
+    unknown,
+)
 from .facts import unknowns_in
 from .lift import Function
 
@@ -54,9 +65,12 @@ def resolve(value: Word, depth: int = DEPTH) -> Known:
         if value.function is None or not depth:
             value.known = _loaded(0, value.high, value.taint)
         else:
-            found = value.function.run(*(resolve(each, depth - 1) for each in value.arguments))
+            operands = [resolve(each, depth - 1) for each in value.arguments]
+            found = value.function.run(*operands)
             if isinstance(found, Affine) and not found.taint:
                 found = _without_bulk(found, value.high)
+            elif isinstance(found, Affine) and not any(map(is_address, operands)):
+                found = _narrowed(found, value.function, operands)
             if isinstance(found, Affine):
                 low, high = bounds(found)
                 # An address has room for a whole index, as it must not lose its object.
@@ -67,6 +81,18 @@ def resolve(value: Word, depth: int = DEPTH) -> Known:
                     found = named(found, max(low, 0), min(high, value.high))
             value.known = found
     return value.known
+
+
+def _narrowed(value: Affine, function: Function, operands: list[Known]) -> Known:
+    """No facts bound a secret, and as a sum of floors a field of a field loses its range."""
+    if len(value.terms) == 1:
+        return value
+    low, high = bounds(function.run(*(unknown(*bounds(each), SECRET) for each in operands)))
+    (least, most), step = bounds(value), stride(value)
+    if low <= least and most <= high:
+        return value
+    first = max(low, least) + (value.constant - max(low, least)) % step
+    return first + unknown(0, (min(high, most) - first) // step, value.taint) * step
 
 
 def range_of(value: Word, depth: int) -> tuple[int, int]:

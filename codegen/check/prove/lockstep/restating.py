@@ -11,10 +11,17 @@ from functools import cache, partial
 from typing import Any
 
 from codegen.check.prove.execute import slots
-from codegen.check.prove.execute.affine import Affine, Known, has_product, stride, taint_of
+from codegen.check.prove.execute.affine import (
+    Affine,
+    Known,
+    has_product,
+    is_address,
+    stride,
+    taint_of,
+)
 from codegen.check.prove.execute.facts import Either, Facts
 from codegen.check.prove.execute.machine import Machine, State
-from codegen.check.prove.execute.slots import Slot, is_address
+from codegen.check.prove.execute.slots import Slot
 from codegen.check.prove.execute.solver import Solver
 from codegen.check.prove.words.source import Frame
 

@@ -115,6 +115,8 @@ class RunAhead:
             is_stop = self._is_past_test or self._place in self.crossroads
             if is_stop or follower.has_returned or not found:
                 found.append(self._stop())
+            # A step that has gone into a table costs the machine nothing.
+            budget += any(e.steps.function.schedule.get("tabulate") for e in follower.frames)
             self.is_stuck = follower.has_returned or not self._advance()
         _mark_early(found, tested)
         return found

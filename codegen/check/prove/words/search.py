@@ -23,7 +23,7 @@ from .sums import Pairs, Sums
 
 GLANCE, QUICK, BRIEF, THOROUGH = 12, 150, 4000, 30_000
 """How many terms an attempt by algebra may write."""
-SMALL_CUT, LARGEST_CONE = 13, 20_000
+TABLE, SMALL_CUT, LARGEST_CONE = 6, 13, 20_000
 CONFLICTS, LAST_CONFLICTS = 3_000, 60_000
 PATIENCE = 12
 """So many long attempts may fail, and one more for each that succeeds, up to this."""
@@ -133,7 +133,11 @@ class Search:
             raise LeftOut("the search has used up its steps")
 
     def _settle(self, node: int, others: Sequence[int]) -> bool:
+        inputs = (self.graph.gates[node] or ())[1:]
         for other in others:
+            # The source may compute what the machine reads from a table.
+            if len(inputs) >= TABLE and by_cases(self.graph, 2 * node, 2 * other, inputs):
+                return True
             amount = self.graph.amounts.get(other)
             if (
                 amount
@@ -144,7 +148,6 @@ class Search:
             if self._by_near_cut(node, other) or self._by_algebra([(2 * node, 2 * other)], QUICK):
                 return True
         # A node that seems to be its own input differs from it rarely, as by a long carry.
-        inputs = (self.graph.gates[node] or ())[1:]
         if any(self.graph.samples[each] == self.graph.samples[node] for each in inputs):
             return False
         others = [each for each in others if each < self.graph.sought]

@@ -6,11 +6,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, TypeGuard
 
-from codegen.check.prove.execute.affine import Affine, Unknown, substituted
+from codegen.check.prove.execute.affine import Affine, Unknown, is_address, substituted
 from codegen.check.prove.execute.call import Call
 from codegen.check.prove.execute.expression import FUNCTIONS, is_zero
 from codegen.check.prove.execute.memory import Lookup, Region, Update, locate
-from codegen.check.prove.execute.slots import is_address
 from codegen.check.prove.execute.values import Data, Word, resolve
 from codegen.check.prove.verdict import RESULT, unproved
 from codegen.contract.claims import Number
