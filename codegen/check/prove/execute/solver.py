@@ -74,10 +74,13 @@ class Solver:
         return bool(data.difference(*map(self._relevance.mentions, facts)))
 
     def settled(self, facts: Facts, value: Affine, bits: int) -> Known:
-        """An equal sum, without the floors by 2^bits or more that the facts make constant."""
+        """An equal sum, without the wraps at so many bits that the facts rule out.
+
+        The floor of a multiple of 16 is one by four bits fewer.
+        """
         found: Known = value
         for each, weight in value.terms.items():
-            if each.shift >= bits and not each.is_address and weight % 256 == 0:
+            if 2 * each.shift > bits and not each.is_address and weight % 256 == 0:
                 floor = Affine.of({each: 1})
                 if (seen := self.only_value(facts, floor)) is not None:
                     found = found - (floor - seen) * weight
