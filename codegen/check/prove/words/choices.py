@@ -123,8 +123,12 @@ class Choices:
 
         return [forms.get(each >> 1) or form_of(each >> 1) for each in digits]
 
-    def equate(self, first: int, second: int, controls: Controls) -> bool:
-        """If in each case the two are the XOR of the same nodes, or one literal."""
+    def equate(self, first: int, second: int, controls: Controls, among: Digits) -> bool:
+        """If in each case the two are the XOR of the same nodes, or one literal.
+
+        The bits that they pick among are left closed, as those may depend on the index too.
+        """
+        self.ends.update(self.graph.latest(each) >> 1 for each in among)
         ours, theirs = self._forms((first, second), controls)
         if ours != theirs or (first ^ second) & 1:
             cases = self.cases((first, second), controls)

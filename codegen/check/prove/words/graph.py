@@ -68,8 +68,8 @@ class Graph:
         """A hint too: the bits that hold elements, which no source sees, and what they feed."""
         self.controls: set[int] = set()
         """And the nodes by which the source has chosen among elements."""
-        self.amounts: dict[int, tuple[int, ...]] = {}
-        """And for a bit that it has shifted by a variable, the nodes of the amount."""
+        self.amounts: dict[int, tuple[tuple[int, ...], tuple[int, ...]]] = {}
+        """And for a bit that it has shifted by a variable, the amount's nodes and the word."""
         self.memo: dict[object, object] = {}
         self.observer: Observer | None = None
         self._made: dict[Gate, int] = {}

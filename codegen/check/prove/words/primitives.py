@@ -143,11 +143,11 @@ class Primitives:
         if name in SHIFTS:
             if isinstance(b, int):
                 return unsigned(graph, SHIFTS[name](bits_of(a, bits), b))
-            amount = settings_of(graph, b, (bits - 1).bit_length())[0]
+            shift = settings_of(graph, b, (bits - 1).bit_length())[0], bits_of(a, bits)
             for at, bit in enumerate(bits_of(b, (bits - 1).bit_length())):
                 moved = unsigned(graph, SHIFTS[name](bits_of(a, bits), 1 << at))
                 a = choose(graph, bit, moved, a)
-                graph.amounts.update((each >> 1, amount) for each in bits_of(a, bits))
+                graph.amounts.update((each >> 1, shift) for each in bits_of(a, bits))
             return a
         every = bits_of(a, bits)
         if name == "sext":

@@ -27,6 +27,8 @@ TABLE, SMALL_CUT, LARGEST_CONE = 6, 13, 20_000
 CONFLICTS, LAST_CONFLICTS = 3_000, 60_000
 PATIENCE = 12
 """So many long attempts may fail, and one more for each that succeeds, up to this."""
+LUCK = 3
+"""After so many diagrams in a row have grown too large, they are tried last."""
 MOST_GLANCES, MOST_ALIKE = 5000, 60_000
 MOST_WORK, WORK_PER_NODE = 12_000_000, 20
 MOST_CANDIDATES, MOST_NOT_ZERO = 3, 100
@@ -51,7 +53,7 @@ class Search:
         """Nodes that have the samples of an earlier one, and were not shown equal to it."""
         self._tried: set[tuple[int, int]] = set()
         self._orders = [_by_first_use, _by_reach]
-        self._choices = Choices(graph)
+        self._luck = LUCK
         self._scans: set[int] = set()
         self._failed: set[tuple[int, int]] = set()
         self._refuted: set[tuple[int, int]] = set()
@@ -64,7 +66,7 @@ class Search:
 
     def refresh(self) -> None:
         """For a new stretch of code, which is owed as much effort as the first."""
-        self.patience, self._glances = self._most_patience, MOST_GLANCES
+        self.patience, self._glances, self._luck = self._most_patience, MOST_GLANCES, LUCK
 
     def variable(self, is_mask: bool = False) -> int:
         literal = self.graph.variable(self.lanes.fresh(is_mask))
@@ -138,12 +140,8 @@ class Search:
             # The source may compute what the machine reads from a table.
             if len(inputs) >= TABLE and by_cases(self.graph, 2 * node, 2 * other, inputs):
                 return True
-            amount = self.graph.amounts.get(other)
-            if (
-                amount
-                and self.graph.gates[other]
-                and self._choices.equate(2 * node, 2 * other, amount)
-            ):
+            shift = self.graph.gates[other] and self.graph.amounts.get(other)
+            if shift and Choices(self.graph).equate(2 * node, 2 * other, *shift):
                 return True
             if self._by_near_cut(node, other) or self._by_algebra([(2 * node, 2 * other)], QUICK):
                 return True
@@ -263,8 +261,11 @@ class Search:
         if (answer := self._as_tests(first, second)) is not None:
             return answer
         is_plain = not self.shares or self.lanes.is_rare(graph.samples[first >> 1])
-        if is_plain and (answer := self._by_diagrams(pairs)) is not None:
+        is_due = is_plain and (self._luck > 0 or conflicts > CONFLICTS)
+        if is_due and (answer := self._by_diagrams(pairs)) is not None:
+            self._luck = LUCK
             return answer
+        self._luck -= is_due
         has_joined = not self.shares and self._join_tests(first >> 1, second >> 1)
         if has_joined and self._by_algebra(pairs, QUICK):
             return True
@@ -272,7 +273,10 @@ class Search:
         if self._by_algebra(pairs, budget):
             self.counts["algebra"] += 1
             return True
-        return self._by_solver(first, second, conflicts)
+        if (answer := self._by_solver(first, second, conflicts)) is None and is_plain > is_due:
+            answer = self._by_diagrams(pairs)
+            self._luck = LUCK if answer else self._luck
+        return bool(answer)
 
     def is_refuted(self, first: int, second: int) -> bool:
         return (self.graph.latest(first), self.graph.latest(second)) in self._refuted
@@ -381,13 +385,14 @@ class Search:
             self._orders = self._orders[::-1]
         return None
 
-    def _by_solver(self, first: int, second: int, conflicts: int) -> bool:
+    def _by_solver(self, first: int, second: int, conflicts: int) -> bool | None:
+        """None if it gives up, and False if the two differ at each cut that it tries."""
         tries = 2 if conflicts == CONFLICTS else 8
         for cut, _ in islice(self._likely_cuts([(first, second)]), tries):
             self.counts["solver"] += 1
             answer = by_solver(self.graph, first, second, cut, conflicts)
             if not isinstance(answer, set):
-                return answer is True
+                return answer
         return False
 
     def equate_jointly(self, pairs: Pairs) -> None:
@@ -402,7 +407,7 @@ class Search:
         if any(self.graph.sample(a) != self.graph.sample(b) for a, b in pairs):
             return False
         self.equate_jointly(pairs)
-        return all(self.equate(a, b) for a, b in pairs)
+        return all(self.equate(a, b, CONFLICTS) or self.equate(a, b) for a, b in pairs)
 
     def _join_tests(self, first: int, second: int) -> bool:
         """Samples cannot tell apart comparisons that seldom hold, so those near by are paired."""
@@ -414,7 +419,7 @@ class Search:
                 is_open = node not in graph.equal and (node, test) not in self._tried
                 if is_open and node > test and graph.samples[node] == graph.samples[test]:
                     self._tried.add((node, test))
-                    joined |= self._by_solver(2 * node, 2 * test, CONFLICTS)
+                    joined |= bool(self._by_solver(2 * node, 2 * test, CONFLICTS))
         return joined
 
     def _rare_near(self, root: int) -> list[int]:
