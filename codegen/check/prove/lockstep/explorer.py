@@ -5,24 +5,27 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 
+from codegen.check.prove.execute.affine import Known
 from codegen.check.prove.execute.call import Call
 from codegen.check.prove.execute.loops import Loop
 from codegen.check.prove.execute.machine import State
 from codegen.check.prove.execute.paths import DONE, Explorer
+from codegen.check.prove.execute.values import Word
 from codegen.check.prove.verdict import RESULT, Failure, unproved
-from codegen.check.prove.words.primitives import NeedsNumbers
+from codegen.check.prove.words.primitives import LeftOut, NeedsNumbers
 from codegen.front import nodes
 
 from .induction import Induction, OwnLoop
-from .joining import Join, common_stops
+from .joining import FLAGS, Join, common_stops
 from .meeting import Meeting, Sides
+from .reading import as_number
 from .situation import Impossible
 from .stops import Stop
 from .values import mapped_frames
 
 MOST_FACTS, MOST_ASTRAY = 150, 24
 """Signs that the two sides have lost each other: a long unrolled loop, and many poor meetings."""
-LONG_LOOP = 64
+LONG_LOOP, LONG_STRETCH = 64, 2000
 
 
 class Lockstep(Explorer):
@@ -93,6 +96,18 @@ class Lockstep(Explorer):
                 return Join(meetings, chosen).state(others)
         self._apart[pair] = len(first.calls)
         return None
+
+    def _forks(self, state: State, condition: Word, known: Known) -> list[tuple[State, bool]]:
+        """After a long stretch the two sides meet first, or each way would go through it again."""
+        parts = super()._forks(state, condition, known)
+        is_late = state.clock - state.shadow.clock > LONG_STRETCH
+        if len(parts) > 1 and is_late and as_number(condition) is None:
+            meeting = Meeting(self.sides, state)
+            with suppress(LeftOut):
+                for stop in meeting.stops(before_tests=True):
+                    if stop.is_at_test and stop.distance <= FLAGS:
+                        return super()._forks(meeting.settled(stop), condition, known)
+        return parts
 
     def _is_open_loop(self, state: State) -> bool:
         if state.pc in self.unrolled and len(state.facts) > MOST_FACTS:

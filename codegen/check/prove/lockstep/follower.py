@@ -9,10 +9,11 @@ from itertools import combinations
 from typing import Any, Protocol
 
 from codegen.check.prove.execute.affine import Affine, Known
-from codegen.check.prove.words.numbers import Integer, bits_of, unsigned
+from codegen.check.prove.words.numbers import Integer, Symbolic, bits_of, unsigned
 from codegen.check.prove.words.primitives import SHIFTS, LeftOut, NeedsNumbers, Primitives
 from codegen.check.prove.words.scalars import held_as, inputs_of
 from codegen.check.prove.words.source import Interpreter, Scope, type_of, within
+from codegen.check.prove.words.steps import Kind
 from codegen.contract.formulas import Element
 from codegen.front import nodes
 from codegen.front.layout import limit_of, offsets_of, size_of
@@ -77,6 +78,15 @@ class Follower(Interpreter):
             holds = None if condition in self._open else self.situation.holds(condition)
         self.outcomes += (holds,)
         return holds
+
+    def is_at_open_test(self) -> bool:
+        frame = self.frames[-1]
+        if (step := frame.steps.listed[frame.at]).kind is not Kind.BRANCH:
+            return False
+        condition = self._value(step.statement.condition, frame.scope)
+        return (
+            isinstance(condition, Symbolic) and self.situation.is_true(condition.digits[0]) is None
+        )
 
     def _arm(self, start: int, end: int, condition: Any, holds: bool) -> Scope:
         situation, tapes, facts = self.situation, dict(self.tapes), self.situation.facts

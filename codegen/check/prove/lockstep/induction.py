@@ -62,6 +62,7 @@ class Induction(Loop):
         super().__init__(meeting.machine, meeting.settled(stop), end)
         self.sides, self.graph, self.position = sides, meeting.graph, stop.position
         self.stride, self._secrets = stop.trips, SecretConstants([stop.frames])
+        self._began = self.machine.time
         self.visits = [Visit(meeting, self.entry)]
         self.changing: set[str] = set()
         """The slices that a trip writes."""
@@ -87,7 +88,7 @@ class Induction(Loop):
         if again := self.guessed_more():
             return again
         stop = min(self._stops(meeting, stops), key=self._as_next)
-        if not self.trips and not stop.trips and state.shadow is self.entry.shadow:
+        if not (self.trips or stop.trips or self._streams()) and state.shadow is self.entry.shadow:
             self._before.loops -= {self}
             raise OwnLoop(self, self._before)
         state = meeting.settled(stop)
@@ -106,6 +107,11 @@ class Induction(Loop):
         # A shift reaches one more constant bit on each try.
         self.most_trips = min(self.most_trips + (going is None), MOST_DATA_TRIPS)
         return self._joint(going or self._general(state))
+
+    def _streams(self) -> bool:
+        """Whether a trip has used a slice. Then nothing short bounds it, and it is not unrolled."""
+        accesses = self.machine.accesses.items()
+        return any(r.extent is not None and last > self._began for (_, r), (_, last) in accesses)
 
     def _as_next(self, stop: Stop) -> tuple[int, ...]:
         """Where the data cannot tell, a trip is as many of the source's as the first was."""

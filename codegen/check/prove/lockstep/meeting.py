@@ -142,7 +142,7 @@ class Meeting:
         self.sides.marked += [(each, self.reading.value(each)) for each in state.marks]
         return self.reading.tapes_after(state.written)
 
-    def stops(self) -> list[Stop]:
+    def stops(self, before_tests: bool = False) -> list[Stop]:
         """Those at which both sides have the same slices."""
         budget = LEAST_STEPS + STEPS_EACH * (self.state.clock - self.shadow.clock)
         crossroads = self.sides.crossroads
@@ -151,7 +151,7 @@ class Meeting:
             known = -1
             while known < len(crossroads):
                 known, run = len(crossroads), RunAhead(self.follower(), self.shadow, crossroads)
-                found = run.stops(steps, self._tested)
+                found = run.stops(steps, self._tested, before_tests)
             self.shifted = run.follower.shifted
             tapes = self.read_machine(self.words())
             self._rate(found, tapes)

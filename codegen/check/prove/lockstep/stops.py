@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -61,6 +61,7 @@ class Stop:
     has_shifted: bool
     is_past_test: bool
     """Whether data has just kept it in a loop."""
+    is_at_test: bool = False
     is_early: bool = False
     """Whether the machine has made a test of data that the source makes only after this."""
     distance: int = 0
@@ -108,13 +109,19 @@ class RunAhead:
     def _place(self) -> tuple[Steps, int]:
         return self.follower.frames[-1].steps, self.follower.frames[-1].at
 
-    def stops(self, budget: int, tested: int) -> list[Stop]:
-        """`tested` is how many tests of data the machine has made since the two last met."""
+    def stops(self, budget: int, tested: int, before_tests: bool) -> list[Stop]:
+        """`tested` is how many tests of data the machine has made since the two last met.
+
+        With `before_tests` the run ends at the first branch that data may take either way.
+        """
         follower, found = self.follower, list[Stop]()
         while not self.is_stuck and len(found) < MOST_STOPS and follower.count < budget:
             is_stop = self._is_past_test or self._place in self.crossroads
             if is_stop or follower.has_returned or not found:
                 found.append(self._stop())
+            if before_tests and follower.is_at_open_test():
+                found.append(replace(self._stop(), is_at_test=True))
+                break
             # A step that has gone into a table costs the machine nothing.
             budget += any(e.steps.function.schedule.get("tabulate") for e in follower.frames)
             self.is_stuck = follower.has_returned or not self._advance()

@@ -148,7 +148,8 @@ class Search:
         # A node that seems to be its own input differs from it rarely, as by a long carry.
         if any(self.graph.samples[each] == self.graph.samples[node] for each in inputs):
             return False
-        others = [each for each in others if each < self.graph.sought]
+        # Nor has the source any mask.
+        others = [k for k in others if k < self.graph.sought and not self.parted(2 * k)[1]]
         # A partial sum is seldom far from the whole, and algebra has had its turn.
         if self._is_digit:
             others = [each for each in others if each not in self.graph.sums]
