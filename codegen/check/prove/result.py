@@ -23,6 +23,7 @@ from .words.callees import Callees, NewCall
 from .words.numbers import Symbolic, digits_of
 from .words.primitives import LeftOut, NeedsNumbers
 from .words.scalars import is_counted
+from .words.witness import fault_in
 
 MOST_SAMPLES, MOST_SAMPLED_NODES = 8, 400_000
 LONGEST_SUSPECT = 20_000
@@ -36,6 +37,7 @@ class WordResult:
         self._open: Exception | None = None
         self._suspects: list[Sample] = []
         """Lengths that lead to where the proof for all of them stopped."""
+        self._hunches: list[dict[str, str]] = []
 
     def verdict(self) -> Verdict:
         name = self.export.contract.name
@@ -48,6 +50,10 @@ class WordResult:
             return Verdict(name, RESULT, Status.PARTLY, f"only tests check it, since {reason}")
         except Failure as failure:
             failure.claim = RESULT
+            if failure.status is Status.NOT_PROVED and (
+                fault := fault_in(self.code, self.export, self._hunches)
+            ):
+                fault.address, failure, self._context = failure.address, fault, ""
             return failure.verdict(name, self.code.listing.describe, self._context)
         return Verdict(name, RESULT, status, detail)
 
@@ -128,7 +134,12 @@ class WordResult:
         self._context = "".join(f", where {each}" for each in clauses)
         call = Call(self.code, self.export.contract, overlay, sample, keeps_history=True)
         attempt = _attempt_at(self.export, call, self.callees)
-        attempt.prove()
+        try:
+            attempt.prove()
+        except Failure as failure:
+            if isinstance(attempt, Attempt) and not overlay and failure.status is not Status.WRONG:
+                self._hunches += attempt.hunches()
+            raise
         self._taken.update(call.explorer.taken)
         self.nodes += attempt.size + call.machine.time
         return call

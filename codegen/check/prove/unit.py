@@ -6,7 +6,6 @@ import gc
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 
 from codegen.contract.claims import Contract, is_floor
 from codegen.front import nodes
@@ -22,7 +21,6 @@ from .result import WordResult, prove_callee
 from .subject import Export
 from .verdict import RESULT, Failure, Report, Status, Verdict
 from .words.callees import Callees
-from .words.witness import fault_in
 
 Progress = Callable[[str], None]
 FEW_ALIASES = 4
@@ -83,10 +81,7 @@ def _result(code: Code, export: Export, callees: Callees) -> Verdict:
         return whole
     if export.source is None:
         return Verdict(contract.name, RESULT, Status.PARTLY, "word code needs its source")
-    found = WordResult(code, export, callees).verdict()
-    if found.status is Status.NOT_PROVED and (fault := fault_in(code, export)):
-        return replace(found, status=fault.status, detail=fault.detail, inputs=fault.inputs)
-    return found
+    return WordResult(code, export, callees).verdict()
 
 
 def _overlays(code: Code, export: Export) -> list[Overlay]:

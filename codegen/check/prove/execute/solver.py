@@ -18,9 +18,12 @@ from .affine import Affine, Known, Unknown, bounds, stride
 from .facts import Either, Fact, Facts, Relevance, Tie, unknowns_in
 from .witnesses import Witness, Witnesses
 
-SETTINGS = {
+THOROUGH = {
     "rlimit": 4_000_000,  # z3's own count of steps, for one question
     "timeout": 20_000,  # on rare problems its numbers grow so long that its steps take for ever
+}
+QUICK = THOROUGH | {
+    "rlimit": 1_000_000,
     # Its plain simplex with few cuts answers these small questions twice as fast.
     "smt.arith.solver": 2,
     "smt.arith.branch_cut_ratio": 8,
@@ -155,7 +158,7 @@ class Solver:
     @cached_property
     def _z3(self) -> z3.Solver:
         solver = z3.SolverFor("QF_LIA", ctx=z3.Context())
-        solver.set(**SETTINGS)
+        solver.set(**QUICK)
         return solver
 
     def _assume(self, text: str, sums: Sequence[Known]) -> None:
@@ -178,10 +181,16 @@ class Solver:
             raise unproved(CONDUCT, "the solver has used up its steps")
         self.questions += 1
         self._push([each for each in unknowns_in(sums) if each not in self._assumed[1]], text)
-        answer = self._z3.check()
-        if self.questions % _TALLY == 0 or answer == z3.unknown:
-            self._spent = self._z3.statistics().get_key_value("rlimit count")
-        values = _VALUE.findall(self._z3.model().sexpr()) if answer == z3.sat else ()
+        solver = self._z3
+        if (answer := solver.check()) == z3.unknown:
+            # What it has learnt may have led it astray.
+            solver = z3.SolverFor("QF_LIA", ctx=solver.ctx)
+            solver.set(**THOROUGH)
+            solver.add(self._z3.assertions())
+            answer = solver.check()
+        if self.questions % _TALLY == 0 or solver is not self._z3:
+            self._spent = solver.statistics().get_key_value("rlimit count")
+        values = _VALUE.findall(solver.model().sexpr()) if answer == z3.sat else ()
         self._z3.pop()
         unknowns = list(self._names) if values else []
         found = {unknowns[int(at)]: int(sign + digits) for at, sign, digits in values}

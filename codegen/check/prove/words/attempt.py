@@ -24,6 +24,7 @@ from .callees import Callees
 from .calls import Calls
 from .elements import Fields
 from .graph import Graph
+from .hunches import input_in, telling_input, telling_inputs
 from .lanes import HALF, Lanes
 from .numbers import Digits, Integer, bits_of, digits_of, unsigned
 from .primitives import LeftOut, Primitives
@@ -256,7 +257,7 @@ class Attempt:
         plain.translate(words)
         for output in outputs:
             if self._found(output, plain) != sampled(output.expected):
-                raise self._wrong(output, self.search.input_in(lane))
+                raise self._wrong(output, input_in(self.graph, lane))
 
     def _compare(self, output: _Output, assumed: int) -> None:
         type_, graph, size = output.type, self.graph, size_of(output.type, self.target)
@@ -277,7 +278,7 @@ class Attempt:
             a, b = graph.both(assumed, a), graph.both(assumed, b)
             if not self.search.equate(a, b):
                 # With symbols for products or calls, an input that seems to show a fault may not.
-                ones = self.search.telling_input(a, b) if self._is_exact else None
+                ones = telling_input(self.graph, a, b) if self._is_exact else None
                 raise self._open(output) if ones is None else self._wrong(output, ones)
 
     def _site(self, output: _Output) -> int:
@@ -291,7 +292,15 @@ class Attempt:
         )
 
     def _wrong(self, output: _Output, ones: set[int]) -> Failure:
-        """With the input in which just these variables are 1."""
+        detail = f"{output.name} differs from the source's"
+        return Failure(RESULT, Status.WRONG, detail, self._site(output), self._input_with(ones))
+
+    def hunches(self) -> list[dict[str, str]]:
+        """After a failure, inputs that may show a fault. With symbols, only a run can tell."""
+        return list(map(self._input_with, telling_inputs(self.graph, self.search.lanes)))
+
+    def _input_with(self, ones: set[int]) -> dict[str, str]:
+        """Each argument's bytes, where just these variables are 1."""
         gates, leaves = self.graph.cone(each >> 1 for bits in self._bytes.values() for each in bits)
         values = {0: 0} | {leaf: int(leaf in ones) for leaf in leaves}
         self.graph.run(gates, values)
@@ -312,8 +321,7 @@ class Attempt:
                 region, start = self.call.objects[argument.name]
                 keys = range(region.key(start), region.key(region.size))
                 inputs[argument.name] = "".join(shown(self._bytes[key]) for key in keys)
-        detail = f"{output.name} differs from the source's"
-        return Failure(RESULT, Status.WRONG, detail, self._site(output), inputs)
+        return inputs
 
     def _check_public(self, word: Data) -> None:
         """Each bit that the assembly declassifies follows from those that the source does."""

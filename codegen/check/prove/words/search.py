@@ -433,23 +433,6 @@ class Search:
                 queue += [each for each in (graph.gates[node] or ())[1:] if each not in queue]
         return found
 
-    def input_in(self, lane: int) -> set[int]:
-        """The variables that are 1 there."""
-        free = (node for node, gate in enumerate(self.graph.gates) if gate is None)
-        return {node for node in free if (self.graph.samples[node] >> lane) & 1}
-
-    def telling_input(self, first: int, second: int) -> set[int] | None:
-        """The variables that are 1 in an input that makes two literals differ, if one is found."""
-        graph = self.graph
-        differing = graph.sample(first) ^ graph.sample(second)
-        if differing:
-            return self.input_in(differing.bit_length() - 1)
-        gates, leaves = graph.cone([first >> 1, second >> 1])
-        if len(gates) > LARGEST_CONE or any(leaf in graph.sums for leaf in leaves):
-            return None
-        answer = by_solver(graph, first, second, (), LAST_CONFLICTS)
-        return answer if isinstance(answer, set) else None
-
 
 def _is_plain(made: Sum) -> bool:
     """Whether it is one row of adders, as a comparison is too."""

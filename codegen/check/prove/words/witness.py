@@ -5,6 +5,8 @@ With symbols for products, a proof that fails has no such input to offer.
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, islice
 from random import Random
 from typing import Any
 
@@ -16,26 +18,30 @@ from codegen.check.prove.verdict import RESULT, Failure, Status
 from codegen.contract.claims import Number, whole
 from codegen.errors import InputError
 from codegen.front import oracle
-from codegen.front.layout import decode, encode, in_range, size_of
+from codegen.front.layout import decode, encode, in_range
 from codegen.front.signature import signature_of
 from codegen.front.types import BinaryField, PrimeField, Slice, Type, Word, parts
 
-MOST_STEPS, MOST_TRIES = 2_000_000, 8
+MOST_STEPS, MOST_TRIES = 2_000_000, 16
 
 
-def fault_in(code: Code, export: Export) -> Failure | None:
-    """As many random inputs are tried as fit the steps."""
-    source, runs = export.source, export.general_runs
-    assert source
-    signature, random = signature_of(source), Random(0)
-    has_slices = any(isinstance(each.type, Slice) for each in source.parameters)
-    if has_slices or signature.takes_randomness or not runs:
+def fault_in(code: Code, export: Export, hunches: Sequence[Mapping[str, str]]) -> Failure | None:
+    """`hunches` have the bytes of each argument. As many random inputs follow as fit the steps."""
+    assert export.source
+    if signature_of(export.source).takes_randomness or not export.general_runs:
         return None
-    for _ in range(min(MOST_STEPS // runs[0].machine.time, MOST_TRIES)):
-        given = {e.name: _any(e.type, random) for e in signature.parameters if e.mode != "out"}
-        if oracle.meets(source, list(given.values())) and (fault := _tried(code, export, given)):
-            return fault
-    return None
+    aimed = ({name: bytes.fromhex(text) for name, text in each.items()} for each in hunches)
+    count = min(max(MOST_STEPS // export.general_runs[0].machine.time, len(hunches)), MOST_TRIES)
+    tries = islice(chain(aimed, _random_inputs(export)), count)
+    return next(filter(None, (_tried(code, export, each) for each in tries)), None)
+
+
+def _random_inputs(export: Export) -> Iterator[dict[str, bytes]]:
+    assert export.source
+    parameters, random = signature_of(export.source).parameters, Random(0)
+    while not any(isinstance(each.type, Slice) for each in parameters):
+        inputs = (each for each in parameters if each.mode != "out")
+        yield {e.name: encode(e.type, _any(e.type, random), export.target) for e in inputs}
 
 
 def _any(type_: Type, random: Random) -> Any:
@@ -44,12 +50,15 @@ def _any(type_: Type, random: Random) -> Any:
     return [_any(each, random) for each in parts(type_)]
 
 
-def _tried(code: Code, export: Export, given: dict[str, Any]) -> Failure | None:
+def _tried(code: Code, export: Export, data: Mapping[str, bytes]) -> Failure | None:
     assert export.source
     contract, target, signature = export.contract, export.target, signature_of(export.source)
-    types = {each.name: each.type for each in signature.parameters}
-    data = {name: encode(types[name], value, target) for name, value in given.items()}
-    words = {whole(each): given[each.name] for each in contract.arguments if not each.is_pointer}
+    inputs = [(each.type, data[each.name]) for each in signature.parameters if each.mode != "out"]
+    given = [decode(*each, target) for each in inputs]
+    if not (all(in_range(*each, target) for each in inputs) and oracle.meets(export.source, given)):
+        return None
+    by_value = (each for each in contract.arguments if not each.is_pointer)
+    words = {whole(each): int.from_bytes(data[each.name], "little") for each in by_value}
     call = Call(code, contract, None, words)
     for name in data.keys() & call.objects.keys():
         for at, byte in enumerate(data[name]):
@@ -57,7 +66,7 @@ def _tried(code: Code, export: Export, given: dict[str, Any]) -> Failure | None:
     call.state.facts = ()
     try:
         state = call.run()
-        expected = oracle.run(export.source, list(given.values()))
+        expected = oracle.run(export.source, given)
     except (Failure, InputError):
         return None
     outputs = [(e.name, e.variable) for e in signature.parameters if e.mode != "in"]
@@ -65,14 +74,14 @@ def _tried(code: Code, export: Export, given: dict[str, Any]) -> Failure | None:
         [("return", export.source.result)] if signature.returns and export.source.result else []
     )
     for name, variable in outputs:
-        size = size_of(variable.type, target)
+        size = len(encode(variable.type, expected[variable.name], target))
         found = [k for k in call.words(state, Number(name, 0, size, 0)) if isinstance(k, int)]
         left = b"".join(each.to_bytes(call.word, "little") for each in found)[:size]
         if len(left) == size and not (
             in_range(variable.type, left, target)
             and decode(variable.type, left, target) == expected[variable.name]
         ):
-            inputs = {name: each.hex() for name, each in data.items()}
+            shown = {name: each.hex() for name, each in data.items()}
             detail = f"{'its result' if name == 'return' else name} differs from the source's"
-            return Failure(RESULT, Status.WRONG, detail, None, inputs)
+            return Failure(RESULT, Status.WRONG, detail, None, shown)
     return None

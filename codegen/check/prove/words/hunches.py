@@ -1,0 +1,48 @@
+"""Inputs that may show a fault, each as the variables that are 1. No proof relies on them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from .checker import by_solver
+from .graph import Graph
+from .lanes import HALF, Lanes
+from .search import CONFLICTS, LARGEST_CONE, LAST_CONFLICTS
+
+RANDOM_LANES, MOST_AIMED = range(HALF - 2, HALF), 6
+
+
+def input_in(graph: Graph, lane: int) -> set[int]:
+    free = (node for node, gate in enumerate(graph.gates) if gate is None)
+    return {node for node in free if (graph.samples[node] >> lane) & 1}
+
+
+def telling_input(
+    graph: Graph, first: int, second: int, conflicts: int = LAST_CONFLICTS
+) -> set[int] | None:
+    """One that makes two literals differ, if it is found. What does not matter is random."""
+    if differing := graph.sample(first) ^ graph.sample(second):
+        return input_in(graph, differing.bit_length() - 1)
+    gates, leaves = graph.cone([first >> 1, second >> 1])
+    if len(gates) > LARGEST_CONE or any(leaf in graph.sums for leaf in leaves):
+        return None
+    answer = by_solver(graph, first, second, (), conflicts)
+    if not isinstance(answer, set):
+        return None
+    return input_in(graph, HALF - 1).difference(leaves) | answer
+
+
+def telling_inputs(graph: Graph, lanes: Lanes) -> Iterator[set[int]]:
+    """Random ones, and then those that set a bit of the machine's which random ones never do."""
+    yield from (input_in(graph, lane) for lane in RANDOM_LANES)
+    # Of a chain of such bits, the last decides.
+    triggers = dict.fromkeys(
+        each
+        for node in range(graph.sought, len(graph.gates))
+        if not lanes.is_rare(graph.samples[node])
+        for each in (graph.gates[node] or ())[1:]
+        if each >= graph.sought and not graph.samples[each] and each not in graph.equal
+    )
+    for node in list(triggers)[:MOST_AIMED]:
+        if (found := telling_input(graph, 2 * node, 0, CONFLICTS)) is not None:
+            yield found
