@@ -297,7 +297,7 @@ class Attempt:
 
     def hunches(self) -> list[dict[str, str]]:
         """After a failure, inputs that may show a fault. With symbols, only a run can tell."""
-        return list(map(self._input_with, telling_inputs(self.graph, self.search.lanes)))
+        return list(map(self._input_with, telling_inputs(self.graph)))
 
     def _input_with(self, ones: set[int]) -> dict[str, str]:
         """Each argument's bytes, where just these variables are 1."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from .checker import by_solver
 from .graph import Graph
-from .lanes import HALF, Lanes
+from .lanes import HALF
 from .search import CONFLICTS, LARGEST_CONE, LAST_CONFLICTS
 
 RANDOM_LANES, MOST_AIMED = range(HALF - 2, HALF), 6
@@ -32,17 +32,15 @@ def telling_input(
     return input_in(graph, HALF - 1).difference(leaves) | answer
 
 
-def telling_inputs(graph: Graph, lanes: Lanes) -> Iterator[set[int]]:
+def telling_inputs(graph: Graph) -> Iterator[set[int]]:
     """Random ones, and then those that set a bit of the machine's which random ones never do."""
     yield from (input_in(graph, lane) for lane in RANDOM_LANES)
-    # Of a chain of such bits, the last decides.
-    triggers = dict.fromkeys(
-        each
-        for node in range(graph.sought, len(graph.gates))
-        if not lanes.is_rare(graph.samples[node])
-        for each in (graph.gates[node] or ())[1:]
-        if each >= graph.sought and not graph.samples[each] and each not in graph.equal
-    )
-    for node in list(triggers)[:MOST_AIMED]:
+    ends: dict[int, None] = {}
+    for node in range(graph.sought or len(graph.gates), len(graph.gates)):
+        if not graph.samples[node] and node not in graph.equal:
+            ends[node] = None
+            for each in (graph.gates[node] or ())[1:]:
+                ends.pop(each, None)  # of a chain of such bits, the last is set least often
+    for node in list(ends)[:MOST_AIMED]:
         if (found := telling_input(graph, 2 * node, 0, CONFLICTS)) is not None:
             yield found
