@@ -28,8 +28,8 @@ from codegen.target import find_target
 
 CPUS = ("atmega1284p", "msp430f1611", "cortex-m4")
 BUILDS = [make_options(opt, allow) for allow in ([], ["lookups"]) for opt in ("speed", "size")]
-IN_EVERY_BUILD = ("binary", "ciphers", "hashes", "masking")
-"""Folders of the library."""
+BUILD_COUNTS = {"binary": 4, "ciphers": 4, "hashes": 4, "masking": 2}
+"""By folder of the library, where more than the first is proved."""
 ROOT = Path(__file__).parent.parent
 PAGE = ROOT / "docs" / "verdicts.md"
 HEAD = """# Verdicts
@@ -41,7 +41,8 @@ A number means *proved*: result, timing and conduct, for every input and length.
 time in seconds. Words in bold name what falls short.
 
 Symmetric ops have four builds in a cell: the default, `--opt size`, `--allow lookups`, and both of
-those. `=` stands for a build with the same code as an earlier one. The other ops have the default.
+those. Masked ops have the first two, and the other ops the first. `=` stands for a build with the
+same code as an earlier one.
 """
 SAME, TOO_LARGE, NOT_RUN = "=", "does not fit", "**not run**"
 
@@ -69,7 +70,7 @@ KEPT = ROOT / "build" / "verdicts" / fingerprint(ROOT)
 
 
 def builds_of(op: str) -> list[Options]:
-    return BUILDS if library_ops()[op].path.parent.name in IN_EVERY_BUILD else BUILDS[:1]
+    return BUILDS[: BUILD_COUNTS.get(library_ops()[op].path.parent.name, 1)]
 
 
 def verdicts(op: str, cpu: str, builds: Sequence[Options]) -> Iterator[tuple[str, list[str]]]:

@@ -7,12 +7,17 @@ from random import Random
 import pytest
 
 from codegen.check.prove.execute.expression import is_zero
-from codegen.check.prove.words.checker import Bound, Difference, by_cases, by_diagrams, by_solver
-from codegen.check.prove.words.choices import Choices
-from codegen.check.prove.words.graph import Graph
-from codegen.check.prove.words.lanes import Lanes
-from codegen.check.prove.words.numbers import bits_of, unsigned
-from codegen.check.prove.words.search import Search
+from codegen.check.prove.words.checker.choices import Choices
+from codegen.check.prove.words.checker.graph import Graph
+from codegen.check.prove.words.checker.numbers import bits_of, unsigned
+from codegen.check.prove.words.checker.rules import (
+    Bound,
+    Difference,
+    by_cases,
+    by_diagrams,
+    by_solver,
+)
+from codegen.check.prove.words.search.sweep import Search
 
 BITS, WIDTH = 3, 10
 OPERATIONS = (
@@ -32,8 +37,9 @@ def run(seed, values):
 @pytest.mark.parametrize("seed", range(20))
 def test_a_random_program_keeps_its_values(seed):
     graph = Graph()
-    search, graph.sought = Search(graph, Lanes(False)), 1 << 30
-    inputs = [[search.variable() for _ in range(BITS)] for _ in range(3)]
+    Search(graph, is_masked=False)
+    graph.sought = 1 << 30
+    inputs = [[graph.fresh() for _ in range(BITS)] for _ in range(3)]
     results = [bits_of(x, WIDTH) for x in run(seed, [unsigned(graph, bits) for bits in inputs])]
     cases = list(product(range(1 << BITS), repeat=3))
     lanes = {0: 0}
@@ -65,8 +71,8 @@ def test_no_rule_joins_literals_that_differ_on_one_input():
 
 def searched(*widths):
     graph = Graph()
-    search = Search(graph, Lanes(False))
-    return search, [unsigned(graph, [search.variable() for _ in range(n)]) for n in widths]
+    search = Search(graph, is_masked=False)
+    return search, [unsigned(graph, [graph.fresh() for _ in range(n)]) for n in widths]
 
 
 @pytest.mark.parametrize(("step", "is_equal"), [(2, True), (2 + (1 << 127), False), (3, False)])

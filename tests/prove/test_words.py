@@ -91,7 +91,7 @@ def test_its_neighbour_is_not(name):
     assert found.status == "wrong", found
 
 
-def test_a_rare_fault_between_formulas_is_not_proved():
+def test_a_rare_fault_between_formulas_is_found():
     text = (
         FIELD
         + """export fn probe(a: F, b: F, x: u32) -> F {{
@@ -100,7 +100,8 @@ def test_a_rare_fault_between_formulas_is_not_proved():
     )
     right, faulty = (built(M4, source=text.format(x)) for x in (0x12345678, 0x12345679))
     assert right.prove().proved
-    assert verdict(right.prove(faulty.text), "result").status == "not proved"
+    found = verdict(right.prove(faulty.text), "result")
+    assert found.status == "wrong" and found.inputs["x"] == "79563412"
 
 
 def test_the_input_that_comes_with_a_rare_fault_shows_it():

@@ -14,9 +14,10 @@ from .execute.affine import Known
 from .execute.call import Call, Overlay
 from .execute.code import Code
 from .execute.lift import Location
-from .execute.machine import Machine, State
+from .execute.machine import Machine
 from .execute.memory import joining, locate
 from .execute.slots import unwrapped
+from .execute.state import State
 from .execute.values import Word
 from .gf2.result import BinaryResult
 from .integer.result import Result
@@ -163,8 +164,8 @@ def pointer_in(machine: Machine, state: State, argument: Argument) -> Word:
 def known_at(machine: Machine, state: State) -> dict[Location, int]:
     """What a private function may rely on, at its entry."""
     relied_on: list[Location] = [*machine.architecture.FIXED, "I"]
-    if machine.multiplier and machine.multiplier.control:
-        relied_on.append(machine.multiplier.control)
+    if machine.bus.multiplier and machine.bus.multiplier.control:
+        relied_on.append(machine.bus.multiplier.control)
     return {
         location: value
         for location in relied_on
@@ -180,7 +181,7 @@ def overlay_of(machine: Machine, state: State, contract: Contract) -> Overlay:
             pointer = machine.known(pointer_in(machine, state, each))
             place = locate(pointer, machine.architecture.POINTER_BITS)
             if place.region:
-                place = machine.bounded(state, place, each.size, "passes")
+                place = machine.bus.bounded(state, place, each.size, "passes")
             start = place.offsets.start + (place.region.key(0) if place.region else 0)
             end = start + place.offsets.stop - 1 - place.offsets.start + each.size
             places.append((start, end, each, pointer))

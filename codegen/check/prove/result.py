@@ -11,7 +11,7 @@ from codegen.front.nodes import reached
 
 from .execute.call import Call, Overlay, unknown_publics
 from .execute.code import Code
-from .execute.machine import State
+from .execute.state import State
 from .lockstep.attempt import LockstepAttempt
 from .residues.attempt import ProductsAttempt, has_products
 from .residues.lowering import prove_original
@@ -20,10 +20,10 @@ from .subject import Export
 from .verdict import RESULT, Failure, Status, Verdict, unproved
 from .words.attempt import Attempt
 from .words.callees import Callees, NewCall
-from .words.numbers import Symbolic, digits_of
+from .words.checker.numbers import Symbolic, digits_of
 from .words.primitives import LeftOut, NeedsNumbers
 from .words.scalars import is_counted
-from .words.witness import fault_in
+from .words.search.witness import fault_in
 
 MOST_SAMPLES, MOST_SAMPLED_NODES = 8, 400_000
 LONGEST_SUSPECT = 20_000

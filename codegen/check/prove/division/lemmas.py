@@ -21,8 +21,8 @@ from itertools import product
 from typing import Any
 
 from codegen.check.prove.verdict import RESULT, Status, Verdict
+from codegen.check.prove.words.checker.graph import Graph
 from codegen.check.prove.words.elements import Fields
-from codegen.check.prove.words.graph import Graph
 from codegen.check.prove.words.primitives import LeftOut, Primitives
 from codegen.check.prove.words.source import Frame, unset
 from codegen.check.prove.words.steps import Kind

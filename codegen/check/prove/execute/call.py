@@ -17,9 +17,10 @@ from .code import Code
 from .expression import is_zero
 from .facts import Facts
 from .lift import Function, Location, function
-from .machine import Machine, State
+from .machine import Machine
 from .memory import Region
 from .paths import NEARBY, Explorer
+from .state import State
 from .values import Word, fresh, resolve
 
 Overlay = Mapping[str, tuple[str, int]]
@@ -227,8 +228,8 @@ class Call:
 
         If not, the two may be one object, and the run is the same, whatever else is aliased.
         """
-        read = self.machine.accesses.get(("reads", self.objects[source][0]))
-        written = self.machine.accesses.get(("writes", self.objects[output][0]))
+        read = self.machine.bus.accesses.get(("reads", self.objects[source][0]))
+        written = self.machine.bus.accesses.get(("writes", self.objects[output][0]))
         return bool(read and written and read[1] >= written[0])
 
     def publics_where(self, facts: Facts, longest: int) -> dict[Number, int] | None:
@@ -286,7 +287,7 @@ class Call:
         architecture, returns = self.architecture, self.contract.returns
         result = architecture.place_result(returns.size) if returns else ()
         spared = {*architecture.PRESERVED, *result}
-        multiplier = self.machine.multiplier.registers if self.machine.multiplier else ()
+        multiplier = self.machine.bus.multiplier.registers if self.machine.bus.multiplier else ()
         left = [
             "the multiplier"
             if each in multiplier

@@ -5,8 +5,9 @@ from codegen.contract.claims import Argument, Contract
 
 from . import memory
 from .affine import SECRET, UNSET, Known, taint_of
-from .machine import Machine, State
+from .machine import Machine
 from .memory import locate
+from .state import State
 from .values import Word, fresh
 
 
@@ -67,7 +68,8 @@ def _lend(machine: Machine, state: State, argument: Argument, pointer: Known, si
     if locate(pointer, bits).region is None and argument.kind in ("in", "flash"):
         return
     first, last = (
-        machine.bounded(state, locate(each, bits), 0, "lends") for each in (pointer, pointer + size)
+        machine.bus.bounded(state, locate(each, bits), 0, "lends")
+        for each in (pointer, pointer + size)
     )
     region = first.region
     if argument.kind in ("in", "flash"):

@@ -11,8 +11,9 @@ from .affine import SECRET, UNSET, Affine, bounds, is_address, taint_of, unknown
 from .expression import is_zero
 from .facts import Either, Facts, Tie, is_about_data, tied_in
 from .lift import Function
-from .machine import Machine, State
+from .machine import Machine
 from .slots import Slot
+from .state import State
 from .values import Data, Word, fresh, resolve, within
 
 LARGEST_INDEX = 4095

@@ -2,69 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
 from functools import cache
-from math import gcd
 from typing import Any
 
 from codegen.check.prove.verdict import CONDUCT, TIMING, Failure, unproved, wrong
 
 from . import memory
-from .affine import MOST_TERMS, SECRET, UNSET, Affine, Known, has_product, spelled_out, taint_of
+from .affine import MOST_TERMS, SECRET, UNSET, Affine, Known, has_product, taint_of
+from .bus import Bus
 from .code import Code, Step
-from .facts import Either, Fact, Facts
-from .lift import Access, Formula, Function, Location
+from .facts import Facts
+from .lift import Formula, Function, Location
 from .liveness import Liveness
-from .memory import Cell, Lookup, Place, Region, Streamed, Update, Written, locate
+from .memory import Region, locate
 from .solver import Solver
-from .values import Data, Word, fresh, resolve
-
-
-@dataclass(slots=True)
-class State:
-    pc: int
-    registers: dict[Location, Word]
-    cells: dict[int, Cell]
-    top: int | None = 0
-    """The offset of the last stack byte in use; None while the pointer is half written."""
-    calls: tuple[int, ...] = ()
-    """The return addresses of the calls in progress."""
-    clock: int = 0
-    masked_at: int = -2
-    unmasked_at: int = -2
-    waits: tuple[tuple[int, int], ...] = ()
-    """The multiplier's results that are not ready, each with the cycles still to pass."""
-    settled_top: int = 0
-    arm: Any = None
-    """What has run since a secret branch, if its arms have not met again."""
-    facts: Facts = ()
-    path: tuple[Word, ...] = ()
-    """The conditions under which it is reached, where history is kept."""
-    forks: frozenset[tuple[int, ...]] = frozenset()
-    """The positions at which it parted from paths that it has not met again."""
-    loops: frozenset[Any] = frozenset()
-    """The loops of unknown length from whose heads it comes."""
-    turned_at: int = 0
-    """If it has just jumped back, where that loop ends."""
-    jumped_at: int = -1
-    """The clock when it last went by a branch, a call or a conditional instruction."""
-    asked_at: int = -1
-    """And when it last went by one that only the facts decided."""
-    written: tuple[Written, ...] = ()
-    """The stores to slices of unknown length, where history is kept."""
-    marks: tuple[Data, ...] = ()
-    """The words that it has declassified, where history is kept."""
-    unpaired: tuple[Data, ...] = ()
-    """Its calls that the source must make too before the two next meet."""
-    shadow: Any = None
-    """Where the source stands, if it runs in lockstep."""
-    outside: dict[Any, Word] = field(default_factory=dict)
-    """The source's numbers, while a join or a loop relates them to the machine's."""
-
-    def copy(self) -> State:
-        registers, cells = dict(self.registers), dict(self.cells)
-        return replace(self, registers=registers, cells=cells, outside=dict(self.outside))
+from .state import State
+from .values import Data, Word, resolve
 
 
 class Machine:
@@ -84,10 +37,6 @@ class Machine:
         """The summaries, while they record a call."""
         self.used: set[str] = set()
         """The allowances that the code needed."""
-        self.stored: set[int] | None = None
-        """If a set, the keys of the cells that are written."""
-        self.named_constant: Callable[[int, int], Word | None] | None = None
-        """May give a word to stand for the constant at an address, of a size."""
         self.solver = Solver(self.architecture.WORD_BITS)
         self.doubts: list[Failure] = []
         """Bounds that were not shown. A loop's next invariant may settle those of its last trip."""
@@ -97,11 +46,8 @@ class Machine:
         """Conditions and bounds, from which invariants are guessed; with `notable` numbers."""
         self.notable: set[int] = set()
         self.has_branched_on_secret = False
-        self.accesses: dict[tuple[str, Region], tuple[int, int]] = {}
-        """When each region was first and last read or written, where history is kept."""
         self._results: dict[tuple[Function, tuple[Word, ...]], Word] = {}
-        self._started = cache(code.trace)
-        self.multiplier = self.architecture.multiplier(self.listing.core.features)
+        self.bus = Bus(self)
 
     def tidy(self) -> None:
         self.compared, self._results = [], {}
@@ -155,7 +101,7 @@ class Machine:
         registers, effects, evaluate = state.registers, step.effects, self.evaluate
         top = state.top
         for index, access in enumerate(effects.loads):
-            registers[f"@{index}"] = self._load(state, step, access)
+            registers[f"@{index}"] = self.bus.load(state, step, access)
         status = evaluate(effects.status, registers) if effects.status else None
         packed = status.function.packs if isinstance(status, Data) and status.function else ()
         for requirement, what in () if packed else effects.requires:
@@ -181,7 +127,7 @@ class Machine:
                 state.masked_at = state.clock
             elif was == 0 and results["I"] != 0:
                 state.unmasked_at = state.clock
-                self._lose_multiplier(state)
+                self.bus.lose_multiplier(state)
         registers.update(results)
         if state.facts:
             self.settle(state, step)
@@ -195,7 +141,7 @@ class Machine:
             )
         for access, address, value in stores:
             settled = self._settled(state, value) if state.facts else value
-            self._store(state, step, access, address, settled)
+            self.bus.store(state, step, access, address, settled)
         return condition, target
 
     def _check_time(self, state: State, step: Step) -> None:
@@ -259,230 +205,6 @@ class Machine:
             raise wrong(CONDUCT, "it misaligns the stack pointer")
         self.set_stack(state, place.offsets.start + self.architecture.STACK_GAP)
 
-    def _address(self, address: Word) -> Known:
-        known = address if isinstance(address, Affine) else self.known(address)
-        if taint_of(known):
-            self.inspect(known, "an address")
-            self.allowed("lookups", "an address")
-        return known
-
-    def _place(self, state: State, step: Step, access: Access, address: Word, verb: str) -> Place:
-        known = self._address(address)
-        place = locate(known, self.architecture.address_bits(step.instruction))
-        region = place.region
-        if region is not None and access.space != region.space:
-            raise wrong(CONDUCT, f"'{region.name}' does not lie in the {access.space} space")
-        if region is self.stack and state.top is None:
-            raise wrong(CONDUCT, f"it {verb} the stack while its pointer is half written")
-        if self.keeps_history and region is not None:
-            self.note_access(verb, region)
-        if place.alignment % access.alignment:
-            self.inspections += 1
-            if not self.solver.is_multiple(state.facts, known, access.alignment):
-                self._doubt(
-                    state, place, f"its address may not be a multiple of {access.alignment}"
-                )
-        return self.bounded(state, place, access.size, verb)
-
-    def note_access(self, verb: str, region: Region) -> None:
-        first, _ = self.accesses.get((verb, region), (self.time, 0))
-        self.accesses[verb, region] = first, self.time
-
-    def _doubt(self, state: State, place: Place, detail: str, *when: Fact) -> None:
-        self.suspected = self.suspected if self.doubts else state.facts + when
-        if isinstance(place.index, int) and not state.facts:
-            raise wrong(CONDUCT, detail)
-        self.doubts.append(unproved(CONDUCT, detail, self.site))
-        if not state.loops:
-            raise self.doubts[-1]
-
-    def bounded(self, state: State, place: Place, size: int, verb: str) -> Place:
-        """The place, shown to lie in its region, with no more offsets than the facts allow."""
-        region, index, offsets = place.region, place.index, place.offsets
-        half = 1 << (self.architecture.POINTER_BITS - 1)
-        if region is not None and region.extent is not None:
-            index = index if isinstance(index, Affine) else offsets.start
-            room = region.extent - size - index
-            self.inspections += 1
-            self.compared += [index, room]
-            # Modulo the size of memory, so that a count may run up to 0 from below.
-            wrapped = region.extent - size - (index & (2 * half - 1))
-            fits = all(self.solver.implies_well(state.facts, each) for each in (index, room))
-            if not (fits or self.solver.implies(state.facts, wrapped)):
-                detail = f"it is not shown that it {verb} within '{region.name}'"
-                self._doubt(state, place, detail, -1 - wrapped)
-            return Place(region, range(memory.SPACING // 2), place.alignment, index)
-        low = (state.top or 0) if region is self.stack else 0
-        high = region.size - size if region else self.listing.last_constant
-        is_inside = region is None or low <= offsets.start and offsets.stop <= high + 1
-        is_public = isinstance(index, Affine) and any(not each.taint for each in index.terms)
-        if is_public and (state.facts or not is_inside):
-            self.inspections += 1
-            plain = spelled_out(index, 2 * half) if region else index
-            if region:
-                self.compared += [plain - low, high - plain]
-            span, step = (
-                self.solver.span(state.facts, plain, low, high),
-                gcd(offsets.step, 2 * half),
-            )
-            if span is None:
-                wrapped, step = ((index - low) & (2 * half - 1)) + low, gcd(step, 2 * half)
-                span = self.solver.span(state.facts, wrapped, low, high)
-            if span:
-                offsets = range(span[0] + (offsets.start - span[0]) % step, span[1] + 1, step)
-        first, last = offsets.start, offsets.stop - 1
-        if region and (first < low or last > high):
-            self._doubt(
-                state,
-                place,
-                f"it {verb} below the stack pointer"
-                if region is self.stack and first < low
-                else f"it {verb} bytes {first} to {last + size - 1} of '{region.name}', "
-                f"which ends at {region.size}",
-                Either((low - 1 - index,), (index - high - 1,)),
-            )
-            offsets = range(0)
-        return place if offsets is place.offsets else Place(region, offsets, place.alignment, index)
-
-    def _load(self, state: State, step: Step, access: Access) -> Word:
-        address = self.evaluate(access.address, state.registers)
-        place = self._place(state, step, access, address, "reads")
-        if self.multiplier and (port := self._port(state, place, access.size)) is not None:
-            left = dict(state.waits).get(self.multiplier.ports[port].register, 0)
-            if left > self.multiplier.read_cycle(step.instruction):
-                raise wrong(CONDUCT, "it reads the multiplier's result before it is ready")
-            word: Word = self.multiplier.read(state.registers, port)
-            return word
-        return self.fetch(state, place, address, access.size, access.space)
-
-    def fetch(self, state: State, place: Place, address: Word, size: int, space: str) -> Word:
-        """From a place that is in bounds. One with no offsets is in doubt, and gives anything."""
-        offsets, region, high = place.offsets, place.region, (1 << 8 * size) - 1
-        if region is not None and region.extent is not None:
-            found = fresh(high, region.taint | taint_of(place.index))
-            if self.keeps_history:
-                found.label, found.time = Streamed(region, address, size, state.written), self.time
-            return found
-        if region is not None:
-            for at in offsets if self.watcher else ():
-                self.watcher.loaded(state.cells, region.key(at), size)
-            words = [memory.read(state.cells, region.key(at), size, self.apply) for at in offsets]
-        else:
-            words = self._constants(state, place, size, space)
-        if len(words) == 1:
-            return words[0]
-        taint = taint_of(place.index)
-        for word in words:
-            taint |= taint_of(word)
-        if state.facts and any(not taint_of(word) & UNSET for word in words):
-            taint &= ~UNSET
-        if words and all(isinstance(word, int) for word in words):
-            high = max(word for word in words if isinstance(word, int))
-        found = fresh(high, taint)
-        if self.keeps_history:
-            found.label, found.time = Lookup(address, region, offsets, words), self.time
-        return found
-
-    def _constants(self, state: State, place: Place, size: int, space: str) -> list[Word]:
-        offsets = place.offsets
-        origin = offsets.start + self.architecture.DATA_SPACE * (space == "data")
-        data = self.listing.constant(origin, offsets.stop - 1 - offsets.start + size)
-        if data is None:
-            self._doubt(
-                state, place, "it may read outside its arguments, its stack and its constants"
-            )
-            return []
-        if self.named_constant and len(offsets) == 1:
-            named = self.named_constant(origin, size)
-            if named is not None:
-                return [named]
-        starts = range(0, offsets.stop - offsets.start, offsets.step)
-        return [int.from_bytes(data[at : at + size], "little") for at in starts]
-
-    def _store(self, state: State, step: Step, access: Access, address: Word, value: Word) -> None:
-        place, size = self._place(state, step, access, address, "writes"), access.size
-        region = place.region
-        if region is None:
-            port = self._port(state, place, size)
-            if port is None:
-                return self._doubt(state, place, "it may write outside its arguments and its stack")
-            return self._write_port(state, port, value)
-        return self.put(state, place, address, size, value)
-
-    def put(self, state: State, place: Place, address: Word, size: int, value: Word) -> None:
-        """To a place that is in bounds of its region."""
-        region = place.region
-        assert region is not None
-        if not region.writable:
-            raise wrong(CONDUCT, f"it writes to its input '{region.name}'")
-        if region is not self.stack and taint_of(value) & UNSET:
-            self.inspect(value, f"what it writes to '{region.name}'")
-        if region.extent is not None:
-            if (taint_of(value) | taint_of(place.index)) & SECRET and not region.taint:
-                raise wrong(TIMING, f"a public part of '{region.name}' depends on a secret")
-            state.written += (Written(region, address, size, value),) * self.keeps_history
-            return
-        for offset in place.offsets:
-            key, word = region.key(offset), value
-            if self.watcher:
-                self.watcher.loaded(state.cells, key, size * (len(place.offsets) > 1))
-                self.watcher.stored(key, size)
-            if len(place.offsets) > 1:
-                old = memory.read(state.cells, key, size, self.apply)
-                taint = taint_of(old) & SECRET | taint_of(value) | taint_of(place.index)
-                word = fresh((1 << 8 * size) - 1, taint)
-                if self.keeps_history:
-                    word.label = Update(address, region, place.offsets, offset, value, old)
-                    word.time = self.time
-            memory.write(state.cells, key, size, word)
-            if self.stored is not None:
-                self.stored.update(range(key, key + size))
-
-    def _port(self, state: State, place: Place, size: int) -> int | None:
-        base = self.listing.core.multiplier
-        if base is None or self.multiplier is None or place.region or len(place.offsets) != 1:
-            return None
-        port = place.offsets.start - base
-        if port not in self.multiplier.ports:
-            return None
-        if size * 8 != self.architecture.WORD_BITS:
-            raise unproved(CONDUCT, "byte access to the multiplier is not modelled")
-        if state.registers["I"] != 0:
-            raise wrong(CONDUCT, "it uses the multiplier with interrupts enabled")
-        if state.clock == state.masked_at + 1:
-            raise wrong(CONDUCT, "it uses the multiplier before the interrupt mask takes effect")
-        return port
-
-    def _write_port(self, state: State, offset: int, value: Word) -> None:
-        registers, multiplier = state.registers, self.multiplier
-        assert multiplier
-        port = multiplier.ports[offset]
-        if port.starts and not isinstance(registers[multiplier.mode], int):
-            raise wrong(CONDUCT, "it multiplies by a first operand that was never set")
-        if port.starts and multiplier.control and self.known(registers[multiplier.control]) != 0:
-            raise wrong(CONDUCT, "it multiplies with the modes that its caller left on")
-        # A result that is still on its way does not survive a new first operand.
-        for number, left in () if port.starts else state.waits:
-            if left > 0 and (port.selects is not None or port.register == number):
-                registers[number] = _lost(registers[number], self.architecture.WORD_BITS)
-        try:
-            product = multiplier.write(registers, offset, value)
-        except ValueError as error:
-            raise unproved(CONDUCT, str(error)) from None
-        if product:
-            writes = self._started(product.run).writes
-            registers.update({at: self.evaluate(each, registers) for at, each in writes.items()})
-            waits = dict(state.waits)
-            state.waits = tuple(
-                (number, max(delay, waits.get(number, 0)))
-                for number, delay in product.delays.items()
-            )
-
-    def _lose_multiplier(self, state: State) -> None:
-        """An interrupt handler may use it, or leave it as it is."""
-        for number in self.multiplier.registers if self.multiplier else ():
-            state.registers[number] = _lost(state.registers[number], self.architecture.WORD_BITS)
-
 
 def _is_tangled(value: Affine) -> bool:
     """Whether it has been through so much that it is data rather than an index."""
@@ -490,10 +212,6 @@ def _is_tangled(value: Affine) -> bool:
         return False
     is_deep = any(each.depth > MOST_TERMS for each in value.terms)
     return is_deep or has_product(value) or len(value.terms) > 2 * MOST_TERMS
-
-
-def _lost(word: Word, bits: int) -> Word:
-    return fresh((1 << bits) - 1, UNSET | taint_of(word) & SECRET)
 
 
 _POINTER = Function(lambda top: top, 0)

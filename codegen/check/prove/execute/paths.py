@@ -13,10 +13,12 @@ from .affine import SECRET, UNSET, Known, bounds, taint_of, unknown
 from .code import Step
 from .facts import Facts
 from .firmware import call_firmware
+from .invariant import Invariant
 from .joins import BOTH, EITHER, NOT, combined, joined, selected
 from .lift import Function
-from .loops import Loop
-from .machine import Machine, State
+from .machine import Machine
+from .search.loops import Loop
+from .state import State
 from .summaries import Summaries
 from .values import Data, Word, bulk, forget_history, range_of, resolve
 
@@ -121,7 +123,7 @@ class Explorer:
         return state
 
     def _new_loop(self, state: State, end: tuple[int, ...]) -> Loop:
-        return Loop(self.machine, state, end)
+        return Loop(Invariant(self.machine, state), end)
 
     def _is_level(self, first: State, second: State) -> bool:
         return first.pc == second.pc and self.position(first) == self.position(second)
@@ -161,6 +163,8 @@ class Explorer:
         if loop is not None and loop in state.loops:
             going = loop.widened(state)
             if going is None:
+                if not loop.invariant.is_kept(state):
+                    raise unproved(CONDUCT, "the invariant of this loop fails its check", state.pc)
                 self._trips.pop((*calls, end), None)
                 for each in self.waiting:
                     each.loops -= {loop}

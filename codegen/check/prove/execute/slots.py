@@ -10,7 +10,8 @@ from . import memory
 from .affine import Affine, Known, Unknown, has_data, is_address
 from .facts import unknowns_in
 from .lift import Location
-from .machine import Machine, State
+from .machine import Machine
+from .state import State
 from .values import Data, Word, resolve
 
 Vector: TypeAlias = "list[int]"
@@ -31,6 +32,12 @@ class Slot:
             return state.registers[self.where]
         assert isinstance(self.where, int)
         return memory.read(state.cells, self.where, self.bits // 8, machine.apply)
+
+    def overlaps(self, other: Slot) -> bool:
+        if not (self.is_memory and other.is_memory):
+            return False
+        assert isinstance(self.where, int) and isinstance(other.where, int)
+        return -other.bits < 8 * (other.where - self.where) < self.bits
 
     def write(self, state: State, word: Word) -> None:
         if isinstance(self.where, tuple):
@@ -186,6 +193,10 @@ def basis_of(vectors: Iterable[Vector]) -> list[Vector]:
             _subtract(row, found, row[column] // found[column])
         basis.append(found)
     return basis
+
+
+def lies_in(basis: Sequence[Vector], differences: Sequence[Known]) -> bool:
+    return basis_of([*basis, *directions(differences)]) == basis
 
 
 def _pivot(vector: Vector) -> int:

@@ -16,7 +16,7 @@ from codegen.check.prove.verdict import CONDUCT, unproved
 
 from .affine import Affine, Known, Unknown, bounds, stride
 from .facts import Either, Fact, Facts, Relevance, Tie, unknowns_in
-from .witnesses import Witness, Witnesses
+from .search.witnesses import Witness, Witnesses
 
 THOROUGH = {
     "rlimit": 4_000_000,  # z3's own count of steps, for one question
@@ -49,7 +49,8 @@ class Solver:
         """For a sum, the least constant that is known to be enough, and the greatest too small."""
         self._names: dict[Unknown, int] = {}
         self._declared: dict[Unknown, str] = {}
-        self._answers: dict[object, list[int] | None] = {}
+        self._answers: dict[object, list[int]] = {}
+        self._refuted: set[tuple[str, str]] = set()
 
     def implies(self, facts: Facts, claim: Known) -> bool:
         """Whether the claim is at least 0 wherever the facts hold."""
@@ -103,16 +104,19 @@ class Solver:
         needed = set(self._relevance.mentions(extra)).union(*map(self._relevance.free_in, wanted))
         known, asked, facts = list[Known](), list(wanted), self._relevance.chosen(facts, needed)
         given, question = self._all(facts, known), self._all((extra,), asked)
+        if (given, question) in self._refuted:
+            return None
         if (key := (given, question, *wanted)) not in self._answers:
             for witness in self._witnesses.meeting(given, facts):
                 if witness.meets(extra):
                     return list(map(witness.value, wanted))
             self._assume(given, known)
-            model = self._ask(question, asked)
+            if (model := self._ask(question, asked)) is None:
+                self._refuted.add((given, question))
+                return None
             if model:
                 self._witnesses.add(given, facts, model)
-            values = [Witness(model).value(each) for each in wanted] if model else []
-            self._answers[key] = None if model is None else values
+            self._answers[key] = list(map(Witness(model).value, wanted)) if model else []
         return self._answers[key]
 
     def span(self, facts: Facts, value: Known, low: int, high: int) -> tuple[int, int] | None:

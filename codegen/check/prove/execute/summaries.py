@@ -11,8 +11,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .lift import Location
-from .machine import Machine, State
+from .machine import Machine
 from .memory import Cell
+from .state import State
 from .values import Data, Word, fresh
 
 LEAST_STEPS = 100
@@ -55,7 +56,7 @@ class Summaries:
         self.were_used = False
         self._open: list[tuple[tuple[int, ...], _Summary]] = []
         self._kept: dict[tuple[int, ...], list[_Summary]] = {}
-        ports = machine.multiplier.registers if machine.multiplier else ()
+        ports = machine.bus.multiplier.registers if machine.bus.multiplier else ()
         self._always = ["I", *architecture.STACK_POINTER, *ports]
 
     @property

@@ -13,8 +13,8 @@ from typing import Any
 
 from codegen.check.prove.execute.joins import BOTH, EITHER, SELECT
 from codegen.check.prove.execute.lift import Function
-from codegen.check.prove.execute.machine import State
 from codegen.check.prove.execute.paths import Explorer
+from codegen.check.prove.execute.state import State
 from codegen.check.prove.execute.values import Data, Word
 from codegen.check.prove.verdict import RESULT, unproved
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from codegen.check.prove.execute import memory
 from codegen.check.prove.execute.call import Call
-from codegen.check.prove.execute.machine import State
+from codegen.check.prove.execute.state import State
 from codegen.check.prove.integer.ring import Polynomial
 from codegen.check.prove.integer.segment import Element
 from codegen.check.prove.verdict import RESULT, Failure, unproved
@@ -113,12 +113,12 @@ class BinaryResult:
     def _called(self, state: State, address: int) -> None:
         self._stored.append(set())
         self._callees.append(address)
-        self.call.machine.stored = self._stored[-1]
+        self.call.machine.bus.stored = self._stored[-1]
 
     def _returned(self, state: State) -> None:
         stored = {key for key in self._stored.pop() if memory.is_set(state.cells.get(key))}
         machine, word = self.call.machine, self.call.word
-        machine.stored = self._stored[-1] if self._stored else None
+        machine.bus.stored = self._stored[-1] if self._stored else None
         promise, bits = self.contract.promises[0], self.ring.modulus.bit_length() - 1
         layout = Layout(
             promise.modulus,

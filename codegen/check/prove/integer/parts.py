@@ -16,7 +16,7 @@ from typing import Any
 
 from codegen.check.prove.execute import memory
 from codegen.check.prove.execute.call import Call
-from codegen.check.prove.execute.machine import State
+from codegen.check.prove.execute.state import State
 from codegen.check.prove.execute.values import Word
 from codegen.check.prove.verdict import RESULT, Failure, unproved
 from codegen.front.layout import represent
@@ -84,7 +84,7 @@ class Parts:
 
     def name_constants(self) -> None:
         """A table that holds an element is read as any element, so that its uses share proofs."""
-        self.call.machine.named_constant = self._constant
+        self.call.machine.bus.named_constant = self._constant
 
     def _constant(self, address: int, size: int) -> Word | None:
         listing, modulus = self.call.machine.listing, self.ring.modulus
@@ -112,13 +112,13 @@ class Parts:
 
     def _called(self, state: State, address: int) -> None:
         self._stored.append(set())
-        self.call.machine.stored = self._stored[-1]
+        self.call.machine.bus.stored = self._stored[-1]
 
     def _returned(self, state: State) -> None:
         if self.call.explorer.waiting or self.call.explorer.forked:
             return
         stored = {key for key in self._stored.pop() if memory.is_set(state.cells.get(key))}
-        self.call.machine.stored = self._stored[-1] if self._stored else None
+        self.call.machine.bus.stored = self._stored[-1] if self._stored else None
         word, apply, ring = self.call.word, self.call.machine.apply, self.ring
         outputs = {
             key: [

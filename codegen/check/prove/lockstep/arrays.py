@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from codegen.check.prove.execute.affine import Known
-from codegen.check.prove.words.graph import Graph
-from codegen.check.prove.words.lanes import Lanes
-from codegen.check.prove.words.numbers import Digits, Integer, bits_of, digits_of, unsigned
+from codegen.check.prove.words.checker.graph import Graph
+from codegen.check.prove.words.checker.numbers import Digits, Integer, bits_of, digits_of, unsigned
 from codegen.check.prove.words.primitives import NeedsNumbers
 
 from .situation import Situation, Spread
@@ -30,15 +29,15 @@ class Tape:
 class Arrays:
     """Each variable here stands for a fact about an index, and is otherwise left free."""
 
-    def __init__(self, graph: Graph, fresh: Callable[[], int], lanes: Lanes) -> None:
-        self.graph, self.fresh, self.lanes = graph, fresh, lanes
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
         self._variables: dict[object, Digits] = {}
         self._stored: dict[int, tuple[Known, int, dict[int, int]]] = {}
         """For a bit after stores: their choice, the bit before, and the bit for each value."""
 
     def _named(self, key: object, count: int) -> Digits:
         if key not in self._variables:
-            self._variables[key] = tuple(self.fresh() for _ in range(count))
+            self._variables[key] = tuple(self.graph.fresh() for _ in range(count))
         return self._variables[key]
 
     def index(self, spread: Spread) -> Integer:
@@ -51,7 +50,7 @@ class Arrays:
             return 1
         if (key := ("is", spread.choice, value)) not in self._variables:
             # Seldom true in the samples, or a word that many stores may reach would never show.
-            self._variables[key] = (self.graph.variable(self.lanes.seldom()),)
+            self._variables[key] = (self.graph.fresh(is_seldom=True),)
         return self._variables[key][0]
 
     def stored(self, spread: Spread, value: int, new: Integer, old: Integer) -> Integer:
@@ -62,6 +61,7 @@ class Arrays:
         if not spread.last:
             return new
         count, bits = max(len(digits_of(new)), len(digits_of(old))) - 1, []
+        self.selector(spread, value)
         observer, self.graph.observer = self.graph.observer, None  # both sides make these alike
         for a, b in zip(bits_of(new, count), bits_of(old, count), strict=True):
             base, cases = self._stores_in(b, spread.choice)
@@ -100,13 +100,11 @@ class Arrays:
                 raise NeedsNumbers("two indices into a slice may or may not be equal")
         return self._named((tape.base, anchor, distance), 8)
 
-    def are_equal(
-        self, situation: Situation, first: Tape, second: Tape, equate: Callable[[int, int], bool]
-    ) -> bool:
+    def are_equal(self, situation: Situation, first: Tape, second: Tape) -> bool:
         places = dict.fromkeys(place for place, _ in reversed(first.stores + second.stores))
         try:
             return first.base is second.base and all(
-                a == b or equate(a, b)
+                a == b or self.graph.equate(a, b)
                 for place in places
                 for a, b in zip(
                     *(self._byte(situation, e, place) for e in (first, second)), strict=True

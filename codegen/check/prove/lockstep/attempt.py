@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
@@ -13,7 +14,7 @@ from codegen.check.prove.execute.call import Call
 from codegen.check.prove.execute.joins import any_data, combined
 from codegen.check.prove.execute.lift import Location
 from codegen.check.prove.execute.liveness import Liveness
-from codegen.check.prove.execute.machine import State
+from codegen.check.prove.execute.state import State
 from codegen.check.prove.execute.values import Word
 from codegen.check.prove.subject import Export
 from codegen.check.prove.verdict import RESULT, Failure, unproved
@@ -30,11 +31,11 @@ from codegen.front.signature import Parameter
 from .arrays import Arrays, Tape
 from .counted import CountedCalls
 from .explorer import Lockstep
-from .meeting import Meeting, Sides
+from .meeting import Meeting, Shadow, Sides
 from .reading import as_number
-from .situation import Situation
+from .search.survey import Guide
+from .situation import Impossible, Situation
 from .spelling import Spelling
-from .stops import Shadow
 from .values import Window, with_bits
 
 MOST_SPLITS = 12
@@ -44,19 +45,20 @@ class LockstepAttempt(Attempt):
     def __init__(self, export: Export, call: Call, callees: Callees) -> None:
         call.explorer = self.explorer = Lockstep(call, self._returned)
         super().__init__(export, call, callees, CountedCalls(call, callees))
-        returns, fresh = export.contract.returns, self.search.variable
+        returns = export.contract.returns
         results: Sequence[Location] = call.architecture.LOCATIONS
         if export.contract.exported:
             results = call.architecture.place_result(returns.size) if returns else ()
-        self.sides = self.explorer.sides = Sides(
-            self.search,
+        self.sides = Sides(
+            self.graph,
             self.primitives,
             self.translation,
             Liveness(call.machine.code, frozenset(results)),
-            Spelling(self.graph, fresh),
-            Arrays(self.graph, fresh, self.search.lanes),
+            Spelling(self.graph),
+            Arrays(self.graph),
             callees.counted,
         )
+        self.explorer.guide = Guide(self.sides, self.search)
         self._tapes: dict[str, Tape] = {}
 
     def prove(self) -> State:
@@ -117,6 +119,7 @@ class LockstepAttempt(Attempt):
             raise unproved(RESULT, "it returns with the stack pointer moved")
         if not self.export.contract.exported:
             self.call.check_restored(state)
+        self.search.refresh()
         meeting = Meeting(self.sides, state)
         follower = meeting.follower()
         try:
@@ -129,7 +132,8 @@ class LockstepAttempt(Attempt):
             for fact in (condition - 1, condition * -1):
                 part = state.copy()
                 part.facts += (fact,)
-                self._returned(part, splits + 1)
+                with suppress(Impossible):  # the other part must still be checked
+                    self._returned(part, splits + 1)
             return
         scope: Scope = {
             variable: [] if isinstance(value, Window) else value

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 
 from codegen.check.prove.execute.affine import Affine, Known, unknown
 from codegen.check.prove.execute.expression import is_zero
-from codegen.check.prove.execute.machine import State
 from codegen.check.prove.execute.memory import Place, Region, Written, locate
+from codegen.check.prove.execute.state import State
 from codegen.check.prove.execute.values import Word, resolve
 from codegen.check.prove.formulas import overlay_of
 from codegen.check.prove.words.callees import Callee, numbers_in
@@ -138,7 +138,7 @@ class CountedCalls(Calls):
             or not self._points_to_an_object(state, argument)
         ):
             return None
-        self.machine.note_access("reads", region)
+        self.machine.bus.note_access("reads", region)
         return Stream(region, self._passed(state, argument), length, state.written)
 
     def _overlay(self, state: State, applied: Counted) -> Mapping[str, tuple[str, int]]:

@@ -7,21 +7,21 @@ from contextlib import suppress
 
 from codegen.check.prove.execute.affine import Known
 from codegen.check.prove.execute.call import Call
-from codegen.check.prove.execute.loops import Loop
-from codegen.check.prove.execute.machine import State
 from codegen.check.prove.execute.paths import DONE, Explorer
+from codegen.check.prove.execute.search.loops import Loop
+from codegen.check.prove.execute.state import State
 from codegen.check.prove.execute.values import Word
 from codegen.check.prove.verdict import RESULT, Failure, unproved
 from codegen.check.prove.words.primitives import LeftOut, NeedsNumbers
 from codegen.front import nodes
 
-from .induction import Induction, OwnLoop
-from .joining import FLAGS, Join, common_stops
-from .meeting import Meeting, Sides
+from .joining import Join
+from .meeting import Meeting
 from .reading import as_number
+from .search.induction import Induction, OwnLoop
+from .search.joins import InShift, stops_to_join
+from .search.survey import Guide, Survey
 from .situation import Impossible
-from .stops import Stop
-from .values import mapped_frames
 
 MOST_FACTS, MOST_ASTRAY = 150, 24
 """Signs that the two sides have lost each other: a long unrolled loop, and many poor meetings."""
@@ -29,7 +29,7 @@ LONG_LOOP, LONG_STRETCH = 64, 2000
 
 
 class Lockstep(Explorer):
-    sides: Sides
+    guide: Guide
 
     def __init__(self, call: Call, on_exit: Callable[[State], None]) -> None:
         super().__init__(call.machine, call.explorer.exit_address)
@@ -40,6 +40,8 @@ class Lockstep(Explorer):
         """The heads of loops that the source does not have, such as that of a shift."""
         self._apart: dict[tuple[int, int], int] = {}
         """For two paths that could not be joined, by their shadows: at what depth of calls."""
+        self._before: dict[tuple[int, ...], State] = {}
+        """For each loop, by its end: the state to go back to if it must be unrolled."""
 
     def _gathered(self, state: State) -> State:
         level = []
@@ -70,30 +72,20 @@ class Lockstep(Explorer):
         is_inside = len(first.calls) > self._apart.get(pair, len(first.calls))
         if not must and (not is_new or is_inside or (first.turned_at and pair in self._apart)):
             return None
-        meetings, known = [Meeting(self.sides, each) for each in (first, second)], -1
-        while known < len(self.sides.crossroads):
-            stops = []
-            for meeting, other in zip(meetings, (second, first), strict=True):
-                try:
-                    known = len(self.sides.crossroads)
-                    stops.append(meeting.stops())
-                except Impossible:
-                    return other
-                except NeedsNumbers:
-                    return None
-        spans = {each.shifted for each in meetings}
-        if is_in_shift := None not in spans and len(spans) > 1:
-            # The machine shifts by branches. Each amount keeps its path until both sides are done.
-            if any(span and span[0] < span[1] for span in spans):
-                self.unrolled.update([first.pc] if must else [])
-                return None
-            stops = [[stop for stop in each if stop.has_shifted] for each in stops]
-        with suppress(NeedsNumbers):
-            chosen = common_stops(stops[0], stops[1], must)
-            if chosen and is_in_shift and not must and any(each.distance for each in chosen):
-                return None
-            if chosen and (must or _are_set_alike(*chosen)):
-                return Join(meetings, chosen).state(others)
+        meetings = [Meeting(self.guide.sides, each) for each in (first, second)]
+        surveys = [Survey(self.guide, each) for each in meetings]
+        try:
+            if stops := stops_to_join(surveys, must):
+                with suppress(NeedsNumbers):
+                    settled = [each.settled(at) for each, at in zip(surveys, stops, strict=True)]
+                    return Join(meetings, settled, self.guide.search.lanes).state(others)
+        except Impossible as found:
+            return second if found.path is first else first
+        except NeedsNumbers:
+            return None
+        except InShift as shift:
+            self.unrolled.update([first.pc] if must and shift.is_open else [])
+            return None
         self._apart[pair] = len(first.calls)
         return None
 
@@ -102,11 +94,9 @@ class Lockstep(Explorer):
         parts = super()._forks(state, condition, known)
         is_late = state.clock - state.shadow.clock > LONG_STRETCH
         if len(parts) > 1 and is_late and as_number(condition) is None:
-            meeting = Meeting(self.sides, state)
-            with suppress(LeftOut):
-                for stop in meeting.stops(before_tests=True):
-                    if stop.is_at_test and stop.distance <= FLAGS:
-                        return super()._forks(meeting.settled(stop), condition, known)
+            with suppress(LeftOut, Impossible):
+                if met := Survey(self.guide, Meeting(self.guide.sides, state)).before_test():
+                    return super()._forks(met, condition, known)
         return parts
 
     def _is_open_loop(self, state: State) -> bool:
@@ -124,11 +114,12 @@ class Lockstep(Explorer):
         return trips > 0 and is_long
 
     def _new_loop(self, state: State, end: tuple[int, ...]) -> Loop:
-        return Induction(self.sides, state, end)
+        self._before[end] = state.copy()
+        return Induction(self.guide, state, end)
 
     def _turn(self, state: State) -> State | None:
         """A path may go astray because an invariant still lacks a guess. Its loop then restarts."""
-        if self.sides.astray > MOST_ASTRAY:
+        if self.guide.astray > MOST_ASTRAY:
             raise unproved(RESULT, "the source is not shown to keep level with it")
         try:
             if self.machine.doubts:
@@ -141,12 +132,16 @@ class Lockstep(Explorer):
                 )
             else:
                 super()._turn(state)
-        except Impossible:
-            pass
-        except OwnLoop as found:
-            self.unrolled.add(found.entry.pc)
-            self.waiting = [each for each in self.waiting if found.loop not in each.loops]
-            self.waiting.append(found.entry)
+        except Impossible as found:
+            if found.path is not state:
+                raise unproved(
+                    RESULT, "its invariant comes of a trip that no input takes"
+                ) from None
+        except OwnLoop:
+            loop = max(state.loops, key=lambda each: each.invariant.age)
+            self.unrolled.add(state.pc)
+            self.waiting = [each for each in self.waiting if loop not in each.loops]
+            self.waiting.append(self._before[loop.end])
         except (NeedsNumbers, Failure) as reason:
             if not self._restart(state):
                 self.machine.suspected = (
@@ -168,19 +163,9 @@ class Lockstep(Explorer):
 
     def _restart(self, state: State) -> bool:
         loops = [each for each in state.loops if isinstance(each, Induction)]
-        for loop in sorted(loops, key=lambda each: -each.age):
+        for loop in sorted(loops, key=lambda each: -each.invariant.age):
             if going := loop.guessed_more():
                 self.waiting = [each for each in self.waiting if loop not in each.loops]
                 self.waiting.append(going)
                 return True
         return False
-
-
-def _are_set_alike(first: Stop, second: Stop) -> bool:
-    """A join would lose a word that only one has set, such as the result after a `return`."""
-    lost: list[bool] = []
-    mapped_frames(
-        [first.frames[-1:], second.frames[-1:]],
-        lambda type_, values, path: lost.append(None in values and len(path) == 2),
-    )
-    return not any(lost)

@@ -6,13 +6,13 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from codegen.check.prove.execute.affine import Affine, Known
-from codegen.check.prove.words.numbers import Integer, Symbolic, bits_of, unsigned
+from codegen.check.prove.words.checker.numbers import Integer, Symbolic, bits_of, unsigned
 from codegen.check.prove.words.primitives import SHIFTS, LeftOut, NeedsNumbers, Primitives
 from codegen.check.prove.words.scalars import held_as, inputs_of
-from codegen.check.prove.words.source import Interpreter, Scope, type_of, within
+from codegen.check.prove.words.source import Frame, Interpreter, Scope, type_of, within
 from codegen.check.prove.words.steps import Kind
 from codegen.contract.formulas import Element
 from codegen.front import nodes
@@ -42,6 +42,16 @@ class MachineSide(Protocol):
         """The outputs of a call, which must be this one of the path's."""
 
 
+class Standing(NamedTuple):
+    """Where the source has come to on one path."""
+
+    situation: Situation
+    frames: list[Frame]
+    tapes: Mapping[str, Tape]
+    paired: int
+    """How many of the machine's calls it has made too."""
+
+
 class Follower(Interpreter):
     def __init__(
         self,
@@ -61,6 +71,17 @@ class Follower(Interpreter):
         """The least and the greatest amount of its first shift by an unknown."""
         self._open: set[Known] = set()
         """Comparisons that the facts have just left open."""
+        self._unfinished = 0
+
+    def advance(self) -> None:
+        self._unfinished += 1
+        super().advance()
+        self._unfinished -= 1
+
+    def standing(self) -> Standing:
+        assert not self._unfinished, "a step that failed may have been half taken"
+        frames = [each.copy() for each in self.frames]
+        return Standing(self.situation, frames, dict(self.tapes), self.paired)
 
     def _bits(self, type_: Type, value: Any) -> Any:
         if type_ == BOOL and isinstance(value, Affine) and value not in self.situation.tests:

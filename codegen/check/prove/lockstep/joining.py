@@ -9,84 +9,18 @@ from typing import Any
 from codegen.check.prove.execute.affine import Affine, taint_of
 from codegen.check.prove.execute.facts import is_about_data
 from codegen.check.prove.execute.joins import any_data, combined, joined_facts, own_parts, relate
-from codegen.check.prove.execute.machine import State
 from codegen.check.prove.execute.slots import Slot
+from codegen.check.prove.execute.state import State
 from codegen.check.prove.execute.values import Word
-from codegen.check.prove.words.numbers import bits_of, choose, digits_of, number, unsigned
-from codegen.check.prove.words.search import CONFLICTS
-from codegen.front import nodes, types
+from codegen.check.prove.words.checker.numbers import bits_of, choose, digits_of, number, unsigned
+from codegen.check.prove.words.search.lanes import Lanes
+from codegen.front import types
 
 from .arrays import Tape
-from .meeting import Meeting
+from .meeting import Meeting, Shadow
 from .reading import FORGOTTEN
-from .secrets import SecretConstants, is_secret
-from .stops import Shadow, Stop
-from .values import Path, mapped_frames, with_bits
-
-FLAGS = 2
-"""So many bits may lack a counterpart, as one side often makes a flag earlier than the other."""
-
-
-def common_stops(
-    ours: Sequence[Stop], theirs: Sequence[Stop], must: bool
-) -> tuple[Stop, Stop] | None:
-    """The best two that stand at one step; unless they `must` meet, only if no other is better.
-
-    Of equals it takes the last, since each path decides the source's branches more easily than both
-    together; but none that has entered more loops than it takes for the two to part.
-    """
-    pairs = [(a, b) for a in ours for b in theirs if a.position == b.position]
-    pairs = [(a, b) for a, b in pairs if _are_on_one_trip(a, b)] or pairs
-    if not pairs:
-        return None
-
-    is_one_run = ours[0].origin is theirs[0].origin
-    has_tests = any(each.tests for each in (*ours, *theirs))
-
-    def rank(pair: tuple[Stop, Stop]) -> tuple[int, ...]:
-        a, b = pair
-        have_parted = any(x != y for x, y in zip(a.outcomes, b.outcomes, strict=False))
-        distance, constants = (
-            (a.distance + b.distance, a.surplus + b.surplus),
-            a.constants + b.constants,
-        )
-        ahead = a.loops + b.loops, a.reads + b.reads
-        early, tests = a.is_early + b.is_early, a.tests + b.tests
-        # With no tests of data, the sides often count in different ways.
-        strays, laps = (a.strays + b.strays) * has_tests, (a.laps + b.laps) * has_tests
-        return (
-            early,
-            *distance,
-            laps,
-            -tests,
-            is_one_run and not have_parted,
-            *ahead,
-            strays,
-            -constants,
-        )
-
-    a, b = min(reversed(pairs), key=rank)
-    least = [
-        min(e.distance for e in stops if e.is_early <= at.is_early)
-        for stops, at in ((ours, a), (theirs, b))
-    ]
-    return (a, b) if must or a.distance + b.distance <= sum(least) + FLAGS else None
-
-
-def _are_on_one_trip(first: Stop, second: Stop) -> bool:
-    """Of each loop of known length. One of unknown length may be unrolled, with a remainder."""
-    return all(
-        value[2] == b.scope[name][2]
-        for a, b in zip(first.frames, second.frames, strict=True)
-        for name, value in a.scope.items()
-        if isinstance(name, nodes.For)
-        and all(isinstance(e, int) for e in (*value[1:], *b.scope[name][1:]))
-    )
-
-
-def fitness(stop: Stop) -> tuple[int, ...]:
-    """Lower is better. Of visits that the data cannot tell apart, the latest is taken."""
-    return stop.distance, stop.surplus, -stop.shared, -len(stop.outcomes)
+from .search.secrets import SecretConstants
+from .values import Path, is_secret, mapped_frames, position_of, with_bits
 
 
 def is_number(word: Any) -> bool:
@@ -103,10 +37,11 @@ def source_slot(type_: types.Word, path: Path) -> Slot:
 
 
 class Join:
-    def __init__(self, meetings: Sequence[Meeting], stops: Sequence[Stop]) -> None:
+    def __init__(self, meetings: Sequence[Meeting], settled: Sequence[State], lanes: Lanes) -> None:
         self.meetings, self.sides, self.graph = meetings, meetings[0].sides, meetings[0].graph
-        self.states = [each.settled(stop) for each, stop in zip(meetings, stops, strict=True)]
+        self.states, self.lanes = settled, lanes
         self.shadows: list[Shadow] = [each.shadow for each in self.states]
+        assert len({position_of(each.frames) for each in self.shadows}) == 1
         ours, theirs = (each.given for each in self.shadows)
         self.common = [each for each in ours if each in theirs]
         self.own = [[e for e in given if e not in self.common] for given in (ours, theirs)]
@@ -116,7 +51,7 @@ class Join:
 
     def _public_variable(self) -> int:
         """The branches have shown the way. What they tested is checked where it is declassified."""
-        way = self.sides.search.variable()
+        way = self.graph.fresh()
         self.sides.primitives.declassified.add(way >> 1)
         return way
 
@@ -125,12 +60,12 @@ class Join:
 
         It is 0 too for a test that seldom holds, as the samples would then show only one way.
         """
-        graph, search = self.graph, self.sides.search
+        graph = self.graph
         ours, theirs = (reduce(graph.both, each, 1) for each in self.own)
         parted = next((each for each in self.own[0] if each ^ 1 in self.own[1]), 0)
-        if search.lanes.is_rare(graph.samples[(parted or ours) >> 1]):
+        if self.lanes.is_rare(graph.samples[(parted or ours) >> 1]):
             return 0
-        is_sure = parted or search.equate(graph.both(ours, theirs), 0, CONFLICTS)
+        is_sure = parted or graph.equate(graph.both(ours, theirs), 0, is_brief=True)
         return graph.latest(parted or ours) if is_sure else 0
 
     def state(self, others: Sequence[State]) -> State:
@@ -182,7 +117,7 @@ class Join:
         if a is b or digits_of(a) == digits_of(b):
             return a
         self._keep_known(a, b)
-        if not self.sides.search.shares:
+        if not self.lanes.is_masked:
             return choose(self.graph, self.way, a, b)
         count = max(len(digits_of(a)), len(digits_of(b)))
         return number(
@@ -199,7 +134,7 @@ class Join:
 
     def _either_share(self, a: int, b: int) -> int:
         """A mask that both have stays outside the choice."""
-        (x, mask), (y, other) = map(self.sides.search.parted, (a, b))
+        (x, mask), (y, other) = map(self.graph.parted, (a, b))
         if mask != other:
             return self.graph.choose(self.way, a, b)
         return self.graph.xor(self.graph.choose(self.way, x, y), mask)

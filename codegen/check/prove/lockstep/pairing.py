@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from codegen.check.prove.execute.values import Data
-from codegen.check.prove.words.numbers import Integer, digits_of
+from codegen.check.prove.words.checker.numbers import Integer, digits_of
 from codegen.check.prove.words.scalars import flat, inputs_of, nested, outputs_of, scalars_of
 from codegen.check.prove.words.source import Scope
 from codegen.front import nodes
@@ -71,9 +71,7 @@ class Pairing:
             window.items == name
             and situation.is_zero(index - window.start * size)
             and situation.is_zero(stream.length - window.length)
-            and reading.arrays.are_equal(
-                situation, tapes[name], held[name], situation.search.equate
-            )
+            and reading.arrays.are_equal(situation, tapes[name], held[name])
         )
 
 

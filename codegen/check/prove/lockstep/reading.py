@@ -9,7 +9,7 @@ from codegen.check.prove.execute.affine import UNSET, Affine, Known, has_product
 from codegen.check.prove.execute.memory import Lookup, Streamed, Update, Written, locate
 from codegen.check.prove.execute.values import Data, Word, fresh, resolve
 from codegen.check.prove.words.calls import Applied
-from codegen.check.prove.words.numbers import Integer, are_alike, digits_of, look_up
+from codegen.check.prove.words.checker.numbers import Integer, are_alike, digits_of, look_up
 from codegen.check.prove.words.primitives import NeedsNumbers
 from codegen.check.prove.words.trace import Translation
 

@@ -20,9 +20,10 @@ from codegen.check.prove.execute.affine import (
     taint_of,
 )
 from codegen.check.prove.execute.facts import Either, Facts
-from codegen.check.prove.execute.machine import Machine, State
+from codegen.check.prove.execute.machine import Machine
 from codegen.check.prove.execute.slots import Slot
 from codegen.check.prove.execute.solver import Solver
+from codegen.check.prove.execute.state import State
 from codegen.check.prove.words.source import Frame
 
 from .values import Window

@@ -14,8 +14,9 @@ from codegen.check.prove.execute.affine import Affine, Known, Unknown, bounds, s
 from codegen.check.prove.execute.expression import FUNCTIONS, is_zero
 from codegen.check.prove.execute.facts import Either, Facts, unknowns_in
 from codegen.check.prove.execute.machine import Machine
-from codegen.check.prove.words.numbers import Digits, Integer, bits_of, unsigned
-from codegen.check.prove.words.search import CONFLICTS, Search
+from codegen.check.prove.execute.state import State
+from codegen.check.prove.words.checker.graph import Graph
+from codegen.check.prove.words.checker.numbers import Digits, Integer, bits_of, unsigned
 
 from .spelling import Spelling
 
@@ -26,6 +27,9 @@ Spelt = dict[Known, tuple[Digits, Facts]]
 
 class Impossible(Exception):
     """No input takes this path."""
+
+    def __init__(self, path: State) -> None:
+        self.path = path
 
 
 @dataclass(frozen=True)
@@ -43,8 +47,9 @@ class Spread:
 
 @dataclass
 class Situation:
+    path: State
     machine: Machine
-    search: Search
+    graph: Graph
     spelling: Spelling
     facts: Facts
     given: list[int]
@@ -80,7 +85,7 @@ class Situation:
     def _example(self, values: list[Known]) -> list[int]:
         found = self.machine.solver.example(self.facts, 0, values)
         if found is None:
-            raise Impossible
+            raise Impossible(self.path)
         return found
 
     @property
@@ -92,7 +97,7 @@ class Situation:
         if isinstance(value, int):
             return value
         if (key := (self.facts, value, count)) not in self._bits:
-            graph, plain = self.search.graph, value if value.is_address else self._decided(value)
+            graph, plain = self.graph, value if value.is_address else self._decided(value)
             sought, graph.sought = graph.sought, 0  # the facts serve better than the search
             digits, graph.sought = self._spelt(plain, count + -count % 8), sought
             if not (value.is_address or value.taint):
@@ -102,7 +107,7 @@ class Situation:
                     for at in range(0, count, 8)
                     for bit in self._trimmed((value >> at) & 0xFF, digits[at : at + 8], basis)
                 )
-            self._bits[key] = unsigned(self.search.graph, digits[:count])
+            self._bits[key] = unsigned(self.graph, digits[:count])
         return self._bits[key]
 
     def _spelt(self, value: Known, count: int) -> Digits:
@@ -185,7 +190,7 @@ class Situation:
     def _byte(self, byte: Known, digits: Digits, basis: Facts) -> Digits:
         if isinstance(byte, int):
             return bits_of(byte, 8)
-        latest = self.search.graph.latest
+        latest = self.graph.latest
         earlier = {
             each: tuple(map(latest, bits))
             for each, (bits, facts) in self.spelt.items()
@@ -259,28 +264,28 @@ class Situation:
 
     def is_true(self, literal: int) -> bool | None:
         """As far as the machine's own branches say."""
-        graph, equate, checked = self.search.graph, self.search.equate, 0
+        graph, equate, checked = self.graph, self.graph.equate, 0
         while checked < len(self.given) or self.more():
             known, checked = self.given[checked], checked + 1
             for value in (True, False):
                 wanted = literal ^ (not value)
                 is_new = known in self.unused and graph.sample(known) == graph.sample(wanted)
                 if graph.latest(known) == graph.latest(wanted) or (
-                    is_new and equate(known, wanted, CONFLICTS)
+                    is_new and equate(known, wanted, is_brief=True)
                 ):
                     self.unused.discard(known)
                     return value
         # The machine may test a word in pieces.
         pieces = reduce(graph.both, sorted(self.unused), 1)
         for value in (True, False) if self.unused else ():
-            if equate(graph.both(pieces, literal ^ value), 0, CONFLICTS):
+            if equate(graph.both(pieces, literal ^ value), 0, is_brief=True):
                 return value
         return None
 
     def add_given(self, literal: int) -> None:
-        literal = self.search.graph.latest(literal)
-        if not literal or literal ^ 1 in map(self.search.graph.latest, self.given):
-            raise Impossible
+        literal = self.graph.latest(literal)
+        if not literal or literal ^ 1 in map(self.graph.latest, self.given):
+            raise Impossible(self.path)
         if literal > 1 and literal not in self.given:
             self.given.append(literal)
             self.unused.add(literal)

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 from codegen.check.prove.execute.affine import Affine, Known, Unknown, bounds
 from codegen.check.prove.execute.expression import FUNCTIONS, is_zero
 from codegen.check.prove.execute.facts import unknowns_in
-from codegen.check.prove.words.graph import Graph
-from codegen.check.prove.words.numbers import Digits, Integer, Symbolic, bits_of, unsigned
+from codegen.check.prove.words.checker.graph import Graph
+from codegen.check.prove.words.checker.numbers import Digits, Integer, Symbolic, bits_of, unsigned
 
 _WIDEST = 130
 """A number with a wider range than this many bits is one that only facts bound."""
@@ -17,8 +15,8 @@ _WIDEST = 130
 class Spelling:
     """The low bits of a sum or a floor follow from the low bits of its parts, whatever its sign."""
 
-    def __init__(self, graph: Graph, fresh: Callable[[], int]) -> None:
-        self.graph, self.fresh = graph, fresh
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
         self.ties: dict[Unknown, tuple[int, Known]] = {}
         """For the unknown of a join: the literal for its first way, and its value there."""
         self._free: dict[Unknown, list[int]] = {}
@@ -102,5 +100,5 @@ class Spelling:
             if width <= _WIDEST:
                 return bits_of(is_zero(unsigned(graph, self.low(operands[0], width))), count)
         bits = self._free.setdefault(unknown, [])
-        bits += [self.fresh() for _ in range(count - len(bits))]
+        bits += [graph.fresh() for _ in range(count - len(bits))]
         return tuple(bits[:count])

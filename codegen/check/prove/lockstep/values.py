@@ -10,13 +10,16 @@ from codegen.check.prove.execute.affine import Affine, Known
 from codegen.check.prove.words.primitives import NeedsNumbers
 from codegen.check.prove.words.scalars import held_as
 from codegen.check.prove.words.source import Frame, type_of
-from codegen.front.types import Array, Slice, Type, Word, parts
+from codegen.check.prove.words.steps import Steps
+from codegen.front import nodes
+from codegen.front.types import Array, Slice, Struct, Type, Word, parts
 
 from .situation import Situation
 
 Path = tuple[object, ...]
 OnScalar = Callable[[Any, list[Any], Path], Any]
 """Takes a type, one value for each of the things compared, and where they lie."""
+Position = tuple[tuple[Steps, int], ...]
 _SIZE = Word(32)
 
 
@@ -94,3 +97,19 @@ def with_bits(situation: Situation, type_: Type, value: Any) -> Any:
     if not isinstance(value, list):
         return value
     return [with_bits(situation, *pair) for pair in zip(types_in(type_, value), value, strict=True)]
+
+
+def position_of(frames: Sequence[Frame]) -> Position:
+    return tuple((each.steps, each.at) for each in frames)
+
+
+def is_secret(path: Path) -> bool:
+    _, variable, *inside = path
+    if not isinstance(variable, nodes.Variable) or not variable.secret:
+        return False
+    type_: Any = variable.type
+    for at in inside:
+        if not isinstance(at, int) or (isinstance(type_, Struct) and type_.members[at].public):
+            return False
+        type_ = type_.element if hasattr(type_, "element") else parts(type_)[at]
+    return True

@@ -10,8 +10,8 @@ from codegen.check.prove.execute.affine import Affine, Unknown
 from codegen.check.prove.execute.call import Call
 from codegen.check.prove.execute.expression import is_zero
 from codegen.check.prove.execute.joins import SELECT
-from codegen.check.prove.execute.machine import State
 from codegen.check.prove.execute.memory import Lookup, Update
+from codegen.check.prove.execute.state import State
 from codegen.check.prove.execute.values import Data, Word
 from codegen.check.prove.subject import Export
 from codegen.check.prove.verdict import RESULT, TIMING, Failure, Status, unproved
@@ -28,6 +28,8 @@ from codegen.front.layout import offsets_of, size_of
 from codegen.front.signature import Parameter, signature_of
 
 from .choices import Choices
+from .equalities import Equalities
+from .samples import Samples
 from .search import Search
 from .source import MOST_ATOMS, Interpreter, Scope, mapped, scalars, small_fields_in, unset, width
 from .terms import Terms, Value, key_of, limits
@@ -37,10 +39,13 @@ from .words import Words
 class _Source(Interpreter):
     """A call of a proved function is a symbol: equal inputs give the same outputs."""
 
-    def __init__(self, search: Search, symbolic: Container[nodes.Function]) -> None:
-        super().__init__(Words(search.terms))
-        self.search, self.symbolic, self.counts = search, symbolic, Counter[nodes.Function]()
-        self.choices, self.declassified = Choices(search), list[Value]()
+    def __init__(
+        self, known: Equalities, samples: Samples, symbolic: Container[nodes.Function]
+    ) -> None:
+        super().__init__(Words(known.terms))
+        self.known, self.samples = known, samples
+        self.symbolic, self.counts = symbolic, Counter[nodes.Function]()
+        self.choices, self.declassified = Choices(known, samples), list[Value]()
         self._made: dict[object, tuple[list[Value], Scope]] = {}
 
     def index(self, value: Value, bits: int) -> Value:
@@ -88,11 +93,11 @@ class _Source(Interpreter):
         return self.terms.unknown(0, (1 << width(type_)) - 1)
 
     def _key_of(self, function: nodes.Function, inputs: list[Value]) -> object:
-        return function, hash(tuple(map(self.search.signature, inputs)))
+        return function, hash(tuple(map(self.samples.signature, inputs)))
 
     def _earlier(self, function: nodes.Function, inputs: list[Value]) -> Scope | None:
         others, outputs = self._made.get(self._key_of(function, inputs), ([], None))
-        is_same = outputs is not None and all(map(self.search.shown_equal, inputs, others))
+        is_same = outputs is not None and all(map(self.known.shown_equal, inputs, others))
         return outputs if is_same else None
 
 
@@ -130,8 +135,10 @@ class ProductsAttempt:
         self.export, self.call, self.target = export, call, export.target
         self.source, self.signature = export.source, signature_of(export.source)
         self.terms = Terms()
-        self.search = Search(self.terms, 8 * call.word)
-        self.interpreter, self.calls = _Source(self.search, callees.symbolic), Calls(call, callees)
+        self.known, self.samples = Equalities(self.terms), Samples(self.terms)
+        self.search = Search(self.known, self.samples, 8 * call.word)
+        self.interpreter = _Source(self.known, self.samples, callees.symbolic)
+        self.calls = Calls(call, callees)
         self._values: dict[Word, Value] = {}
         self._unknowns: dict[Unknown, Value] = {}
         self._indices: dict[object, tuple[Value, list[int]]] = {}
@@ -155,18 +162,18 @@ class ProductsAttempt:
         if inlined := [f for f, n in self.interpreter.counts.items() if n > self.calls.counts[f]]:
             raise LookInside(*inlined)
         outputs = list(self._outputs(state, scope))
-        self.search.turn_to_machine()
+        self.known.turn_to_machine()
         roots = [*marks, *(word for _, words, _ in outputs for word in words)]
         for data in in_order(roots, self._values):
             self.search.site = data.site or self.search.site
-            self._values[data] = self.search.seen(self._made(data))
+            self._values[data] = self.known.seen(self._made(data))
             if len(self.terms.atoms) > MOST_ATOMS:
                 raise LeftOut("it is too long")
         pairs = [(name, words, self._joined(words), value) for name, words, value in outputs]
         for name, words, found, expected in pairs:
             self._try_samples(name, words, found, expected)
         for name, words, found, expected in pairs:
-            if not self.search.shown_equal(found, expected):
+            if not self.known.shown_equal(found, expected):
                 raise unproved(RESULT, f"{name} is not shown to be the source's", self._site(words))
         for mark in marks:
             self._check_public(mark)
@@ -174,15 +181,19 @@ class ProductsAttempt:
 
     def _check_public(self, mark: Data) -> None:
         """A call that may declassify has been matched by now. A word must be the source's too."""
-        search, bits = self.search, 8 * self.call.word
+        bits = 8 * self.call.word
         found = self._value(mark)
         limbs = (
-            search.limb(value, at, bits)
+            self.known.limb(value, at, bits)
             for value in self.interpreter.declassified
             for at in range(0, limits(value)[1].bit_length(), bits)
         )
-        alike = (limb for limb in limbs if search.signature(limb) == search.signature(found))
-        if not (isinstance(found, int) or any(search.shown_equal(found, each) for each in alike)):
+        alike = (
+            limb for limb in limbs if self.samples.signature(limb) == self.samples.signature(found)
+        )
+        if not (
+            isinstance(found, int) or any(self.known.shown_equal(found, each) for each in alike)
+        ):
             raise unproved(TIMING, "it declassifies what the source does not", mark.site)
 
     def _layout(self, type_: types.Type, name: str, offset: int = 0) -> Any:
@@ -202,7 +213,7 @@ class ProductsAttempt:
             if isinstance(word, Data):
                 self._values[word] = self.terms.unknown(0, min(word.high, (1 << width(type_)) - 1))
                 if not parameter.variable.secret:
-                    self.search.keep_small(
+                    self.samples.keep_small(
                         self._values[word], sorted({8, *notable_numbers(self.source)})
                     )
             return self._value(word)
@@ -268,7 +279,7 @@ class ProductsAttempt:
         if isinstance(word, Affine) and word not in self._values:
             terms = (self._unknown(each) * weight for each, weight in word.terms.items())
             self._values[word] = sum(terms, word.constant)
-        return word if isinstance(word, int) else self.search.latest(self._values[word])
+        return word if isinstance(word, int) else self.known.latest(self._values[word])
 
     def _unknown(self, unknown: Unknown) -> Value:
         """Part of an address."""
@@ -289,7 +300,9 @@ class ProductsAttempt:
                 label.region.at(0) if label.region else 0
             )
             bits = self.call.architecture.POINTER_BITS
-            self._indices[key] = self.interpreter.choices.index_for(offset, label.offsets, bits)
+            if not (found := self.interpreter.choices.index_for(offset, label.offsets, bits)):
+                raise unproved(RESULT, "an index is not shown to be the source's", self.search.site)
+            self._indices[key] = found
         return self._indices[key]
 
     def _joined(self, words: Sequence[Word]) -> Value:
@@ -329,7 +342,7 @@ class ProductsAttempt:
             return 0
         if isinstance(label, Piece):
             whole = self._left[label.whole][label.output]
-            return self.search.limb(whole, 8 * label.start, 8 * label.size)
+            return self.known.limb(whole, 8 * label.start, 8 * label.size)
         return self.terms.unknown(0, data.high)
 
     def _site(self, words: Sequence[Word]) -> int:
@@ -338,7 +351,7 @@ class ProductsAttempt:
 
     def _try_samples(self, name: str, words: list[Word], found: Value, expected: Value) -> None:
         """With symbols, or outside what the caller keeps to, an input need not show a fault."""
-        differing = self.search.samples(found - expected).nonzero()[0]
+        differing = self.samples.of(found - expected).nonzero()[0]
         if not len(differing):
             return
         contract, detail = self.export.contract, f"{name} differs from the source's"
@@ -346,7 +359,7 @@ class ProductsAttempt:
             raise unproved(RESULT, f"{name} is not shown to be the source's", self._site(words))
 
         def shown(value: Value, size: int) -> str:
-            return int(self.search.samples(value)[differing[0]]).to_bytes(size, "little").hex()
+            return int(self.samples.of(value)[differing[0]]).to_bytes(size, "little").hex()
 
         inputs = {}
         for argument in contract.arguments:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from codegen.check.prove.verdict import RESULT, unproved
-
-from .search import Search
+from .equalities import Equalities
+from .samples import Samples
 from .terms import Polynomial, Value, key_of, limits
 
 Limb = tuple[Polynomial, int]
@@ -14,8 +13,8 @@ Limb = tuple[Polynomial, int]
 
 
 class Choices:
-    def __init__(self, search: Search) -> None:
-        self.search, self.terms = search, search.terms
+    def __init__(self, known: Equalities, samples: Samples) -> None:
+        self.known, self.samples, self.terms = known, samples, known.terms
         self.indices: dict[object, tuple[Value, int]] = {}
         """The source's, each with the bits that it is cut to."""
         self.conditions: dict[object, Value] = {}
@@ -28,26 +27,26 @@ class Choices:
             self._made.setdefault(key_of(index), []).append(choice)
 
     def selected(self, condition: Value, yes: Value, no: Value, bits: int) -> Value:
-        signature, is_equal = self.search.signature, self.search.shown_equal
+        signature, is_equal = self.samples.signature, self.known.shown_equal
         for own, entries in ((condition, (no, yes)), (1 - condition, (yes, no))):
-            for known in self.conditions.values():
-                if signature(known) == signature(own) and is_equal(own, known):
-                    return self.picked(known, dict(enumerate(entries)), bits)
+            for tested in self.conditions.values():
+                if signature(tested) == signature(own) and is_equal(own, tested):
+                    return self.picked(tested, dict(enumerate(entries)), bits)
         return no + condition * (yes - no)
 
-    def index_for(self, offset: Value, offsets: range, bits: int) -> tuple[Value, list[int]]:
+    def index_for(self, offset: Value, offsets: range, bits: int) -> tuple[Value, list[int]] | None:
         """For an offset that is one of these modulo 2^bits: an index, and its value at each."""
-        first, step, search = offsets.start, offsets.step, self.search
-        steps = ((search.samples(offset) - first) % (1 << bits)) // step
+        first, step = offsets.start, offsets.step
+        steps = ((self.samples.of(offset) - first) % (1 << bits)) // step
         for index, width in self.indices.values():
-            shifts = set(((search.samples(index) - steps) % (1 << width)).tolist())
+            shifts = set(((self.samples.of(index) - steps) % (1 << width)).tolist())
             if len(shifts) > 1 or (1 << bits) % (step << width) or len(offsets) > 1 << width:
                 continue
             shift = shifts.pop()
-            if search.shown_congruent(offset, first + (index - shift) * step, step << width):
+            if self.known.shown_congruent(offset, first + (index - shift) * step, step << width):
                 return index, [(at + shift) % (1 << width) for at in range(len(offsets))]
         if step & (step - 1):
-            raise unproved(RESULT, "an index is not shown to be the source's", search.site)
+            return None
         own = self.terms.cut(offset - first, step.bit_length() - 1, (len(offsets) - 1).bit_length())
         return own, list(range(len(offsets)))
 
@@ -55,17 +54,21 @@ class Choices:
         """The index is one of the keys."""
         if isinstance(index, int):
             return entries[index]
-        keys, search = tuple(entries), self.search
+        keys = tuple(entries)
         if (key := (index.key, keys, bits)) not in self._limbs:
             self._limbs[key] = {}
             for choice in self._made.get(index.key, ()):
                 for at in range(0, choice.high.bit_length(), bits):
-                    signatures = tuple(map(search.signature, self._entries(choice, at, keys, bits)))
+                    signatures = tuple(
+                        map(self.samples.signature, self._entries(choice, at, keys, bits))
+                    )
                     self._limbs[key].setdefault(signatures, []).append((choice, at))
-        for choice, at in self._limbs[key].get(tuple(map(search.signature, entries.values())), ()):
+        for choice, at in self._limbs[key].get(
+            tuple(map(self.samples.signature, entries.values())), ()
+        ):
             pairs = zip(entries.values(), self._entries(choice, at, keys, bits), strict=True)
-            if all(search.shown_equal(*pair) for pair in pairs):
-                return search.limb(choice, at, bits)
+            if all(self.known.shown_equal(*pair) for pair in pairs):
+                return self.known.limb(choice, at, bits)
         last = min(max(keys), limits(index)[1])
         return self.terms.choice(index, [entries.get(at, 0) for at in range(last + 1)])
 
@@ -74,4 +77,4 @@ class Choices:
     ) -> list[Value]:
         assert choice.atom
         listed = choice.atom.operands[1:]
-        return [self.search.limb(listed[min(key, len(listed) - 1)], at, bits) for key in keys]
+        return [self.known.limb(listed[min(key, len(listed) - 1)], at, bits) for key in keys]

@@ -5,10 +5,9 @@ from __future__ import annotations
 from functools import reduce
 
 from codegen.check.prove.execute.expression import FUNCTIONS, is_zero
-from codegen.check.prove.words.graph import Graph
-from codegen.check.prove.words.lanes import Lanes
-from codegen.check.prove.words.numbers import Integer, bits_of, unsigned
-from codegen.check.prove.words.search import CONFLICTS, Search
+from codegen.check.prove.words.checker.graph import Graph
+from codegen.check.prove.words.checker.numbers import Integer, bits_of, unsigned
+from codegen.check.prove.words.search.sweep import Search
 
 from .terms import Atom, Terms, Value, atoms_in, evaluated
 
@@ -19,7 +18,7 @@ _BITWISE = ("&", "|", "^")
 class Gates:
     def __init__(self, terms: Terms) -> None:
         self.atoms, self.graph = terms.atoms, Graph()
-        self.search = Search(self.graph, Lanes(False))
+        self.search = Search(self.graph, is_masked=False)
         self._bits: dict[int, Integer] = {}
 
     def are_congruent(self, own: Value, known: Value, bits: int) -> bool:
@@ -35,7 +34,7 @@ class Gates:
             words.append(bits_of(evaluated(value, self._bits), bits))
             self.graph.sought = len(self.graph.gates)
         self.search.refresh()
-        return all(self.search.equate(a, b, CONFLICTS) for b, a in zip(*words, strict=True))
+        return all(self.graph.equate(a, b, is_brief=True) for b, a in zip(*words, strict=True))
 
     def _sources(self, atom: Atom) -> tuple[Value, ...]:
         if atom.equal is not None:
@@ -59,7 +58,7 @@ class Gates:
         given = [evaluated(each, self._bits) for each in sources]
         if not given:
             count = (atom.high - atom.low).bit_length()
-            found = unsigned(self.graph, [self.search.variable() for _ in range(count)]) + atom.low
+            found = unsigned(self.graph, [self.graph.fresh() for _ in range(count)]) + atom.low
         elif atom.equal is not None or atom.kind == "name":
             found = given[0]
         elif atom.kind == "slice":

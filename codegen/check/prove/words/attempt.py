@@ -9,7 +9,7 @@ from typing import Any
 from codegen.check.prove.execute import memory
 from codegen.check.prove.execute.call import Call
 from codegen.check.prove.execute.expression import is_zero
-from codegen.check.prove.execute.machine import State
+from codegen.check.prove.execute.state import State
 from codegen.check.prove.execute.values import Data, Word
 from codegen.check.prove.subject import Export
 from codegen.check.prove.verdict import RESULT, TIMING, Failure, Status, unproved
@@ -22,14 +22,14 @@ from codegen.front.signature import Parameter, signature_of
 
 from .callees import Callees
 from .calls import Calls
+from .checker.graph import Graph
+from .checker.numbers import Digits, Integer, bits_of, digits_of, unsigned
 from .elements import Fields
-from .graph import Graph
-from .hunches import input_in, telling_input, telling_inputs
-from .lanes import HALF, Lanes
-from .numbers import Digits, Integer, bits_of, digits_of, unsigned
 from .primitives import LeftOut, Primitives
 from .scalars import Scalar, held_as
-from .search import Search
+from .search.hunches import input_in, telling_input, telling_inputs
+from .search.lanes import HALF
+from .search.sweep import Search
 from .source import Interpreter, unset
 from .symbols import Symbols
 from .trace import Translation
@@ -54,9 +54,9 @@ class Attempt:
         self.export, self.call, self.target = export, call, export.target
         self.signature, self.source = signature_of(export.source), export.source
         self.graph = Graph()
-        self.search = Search(self.graph, Lanes(self.signature.takes_randomness))
-        self.fields = Fields(self.target, self.graph, self.search.variable)
-        self.symbols = Symbols(self.fields, self.search.equate_all, callees.symbolic, callees.unset)
+        self.search = Search(self.graph, self.signature.takes_randomness)
+        self.fields = Fields(self.target, self.graph, self.graph.fresh)
+        self.symbols = Symbols(self.fields, callees.symbolic, callees.unset)
         self.primitives = Primitives(self.graph, self.fields, self.symbols)
         self.translation = Translation(call, self.fields, self._at, self.symbols)
         self.calls = calls or Calls(call, callees)
@@ -122,9 +122,7 @@ class Attempt:
             word, type_ = self.call.passed[parameter.name], parameter.type
             assert isinstance(type_, types.Word)
             if isinstance(word, Data):
-                bits = [
-                    self.search.variable() for _ in range(min(type_.bits, word.high.bit_length()))
-                ]
+                bits = [self.graph.fresh() for _ in range(min(type_.bits, word.high.bit_length()))]
                 self.translation.values[word] = unsigned(self.graph, bits)
             return self.translation.value(word)
         if parameter.mode == "out":
@@ -156,9 +154,9 @@ class Attempt:
                 self._bytes[key + at] = bits_of(cell[0] >> 8 * cell[1], 8)
             elif key + at not in self._bytes:
                 are_used = [used >> ((8 * at + k) ^ (7 * is_reflected)) for k in range(8)]
-                bits = tuple(self.search.variable() if each else 0 for each in are_used)
+                bits = tuple(self.graph.fresh() if each else 0 for each in are_used)
                 for gap in gaps:
-                    masks = tuple(self.search.variable(True) if each else 0 for each in are_used)
+                    masks = tuple(self.graph.fresh(True) if each else 0 for each in are_used)
                     self._bytes[key + at + gap] = masks
                     bits = tuple(map(graph.xor, bits, masks))
                 self._bytes[key + at] = bits
@@ -179,13 +177,13 @@ class Attempt:
         for key, (word, index, _) in self.call.entry.cells.items():
             if isinstance(word, Data) and key > self.call.stack.key(memory.SPACING // 2):
                 if key not in self._bytes:
-                    self._bytes[key] = tuple(self.search.variable(True) for _ in range(8))
+                    self._bytes[key] = tuple(self.graph.fresh(True) for _ in range(8))
                 pieces.setdefault(word, {})[index] = self._bytes[key]
         for word, found in pieces.items():
             bits = [
                 bit
                 for index in range(-(-word.high.bit_length() // 8))
-                for bit in found.get(index) or [self.search.variable() for _ in range(8)]
+                for bit in found.get(index) or [self.graph.fresh() for _ in range(8)]
             ]
             self.translation.values[word] = unsigned(self.graph, bits)
 
@@ -276,7 +274,7 @@ class Attempt:
             if graph.latest(a) == graph.latest(b):
                 continue
             a, b = graph.both(assumed, a), graph.both(assumed, b)
-            if not self.search.equate(a, b):
+            if not self.graph.equate(a, b):
                 # With symbols for products or calls, an input that seems to show a fault may not.
                 ones = telling_input(self.graph, a, b) if self._is_exact else None
                 raise self._open(output) if ones is None else self._wrong(output, ones)
@@ -333,7 +331,7 @@ class Attempt:
             if released.issuperset(graph.cone([graph.latest(bit) >> 1], released)[1]):
                 continue
             alike = (each for each in released if graph.samples[each] == graph.samples[bit >> 1])
-            if not any(self.search.equate(bit & ~1, 2 * each) for each in [*alike, 0][-8:]):
+            if not any(self.graph.equate(bit & ~1, 2 * each) for each in [*alike, 0][-8:]):
                 raise unproved(TIMING, "it declassifies what the source does not", word.site)
 
     def _public_inputs(self) -> set[int]:

@@ -11,7 +11,7 @@ from codegen.check.prove.execute.affine import Affine, Known, unknown
 from codegen.check.prove.execute.call import Call, Overlay
 from codegen.check.prove.execute.code import Code
 from codegen.check.prove.execute.lift import Location
-from codegen.check.prove.execute.machine import State
+from codegen.check.prove.execute.state import State
 from codegen.check.prove.execute.summaries import Summaries
 from codegen.check.prove.execute.values import Data, resolve
 from codegen.check.prove.formulas import FormulaProver

@@ -13,8 +13,8 @@ from typing import NamedTuple
 from codegen.check.prove.execute.affine import SECRET, UNSET, Known, bounds, taint_of
 from codegen.check.prove.execute.call import Call, Overlay
 from codegen.check.prove.execute.lift import Function, Location
-from codegen.check.prove.execute.machine import State
 from codegen.check.prove.execute.memory import Place, locate
+from codegen.check.prove.execute.state import State
 from codegen.check.prove.execute.summaries import Summaries
 from codegen.check.prove.execute.values import Data, Word, fresh
 from codegen.check.prove.formulas import known_at, overlay_of, pointer_in
@@ -85,14 +85,14 @@ class Calls(Summaries):
         machine, bits = self.machine, self.machine.architecture.POINTER_BITS
         address = machine.apply(_plus(offset, bits), (pointer_in(machine, state, argument),))
         known = machine.known(address)
-        place = machine.bounded(state, locate(known, bits), size, verb)
+        place = machine.bus.bounded(state, locate(known, bits), size, verb)
         is_aligned = offset or not place.alignment % argument.align
         if not (is_aligned or machine.solver.is_multiple(state.facts, known, argument.align)):
             raise unproved(RESULT, f"it may pass '{argument.name}' with too little alignment")
         if verb == "writes" and place.region is None:
             raise unproved(RESULT, "it is not known where the output of a call goes")
         if place.region:
-            machine.note_access(verb, place.region)
+            machine.bus.note_access(verb, place.region)
         return place, address
 
     def _read(self, state: State, argument: Argument, number: Number) -> list[Word]:
@@ -105,7 +105,7 @@ class Calls(Summaries):
             place, address = self._place(state, argument, number.offset + at, size, "reads")
             if place.region and place.region.space != space:
                 raise unproved(RESULT, f"it passes '{argument.name}' in another address space")
-            found.append(self.machine.fetch(state, place, address, size, space))
+            found.append(self.machine.bus.fetch(state, place, address, size, space))
         return found
 
     def _leave(self, state: State, applied: Applied, footprint: Footprint) -> Data:
@@ -119,7 +119,7 @@ class Calls(Summaries):
             state.marks += (call,)
         for name, offset in footprint.spoiled:
             place, address = self._place(state, arguments[name], offset, 1, "writes")
-            machine.put(state, place, address, 1, fresh(0xFF, taint))
+            machine.bus.put(state, place, address, 1, fresh(0xFF, taint))
         roles = roles_in(outputs_of(callee.source)) if callee.source else None
         for index, number in enumerate(callee.outputs):
             limit, result = (1 << number.limit.bit_length()) - 1, callee.contract.returns
@@ -134,7 +134,7 @@ class Calls(Summaries):
                 else:
                     argument, offset = arguments[number.argument], number.offset + at
                     place, address = self._place(state, argument, offset, size, "writes")
-                    machine.put(state, place, address, size, piece)
+                    machine.bus.put(state, place, address, size, piece)
         for location, value in footprint.registers.items():
             narrow = self.call.architecture.NARROW
             bits = narrow.get(location, 8 * word) if isinstance(location, int) else 1

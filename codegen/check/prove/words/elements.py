@@ -16,9 +16,9 @@ from codegen.front.layout import representation, size_of
 from codegen.front.types import BinaryField, PrimeField
 from codegen.target import Target
 
-from .choices import Choices, settings_of
-from .graph import Graph
-from .numbers import Digits, Integer, bits_of, digits_of, look_up, number, unsigned
+from .checker.choices import Choices, settings_of
+from .checker.graph import Graph
+from .checker.numbers import Digits, Integer, bits_of, digits_of, look_up, number, unsigned
 
 Fresh = Callable[[], int]
 """Gives a new variable."""

@@ -20,10 +20,10 @@ from codegen.front.types import (
     parts,
 )
 
-from .choices import settings_of
+from .checker.choices import settings_of
+from .checker.graph import Graph
+from .checker.numbers import Integer, bits_of, choose, look_up, unsigned
 from .elements import Fields, Polynomials, Residues, carryless
-from .graph import Graph
-from .numbers import Integer, bits_of, choose, look_up, unsigned
 from .scalars import Scalar, held_as
 from .symbols import Symbols
 

@@ -20,8 +20,8 @@ from codegen.contract.claims import (
     operands,
 )
 
+from .checker.numbers import Integer, bits_of, digits_of, unsigned
 from .elements import Fields, Polynomials, Residues, carryless
-from .numbers import Integer, bits_of, digits_of, unsigned
 
 
 class Promises:

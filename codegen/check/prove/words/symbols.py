@@ -7,7 +7,7 @@ proved equal to that function, which `calls.py` sees to.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
@@ -18,8 +18,8 @@ from codegen.contract.survey import operations
 from codegen.front import nodes
 from codegen.front.types import BinaryField, PrimeField, Slice, Word
 
+from .checker.numbers import Integer, bits_of, digits_of, unsigned
 from .elements import Fields
-from .numbers import Integer, bits_of, digits_of, unsigned
 from .scalars import Scalar, flat, inputs_of, nested, outputs_of, scalars_of
 
 
@@ -77,13 +77,12 @@ class Symbols:
     def __init__(
         self,
         fields: Fields,
-        equate: Callable[[Sequence[tuple[int, int]]], bool],
         chosen: Container[nodes.Function],
         unset: Mapping[nodes.Function, set[int]],
     ) -> None:
         """`unset` has the inputs of a function on which it is proved not to depend."""
         self.unset = unset
-        self.fields, self.graph, self.equate, self.chosen = fields, fields.graph, equate, chosen
+        self.fields, self.graph, self.chosen = fields, fields.graph, chosen
         self.counts: Counter[nodes.Function] = Counter()
         """The source's calls."""
         self.unmatched: set[int] = set()
@@ -117,7 +116,9 @@ class Symbols:
             if type_ is None:
                 value: Any = None
             elif isinstance(type_, Word):
-                fits = self.equate([(each, 0) for each in digits_of(number)[type_.bits :]])
+                fits = self.graph.equate_all(
+                    [(each, 0) for each in digits_of(number)[type_.bits :]]
+                )
                 value = number if fits else None
             else:
                 value = self.fields.loaded(type_, number)
@@ -176,7 +177,7 @@ class Symbols:
         # Calls of one side that only look alike mostly differ, in what the samples seldom show.
         for each in reversed(earlier):
             is_other = (id(each.outputs) in self._in_source) != is_source
-            if is_other and self.equate(list(zip(bits, each.bits, strict=True))):
+            if is_other and self.graph.equate_all(list(zip(bits, each.bits, strict=True))):
                 return each.outputs
         earlier.append(_Application(bits, list(map(self._fresh, _types(outputs_of(function))))))
         return earlier[-1].outputs

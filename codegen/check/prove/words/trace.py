@@ -15,9 +15,18 @@ from codegen.check.prove.verdict import RESULT, unproved
 from codegen.contract.claims import Number
 
 from .calls import Applied, Piece
-from .choices import Choices
+from .checker.choices import Choices
+from .checker.numbers import (
+    MOST_TABLE_BITS,
+    Integer,
+    bits_of,
+    choose,
+    digits_of,
+    look_up,
+    number,
+    unsigned,
+)
 from .elements import Fields
-from .numbers import MOST_TABLE_BITS, Integer, bits_of, choose, digits_of, look_up, number, unsigned
 from .primitives import LeftOut, joined
 from .promises import Promises
 from .source import MOST_NODES

@@ -20,6 +20,7 @@ XOR, XOR3, MAJORITY, CHOICE = 0b0110, 0b10010110, 0b11101000, 0b11011000
 
 Gate = tuple[int, ...]
 """A truth table, then the input nodes."""
+Pairs = Sequence[tuple[int, int]]
 Weights = dict[tuple[int, ...], int]
 """A polynomial over the integers. A monomial is distinct nodes, the latest first."""
 
@@ -38,7 +39,14 @@ class Sum:
 
 
 class Observer(Protocol):
-    """Sees what is new, and may have the checker show it equal to something older."""
+    """Sees what is new, and may have the checker show it equal to something older.
+
+    Whatever it answers is sound.
+    """
+
+    def new_sample(self, is_mask: bool, is_seldom: bool) -> int: ...
+
+    def is_masked(self, node: int) -> bool: ...
 
     def node_made(self, node: int) -> None: ...
 
@@ -46,7 +54,9 @@ class Observer(Protocol):
 
     def digits_used(self, made: Sum, places: range) -> None: ...
 
-    def equate(self, first: int, second: int, /) -> bool: ...
+    def equate(self, first: int, second: int, is_brief: bool) -> None: ...
+
+    def equate_jointly(self, pairs: Pairs) -> None: ...
 
 
 class Graph:
@@ -80,6 +90,14 @@ class Graph:
         self.samples.append(sample ^ ALL_LANES if sample & 1 else sample)
         return 2 * (len(self.gates) - 1) + (sample & 1)
 
+    def fresh(self, is_mask: bool = False, is_seldom: bool = False) -> int:
+        """A variable, of which the search is told how it will be used."""
+        assert self.observer
+        literal = self.variable(self.observer.new_sample(is_mask, is_seldom))
+        if not is_seldom:
+            self.observer.node_made(literal >> 1)
+        return literal
+
     def sample(self, literal: int) -> int:
         found = self.samples[literal >> 1]
         return found ^ ALL_LANES if literal & 1 else found
@@ -90,11 +108,30 @@ class Graph:
             literal = self.equal[literal >> 1] ^ (literal & 1)
         return literal
 
-    def equate(self, first: int, second: int) -> bool:
+    def equate(self, first: int, second: int, is_brief: bool = False) -> bool:
         """Whether two literals are known to be equal, once the search has tried."""
         if self.observer and self.latest(first) != self.latest(second):
-            self.observer.equate(first, second)
+            self.observer.equate(self.latest(first), self.latest(second), is_brief)
         return self.latest(first) == self.latest(second)
+
+    def equate_all(self, pairs: Pairs) -> bool:
+        if any(self.sample(a) != self.sample(b) for a, b in pairs):
+            return False
+        if self.observer:
+            self.observer.equate_jointly(pairs)
+        return all(self.equate(a, b, is_brief=True) or self.equate(a, b) for a, b in pairs)
+
+    def parted(self, literal: int) -> tuple[int, int]:
+        """Two literals whose XOR it is: one that no mask seems to change, and the rest."""
+        literal, observer = self.latest(literal), self.observer
+        if not (observer and observer.is_masked(literal >> 1)):
+            return literal, 0
+        table, *inputs = self.gates[literal >> 1] or (0,)
+        if table == XOR and len(inputs) == 2:
+            plain, mask = inputs[::-1] if observer.is_masked(inputs[0]) else inputs
+            if not observer.is_masked(plain):
+                return self.latest(2 * plain) ^ (literal & 1), self.latest(2 * mask)
+        return literal & 1, literal & ~1
 
     def record(self, first: int, second: int) -> None:
         """For the checker, and for a bound: the first literal's node gives way to the second."""

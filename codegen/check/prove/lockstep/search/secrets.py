@@ -8,26 +8,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from codegen.check.prove.lockstep.values import Path, is_secret, mapped_frames
 from codegen.check.prove.words.source import Frame
-from codegen.front import nodes, types
-
-from .values import Path, mapped_frames
 
 History = tuple[int, ...]
-
-
-def is_secret(path: Path) -> bool:
-    _, variable, *inside = path
-    if not isinstance(variable, nodes.Variable) or not variable.secret:
-        return False
-    type_: Any = variable.type
-    for at in inside:
-        if not isinstance(at, int) or (
-            isinstance(type_, types.Struct) and type_.members[at].public
-        ):
-            return False
-        type_ = type_.element if hasattr(type_, "element") else types.parts(type_)[at]
-    return True
 
 
 class SecretConstants:

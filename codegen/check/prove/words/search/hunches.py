@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .checker import by_solver
-from .graph import Graph
+from codegen.check.prove.words.checker.graph import Graph
+from codegen.check.prove.words.checker.rules import by_solver
+
 from .lanes import HALF
-from .search import CONFLICTS, LARGEST_CONE, LAST_CONFLICTS
+from .pairs import CONFLICTS, LARGEST_CONE, LAST_CONFLICTS
 
 RANDOM_LANES, MOST_AIMED = range(HALF - 2, HALF), 6
 

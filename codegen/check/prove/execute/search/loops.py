@@ -1,47 +1,45 @@
-"""A loop whose end is not known: one state at its head that stands for every trip.
-
-That state is the first one, with its public numbers moved along a lattice by unknown counts, and
-inequalities on those counts. The inequalities are guesses. What makes them an invariant is the last
-trip: it starts from that state, and ends in one that the same state covers.
-"""
+"""Widens the claim about a loop after each trip, until a trip seems to keep it."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
+from codegen.check.prove.execute import slots
+from codegen.check.prove.execute.affine import (
+    UNBOUNDED,
+    Affine,
+    Known,
+    Unknown,
+    is_address,
+    taint_of,
+)
+from codegen.check.prove.execute.facts import Facts, any_of
+from codegen.check.prove.execute.invariant import Claim, Invariant, with_counts
+from codegen.check.prove.execute.joins import any_data
+from codegen.check.prove.execute.slots import Group, Slot, Vector
+from codegen.check.prove.execute.state import State
+from codegen.check.prove.execute.values import Data, Word
 from codegen.check.prove.verdict import CONDUCT, unproved
 
-from . import slots
-from .affine import UNBOUNDED, Affine, Known, Unknown, is_address, taint_of
-from .facts import Facts, any_of
 from .guesses import Guesses, bounds_in, constants_for, forms_in
-from .joins import any_data, combined
-from .machine import Machine, State
-from .slots import Group, Slot, Vector
-from .values import Data, Word
 
 MOST_TRIPS, MOST_GUESSING = 24, 5
 _SIZES = [1 << each for each in range(9)]
 
 
 class Loop:
-    def __init__(self, machine: Machine, entry: State, end: tuple[int, ...]) -> None:
-        self.machine, self.entry, self.end = machine, entry.copy(), end
-        self.doubts, self.seen = len(machine.doubts), len(machine.compared)
-        self.age = Unknown(0, 0).serial
-        """Unknowns that are older than this are the same on every trip."""
-        self.head, self.second, self.trips = self.entry, self.entry, 0
+    def __init__(self, invariant: Invariant, end: tuple[int, ...]) -> None:
+        self.invariant, self.machine, self.end = invariant, invariant.machine, end
+        self.entry = self.second = invariant.entry
+        self.seen, self.trips = len(self.machine.compared), 0
         self.most_trips = MOST_TRIPS
         self.data: dict[Slot, Data] = {}
-        self.made: dict[Slot, Data] = {}
-        """What those slots hold at the start of this trip."""
         self.groups: list[Group] = []
         self.pairs: list[Group] = []
         self.basis: list[Vector] = []
         self.counts: list[Known] = []
         self.guesses: Guesses = {}
-        self._plain: dict[tuple[Group, Known], Known] = {}
         self._tried: set[tuple[Known, int]] = set()
         self._idle: set[tuple[Known, int]] = set()
         """Guesses that nothing in the code suggests. A count would climb through them all."""
@@ -50,7 +48,7 @@ class Loop:
         """How often each sum has had new guesses. A strong one may suggest ever stronger ones."""
 
     def widened(self, state: State) -> State | None:
-        """After a trip: the state for the next, or None if this one was covered."""
+        """After a trip: the state for the next, or None if this one seems covered."""
         machine, self.trips = self.machine, self.trips + 1
         if self.trips > self.most_trips or state.top != self.entry.top:
             raise unproved(CONDUCT, "no invariant was found for this loop", state.pc)
@@ -70,7 +68,7 @@ class Loop:
             self._guess(self._first_forms(state, _SIZES))
             self._idle = self._tried - set(bounds_in(self._first_forms(state, ())))
             return self._general(state)
-        forms = forms_in(compared, self.counts, self.age)
+        forms = forms_in(compared, self.counts, self.invariant.age)
         if not (self._guess(forms) or self._retreat(state) or grew):
             return None
         return self._general(state)
@@ -92,7 +90,7 @@ class Loop:
         """The numbers that change, and whether the data that does is more than it was."""
         machine, grew = self.machine, False
         numbers = [slot for group in self.groups for slot in group]
-        numbers += [*slots.differing(machine, self.head, state), *self.data]
+        numbers += [*slots.differing(machine, self.invariant.head, state), *self.data]
         numbers = list(dict.fromkeys(numbers))
         kept = []
         for slot in numbers:
@@ -104,7 +102,7 @@ class Loop:
                 slot not in self.data
                 and slot.bits > 1
                 and self._are_numbers(slot, old, new)
-                and not any(_overlap(slot, other) for other in numbers if other is not slot)
+                and not any(slot.overlaps(other) for other in numbers if other is not slot)
             ):
                 kept.append(slot)
                 continue
@@ -128,37 +126,12 @@ class Loop:
         taken = {slot for pair in pairs for slot in pair}
         return pairs + [pair for pair in found if taken.isdisjoint(pair)]
 
-    def _starts(self) -> list[Known]:
-        return list(map(self._start, self.groups))
-
-    def _start(self, group: Group) -> Known:
-        """Without the floors that made it wrap, unless it may or may not have."""
-        exact = slots.number_in(self.machine, self.entry, group)
-        if (group, exact) not in self._plain:
-            plain, solver = slots.unwrapped(exact, slots.bits_in(group)), self.machine.solver
-            is_steady = is_address(exact) or (
-                solver.only_value(self.entry.facts, plain - exact) is not None
-            )
-            self._plain[group, exact] = plain if is_steady else exact
-        return self._plain[group, exact]
-
-    def _differences(self, state: State) -> list[Known]:
-        """Modulo the size of each number."""
-        found = []
-        for group, start in zip(self.groups, self._starts(), strict=True):
-            bits, value = slots.bits_in(group), slots.number_in(self.machine, state, group)
-            difference = slots.unwrapped(value - start, bits)
-            if isinstance(difference, int) and (isinstance(value, Affine) or bits > 8):
-                difference = (difference + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1)
-            found.append(difference)
-        return found
-
     def _span(self, groups: list[Group], state: State) -> bool:
         """Makes the lattice hold the state. Whether that changed it."""
         old = [dict(zip(self.groups, vector, strict=True)) for vector in self.basis if self.groups]
         vectors = [[each.get(group, 0) for group in groups] for each in old]
         is_same, self.groups = groups == self.groups, groups
-        basis = slots.basis_of(vectors + slots.directions(self._differences(state)))
+        basis = slots.basis_of(vectors + slots.directions(self._moves(state)))
         if is_same and basis == self.basis and self.trips > 1:
             return False
         self.basis = basis
@@ -174,15 +147,17 @@ class Loop:
         """
         for count in self.counts:
             yield count, [0]
-        values = slots.moved(self._starts(), self.basis, self.counts)
-        for group, value, step in zip(self.groups, values, self._differences(state), strict=True):
+        values = slots.moved(
+            list(map(self.invariant.start_of, self.groups)), self.basis, self.counts
+        )
+        for group, value, step in zip(self.groups, values, self._moves(state), strict=True):
             if not is_address(value):
                 near = [*self.machine.notable, *(() if isinstance(step, int) else sizes)]
                 yield value, constants_for(near, slots.bits_in(group))
 
     def _guess(self, forms: Iterable[tuple[Known, Iterable[int]]]) -> bool:
         """Adds that each form is at least, and at most, each constant. Whether one is of use."""
-        before = self._facts(self.counts)
+        before = self._bounds()
         added: Guesses = {}
         for key, least in dict.fromkeys(bounds_in(forms)):
             self._idle.discard((key, least))
@@ -195,18 +170,18 @@ class Loop:
         self._weaken(self.second)
         for key, constants in old.items():
             self.guesses[key] = sorted([*constants, *self.guesses.get(key, ())])
-        return set(self._facts(self.counts)) != set(before)
+        return set(self._bounds()) != set(before)
 
     def _weaken(self, state: State) -> bool:
         """Drops the guesses that the state may break. Whether there were any."""
-        differences = self._differences(state)
-        if not self._lies_in_lattice(differences):
+        differences = self._moves(state)
+        if not slots.lies_in(self.basis, differences):
             return False  # only an earlier trip, which no conclusion rests on
-        at, before = slots.coordinates(self.basis, differences), self._facts(self.counts)
-        values = {key: self._at(key, at) for key in self.guesses}
+        at, before = slots.coordinates(self.basis, differences), self._bounds()
+        values = {key: with_counts(key, self.counts, at) for key in self.guesses}
         self._keep_shown(state.facts, values)
         self.guesses = {key: each for key, each in self.guesses.items() if each}
-        return self._facts(self.counts) != before
+        return self._bounds() != before
 
     def _keep_shown(self, facts: Facts, values: Mapping[Known, Known]) -> None:
         """Of the guesses about these sums, which have these values. All are asked at once."""
@@ -235,41 +210,12 @@ class Loop:
                 kept[shown[key] :] = [each for each in kept[shown[key] :] if each <= value]
             is_first = False
 
-    def _lies_in_lattice(self, differences: Sequence[Known]) -> bool:
-        return slots.basis_of(self.basis + slots.directions(differences)) == self.basis
+    def _moves(self, state: State) -> list[Known]:
+        return self.invariant.moves(self.groups, self.basis, state)
 
-    def _at(self, form: Known, values: Sequence[Known]) -> Known:
-        total = form
-        for count, value in zip(self.counts, values, strict=True):
-            assert isinstance(count, Affine) and isinstance(form, Affine)
-            total = total + (value - count) * form.terms.get(next(iter(count.terms)), 0)
-        return total
-
-    def _facts(self, values: Sequence[Known]) -> Facts:
-        return tuple(self._at(key, values) - each[-1] for key, each in self.guesses.items())
+    def _bounds(self) -> list[Known]:
+        return [key - each[-1] for key, each in self.guesses.items()]
 
     def _general(self, latest: State) -> State:
-        machine = self.machine
-        state = combined(machine, self.entry, latest, lambda slot, first, second: first)
-        state.cells, state.loops = dict(self.entry.cells), self.entry.loops
-        state.facts = self.entry.facts + self._facts(self.counts)
-        self.made = {}
-        for slot, data in self.data.items():
-            slot.write(state, self.made.setdefault(slot, Data(None, (), data.taint, data.high)))
-        values = slots.moved(self._starts(), self.basis, self.counts)
-        for group, value in zip(self.groups, values, strict=True):
-            most = (1 << slots.bits_in(group)) - 1
-            fits = not is_address(value) and all(
-                machine.solver.implies(state.facts, each) for each in (value, most - value)
-            )
-            slots.put_number(state, group, value if fits else value & most)
-        del machine.doubts[self.doubts :]
-        self.head = state.copy()
-        return state
-
-
-def _overlap(first: Slot, second: Slot) -> bool:
-    if not (first.is_memory and second.is_memory):
-        return False
-    assert isinstance(first.where, int) and isinstance(second.where, int)
-    return -second.bits < 8 * (second.where - first.where) < first.bits
+        claim = Claim(self.groups, self.basis, self.counts, self._bounds(), dict(self.data))
+        return self.invariant.assumed(claim, latest)

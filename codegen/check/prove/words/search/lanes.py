@@ -4,7 +4,7 @@ from functools import reduce
 from operator import and_
 from random import Random
 
-from .graph import LANES
+from codegen.check.prove.words.checker.graph import LANES
 
 HALF = LANES // 3
 """Two halves are random. In each of the other lanes, few variables differ from all the rest."""

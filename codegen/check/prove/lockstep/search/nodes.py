@@ -5,19 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from codegen.check.prove.execute.machine import State
+from codegen.check.prove.execute.state import State
 from codegen.check.prove.execute.values import Data, Word
+from codegen.check.prove.lockstep.arrays import Tape
+from codegen.check.prove.lockstep.reading import FORGOTTEN
+from codegen.check.prove.lockstep.values import Window, types_in
+from codegen.check.prove.words.checker.numbers import Integer, Symbolic, bits_of
 from codegen.check.prove.words.elements import Fields
-from codegen.check.prove.words.numbers import Integer, Symbolic, bits_of
 from codegen.check.prove.words.scalars import flat
 from codegen.check.prove.words.source import Frame, type_of
 from codegen.contract.formulas import Element
 from codegen.front import nodes
 from codegen.front.types import BinaryField, PrimeField, Type
-
-from .arrays import Tape
-from .reading import FORGOTTEN
-from .values import Window, types_in
 
 
 class Nodes:

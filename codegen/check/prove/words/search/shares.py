@@ -8,8 +8,9 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from itertools import product
 
-from .checker import by_cases
-from .graph import XOR, Graph, coefficients
+from codegen.check.prove.words.checker.graph import XOR, Graph, coefficients
+from codegen.check.prove.words.checker.rules import by_cases
+
 from .lanes import HALF
 
 Prove = Callable[[Sequence[tuple[int, int]], int], bool]
@@ -25,26 +26,14 @@ class Shares:
         self._recent: deque[int] = deque(maxlen=_RECENT)
         self._has_three = False
 
-    def _mask(self, node: int) -> int:
+    def mask_of(self, node: int) -> int:
         """How a change of masks changes it. The changes of a value's shares add up to none."""
         sample = self.graph.samples[node]
         return (sample ^ (sample >> HALF)) & ((1 << HALF) - 1)
 
-    def parted(self, literal: int) -> tuple[int, int]:
-        """Two literals whose XOR it is: one that no mask changes, and the rest."""
-        literal = self.graph.latest(literal)
-        table, *inputs = self.graph.gates[literal >> 1] or (0,)
-        if not self._mask(literal >> 1):
-            return literal, 0
-        if table == XOR and len(inputs) == 2:
-            plain, mask = sorted(inputs, key=lambda each: bool(self._mask(each)))
-            if not self._mask(plain):
-                return self.graph.latest(2 * plain) ^ (literal & 1), self.graph.latest(2 * mask)
-        return literal & 1, literal & ~1
-
     def _partners(self, node: int) -> Sequence[int]:
         """Earlier nodes that seem to be the other shares of some value."""
-        graph, mask, gate = self.graph, self._mask(node), self.graph.gates[node]
+        graph, mask, gate = self.graph, self.mask_of(node), self.graph.gates[node]
         if not mask:
             return ()
         if (partner := self._by_mask.setdefault(mask, node)) != node:
@@ -52,7 +41,7 @@ class Shares:
         if gate and gate[0] != XOR:
             return ()
         if gate and not graph.sought:  # of the inputs, only a third share has two masks
-            self._has_three |= all(map(self._mask, gate[1:]))
+            self._has_three |= all(map(self.mask_of, gate[1:]))
         elif gate and self._has_three and all(graph.gates[each] for each in gate[1:]):
             for other in sorted(self._by_mask.keys() & map(mask.__xor__, self._recent)):
                 pair = [self._by_mask[other], self._by_mask[other ^ mask]]
@@ -77,7 +66,7 @@ class Shares:
         if not observer or not (is_shown or prove([(2 * node, draft)], 4 * BUDGET)):
             return
         for each in range(first, len(graph.gates)):
-            if not self._mask(each):
+            if not self.mask_of(each):
                 observer.node_made(each)
         graph.observer = None
         final = graph.xor(graph.latest(plain), others)
@@ -101,7 +90,7 @@ class Shares:
             monomials ^= {term}
         while work < BUDGET * (4 if self._has_three else 1):
             present = sorted({node for each in monomials for node in each}, reverse=True)
-            latest = next(filter(self._mask, present), None)
+            latest = next(filter(self.mask_of, present), None)
             if latest is None:
                 return monomials
             gate = self.graph.gates[latest]

@@ -2,50 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
-from codegen.check.prove.words.numbers import Integer
+from codegen.check.prove.lockstep.follower import Follower, Standing
+from codegen.check.prove.lockstep.meeting import Shadow
+from codegen.check.prove.lockstep.values import Position, position_of
 from codegen.check.prove.words.primitives import LeftOut
 from codegen.check.prove.words.source import Frame
 from codegen.check.prove.words.steps import Kind, Steps
 from codegen.front import nodes
 
-from .arrays import Tape
-from .follower import Follower
-from .reading import Computed
-from .situation import Spelt
-
-Position = tuple[tuple[Steps, int], ...]
 Crossroads = set[tuple[Steps, int]]
 """The steps of the source at which ways meet that unknown values have parted."""
 MOST_STOPS = 300
 
 
-@dataclass(frozen=True)
-class Shadow:
-    """Where the source stands, and the bits of the machine's words, when the two last met."""
-
-    frames: list[Frame]
-    tapes: Mapping[str, Tape]
-    """Both sides then had these."""
-    values: Mapping[Any, Integer]
-    clock: int = 0
-    given: tuple[int, ...] = ()
-    unused: frozenset[int] = frozenset()
-    spelt: Spelt = field(default_factory=dict)
-    filled: int | None = None
-    """How many bytes of the machine's memory held data."""
-    computed: Computed = field(default_factory=dict, init=False)
-
-
 @dataclass
 class Stop:
     origin: Shadow
-    frames: list[Frame]
-    tapes: dict[str, Tape]
+    standing: Standing
     outcomes: tuple[int | None, ...]
     trips: int
     """How many have been begun, of loops that unknown values end."""
@@ -55,7 +32,6 @@ class Stop:
     """How many it has begun after another, but for those that the machine's tests call for."""
     reads: int
     """Of slices. One that is read too early may start afresh before the machine reads it."""
-    paired: int
     tests: int
     """How many of the machine's tests of data it has made too."""
     has_shifted: bool
@@ -74,13 +50,17 @@ class Stop:
     constants: int = 0
     """How many of the machine's constant bytes the source has made by then."""
 
+    @property
+    def frames(self) -> list[Frame]:
+        return self.standing.frames
+
     @cached_property
     def position(self) -> Position:
-        return _position(self.frames)
+        return position_of(self.frames)
 
     @property
     def is_at_origin(self) -> bool:
-        return self.position == _position(self.origin.frames)
+        return self.position == position_of(self.origin.frames)
 
     @property
     def is_at_top(self) -> bool:
@@ -132,14 +112,12 @@ class RunAhead:
         follower = self.follower
         return Stop(
             self.origin,
-            [each.copy() for each in follower.frames],
-            dict(follower.tapes),
+            follower.standing(),
             follower.outcomes,
             trips=self._trips,
             loops=len(self._begun),
             laps=self._laps,
             reads=follower.reads,
-            paired=follower.paired,
             tests=follower.tests,
             has_shifted=follower.shifted is not None,
             is_past_test=self._is_past_test,
@@ -173,10 +151,6 @@ class RunAhead:
         elif steps in self._decided_in if step.kind is Kind.RETURN else has_decided:
             crossroads.add(self._place)
         return True
-
-
-def _position(frames: Iterable[Frame]) -> Position:
-    return tuple((each.steps, each.at) for each in frames)
 
 
 def _mark_early(stops: list[Stop], tested: int) -> None:

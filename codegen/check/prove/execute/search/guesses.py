@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeAlias
 
-from .affine import Affine, Known, Unknown, stride
-from .facts import unknowns_in
-from .slots import unwrapped
+from codegen.check.prove.execute.affine import Affine, Known, Unknown, stride
+from codegen.check.prove.execute.facts import unknowns_in
+from codegen.check.prove.execute.slots import unwrapped
 
 Guesses: TypeAlias = "dict[Known, list[int]]"
 """For each sum, the numbers that it may be no less than, in rising order."""

@@ -7,12 +7,11 @@ that every carry which is used again cancels. Nothing here is trusted.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
-from .checker import Bound, Difference
-from .graph import Graph, Sum
+from codegen.check.prove.words.checker.graph import Graph, Pairs, Sum
+from codegen.check.prove.words.checker.rules import Bound, Difference
 
-Pairs = Sequence[tuple[int, int]]
 WINDOW, MOST_PLACES, MOST_RUNS, MOST_OPEN = 3, 24, 3, 8
 SPARE_DIGITS, MOST_BOUNDED = 2, 40
 MOST_WORK, GATE_WORK, MOST_REPAIRS = 150_000, 400, 6

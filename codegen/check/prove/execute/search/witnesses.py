@@ -8,9 +8,9 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterator
 
-from .affine import Known, Unknown
-from .expression import FUNCTIONS
-from .facts import Either, Fact, Facts, Tie
+from codegen.check.prove.execute.affine import Known, Unknown
+from codegen.check.prove.execute.expression import FUNCTIONS
+from codegen.check.prove.execute.facts import Either, Fact, Facts, Tie
 
 MOST_RECENT, MOST_KEPT = 6, 24
 

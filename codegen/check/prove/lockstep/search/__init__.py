@@ -1,0 +1,1 @@
+"""Guesses where the two sides are level, and what a trip keeps. Nothing here is trusted."""

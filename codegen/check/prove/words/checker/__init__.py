@@ -1,0 +1,1 @@
+"""Gates, sums, and the rules that join two nodes. It imports nothing of the search."""
