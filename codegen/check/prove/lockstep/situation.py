@@ -112,10 +112,11 @@ class Situation:
 
     def _spelt(self, value: Known, count: int) -> Digits:
         """The source may have had bits for the operands where the machine still has numbers."""
-        if not (unknown := _as_bitwise(value)):
+        if not (step := _as_bitwise(value)):
             return self.spelling.low(value, count)
-        a, b = (self.bits(unknown.operands[at], count) for at in (0, -1))
-        return bits_of(FUNCTIONS[unknown.operator](a, b), count)
+        operator, left, right = step
+        width = count + right if operator == ">>" and isinstance(right, int) else count
+        return bits_of(FUNCTIONS[operator](self.bits(left, width), self.bits(right, width)), count)
 
     def _decided(self, value: Known) -> Known:
         """An equal sum, whose bits show what the facts decide."""
@@ -291,8 +292,13 @@ class Situation:
             self.unused.add(literal)
 
 
-def _as_bitwise(value: Known) -> Unknown | None:
-    """The unknown that it is, if that is an XOR or an OR."""
-    if isinstance(value, int) or value.constant or list(value.terms.values()) != [1]:
+def _as_bitwise(value: Known) -> tuple[str, Known, Known] | None:
+    """The step that gave it, if that is an XOR, an OR, or a shift that parts a byte."""
+    if isinstance(value, int):
         return None
-    return next((each for each in value.terms if each.operator in ("^", "|")), None)
+    if value.recipe and value.recipe[0] == ">>" and value.recipe[2] & 7:
+        return value.recipe if bounds(value)[1] - bounds(value)[0] > 1 else None
+    if value.constant or list(value.terms.values()) != [1]:
+        return None
+    steps = ((each.operator, each.operands) for each in value.terms)
+    return next(((name, both[0], both[-1]) for name, both in steps if name in ("^", "|")), None)

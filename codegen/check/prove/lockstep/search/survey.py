@@ -32,6 +32,8 @@ class Guide:
     sides: Sides
     search: Search
     crossroads: Crossroads = field(default_factory=set)
+    tried: set[tuple[int, int]] = field(default_factory=set)
+    """Pairs of nodes that looked alike at a meeting."""
     astray: int = 0
     """How many meetings have left much of the source's data without a counterpart."""
 
@@ -147,7 +149,9 @@ class Survey:
             for rival in rivals[:MOST_RIVALS]:
                 if failures >= MOST_FAILURES * COST_OF_DOUBT:
                     break
-                if graph.equate(2 * rival, 2 * node, is_brief=True):
+                is_new = (rival, node) not in self.guide.tried
+                self.guide.tried.add((rival, node))
+                if is_new and graph.equate(2 * rival, 2 * node, is_brief=True):
                     rivals[:] = [each for each in rivals if each != rival or not each]
                     break
                 failures += (
