@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from codegen.check.prove.execute import memory
+from codegen.check.prove.execute.affine import SECRET
 from codegen.check.prove.execute.liveness import Liveness
 from codegen.check.prove.execute.state import State
-from codegen.check.prove.execute.values import Data, Word
+from codegen.check.prove.execute.values import Data, Word, fresh
 from codegen.check.prove.words.checker.graph import Graph
 from codegen.check.prove.words.checker.numbers import Digits, Integer, bits_of, digits_of, number
 from codegen.check.prove.words.primitives import NeedsNumbers, Primitives
@@ -162,6 +163,13 @@ class Meeting:
         found = dict.fromkeys(self.state.registers.values())
         found.update(dict.fromkeys(cell[0] for cell in self.state.cells.values()))
         return [each for each in found if isinstance(each, Data) and each is not FORGOTTEN]
+
+    def veil(self, key: int) -> None:
+        """Takes a constant byte of memory for data, so that no sum with it is a number."""
+        byte = memory.read(self.state.cells, key, 1, self.machine.apply)
+        if isinstance(byte, int):
+            memory.write(self.state.cells, key, 1, data := fresh(0xFF, SECRET))
+            self.reading.values[data] = byte
 
     def is_level(self, source: Standing) -> bool:
         """Whether both sides have made the same calls, and have the same slices."""

@@ -14,6 +14,7 @@ from codegen.check.prove.lockstep.meeting import Meeting, Sides
 from codegen.check.prove.words.search.sweep import Search
 
 from .nodes import Nodes, filled_in
+from .secrets import constants_among_data
 from .stops import Crossroads, RunAhead, Stop
 
 FLAGS = 2
@@ -54,6 +55,8 @@ class Survey:
 
     def settled(self, stop: Stop) -> State:
         self._reconcile(stop)
+        for key in constants_among_data(self.meeting, stop.frames[-1]):
+            self.meeting.veil(key)
         self.guide.astray += stop.distance > FAR
         return self.meeting.settled(stop.standing, self._filled())
 
