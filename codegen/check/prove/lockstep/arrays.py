@@ -50,7 +50,7 @@ class Arrays:
             return 1
         if (key := ("is", spread.choice, value)) not in self._variables:
             # Seldom true in the samples, or a word that many stores may reach would never show.
-            self._variables[key] = (self.graph.fresh(is_seldom=True),)
+            self._variables[key] = (self.graph.fresh("selector"),)
         return self._variables[key][0]
 
     def stored(self, spread: Spread, value: int, new: Integer, old: Integer) -> Integer:

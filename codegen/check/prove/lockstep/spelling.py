@@ -100,5 +100,5 @@ class Spelling:
             if width <= _WIDEST:
                 return bits_of(is_zero(unsigned(graph, self.low(operands[0], width))), count)
         bits = self._free.setdefault(unknown, [])
-        bits += [graph.fresh() for _ in range(count - len(bits))]
+        bits += [graph.fresh(at) for at in range(len(bits), count)]
         return tuple(bits[:count])

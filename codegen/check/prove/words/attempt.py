@@ -156,7 +156,7 @@ class Attempt:
                 are_used = [used >> ((8 * at + k) ^ (7 * is_reflected)) for k in range(8)]
                 bits = tuple(self.graph.fresh() if each else 0 for each in are_used)
                 for gap in gaps:
-                    masks = tuple(self.graph.fresh(True) if each else 0 for each in are_used)
+                    masks = tuple(self.graph.fresh("mask") if each else 0 for each in are_used)
                     self._bytes[key + at + gap] = masks
                     bits = tuple(map(graph.xor, bits, masks))
                 self._bytes[key + at] = bits
@@ -177,7 +177,7 @@ class Attempt:
         for key, (word, index, _) in self.call.entry.cells.items():
             if isinstance(word, Data) and key > self.call.stack.key(memory.SPACING // 2):
                 if key not in self._bytes:
-                    self._bytes[key] = tuple(self.graph.fresh(True) for _ in range(8))
+                    self._bytes[key] = tuple(self.graph.fresh("mask") for _ in range(8))
                 pieces.setdefault(word, {})[index] = self._bytes[key]
         for word, found in pieces.items():
             bits = [

@@ -11,7 +11,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Protocol
+from typing import Literal, Protocol
 
 LANES = 768
 ALL_LANES = (1 << LANES) - 1
@@ -20,6 +20,8 @@ XOR, XOR3, MAJORITY, CHOICE = 0b0110, 0b10010110, 0b11101000, 0b11011000
 
 Gate = tuple[int, ...]
 """A truth table, then the input nodes."""
+Use = Literal["data", "mask", "selector"] | int
+"""Of a variable. A number is its place in a length or a count."""
 Pairs = Sequence[tuple[int, int]]
 Weights = dict[tuple[int, ...], int]
 """A polynomial over the integers. A monomial is distinct nodes, the latest first."""
@@ -44,7 +46,7 @@ class Observer(Protocol):
     Whatever it answers is sound.
     """
 
-    def new_sample(self, is_mask: bool, is_seldom: bool) -> int: ...
+    def new_sample(self, use: Use) -> int: ...
 
     def is_masked(self, node: int) -> bool: ...
 
@@ -90,11 +92,11 @@ class Graph:
         self.samples.append(sample ^ ALL_LANES if sample & 1 else sample)
         return 2 * (len(self.gates) - 1) + (sample & 1)
 
-    def fresh(self, is_mask: bool = False, is_seldom: bool = False) -> int:
+    def fresh(self, use: Use = "data") -> int:
         """A variable, of which the search is told how it will be used."""
         assert self.observer
-        literal = self.variable(self.observer.new_sample(is_mask, is_seldom))
-        if not is_seldom:
+        literal = self.variable(self.observer.new_sample(use))
+        if use != "selector":
             self.observer.node_made(literal >> 1)
         return literal
 

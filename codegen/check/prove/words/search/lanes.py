@@ -12,6 +12,8 @@ _LONELY = HALF // 2
 _SKEWED = 32
 """So many lanes are mostly zeros, and as many mostly ones, which makes carries run far."""
 _RARE = 6
+_SHORT, _PER_SIZE = 14, 7
+"""Counts of each size up to so many bits get so many lanes."""
 
 
 class Lanes:
@@ -40,6 +42,13 @@ class Lanes:
         alone = 1 << (self._count % _LONELY)
         lonely = alone | ((alone ^ ((1 << _LONELY) - 1)) << _LONELY)
         return low | (high << HALF) | (lonely << 2 * HALF)
+
+    def in_count(self, place: int) -> int:
+        """A uniform count would pass every bound. So in half the lanes it has only a few bits."""
+        first = 2 * _SKEWED + _PER_SIZE * max(_SHORT - 1 - place, -1)
+        short = ((1 << _PER_SIZE * _SHORT) - 1) << 2 * _SKEWED
+        short &= -1 << first + _PER_SIZE
+        return self.fresh(False) & ~(short | short << HALF)
 
     def seldom(self) -> int:
         """For a variable that is no mask, and 1 in a sixteenth of the lanes."""

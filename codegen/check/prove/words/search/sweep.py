@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from codegen.check.prove.words.checker.choices import Choices
-from codegen.check.prove.words.checker.graph import Graph, Pairs, Sum
+from codegen.check.prove.words.checker.graph import Graph, Pairs, Sum, Use
 from codegen.check.prove.words.checker.rules import by_cases
 from codegen.check.prove.words.primitives import LeftOut
 
@@ -52,8 +52,10 @@ class Search:
         """For a new stretch of code, which is owed as much effort as the first."""
         self.patience, self._glances, self.methods.luck = self._most_patience, MOST_GLANCES, LUCK
 
-    def new_sample(self, is_mask: bool, is_seldom: bool) -> int:
-        return self.lanes.seldom() if is_seldom else self.lanes.fresh(is_mask)
+    def new_sample(self, use: Use) -> int:
+        if isinstance(use, int):
+            return self.lanes.in_count(use)
+        return self.lanes.seldom() if use == "selector" else self.lanes.fresh(use == "mask")
 
     def is_masked(self, node: int) -> bool:
         return bool(self.shares and self.shares.mask_of(node))
