@@ -195,3 +195,19 @@ def test_a_verdict_is_still_known_after_the_loop_that_wipes(op):
 
 def test_a_function_that_is_called_here_and_inlined_in_a_loop_is_looked_into():
     assert verdict(built("msp430f1611", "ascon_aead128_seal").prove(), "result").status == "proved"
+
+
+def test_a_count_of_whole_blocks_keeps_its_bounds_in_two_registers():
+    assert built("atmega1284p", "aes128_cmac", allow="lookups").prove().proved
+
+
+def test_a_rare_fault_between_formulas_in_a_loop_comes_with_its_input():
+    source = """field F = prime(2^61 - 1)
+    export fn probe(y: F, blocks: [u32]) -> F {{
+        var x = y
+        for k in 0..len(blocks) {{ x = (x + F(blocks[k] {})) * y }}
+        return x
+    }}"""
+    unit, other = (built(M4, source=source.format(e)) for e in ("", "^ u32(blocks[k] == 77777)"))
+    found = verdict(unit.prove(other.text), "result")
+    assert found.status == "wrong" and (77777).to_bytes(4, "little").hex() in found.inputs["blocks"]

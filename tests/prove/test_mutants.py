@@ -49,9 +49,7 @@ def test_edited_code_is_caught(cpu, op, opt, count):
 @pytest.mark.parametrize(
     "cpu", [pytest.param(cpu, marks=[pytest.mark.long] * ("m4" not in cpu)) for cpu in PLANTED_CPUS]
 )
-@pytest.mark.parametrize(
-    "area", [pytest.param(area, marks=[pytest.mark.long] * ("Protocol" in area)) for area in AREAS]
-)
+@pytest.mark.parametrize("area", AREAS)
 def test_planted_faults_are_caught(area, cpu):
     tally = planted_survey(area, cpu)
     assert not any(tally[kind, MISSED] for kind in KINDS), tally

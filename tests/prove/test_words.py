@@ -168,3 +168,8 @@ def test_many_outputs_need_no_case_for_each_way_of_aliasing():
 def test_a_whole_curve_is_proved(op, cpu, opt):
     report = built(cpu, op, opt=opt).prove()
     assert report.proved, report
+
+
+@pytest.mark.parametrize("op", ["lblock_encrypt", "fantomas_encrypt"])
+def test_a_secret_index_that_is_a_field_of_a_field_stays_in_its_table(op):
+    assert built(M4, op, opt="size", allow="lookups").prove().proved

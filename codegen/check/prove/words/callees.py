@@ -30,6 +30,7 @@ from .scalars import Role, Scalar, held_as, inputs_of, is_counted, outputs_of, r
 from .symbols import HasUnset, LookInside
 
 T = TypeVar("T")
+MANY_INDICES = 3
 NewCall = Callable[[bool], Call]
 """Starts a run of a callee; if asked, with its counts and lengths as unknown numbers."""
 
@@ -246,9 +247,11 @@ def _shapes(
         if found and is_wide and replace(shape, limits=()) == general:
             yield shape
     limits = ((name, (1 << max(high, 1).bit_length()) - 1) for name, high in highs.items())
-    yield replace(general, limits=tuple(limits))
-    publics = ((whole(each), low) for each, (low, high) in spans.items() if low == high)
-    yield replace(general, publics=tuple(publics))
+    publics = tuple((whole(each), low) for each, (low, high) in spans.items() if low == high)
+    # Several unknown indices into one array take far more gates than the calls have cases.
+    if len(publics) < MANY_INDICES:
+        yield replace(general, limits=tuple(limits))
+    yield replace(general, publics=publics)
 
 
 def _numbers(function: Export, variables: Sequence[nodes.Variable]) -> list[Number]:
