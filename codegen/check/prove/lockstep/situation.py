@@ -20,7 +20,7 @@ from codegen.check.prove.words.checker.numbers import Digits, Integer, bits_of, 
 
 from .spelling import Spelling
 
-MOST_TESTS = 4
+MOST_TESTS, SHORT_LOOP = 4, 8
 Spelt = dict[Known, tuple[Digits, Facts]]
 """The bytes of public numbers that have bits of their own, and the facts that those rest on."""
 
@@ -153,6 +153,9 @@ class Situation:
 
     def _decided_part(self, unknown: Unknown) -> Known:
         whole = Affine.of({unknown: 1})
+        # Sums with a short loop's count in them agree only if all of them spell it as short.
+        if unknown.is_count and (span := self.span(whole, -SHORT_LOOP, SHORT_LOOP)):
+            return ((whole - span[0]) & (1 << (span[1] - span[0]).bit_length()) - 1) + span[0]
         is_test = unknown.operands and unknown.high - unknown.low == 1
         if is_test and (constant := self.constant(whole)) is not None:
             return constant

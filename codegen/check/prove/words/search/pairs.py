@@ -51,11 +51,10 @@ class Methods:
         if (answer := self._as_tests(first, second)) is not None:
             return answer
         is_plain = not self.lanes.is_masked or self.lanes.is_rare(graph.samples[first >> 1])
-        is_due = is_plain and (self.luck > 0 or conflicts > CONFLICTS)
-        if is_due and (answer := self.try_diagrams(pairs)) is not None:
-            self.luck = LUCK
+        self.luck = max(self.luck, conflicts > CONFLICTS)
+        is_due = is_plain and self.luck > 0
+        if is_due and (answer := self.try_diagrams_in_luck(pairs)) is not None:
             return answer
-        self.luck -= is_due
         has_joined = not self.lanes.is_masked and self._join_tests(first >> 1, second >> 1)
         if has_joined and self.try_algebra(pairs, QUICK):
             return True
@@ -162,6 +161,11 @@ class Methods:
             if (answer := self._diagrams_at(pairs, cut, count)) is not False:
                 return answer
         return None
+
+    def try_diagrams_in_luck(self, pairs: Pairs) -> bool | None:
+        answer = self.try_diagrams(pairs) if self.luck > 0 else None
+        self.luck = self.luck - 1 if answer is None else LUCK
+        return answer
 
     def _diagrams_at(self, pairs: Pairs, cut: set[int], gates: int) -> bool | None:
         steps = DIAGRAM_STEPS + STEPS_PER_GATE * min(gates, SHALLOW)

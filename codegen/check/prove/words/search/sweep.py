@@ -207,7 +207,7 @@ class Search:
         if self.methods.try_algebra(pairs, QUICK):
             return True
         if self.counts["not zero"] < MOST_NOT_ZERO:
-            answer = self.methods.try_diagrams(pairs)
+            answer = self.methods.try_diagrams_in_luck(pairs)
             if answer or (answer is None and self.methods.try_solver(2 * node, 0, CONFLICTS)):
                 self.counts["not zero"] -= 4
                 return True
