@@ -14,8 +14,8 @@ from codegen.check.prove.lockstep.meeting import Meeting
 from codegen.check.prove.lockstep.search import induction
 from codegen.check.prove.lockstep.search.survey import Survey
 from codegen.check.prove.residues.equalities import Equalities
-from codegen.check.prove.residues.samples import Samples
-from codegen.check.prove.residues.search import Search as LimbSearch
+from codegen.check.prove.residues.search.limbs import Search as LimbSearch
+from codegen.check.prove.residues.search.samples import Samples
 from codegen.check.prove.residues.terms import Terms
 from codegen.check.prove.words.checker.graph import Graph
 from codegen.check.prove.words.search.sweep import Search

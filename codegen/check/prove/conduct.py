@@ -8,7 +8,7 @@ from itertools import chain
 
 from .execute.call import Call, Overlay
 from .execute.code import Code
-from .execute.liveness import Liveness
+from .execute.search.liveness import Liveness
 from .execute.summaries import Summaries
 from .formulas import FormulaProver
 from .samples import Sample, described, lengths_in

@@ -13,8 +13,8 @@ from .bus import Bus
 from .code import Code, Step
 from .facts import Facts
 from .lift import Formula, Function, Location
-from .liveness import Liveness
 from .memory import Region, locate
+from .search.liveness import Liveness
 from .solver import Solver
 from .state import State
 from .values import Data, Word, resolve

@@ -13,7 +13,7 @@ from codegen.check.prove.execute.affine import Affine, Known
 from codegen.check.prove.execute.call import Call
 from codegen.check.prove.execute.joins import any_data, combined
 from codegen.check.prove.execute.lift import Location
-from codegen.check.prove.execute.liveness import Liveness
+from codegen.check.prove.execute.search.liveness import Liveness
 from codegen.check.prove.execute.state import State
 from codegen.check.prove.execute.values import Word
 from codegen.check.prove.subject import Export

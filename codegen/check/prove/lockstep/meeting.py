@@ -9,7 +9,7 @@ from typing import Any
 
 from codegen.check.prove.execute import memory
 from codegen.check.prove.execute.affine import SECRET
-from codegen.check.prove.execute.liveness import Liveness
+from codegen.check.prove.execute.search.liveness import Liveness
 from codegen.check.prove.execute.state import State
 from codegen.check.prove.execute.values import Data, Word, fresh
 from codegen.check.prove.words.checker.graph import Graph

@@ -29,8 +29,8 @@ from codegen.front.signature import Parameter, signature_of
 
 from .choices import Choices
 from .equalities import Equalities
-from .samples import Samples
-from .search import Search
+from .search.limbs import Search
+from .search.samples import Samples
 from .source import MOST_ATOMS, Interpreter, Scope, mapped, scalars, small_fields_in, unset, width
 from .terms import Terms, Value, key_of, limits
 from .words import Words

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from .equalities import Equalities
-from .samples import Samples
+from .search.samples import Samples
 from .terms import Polynomial, Value, key_of, limits
 
 Limb = tuple[Polynomial, int]

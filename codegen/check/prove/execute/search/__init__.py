@@ -1,1 +1,1 @@
-"""Guesses at the invariants of loops, and at solutions. Nothing here is trusted."""
+"""Guesses at invariants, solutions and dead registers. Nothing here is trusted."""

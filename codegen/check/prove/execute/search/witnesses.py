@@ -1,6 +1,6 @@
 """Values that z3 has found, tried again before it is asked. Half of all questions have a solution.
 
-Nothing here is trusted: that a question has a solution shows nothing.
+That a question has one shows nothing.
 """
 
 from __future__ import annotations

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from functools import cache
 
-from .code import Code, Step
-from .lift import Location
+from codegen.check.prove.execute.code import Code, Step
+from codegen.check.prove.execute.lift import Location
 
 _MOST_STEPS = 3000
 

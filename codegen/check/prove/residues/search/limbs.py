@@ -9,9 +9,8 @@ from __future__ import annotations
 from collections import deque
 from dataclasses import dataclass
 
-from .equalities import MACHINE, Equalities
-from .samples import SAMPLES, Samples, Signature
-from .terms import (
+from codegen.check.prove.residues.equalities import MACHINE, Equalities
+from codegen.check.prove.residues.terms import (
     Atom,
     Polynomial,
     Value,
@@ -19,6 +18,8 @@ from .terms import (
     key_of,
     limits,
 )
+
+from .samples import SAMPLES, Samples, Signature
 
 MOST_TRIES, MOST_RIVALS = 12, 2
 NEAR, MOST_BITS = 4, 32

@@ -8,7 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from .terms import Terms, Value, atoms_in, computed, evaluated, key_of, limits
+from codegen.check.prove.residues.terms import (
+    Terms,
+    Value,
+    atoms_in,
+    computed,
+    evaluated,
+    key_of,
+    limits,
+)
 
 SAMPLES = 32
 Signature = tuple[int, ...]

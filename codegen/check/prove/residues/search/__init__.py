@@ -1,0 +1,1 @@
+"""Guesses which values are equal. Nothing here is trusted."""
