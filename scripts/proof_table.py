@@ -37,8 +37,8 @@ HEAD = """# Verdicts
 `codegen verify --prove` on every op of the library. `make test-all` proves them all on one version
 of the code, and writes this page. [Proofs](proofs.md) says what the claims mean.
 
-A number means *proved*: result, timing and conduct, for every input and length. It is the proof's CPU
-time in seconds. Words in bold name what falls short.
+A number means *proved*: result, timing and conduct, for every input and length. It is the proof's
+CPU time in seconds. Words in bold name what falls short.
 
 Symmetric ops have four builds in a cell: the default, `--opt size`, `--allow lookups`, and both of
 those. Masked ops have the first two, and the other ops the first. `=` stands for a build with the
