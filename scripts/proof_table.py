@@ -8,12 +8,12 @@ to the compiler, the prover or the library starts a new folder there.
 import hashlib
 import json
 import multiprocessing
-import re
 import resource
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -38,7 +38,8 @@ HEAD = """# Verdicts
 of the code, and writes this page. [Proofs](proofs.md) says what the claims mean.
 
 A number means *proved*: result, timing and conduct, for every input and length. It is the proof's
-CPU time in seconds. Words in bold name what falls short.
+CPU time in seconds. Words in bold name what falls short; *not run* means that the run was stopped
+before the rest of that cell.
 
 Symmetric ops have four builds in a cell: the default, `--opt size`, `--allow lookups`, and both of
 those. Masked ops have the first two, and the other ops the first. `=` stands for a build with the
@@ -53,6 +54,8 @@ class Cell:
 
     builds: list[str] = field(default_factory=list)
     details: list[str] = field(default_factory=list)
+    codes: list[str] = field(default_factory=list)
+    """A digest of each that was proved."""
     megabytes: int = 0
 
 
@@ -73,36 +76,35 @@ def builds_of(op: str) -> list[Options]:
     return BUILDS[: BUILD_COUNTS.get(library_ops()[op].path.parent.name, 1)]
 
 
-def verdicts(op: str, cpu: str, builds: Sequence[Options]) -> Iterator[tuple[str, list[str]]]:
-    """For each build, its entry in the table and the verdicts that fall short.
+def add_verdict(cell: Cell, op: str, cpu: str, options: Options) -> str:
+    """Gives the build's entry in the table.
 
     The stricter policy comes first, so its proof holds for the same code under the looser.
     """
-    seen: set[str] = set()
-    for options in builds:
-        try:
-            unit = compile_unit([], [op], find_target(cpu=cpu), options, "unit")
-        except DoesNotFit:
-            yield TOO_LARGE, []
-            continue
-        text, start = unit.files["unit.S"], time.process_time()
-        if (code := re.sub(r"(?s)/\*.*?\*/", "", text, count=1)) in seen:  # but for its banner
-            yield SAME, []
-            continue
-        seen.add(code)
-        report = prove_text(text, unit.target, unit.options, unit.program)
-        short = [each for each in report.verdicts if each.status is not Status.PROVED]
-        named = ", ".join(dict.fromkeys(f"**{each.claim} {each.status}**" for each in short))
-        yield named or f"{time.process_time() - start:.1f}", [str(each) for each in short]
+    try:
+        unit = compile_unit([], [op], find_target(cpu=cpu), options, "unit")
+    except DoesNotFit:
+        return TOO_LARGE
+    text, start = unit.files["unit.S"], time.process_time()
+    code = hashlib.sha256(text.partition("*/")[2].encode()).hexdigest()  # without its banner
+    if code in cell.codes:
+        return SAME
+    cell.codes.append(code)
+    report = prove_text(text, unit.target, unit.options, unit.program)
+    short = [each for each in report.verdicts if each.status is not Status.PROVED]
+    cell.details += map(str, short)
+    named = ", ".join(dict.fromkeys(f"**{each.claim} {each.status}**" for each in short))
+    return named or f"{time.process_time() - start:.1f}"
 
 
-def record(job: tuple[str, str]) -> str:
-    cell = Cell()
-    for entry, details in verdicts(*job, builds_of(job[0])):
-        cell.builds.append(entry)
-        cell.details += details
-    cell.megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
-    write_files({_path(*job): json.dumps(asdict(cell))})
+def record(count: int, job: tuple[str, str]) -> str:
+    """Proves those of an op's first few builds that are not kept yet."""
+    cell = kept(*job)
+    for options in builds_of(job[0])[len(cell.builds) : count]:
+        cell.builds.append(add_verdict(cell, *job, options))
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+        cell.megabytes = max(cell.megabytes, peak)
+        write_files({_path(*job): json.dumps(asdict(cell))})
     return "\n".join([f"{' '.join(job)}: {' / '.join(cell.builds)}", *cell.details])
 
 
@@ -112,36 +114,44 @@ def _path(op: str, cpu: str) -> Path:
 
 def kept(op: str, cpu: str) -> Cell:
     path = _path(op, cpu)
-    return Cell(**json.loads(path.read_text())) if path.exists() else Cell([NOT_RUN])
+    return Cell(**json.loads(path.read_text())) if path.exists() else Cell()
+
+
+def entries_of(op: str, cpu: str) -> list[str]:
+    found = kept(op, cpu).builds
+    return found + [NOT_RUN] * (len(found) < len(builds_of(op)))
 
 
 def page() -> str:
     cells = {job: kept(*job) for job in product(library_ops(), CPUS)}
-    entries = [entry for cell in cells.values() for entry in cell.builds]
+    entries = [entry for job in cells for entry in entries_of(*job)]
     short = sum(entry.startswith("**") for entry in entries)
     op, cpu = max(cells, key=lambda job: cells[job].megabytes)
     lines = [
         HEAD,
-        f"{sum(entry[0].isdigit() for entry in entries):,} builds are proved, and {short} fall"
-        f" short. The most memory goes to `{op}` on the\n{cpu}: {cells[op, cpu].megabytes:,} MB.\n",
+        f"{sum(entry[0].isdigit() for entry in entries):,} builds are proved, and {short} entries"
+        f" are in bold. The most memory goes to `{op}` on the\n{cpu}: {cells[op, cpu].megabytes:,} MB.\n",
         f"| Op | {' | '.join(CPUS)} |",
         "|---|--:|--:|--:|",
     ]
     for op in library_ops():
-        lines.append(f"| `{op}` | {' | '.join(' / '.join(cells[op, e].builds) for e in CPUS)} |")
+        lines.append(f"| `{op}` | {' | '.join(' / '.join(entries_of(op, e)) for e in CPUS)} |")
     return "\n".join(lines) + "\n"
 
 
 def main(chosen: Sequence[str]) -> int:
     ops = [each for each in chosen if each not in CPUS] or library_ops()
     cpus = [each for each in CPUS if each in chosen] or CPUS
-    jobs = [job for job in product(ops, cpus) if chosen or not _path(*job).exists()]
-    # Each in a process of its own, so that its peak of memory is its own.
+    jobs = list(product(ops, cpus))
+    for job in jobs if chosen else ():
+        _path(*job).unlink(missing_ok=True)
+    # Each in a process of its own, so that its peak of memory is its own. The defaults come first.
     with multiprocessing.get_context("fork").Pool(maxtasksperchild=1) as pool:
-        for line in pool.imap_unordered(record, jobs):
-            print(line, flush=True)
+        for count in (1, len(BUILDS)):
+            for line in pool.imap_unordered(partial(record, count), jobs):
+                print(line, flush=True)
     write_files({PAGE: page()})
-    return any(kept(*job).details for job in product(ops, cpus))
+    return any(kept(*job).details for job in jobs)
 
 
 if __name__ == "__main__":

@@ -109,9 +109,11 @@ def _room() -> Iterator[None]:
     limit, collecting = sys.getrecursionlimit(), gc.isenabled()
     sys.setrecursionlimit(max(limit, 20_000))
     gc.disable()
+    gc.freeze()  # the few collections then skip the compiler's objects
     try:
         yield
     finally:
         sys.setrecursionlimit(limit)
+        gc.unfreeze()
         if collecting:
             gc.enable()
