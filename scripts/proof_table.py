@@ -8,6 +8,7 @@ to the compiler, the prover or the library starts a new folder there.
 import hashlib
 import json
 import multiprocessing
+import re
 import resource
 import sys
 import time
@@ -34,16 +35,19 @@ ROOT = Path(__file__).parent.parent
 PAGE = ROOT / "docs" / "verdicts.md"
 HEAD = """# Verdicts
 
-`codegen verify --prove` on every op of the library. `make test-all` proves them all on one version
-of the code, and writes this page. [Proofs](proofs.md) says what the claims mean.
-
-A number means *proved*: result, timing and conduct, for every input and length. It is the proof's
-CPU time in seconds. Words in bold name what falls short; *not run* means that the run was stopped
-before the rest of that cell.
+`codegen verify --prove` on every op of the library. `make test-all` proves them, in about three
+hours on two cores, and writes this page. [Proofs](proofs.md) says what the claims mean.
 
 Symmetric ops have four builds in a cell: the default, `--opt size`, `--allow lookups`, and both of
-those. Masked ops have the first two, and the other ops the first. `=` stands for a build with the
-same code as an earlier one.
+those. Masked ops have the first two, and the other ops the first.
+
+| Entry | Means |
+|---|---|
+| A number | *Proved*: result, timing and conduct, for every input and length, in so many CPU seconds |
+| = | The build has the same code as an earlier one in its cell |
+| A number in brackets | Proved on an earlier version of the code. The run was stopped before it |
+| **not run** | The run was stopped before the rest of this cell, of which nothing is claimed |
+| Other words in bold | The claim that falls short |
 """
 SAME, TOO_LARGE, NOT_RUN = "=", "does not fit", "**not run**"
 
@@ -117,25 +121,32 @@ def kept(op: str, cpu: str) -> Cell:
     return Cell(**json.loads(path.read_text())) if path.exists() else Cell()
 
 
-def entries_of(op: str, cpu: str) -> list[str]:
+def entries_of(op: str, cpu: str, earlier: str) -> list[str]:
+    """`earlier` is the page as it was."""
     found = kept(op, cpu).builds
+    row = re.search(rf"(?m)^\| `{op}` \| (.*) \|$", earlier)
+    seconds = row and re.match(r"\(?(\d+\.\d)", row[1].split(" | ")[CPUS.index(cpu)])
+    if seconds and not found:
+        found = [f"({seconds[1]})"]
     return found + [NOT_RUN] * (len(found) < len(builds_of(op)))
 
 
-def page() -> str:
-    cells = {job: kept(*job) for job in product(library_ops(), CPUS)}
-    entries = [entry for job in cells for entry in entries_of(*job)]
-    short = sum(entry.startswith("**") for entry in entries)
-    op, cpu = max(cells, key=lambda job: cells[job].megabytes)
+def page(earlier: str) -> str:
+    jobs = list(product(library_ops(), CPUS))
+    cells = {job: entries_of(*job, earlier) for job in jobs}
+    proved = sum(entry[0].isdigit() for entries in cells.values() for entry in entries)
+    short = sum(bool(kept(*job).details) for job in jobs)
+    peak, op, cpu = max((kept(*job).megabytes, *job) for job in jobs)
     lines = [
         HEAD,
-        f"{sum(entry[0].isdigit() for entry in entries):,} builds are proved, and {short} entries"
-        f" are in bold. The most memory goes to `{op}` on the\n{cpu}: {cells[op, cpu].megabytes:,} MB.\n",
+        f"This run proved {proved:,} builds, and {short} of its cells fell short.",
+        f"The most memory went to `{op}` on the {cpu}: {peak:,} MB, with the build.",
+        "",
         f"| Op | {' | '.join(CPUS)} |",
         "|---|--:|--:|--:|",
     ]
     for op in library_ops():
-        lines.append(f"| `{op}` | {' | '.join(' / '.join(entries_of(op, e)) for e in CPUS)} |")
+        lines.append(f"| `{op}` | {' | '.join(' / '.join(cells[op, each]) for each in CPUS)} |")
     return "\n".join(lines) + "\n"
 
 
@@ -150,7 +161,7 @@ def main(chosen: Sequence[str]) -> int:
         for count in (1, len(BUILDS)):
             for line in pool.imap_unordered(partial(record, count), jobs):
                 print(line, flush=True)
-    write_files({PAGE: page()})
+    write_files({PAGE: page(PAGE.read_text())})
     return any(kept(*job).details for job in jobs)
 
 

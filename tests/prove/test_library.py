@@ -10,6 +10,7 @@ from scripts import proof_table
 def elsewhere(tmp_path, monkeypatch):
     monkeypatch.setattr(proof_table, "KEPT", tmp_path / "kept")
     monkeypatch.setattr(proof_table, "PAGE", tmp_path / "verdicts.md")
+    proof_table.PAGE.write_text("| `fpneg` | 0.3 | **result not proved** | 0.2 |\n")
 
 
 def cells_of(op):
@@ -29,7 +30,7 @@ def test_the_table_names_what_falls_short_and_the_run_fails(monkeypatch):
     report = Report("cortex-m4", [Verdict("fpneg", RESULT, Status.PARTLY, "sampled")])
     monkeypatch.setattr(proof_table, "prove_text", lambda *_: report)
     assert proof_table.main(["fpneg", "cortex-m4"])
-    assert cells_of("fpneg")[-1] == "**result partly proved**"
+    assert cells_of("fpneg") == ["(0.3)", "**not run**", "**result partly proved**"]
 
 
 def test_verdicts_are_not_kept_across_a_change(tmp_path):
