@@ -43,7 +43,7 @@ those. Masked ops have the first two, and the other ops the first.
 
 | Entry | Means |
 |---|---|
-| A number | *Proved*: result, timing and conduct, for every input and length, in so many CPU seconds |
+| A number | *Proved*: result, timing and conduct, for every input and length, in CPU seconds |
 | = | The build has the same code as an earlier one in its cell |
 | A number in brackets | Proved on an earlier version of the code. The run was stopped before it |
 | **not run** | The run was stopped before the rest of this cell, of which nothing is claimed |

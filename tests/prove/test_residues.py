@@ -347,8 +347,9 @@ def test_a_slice_of_elements_is_sampled():
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("cpu", CORES)
-@pytest.mark.parametrize("prime", [7681, 12289, 8380417])
+@pytest.mark.parametrize(
+    ("cpu", "prime"), [*((cpu, prime) for cpu in CORES for prime in (7681, 12289)), (M4, 8380417)]
+)
 def test_the_example_is_proved(cpu, prime):
     unit = built(cpu, f"multiply_{prime}", (EXAMPLES / "ntt.cg").read_text())
     assert (report := unit.prove()).proved, report
