@@ -170,6 +170,6 @@ def test_a_whole_curve_is_proved(op, cpu, opt):
     assert report.proved, report
 
 
-@pytest.mark.parametrize("op", ["lblock_encrypt", "fantomas_encrypt"])
-def test_a_secret_index_that_is_a_field_of_a_field_stays_in_its_table(op):
-    assert built(M4, op, opt="size", allow="lookups").prove().proved
+@pytest.mark.parametrize("op", ["lblock_encrypt", "fantomas_encrypt", "robin_star_decrypt"])
+def test_a_secret_index_keeps_its_range_through_fields_and_constants(op):
+    assert built(M4, op, opt="speed" if "robin" in op else "size", allow="lookups").prove().proved

@@ -22,6 +22,7 @@ from .affine import (
     stride,
     unknown,
 )
+from .expression import Graph, limits
 from .facts import unknowns_in
 from .lift import Function
 
@@ -84,10 +85,13 @@ def resolve(value: Word, depth: int = DEPTH) -> Known:
 
 
 def _narrowed(value: Affine, function: Function, operands: list[Known]) -> Known:
-    """No facts bound a secret, and as a sum of floors a field of a field loses its range."""
+    """No facts bound a secret, and as a sum of floors a field or an XOR loses its range."""
     if len(value.terms) == 1:
         return value
-    low, high = bounds(function.run(*(unknown(*bounds(each), SECRET) for each in operands)))
+    graph, ranges = Graph(), map(bounds, operands)
+    low, high = limits(
+        function.run(*(a if a == b else graph.leaf("", b - a) + a for a, b in ranges))
+    )
     (least, most), step = bounds(value), stride(value)
     if low <= least and most <= high:
         return value
