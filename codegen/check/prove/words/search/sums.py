@@ -33,6 +33,7 @@ class Sums:
         """Where the latest runs ended, since the next limb may go on from there."""
         self._matched: set[Sum] = set()
         self._unbounded: set[int] = set()
+        self._hopeless: set[Pairs] = set()
         self._depth = 0
 
     def _windows(self, made: Sum) -> list[int]:
@@ -125,8 +126,11 @@ class Sums:
         """How many of the lowest bits of two words are then known to be equal."""
         graph = self.graph
         for _ in range(MOST_REPAIRS):
-            difference = Difference(graph, [(graph.latest(a), graph.latest(b)) for a, b in pairs])
-            is_repaired = self._reduce(difference)
+            latest = tuple((graph.latest(a), graph.latest(b)) for a, b in pairs)
+            if latest in self._hopeless:
+                return 0
+            is_repaired = self._reduce(difference := Difference(graph, latest))
+            self._hopeless.update([latest] if difference.work >= MOST_WORK else [])
             self.counts["work"] += difference.work
             if not is_repaired:
                 break
