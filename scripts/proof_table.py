@@ -68,7 +68,7 @@ def fingerprint(root: Path) -> str:
     digest = hashlib.sha256()
     for pattern in ("codegen/**/*", "backends/**/*", "constraints.txt"):
         for path in sorted(root.glob(pattern)):
-            if path.is_file() and path.suffix != ".pyc":
+            if path.is_file() and "__pycache__" not in path.parts:
                 digest.update(path.relative_to(root).as_posix().encode() + path.read_bytes())
     return digest.hexdigest()[:16]
 

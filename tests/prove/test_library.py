@@ -38,7 +38,8 @@ def test_verdicts_are_not_kept_across_a_change(tmp_path):
     source.parent.mkdir(parents=True)
     source.write_text("const A = 1")
     before = proof_table.fingerprint(tmp_path)
-    source.with_suffix(".pyc").write_text("compiled")
+    (source.parent / "__pycache__").mkdir()
+    (source.parent / "__pycache__" / "probe.nbi").write_text("compiled")
     assert proof_table.fingerprint(tmp_path) == before
     source.write_text("const A = 2")
     assert proof_table.fingerprint(tmp_path) != before
