@@ -35,7 +35,7 @@ ROOT = Path(__file__).parent.parent
 PAGE = ROOT / "docs" / "verdicts.md"
 HEAD = """# Verdicts
 
-`codegen verify --prove` on every op of the library. `make test-all` proves them, in about three
+`codegen verify --prove` on every op of the library. `make test-all` proves them, which takes
 hours on two cores, and writes this page. [Proofs](proofs.md) says what the claims mean.
 
 Symmetric ops have four builds in a cell: the default, `--opt size`, `--allow lookups`, and both of
