@@ -172,14 +172,17 @@ class Explorer:
                         at for at in each.forks if not start <= at < (*calls, end)
                     )
             else:
-                # The new state covers the first, so the paths that left since then will come again.
-                self.waiting = [each for each in self.waiting if loop not in each.loops]
+                self._drop_paths_from(loop)
             return going
         if is_open:
             loop = self._new_loop(state, (*calls, end))
             loop.entry.loops |= {loop}
             self._loops[start], state = loop, loop.entry.copy()
         return state
+
+    def _drop_paths_from(self, loop: Loop) -> None:
+        """Its next state covers the first, so the paths that left since then will come again."""
+        self.waiting = [each for each in self.waiting if loop not in each.loops]
 
     def _advance(self, state: State) -> None:
         """Runs until the path forks, returns or catches up with another."""

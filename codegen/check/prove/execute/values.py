@@ -6,7 +6,7 @@ proof of a result asks.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any, TypeAlias
 
@@ -92,11 +92,15 @@ def _narrowed(value: Affine, function: Function, operands: list[Known]) -> Known
     low, high = limits(
         function.run(*(a if a == b else graph.leaf("", b - a) + a for a, b in ranges))
     )
+    least, most = bounds(value)
+    return value if low <= least and most <= high else _by_steps(value, low, high, unknown)
+
+
+def _by_steps(value: Affine, low: int, high: int, make: Callable[[int, int, int], Known]) -> Known:
+    """A new unknown for a value in this range, which keeps its stride."""
     (least, most), step = bounds(value), stride(value)
-    if low <= least and most <= high:
-        return value
     first = max(low, least) + (value.constant - max(low, least)) % step
-    return first + unknown(0, (min(high, most) - first) // step, value.taint) * step
+    return first + make(0, (min(high, most) - first) // step, value.taint) * step
 
 
 def range_of(value: Word, depth: int) -> tuple[int, int]:
@@ -160,9 +164,7 @@ def _without_bulk(value: Affine, most: int) -> Known:
     terms = {each: weight for each, weight in value.terms.items() if each.is_bulk}
     bits = [each for each, weight in terms.items() if weight == each.high - each.low == 1]
     if len(terms) == len(value.terms) and not len(terms) == len(bits) > 1:
-        (low, high), step = bounds(value), stride(value)
-        first = max(low, 0) + (value.constant - max(low, 0)) % step
-        return first + bulk(0, (min(high, most) - first) // step, value.taint) * step
+        return _by_steps(value, 0, most, bulk)
     found: Known = value
     for each in bits:
         each.counted = each.counted or Unknown(each.low, each.high, each.taint)

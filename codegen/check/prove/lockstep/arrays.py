@@ -61,7 +61,7 @@ class Arrays:
         if not spread.last:
             return new
         count, bits = max(len(digits_of(new)), len(digits_of(old))) - 1, []
-        self.selector(spread, value)
+        self.selector(spread, value)  # made now, as its samples come from the search
         observer, self.graph.observer = self.graph.observer, None  # both sides make these alike
         for a, b in zip(bits_of(new, count), bits_of(old, count), strict=True):
             base, cases = self._stores_in(b, spread.choice)

@@ -140,7 +140,7 @@ class Lockstep(Explorer):
         except OwnLoop:
             loop = max(state.loops, key=lambda each: each.invariant.age)
             self.unrolled.add(state.pc)
-            self.waiting = [each for each in self.waiting if loop not in each.loops]
+            self._drop_paths_from(loop)
             self.waiting.append(self._before[loop.end])
         except (NeedsNumbers, Failure) as reason:
             if not self._restart(state):
@@ -165,7 +165,7 @@ class Lockstep(Explorer):
         loops = [each for each in state.loops if isinstance(each, Induction)]
         for loop in sorted(loops, key=lambda each: -each.invariant.age):
             if going := loop.guessed_more():
-                self.waiting = [each for each in self.waiting if loop not in each.loops]
+                self._drop_paths_from(loop)
                 self.waiting.append(going)
                 return True
         return False
